@@ -1,0 +1,194 @@
+#include "common/aggregate/root_lane.h"
+
+#include <bit>
+
+namespace weir {
+
+RootLane::RootLane(const Plan& plan, uint16_t lane, std::span<const Route> children,
+                   std::unique_ptr<SlotAccount> account, Ports& ports)
+    : plan_(plan),
+      lane_(lane),
+      ports_(ports),
+      window_(plan, std::move(account), ports),
+      live_children_(children.size()),
+      finished_(std::bit_ceil(size_t{plan.window_chunks})) {
+  children_.reserve(children.size());
+  ready_.reserve(children.size());
+  for (const Route& route : children) children_.push_back({Connection(ports, route, plan, lane)});
+  starved_ = window_.grant();
+  wake_all();
+}
+
+void RootLane::receive(Rank child, Message& message, Time now) {
+  Child& sender = children_[child];
+  const Header& header = message.envelope.header;
+  if (sender.is_retired) return ports_.counters().drop(Drop::kStale);
+  if (!advance_mark(sender, header.mark)) return ports_.counters().drop(Drop::kMalformed);
+  sender.connection.take_acknowledgements(header, now);
+  wake(child);
+
+  const auto refusal =
+      header.kind == Kind::kContribution ? contribute(child, message) : std::nullopt;
+  if (refusal) ports_.counters().drop(*refusal);
+  const bool must_come_again = refusal == Drop::kNoBuffer || refusal == Drop::kBeyondCredit;
+  if (!must_come_again) sender.connection.acknowledge(message.envelope, now);
+}
+
+// False if the child claims a result that does not exist.
+bool RootLane::advance_mark(Child& child, uint32_t wire_mark) {
+  const ChunkNumber mark = child.mark.nearest(wire_mark);
+  for (ChunkNumber chunk = child.mark; chunk < mark; ++chunk) {
+    if (!window_.contains(chunk) || !window_.slot(chunk).has_result()) return false;
+  }
+  for (; child.mark < mark; ++child.mark) window_.confirm(child.mark);
+  return true;
+}
+
+std::optional<Drop> RootLane::contribute(Rank child, Message& message) {
+  const Header& header = message.envelope.header;
+  const ChunkNumber chunk = window_.stable_mark().nearest(header.chunk);
+  if (const auto refusal = window_.contribute(chunk, child, header, std::move(message.payload))) {
+    return refusal;
+  }
+  const Slot& slot = window_.slot(chunk);
+  if (slot.has_result()) {
+    finished(finished_count_++) = chunk;
+    ++ports_.counters().chunks_aggregated;
+    ports_.counters().bytes_aggregated += slot.result().packet.size();
+    wake_all();
+  } else if (const auto next = slot.child_to_ask()) {
+    children_[*next].is_owed_requests = true;
+    wake(*next);
+  }
+  return {};
+}
+
+void RootLane::add_demand(const Signature& signature) {
+  window_.add_demand(signature, plan_.chunks_on_lane(signature, lane_));
+  // Credit that was not worth a packet of its own may be now.
+  wake_all();
+}
+
+void RootLane::retire(Rank child) {
+  Child& leaver = children_[child];
+  if (std::exchange(leaver.is_retired, true)) return;
+  for (ChunkNumber chunk = window_.stable_mark(); chunk < leaver.mark; ++chunk) {
+    window_.unconfirm(chunk);
+  }
+  --live_children_;
+}
+
+void RootLane::wake(Rank child) {
+  if (!std::exchange(children_[child].is_ready, true)) ready_.push_back(child);
+}
+
+void RootLane::wake_all() {
+  if (std::exchange(all_ready_, true)) return;
+  for (size_t child = 0; child < children_.size(); ++child) wake(static_cast<Rank>(child));
+}
+
+Time RootLane::transmit(Time now) {
+  const ChunkNumber old_credit = window_.credit();
+  window_.release(live_children_);
+  starved_ = window_.grant();
+  if (window_.credit() != old_credit) wake_all();
+  if (now >= deadline_) {
+    deadline_ = kNever;
+    wake_all();
+  }
+  std::erase_if(ready_, [&](Rank rank) {
+    children_[rank].is_ready = !serve(rank, now);
+    return !children_[rank].is_ready;
+  });
+  all_ready_ = false;
+  return deadline_;
+}
+
+bool RootLane::serve(Rank rank, Time now) {
+  Child& child = children_[rank];
+  if (child.is_retired) return true;
+  Connection& connection = child.connection;
+
+  connection.recover(now, [&](Item item) { resend(rank, item, now); });
+  if (child.is_owed_requests) send_requests(rank, now);
+  while (child.results_sent < finished_count_ && connection.can_send_chunk()) {
+    send_result(child, finished(child.results_sent++), now);
+  }
+  // Credit gets a packet of its own only when the child has none for what comes next.
+  const bool needs_credit =
+      child.credit_told < window_.credit() &&
+      (child.credit_told < window_.demand() || child.credit_told == window_.stable_mark());
+  if (needs_credit && connection.can_send_header()) send_item(child, Kind::kCredit, {}, now);
+  connection.send_ack_if_due(header_for(Kind::kAck, {}), false, now);
+
+  deadline_ = std::min(deadline_, connection.deadline());
+  return child.results_sent == finished_count_ && !connection.has_lost();
+}
+
+void RootLane::resend(Rank rank, Item item, Time now) {
+  Child& child = children_[rank];
+  const ChunkNumber chunk(item.number);
+  if (item.kind == Kind::kResult && send_result(child, chunk, now)) {
+    ++ports_.counters().retransmits;
+  } else if (item.kind == Kind::kRequest && window_.contains(chunk) &&
+             window_.slot(chunk).awaits(rank)) {
+    send_item(child, Kind::kRequest, chunk, now);
+  } else {
+    // The lost packet may have been the only one with the latest credit.
+    child.credit_told = window_.stable_mark();
+  }
+}
+
+void RootLane::send_requests(Rank rank, Time now) {
+  Child& child = children_[rank];
+  for (ChunkNumber chunk = window_.stable_mark(); chunk < window_.credit(); ++chunk) {
+    if (window_.slot(chunk).child_to_ask() != rank) continue;
+    if (!child.connection.can_send_header()) return;
+    window_.slot(chunk).note_asked(rank);
+    send_item(child, Kind::kRequest, chunk, now);
+  }
+  child.is_owed_requests = false;
+}
+
+// False if the child has the result already.
+bool RootLane::send_result(Child& child, ChunkNumber chunk, Time now) {
+  if (chunk < child.mark) return false;
+  const Slot& slot = window_.slot(chunk);
+  Header header = header_for(Kind::kResult, chunk);
+  header.collective = slot.collective();
+  header.signature = slot.signature();
+  header.contributors = slot.contributors();
+  child.connection.send(header, chunk.index(), now, slot.result());
+  child.credit_told = window_.credit();
+  return true;
+}
+
+void RootLane::send_item(Child& child, Kind kind, ChunkNumber chunk, Time now) {
+  child.connection.send(header_for(kind, chunk), chunk.index(), now);
+  child.credit_told = window_.credit();
+}
+
+Header RootLane::header_for(Kind kind, ChunkNumber chunk) const {
+  return {.kind = kind,
+          .chunk = chunk.wire(),
+          .credit = window_.credit().wire(),
+          .mark = window_.stable_mark().wire()};
+}
+
+std::vector<Rank> RootLane::laggards() const {
+  std::vector<Rank> ranks;
+  const ChunkNumber oldest = window_.stable_mark();
+  if (oldest >= window_.demand() || !window_.contains(oldest)) return ranks;
+  const Slot& slot = window_.slot(oldest);
+  for (size_t index = 0; index < children_.size(); ++index) {
+    const auto rank = static_cast<Rank>(index);
+    if (slot.has_result() ? children_[rank].mark == oldest : slot.awaits(rank)) {
+      ranks.push_back(rank);
+    }
+    // The others wait for their turn behind the first.
+    if (!ranks.empty() && !slot.is_free() && slot.signature().reproducible) break;
+  }
+  return ranks;
+}
+
+}  // namespace weir

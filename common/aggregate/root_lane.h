@@ -1,0 +1,77 @@
+// One lane at the root of its tree: takes contributions from its children, and sends them
+// results and credit. One core owns it.
+#pragma once
+
+#include <vector>
+
+#include "common/aggregate/window.h"
+#include "common/transport/connection.h"
+#include "common/wire/endpoint.h"
+
+namespace weir {
+
+class RootLane {
+ public:
+  RootLane(const Plan& plan, uint16_t lane, std::span<const Route> children,
+           std::unique_ptr<SlotAccount> account, Ports& ports);
+
+  void receive(Rank child, Message& message, Time now);
+  void add_demand(const Signature& signature);
+
+  // Stops waiting for a child to confirm results.
+  void retire(Rank child);
+
+  // Returns the next deadline.
+  Time transmit(Time now);
+
+  // Whether `transmit` has work that waits for room on a port or for slots, rather than for time.
+  bool is_blocked() const { return starved_ || !ready_.empty(); }
+
+  // The children that hold up the oldest chunk.
+  std::vector<Rank> laggards() const;
+  const Window& window() const { return window_; }
+
+ private:
+  struct Child {
+    Connection connection;
+    ChunkNumber mark;         // it has every result below this
+    ChunkNumber credit_told;  // in an item that must arrive
+    uint64_t results_sent = 0;
+    bool is_ready = false;
+    bool is_owed_requests = false;
+    bool is_retired = false;
+  };
+
+  bool advance_mark(Child& child, uint32_t wire_mark);
+  std::optional<Drop> contribute(Rank child, Message& message);
+  void wake(Rank child);
+  void wake_all();
+
+  // Returns whether the child has been sent all that it is owed.
+  bool serve(Rank rank, Time now);
+  void resend(Rank rank, Item item, Time now);
+  void send_requests(Rank rank, Time now);
+  bool send_result(Child& child, ChunkNumber chunk, Time now);
+  void send_item(Child& child, Kind kind, ChunkNumber chunk, Time now);
+  Header header_for(Kind kind, ChunkNumber chunk) const;
+  ChunkNumber& finished(uint64_t position) { return finished_[position & (finished_.size() - 1)]; }
+
+  Plan plan_;
+  uint16_t lane_;
+  Ports& ports_;
+  Window window_;
+  std::vector<Child> children_;
+  size_t live_children_;
+
+  // The latest chunks in the order that they finished; each child has a cursor into it.
+  std::vector<ChunkNumber> finished_;
+  uint64_t finished_count_ = 0;
+
+  // Only these children are visited, so the cost of a packet does not grow with their number.
+  std::vector<Rank> ready_;
+  bool all_ready_ = false;
+  bool starved_ = false;
+  Time deadline_ = kNever;
+};
+
+}  // namespace weir

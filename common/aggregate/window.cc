@@ -1,0 +1,94 @@
+#include "common/aggregate/window.h"
+
+#include <bit>
+
+namespace weir {
+namespace {
+
+// More would starve the window; refusal and request cover the rest.
+constexpr uint32_t kMostSparesPerChunk = 7;
+
+}  // namespace
+
+Window::Window(const Plan& plan, std::unique_ptr<SlotAccount> account, Ports& ports)
+    : plan_(plan),
+      account_(std::move(account)),
+      ports_(ports),
+      mask_(std::bit_ceil(size_t{plan.window_chunks}) - 1) {
+  entries_.reserve(mask_ + 1);
+  while (entries_.size() <= mask_) entries_.push_back({Slot(plan.ranks)});
+}
+
+Window::~Window() {
+  for (const Entry& held : entries_) {
+    if (!held.slot.is_free()) --ports_.counters().slots_in_use;
+  }
+}
+
+void Window::add_demand(const Signature& signature, int64_t chunks) {
+  demand_ = demand_ + chunks;
+  if (is_widened(signature.type)) widened_until_ = demand_;
+  if (signature.reproducible) ordered_until_ = demand_;
+}
+
+uint32_t Window::spares_per_chunk() const {
+  return stable_mark_ < ordered_until_ ? std::min(plan_.ranks - 1U, kMostSparesPerChunk) : 0;
+}
+
+bool Window::grant() {
+  const uint32_t reserve = account_->reserved_chunks();
+  if (reserve == 0) return true;
+
+  const bool needs_pool = demand_ - stable_mark_ > reserve || stable_mark_ < ordered_until_;
+  account_->set_demand(needs_pool ? plan_.window_chunks * (slots_per_chunk() + spares_per_chunk())
+                                  : 0);
+  while (credit_ - stable_mark_ < plan_.window_chunks) {
+    // Past what all have announced a lane gets only its reserve, so an idle job holds no more.
+    if (credit_ >= demand_ && credit_ - stable_mark_ >= reserve) return false;
+    if (reserve_in_use_ < reserve) {
+      ++reserve_in_use_;
+    } else if (!borrow_next()) {
+      return true;
+    }
+    ++credit_;
+  }
+  return false;
+}
+
+bool Window::borrow_next() {
+  const uint32_t slots = slots_per_chunk();
+  const int64_t borrowers = credit_ - stable_mark_ - reserve_in_use_ + 1;
+  const bool leaves_spares = borrowers * (slots + spares_per_chunk()) <= account_->share();
+  if ((spares_per_chunk() > 0 && !leaves_spares) || !account_->borrow(slots)) return false;
+  entry(credit_).borrowed = slots;
+  return true;
+}
+
+std::optional<Drop> Window::contribute(ChunkNumber chunk, Rank child, const Header& header,
+                                       Packet payload) {
+  if (chunk < stable_mark_) return Drop::kDuplicate;
+  if (chunk >= credit_) return Drop::kBeyondCredit;
+  Entry& target = entry(chunk);
+  // Only a child that contradicts its own announcement could widen a chunk paid for as narrow.
+  if (target.borrowed == 1 && is_widened(header.signature.type)) return Drop::kMismatch;
+
+  const bool was_free = target.slot.is_free();
+  const auto refusal =
+      target.slot.contribute(child, header, std::move(payload), *account_, ports_.buffers());
+  if (was_free && !target.slot.is_free()) ++ports_.counters().slots_in_use;
+  return refusal;
+}
+
+void Window::release(size_t children) {
+  for (; stable_mark_ < credit_; ++stable_mark_) {
+    Entry& oldest = entry(stable_mark_);
+    if (!oldest.slot.has_result() || oldest.confirmations < children) return;
+    oldest.slot.clear();
+    oldest.confirmations = 0;
+    --ports_.counters().slots_in_use;
+    if (oldest.borrowed == 0) --reserve_in_use_;
+    account_->give_back(std::exchange(oldest.borrowed, 0));
+  }
+}
+
+}  // namespace weir

@@ -1,0 +1,72 @@
+// The chunks of one lane that have credit, and their slots.
+//
+// Every chunk from the stable mark up to the credit is paid for, from the lane's reserve or with
+// borrowed slots, so a contribution within credit always finds its slot.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "common/aggregate/slot.h"
+#include "common/wire/plan.h"
+
+namespace weir {
+
+class Window {
+ public:
+  Window(const Plan& plan, std::unique_ptr<SlotAccount> account, Ports& ports);
+  Window(const Window&) = delete;
+  Window& operator=(const Window&) = delete;
+  ~Window();
+
+  ChunkNumber stable_mark() const { return stable_mark_; }
+  ChunkNumber credit() const { return credit_; }
+  bool contains(ChunkNumber chunk) const { return chunk >= stable_mark_ && chunk < credit_; }
+  Slot& slot(ChunkNumber chunk) { return entry(chunk).slot; }
+  const Slot& slot(ChunkNumber chunk) const { return entries_[position(chunk)].slot; }
+
+  // Adds the lane's chunks of a collective that all ranks have announced.
+  void add_demand(const Signature& signature, int64_t chunks);
+  ChunkNumber demand() const { return demand_; }
+
+  // Extends credit as far as the reserve, the demand and the pool allow. Returns whether it
+  // should be tried again when other lanes give slots back.
+  bool grant();
+
+  std::optional<Drop> contribute(ChunkNumber chunk, Rank child, const Header& header,
+                                 Packet payload);
+
+  // Notes that a child has the result, or that one which had it is gone.
+  void confirm(ChunkNumber chunk) { ++entry(chunk).confirmations; }
+  void unconfirm(ChunkNumber chunk) { --entry(chunk).confirmations; }
+
+  // Frees the oldest slots whose results all `children` have.
+  void release(size_t children);
+
+ private:
+  struct Entry {
+    Slot slot;
+    uint32_t borrowed = 0;  // 0: paid from the reserve
+    uint32_t confirmations = 0;
+  };
+
+  size_t position(ChunkNumber chunk) const { return static_cast<size_t>(chunk.index()) & mask_; }
+  Entry& entry(ChunkNumber chunk) { return entries_[position(chunk)]; }
+  uint32_t slots_per_chunk() const { return credit_ < widened_until_ ? 2 : 1; }
+  uint32_t spares_per_chunk() const;
+  bool borrow_next();
+
+  Plan plan_;
+  std::unique_ptr<SlotAccount> account_;
+  Ports& ports_;
+  std::vector<Entry> entries_;
+  size_t mask_;
+  ChunkNumber stable_mark_;
+  ChunkNumber credit_;
+  ChunkNumber demand_;
+  ChunkNumber widened_until_;
+  ChunkNumber ordered_until_;
+  uint32_t reserve_in_use_ = 0;
+};
+
+}  // namespace weir

@@ -1,0 +1,46 @@
+// A FIFO that allocates once, for the packet path. One thread owns it.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "common/base/check.h"
+
+namespace weir {
+
+template <class T>
+class FixedQueue {
+ public:
+  explicit FixedQueue(size_t least_capacity)
+      : items_(std::bit_ceil(least_capacity)), mask_(items_.size() - 1) {}
+
+  size_t capacity() const { return mask_ + 1; }
+  size_t size() const { return tail_ - head_; }
+  bool empty() const { return tail_ == head_; }
+  bool full() const { return size() == capacity(); }
+
+  T& operator[](size_t position) { return items_[(head_ + position) & mask_]; }
+  const T& operator[](size_t position) const { return items_[(head_ + position) & mask_]; }
+  T& front() { return (*this)[0]; }
+  const T& front() const { return (*this)[0]; }
+
+  void push(T item) {
+    check(!full(), "a fixed queue has room");
+    items_[tail_++ & mask_] = std::move(item);
+  }
+
+  T pop() {
+    check(!empty(), "a fixed queue has an item");
+    return std::move(items_[head_++ & mask_]);
+  }
+
+ private:
+  std::vector<T> items_;
+  size_t mask_;
+  size_t head_ = 0;
+  size_t tail_ = 0;
+};
+
+}  // namespace weir

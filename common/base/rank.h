@@ -1,0 +1,17 @@
+// Ranks, and how messages name them.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+namespace weir {
+
+using Rank = uint16_t;
+
+inline constexpr unsigned kMaxRanks = 4096;
+
+// "rank 3" or "ranks 0-2, 5", from ranks in rising order.
+std::string describe_ranks(std::span<const Rank> ranks);
+
+}  // namespace weir

@@ -1,0 +1,52 @@
+// What weir-switch and weir-agent share: the command line, signals, ports and the status socket.
+#pragma once
+
+#include <functional>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+
+#include "common/dpdk/packet_loop.h"
+#include "common/os/signals.h"
+
+namespace weir {
+
+struct DaemonOptions {
+  Path fabric_file;
+  Fabric fabric;
+  std::string node;
+  FabricDir dir;
+  Path capture;
+  bool append_to_capture = false;
+  std::vector<std::string> eal_arguments;
+};
+
+struct DaemonProgram {
+  std::string name;
+  std::string purpose;
+  std::string example_node;
+  std::function<void(const DaemonOptions&)> serve;
+};
+
+// Reads the command line and the fabric file, calls `serve`, and returns the exit status.
+int run_daemon(const DaemonProgram& program, int argc, char** argv);
+
+class Daemon {
+ public:
+  Daemon(const DaemonOptions& options, const Node& node, size_t buffers_for_core);
+
+  DpdkPorts& ports() { return ports_; }
+  Poller& poller() { return poller_; }
+
+  // Until SIGINT or SIGTERM. `describe` adds what only this kind of node has to its status.
+  void run(Core& core, Service& service, const std::function<void(nlohmann::json&)>& describe);
+
+ private:
+  Polling polling_;
+  Signals signals_;
+  Poller poller_;
+  // Before the ports: holding it shows that no twin of this node owns their sockets.
+  Listener status_listener_;
+  DpdkPorts ports_;
+};
+
+}  // namespace weir

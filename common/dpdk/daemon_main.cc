@@ -1,0 +1,56 @@
+// The daemons' command line.
+#include <sys/resource.h>
+
+#include <CLI/CLI.hpp>
+
+#include "common/dpdk/daemon.h"
+#include "common/fabric/fabric_file.h"
+
+namespace weir {
+namespace {
+
+void add_options(CLI::App& app, DaemonOptions& options) {
+  app.add_option("--fabric", options.fabric_file, "The fabric file")->required()->type_name("FILE");
+  app.add_option("--node", options.node, "This node's name in it")->required()->type_name("NAME");
+  app.add_option_function<std::string>(
+         "--dir", [&](const std::string& path) { options.dir = {path}; },
+         "The folder for sockets (default: $WEIR_DIR, or /run/weir)")
+      ->type_name("DIR");
+  app.add_option("--capture", options.capture, "Write every frame to a pcapng file")
+      ->type_name("FILE");
+  app.add_flag("--append", options.append_to_capture, "Add to the capture instead of replacing it");
+  app.add_option("EAL_ARGS", options.eal_arguments, "After --, arguments for DPDK itself");
+}
+
+// Every client and every port takes descriptors.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+int run_daemon(const DaemonProgram& program, int argc, char** argv) {
+  DaemonOptions options{.dir = FabricDir::from_environment()};
+  CLI::App app(program.purpose, program.name);
+  app.set_version_flag("--version", WEIR_VERSION);
+  app.footer(fmt::format("Example:\n  {} --fabric config/star.toml --node {} --dir /tmp/fabric",
+                         program.name, program.example_node));
+  add_options(app, options);
+  try {
+    app.parse(argc, argv);
+    options.fabric = parse_fabric(read_file(options.fabric_file), options.fabric_file);
+    raise_descriptor_limit();
+    program.serve(options);
+    return 0;
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "{} {}: {}\n", program.name, options.node, error.what());
+    return 1;
+  }
+}
+
+}  // namespace weir

@@ -1,0 +1,66 @@
+#include "common/dpdk/device_spec.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "common/base/random.h"
+
+namespace weir {
+namespace {
+
+// Switches serve hosts, and the earlier of two switches serves the later.
+bool is_client(const Fabric& fabric, const std::string& node, const std::string& peer) {
+  const std::vector<std::string> names = fabric.node_names();
+  return std::ranges::find(names, node) > std::ranges::find(names, peer);
+}
+
+void choose_vdev(const Fabric& fabric, size_t port, DeviceSpec& spec) {
+  if (fabric.vdev == Vdev::kMemif) {
+    // Chained frames can corrupt in DPDK 22.11's memif, so each buffer holds a whole one.
+    spec.name = fmt::format("net_memif{}", port);
+    spec.arguments = fmt::format(
+        "role={},socket-abstract=no,bsize={},rsize={}", spec.is_client ? "client" : "server",
+        std::bit_ceil(buffer_bytes_for(fabric.mtu)), std::countr_zero(kRingFrames));
+    spec.socket_argument = "socket";
+  } else if (spec.is_client) {
+    spec.name = fmt::format("net_virtio_user{}", port);
+    spec.arguments = fmt::format("queues=1,queue_size={}", kRingFrames);
+    spec.socket_argument = "path";
+  } else {
+    spec.name = fmt::format("net_vhost{}", port);
+    spec.arguments = "queues=1";
+    spec.socket_argument = "iface";
+  }
+}
+
+}  // namespace
+
+bool DeviceSpec::is_virtual() const {
+  return name.starts_with("net_") || name.starts_with("eth_") || name.starts_with("virtio_user");
+}
+
+std::vector<DeviceSpec> device_specs(const Fabric& fabric, const std::string& node,
+                                     const FabricDir& dir) {
+  std::vector<DeviceSpec> specs;
+  for (const auto [index, side] : fabric.attachments(node)) {
+    const Link& link = fabric.links[index];
+    DeviceSpec spec{.peer = link.ends[1 - side],
+                    .model = link.model,
+                    .fault_seed = derive_seed(fabric.seed, 2 * index + side)};
+    if (const std::string& device = link.devices[side]; !device.empty()) {
+      const size_t comma = device.find(',');
+      spec.name = device.substr(0, comma);
+      if (comma != std::string::npos) spec.arguments = device.substr(comma + 1);
+    } else {
+      spec.socket = dir.link_socket(index);
+      spec.is_client = is_client(fabric, node, spec.peer);
+      choose_vdev(fabric, specs.size(), spec);
+    }
+    specs.push_back(std::move(spec));
+  }
+  return specs;
+}
+
+size_t buffer_bytes_for(size_t mtu) { return round_up(largest_frame(mtu) + 64, 64); }
+
+}  // namespace weir

@@ -1,0 +1,38 @@
+// Which DPDK device serves each of a node's ports.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/fabric/fabric.h"
+#include "common/os/fabric_dir.h"
+
+namespace weir {
+
+// Small enough to stay in cache, and larger than a lane's window.
+inline constexpr uint16_t kRingFrames = 256;
+
+struct DeviceSpec {
+  std::string peer;
+  std::string name;
+  std::string arguments;
+
+  // For the virtual links that Weir makes: the socket, and the argument that names it.
+  Path socket;
+  std::string socket_argument;
+  bool is_client = false;
+
+  LinkModel model;
+  uint64_t fault_seed = 0;
+
+  bool is_virtual() const;
+  bool is_memif() const { return name.starts_with("net_memif"); }
+};
+
+std::vector<DeviceSpec> device_specs(const Fabric& fabric, const std::string& node,
+                                     const FabricDir& dir);
+
+// Room for the largest frame, and for the header that virtio puts before it.
+size_t buffer_bytes_for(size_t mtu);
+
+}  // namespace weir

@@ -1,0 +1,122 @@
+#include "common/dpdk/dpdk_ports.h"
+
+#include <algorithm>
+
+#include "common/os/clock.h"
+
+namespace weir {
+namespace {
+
+using std::chrono::milliseconds;
+
+// Below this, three buffers cost more than a copy.
+constexpr size_t kLeastSharedBytes = 512;
+constexpr size_t kEalOwnBytes = size_t{24} << 20;
+
+// Frames can sit in both of a device's rings, in its queue, and in the fault injector.
+MbufCounts mbuf_counts(const PortsOptions& options) {
+  const size_t outbound = options.devices.size() * (kQueueFrames + kRingFrames);
+  const size_t inbound = options.devices.size() * (kRingFrames + 4 * kBurstFrames);
+  return {.frame_bytes = buffer_bytes_for(options.mtu),
+          .frames = options.buffers_for_core + outbound + inbound,
+          .segments = 3 * outbound};
+}
+
+EalOptions eal_options(const PortsOptions& options) {
+  if (options.devices.size() > RTE_MAX_ETHPORTS) {
+    throw Error(
+        "this node has {} links, but DPDK was built for {} ports; put several ranks on a "
+        "host, or add a switch",
+        options.devices.size(), RTE_MAX_ETHPORTS);
+  }
+  EalOptions eal{.memory_bytes = mbuf_counts(options).memory_bytes() + kEalOwnBytes,
+                 .cpu = options.cpu,
+                 .user_arguments = options.eal_arguments};
+  for (const DeviceSpec& device : options.devices) {
+    if (device.is_virtual()) continue;
+    eal.physical_devices.push_back(device.name + (device.arguments.empty() ? "" : ",") +
+                                   device.arguments);
+  }
+  return eal;
+}
+
+}  // namespace
+
+DpdkPorts::DpdkPorts(const PortsOptions& options, Poller& poller)
+    : eal_(eal_options(options)), mbufs_(mbuf_counts(options)), last_all_up_(monotonic_now()) {
+  std::vector<std::string> peers;
+  for (const DeviceSpec& spec : options.devices) {
+    ports_.emplace_back(spec, options.mtu, mbufs_, counters_, poller);
+    peers.push_back(spec.peer);
+  }
+  if (std::ranges::any_of(options.devices, &DeviceSpec::is_memif)) gate_.emplace();
+  if (!options.capture.empty()) capture_.emplace(options.capture, options.append_to_capture, peers);
+}
+
+void DpdkPorts::send(PortId port, Packet frame) {
+  const std::array<ConstBytes, 1> parts{frame.bytes()};
+  enqueue(port, Mbufs::unwrap(std::move(frame)), parts);
+}
+
+void DpdkPorts::send_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail) {
+  const bool share =
+      body.size() >= kLeastSharedBytes && ports_[index_of(port)].device().takes_chains();
+  rte_mbuf* const frame = share ? mbufs_.chain(head, body, tail) : mbufs_.gather(head, body, tail);
+  if (frame == nullptr) return counters_.drop(Drop::kNoBuffer);
+  enqueue(port, frame, std::array<ConstBytes, 3>{head, body.bytes(), tail});
+}
+
+void DpdkPorts::enqueue(PortId port, rte_mbuf* frame, std::span<const ConstBytes> parts) {
+  if (ports_[index_of(port)].enqueue(frame, now_) && capture_) {
+    capture_->record(port, Direction::kOutbound, now_, parts);
+  }
+}
+
+bool DpdkPorts::receive(Core& core, Time now) {
+  now_ = now;
+  const uint64_t frames_before = counters_.rx_frames;
+  for (size_t index = 0; index < ports_.size(); ++index) {
+    const auto port = static_cast<PortId>(index);
+    const auto frames = std::span(burst_).first(ports_[index].receive(burst_, now));
+    if (frames.empty()) continue;
+    if (capture_) {
+      for (const Packet& frame : frames) {
+        capture_->record(port, Direction::kInbound, now, std::array<ConstBytes, 1>{frame.bytes()});
+      }
+    }
+    core.receive(port, frames, now);
+  }
+  return counters_.rx_frames != frames_before;
+}
+
+bool DpdkPorts::flush() {
+  bool moved = false;
+  for (Port& port : ports_) moved |= port.flush(now_);
+  return moved;
+}
+
+Time DpdkPorts::maintain(Time now) {
+  if (gate_) gate_->let_through();
+  if (capture_) capture_->flush();
+  for (Port& port : ports_) port.device().maintain(now);
+  if (std::ranges::all_of(ports_, [](const Port& port) { return port.device().is_up(); })) {
+    last_all_up_ = now;
+    return now + milliseconds(100);
+  }
+  // A link that has just gone down, or has yet to come up, is likely to change soon.
+  return now + (now - last_all_up_ < std::chrono::seconds(5) ? milliseconds(5) : milliseconds(50));
+}
+
+Time DpdkPorts::deadline() const {
+  Time deadline = kNever;
+  for (const Port& port : ports_) deadline = std::min(deadline, port.deadline());
+  return deadline;
+}
+
+bool DpdkPorts::needs_polling() const { return std::ranges::any_of(ports_, &Port::needs_polling); }
+
+void DpdkPorts::set_interrupts(bool on) {
+  for (Port& port : ports_) port.device().set_interrupts(on);
+}
+
+}  // namespace weir

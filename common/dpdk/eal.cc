@@ -1,0 +1,125 @@
+#include "common/dpdk/eal.h"
+
+#include <fmt/format.h>
+#include <rte_eal.h>
+#include <rte_errno.h>
+#include <rte_log.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <mutex>
+
+#include "common/os/cpus.h"
+#include "common/os/files.h"
+
+namespace weir {
+namespace {
+
+// DPDK logs from its own threads too.
+class RecentLog {
+ public:
+  static RecentLog& instance() {
+    static RecentLog& log = *new RecentLog;  // those threads outlive static destructors
+    return log;
+  }
+
+  FILE* open_stream() {
+    return ::fopencookie(this, "w", {.write = [](void* self, const char* text, size_t size) {
+                           static_cast<RecentLog*>(self)->append({text, size});
+                           return static_cast<ssize_t>(size);
+                         }});
+  }
+
+  std::string take() {
+    const std::lock_guard lock(mutex_);
+    if (text_.ends_with('\n')) text_.pop_back();
+    return std::exchange(text_, {});
+  }
+
+ private:
+  static constexpr size_t kKeptBytes = 1000;
+
+  void append(std::string_view text) {
+    const std::lock_guard lock(mutex_);
+    text_ += text;
+    if (text_.size() > kKeptBytes) text_.erase(0, text_.find('\n', text_.size() - kKeptBytes) + 1);
+  }
+
+  std::mutex mutex_;
+  std::string text_;
+};
+
+bool user_chose(const EalOptions& options, std::initializer_list<std::string_view> flags) {
+  return std::ranges::any_of(options.user_arguments, [&](const std::string& argument) {
+    return std::ranges::any_of(flags, [&](auto flag) { return argument.starts_with(flag); });
+  });
+}
+
+bool user_chose_cpus(const EalOptions& options) {
+  return user_chose(options, {"-l", "-c", "--lcores"});
+}
+
+std::vector<std::string> eal_arguments(const EalOptions& options, unsigned cpu, bool verbose) {
+  std::vector<std::string> arguments{"weir", "--no-telemetry"};
+  const auto add = [&](std::initializer_list<std::string> more) {
+    arguments.insert(arguments.end(), more);
+  };
+  if (!verbose) add({"--log-level", "*:warning"});
+  if (!user_chose_cpus(options)) add({"--lcores", fmt::format("0@{}", cpu)});
+  if (!user_chose(options, {"-m", "--no-huge", "--in-memory", "--socket-mem", "--huge-dir"})) {
+    if (options.physical_devices.empty()) {
+      add({"--no-huge", "--no-shconf", "-m", fmt::to_string((options.memory_bytes >> 20) + 1)});
+    } else {
+      add({"--in-memory"});
+    }
+  }
+  if (!user_chose(options, {"-a", "--allow", "-b", "--block", "--no-pci"})) {
+    if (options.physical_devices.empty()) add({"--no-pci"});
+    for (const std::string& device : options.physical_devices) add({"-a", device});
+  }
+  arguments.insert(arguments.end(), options.user_arguments.begin(), options.user_arguments.end());
+  return arguments;
+}
+
+}  // namespace
+
+Eal::Eal(const EalOptions& options) {
+  const std::vector<unsigned> cpus = allowed_cpus();
+  if (options.cpu && std::ranges::count(cpus, *options.cpu) == 0) {
+    throw Error("`cpu` is {}, but this process may use only {}", *options.cpu,
+                fmt::join(cpus, ", "));
+  }
+  const bool verbose = environment("WEIR_LOG") == "dpdk" || user_chose(options, {"--log-level"});
+  rte_openlog_stream(verbose ? stderr : RecentLog::instance().open_stream());
+
+  std::vector<std::string> arguments =
+      eal_arguments(options, options.cpu.value_or(cpus[0]), verbose);
+  // DPDK makes a runtime folder even when it has nothing to put there, unless it cannot.
+  if (std::ranges::count(arguments, "--no-shconf") + std::ranges::count(arguments, "--in-memory") >
+      0) {
+    ::setenv("RUNTIME_DIRECTORY", "/dev/null", 1);
+  }
+  std::vector<char*> pointers;
+  pointers.reserve(arguments.size() + 1);
+  for (std::string& argument : arguments) pointers.push_back(argument.data());
+  pointers.push_back(nullptr);
+  if (rte_eal_init(static_cast<int>(arguments.size()), pointers.data()) < 0) {
+    check_dpdk(-std::max(rte_errno, 1),
+               fmt::format("cannot start DPDK as `{}`", fmt::join(arguments, " ")));
+  }
+  RecentLog::instance().take();
+
+  // DPDK pins its caller, which suits only a CPU that is this process's own.
+  if (!options.cpu && !user_chose_cpus(options)) run_on(cpus);
+}
+
+Eal::~Eal() { rte_eal_cleanup(); }
+
+void check_dpdk(int result, std::string_view action) {
+  if (result >= 0) return;
+  const std::string log = RecentLog::instance().take();
+  throw Error("{}: {}{}{}", action, rte_strerror(-result), log.empty() ? "" : "; DPDK says:\n",
+              log);
+}
+
+}  // namespace weir

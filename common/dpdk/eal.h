@@ -1,0 +1,32 @@
+// DPDK's environment, started without root, hugepages or files when every device is virtual.
+// One per process, made by the thread that will poll.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace weir {
+
+struct EalOptions {
+  size_t memory_bytes = 0;
+  std::vector<std::string> physical_devices;
+  std::optional<unsigned> cpu;
+  std::vector<std::string> user_arguments;  // these take the place of Weir's choices
+};
+
+class Eal {
+ public:
+  explicit Eal(const EalOptions& options);
+  Eal(const Eal&) = delete;
+  Eal& operator=(const Eal&) = delete;
+  ~Eal();
+};
+
+// Throws an Error with the action, the cause and DPDK's latest log lines, if `result` is negative.
+// DPDK's log is otherwise silent, since it calls every departing peer an error; WEIR_LOG=dpdk
+// shows it.
+void check_dpdk(int result, std::string_view action);
+
+}  // namespace weir

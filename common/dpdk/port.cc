@@ -1,0 +1,105 @@
+#include "common/dpdk/port.h"
+
+#include <array>
+
+namespace weir {
+namespace {
+
+// Enough to keep a shaped link busy while this process waits for a CPU.
+constexpr Duration kLongestBacklog = std::chrono::milliseconds(4);
+
+// A delayed link holds its frames in flight in the queue. The rest of it is for control.
+constexpr size_t kChunksQueued = 2 * kBurstFrames;
+constexpr size_t kChunksQueuedWhenShaped = kQueueFrames * 3 / 4;
+
+}  // namespace
+
+Port::Port(const DeviceSpec& spec, uint16_t mtu, Mbufs& mbufs, Counters& counters, Poller& poller)
+    : device_(spec, mtu, mbufs.frames(), poller),
+      largest_frame_(largest_frame(mtu)),
+      mbufs_(mbufs),
+      counters_(counters),
+      shaper_(spec.model),
+      room_for_chunks_(spec.model.bits_per_second > 0 || spec.model.delay > Duration::zero()
+                           ? kChunksQueuedWhenShaped
+                           : kChunksQueued) {
+  if (spec.model.faults.any()) faults_.emplace(spec.model.faults, spec.fault_seed, mbufs, counters);
+}
+
+Port::~Port() {
+  while (!queue_.empty()) rte_pktmbuf_free(queue_.pop().frame);
+}
+
+size_t Port::receive(std::span<Packet> frames, Time now) {
+  if (!faults_) return receive_from_device(frames);
+  if (faults_->wants_more()) {
+    for (Packet& frame : frames.first(receive_from_device(frames))) {
+      faults_->admit(std::move(frame), now);
+    }
+  }
+  return faults_->take(frames, now);
+}
+
+size_t Port::receive_from_device(std::span<Packet> frames) {
+  std::array<rte_mbuf*, kBurstFrames> burst;
+  const size_t received = device_.receive(std::span(burst).first(frames.size()));
+  size_t kept = 0;
+  for (rte_mbuf* const mbuf : std::span(burst).first(received)) {
+    ++counters_.rx_frames;
+    counters_.rx_bytes += mbuf->pkt_len;
+    Packet frame = mbufs_.wrap(mbuf);
+    if (frame && frame.size() <= largest_frame_) {
+      frames[kept++] = std::move(frame);
+    } else {
+      counters_.drop(Drop::kOversized);
+    }
+  }
+  return kept;
+}
+
+bool Port::has_room(Time now) const {
+  return queue_.size() < room_for_chunks_ && shaper_.backlog(now) < kLongestBacklog;
+}
+
+bool Port::enqueue(rte_mbuf* frame, Time now) {
+  if (queue_.full()) {
+    counters_.drop(Drop::kQueueFull);
+    rte_pktmbuf_free(frame);
+    return false;
+  }
+  queue_.push({frame, shaper_.arrival(frame->pkt_len, now)});
+  return true;
+}
+
+bool Port::flush(Time now) {
+  const size_t queued = queue_.size();
+  is_stuck_ = false;
+  while (!queue_.empty() && queue_.front().due <= now && !is_stuck_) {
+    std::array<rte_mbuf*, kBurstFrames> burst;
+    std::array<uint32_t, kBurstFrames> sizes;  // the device may free a frame as it sends it
+    size_t due = 0;
+    for (; due < std::min(burst.size(), queue_.size()) && queue_[due].due <= now; ++due) {
+      burst[due] = queue_[due].frame;
+      sizes[due] = burst[due]->pkt_len;
+    }
+    const size_t sent = device_.transmit(std::span(burst).first(due));
+    for (size_t i = 0; i < sent; ++i) {
+      queue_.pop();
+      ++counters_.tx_frames;
+      counters_.tx_bytes += sizes[i];
+    }
+    is_stuck_ = sent < due;
+  }
+  while (is_stuck_ && !device_.is_up() && !queue_.empty()) {
+    counters_.drop(Drop::kLinkDown);
+    rte_pktmbuf_free(queue_.pop().frame);
+  }
+  return queue_.size() < queued;
+}
+
+Time Port::deadline() const {
+  const Time next_out = queue_.empty() || is_stuck_ ? kNever : queue_.front().due;
+  return std::min(next_out, faults_ ? faults_->deadline() : kNever);
+}
+
+}  // namespace weir

@@ -1,0 +1,59 @@
+// A device with its link's behaviour: faults on the way in, a shaped queue on the way out.
+// The packet thread owns it.
+#pragma once
+
+#include <optional>
+
+#include "common/dpdk/device.h"
+#include "common/dpdk/mbufs.h"
+#include "common/packet/fault_injector.h"
+
+namespace weir {
+
+inline constexpr size_t kQueueFrames = 512;
+
+class Port {
+ public:
+  Port(const DeviceSpec& spec, uint16_t mtu, Mbufs& mbufs, Counters& counters, Poller& poller);
+  Port(const Port&) = delete;
+  Port& operator=(const Port&) = delete;
+  ~Port();
+
+  // Fills `frames`, and returns their number.
+  size_t receive(std::span<Packet> frames, Time now);
+
+  bool has_room(Time now) const;
+
+  // Takes the frame. False if it was dropped.
+  bool enqueue(rte_mbuf* frame, Time now);
+
+  // Hands the device the frames that are due. Returns whether any left the queue.
+  bool flush(Time now);
+
+  // When a held frame is due, and whether only polling will notice the next event.
+  Time deadline() const;
+  bool needs_polling() const { return is_stuck_ || (device_.is_up() && !device_.has_interrupts()); }
+
+  Device& device() { return device_; }
+  const Device& device() const { return device_; }
+
+ private:
+  struct Queued {
+    rte_mbuf* frame = nullptr;
+    Time due{};
+  };
+
+  size_t receive_from_device(std::span<Packet> frames);
+
+  Device device_;
+  size_t largest_frame_;
+  Mbufs& mbufs_;
+  Counters& counters_;
+  std::optional<FaultInjector> faults_;
+  Shaper shaper_;
+  FixedQueue<Queued> queue_{kQueueFrames};
+  size_t room_for_chunks_;
+  bool is_stuck_ = false;
+};
+
+}  // namespace weir

@@ -1,0 +1,72 @@
+#include "common/fabric/fabric.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace weir {
+namespace {
+
+// From 198.18.0.0/15, which RFC 2544 sets aside for benchmarks.
+constexpr uint32_t kSwitchNetwork = 0xc6120000;
+constexpr uint32_t kHostNetwork = 0xc6130000;
+
+// The MAC is locally administered, and ends in the IP address.
+Address default_address(uint32_t network, size_t index) {
+  const uint32_t ip = network + static_cast<uint32_t>(index) + 1;
+  Mac mac{{0x02, 0x57}};
+  store_be(&mac.bytes[2], ip);
+  return {mac, Ipv4{ip}};
+}
+
+template <class T>
+const T* find_node(const std::vector<T>& nodes, std::string_view name) {
+  const auto node = std::ranges::find(nodes, name, &T::name);
+  return node == nodes.end() ? nullptr : &*node;
+}
+
+}  // namespace
+
+const Switch* Fabric::find_switch(std::string_view name) const { return find_node(switches, name); }
+const Host* Fabric::find_host(std::string_view name) const { return find_node(hosts, name); }
+
+std::vector<Attachment> Fabric::attachments(std::string_view node) const {
+  std::vector<Attachment> found;
+  for (size_t link = 0; link < links.size(); ++link) {
+    for (size_t side = 0; side < 2; ++side) {
+      if (links[link].ends[side] == node) found.push_back({link, side});
+    }
+  }
+  return found;
+}
+
+std::vector<std::string> Fabric::node_names() const {
+  std::vector<std::string> names;
+  names.reserve(switches.size() + hosts.size());
+  for (const Switch& node : switches) names.push_back(node.name);
+  for (const Host& node : hosts) names.push_back(node.name);
+  return names;
+}
+
+Switch& Fabric::add_switch(std::string name) {
+  return switches.emplace_back(
+      Switch{{std::move(name), default_address(kSwitchNetwork, switches.size())}});
+}
+
+Host& Fabric::add_host(std::string name) {
+  return hosts.emplace_back(Host{{std::move(name), default_address(kHostNetwork, hosts.size())}});
+}
+
+void Fabric::link_hosts_to_controller() {
+  for (const Host& host : hosts) links.push_back({.ends = {host.name, controller().name}});
+}
+
+Fabric star_fabric(unsigned hosts) {
+  Fabric fabric;
+  fabric.add_switch("s0");
+  for (unsigned index = 0; index < hosts; ++index) fabric.add_host(fmt::format("h{}", index));
+  fabric.link_hosts_to_controller();
+  return fabric;
+}
+
+}  // namespace weir

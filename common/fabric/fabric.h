@@ -1,0 +1,102 @@
+// A fabric: its nodes, links and tenants, with every default filled in.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/packet/link.h"
+#include "common/wire/address.h"
+#include "common/wire/roce.h"
+
+namespace weir {
+
+inline constexpr uint64_t kMaxPoolBytes = uint64_t{4} << 30;
+
+enum class Vdev : uint8_t { kVirtio, kMemif };
+enum class Polling : uint8_t { kAdaptive, kBusy };
+
+inline constexpr auto kVdevNames = std::to_array<std::string_view>({"virtio", "memif"});
+inline constexpr auto kPollingNames = std::to_array<std::string_view>({"adaptive", "busy"});
+
+struct Node {
+  std::string name;
+  Address address;
+  std::optional<unsigned> cpu;
+  Polling polling = Polling::kAdaptive;
+
+  bool operator==(const Node&) const = default;
+};
+
+struct Switch : Node {
+  uint64_t pool_bytes = uint64_t{8} << 20;
+  uint16_t window_chunks = 128;
+  uint16_t lanes = 1;
+
+  bool operator==(const Switch&) const = default;
+};
+
+struct Host : Node {
+  unsigned ranks = 1;
+
+  bool operator==(const Host&) const = default;
+};
+
+struct Link {
+  std::array<std::string, 2> ends;
+  // DPDK device arguments for each end. Empty: a virtual device of the fabric's kind.
+  std::array<std::string, 2> devices;
+  LinkModel model;
+
+  bool operator==(const Link&) const = default;
+};
+
+struct Tenant {
+  std::string name;
+  uint32_t weight = 1;
+
+  bool operator==(const Tenant&) const = default;
+};
+
+// One end of a link. A node's attachments, in the order of the links, are its ports.
+struct Attachment {
+  size_t link = 0;
+  size_t side = 0;
+};
+
+struct Fabric {
+  uint16_t mtu = 9000;
+  uint16_t udp_port = kRoceUdpPort;
+  Vdev vdev = Vdev::kVirtio;
+  uint64_t seed = 1;
+  std::vector<Switch> switches;
+  std::vector<Host> hosts;
+  std::vector<Link> links;
+  std::vector<Tenant> tenants;
+
+  // The switch that admits jobs and aggregates. The others forward.
+  const Switch& controller() const { return switches.front(); }
+
+  const Switch* find_switch(std::string_view name) const;
+  const Host* find_host(std::string_view name) const;
+  std::vector<Attachment> attachments(std::string_view node) const;
+
+  // Switches, then hosts.
+  std::vector<std::string> node_names() const;
+
+  // These give the node its default address.
+  Switch& add_switch(std::string name);
+  Host& add_host(std::string name);
+
+  void link_hosts_to_controller();
+
+  bool operator==(const Fabric&) const = default;
+};
+
+// One switch, s0, and hosts h0, h1 and so on.
+Fabric star_fabric(unsigned hosts);
+
+}  // namespace weir

@@ -1,0 +1,79 @@
+#include <fmt/core.h>
+#include <toml++/toml.h>
+
+#include <sstream>
+
+#include "common/fabric/fabric_file.h"
+
+namespace weir {
+namespace {
+
+toml::table node_table(const Node& node) {
+  toml::table table{{"name", node.name},
+                    {"mac", to_string(node.address.mac)},
+                    {"ip", to_string(node.address.ip)},
+                    {"polling", kPollingNames[static_cast<size_t>(node.polling)]}};
+  if (node.cpu) table.insert("cpu", *node.cpu);
+  return table;
+}
+
+toml::table to_table(const Switch& node) {
+  toml::table table = node_table(node);
+  table.insert("pool", static_cast<int64_t>(node.pool_bytes));
+  table.insert("window", node.window_chunks);
+  table.insert("lanes", node.lanes);
+  return table;
+}
+
+toml::table to_table(const Host& node) {
+  toml::table table = node_table(node);
+  table.insert("ranks", node.ranks);
+  return table;
+}
+
+toml::table to_table(const Link& link) {
+  const LinkModel& model = link.model;
+  toml::table table{{"ends", toml::array{link.ends[0], link.ends[1]}},
+                    {"delay", fmt::format("{}ns", model.delay.count())},
+                    {"loss", model.faults.loss},
+                    {"duplicate", model.faults.duplicate},
+                    {"reorder", model.faults.reorder},
+                    {"corrupt", model.faults.corrupt}};
+  if (model.bits_per_second != 0) table.insert("rate", static_cast<int64_t>(model.bits_per_second));
+  toml::table devices;
+  for (size_t side = 0; side < 2; ++side) {
+    if (!link.devices[side].empty()) devices.insert(link.ends[side], link.devices[side]);
+  }
+  if (!devices.empty()) table.insert("device", std::move(devices));
+  return table;
+}
+
+toml::table to_table(const Tenant& tenant) {
+  return toml::table{{"name", tenant.name}, {"weight", tenant.weight}};
+}
+
+template <class T>
+toml::array to_array(const std::vector<T>& items) {
+  toml::array array;
+  for (const T& item : items) array.push_back(to_table(item));
+  return array;
+}
+
+}  // namespace
+
+std::string format_fabric(const Fabric& fabric) {
+  std::ostringstream text;
+  text << toml::table{{"version", kFabricVersion},
+                      {"mtu", fabric.mtu},
+                      {"udp_port", fabric.udp_port},
+                      {"vdev", kVdevNames[static_cast<size_t>(fabric.vdev)]},
+                      {"seed", static_cast<int64_t>(fabric.seed)},
+                      {"switch", to_array(fabric.switches)},
+                      {"host", to_array(fabric.hosts)},
+                      {"link", to_array(fabric.links)},
+                      {"tenant", to_array(fabric.tenants)}}
+       << '\n';
+  return text.str();
+}
+
+}  // namespace weir

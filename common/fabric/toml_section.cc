@@ -1,0 +1,117 @@
+#include "common/fabric/toml_section.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace weir {
+namespace {
+
+size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    size_t diagonal = row[0]++;
+    for (size_t i = 1; i < row.size(); ++i) {
+      const size_t replaced = diagonal + ((letter | 0x20) == (to[i - 1] | 0x20) ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+toml::table parse_toml(std::string_view text, const std::string& file_name) {
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+    throw Error("{}:1: the file is in UTF-16; save it as UTF-8", file_name);
+  }
+  try {
+    return toml::parse(text);
+  } catch (const toml::parse_error& error) {
+    throw Error("{}:{}: {}", file_name, error.source().begin.line, error.description());
+  }
+}
+
+std::string suggest(std::string_view mistyped, std::span<const std::string> candidates) {
+  const auto distance = [&](const std::string& word) { return edit_distance(mistyped, word); };
+  const auto nearest = std::ranges::min_element(candidates, {}, distance);
+  if (nearest == candidates.end() || distance(*nearest) > 2) return {};
+  return fmt::format(" Did you mean '{}'?", *nearest);
+}
+
+void TomlSection::fail(std::string_view key, const std::string& cause) const {
+  const toml::node* const node = has(key) ? table_->get(key) : table_;
+  throw Error("{}:{}: {}", file_name_, std::max(1U, node->source().begin.line), cause);
+}
+
+void TomlSection::allow_only(const std::vector<std::string>& keys) const {
+  for (const auto& [key, value] : *table_) {
+    if (std::ranges::count(keys, key.str()) > 0) continue;
+    fail(key.str(), fmt::format("unknown key '{}' in {}.{} Known here: {}", key.str(), title_,
+                                suggest(key.str(), keys), fmt::join(keys, ", ")));
+  }
+}
+
+std::optional<std::string> TomlSection::text(std::string_view key) const {
+  if (!has(key)) return {};
+  if (const auto* value = table_->get_as<std::string>(key)) return value->get();
+  fail(key, fmt::format("`{}` must be a string in quotes", key));
+}
+
+std::vector<std::string> TomlSection::texts(std::string_view key) const {
+  const auto* array = table_->get_as<toml::array>(key);
+  if (array == nullptr || !array->is_homogeneous(toml::node_type::string)) {
+    fail(key, fmt::format(R"({} needs `{}`, a list of strings like ["a", "b"])", title_, key));
+  }
+  std::vector<std::string> values;
+  for (const toml::node& item : *array) values.push_back(item.as_string()->get());
+  return values;
+}
+
+std::optional<TomlSection> TomlSection::section(std::string_view key) const {
+  if (!has(key)) return {};
+  const auto* table = table_->get_as<toml::table>(key);
+  if (table == nullptr) fail(key, fmt::format(R"(write `{0}` as {0}.NAME = "...")", key));
+  return TomlSection(*table, file_name_, fmt::format("`{}`", key));
+}
+
+std::vector<TomlSection> TomlSection::sections(std::string_view key) const {
+  std::vector<TomlSection> found;
+  if (!has(key)) return found;
+  const auto* array = table_->get_as<toml::array>(key);
+  if (array == nullptr || !(array->empty() || array->is_array_of_tables())) {
+    fail(key, fmt::format("write each {0} under its own [[{0}]], with double brackets", key));
+  }
+  for (const toml::node& item : *array) {
+    found.emplace_back(*item.as_table(), file_name_, fmt::format("[[{}]]", key));
+  }
+  return found;
+}
+
+int64_t TomlSection::integer(std::string_view key, int64_t least, int64_t most) const {
+  const auto* value = table_->get_as<int64_t>(key);
+  if (value == nullptr || value->get() < least || value->get() > most) {
+    fail(key, fmt::format("`{}` must be a whole number from {} to {}, without quotes", key, least,
+                          most));
+  }
+  return value->get();
+}
+
+size_t TomlSection::choice(std::string_view key, std::span<const std::string_view> names) const {
+  const std::string written = scalar(key);
+  const auto name = std::ranges::find(names, written);
+  if (name == names.end()) {
+    fail(key, fmt::format("`{}` is '{}', but must be {}", key, written, fmt::join(names, " or ")));
+  }
+  return static_cast<size_t>(name - names.begin());
+}
+
+std::string TomlSection::scalar(std::string_view key) const {
+  if (const auto* value = table_->get_as<int64_t>(key)) return fmt::to_string(value->get());
+  if (const auto* value = table_->get_as<double>(key)) return fmt::to_string(value->get());
+  return text(key).value_or("");
+}
+
+}  // namespace weir

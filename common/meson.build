@@ -1,0 +1,55 @@
+base = declare_dependency(
+  include_directories: root,
+  dependencies: fmt,
+  link_with: static_library('base', 'base/check.cc', 'base/rank.cc', 'base/units.cc',
+    include_directories: root, dependencies: fmt))
+
+crc_folds = []
+if host_machine.cpu_family() == 'x86_64'
+  foreach bits, flags : {
+    '128': ['-msse4.1'],
+    '256': ['-mavx2', '-mvpclmulqdq'],
+    '512': ['-mavx512f', '-mavx512vl', '-mvpclmulqdq'],
+  }
+    crc_folds += static_library('crc' + bits, 'wire/crc_fold.cc',
+      include_directories: root, cpp_args: ['-mpclmul'] + flags)
+  endforeach
+endif
+
+protocol_dependencies = [
+  base,
+  dependency('libhwy', include_type: 'system'),
+  dependency('tomlplusplus'),
+  dependency('zlib', version: '>= 1.2.12'),
+]
+protocol = declare_dependency(
+  dependencies: protocol_dependencies,
+  link_with: static_library('protocol',
+    'aggregate/accumulator.cc', 'aggregate/aggregator.cc', 'aggregate/agreement.cc',
+    'aggregate/root_lane.cc', 'aggregate/slot.cc', 'aggregate/window.cc',
+    'fabric/fabric.cc', 'fabric/format_fabric.cc', 'fabric/parse_fabric.cc',
+    'fabric/toml_section.cc',
+    'packet/fault_injector.cc',
+    'reduce/kernels.cc',
+    'transport/flight.cc',
+    'wire/address.cc', 'wire/control.cc', 'wire/crc.cc', 'wire/endpoint.cc', 'wire/ethernet.cc',
+    'wire/header.cc', 'wire/roce.cc', 'wire/route.cc', 'wire/signature.cc',
+    dependencies: protocol_dependencies, link_with: crc_folds))
+
+os = declare_dependency(
+  dependencies: base,
+  link_with: static_library('os',
+    'os/files.cc', 'os/poller.cc', 'os/shared_memory.cc', 'os/unix_socket.cc',
+    dependencies: base))
+
+dpdk_dependencies = [
+  protocol, os, json, cli11, threads, dependency('libdpdk', include_type: 'system'),
+]
+dpdk = declare_dependency(
+  dependencies: dpdk_dependencies,
+  link_with: static_library('dpdk',
+    'dpdk/daemon.cc', 'dpdk/daemon_main.cc', 'dpdk/device.cc', 'dpdk/device_spec.cc',
+    'dpdk/dpdk_ports.cc', 'dpdk/eal.cc', 'dpdk/interrupt_gate.cc', 'dpdk/mbufs.cc',
+    'dpdk/packet_loop.cc', 'dpdk/port.cc',
+    'pcap/capture_writer.cc',
+    dependencies: dpdk_dependencies))

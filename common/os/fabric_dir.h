@@ -1,0 +1,31 @@
+// The folder in which a fabric's processes on one machine find each other.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/os/files.h"
+
+namespace weir {
+
+inline constexpr std::string_view kAgentSuffix = ".agent";
+inline constexpr std::string_view kStatusSuffix = ".status";
+
+struct FabricDir {
+  Path path;
+
+  static FabricDir from_environment() { return {environment("WEIR_DIR").value_or("/run/weir")}; }
+
+  // Each node makes its own sockets.
+  Path agent_socket(const std::string& host) const { return path / (host + kAgentSuffix.data()); }
+  Path status_socket(const std::string& node) const { return path / (node + kStatusSuffix.data()); }
+  Path link_socket(size_t link) const { return path / fmt::format("{}.link", link); }
+
+  // The launcher makes these.
+  Path pid_file(const std::string& node) const { return path / (node + ".pid"); }
+  Path fabric_file() const { return path / "running-fabric.toml"; }
+  Path placement_file() const { return path / "rank-hosts"; }
+  Path launcher_socket() const { return path / "launcher.socket"; }
+};
+
+}  // namespace weir

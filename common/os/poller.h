@@ -1,0 +1,28 @@
+// Waits for file descriptors, and calls their handlers. One thread owns it.
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "common/base/time.h"
+#include "common/os/descriptor.h"
+
+namespace weir {
+
+class Poller {
+ public:
+  Poller();
+
+  // Edge-triggered: a handler must read all that there is. An empty one only ends the wait.
+  void watch(int fd, std::function<void()> handler);
+  void forget(int fd);
+
+  // Returns whether anything happened within the time.
+  bool dispatch(Duration patience);
+
+ private:
+  Descriptor epoll_;
+  std::map<int, std::function<void()>> handlers_;
+};
+
+}  // namespace weir

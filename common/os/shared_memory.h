@@ -1,0 +1,35 @@
+// Memory that two processes map. It lives in a memfd, so it needs no room in /dev/shm and leaves
+// no file behind.
+#pragma once
+
+#include <cstddef>
+
+#include "common/base/bytes.h"
+#include "common/os/descriptor.h"
+
+namespace weir {
+
+inline constexpr size_t kHugePageBytes = size_t{2} << 20;
+
+// Sealed at its size, so that whoever maps it can never fault on a part that was cut off.
+Descriptor create_shared_memory(const char* name, size_t bytes);
+
+// Asks the kernel to back the whole huge pages within `range` with huge pages. It may decline.
+void prefer_huge_pages(Bytes range);
+
+class Mapping {
+ public:
+  // Maps all of it. Throws an Error unless it is sealed against shrinking.
+  explicit Mapping(const Descriptor& memory);
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+  ~Mapping();
+
+  Bytes bytes() const { return bytes_; }
+
+ private:
+  Bytes reserved_;
+  Bytes bytes_;
+};
+
+}  // namespace weir

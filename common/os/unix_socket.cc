@@ -1,0 +1,123 @@
+#include "common/os/unix_socket.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <array>
+#include <cstring>
+
+#include "common/os/clock.h"
+
+namespace weir {
+namespace {
+
+Descriptor open_socket() {
+  return Descriptor::from(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
+                          "cannot open a socket");
+}
+
+// Calls connect or bind.
+bool call_with_address(int (*call)(int, const sockaddr*, socklen_t), const Descriptor& fd,
+                       const Path& path) {
+  const ShortPath short_path(path);
+  sockaddr_un address{.sun_family = AF_UNIX};
+  short_path.text().copy(address.sun_path, sizeof address.sun_path - 1);
+  return call(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+}
+
+struct alignas(cmsghdr) Ancillary {
+  std::array<char, CMSG_SPACE(sizeof(int))> bytes{};
+};
+
+}  // namespace
+
+ShortPath::ShortPath(const Path& path)
+    : folder_(::open(path.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)),
+      text_(folder_ ? fmt::format("/proc/self/fd/{}/{}", folder_.get(), path.filename().string())
+                    : path.string()) {}
+
+std::optional<Socket> Socket::connect(const Path& path) {
+  Descriptor fd = open_socket();
+  if (!call_with_address(::connect, fd, path)) return {};
+  return Socket(std::move(fd));
+}
+
+bool Socket::wait_for(short event, Duration patience) const {
+  const Time deadline = monotonic_now() + patience;
+  pollfd wanted{.fd = fd(), .events = event};
+  for (Time now = monotonic_now(); now < deadline; now = monotonic_now()) {
+    const timespec timeout = to_timespec(deadline - now);
+    if (::ppoll(&wanted, 1, &timeout, nullptr) > 0) return true;
+  }
+  return false;
+}
+
+bool Socket::send(std::string_view bytes, Duration patience, int attachment) const {
+  iovec data{const_cast<char*>(bytes.data()), bytes.size()};
+  msghdr message{.msg_iov = &data, .msg_iovlen = 1};
+  Ancillary ancillary;
+  if (attachment >= 0) {
+    message.msg_control = ancillary.bytes.data();
+    message.msg_controllen = ancillary.bytes.size();
+    cmsghdr* const header = CMSG_FIRSTHDR(&message);
+    *header = {
+        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    std::memcpy(CMSG_DATA(header), &attachment, sizeof attachment);
+  }
+  if (::sendmsg(fd(), &message, MSG_NOSIGNAL) >= 0) return true;
+  return errno == EAGAIN && wait_for(POLLOUT, patience) &&
+         ::sendmsg(fd(), &message, MSG_NOSIGNAL) >= 0;
+}
+
+std::optional<Received> Socket::receive(Duration patience) const {
+  wait_for(POLLIN, patience);
+  ssize_t size = ::recv(fd(), nullptr, 0, MSG_PEEK | MSG_TRUNC);
+  // A peer that closed with mail unread raises this once, ahead of its last words.
+  if (size < 0 && errno == ECONNRESET) size = ::recv(fd(), nullptr, 0, MSG_PEEK | MSG_TRUNC);
+  if (size < 0 && errno == EAGAIN) return {};
+  if (size <= 0) return Received{};
+
+  Received received{.bytes = std::string(static_cast<size_t>(size), '\0')};
+  iovec data{received.bytes.data(), received.bytes.size()};
+  Ancillary ancillary;
+  msghdr message{.msg_iov = &data,
+                 .msg_iovlen = 1,
+                 .msg_control = ancillary.bytes.data(),
+                 .msg_controllen = CMSG_LEN(sizeof(int))};
+  if (::recvmsg(fd(), &message, MSG_CMSG_CLOEXEC) != size) return Received{};
+  const cmsghdr* const header = CMSG_FIRSTHDR(&message);
+  if (header != nullptr && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS) {
+    int attachment = -1;
+    std::memcpy(&attachment, CMSG_DATA(header), sizeof attachment);
+    received.attachment = Descriptor(attachment);
+  }
+  return received;
+}
+
+Listener::Listener(Path path) : path_(std::move(path)), fd_(open_socket()) {
+  if (Socket::connect(path_) || errno == EAGAIN) {
+    throw Error("{} is in use by a running process; stop that, or choose another --dir",
+                path_.string());
+  }
+  remove_socket_file(path_);
+  if (!call_with_address(::bind, fd_, path_) || ::listen(fd_.get(), SOMAXCONN) != 0) {
+    throw_system_error(fmt::format("cannot listen on {}", path_.string()));
+  }
+}
+
+Listener::~Listener() { remove_socket_file(path_); }
+
+std::optional<Socket> Listener::accept() const {
+  Descriptor fd(::accept4(fd_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+  if (!fd) return {};
+  return Socket(std::move(fd));
+}
+
+void remove_socket_file(const Path& path) {
+  std::error_code ignored;
+  if (std::filesystem::is_socket(path, ignored)) std::filesystem::remove(path, ignored);
+}
+
+}  // namespace weir

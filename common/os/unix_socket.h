@@ -1,0 +1,71 @@
+// Unix sockets that carry whole messages, each with at most one file descriptor.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "common/base/time.h"
+#include "common/os/files.h"
+
+namespace weir {
+
+// Names a file through its open folder, since a socket's path holds only 107 bytes and DPDK's
+// device arguments cannot hold a comma.
+class ShortPath {
+ public:
+  explicit ShortPath(const Path& path);
+
+  const std::string& text() const { return text_; }
+
+ private:
+  Descriptor folder_;
+  std::string text_;
+};
+
+struct Received {
+  std::string bytes;  // empty: the peer has closed
+  Descriptor attachment;
+};
+
+class Socket {
+ public:
+  explicit Socket(Descriptor fd) : fd_(std::move(fd)) {}
+
+  // Empty, with errno set, if nobody listens there.
+  static std::optional<Socket> connect(const Path& path);
+
+  // Waits at most `patience` for room. False if the message did not go.
+  bool send(std::string_view bytes, Duration patience = {}, int attachment = -1) const;
+
+  // Empty if nothing came within `patience`.
+  std::optional<Received> receive(Duration patience = {}) const;
+
+  int fd() const { return fd_.get(); }
+
+ private:
+  bool wait_for(short event, Duration patience) const;
+
+  Descriptor fd_;
+};
+
+// Owns the socket's file. It replaces one left by a dead process, but never a live one.
+class Listener {
+ public:
+  explicit Listener(Path path);
+  Listener(const Listener&) = delete;
+  Listener& operator=(const Listener&) = delete;
+  ~Listener();
+
+  std::optional<Socket> accept() const;
+  int fd() const { return fd_.get(); }
+
+ private:
+  Path path_;
+  Descriptor fd_;
+};
+
+// Removes a socket's file, and leaves any other kind of file alone.
+void remove_socket_file(const Path& path);
+
+}  // namespace weir

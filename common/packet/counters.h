@@ -1,0 +1,54 @@
+// A node's counters. Every dropped frame has a named reason.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace weir {
+
+enum class Drop : uint8_t {
+  kMalformed,
+  kBadIpChecksum,
+  kBadIcrc,
+  kNotWeir,
+  kWrongVersion,
+  kNotForUs,
+  kStale,
+  kDuplicate,
+  kBeyondCredit,
+  kMismatch,
+  kOutOfTurn,
+  kNoRoute,
+  kOversized,
+  kNoBuffer,
+  kQueueFull,
+  kLinkDown,
+  kInjectedLoss,
+};
+
+inline constexpr auto kDropNames = std::to_array<std::string_view>(
+    {"malformed", "bad_ip_checksum", "bad_icrc", "not_weir", "wrong_version", "not_for_us", "stale",
+     "duplicate", "beyond_credit", "mismatch", "out_of_turn", "no_route", "oversized", "no_buffer",
+     "queue_full", "link_down", "injected_loss"});
+static_assert(kDropNames.size() == static_cast<size_t>(Drop::kInjectedLoss) + 1);
+
+struct Counters {
+  uint64_t rx_frames = 0;
+  uint64_t rx_bytes = 0;
+  uint64_t tx_frames = 0;
+  uint64_t tx_bytes = 0;
+  uint64_t forwarded = 0;
+  uint64_t chunks_aggregated = 0;
+  uint64_t bytes_aggregated = 0;
+  uint64_t slots_in_use = 0;
+  uint64_t retransmits = 0;
+  uint64_t probes = 0;
+  std::array<uint64_t, kDropNames.size()> drops{};
+
+  void drop(Drop reason) { ++drops[static_cast<size_t>(reason)]; }
+  uint64_t dropped(Drop reason) const { return drops[static_cast<size_t>(reason)]; }
+};
+
+}  // namespace weir

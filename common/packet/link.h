@@ -1,0 +1,57 @@
+// How a link behaves, in each direction. Drivers apply it; cores never see it.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "common/base/time.h"
+
+namespace weir {
+
+// Probabilities per frame.
+struct Faults {
+  double loss = 0;
+  double duplicate = 0;
+  double reorder = 0;
+  double corrupt = 0;
+
+  bool any() const { return loss > 0 || duplicate > 0 || reorder > 0 || corrupt > 0; }
+  bool operator==(const Faults&) const = default;
+};
+
+struct LinkModel {
+  uint64_t bits_per_second = 0;  // 0: as fast as the device goes
+  Duration delay{};
+  Faults faults;
+
+  bool operator==(const LinkModel&) const = default;
+};
+
+// Works out when each frame reaches the far end of a link.
+class Shaper {
+ public:
+  explicit Shaper(const LinkModel& model) : model_(model) {}
+
+  Time arrival(size_t frame_bytes, Time now) {
+    idle_at_ = std::max(idle_at_, now) + time_on_wire(frame_bytes);
+    return idle_at_ + model_.delay;
+  }
+
+  // How long a frame sent now would wait for the wire.
+  Duration backlog(Time now) const { return std::max(idle_at_, now) - now; }
+
+ private:
+  // Preamble, frame check sequence and the gap between frames.
+  static constexpr uint64_t kFramingBytes = 24;
+
+  Duration time_on_wire(size_t frame_bytes) const {
+    if (model_.bits_per_second == 0) return {};
+    return Duration((frame_bytes + kFramingBytes) * 8'000'000'000 / model_.bits_per_second);
+  }
+
+  LinkModel model_;
+  Time idle_at_{};
+};
+
+}  // namespace weir

@@ -1,0 +1,72 @@
+// A packet: a view of bytes, and an opaque handle to the driver's buffer that holds them.
+// Whoever has the Packet owns the buffer, and returns it by letting the Packet go.
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "common/base/bytes.h"
+
+namespace weir {
+
+class Packet;
+
+class Buffers {
+ public:
+  virtual ~Buffers() = default;
+
+  // A view of a whole buffer, which holds the largest frame. Empty when none is left.
+  virtual Packet allocate() = 0;
+  virtual void release(void* handle) = 0;
+};
+
+class Packet {
+ public:
+  Packet() = default;
+  Packet(Bytes bytes, void* handle, Buffers& owner)
+      : bytes_(bytes), handle_(handle), owner_(&owner) {}
+  Packet(Packet&& other) noexcept
+      : bytes_(other.bytes_), handle_(other.disown()), owner_(other.owner_) {}
+  Packet& operator=(Packet&& other) noexcept {
+    void* const handle = other.disown();
+    reset();
+    bytes_ = other.bytes_;
+    handle_ = handle;
+    owner_ = other.owner_;
+    return *this;
+  }
+  Packet(const Packet&) = delete;
+  Packet& operator=(const Packet&) = delete;
+  ~Packet() { reset(); }
+
+  explicit operator bool() const { return handle_ != nullptr; }
+  Bytes bytes() const { return bytes_; }
+  uint8_t* data() const { return bytes_.data(); }
+  size_t size() const { return bytes_.size(); }
+  void* handle() const { return handle_; }
+
+  void narrow(size_t offset, size_t size) { bytes_ = bytes_.subspan(offset, size); }
+
+  void reset() {
+    if (handle_ != nullptr) owner_->release(disown());
+  }
+
+  // For drivers: takes over the buffer.
+  void* disown() { return std::exchange(handle_, nullptr); }
+
+ private:
+  Bytes bytes_;
+  void* handle_ = nullptr;
+  Buffers* owner_ = nullptr;
+};
+
+// Empty when no buffer is left or the bytes do not fit.
+inline Packet copy_to_packet(Buffers& buffers, ConstBytes bytes) {
+  Packet packet = buffers.allocate();
+  if (!packet || packet.size() < bytes.size()) return {};
+  packet.narrow(0, bytes.size());
+  copy_bytes(packet.data(), bytes);
+  return packet;
+}
+
+}  // namespace weir

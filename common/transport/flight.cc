@@ -1,0 +1,79 @@
+#include "common/transport/flight.h"
+
+#include "common/transport/arrivals.h"
+
+namespace weir {
+namespace {
+
+constexpr int64_t kReorderPackets = 3;
+constexpr unsigned kMostDoublings = 10;
+constexpr Duration kLongestProbeInterval = std::chrono::milliseconds(100);
+
+}  // namespace
+
+Psn Flight::send_untracked() { return std::exchange(next_psn_, next_psn_ + 1); }
+
+Psn Flight::send(Item item, Time now) {
+  sent_.push({next_psn_, now, item});
+  last_sent_ = now;
+  return send_untracked();
+}
+
+Psn Flight::send_probe(Time now) {
+  ++unanswered_probes_;
+  last_sent_ = now;
+  last_probe_ = next_psn_;
+  return send_untracked();
+}
+
+void Flight::acknowledge(uint32_t wire_psn, uint64_t bits, Time now) {
+  const Psn newest = next_psn_.nearest(wire_psn);
+  if (newest >= next_psn_ || bits == 0) return;
+  const std::optional<Time> sent_at = mark_acknowledged(newest, bits);
+  if (newest > highest_acknowledged_) {
+    // After a probe, only its own answer measures the path rather than the wait.
+    if (unanswered_probes_ == 0 && sent_at) round_trip_.sample(now - *sent_at);
+    if (newest == last_probe_ && next_psn_ == newest + 1) round_trip_.sample(now - last_sent_);
+    highest_acknowledged_ = newest;
+    unanswered_probes_ = 0;
+  }
+  settle(now);
+}
+
+// Returns when the latest of the newly acknowledged packets was sent.
+std::optional<Time> Flight::mark_acknowledged(Psn newest, uint64_t bits) {
+  std::optional<Time> sent_at;
+  for (size_t i = 0; i < sent_.size() && sent_[i].psn <= newest; ++i) {
+    Sent& sent = sent_[i];
+    const int64_t behind = newest - sent.psn;
+    if (sent.acknowledged || behind >= kAckBits || ((bits >> behind) & 1) == 0) continue;
+    sent.acknowledged = true;
+    sent_at = sent.time;
+  }
+  return sent_at;
+}
+
+void Flight::settle(Time now) {
+  while (!sent_.empty()) {
+    const Sent& oldest = sent_.front();
+    if (!oldest.acknowledged) {
+      if (highest_acknowledged_ - oldest.psn < kReorderPackets && now < loss_due()) return;
+      lost_.push(oldest.item);
+    }
+    sent_.pop();
+  }
+}
+
+Time Flight::loss_due() const {
+  if (sent_.empty() || sent_.front().psn > highest_acknowledged_) return kNever;
+  return sent_.front().time + round_trip_.reorder_limit();
+}
+
+Time Flight::probe_due() const {
+  if (sent_.empty()) return kNever;
+  const Duration first_wait = round_trip_.upper_bound() + 2 * kAckDelay;
+  const Duration wait = first_wait * (1U << std::min(unanswered_probes_, kMostDoublings));
+  return last_sent_ + std::min(wait, kLongestProbeInterval);
+}
+
+}  // namespace weir

@@ -1,0 +1,64 @@
+// The sending half of a connection: what is on its way, and what was lost.
+//
+// Every packet has a new PSN, a resent one too, so an acknowledgement is never ambiguous and a
+// lost retransmission is found like any other loss. Nothing is resent on a timer: silence draws a
+// bare probe, whose answer shows what is missing. A peer that is merely slow costs no payload.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "common/base/fixed_queue.h"
+#include "common/transport/round_trip.h"
+#include "common/wire/header.h"
+
+namespace weir {
+
+// Something that must arrive. `number` is that of its chunk, collective or credit.
+struct Item {
+  Kind kind = Kind::kAck;
+  int64_t number = 0;
+};
+
+class Flight {
+ public:
+  explicit Flight(size_t capacity) : sent_(capacity), lost_(capacity) {}
+
+  // An item just taken from `take_lost` can always be sent again.
+  bool has_room() const { return sent_.size() + lost_.size() < sent_.capacity(); }
+
+  Psn send_untracked();
+  Psn send(Item item, Time now);
+  Psn send_probe(Time now);
+
+  void acknowledge(uint32_t wire_psn, uint64_t bits, Time now);
+
+  bool has_lost() const { return !lost_.empty(); }
+  Item take_lost() { return lost_.pop(); }
+
+  // Retires the oldest packets that are acknowledged or, by now, lost.
+  void settle(Time now);
+  Time loss_due() const;
+  Time probe_due() const;
+
+ private:
+  struct Sent {
+    Psn psn;
+    Time time{};
+    Item item;
+    bool acknowledged = false;
+  };
+
+  std::optional<Time> mark_acknowledged(Psn newest, uint64_t bits);
+
+  FixedQueue<Sent> sent_;
+  FixedQueue<Item> lost_;
+  RoundTrip round_trip_;
+  Psn next_psn_;
+  Psn highest_acknowledged_{-1};
+  Psn last_probe_{-1};
+  Time last_sent_{};
+  unsigned unanswered_probes_ = 0;
+};
+
+}  // namespace weir

@@ -1,0 +1,36 @@
+// A round-trip estimate, smoothed as in RFC 6298.
+#pragma once
+
+#include <algorithm>
+
+#include "common/base/time.h"
+
+namespace weir {
+
+class RoundTrip {
+ public:
+  void sample(Duration measured) {
+    latest_ = measured;
+    if (!sampled_) {
+      smoothed_ = measured;
+      variation_ = measured / 2;
+      sampled_ = true;
+    }
+    variation_ += (std::chrono::abs(smoothed_ - measured) - variation_) / 4;
+    smoothed_ += (measured - smoothed_) / 8;
+  }
+
+  // After this long, a packet that a later one has overtaken is lost rather than late.
+  Duration reorder_limit() const { return std::max(smoothed_, latest_) * 9 / 8; }
+
+  // Nearly all answers come within this.
+  Duration upper_bound() const { return smoothed_ + 4 * variation_; }
+
+ private:
+  Duration smoothed_ = std::chrono::milliseconds(1);
+  Duration variation_{};
+  Duration latest_{};
+  bool sampled_ = false;
+};
+
+}  // namespace weir

@@ -1,0 +1,114 @@
+// Messages between agents and the controller. All are idempotent, and repeated until answered.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "common/base/rank.h"
+#include "common/wire/plan.h"
+#include "common/wire/route.h"
+
+namespace weir {
+
+// Silence is counted in heartbeats rather than in time, so that a node which was itself suspended
+// does not wake to find all its peers dead.
+inline constexpr Duration kHeartbeatInterval = std::chrono::milliseconds(200);
+inline constexpr unsigned kSilentHeartbeats = 15;
+
+inline constexpr size_t kMaxControlTextBytes = 900;
+
+// An agent's random name for one rank's membership of one job.
+enum class Token : uint64_t {};
+
+enum class Departure : uint8_t { kFinished, kAborted, kDied, kTimedOut };
+
+enum class Cause : uint8_t {
+  kPeerLeft,
+  kPeerDied,
+  kAborted,
+  kTimeout,
+  kMismatch,
+  kRefused,
+  kUnreachable
+};
+
+struct Failure {
+  Cause cause = Cause::kPeerLeft;
+  uint64_t first_collective = 0;  // earlier ones can still finish
+  std::string text;
+
+  bool operator==(const Failure&) const = default;
+};
+
+namespace control {
+
+// From an agent.
+struct Join {
+  Rank rank = 0;
+  uint16_t ranks = 0;
+  uint16_t mtu = 0;
+  QueuePair queue_pair{};
+  uint32_t highest_epoch_seen = 0;
+  std::string tenant;
+  std::string job;
+  std::string host;
+  bool operator==(const Join&) const = default;
+};
+struct Accept {
+  uint32_t plan_hash = 0;
+  bool operator==(const Accept&) const = default;
+};
+struct Alive {
+  bool operator==(const Alive&) const = default;
+};
+struct Leave {
+  Departure departure = Departure::kFinished;
+  uint64_t collectives_done = 0;
+  uint64_t late_collective = 0;  // the one that timed out
+  bool operator==(const Leave&) const = default;
+};
+
+// From the controller.
+struct Wait {
+  bool operator==(const Wait&) const = default;
+};
+struct Offer {
+  Plan plan;
+  QueuePair queue_pair{};
+  bool operator==(const Offer&) const = default;
+};
+struct Run {
+  bool operator==(const Run&) const = default;
+};
+struct End {
+  Failure failure;
+  bool operator==(const End&) const = default;
+};
+struct Gone {
+  Failure failure;
+  bool operator==(const Gone&) const = default;
+};
+
+}  // namespace control
+
+struct Control {
+  Token token{};
+  // A message's type on the wire is its position here, from 1.
+  std::variant<control::Join, control::Accept, control::Alive, control::Leave, control::Wait,
+               control::Offer, control::Run, control::End, control::Gone>
+      body;
+
+  bool operator==(const Control&) const = default;
+};
+
+std::optional<Control> parse_control(ConstBytes payload);
+
+// Offer and Accept are padded to a full chunk, which proves that the path carries one.
+void send_control(Ports& ports, const Route& route, const Control& message,
+                  size_t padded_bytes = 0);
+
+uint32_t hash_of(const Plan& plan);
+
+}  // namespace weir

@@ -1,0 +1,58 @@
+#include "common/wire/crc.h"
+
+#include <zlib.h>
+
+#include <algorithm>
+
+#include "common/wire/crc_fold.h"
+
+namespace weir {
+namespace {
+
+const CrcTarget& best_target() {
+  static const CrcTarget best = [] {
+    const auto targets = crc_targets();
+    return *std::ranges::find(targets, true, &CrcTarget::runs_here);
+  }();
+  return best;
+}
+
+}  // namespace
+
+uint32_t extend_crc_portably(uint32_t crc, const uint8_t* data, size_t size, uint8_t* copy) {
+  if (size == 0) return crc;
+  if (copy != nullptr) data = static_cast<const uint8_t*>(std::memcpy(copy, data, size));
+  return static_cast<uint32_t>(crc32_z(crc, data, size));
+}
+
+std::vector<CrcTarget> crc_targets() {
+  std::vector<CrcTarget> targets;
+#ifdef __x86_64__
+  const bool wide = __builtin_cpu_supports("vpclmulqdq") && __builtin_cpu_supports("avx2");
+  targets = {
+      {"vpclmul512", wide && __builtin_cpu_supports("avx512vl"), fold_crc<512>},
+      {"vpclmul256", wide, fold_crc<256>},
+      {"pclmul128", __builtin_cpu_supports("pclmul") && __builtin_cpu_supports("sse4.1"),
+       fold_crc<128>},
+  };
+#endif
+  targets.push_back({"zlib", true, extend_crc_portably});
+  return targets;
+}
+
+uint32_t extend_crc(uint32_t crc, ConstBytes bytes) {
+  return best_target().extend(crc, bytes.data(), bytes.size(), nullptr);
+}
+
+uint32_t extend_crc_copying(uint32_t crc, ConstBytes bytes, uint8_t* copy) {
+  return best_target().extend(crc, bytes.data(), bytes.size(), copy);
+}
+
+CrcSuffix::CrcSuffix(uint32_t crc, size_t size)
+    : crc_(crc), shift_(static_cast<uint32_t>(crc32_combine_gen(static_cast<z_off_t>(size)))) {}
+
+uint32_t CrcSuffix::after(uint32_t prefix_crc) const {
+  return static_cast<uint32_t>(crc32_combine_op(prefix_crc, crc_, shift_));
+}
+
+}  // namespace weir

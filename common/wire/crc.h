@@ -1,0 +1,44 @@
+// CRC-32 as zlib computes it, by carry-less multiplication where the CPU has that.
+// Debian's libraries stop at 128-bit vectors and cannot copy in the same pass.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "common/base/bytes.h"
+
+namespace weir {
+
+// Extends `crc` (0 to begin) over more bytes.
+uint32_t extend_crc(uint32_t crc, ConstBytes bytes);
+
+// The same, while copying the bytes. The CRC is that of the copy even if the source is changing.
+uint32_t extend_crc_copying(uint32_t crc, ConstBytes bytes, uint8_t* copy);
+
+// The CRC of bytes that end many messages, computed once.
+class CrcSuffix {
+ public:
+  CrcSuffix() = default;
+  CrcSuffix(uint32_t crc, size_t size);
+
+  // The CRC of a message that is some prefix and then this suffix.
+  uint32_t after(uint32_t prefix_crc) const;
+
+ private:
+  uint32_t crc_ = 0;
+  uint32_t shift_ = 0;
+};
+
+struct CrcTarget {
+  std::string_view name;
+  bool runs_here;
+  // `copy` may be null.
+  uint32_t (*extend)(uint32_t crc, const uint8_t* data, size_t size, uint8_t* copy);
+};
+
+// All that were compiled, best first.
+std::vector<CrcTarget> crc_targets();
+
+}  // namespace weir

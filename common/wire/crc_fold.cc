@@ -1,0 +1,141 @@
+// CRC-32 by folding: a block times x^distance, modulo the polynomial, can be added to the block
+// that lies that distance later without changing the CRC. So the message shrinks to 128 bits.
+//
+// Compiled once per vector width, with that width's instructions. It must instantiate no inline
+// function from a header: the linker could pick that copy for a CPU that lacks them.
+#include "common/wire/crc_fold.h"
+
+#include <immintrin.h>
+
+#include <cstring>
+
+namespace weir {
+namespace {
+
+#if defined(__AVX512F__)
+using Vector = __m512i;
+#elif defined(__AVX2__)
+using Vector = __m256i;
+#else
+using Vector = __m128i;
+#endif
+
+constexpr int kBits = sizeof(Vector) * 8;
+constexpr size_t kBlockBytes = 16;
+constexpr size_t kStreams = 4;  // independent folds hide the multiplier's latency
+constexpr size_t kStrideBytes = kStreams * sizeof(Vector);
+
+// x^power modulo the polynomial, bit-reflected, and shifted as a reflected product needs.
+consteval int64_t reflected_power(int power) {
+  uint32_t value = 0x80000000;
+  for (int i = 0; i < power; ++i) value = (value >> 1) ^ ((value & 1) != 0 ? 0xedb88320 : 0);
+  return int64_t{value} << 1;
+}
+
+template <int kDistanceBits, class V>
+V fold(V earlier, V later) {
+  constexpr int64_t kLow = reflected_power(kDistanceBits + 32);
+  constexpr int64_t kHigh = reflected_power(kDistanceBits - 32);
+  if constexpr (sizeof(V) == 64) {
+    const V by{kLow, kHigh, kLow, kHigh, kLow, kHigh, kLow, kHigh};
+    return _mm512_clmulepi64_epi128(earlier, by, 0) ^ _mm512_clmulepi64_epi128(earlier, by, 0x11) ^
+           later;
+  } else if constexpr (sizeof(V) == 32) {
+    const V by{kLow, kHigh, kLow, kHigh};
+    return _mm256_clmulepi64_epi128(earlier, by, 0) ^ _mm256_clmulepi64_epi128(earlier, by, 0x11) ^
+           later;
+  } else {
+    const V by{kLow, kHigh};
+    return _mm_clmulepi64_si128(earlier, by, 0) ^ _mm_clmulepi64_si128(earlier, by, 0x11) ^ later;
+  }
+}
+
+// Reads each byte of the message once, and copies it if asked to.
+template <bool kCopy>
+struct Reader {
+  const uint8_t* data;
+  size_t left;
+  uint8_t* copy;
+
+  void take(void* to, size_t size) {
+    std::memcpy(to, data, size);
+    if constexpr (kCopy) {
+      std::memcpy(copy, to, size);
+      copy += size;
+    }
+    data += size;
+    left -= size;
+  }
+
+  template <class V>
+  V next() {
+    V value;
+    take(&value, sizeof value);
+    return value;
+  }
+};
+
+template <bool kCopy>
+__m128i fold_strides(Reader<kCopy>& reader, uint32_t state) {
+  Vector a = reader.template next<Vector>() ^ Vector { state };
+  Vector b = reader.template next<Vector>();
+  Vector c = reader.template next<Vector>();
+  Vector d = reader.template next<Vector>();
+  while (reader.left >= kStrideBytes) {
+    a = fold<kStreams * kBits>(a, reader.template next<Vector>());
+    b = fold<kStreams * kBits>(b, reader.template next<Vector>());
+    c = fold<kStreams * kBits>(c, reader.template next<Vector>());
+    d = fold<kStreams * kBits>(d, reader.template next<Vector>());
+  }
+  const Vector all = fold<2 * kBits>(fold<kBits>(a, b), fold<kBits>(c, d));
+  __m128i block{all[0], all[1]};
+  for (int lane = 2; lane < kBits / 64; lane += 2) {
+    block = fold<128>(block, __m128i{all[lane], all[lane + 1]});
+  }
+  return block;
+}
+
+// Zeros in front of a message do not change its remainder, so they fill it up to two blocks.
+template <bool kCopy>
+__m128i fold_tail(Reader<kCopy>& reader, __m128i block) {
+  __m128i blocks[2] = {};
+  uint8_t* const start = reinterpret_cast<uint8_t*>(blocks) + kBlockBytes - reader.left;
+  std::memcpy(start, &block, kBlockBytes);
+  reader.take(start + kBlockBytes, reader.left);
+  return fold<128>(blocks[0], blocks[1]);
+}
+
+// From 128 bits to 96, to 64, and by Barrett's method to the 32-bit remainder.
+uint32_t reduce(__m128i block) {
+  const __m128i low_word{0xffffffff, 0};
+  const __m128i powers{reflected_power(96), reflected_power(64)};
+  const __m128i polynomial_and_inverse{0x1db710641, 0x1f7011641};
+  block = _mm_clmulepi64_si128(block, powers, 0) ^ _mm_srli_si128(block, 8);
+  block = _mm_clmulepi64_si128(block & low_word, powers, 0x10) ^ _mm_srli_si128(block, 4);
+  const __m128i quotient = _mm_clmulepi64_si128(block & low_word, polynomial_and_inverse, 0x10);
+  block ^= _mm_clmulepi64_si128(quotient & low_word, polynomial_and_inverse, 0);
+  return static_cast<uint32_t>(_mm_extract_epi32(block, 1));
+}
+
+template <bool kCopy>
+uint32_t fold_all(Reader<kCopy> reader, uint32_t crc) {
+  const uint32_t state = ~crc;
+  __m128i block = reader.left >= kStrideBytes ? fold_strides(reader, state)
+                                              : reader.template next<__m128i>() ^ __m128i { state };
+  while (reader.left >= kBlockBytes) block = fold<128>(block, reader.template next<__m128i>());
+  if (reader.left > 0) block = fold_tail(reader, block);
+  return ~reduce(block);
+}
+
+}  // namespace
+
+template <int kVectorBits>
+uint32_t fold_crc(uint32_t crc, const uint8_t* data, size_t size, uint8_t* copy) {
+  if (size < kBlockBytes) return extend_crc_portably(crc, data, size, copy);
+  return copy != nullptr ? fold_all(Reader<true>{data, size, copy}, crc)
+                         : fold_all(Reader<false>{data, size, nullptr}, crc);
+}
+
+template uint32_t fold_crc<kBits>(uint32_t, const uint8_t*, size_t, uint8_t*);
+
+}  // namespace weir

@@ -1,0 +1,15 @@
+// The implementations behind crc.h.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace weir {
+
+uint32_t extend_crc_portably(uint32_t crc, const uint8_t* data, size_t size, uint8_t* copy);
+
+// Defined for 128, 256 and 512, each by its own compilation of crc_fold.cc.
+template <int kVectorBits>
+uint32_t fold_crc(uint32_t crc, const uint8_t* data, size_t size, uint8_t* copy);
+
+}  // namespace weir

@@ -1,0 +1,114 @@
+#include "common/wire/endpoint.h"
+
+#include <algorithm>
+#include <array>
+
+namespace weir {
+namespace {
+
+// RFC 826: Ethernet, IPv4, their address lengths, and the opcode of a request.
+constexpr std::array<uint8_t, 8> kArpRequest{0, 1, 8, 0, 6, 4, 0, 1};
+constexpr uint8_t kArpReply = 2;
+constexpr size_t kArpBytes = 28;
+constexpr size_t kArpSenderAt = 8;
+constexpr size_t kArpTargetAt = 18;
+
+// RFC 792.
+constexpr uint8_t kEchoRequest = 8;
+constexpr uint8_t kEchoReply = 0;
+constexpr size_t kEchoHeaderBytes = 8;
+
+bool is_ping(const Ipv4Packet& packet) {
+  const ConstBytes icmp = packet.payload();
+  return packet.protocol == kProtocolIcmp && !packet.is_fragment &&
+         icmp.size() >= kEchoHeaderBytes && icmp[0] == kEchoRequest && internet_checksum(icmp) == 0;
+}
+
+}  // namespace
+
+bool Endpoint::is_addressed(const Ethernet& ethernet, ConstBytes frame) const {
+  return ethernet.destination == address_.mac ||
+         (ethernet.destination.is_group() && asks_for_us(ethernet, frame));
+}
+
+bool Endpoint::asks_for_us(const Ethernet& ethernet, ConstBytes frame) const {
+  const ConstBytes arp = frame.subspan(ethernet.size());
+  return ethernet.type == kEtherTypeArp && arp.size() >= kArpBytes &&
+         std::ranges::equal(arp.first(kArpRequest.size()), kArpRequest) &&
+         Ipv4{load_be<uint32_t>(&arp[kArpTargetAt + sizeof(Mac)])} == address_.ip;
+}
+
+std::optional<Message> Endpoint::accept(PortId port, const Ethernet& ethernet, Packet frame) {
+  if (asks_for_us(ethernet, frame.bytes())) {
+    answer_arp(port, ethernet, std::move(frame));
+    return {};
+  }
+  if (ethernet.type != kEtherTypeIpv4) return drop(Drop::kNotWeir);
+  const auto packet = parse_ipv4_packet(frame.bytes().subspan(ethernet.size()));
+  if (!packet) return drop(Drop::kMalformed);
+  if (internet_checksum(packet->header()) != 0) return drop(Drop::kBadIpChecksum);
+  if (packet->destination != address_.ip) return drop(Drop::kNotForUs);
+  if (is_ping(*packet)) {
+    answer_ping(port, ethernet, *packet);
+    return {};
+  }
+  Message message{
+      .reply_route = {port, address_, {ethernet.source, packet->source}, ethernet.vlan, udp_port_},
+      .payload = std::move(frame)};
+  if (const auto reason = read_weir(*packet, message)) return drop(*reason);
+  return message;
+}
+
+std::optional<Drop> Endpoint::read_weir(const Ipv4Packet& packet, Message& message) const {
+  if (!is_udp_to(packet, udp_port_)) return Drop::kNotWeir;
+  const auto roce = parse_roce(packet);
+  if (!roce) return Drop::kMalformed;
+  if (!has_valid_icrc(packet)) return Drop::kBadIcrc;
+  if (roce->bth.opcode != kUcSendOnly) return Drop::kNotWeir;
+  if (const auto reason = parse_header(roce->body, message.envelope.header)) return reason;
+
+  message.queue_pair = roce->bth.destination;
+  message.envelope.psn = roce->bth.psn;
+  message.envelope.ack_request = roce->bth.ack_request;
+  const ConstBytes payload = roce->body.subspan(kHeaderBytes);
+  message.payload.narrow(static_cast<size_t>(payload.data() - message.payload.data()),
+                         payload.size());
+  return {};
+}
+
+void Endpoint::answer_arp(PortId port, const Ethernet& ethernet, Packet frame) {
+  uint8_t* const arp = frame.data() + ethernet.size();
+  write_ethernet(frame.data(), {ethernet.source, address_.mac, ethernet.vlan, kEtherTypeArp});
+  arp[kArpRequest.size() - 1] = kArpReply;
+  std::memcpy(arp + kArpTargetAt, arp + kArpSenderAt, kArpTargetAt - kArpSenderAt);
+  store(arp + kArpSenderAt, address_.mac);
+  store_be(arp + kArpSenderAt + sizeof(Mac), static_cast<uint32_t>(address_.ip));
+  ports_.send(port, std::move(frame));
+}
+
+void Endpoint::answer_ping(PortId port, const Ethernet& ethernet, const Ipv4Packet& request) {
+  const ConstBytes echo = request.payload();
+  const size_t size = ethernet.size() + kIpv4Bytes + echo.size();
+  Packet reply = ports_.buffers().allocate();
+  if (!reply || reply.size() < size) {
+    drop(Drop::kNoBuffer);
+    return;
+  }
+  reply.narrow(0, size);
+  const Bytes icmp = reply.bytes().last(echo.size());
+  write_ethernet(reply.data(), {ethernet.source, address_.mac, ethernet.vlan, kEtherTypeIpv4});
+  write_ipv4(reply.data() + ethernet.size(),
+             {address_.ip, request.source, kProtocolIcmp, 0, echo.size()});
+  copy_bytes(icmp.data(), echo);
+  icmp[0] = kEchoReply;
+  store_be<uint16_t>(&icmp[2], 0);
+  store_be(&icmp[2], internet_checksum(icmp));
+  ports_.send(port, std::move(reply));
+}
+
+std::nullopt_t Endpoint::drop(Drop reason) {
+  ports_.counters().drop(reason);
+  return std::nullopt;
+}
+
+}  // namespace weir

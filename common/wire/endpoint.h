@@ -1,0 +1,41 @@
+// A node's own presence on the network. It answers ARP and ping, and lets through only Weir
+// messages that are whole: nothing behind it sees a byte whose ICRC has not passed.
+#pragma once
+
+#include <optional>
+
+#include "common/wire/route.h"
+
+namespace weir {
+
+struct Message {
+  Route reply_route;  // to the sender's control queue pair
+  QueuePair queue_pair{};
+  Envelope envelope;
+  Packet payload;
+};
+
+class Endpoint {
+ public:
+  Endpoint(const Address& address, uint16_t udp_port, Ports& ports)
+      : address_(address), udp_port_(udp_port), ports_(ports) {}
+
+  // Whether the frame is for this node, rather than one to forward or ignore.
+  bool is_addressed(const Ethernet& ethernet, ConstBytes frame) const;
+
+  // Takes a frame that `is_addressed`. If no message comes back, it was answered or counted.
+  std::optional<Message> accept(PortId port, const Ethernet& ethernet, Packet frame);
+
+ private:
+  bool asks_for_us(const Ethernet& ethernet, ConstBytes frame) const;
+  void answer_arp(PortId port, const Ethernet& ethernet, Packet frame);
+  void answer_ping(PortId port, const Ethernet& ethernet, const Ipv4Packet& request);
+  std::optional<Drop> read_weir(const Ipv4Packet& packet, Message& message) const;
+  std::nullopt_t drop(Drop reason);
+
+  Address address_;
+  uint16_t udp_port_;
+  Ports& ports_;
+};
+
+}  // namespace weir

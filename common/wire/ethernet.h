@@ -1,0 +1,61 @@
+// Ethernet (IEEE 802.3, with one optional 802.1Q tag) and IPv4 (RFC 791) headers.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "common/base/bytes.h"
+#include "common/wire/address.h"
+
+namespace weir {
+
+inline constexpr size_t kEthernetBytes = 14;
+inline constexpr size_t kVlanBytes = 4;
+inline constexpr size_t kIpv4Bytes = 20;
+inline constexpr uint16_t kEtherTypeIpv4 = 0x0800;
+inline constexpr uint16_t kEtherTypeArp = 0x0806;
+inline constexpr uint16_t kEtherTypeVlan = 0x8100;
+inline constexpr uint8_t kProtocolIcmp = 1;
+inline constexpr uint8_t kProtocolUdp = 17;
+
+constexpr size_t largest_frame(size_t mtu) { return kEthernetBytes + kVlanBytes + mtu; }
+
+struct Ethernet {
+  Mac destination;
+  Mac source;
+  std::optional<uint16_t> vlan;  // the whole tag control field
+  uint16_t type = 0;
+
+  size_t size() const { return kEthernetBytes + (vlan ? kVlanBytes : 0); }
+};
+
+struct Ipv4Packet {
+  Ipv4 source{};
+  Ipv4 destination{};
+  uint8_t protocol = 0;
+  bool is_fragment = false;
+  size_t header_bytes = 0;
+  ConstBytes bytes;  // as long as the header says, which the frame may outlast
+
+  ConstBytes header() const { return bytes.first(header_bytes); }
+  ConstBytes payload() const { return bytes.subspan(header_bytes); }
+};
+
+std::optional<Ethernet> parse_ethernet(ConstBytes frame);
+void write_ethernet(uint8_t* frame, const Ethernet& header);
+
+std::optional<Ipv4Packet> parse_ipv4_packet(ConstBytes bytes);
+
+struct Ipv4Fields {
+  Ipv4 source;
+  Ipv4 destination;
+  uint8_t protocol;
+  uint8_t type_of_service;
+  size_t payload_bytes;
+};
+void write_ipv4(uint8_t* header, const Ipv4Fields& fields);
+
+// RFC 1071. Zero over bytes that hold their right checksum.
+uint16_t internet_checksum(ConstBytes bytes);
+
+}  // namespace weir

@@ -1,0 +1,99 @@
+#include "common/wire/header.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace weir {
+namespace {
+
+constexpr uint32_t kMagic = 0x57454952;  // "WEIR"
+constexpr size_t kSealBytes = 64;
+constexpr size_t kLongestPadBytes = 3;
+constexpr uint8_t kReproducibleBit = 1;
+
+// Where each field lies. The gaps are reserved, and sent as zeros.
+constexpr size_t kVersionAt = 4;
+constexpr size_t kKindAt = 5;
+constexpr size_t kFlagsAt = 6;
+constexpr size_t kEpochCounterAt = 8;
+constexpr size_t kEpochControllerAt = 12;
+constexpr size_t kLaneAt = 14;
+constexpr size_t kAckPsnAt = 16;
+constexpr size_t kAckBitsAt = 20;
+constexpr size_t kChunkAt = 28;
+constexpr size_t kCreditAt = 32;
+constexpr size_t kMarkAt = 36;
+constexpr size_t kCollectiveAt = 40;
+constexpr size_t kCountAt = 44;
+constexpr size_t kCollectiveKindAt = 52;
+constexpr size_t kTypeAt = 53;
+constexpr size_t kOpAt = 54;
+constexpr size_t kModeAt = 55;
+constexpr size_t kContributorsAt = 62;
+
+bool is_known(Kind kind) {
+  return (kind >= Kind::kContribution && kind <= Kind::kAck) || kind == Kind::kControl;
+}
+
+}  // namespace
+
+std::optional<Drop> parse_header(ConstBytes body, Header& header) {
+  const uint8_t* const at = body.data();
+  if (body.size() <= kVersionAt || load_be<uint32_t>(at) != kMagic) return Drop::kNotWeir;
+  if (at[kVersionAt] != kProtocolVersion) return Drop::kWrongVersion;
+  if (body.size() < kHeaderBytes) return Drop::kMalformed;
+  header = {
+      .kind = Kind{at[kKindAt]},
+      .epoch = {load_be<uint32_t>(at + kEpochCounterAt),
+                load_be<uint16_t>(at + kEpochControllerAt)},
+      .lane = load_be<uint16_t>(at + kLaneAt),
+      .ack_psn = load_be<uint32_t>(at + kAckPsnAt),
+      .ack_bits = load_be<uint64_t>(at + kAckBitsAt),
+      .chunk = load_be<uint32_t>(at + kChunkAt),
+      .credit = load_be<uint32_t>(at + kCreditAt),
+      .mark = load_be<uint32_t>(at + kMarkAt),
+      .collective = load_be<uint32_t>(at + kCollectiveAt),
+      .signature = {.count = load_be<uint64_t>(at + kCountAt),
+                    .kind = CollectiveKind{at[kCollectiveKindAt]},
+                    .type = DataType{at[kTypeAt]},
+                    .op = Op{at[kOpAt]},
+                    .reproducible = (at[kModeAt] & kReproducibleBit) != 0},
+      .contributors = load_be<uint16_t>(at + kContributorsAt),
+  };
+  // A flag or mode that this version does not know would change what the payload means.
+  const bool understood = at[kFlagsAt] == 0 && (at[kModeAt] & ~kReproducibleBit) == 0;
+  if (!understood || !is_known(header.kind) || !header.signature.is_valid()) {
+    return Drop::kMalformed;
+  }
+  return {};
+}
+
+void write_header(uint8_t* to, const Header& header) {
+  std::memset(to, 0, kHeaderBytes);
+  store_be(to, kMagic);
+  to[kVersionAt] = kProtocolVersion;
+  store(to + kKindAt, header.kind);
+  store_be(to + kEpochCounterAt, header.epoch.counter);
+  store_be(to + kEpochControllerAt, header.epoch.controller);
+  store_be(to + kLaneAt, header.lane);
+  store_be(to + kAckPsnAt, header.ack_psn);
+  store_be(to + kAckBitsAt, header.ack_bits);
+  store_be(to + kChunkAt, header.chunk);
+  store_be(to + kCreditAt, header.credit);
+  store_be(to + kMarkAt, header.mark);
+  store_be(to + kCollectiveAt, header.collective);
+  store_be(to + kCountAt, header.signature.count);
+  store(to + kCollectiveKindAt, header.signature.kind);
+  store(to + kTypeAt, header.signature.type);
+  store(to + kOpAt, header.signature.op);
+  to[kModeAt] = header.signature.reproducible ? kReproducibleBit : 0;
+  store_be(to + kContributorsAt, header.contributors);
+}
+
+size_t payload_bytes_for(size_t mtu) {
+  constexpr size_t kOverheadBytes = kIpv4Bytes + kUdpBytes + kBthBytes + kHeaderBytes + kSealBytes +
+                                    kLongestPadBytes + kIcrcBytes;
+  return std::min(kMaxPayloadBytes, std::bit_floor(mtu - kOverheadBytes));
+}
+
+}  // namespace weir

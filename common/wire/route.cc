@@ -1,0 +1,94 @@
+#include "common/wire/route.h"
+
+#include <array>
+
+namespace weir {
+namespace {
+
+// As real RoCE NICs send: source ports from 49152, DSCP 26 for data and 48 for control, ECT(0).
+constexpr uint16_t kControlSourcePort = 49152;
+constexpr uint16_t kFirstLaneSourcePort = 49153;
+constexpr uint8_t kDataService = (26 << 2) | 2;
+constexpr uint8_t kControlService = (48 << 2) | 2;
+
+constexpr size_t kTransportBytes = kUdpBytes + kBthBytes + kHeaderBytes;
+constexpr size_t kLongestHeadBytes = kEthernetBytes + kVlanBytes + kIpv4Bytes + kTransportBytes;
+constexpr std::array<uint8_t, 3> kZeros{};
+
+ConstBytes pad_for(size_t payload_bytes) {
+  return {kZeros.data(), (4 - (kHeaderBytes + payload_bytes) % 4) % 4};
+}
+
+struct Head {
+  size_t size;
+  uint32_t crc;
+};
+
+Head write_head(uint8_t* frame, const Route& route, const Envelope& envelope,
+                size_t payload_bytes) {
+  const Header& header = envelope.header;
+  const Ethernet ethernet{route.remote.mac, route.local.mac, route.vlan, kEtherTypeIpv4};
+  const size_t pad_bytes = pad_for(payload_bytes).size();
+  const size_t udp_bytes = kTransportBytes + payload_bytes + pad_bytes + kIcrcBytes;
+  const bool is_data = header.kind == Kind::kContribution || header.kind == Kind::kResult;
+  uint8_t* const ip = frame + ethernet.size();
+  uint8_t* const udp = ip + kIpv4Bytes;
+
+  write_ethernet(frame, ethernet);
+  write_ipv4(ip, {route.local.ip, route.remote.ip, kProtocolUdp,
+                  is_data ? kDataService : kControlService, udp_bytes});
+  store_be(udp, header.kind == Kind::kControl
+                    ? kControlSourcePort
+                    : static_cast<uint16_t>(kFirstLaneSourcePort + header.lane));
+  store_be(udp + 2, route.udp_port);
+  store_be(udp + 4, static_cast<uint16_t>(udp_bytes));
+  store_be<uint16_t>(udp + 6, 0);
+  write_bth(udp + kUdpBytes, {.pad_bytes = static_cast<uint8_t>(pad_bytes),
+                              .destination = route.queue_pair,
+                              .ack_request = envelope.ack_request,
+                              .psn = envelope.psn});
+  write_header(udp + kUdpBytes + kBthBytes, header);
+  return {ethernet.size() + kIpv4Bytes + kTransportBytes,
+          begin_icrc({ip, kIpv4Bytes + kTransportBytes})};
+}
+
+size_t write_tail(uint8_t* to, ConstBytes pad, uint32_t icrc) {
+  copy_bytes(to, pad);
+  store(to + pad.size(), icrc);
+  return pad.size() + kIcrcBytes;
+}
+
+}  // namespace
+
+SharedPayload::SharedPayload(Packet payload) : packet(std::move(payload)) {
+  const ConstBytes pad = pad_for(packet.size());
+  crc = CrcSuffix(extend_crc(extend_crc(0, packet.bytes()), pad), packet.size() + pad.size());
+}
+
+void send_frame(Ports& ports, const Route& route, const Envelope& envelope, ConstBytes payload) {
+  Packet frame = ports.buffers().allocate();
+  if (!frame) {
+    ports.counters().drop(Drop::kNoBuffer);
+    return;
+  }
+  const ConstBytes pad = pad_for(payload.size());
+  const Head head = write_head(frame.data(), route, envelope, payload.size());
+  uint8_t* const body = frame.data() + head.size;
+  const uint32_t icrc = extend_crc(extend_crc_copying(head.crc, payload, body), pad);
+  frame.narrow(0, head.size + payload.size() + write_tail(body + payload.size(), pad, icrc));
+  ports.send(route.port, std::move(frame));
+}
+
+void send_frame(Ports& ports, const Route& route, const Envelope& envelope,
+                const SharedPayload& payload) {
+  std::array<uint8_t, kLongestHeadBytes> head_bytes;
+  std::array<uint8_t, kZeros.size() + kIcrcBytes> tail_bytes;
+  const size_t size = payload.packet.size();
+  const Head head = write_head(head_bytes.data(), route, envelope, size);
+  const size_t tail_size =
+      write_tail(tail_bytes.data(), pad_for(size), payload.crc.after(head.crc));
+  ports.send_shared(route.port, {head_bytes.data(), head.size}, payload.packet,
+                    {tail_bytes.data(), tail_size});
+}
+
+}  // namespace weir

@@ -1,0 +1,44 @@
+// Building and sending Weir frames.
+#pragma once
+
+#include <optional>
+
+#include "common/packet/core.h"
+#include "common/wire/crc.h"
+#include "common/wire/header.h"
+
+namespace weir {
+
+// All that a frame needs to reach one queue pair of one peer.
+struct Route {
+  PortId port{};
+  Address local;
+  Address remote;
+  std::optional<uint16_t> vlan;
+  uint16_t udp_port = kRoceUdpPort;
+  QueuePair queue_pair = kControlQueuePair;
+};
+
+// The BTH's fields that change from frame to frame, and the Weir header.
+struct Envelope {
+  uint32_t psn = 0;
+  bool ack_request = false;
+  Header header;
+};
+
+// A payload for many frames, whose part of the ICRC is computed once.
+struct SharedPayload {
+  SharedPayload() = default;
+  explicit SharedPayload(Packet payload);
+
+  Packet packet;
+  CrcSuffix crc;
+};
+
+// With no buffer left the frame is counted as dropped, and recovered like any lost frame.
+void send_frame(Ports& ports, const Route& route, const Envelope& envelope,
+                ConstBytes payload = {});
+void send_frame(Ports& ports, const Route& route, const Envelope& envelope,
+                const SharedPayload& payload);
+
+}  // namespace weir
