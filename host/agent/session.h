@@ -1,0 +1,60 @@
+// One client's connection: carries its requests to its member in the core, and progress back.
+// The packet thread owns it. A bad request ends this session and its job, and nothing else.
+#pragma once
+
+#include <optional>
+
+#include "common/os/unix_socket.h"
+#include "host/agent/regions.h"
+#include "host/core/host_core.h"
+
+namespace weir {
+
+class Session {
+ public:
+  Session(Socket socket, HostCore& core) : socket_(std::move(socket)), core_(core) {}
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session() { end(Departure::kDied); }
+
+  void read_socket();
+
+  // Returns whether there was work.
+  bool poll(Time now);
+  void set_asleep(bool asleep);
+
+  int fd() const { return socket_.fd(); }
+  bool has_ended() const { return has_ended_; }
+
+  // Null before the client has said hello, and after the end.
+  const Member* member() const { return member_; }
+
+ private:
+  struct Link {
+    explicit Link(const Descriptor& memory);
+
+    Mapping mapping;
+    AgentEnd channel;
+  };
+
+  void handle(const Received& message);
+  void greet(const Received& message);
+  bool take_submissions(AgentEnd& channel, Time now);
+  bool report(AgentEnd& channel);
+  void refuse(const Error& error);
+  void end(Departure departure);
+
+  Socket socket_;
+  HostCore& core_;
+  std::optional<Link> link_;
+  Regions regions_;
+  Member* member_ = nullptr;
+  FixedQueue<HeldCollective> open_{kMaxOpenCollectives};
+  uint64_t completed_ = 0;
+  uint64_t staged_ = 0;
+  Time next_beat_{};
+  bool has_reported_failure_ = false;
+  bool has_ended_ = false;
+};
+
+}  // namespace weir

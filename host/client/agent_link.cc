@@ -1,0 +1,115 @@
+#include "host/client/agent_link.h"
+
+#include <sched.h>
+
+#include "host/client/fork_guard.h"
+
+namespace weir {
+namespace {
+
+constexpr Duration kPatience = std::chrono::seconds(2);
+constexpr unsigned kChecksUntilDead = 40;
+
+Socket connect_to_agent(const Settings& settings) {
+  auto socket = Socket::connect(settings.agent_socket);
+  if (!socket) {
+    throw StatusError(
+        WEIR_ERROR_UNREACHABLE,
+        "cannot reach the agent of host {} at {}: {}; start it, or check WEIR_DIR and "
+        "WEIR_HOST",
+        settings.host, settings.agent_socket.string(), std::generic_category().message(errno));
+  }
+  return std::move(*socket);
+}
+
+weir_status status_of(Cause cause) {
+  switch (cause) {
+    case Cause::kPeerLeft:
+    case Cause::kPeerDied:
+      return WEIR_ERROR_PEER;
+    case Cause::kAborted:
+      return WEIR_ERROR_ABORTED;
+    case Cause::kTimeout:
+      return WEIR_ERROR_TIMEOUT;
+    case Cause::kMismatch:
+      return WEIR_ERROR_MISMATCH;
+    case Cause::kRefused:
+      return WEIR_ERROR_REFUSED;
+    case Cause::kUnreachable:
+      break;
+  }
+  return WEIR_ERROR_UNREACHABLE;
+}
+
+}  // namespace
+
+AgentLink::AgentLink(const Settings& settings)
+    : host_(settings.host),
+      socket_(connect_to_agent(settings)),
+      memory_(create_shared_memory("weir-channel", sizeof(ChannelLayout))),
+      mapping_(memory_),
+      channel_(*reinterpret_cast<ChannelLayout*>(mapping_.bytes().data())) {
+  prefer_huge_pages(mapping_.bytes());
+  Hello hello{.rank = static_cast<uint32_t>(settings.rank),
+              .ranks = static_cast<uint32_t>(settings.size),
+              .timeout_ns = settings.timeout.count()};
+  settings.tenant.copy(hello.tenant.data(), kMaxNameBytes);
+  settings.job.copy(hello.job.data(), kMaxNameBytes);
+  // If this fails the agent has hung up, and `trouble` will say why.
+  socket_.send(bytes_of(hello), kPatience, memory_.get());
+  memory_ = {};
+  withhold_from_children(socket_.fd());
+}
+
+AgentLink::~AgentLink() { stop_withholding(socket_.fd()); }
+
+bool AgentLink::send(const Request& request, int attachment) const {
+  return socket_.send(bytes_of(request), kPatience, attachment);
+}
+
+Place AgentLink::share(const Allocation& allocation, const uint8_t* address) {
+  const Region& region = *allocation.region();
+  if (shared_regions_.emplace(region.id, allocation.region()).second) {
+    std::erase_if(shared_regions_, [&](const auto& entry) {
+      return entry.second.expired() && send({.type = RequestType::kUnmap, .region = entry.first});
+    });
+    send({.type = RequestType::kMap, .region = region.id}, region.memory.get());
+  }
+  return {region.id, static_cast<uint64_t>(address - region.mapping.bytes().data())};
+}
+
+void AgentLink::wake_agent_if_asleep() {
+  if (channel_.must_wake_agent()) socket_.send(bytes_of(Request{.type = RequestType::kWake}));
+}
+
+std::optional<StatusError> AgentLink::trouble(Time now) {
+  if (const auto failure = channel_.failure()) {
+    return StatusError(status_of(failure->cause), "{}", failure->text);
+  }
+  if (now < next_health_check_) return {};
+  next_health_check_ = now + kHealthCheckInterval;
+  return check_agent();
+}
+
+std::optional<StatusError> AgentLink::check_agent() {
+  if (const auto message = socket_.receive()) {
+    if (message->bytes.empty()) {
+      return StatusError(WEIR_ERROR_UNREACHABLE, "the agent of host {} has died or was stopped",
+                         host_);
+    }
+    return StatusError(WEIR_ERROR_REFUSED, "the agent of host {} refused: {}", host_,
+                       message->bytes);
+  }
+  if (std::exchange(last_pulse_, channel_.pulse()) != last_pulse_) checks_without_pulse_ = 0;
+  if (++checks_without_pulse_ <= kChecksUntilDead) return {};
+  return StatusError(WEIR_ERROR_UNREACHABLE, "the agent of host {} has not run for {:g} s", host_,
+                     to_seconds(kChecksUntilDead * kHealthCheckInterval));
+}
+
+void AgentLink::hang_up(RequestType farewell) {
+  const bool is_frozen = checks_without_pulse_ > kChecksUntilDead;
+  if (!send({.type = farewell}) || is_frozen) return;
+  socket_.receive(kPatience);
+}
+
+}  // namespace weir

@@ -1,0 +1,55 @@
+// A communicator's tie to its agent: the socket, the channel, and a watch on the agent's health.
+// For one thread at a time.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "common/os/unix_socket.h"
+#include "host/client/settings.h"
+#include "host/client/shared_heap.h"
+#include "host/client/status.h"
+#include "host/shm/channel.h"
+
+namespace weir {
+
+inline constexpr Duration kHealthCheckInterval = std::chrono::milliseconds(100);
+
+class AgentLink {
+ public:
+  // Connects, and asks to join the job.
+  explicit AgentLink(const Settings& settings);
+  AgentLink(const AgentLink&) = delete;
+  AgentLink& operator=(const AgentLink&) = delete;
+  ~AgentLink();
+
+  ClientEnd& channel() { return channel_; }
+
+  // Where the agent will find this address, which lies in the allocation.
+  Place share(const Allocation& allocation, const uint8_t* address);
+
+  void wake_agent_if_asleep();
+
+  // Why the job cannot go on, if it cannot.
+  std::optional<StatusError> trouble(Time now);
+
+  // Returns once the agent has let go of this process's buffers, or has failed to answer.
+  void hang_up(RequestType farewell);
+
+ private:
+  bool send(const Request& request, int attachment = -1) const;
+  std::optional<StatusError> check_agent();
+
+  std::string host_;
+  Socket socket_;
+  Descriptor memory_;
+  Mapping mapping_;
+  ClientEnd channel_;
+  std::map<RegionId, std::weak_ptr<const Region>> shared_regions_;
+  Time next_health_check_{};
+  uint64_t last_pulse_ = 0;
+  unsigned checks_without_pulse_ = 0;
+};
+
+}  // namespace weir

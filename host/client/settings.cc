@@ -1,0 +1,133 @@
+#include "host/client/settings.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstring>
+#include <sstream>
+#include <vector>
+
+#include "common/base/name.h"
+#include "common/base/rank.h"
+#include "common/base/units.h"
+#include "common/os/fabric_dir.h"
+#include "host/client/status.h"
+
+namespace weir {
+namespace {
+
+constexpr Duration kDefaultTimeout = std::chrono::minutes(30);
+
+struct RankVariables {
+  const char* rank;
+  const char* size;
+};
+constexpr std::array<RankVariables, 4> kRankVariables{
+    {{"RANK", "WORLD_SIZE"},
+     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+     {"PMI_RANK", "PMI_SIZE"},
+     {"SLURM_PROCID", "SLURM_NTASKS"}}};
+
+int32_t integer_variable(const char* name) {
+  const std::string text = environment(name).value_or("");
+  int32_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) {
+    throw StatusError(WEIR_ERROR_INVALID, "{} must be a whole number, not '{}'", name, text);
+  }
+  return value;
+}
+
+std::pair<int32_t, int32_t> rank_and_size(const weir_config& config) {
+  if (config.size != 0) return {config.rank, config.size};
+  for (const auto& [rank, size] : kRankVariables) {
+    if (environment(rank)) return {integer_variable(rank), integer_variable(size)};
+  }
+  throw StatusError(WEIR_ERROR_INVALID,
+                    "this process has no rank: start it with `weir run -n N -- COMMAND`, or set "
+                    "RANK and WORLD_SIZE");
+}
+
+std::optional<std::string> chosen(const char* given, const char* variable) {
+  return given != nullptr ? given : environment(variable);
+}
+
+std::string name_setting(const char* given, const char* variable, std::string_view fallback) {
+  std::string name = chosen(given, variable).value_or(std::string(fallback));
+  if (!is_valid_name(name)) {
+    throw StatusError(WEIR_ERROR_INVALID,
+                      "the name for {} must have 1 to {} bytes and no control characters", variable,
+                      kMaxNameBytes);
+  }
+  return name;
+}
+
+Duration timeout_setting(uint64_t given_ms) {
+  if (given_ms != 0) return from_milliseconds(given_ms);
+  const auto text = environment("WEIR_TIMEOUT");
+  if (!text) return kDefaultTimeout;
+  try {
+    const Duration timeout = parse_duration(*text);
+    if (timeout == Duration::zero()) throw Error("it must be above zero");
+    return timeout;
+  } catch (const Error& error) {
+    throw StatusError(WEIR_ERROR_INVALID, "WEIR_TIMEOUT: {}", error.what());
+  }
+}
+
+std::vector<std::string> split(const std::string& text, char separator) {
+  std::vector<std::string> items;
+  std::istringstream stream(text);
+  for (std::string item; std::getline(stream, item, separator);) items.push_back(item);
+  return items;
+}
+
+// The launcher lists each rank's host. Without it, agents go in natural order: h2 before h10.
+std::vector<std::string> hosts_in(const FabricDir& dir) {
+  std::error_code ignored;
+  if (std::filesystem::exists(dir.placement_file(), ignored)) {
+    return split(read_file(dir.placement_file()), '\n');
+  }
+  std::vector<std::string> hosts;
+  for (const auto& entry : std::filesystem::directory_iterator(dir.path, ignored)) {
+    if (entry.path().extension() == kAgentSuffix) hosts.push_back(entry.path().stem());
+  }
+  std::ranges::sort(hosts, [](auto& a, auto& b) { return ::strverscmp(a.c_str(), b.c_str()) < 0; });
+  return hosts;
+}
+
+}  // namespace
+
+Duration from_milliseconds(uint64_t milliseconds) {
+  return std::chrono::milliseconds(std::min(milliseconds, uint64_t{1} << 42));
+}
+
+Settings resolve_settings(const weir_config& config) {
+  const auto [rank, size] = rank_and_size(config);
+  if (size < 1 || size > static_cast<int32_t>(kMaxRanks) || rank < 0 || rank >= size) {
+    throw StatusError(WEIR_ERROR_INVALID,
+                      "rank {} of {} is impossible: a job has 1 to {} ranks, counted from 0", rank,
+                      size, kMaxRanks);
+  }
+  Settings settings{.rank = rank,
+                    .size = size,
+                    .job = name_setting(config.job, "WEIR_JOB", "default"),
+                    .tenant = name_setting(config.tenant, "WEIR_TENANT", kDefaultTenant),
+                    .timeout = timeout_setting(config.timeout_ms)};
+
+  const FabricDir dir =
+      config.dir != nullptr ? FabricDir{config.dir} : FabricDir::from_environment();
+  const auto listed = chosen(config.host, "WEIR_HOST");
+  const std::vector<std::string> hosts = listed ? split(*listed, ',') : hosts_in(dir);
+  if (hosts.empty()) {
+    throw StatusError(WEIR_ERROR_UNREACHABLE,
+                      "no weir-agent listens in {}: start this program with `weir run`, or set "
+                      "WEIR_DIR to the folder of a fabric that is up",
+                      dir.path.string());
+  }
+  settings.host = hosts[static_cast<size_t>(rank) % hosts.size()];
+  settings.agent_socket = dir.agent_socket(settings.host);
+  return settings;
+}
+
+}  // namespace weir

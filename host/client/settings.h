@@ -1,0 +1,28 @@
+// Who a rank is and where its agent listens: the caller's choices, completed from the environment.
+#pragma once
+
+#include <string>
+
+#include "common/base/time.h"
+#include "common/os/files.h"
+#include "host/client/weir.h"
+
+namespace weir {
+
+struct Settings {
+  int32_t rank = 0;
+  int32_t size = 0;
+  std::string job;
+  std::string tenant;
+  std::string host;
+  Path agent_socket;
+  Duration timeout{};
+};
+
+// Throws a StatusError that names the remedy.
+Settings resolve_settings(const weir_config& config);
+
+// Very long times become about a century.
+Duration from_milliseconds(uint64_t milliseconds);
+
+}  // namespace weir

@@ -1,0 +1,46 @@
+// All that an agent decides, with no I/O of its own. One thread drives it.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "common/base/random.h"
+#include "common/fabric/fabric.h"
+#include "host/core/member.h"
+
+namespace weir {
+
+struct JoinRequest {
+  std::string tenant;
+  std::string job;
+  Rank rank = 0;
+  uint16_t ranks = 0;
+  Duration timeout{};
+};
+
+class HostCore final : public Core {
+ public:
+  // `seed` must differ from one start of an agent to the next: its members' tokens come from it.
+  HostCore(const Fabric& fabric, const Host& self, uint64_t seed, Ports& ports);
+
+  // The member stays valid until its `close`.
+  Member& join(const JoinRequest& request, Time now);
+
+  void receive(PortId port, std::span<Packet> frames, Time now) override;
+  Time transmit(Time now) override;
+
+  size_t member_count() const { return members_.size(); }
+
+ private:
+  void receive_frame(PortId port, Packet frame, Time now);
+  void receive_control(const Message& message);
+
+  Ports& ports_;
+  Endpoint endpoint_;
+  Uplink uplink_;
+  Random random_;
+  std::vector<std::unique_ptr<Member>> members_;
+  std::vector<Member*> by_queue_pair_;
+};
+
+}  // namespace weir

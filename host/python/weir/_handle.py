@@ -1,0 +1,85 @@
+"""The lifetime of a C communicator, its requests, and the arrays that they use."""
+
+from __future__ import annotations
+
+import ctypes
+import threading
+from collections.abc import Callable
+
+from ._library import Config, Error, Status, check, library
+
+# Calls wait in slices this long, so that Python can handle Ctrl-C between them.
+SLICE_MS = 100
+
+
+class Pending:
+    """One C request. It holds its arrays until the library has let go of them."""
+
+    def __init__(self, arrays: object) -> None:
+        self.pointer = ctypes.c_void_p()
+        self.error: Error | None = None
+        self._arrays = arrays
+        self._lock = threading.Lock()
+
+    def poll(self, wait_ms: int) -> bool:
+        """Whether it has ended. If so, the C request is freed, and `error` has the outcome."""
+        if not self._lock.acquire(timeout=wait_ms / 1000):
+            return False
+        try:
+            return not self.pointer or self._poll(wait_ms)
+        finally:
+            self._lock.release()
+
+    def _poll(self, wait_ms: int) -> bool:
+        done = ctypes.c_int()
+        try:
+            check(library().weir_test_for(self.pointer, wait_ms, ctypes.byref(done)))
+            if not done:
+                return False
+            pointer, self.pointer = self.pointer, ctypes.c_void_p()
+            check(library().weir_wait(pointer))
+        except Error as error:
+            self.pointer, self.error = ctypes.c_void_p(), error
+        self._arrays = None
+        return True
+
+
+class Handle:
+    """A C communicator that any thread may use or close."""
+
+    def __init__(self, config: Config) -> None:
+        self._pointer = ctypes.c_void_p()
+        self._lock = threading.RLock()
+        # In order of starting. Callers may drop a request, so it is kept here until it ends.
+        self._pending: list[Pending] = []
+        check(library().weir_comm_icreate(ctypes.byref(config), ctypes.byref(self._pointer)))
+        self.rank: int = library().weir_comm_rank(self._pointer)
+        self.size: int = library().weir_comm_size(self._pointer)
+
+    def wait_until_ready(self) -> None:
+        ready = ctypes.c_int()
+        while not ready:
+            check(library().weir_comm_ready(self._pointer, SLICE_MS, ctypes.byref(ready)))
+
+    def start(self, function: Callable[..., int], arrays: object, *arguments: object) -> Pending:
+        pending = Pending(arrays)
+        with self._lock:
+            if not self._pointer:
+                raise Error("the communicator is closed", Status.ABORTED)
+            while self._pending and self._pending[0].poll(0):
+                del self._pending[0]
+            self._pending.append(pending)
+            check(function(self._pointer, *arguments, ctypes.byref(pending.pointer)))
+        return pending
+
+    def abort(self) -> None:
+        with self._lock:
+            if self._pointer:
+                check(library().weir_comm_abort(self._pointer))
+
+    def close(self) -> None:
+        with self._lock:
+            pointer, self._pointer = self._pointer, ctypes.c_void_p()
+            library().weir_comm_destroy(pointer)
+            while self._pending:
+                self._pending.pop().poll(0)

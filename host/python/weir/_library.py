@@ -1,0 +1,96 @@
+"""libweir's C API, through ctypes, which releases the GIL during each call."""
+
+from __future__ import annotations
+
+import ctypes
+import enum
+import functools
+import os
+from ctypes import POINTER, c_char_p, c_int, c_int32, c_size_t, c_uint64, c_void_p
+from pathlib import Path
+
+REPRODUCIBLE = 1
+
+
+class Status(enum.IntEnum):
+    """The kind of a failure; weir.h describes each."""
+
+    INVALID = 1
+    SYSTEM = 2
+    UNREACHABLE = 3
+    REFUSED = 4
+    MISMATCH = 5
+    PEER = 6
+    ABORTED = 7
+    TIMEOUT = 8
+
+
+class Error(Exception):
+    """Any failure of Weir's. The message names the cause, and `status` its kind."""
+
+    def __init__(self, message: str, status: Status = Status.INVALID) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Config(ctypes.Structure):
+    _fields_ = [
+        ("struct_size", c_size_t),
+        ("rank", c_int32),
+        ("size", c_int32),
+        ("job", c_char_p),
+        ("tenant", c_char_p),
+        ("dir", c_char_p),
+        ("host", c_char_p),
+        ("timeout_ms", c_uint64),
+    ]
+
+
+class Options(ctypes.Structure):
+    _fields_ = [("struct_size", c_size_t), ("flags", c_uint64), ("timeout_ms", c_uint64)]
+
+
+_HANDLE_OUT = POINTER(c_void_p)
+_REDUCTION = (c_void_p, c_void_p, c_void_p, c_uint64, c_int, c_int, POINTER(Options))
+_ARGUMENTS: dict[str, tuple[object, ...]] = {
+    "weir_comm_icreate": (POINTER(Config), _HANDLE_OUT),
+    "weir_comm_ready": (c_void_p, c_uint64, POINTER(c_int)),
+    "weir_comm_rank": (c_void_p,),
+    "weir_comm_size": (c_void_p,),
+    "weir_comm_abort": (c_void_p,),
+    "weir_comm_destroy": (c_void_p,),
+    "weir_alloc": (c_size_t, _HANDLE_OUT),
+    "weir_free": (c_void_p,),
+    "weir_iallreduce": (*_REDUCTION, _HANDLE_OUT),
+    "weir_wait": (c_void_p,),
+    "weir_test_for": (c_void_p, c_uint64, POINTER(c_int)),
+}
+
+
+def _location() -> str:
+    if chosen := os.environ.get("WEIR_LIBRARY"):
+        return chosen
+    # In a build folder, this package is at host/python/weir below the library.
+    built = Path(__file__).parent.parent.parent.parent / "libweir.so"
+    return str(built) if built.exists() else "libweir.so.1"
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    try:
+        loaded = ctypes.CDLL(_location())
+    except OSError as error:
+        raise Error(
+            f"cannot load libweir: {error}; start this program with `weir run`, "
+            "or set WEIR_LIBRARY to the library's path",
+            Status.SYSTEM,
+        ) from None
+    for name, arguments in _ARGUMENTS.items():
+        getattr(loaded, name).argtypes = arguments
+    loaded.weir_last_error.restype = c_char_p
+    return loaded
+
+
+def check(status: int) -> None:
+    if status != 0:
+        raise Error(library().weir_last_error().decode(errors="replace"), Status(status))

@@ -1,0 +1,63 @@
+// What a client sends its agent over the socket. The agent answers only to refuse, in plain text.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <string_view>
+
+#include "common/base/name.h"
+
+namespace weir {
+
+// Covers these messages and the channel's layout.
+inline constexpr uint32_t kChannelVersion = 1;
+
+enum class RegionId : uint64_t {};
+
+enum class RequestType : uint32_t {
+  kHello = 1,  // with the channel's memory attached
+  kMap,        // with a region's memory attached
+  kUnmap,
+  kWake,
+  kFinish,
+  kAbort,
+};
+
+// The first two fields keep their places in every version.
+struct Request {
+  uint32_t version = kChannelVersion;
+  RequestType type{};
+  RegionId region{};
+};
+
+using NameField = std::array<char, kMaxNameBytes + 8>;
+
+struct Hello {
+  Request request{.type = RequestType::kHello};
+  uint32_t rank = 0;
+  uint32_t ranks = 0;
+  int64_t timeout_ns = 0;
+  NameField tenant{};
+  NameField job{};
+};
+
+inline std::string_view name_in(const NameField& field) {
+  return {field.data(), ::strnlen(field.data(), field.size())};
+}
+
+template <class T>
+std::string_view bytes_of(const T& message) {
+  return {reinterpret_cast<const char*>(&message), sizeof message};
+}
+
+template <class T>
+std::optional<T> message_from(std::string_view bytes) {
+  if (bytes.size() < sizeof(T)) return {};
+  T message;
+  std::memcpy(&message, bytes.data(), sizeof message);
+  return message;
+}
+
+}  // namespace weir

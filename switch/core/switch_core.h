@@ -1,0 +1,35 @@
+// All that a switch decides, with no I/O of its own. One thread drives it.
+#pragma once
+
+#include "common/fabric/fabric.h"
+#include "common/wire/endpoint.h"
+#include "switch/controller/controller.h"
+#include "switch/core/job_table.h"
+#include "switch/forward/bridge.h"
+
+namespace weir {
+
+class SwitchCore final : public Core {
+ public:
+  SwitchCore(const Fabric& fabric, const Switch& self, Ports& ports);
+
+  void receive(PortId port, std::span<Packet> frames, Time now) override;
+  Time transmit(Time now) override;
+
+  const Pool& pool() const { return jobs_.pool(); }
+  std::vector<JobStatus> jobs() const { return controller_.status(); }
+
+ private:
+  void receive_frame(PortId port, Packet frame, Time now);
+
+  Ports& ports_;
+  Endpoint endpoint_;
+  Bridge bridge_;
+  JobTable jobs_;
+  Controller controller_;
+};
+
+// How many payloads a switch's pool holds.
+uint32_t pool_slots(const Fabric& fabric, const Switch& self);
+
+}  // namespace weir

@@ -1,0 +1,56 @@
+#include "switch/forward/bridge.h"
+
+#include <algorithm>
+
+namespace weir {
+namespace {
+
+constexpr unsigned kTableBits = 13;
+
+// IEEE 802.1Q: pause, LLDP and spanning-tree frames stay on their link.
+bool is_link_local(const Mac& mac) {
+  constexpr std::array<uint8_t, 5> kPrefix{0x01, 0x80, 0xc2, 0, 0};
+  return std::equal(kPrefix.begin(), kPrefix.end(), mac.bytes.begin()) && mac.bytes[5] < 0x10;
+}
+
+}  // namespace
+
+Bridge::Bridge(Ports& ports) : ports_(ports), stations_(size_t{1} << kTableBits) {}
+
+Bridge::Station& Bridge::station_for(const Mac& mac) {
+  uint64_t key = 0;
+  std::memcpy(&key, mac.bytes.data(), mac.bytes.size());
+  return stations_[(key * 0x9e3779b97f4a7c15) >> (64 - kTableBits)];
+}
+
+void Bridge::learn(const Mac& source, PortId port) {
+  if (!source.is_group()) station_for(source) = {source, port, true};
+}
+
+void Bridge::forward(PortId from, const Ethernet& ethernet, Packet frame) {
+  const Station& station = station_for(ethernet.destination);
+  const bool known = station.known && station.mac == ethernet.destination;
+  if (is_link_local(ethernet.destination) || ports_.count() == 1 ||
+      (known && station.port == from)) {
+    return ports_.counters().drop(Drop::kNoRoute);
+  }
+  ++ports_.counters().forwarded;
+  if (known) {
+    ports_.send(station.port, std::move(frame));
+  } else {
+    flood(from, frame.bytes());
+  }
+}
+
+void Bridge::flood(PortId from, ConstBytes frame) {
+  for (size_t index = 0; index < ports_.count(); ++index) {
+    if (index == index_of(from)) continue;
+    if (Packet copy = copy_to_packet(ports_.buffers(), frame)) {
+      ports_.send(static_cast<PortId>(index), std::move(copy));
+    } else {
+      ports_.counters().drop(Drop::kNoBuffer);
+    }
+  }
+}
+
+}  // namespace weir

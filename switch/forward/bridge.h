@@ -1,0 +1,33 @@
+// A learning bridge for the frames that are not for the switch itself.
+#pragma once
+
+#include <vector>
+
+#include "common/packet/core.h"
+#include "common/wire/ethernet.h"
+
+namespace weir {
+
+class Bridge {
+ public:
+  explicit Bridge(Ports& ports);
+
+  void learn(const Mac& source, PortId port);
+  void forward(PortId from, const Ethernet& ethernet, Packet frame);
+
+ private:
+  struct Station {
+    Mac mac;
+    PortId port{};
+    bool known = false;
+  };
+
+  Station& station_for(const Mac& mac);
+  void flood(PortId from, ConstBytes frame);
+
+  Ports& ports_;
+  // Direct-mapped: a collision forgets a station, which costs a flood and no memory.
+  std::vector<Station> stations_;
+};
+
+}  // namespace weir

@@ -1,0 +1,29 @@
+#include "switch/pool/fair_share.h"
+
+namespace weir {
+
+void share_fairly(uint64_t supply, std::span<Claim> claims) {
+  uint64_t open_weight = 0;
+  for (Claim& claim : claims) {
+    claim.share = 0;
+    if (claim.demand > 0) open_weight += claim.weight;
+  }
+  // Satisfying a modest claim raises the level for the rest, which may satisfy another.
+  for (bool satisfied_one = true; satisfied_one;) {
+    satisfied_one = false;
+    for (Claim& claim : claims) {
+      if (claim.share == claim.demand || claim.demand * open_weight > supply * claim.weight)
+        continue;
+      claim.share = claim.demand;
+      supply -= claim.demand;
+      open_weight -= claim.weight;
+      satisfied_one = true;
+    }
+  }
+  if (open_weight == 0) return;
+  for (Claim& claim : claims) {
+    if (claim.share != claim.demand) claim.share = supply * claim.weight / open_weight;
+  }
+}
+
+}  // namespace weir
