@@ -1,0 +1,190 @@
+// The `weir` command's arguments. It links no DPDK.
+#include <CLI/CLI.hpp>
+#include <charconv>
+
+#include "common/base/name.h"
+#include "common/base/rank.h"
+#include "common/base/units.h"
+#include "common/fabric/fabric_file.h"
+#include "common/wire/header.h"
+#include "tools/bench/bench.h"
+#include "tools/launcher/commands.h"
+#include "tools/launcher/say.h"
+#include "tools/status/command.h"
+
+namespace weir {
+namespace {
+
+constexpr const char* kFabricGroup = "Fabric options";
+
+template <class T, class Parse>
+CLI::Option* add_parsed(CLI::App& app, const std::string& flag, const std::string& type_name,
+                        T& value, Parse parse, const std::string& help) {
+  const auto set = [&value, parse, flag](const std::string& text) {
+    try {
+      value = parse(text);
+    } catch (const Error& error) {
+      throw CLI::ValidationError(flag, error.what());
+    }
+  };
+  return app.add_option_function<std::string>(flag, set, help)->type_name(type_name);
+}
+
+// CLI11's own integers take "010" for octal and "-1" for a huge number.
+template <class T>
+auto whole_number(T least, T most) {
+  return [=](const std::string& text) {
+    T value = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error != std::errc() || end != text.data() + text.size() || value < least || value > most) {
+      throw Error("'{}' is not a whole number from {} to {}", text, least, most);
+    }
+    return value;
+  };
+}
+
+std::string as_text(const std::string& text) {
+  if (text.empty()) throw Error("it must not be empty");
+  return text;
+}
+
+std::string as_name(const std::string& text) {
+  if (!is_valid_name(text))
+    throw Error("a name has 1 to {} bytes, and no control characters", kMaxNameBytes);
+  return text;
+}
+
+Vdev parse_vdev(const std::string& text) {
+  const auto* const name = std::ranges::find(kVdevNames, text);
+  if (name == kVdevNames.end()) throw Error("'{}' is neither virtio nor memif", text);
+  return static_cast<Vdev>(name - kVdevNames.begin());
+}
+
+// Returns the options that make sense only for a new fabric.
+std::vector<CLI::Option*> add_fabric_options(CLI::App& app, FabricOptions& options) {
+  std::vector<CLI::Option*> added;
+  const auto add = [&](const char* flag, const char* type, auto& value, auto parse,
+                       const char* help) {
+    added.push_back(add_parsed(app, flag, type, value, parse, help)->group(kFabricGroup));
+  };
+  add("--fabric", "FILE", options.file, as_text,
+      "A fabric file, instead of one switch and N hosts");
+  add("--vdev", "KIND", options.vdev, parse_vdev, "virtio (default) or memif");
+  add("--mtu", "N", options.mtu, whole_number(kMinMtu, kMaxMtu), "Default 9000");
+  add("--pool", "SIZE", options.pool_bytes, parse_pool_size, "Each switch's slots; default 8MiB");
+  add("--rate", "RATE", options.bits_per_second, parse_rate, "Shape every link, like 1Gb/s");
+  add("--loss", "P", options.loss, parse_probability, "Per frame, on every link, both ways");
+  add("--duplicate", "P", options.duplicate, parse_probability, "Likewise");
+  add("--reorder", "P", options.reorder, parse_probability, "Likewise");
+  add("--corrupt", "P", options.corrupt, parse_probability, "Likewise; flips one bit");
+  add("--seed", "S", options.seed, whole_number<uint64_t>(0, INT64_MAX), "For those faults");
+  add("--capture", "FILE", options.capture, as_text, "The first switch's frames, as pcapng");
+  return added;
+}
+
+std::vector<CLI::Option*> add_launch_options(CLI::App& app, LaunchOptions& options) {
+  add_parsed(app, "-n", "N", options.ranks, whole_number(1U, kMaxRanks),
+             "Ranks, and hosts of a default fabric; default 2, or the fabric's own");
+  add_parsed(app, "--report", "FILE", options.report, as_text, "The status JSON at the end")
+      ->group(kFabricGroup);
+  return add_fabric_options(app, options.fabric);
+}
+
+CLI::App* add_run(CLI::App& app, LaunchOptions& options) {
+  CLI::App& run = *app.add_subcommand("run", "Run a command once per rank, on a local fabric");
+  CLI::Option* const dir =
+      add_parsed(run, "--dir", "DIR", options.dir, as_text, "Use the fabric that is up there");
+  for (CLI::Option* option : add_launch_options(run, options)) option->excludes(dir);
+  add_parsed(run, "--tenant", "T", options.tenant, as_name, "The job's tenant");
+  run.add_option("--hosts", options.hosts, "The hosts to fill, like h0,h1")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  run.add_flag("--once", options.once, "Run the command once; it starts its own ranks");
+  run.footer("The command follows --. Example:\n  weir run -n 4 -- weir bench -b 8 -e 128M -f 2");
+  return &run;
+}
+
+CLI::App* add_up(CLI::App& app, LaunchOptions& options) {
+  CLI::App& up = *app.add_subcommand("up", "Keep a local fabric up, until SIGINT or SIGTERM");
+  add_parsed(up, "--dir", "DIR", options.dir, as_text, "The folder for its sockets")->required();
+  CLI::Option* const restart =
+      add_parsed(up, "--restart", "NODE", options.restart, as_text, "Start a dead node again");
+  for (CLI::Option* option : add_launch_options(up, options)) option->excludes(restart);
+  up.footer("Example:\n  weir up --dir /tmp/fabric -n 4 --loss 1%");
+  return &up;
+}
+
+CLI::App* add_bench(CLI::App& app, BenchOptions& options) {
+  CLI::App& bench = *app.add_subcommand("bench", "Be one rank of a benchmark, as in nccl-tests");
+  const auto count = [](unsigned least) { return whole_number(least, 1'000'000'000U); };
+  add_parsed(bench, "-b,--minbytes", "SIZE", options.min_bytes, parse_size,
+             "First size; default 32M");
+  add_parsed(bench, "-e,--maxbytes", "SIZE", options.max_bytes, parse_size,
+             "Last size; default 32M");
+  add_parsed(bench, "-i,--stepbytes", "SIZE", options.step_bytes, parse_size, "Step; default 1M");
+  add_parsed(bench, "-f,--stepfactor", "N", options.step_factor, whole_number(1U, 1U << 20),
+             "Multiply sizes by this instead");
+  add_parsed(bench, "-n,--iters", "N", options.iterations, count(1),
+             "Timed iterations; default 20");
+  add_parsed(bench, "-w,--warmup_iters", "N", options.warmups, count(0), "Before those; default 5");
+  add_parsed(bench, "-c,--check", "N", options.checks, count(0), "Checked iterations; default 1");
+  add_parsed(bench, "-r,--root", "RANK", options.root, count(0), "Unused by all-reduce");
+  add_parsed(bench, "-J,--output_file", "FILE", options.json, as_text, "Also write JSON");
+  bench.add_option("-d,--datatype", options.type, "A type, or all; default float32");
+  bench.add_option("-o,--op", options.op, "An op, or all; default sum");
+  bench.add_option("--collective", options.collective)->check(CLI::IsMember({"allreduce"}));
+  bench.add_option("--memory", options.memory, "Default shared")
+      ->check(CLI::IsMember({"shared", "ordinary"}));
+  bench.add_flag("--reproducible", options.reproducible, "Add in rank order");
+  bench.footer("Example:\n  weir run -n 4 -- weir bench -b 8 -e 128M -f 2");
+  return &bench;
+}
+
+int run_command_line(std::vector<std::string> arguments) {
+  // All that follows -- is the user's command, and is never parsed.
+  LaunchOptions launch;
+  const auto separator = std::ranges::find(arguments, "--");
+  if (separator != arguments.end()) launch.command.assign(separator + 1, arguments.end());
+  arguments.erase(separator, arguments.end());
+
+  BenchOptions bench_options;
+  FabricDir status_dir = FabricDir::from_environment();
+  bool as_json = false;
+  CLI::App app("Weir sums gradients in the network.", "weir");
+  app.set_version_flag("--version", WEIR_VERSION);
+  app.require_subcommand(1);
+  app.footer("Example:\n  weir run -n 4 -- python3 train.py");
+  const CLI::App* const run = add_run(app, launch);
+  const CLI::App* const up = add_up(app, launch);
+  const CLI::App* const bench = add_bench(app, bench_options);
+  CLI::App& status = *app.add_subcommand("status", "Show counters, jobs, and who waits for whom");
+  add_parsed(status, "--dir", "DIR", status_dir.path, as_text,
+             "The fabric's folder; default $WEIR_DIR");
+  status.add_flag("--json", as_json, "For programs");
+  status.footer("Example:\n  weir status --dir /tmp/fabric");
+
+  try {
+    std::ranges::reverse(arguments);
+    app.parse(arguments);
+    if (run->parsed() == launch.command.empty()) throw CLI::ExtrasError({});
+  } catch (const CLI::ParseError& error) {
+    if (error.get_name() != "ExtrasError" || !run->parsed()) return app.exit(error) == 0 ? 0 : 2;
+    say("`weir run` takes its options, then --, then a command, like: weir run -n 4 -- weir bench");
+    return 2;
+  }
+  if (run->parsed()) return run_job(launch);
+  if (up->parsed()) return launch.restart.empty() ? keep_fabric_up(launch) : restart_node(launch);
+  return bench->parsed() ? run_bench(bench_options) : show_status(status_dir, as_json);
+}
+
+}  // namespace
+}  // namespace weir
+
+int main(int argc, char** argv) {
+  try {
+    return weir::run_command_line({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    weir::say(error.what());
+    return 1;
+  }
+}

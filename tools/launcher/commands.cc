@@ -1,0 +1,118 @@
+#include "tools/launcher/commands.h"
+
+#include "common/os/clock.h"
+#include "common/os/unix_socket.h"
+#include "tools/launcher/local_fabric.h"
+#include "tools/launcher/ranks.h"
+#include "tools/status/status.h"
+
+namespace weir {
+namespace {
+
+using std::chrono::seconds;
+
+constexpr std::string_view kRestarted = "ok";
+
+// So that a wrong path costs no run. Appending leaves an earlier file as it is until then.
+void check_outputs(const LaunchOptions& options) {
+  for (const Path& path : {options.report, options.fabric.capture}) {
+    if (!path.empty()) open_for_writing(path, true);
+  }
+}
+
+bool has_jobs(const FabricDir& dir, const Fabric& fabric) {
+  const auto status = node_status(dir, fabric.controller().name);
+  return status && !status->at("jobs").empty();
+}
+
+// The last ranks' farewells may still be on their way, so it waits a moment for them.
+void write_report(const LaunchOptions& options, const FabricDir& dir, const Fabric& fabric,
+                  Supervisor& supervisor) {
+  if (options.report.empty()) return;
+  const Time patience = monotonic_now() + seconds(1);
+  while (has_jobs(dir, fabric) && monotonic_now() < patience) {
+    supervisor.pause(std::chrono::milliseconds(10));
+  }
+  write_file(options.report, fabric_status(dir, fabric).dump(2) + "\n");
+}
+
+int run_on_running_fabric(const LaunchOptions& options) {
+  const FabricDir dir{std::filesystem::absolute(options.dir)};
+  const Fabric fabric = running_fabric(dir);
+  const std::vector<std::string> hosts = place_ranks(options, fabric);
+  return supervise(
+      [&](Supervisor& supervisor) {
+        const int code = run_ranks(supervisor, options, dir, hosts, [] {});
+        write_report(options, dir, fabric, supervisor);
+        return code;
+      },
+      [] {});
+}
+
+// Starts the fabric, calls `use`, and takes the fabric down again.
+int with_local_fabric(const LaunchOptions& options, const Fabric& fabric,
+                      const std::function<int(Supervisor&, const FabricDir&, LocalFabric&)>& use) {
+  const Workspace workspace(options.dir, fabric);
+  return supervise(
+      [&](Supervisor& supervisor) {
+        LocalFabric nodes(supervisor, workspace, options.fabric.capture);
+        nodes.start();
+        const int code = use(supervisor, workspace.dir(), nodes);
+        write_report(options, workspace.dir(), fabric, supervisor);
+        return code;
+      },
+      [&] { workspace.clean_up(); });
+}
+
+void serve_restart(const Socket& client, LocalFabric& nodes) {
+  const auto request = client.receive(seconds(1));
+  if (!request || request->bytes.empty()) return;
+  try {
+    nodes.restart(request->bytes);
+    client.send(kRestarted);
+  } catch (const Error& error) {
+    client.send(error.what());
+  }
+}
+
+int serve_fabric(Supervisor& supervisor, const FabricDir& dir, LocalFabric& nodes) {
+  const Listener listener(dir.launcher_socket());
+  supervisor.poller().watch(listener.fd(), {});
+  if (!supervisor.interruption()) write_all(Descriptor(::dup(STDOUT_FILENO)), "ready\n");
+  while (!supervisor.interruption()) {
+    supervisor.pause(seconds(1));
+    nodes.notice_deaths();
+    while (const auto client = listener.accept()) serve_restart(*client, nodes);
+  }
+  return 0;
+}
+
+}  // namespace
+
+int run_job(const LaunchOptions& options) {
+  check_outputs(options);
+  if (!options.dir.empty()) return run_on_running_fabric(options);
+  const Fabric fabric = fabric_for(options);
+  const std::vector<std::string> hosts = place_ranks(options, fabric);
+  return with_local_fabric(options, fabric, [&](auto& supervisor, auto& dir, LocalFabric& nodes) {
+    return run_ranks(supervisor, options, dir, hosts, [&] { nodes.notice_deaths(); });
+  });
+}
+
+int keep_fabric_up(const LaunchOptions& options) {
+  check_outputs(options);
+  return with_local_fabric(options, fabric_for(options), serve_fabric);
+}
+
+int restart_node(const LaunchOptions& options) {
+  const auto launcher = Socket::connect(FabricDir{options.dir}.launcher_socket());
+  if (!launcher || !launcher->send(options.restart)) {
+    throw Error("no fabric is up in {0}; start one with `weir up --dir {0}`", options.dir.string());
+  }
+  const auto answer = launcher->receive(seconds(90));
+  if (!answer || answer->bytes.empty()) throw Error("the fabric's launcher did not answer");
+  if (answer->bytes != kRestarted) throw Error("{}", answer->bytes);
+  return 0;
+}
+
+}  // namespace weir

@@ -1,0 +1,56 @@
+#include "tools/launcher/options.h"
+
+#include "common/fabric/fabric_file.h"
+
+namespace weir {
+namespace {
+
+constexpr unsigned kDefaultRanks = 2;
+
+// One port per host, in Debian's build of DPDK.
+constexpr unsigned kMostHosts = 32;
+
+Fabric base_fabric(const LaunchOptions& options) {
+  const Path& file = options.fabric.file;
+  if (!file.empty()) return parse_fabric(read_file(file), file);
+  const unsigned hosts = options.ranks.value_or(kDefaultRanks);
+  if (hosts > kMostHosts) {
+    throw Error(
+        "one switch has ports for {} hosts, not {}; use --fabric with `ranks` above 1 on "
+        "each host",
+        kMostHosts, hosts);
+  }
+  return star_fabric(hosts);
+}
+
+template <class T>
+void override_with(T& value, const std::optional<T>& option) {
+  value = option.value_or(value);
+}
+
+}  // namespace
+
+Fabric fabric_for(const LaunchOptions& options) {
+  const FabricOptions& chosen = options.fabric;
+  Fabric fabric = base_fabric(options);
+  override_with(fabric.vdev, chosen.vdev);
+  override_with(fabric.mtu, chosen.mtu);
+  override_with(fabric.seed, chosen.seed);
+  for (Switch& node : fabric.switches) override_with(node.pool_bytes, chosen.pool_bytes);
+  for (Link& link : fabric.links) {
+    override_with(link.model.bits_per_second, chosen.bits_per_second);
+    override_with(link.model.faults.loss, chosen.loss);
+    override_with(link.model.faults.duplicate, chosen.duplicate);
+    override_with(link.model.faults.reorder, chosen.reorder);
+    override_with(link.model.faults.corrupt, chosen.corrupt);
+  }
+  return fabric;
+}
+
+std::vector<std::string> rank_hosts(const Fabric& fabric) {
+  std::vector<std::string> hosts;
+  for (const Host& host : fabric.hosts) hosts.insert(hosts.end(), host.ranks, host.name);
+  return hosts;
+}
+
+}  // namespace weir

@@ -1,0 +1,49 @@
+// What `weir run` and `weir up` were asked to do.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/fabric/fabric.h"
+#include "common/os/files.h"
+
+namespace weir {
+
+// Each one that is set overrides the fabric file, on every switch or link.
+struct FabricOptions {
+  Path file;
+  std::optional<Vdev> vdev;
+  std::optional<uint16_t> mtu;
+  std::optional<uint64_t> pool_bytes;
+  std::optional<uint64_t> bits_per_second;
+  std::optional<double> loss;
+  std::optional<double> duplicate;
+  std::optional<double> reorder;
+  std::optional<double> corrupt;
+  std::optional<uint64_t> seed;
+  Path capture;
+};
+
+struct LaunchOptions {
+  std::optional<unsigned> ranks;
+  FabricOptions fabric;
+  Path dir;
+  Path report;
+
+  // For `run`.
+  std::vector<std::string> command;
+  std::vector<std::string> hosts;
+  std::string tenant;
+  bool once = false;
+
+  // For `up`.
+  std::string restart;
+};
+
+Fabric fabric_for(const LaunchOptions& options);
+
+// The host of each rank that the fabric has a place for, in the file's order.
+std::vector<std::string> rank_hosts(const Fabric& fabric);
+
+}  // namespace weir

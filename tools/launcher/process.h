@@ -1,0 +1,35 @@
+// Starting, and ending, child processes.
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/os/files.h"
+
+namespace weir {
+
+struct Command {
+  std::vector<std::string> arguments;
+  std::map<std::string, std::optional<std::string>> environment;  // no value: unset
+  std::optional<pid_t> process_group;
+  bool reads_stdin = false;
+};
+
+// The child is killed if this process dies. Throws an Error if the program cannot be run.
+pid_t spawn(const Command& command);
+
+// As a shell reports it: 128 plus the signal for a process that was killed.
+int exit_code_of(int wait_status);
+std::string describe_exit(int wait_status);
+
+// Kills and reaps every descendant. The caller must be a subreaper, so that orphans come to it.
+void kill_descendants();
+
+// Where this program is, and with it the daemons and the library.
+Path program_folder();
+
+}  // namespace weir

@@ -1,0 +1,61 @@
+#include "tools/launcher/workspace.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+
+#include "common/fabric/fabric_file.h"
+#include "common/os/unix_socket.h"
+#include "tools/launcher/options.h"
+
+namespace weir {
+namespace {
+
+Path make_temporary_folder() {
+  std::string pattern = Path(environment("TMPDIR").value_or("/tmp")) / "weir-XXXXXX";
+  const std::string action = fmt::format("cannot make {} (set TMPDIR)", pattern);
+  if (::mkdtemp(pattern.data()) == nullptr) throw_system_error(action);
+  return pattern;
+}
+
+}  // namespace
+
+Workspace::Workspace(const Path& path, Fabric fabric)
+    : dir_{std::filesystem::absolute(path.empty() ? make_temporary_folder() : path)},
+      fabric_(std::move(fabric)) {
+  const std::string action = fmt::format("cannot use the folder {}", dir_.path.string());
+  std::error_code error;
+  if (!path.empty()) made_folder_ = std::filesystem::create_directories(dir_.path, error);
+  if (error) throw_system_error(action, error.value());
+  lock_ = Descriptor::from(::open(dir_.path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), action);
+  const auto is_running = [&](const std::string& node) {
+    return Socket::connect(dir_.status_socket(node)).has_value();
+  };
+  if (::flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 ||
+      std::ranges::any_of(fabric_.node_names(), is_running)) {
+    throw Error("a fabric is already up in {}; stop it, or choose another --dir",
+                dir_.path.string());
+  }
+}
+
+void Workspace::write_files() const {
+  write_file(dir_.fabric_file(), format_fabric(fabric_));
+  write_file(dir_.placement_file(), fmt::format("{}\n", fmt::join(rank_hosts(fabric_), "\n")));
+}
+
+void Workspace::clean_up() const {
+  std::error_code ignored;
+  for (const std::string& node : fabric_.node_names()) {
+    remove_socket_file(dir_.agent_socket(node));
+    remove_socket_file(dir_.status_socket(node));
+    std::filesystem::remove(dir_.pid_file(node), ignored);
+  }
+  for (size_t link = 0; link < fabric_.links.size(); ++link)
+    remove_socket_file(dir_.link_socket(link));
+  remove_socket_file(dir_.launcher_socket());
+  std::filesystem::remove(dir_.fabric_file(), ignored);
+  std::filesystem::remove(dir_.placement_file(), ignored);
+  if (made_folder_) std::filesystem::remove(dir_.path, ignored);
+}
+
+}  // namespace weir

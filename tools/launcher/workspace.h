@@ -1,0 +1,29 @@
+// The folder of a fabric that the launcher runs, and every file that the fabric puts there.
+#pragma once
+
+#include "common/fabric/fabric.h"
+#include "common/os/fabric_dir.h"
+
+namespace weir {
+
+class Workspace {
+ public:
+  // An empty path asks for a temporary folder. Throws if another fabric is up in this one.
+  Workspace(const Path& path, Fabric fabric);
+
+  const FabricDir& dir() const { return dir_; }
+  const Fabric& fabric() const { return fabric_; }
+
+  void write_files() const;
+
+  // Removes the fabric's own files, and the folder if it was made for it and holds nothing else.
+  void clean_up() const;
+
+ private:
+  FabricDir dir_;
+  Fabric fabric_;
+  bool made_folder_ = true;
+  Descriptor lock_;
+};
+
+}  // namespace weir

@@ -1,0 +1,98 @@
+// The status as tables for a person.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "common/base/rank.h"
+#include "common/base/units.h"
+#include "tools/status/status.h"
+
+namespace weir {
+namespace {
+
+using Row = std::vector<std::string>;
+
+size_t width_of(const std::string& text) {
+  const auto starts_character = [](unsigned char byte) { return (byte & 0xc0) != 0x80; };
+  return static_cast<size_t>(std::ranges::count_if(text, starts_character));
+}
+
+std::string format_table(const std::vector<Row>& rows) {
+  std::vector<size_t> widths(rows.front().size());
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) {
+      text +=
+          row[i] + (i + 1 < row.size() ? std::string(widths[i] - width_of(row[i]) + 2, ' ') : "\n");
+    }
+  }
+  return text;
+}
+
+std::string describe_drops(const Json& drops) {
+  std::vector<std::string> items;
+  for (const auto& [reason, count] : drops.items()) {
+    if (count != 0) items.push_back(fmt::format("{} {}", reason, count.dump()));
+  }
+  return items.empty() ? "none" : fmt::to_string(fmt::join(items, ", "));
+}
+
+std::string describe_links(const Json& ports) {
+  std::vector<std::string> down;
+  for (const Json& port : ports) {
+    if (port["up"] != true) down.push_back(port["peer"]);
+  }
+  return down.empty() ? "up" : fmt::format("no link to {}", fmt::join(down, ", "));
+}
+
+Row node_row(const std::string& name, const Json& node) {
+  if (node.contains("down")) return {name, "down"};
+  const bool has_pool = node.contains("pool_slots");
+  return {name,
+          describe_links(node["ports"]),
+          node["chunks_aggregated"].dump(),
+          format_size(node["bytes_aggregated"]),
+          has_pool ? node["slots_in_use"].dump() + "/" + node["pool_slots"].dump() : "-",
+          format_size(node["rx_bytes"]),
+          format_size(node["tx_bytes"]),
+          node["retransmits"].dump(),
+          describe_drops(node["drops"])};
+}
+
+Row job_row(const std::string& node, const Json& job) {
+  const std::vector<Rank> waiting_for = job["waiting_for"];
+  const std::string plan =
+      job.contains("plan")
+          ? fmt::format("{} on {}, {} x {} B", job["plan"]["epoch"].dump(), node,
+                        job["plan"]["lanes"].dump(), job["plan"]["payload_bytes"].dump())
+          : "-";
+  return {job["name"],
+          job["tenant"],
+          job["ranks"].dump(),
+          job["state"],
+          plan,
+          job["collectives"].dump(),
+          waiting_for.empty() ? "-" : describe_ranks(waiting_for)};
+}
+
+}  // namespace
+
+std::string format_status(const Json& status) {
+  std::vector<Row> nodes{
+      {"node", "state", "chunks", "summed", "slots", "received", "sent", "resent", "drops"}};
+  std::vector<Row> jobs{
+      {"job", "tenant", "ranks", "state", "epoch, lanes x payload", "collectives", "waits for"}};
+  for (const char* group : {"switches", "hosts"}) {
+    for (const auto& [name, node] : status[group].items()) {
+      nodes.push_back(node_row(name, node));
+      for (const Json& job : node.value("jobs", Json::array())) jobs.push_back(job_row(name, job));
+    }
+  }
+  return format_table(nodes) + (jobs.size() > 1 ? "\n" + format_table(jobs) : "");
+}
+
+}  // namespace weir

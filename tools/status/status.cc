@@ -1,0 +1,84 @@
+#include "tools/status/status.h"
+
+#include <set>
+
+#include "common/fabric/fabric_file.h"
+#include "common/os/unix_socket.h"
+#include "tools/status/command.h"
+
+namespace weir {
+namespace {
+
+// Has the keys that every node has, so that a script can add up counters without a special case.
+Json down_status() {
+  Json status{{"down", true}, {"drops", Json::object()}};
+  for (const char* key :
+       {"chunks_aggregated", "slots_in_use", "retransmits", "forgiven", "tx_bytes", "rx_bytes"}) {
+    status[key] = 0;
+  }
+  return status;
+}
+
+Json empty_status() { return {{"switches", Json::object()}, {"hosts", Json::object()}}; }
+
+// Nodes that were started by hand are known only by their sockets.
+Json discovered_status(const FabricDir& dir) {
+  std::set<std::string> nodes;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(dir.path, ignored)) {
+    if (entry.path().extension() == kStatusSuffix) nodes.insert(entry.path().stem());
+  }
+  if (nodes.empty()) {
+    throw Error(
+        "no fabric is running in {}; give its folder with --dir or WEIR_DIR, or start one "
+        "with `weir up`",
+        dir.path.string());
+  }
+  Json status = empty_status();
+  for (const std::string& node : nodes) {
+    const bool is_host = std::filesystem::exists(dir.agent_socket(node), ignored);
+    status[is_host ? "hosts" : "switches"][node] = node_status(dir, node).value_or(down_status());
+  }
+  return status;
+}
+
+}  // namespace
+
+std::optional<Json> node_status(const FabricDir& dir, const std::string& node, Duration patience) {
+  const auto socket = Socket::connect(dir.status_socket(node));
+  if (!socket) return {};
+  std::string text;
+  for (auto piece = socket->receive(patience); piece && !piece->bytes.empty();
+       piece = socket->receive(patience)) {
+    text += piece->bytes;
+  }
+  Json status = Json::parse(text, nullptr, false);
+  if (!status.is_object()) return {};
+  return status;
+}
+
+Json fabric_status(const FabricDir& dir, const Fabric& fabric) {
+  Json status = empty_status();
+  for (const std::string& node : fabric.node_names()) {
+    const char* const group = fabric.find_host(node) != nullptr ? "hosts" : "switches";
+    status[group][node] = node_status(dir, node).value_or(down_status());
+  }
+  return status;
+}
+
+Fabric running_fabric(const FabricDir& dir) {
+  if (!std::filesystem::exists(dir.fabric_file())) {
+    throw Error("no fabric is up in {0}; start one with `weir up --dir {0}`", dir.path.string());
+  }
+  return parse_fabric(read_file(dir.fabric_file()), dir.fabric_file());
+}
+
+int show_status(const FabricDir& dir, bool as_json) {
+  const Json status = std::filesystem::exists(dir.fabric_file())
+                          ? fabric_status(dir, running_fabric(dir))
+                          : discovered_status(dir);
+  fmt::print("{}", as_json ? status.dump(2) + "\n" : format_status(status));
+  return 0;
+}
+
+}  // namespace weir

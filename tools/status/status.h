@@ -1,0 +1,26 @@
+// Asks a fabric's nodes for their status, and shows it.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+
+#include "common/fabric/fabric.h"
+#include "common/os/fabric_dir.h"
+
+namespace weir {
+
+using Json = nlohmann::ordered_json;
+
+// Empty if the node is down, or does not answer in time.
+std::optional<Json> node_status(const FabricDir& dir, const std::string& node,
+                                Duration patience = std::chrono::seconds(2));
+
+Json fabric_status(const FabricDir& dir, const Fabric& fabric);
+
+// The fabric that `weir up` or `weir run` is running in this folder. Throws if there is none.
+Fabric running_fabric(const FabricDir& dir);
+
+std::string format_status(const Json& status);
+
+}  // namespace weir
