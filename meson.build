@@ -34,3 +34,5 @@ libweir = shared_library('weir', libweir_sources,
 executable('weir-switch', switch_sources, dependencies: switch_dependencies)
 executable('weir-agent', agent_sources, dependencies: agent_dependencies)
 executable('weir', cli_sources, dependencies: cli_dependencies, link_with: libweir)
+
+subdir('tests')

@@ -5,3 +5,10 @@ cli_sources = files(
   'launcher/ranks.cc', 'launcher/supervisor.cc', 'launcher/workspace.cc',
   'status/format_status.cc', 'status/status.cc')
 cli_dependencies = [protocol, os, json, cli11]
+
+sim = declare_dependency(
+  dependencies: [host_core, switch_core],
+  link_with: static_library('sim',
+    'sim/application.cc', 'sim/checkers.cc', 'sim/meddler.cc', 'sim/node.cc', 'sim/oracle.cc',
+    'sim/simulation.cc',
+    dependencies: [host_core, switch_core], build_by_default: false))

@@ -41,6 +41,7 @@ nlohmann::json common_status(DpdkPorts& ports) {
     const DeviceSpec& spec = port.device().spec();
     status["ports"].push_back(
         {{"peer", spec.peer}, {"device", spec.name}, {"up", port.device().is_up()}});
+    if (!port.device().problem().empty()) status["ports"].back()["error"] = port.device().problem();
   }
   return status;
 }

@@ -56,7 +56,8 @@ rte_eth_conf Device::configuration(const rte_eth_dev_info& info, bool with_inter
   conf.rxmode.mtu = ignores_mtu ? RTE_ETHER_MTU : mtu_;
   conf.txmode.offloads = info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
   conf.intr_conf.rxq = with_interrupts ? 1 : 0;
-  conf.intr_conf.lsc = (*info.dev_flags & RTE_ETH_DEV_INTR_LSC) != 0 ? 1 : 0;
+  // Asking a NIC for its link is slow, so it reports changes instead.
+  conf.intr_conf.lsc = !spec_.is_virtual() && (*info.dev_flags & RTE_ETH_DEV_INTR_LSC) != 0 ? 1 : 0;
   return conf;
 }
 
@@ -67,12 +68,15 @@ void Device::start(uint16_t id, bool with_interrupts) {
   takes_chains_ = conf.txmode.offloads != 0;
   check(rte_eth_dev_configure(id, 1, 1, &conf), fmt::format("set MTU {} on", mtu_));
 
-  uint16_t receive_ring = kRingFrames;
-  uint16_t transmit_ring = kRingFrames;
+  uint16_t receive_ring = spec_.ring_frames;
+  uint16_t transmit_ring = spec_.ring_frames;
   const auto socket = static_cast<unsigned>(rte_eth_dev_socket_id(id));
   check(rte_eth_dev_adjust_nb_rx_tx_desc(id, &receive_ring, &transmit_ring), "size the rings of");
   check(rte_eth_rx_queue_setup(id, 0, receive_ring, socket, nullptr, receive_buffers_), "set up");
-  check(rte_eth_tx_queue_setup(id, 0, transmit_ring, socket, nullptr), "set up");
+  rte_eth_txconf transmit_conf = info.default_txconf;
+  // Takes sent buffers back as early as the driver allows, so that a few warm ones do all the work.
+  if (spec_.is_virtio_user()) transmit_conf.tx_free_thresh = transmit_ring - 4;
+  check(rte_eth_tx_queue_setup(id, 0, transmit_ring, socket, &transmit_conf), "set up");
   check(rte_eth_dev_start(id), "start");
   // A node's address comes from the fabric file, not from its NIC. Virtual devices filter nothing.
   rte_eth_promiscuous_enable(id);
@@ -99,7 +103,9 @@ void Device::maintain(Time now) {
     try {
       open();
       next_attempt_ = now + kHandshakeTime;
-    } catch (const Error&) {
+      problem_.clear();
+    } catch (const Error& error) {
+      problem_ = error.what();
       close();
       next_attempt_ = now + kReconnectInterval;
     }

@@ -34,6 +34,8 @@ class Device {
   // Reads the link's state, and reconnects a client.
   void maintain(Time now);
   bool is_up() const { return is_up_; }
+  // Why a client's latest attempt to connect failed, or empty.
+  const std::string& problem() const { return problem_; }
   bool takes_chains() const { return takes_chains_; }
   const DeviceSpec& spec() const { return spec_; }
 
@@ -58,6 +60,7 @@ class Device {
   bool is_up_ = false;
   bool takes_chains_ = false;
   Time next_attempt_{};
+  std::string problem_;
 };
 
 }  // namespace weir

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "common/base/random.h"
-
 namespace weir {
 namespace {
 
@@ -15,16 +13,18 @@ bool is_client(const Fabric& fabric, const std::string& node, const std::string&
 }
 
 void choose_vdev(const Fabric& fabric, size_t port, DeviceSpec& spec) {
+  // A full ring only holds its sender back, and a short one stays in cache.
+  spec.ring_frames = default_window_chunks(fabric.mtu);
   if (fabric.vdev == Vdev::kMemif) {
     // Chained frames can corrupt in DPDK 22.11's memif, so each buffer holds a whole one.
     spec.name = fmt::format("net_memif{}", port);
     spec.arguments = fmt::format(
         "role={},socket-abstract=no,bsize={},rsize={}", spec.is_client ? "client" : "server",
-        std::bit_ceil(buffer_bytes_for(fabric.mtu)), std::countr_zero(kRingFrames));
+        std::bit_ceil(buffer_bytes_for(fabric.mtu)), std::countr_zero(spec.ring_frames));
     spec.socket_argument = "socket";
   } else if (spec.is_client) {
     spec.name = fmt::format("net_virtio_user{}", port);
-    spec.arguments = fmt::format("queues=1,queue_size={}", kRingFrames);
+    spec.arguments = fmt::format("queues=1,queue_size={}", spec.ring_frames);
     spec.socket_argument = "path";
   } else {
     spec.name = fmt::format("net_vhost{}", port);
@@ -36,7 +36,7 @@ void choose_vdev(const Fabric& fabric, size_t port, DeviceSpec& spec) {
 }  // namespace
 
 bool DeviceSpec::is_virtual() const {
-  return name.starts_with("net_") || name.starts_with("eth_") || name.starts_with("virtio_user");
+  return name.starts_with("net_") || name.starts_with("eth_") || is_virtio_user();
 }
 
 std::vector<DeviceSpec> device_specs(const Fabric& fabric, const std::string& node,
@@ -46,7 +46,7 @@ std::vector<DeviceSpec> device_specs(const Fabric& fabric, const std::string& no
     const Link& link = fabric.links[index];
     DeviceSpec spec{.peer = link.ends[1 - side],
                     .model = link.model,
-                    .fault_seed = derive_seed(fabric.seed, 2 * index + side)};
+                    .fault_seed = fabric.fault_seed({index, side})};
     if (const std::string& device = link.devices[side]; !device.empty()) {
       const size_t comma = device.find(',');
       spec.name = device.substr(0, comma);

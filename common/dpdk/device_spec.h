@@ -9,9 +9,6 @@
 
 namespace weir {
 
-// Small enough to stay in cache, and larger than a lane's window.
-inline constexpr uint16_t kRingFrames = 256;
-
 struct DeviceSpec {
   std::string peer;
   std::string name;
@@ -22,10 +19,14 @@ struct DeviceSpec {
   std::string socket_argument;
   bool is_client = false;
 
+  // A NIC drops what its ring cannot hold, so its rings are long.
+  uint16_t ring_frames = 1024;
+
   LinkModel model;
   uint64_t fault_seed = 0;
 
   bool is_virtual() const;
+  bool is_virtio_user() const { return name.find("virtio_user") != std::string::npos; }
   bool is_memif() const { return name.starts_with("net_memif"); }
 };
 

@@ -15,8 +15,12 @@ constexpr size_t kEalOwnBytes = size_t{24} << 20;
 
 // Frames can sit in both of a device's rings, in its queue, and in the fault injector.
 MbufCounts mbuf_counts(const PortsOptions& options) {
-  const size_t outbound = options.devices.size() * (kQueueFrames + kRingFrames);
-  const size_t inbound = options.devices.size() * (kRingFrames + 4 * kBurstFrames);
+  size_t outbound = 0;
+  size_t inbound = 0;
+  for (const DeviceSpec& device : options.devices) {
+    outbound += device.ring_frames + kQueueFrames;
+    inbound += device.ring_frames + 4 * kBurstFrames;
+  }
   return {.frame_bytes = buffer_bytes_for(options.mtu),
           .frames = options.buffers_for_core + outbound + inbound,
           .segments = 3 * outbound};
@@ -40,16 +44,29 @@ EalOptions eal_options(const PortsOptions& options) {
   return eal;
 }
 
+// memif connects on the interrupt thread. virtio-user does not need it at all: its link is polled.
+InterruptGate* close_gate_for(const std::vector<DeviceSpec>& devices) {
+  const bool has_memif = std::ranges::any_of(devices, &DeviceSpec::is_memif);
+  const bool has_virtio_user = std::ranges::any_of(devices, &DeviceSpec::is_virtio_user);
+  if (has_memif && has_virtio_user) {
+    throw Error("one node cannot have both memif and virtio-user ports; set `vdev` to match");
+  }
+  if (has_virtio_user) InterruptGate::close();
+  return has_memif ? &InterruptGate::close() : nullptr;
+}
+
 }  // namespace
 
 DpdkPorts::DpdkPorts(const PortsOptions& options, Poller& poller)
-    : eal_(eal_options(options)), mbufs_(mbuf_counts(options)), last_all_up_(monotonic_now()) {
+    : eal_(eal_options(options)),
+      mbufs_(mbuf_counts(options)),
+      gate_(close_gate_for(options.devices)),
+      last_all_up_(monotonic_now()) {
   std::vector<std::string> peers;
   for (const DeviceSpec& spec : options.devices) {
     ports_.emplace_back(spec, options.mtu, mbufs_, counters_, poller);
     peers.push_back(spec.peer);
   }
-  if (std::ranges::any_of(options.devices, &DeviceSpec::is_memif)) gate_.emplace();
   if (!options.capture.empty()) capture_.emplace(options.capture, options.append_to_capture, peers);
 }
 
@@ -96,7 +113,7 @@ bool DpdkPorts::flush() {
 }
 
 Time DpdkPorts::maintain(Time now) {
-  if (gate_) gate_->let_through();
+  if (gate_ != nullptr) gate_->let_through();
   if (capture_) capture_->flush();
   for (Port& port : ports_) port.device().maintain(now);
   if (std::ranges::all_of(ports_, [](const Port& port) { return port.device().is_up(); })) {

@@ -54,8 +54,8 @@ class DpdkPorts final : public Ports {
   Eal eal_;
   Mbufs mbufs_;
   Counters counters_;
+  InterruptGate* gate_;  // null unless it must be opened now and then
   std::deque<Port> ports_;
-  std::optional<InterruptGate> gate_;
   std::optional<CaptureWriter> capture_;
   std::array<Packet, kBurstFrames> burst_;
   Time now_{};

@@ -113,8 +113,6 @@ Eal::Eal(const EalOptions& options) {
   if (!options.cpu && !user_chose_cpus(options)) run_on(cpus);
 }
 
-Eal::~Eal() { rte_eal_cleanup(); }
-
 void check_dpdk(int result, std::string_view action) {
   if (result >= 0) return;
   const std::string log = RecentLog::instance().take();

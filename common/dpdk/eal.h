@@ -21,7 +21,9 @@ class Eal {
   explicit Eal(const EalOptions& options);
   Eal(const Eal&) = delete;
   Eal& operator=(const Eal&) = delete;
-  ~Eal();
+
+  // It leaves no file, and rte_eal_cleanup would pull memory from under DPDK's running threads.
+  ~Eal() = default;
 };
 
 // Throws an Error with the action, the cause and DPDK's latest log lines, if `result` is negative.

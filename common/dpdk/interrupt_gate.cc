@@ -12,35 +12,27 @@ constexpr uint64_t kOpenMicroseconds = 100;
 
 }  // namespace
 
-InterruptGate::InterruptGate() {
-  check(rte_eal_alarm_set(1, park, this) == 0, "DPDK sets an alarm");
-  let_through();
-}
-
-InterruptGate::~InterruptGate() {
-  {
-    const std::lock_guard lock(mutex_);
-    state_ = State::kRemoved;
-    changed_.notify_all();
-  }
-  rte_eal_alarm_cancel(park, this);
+InterruptGate& InterruptGate::close() {
+  static InterruptGate& gate = *new InterruptGate;
+  check(rte_eal_alarm_set(1, park, &gate) == 0, "DPDK sets an alarm");
+  gate.let_through();
+  return gate;
 }
 
 void InterruptGate::let_through() {
   std::unique_lock lock(mutex_);
-  state_ = State::kRunning;
+  is_parked_ = false;
   changed_.notify_all();
-  changed_.wait(lock, [&] { return state_ == State::kParked; });
+  changed_.wait(lock, [&] { return is_parked_; });
 }
 
 // Alarms run on the interrupt thread.
 void InterruptGate::park(void* gate) {
   auto& self = *static_cast<InterruptGate*>(gate);
   std::unique_lock lock(self.mutex_);
-  self.state_ = State::kParked;
+  self.is_parked_ = true;
   self.changed_.notify_all();
-  self.changed_.wait(lock, [&] { return self.state_ != State::kParked; });
-  if (self.state_ == State::kRemoved) return;
+  self.changed_.wait(lock, [&] { return !self.is_parked_; });
   check(rte_eal_alarm_set(kOpenMicroseconds, park, gate) == 0, "DPDK sets an alarm");
 }
 

@@ -1,7 +1,8 @@
 // Keeps DPDK's interrupt thread parked, except while the packet thread waits for it.
 //
-// When a memif peer dies, that thread unmaps the rings without a lock. If the packet thread were
-// in a burst just then, one host's death would take the switch down.
+// Two drivers use that thread without a lock. When a memif peer dies it unmaps the rings, perhaps
+// in the middle of a burst. And virtio-user takes its own handshake for a link event, and reads
+// the device while it is being built.
 #pragma once
 
 #include <condition_variable>
@@ -11,22 +12,21 @@ namespace weir {
 
 class InterruptGate {
  public:
-  InterruptGate();
-  InterruptGate(const InterruptGate&) = delete;
-  InterruptGate& operator=(const InterruptGate&) = delete;
-  ~InterruptGate();
+  // Parks the thread. The gate is never removed: by then its pending work would be for devices
+  // that are gone.
+  static InterruptGate& close();
 
   // Lets the thread handle what is pending, and returns once it is parked again.
   void let_through();
 
  private:
-  enum class State : uint8_t { kRunning, kParked, kRemoved };
+  InterruptGate() = default;
 
   static void park(void* gate);
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  State state_ = State::kRunning;
+  bool is_parked_ = false;
 };
 
 }  // namespace weir

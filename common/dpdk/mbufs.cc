@@ -37,7 +37,8 @@ void append(rte_mbuf* mbuf, ConstBytes bytes) {
 }  // namespace
 
 size_t MbufCounts::memory_bytes() const {
-  return (frames + 2 * size_t{kCachedMbufs}) * (frame_bytes + kOverheadBytes) +
+  // Without hugepages, DPDK sets aside whole pages for a buffer that is larger than half of one.
+  return (frames + 2 * size_t{kCachedMbufs}) * round_up(frame_bytes + kOverheadBytes, 4096) +
          (segments + 2 * size_t{kCachedMbufs}) * (kSegmentBytes + kOverheadBytes);
 }
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "common/wire/header.h"
+
 namespace weir {
 namespace {
 
@@ -59,6 +61,10 @@ Host& Fabric::add_host(std::string name) {
 
 void Fabric::link_hosts_to_controller() {
   for (const Host& host : hosts) links.push_back({.ends = {host.name, controller().name}});
+}
+
+uint16_t default_window_chunks(uint16_t mtu) {
+  return static_cast<uint16_t>((size_t{512} << 10) / payload_bytes_for(mtu));
 }
 
 Fabric star_fabric(unsigned hosts) {

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/random.h"
 #include "common/packet/link.h"
 #include "common/wire/address.h"
 #include "common/wire/roce.h"
@@ -33,7 +34,7 @@ struct Node {
 
 struct Switch : Node {
   uint64_t pool_bytes = uint64_t{8} << 20;
-  uint16_t window_chunks = 128;
+  std::optional<uint16_t> window_chunks;
   uint16_t lanes = 1;
 
   bool operator==(const Switch&) const = default;
@@ -84,6 +85,9 @@ struct Fabric {
   const Host* find_host(std::string_view name) const;
   std::vector<Attachment> attachments(std::string_view node) const;
 
+  // Each direction of each link has its own stream of faults.
+  uint64_t fault_seed(Attachment end) const { return derive_seed(seed, 2 * end.link + end.side); }
+
   // Switches, then hosts.
   std::vector<std::string> node_names() const;
 
@@ -95,6 +99,9 @@ struct Fabric {
 
   bool operator==(const Fabric&) const = default;
 };
+
+// Half a megabyte: enough to keep two cores busy, and little enough to stay in their caches.
+uint16_t default_window_chunks(uint16_t mtu);
 
 // One switch, s0, and hosts h0, h1 and so on.
 Fabric star_fabric(unsigned hosts);

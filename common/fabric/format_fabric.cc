@@ -20,7 +20,7 @@ toml::table node_table(const Node& node) {
 toml::table to_table(const Switch& node) {
   toml::table table = node_table(node);
   table.insert("pool", static_cast<int64_t>(node.pool_bytes));
-  table.insert("window", node.window_chunks);
+  if (node.window_chunks) table.insert("window", *node.window_chunks);
   table.insert("lanes", node.lanes);
   return table;
 }

@@ -78,7 +78,8 @@ class FabricReader {
     Switch& node = fabric_.add_switch(claim_node_name(section));
     read_node(section, node);
     section.read("pool", node.pool_bytes, parse_pool_size);
-    section.read_integer("window", node.window_chunks, 1, kMaxWindowChunks);
+    if (section.has("window"))
+      section.read_integer("window", node.window_chunks.emplace(), 1, kMaxWindowChunks);
     section.read_integer("lanes", node.lanes, 1, kMaxLanes);
   }
 

@@ -24,6 +24,8 @@ constexpr int kBits = sizeof(Vector) * 8;
 constexpr size_t kBlockBytes = 16;
 constexpr size_t kStreams = 4;  // independent folds hide the multiplier's latency
 constexpr size_t kStrideBytes = kStreams * sizeof(Vector);
+constexpr size_t kLineBytes = 64;
+constexpr size_t kPrefetchBytes = 2048;
 
 // x^power modulo the polynomial, bit-reflected, and shifted as a reflected product needs.
 consteval int64_t reflected_power(int power) {
@@ -67,6 +69,14 @@ struct Reader {
     left -= size;
   }
 
+  // The CPU's own prefetcher stops at each page. What is copied is a tensor, whose next chunk
+  // follows; what is only read is a frame, and the bytes after it may be another CPU's.
+  void prefetch() const {
+    if (!kCopy && left < kPrefetchBytes + kStrideBytes) return;
+    for (size_t at = 0; at < kStrideBytes; at += kLineBytes)
+      __builtin_prefetch(data + kPrefetchBytes + at);
+  }
+
   template <class V>
   V next() {
     V value;
@@ -82,6 +92,7 @@ __m128i fold_strides(Reader<kCopy>& reader, uint32_t state) {
   Vector c = reader.template next<Vector>();
   Vector d = reader.template next<Vector>();
   while (reader.left >= kStrideBytes) {
+    reader.prefetch();
     a = fold<kStreams * kBits>(a, reader.template next<Vector>());
     b = fold<kStreams * kBits>(b, reader.template next<Vector>());
     c = fold<kStreams * kBits>(c, reader.template next<Vector>());

@@ -14,7 +14,7 @@ ControllerConfig controller_config(const Fabric& fabric, const Switch& self) {
           .id = static_cast<uint16_t>(&self - fabric.switches.data()),
           .mtu = fabric.mtu,
           .lanes = self.lanes,
-          .window_chunks = self.window_chunks,
+          .window_chunks = self.window_chunks.value_or(default_window_chunks(fabric.mtu)),
           .pool_bytes = self.pool_bytes};
 }
 

@@ -7,7 +7,7 @@
 namespace weir {
 namespace {
 
-constexpr Duration kStartTime = std::chrono::seconds(60);
+constexpr Duration kStartTime = std::chrono::seconds(30);
 constexpr Duration kStopTime = std::chrono::seconds(3);
 constexpr Duration kLookInterval = std::chrono::milliseconds(5);
 constexpr Duration kAnswerTime = std::chrono::milliseconds(200);
@@ -77,8 +77,9 @@ void LocalFabric::wait_until_ready(const std::string& node) {
       throw Error("{} {} while starting", node, describe_exit(*status));
     }
     if (monotonic_now() > deadline) {
-      throw Error("the links of {} did not come up in {:g} s; WEIR_LOG=dpdk shows DPDK's log", node,
-                  to_seconds(kStartTime));
+      throw Error("the links of {} did not come up in {:g} s; WEIR_LOG=dpdk shows DPDK's log\n{}",
+                  node, to_seconds(kStartTime),
+                  format_status(fabric_status(workspace_.dir(), workspace_.fabric())));
     }
     supervisor_.pause(kLookInterval);
   }

@@ -44,7 +44,12 @@ std::string describe_drops(const Json& drops) {
 std::string describe_links(const Json& ports) {
   std::vector<std::string> down;
   for (const Json& port : ports) {
-    if (port["up"] != true) down.push_back(port["peer"]);
+    if (port["up"] == true) continue;
+    down.push_back(port["peer"]);
+    if (port.contains("error")) {
+      const std::string error = port["error"];
+      down.back() += fmt::format(" ({})", error.substr(0, error.find(';')));
+    }
   }
   return down.empty() ? "up" : fmt::format("no link to {}", fmt::join(down, ", "));
 }

@@ -1,0 +1,63 @@
+# shellcheck shell=bash disable=SC2034
+# Sourced by the other scripts: goes to the project's root, and installs and builds.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+
+# Debian's Python packages work only with Debian's interpreter, which may not be first on PATH.
+PYTHON=/usr/bin/python3
+
+BUILD_PACKAGES=(g++ meson ninja-build pkgconf libdpdk-dev libhwy-dev libfmt-dev libcli11-dev
+  libtomlplusplus-dev nlohmann-json3-dev zlib1g-dev python3-numpy)
+DEMO_PACKAGES=(dataset-fashion-mnist libopenblas0)
+TEST_PACKAGES=(catch2 python3-pytest python3-pytest-timeout python3-scapy tshark util-linux)
+LINT_PACKAGES=(clang-format-19 flake8 mypy shellcheck git)
+COMPARE_PACKAGES=(python3-torch openmpi-bin libopenmpi-dev libopenblas0)
+
+say() {
+  printf '\n== %s\n' "$*"
+}
+
+install_packages() {
+  local missing=() package as_root=()
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian, so nothing is installed. Weir needs the likes of: $*" >&2
+    return
+  fi
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "Packages are missing. As root, run: apt-get install ${missing[*]}" >&2
+      return 1
+    fi
+    as_root=(sudo)
+  fi
+  say "Installing ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# configure FOLDER [MESON OPTIONS]
+configure() {
+  local folder=$1 log
+  shift
+  if [[ ! -f $folder/build.ninja ]]; then
+    log=$(meson setup "$folder" "$@") || { echo "$log" >&2; return 1; }
+  elif (($# > 0)); then
+    log=$(meson configure "$folder" "$@") || { echo "$log" >&2; return 1; }
+  fi
+}
+
+# build FOLDER [TARGETS]
+build() {
+  local folder=$1 quiet=()
+  shift
+  configure "$folder"
+  say "Building in $folder/"
+  [[ -t 1 ]] || quiet=(--quiet)
+  ninja -C "$folder" -j "$(nproc)" "${quiet[@]}" "$@"
+}

@@ -1,0 +1,117 @@
+/* One rank that uses the C API as a C program would. It exits non-zero at the first surprise. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "weir.h"
+
+#define EXPECT(condition) expect(condition, #condition, __LINE__)
+
+enum { kCount = 100003, kInFlight = 5 };
+
+static void expect(int holds, const char* text, int line) {
+  if (holds) return;
+  (void)fprintf(stderr, "line %d: %s (last error: %s)\n", line, text, weir_last_error());
+  exit(1);
+}
+
+static void fill(int64_t* tensor, int rank, int step) {
+  for (int64_t i = 0; i < kCount; ++i) tensor[i] = i * (rank + 1) + step;
+}
+
+static int is_sum(const int64_t* tensor, int64_t size, int step) {
+  for (int64_t i = 0; i < kCount; ++i) {
+    if (tensor[i] != i * size * (size + 1) / 2 + step * size) return 0;
+  }
+  return 1;
+}
+
+static void test_memory_kinds(weir_comm* comm) {
+  static int64_t ordinary[2][kCount];
+  void* shared[2] = {NULL, NULL};
+  EXPECT(weir_alloc(sizeof ordinary[0], &shared[0]) == WEIR_OK);
+  EXPECT(weir_alloc(sizeof ordinary[0], &shared[1]) == WEIR_OK);
+  int64_t* const buffers[4] = {ordinary[0], ordinary[1], shared[0], shared[1]};
+  for (int step = 0; step < 16; ++step) {
+    int64_t* const input = buffers[step / 4];
+    int64_t* const output = buffers[step % 4];
+    fill(input, weir_comm_rank(comm), step);
+    EXPECT(weir_allreduce(comm, input, output, kCount, WEIR_INT64, WEIR_SUM, NULL) == WEIR_OK);
+    EXPECT(is_sum(output, weir_comm_size(comm), step));
+    EXPECT(input == output || input[1] == weir_comm_rank(comm) + 1 + step);
+  }
+  EXPECT(weir_free(shared[0]) == WEIR_OK && weir_free(shared[1]) == WEIR_OK);
+  EXPECT(weir_free(shared[0]) == WEIR_ERROR_INVALID);
+}
+
+static void test_requests(weir_comm* comm) {
+  static int64_t tensors[kInFlight][kCount];
+  weir_request* requests[kInFlight];
+  for (int i = 0; i < kInFlight; ++i) {
+    fill(tensors[i], weir_comm_rank(comm), i);
+    EXPECT(weir_iallreduce(comm, tensors[i], tensors[i], kCount, WEIR_INT64, WEIR_SUM, NULL,
+                           &requests[i]) == WEIR_OK);
+  }
+  for (int done = 0; !done;) EXPECT(weir_test(requests[0], &done) == WEIR_OK);
+  for (int i = kInFlight - 1; i >= 0; --i) {
+    EXPECT(weir_wait(requests[i]) == WEIR_OK);
+    EXPECT(is_sum(tensors[i], weir_comm_size(comm), i));
+  }
+}
+
+static void test_bad_arguments(weir_comm* comm) {
+  float x[4] = {0};
+  void* memory = NULL;
+  EXPECT(weir_allreduce(NULL, x, x, 4, WEIR_FLOAT32, WEIR_SUM, NULL) == WEIR_ERROR_INVALID);
+  EXPECT(weir_allreduce(comm, NULL, x, 4, WEIR_FLOAT32, WEIR_SUM, NULL) == WEIR_ERROR_INVALID);
+  EXPECT(weir_allreduce(comm, x, x + 1, 3, WEIR_FLOAT32, WEIR_SUM, NULL) == WEIR_ERROR_INVALID);
+  EXPECT(weir_allreduce(comm, x, x, UINT64_MAX, WEIR_FLOAT32, WEIR_SUM, NULL) ==
+         WEIR_ERROR_INVALID);
+  EXPECT(weir_allreduce(comm, x, x, 4, (weir_dtype)15, WEIR_SUM, NULL) == WEIR_ERROR_INVALID);
+  EXPECT(weir_allreduce(comm, x, x, 4, WEIR_FLOAT32, WEIR_XOR, NULL) == WEIR_ERROR_INVALID);
+  EXPECT(strstr(weir_last_error(), "needs an integer type") != NULL);
+  EXPECT(weir_alloc(SIZE_MAX, &memory) == WEIR_ERROR_SYSTEM && memory == NULL);
+  EXPECT(weir_wait(NULL) == WEIR_ERROR_INVALID);
+  EXPECT(weir_allreduce(comm, NULL, NULL, 0, WEIR_FLOAT32, WEIR_SUM, NULL) == WEIR_OK);
+}
+
+/* A caller built against a later header works, unless it asks for something new. */
+static void test_grown_options(weir_comm* comm) {
+  struct {
+    weir_options options;
+    uint64_t novelty;
+  } grown = {WEIR_OPTIONS_INIT, 0};
+  grown.options.struct_size = sizeof grown;
+  EXPECT(weir_allreduce(comm, NULL, NULL, 0, WEIR_INT8, WEIR_SUM, &grown.options) == WEIR_OK);
+  grown.novelty = 1;
+  EXPECT(weir_allreduce(comm, NULL, NULL, 0, WEIR_INT8, WEIR_SUM, &grown.options) ==
+         WEIR_ERROR_INVALID);
+  grown.options.struct_size = 0;
+  EXPECT(weir_allreduce(comm, NULL, NULL, 0, WEIR_INT8, WEIR_SUM, &grown.options) ==
+         WEIR_ERROR_INVALID);
+}
+
+/* Rank 0 gives up on a collective that nobody else calls, and asks after it too late. */
+static void test_request_outlives_communicator(weir_comm* comm) {
+  int8_t x = 0;
+  weir_request* request = NULL;
+  if (weir_comm_rank(comm) == 0) {
+    const weir_status started =
+        weir_iallreduce(comm, &x, &x, 1, WEIR_INT8, WEIR_SUM, NULL, &request);
+    EXPECT(started == WEIR_OK || started == WEIR_ERROR_PEER);
+  }
+  EXPECT(weir_comm_destroy(comm) == WEIR_OK);
+  if (request != NULL) EXPECT(weir_wait(request) != WEIR_OK);
+}
+
+int main(void) {
+  const weir_config config = WEIR_CONFIG_INIT;
+  weir_comm* comm = NULL;
+  EXPECT(weir_comm_create(&config, &comm) == WEIR_OK);
+  test_memory_kinds(comm);
+  test_requests(comm);
+  test_bad_arguments(comm);
+  test_grown_options(comm);
+  test_request_outlives_communicator(comm);
+  return puts("ok") < 0;
+}

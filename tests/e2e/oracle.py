@@ -1,0 +1,63 @@
+"""Tensors that vary by rank, index and step, and their reduction by NumPy in fp64 or exactly."""
+
+import functools
+
+import numpy as np
+
+INTEGERS = [f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "u")]
+FLOATS = ["float16", "bfloat16", "float32", "float64"]
+OPS = {
+    "sum": np.add,
+    "avg": np.add,
+    "prod": np.multiply,
+    "min": np.minimum,
+    "max": np.maximum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+}
+REDUCTIONS = [(t, op) for t in INTEGERS for op in OPS] + [
+    (t, op) for t in FLOATS for op in list(OPS)[:5]
+]
+
+
+def encode(values, dtype):
+    if dtype == "bfloat16":
+        return (np.asarray(values, np.float32).view(np.uint32) >> 16).astype(np.uint16)
+    return np.asarray(values).astype(dtype)
+
+
+def decode(tensor, dtype):
+    if dtype == "bfloat16":
+        tensor = (tensor.astype(np.uint32) << 16).view(np.float32)
+    return tensor.astype(np.float64)
+
+
+def tensor(dtype, op, count, rank, step):
+    random = np.random.default_rng([rank, step])
+    if dtype in INTEGERS:
+        values = np.frombuffer(random.bytes(count * np.dtype(dtype).itemsize), dtype)
+        return values | values.dtype.type(op == "prod")
+    return encode(random.uniform(0.7, 1.4, count) * random.choice([-1, 1], count), dtype)
+
+
+def check(result, dtype, op, ranks, step):
+    inputs = [tensor(dtype, op, result.size, rank, step) for rank in range(ranks)]
+    if dtype in INTEGERS:
+        exact = functools.reduce(OPS[op], inputs)
+        if op == "avg":
+            divisor = exact.dtype.type(ranks)
+            exact = (exact - np.fmod(exact, divisor)) // divisor
+        np.testing.assert_array_equal(result, exact, f"{dtype} {op}")
+        return
+    exact = functools.reduce(OPS[op], [decode(x, dtype) for x in inputs])
+    exact /= ranks if op == "avg" else 1
+    each_step = ranks * np.finfo("float64" if dtype == "float64" else "float32").eps
+    last_rounding = {"float16": 2.0**-11, "bfloat16": 2.0**-8}.get(dtype, 0)
+    np.testing.assert_allclose(
+        decode(result, dtype),
+        exact,
+        rtol=last_rounding + each_step,
+        atol=0 if op == "prod" else each_step * 1.4 * ranks,
+        err_msg=f"{dtype} {op}",
+    )

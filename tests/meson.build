@@ -1,0 +1,28 @@
+catch2 = dependency('catch2', required: get_option('tests'))
+if not catch2.found()
+  subdir_done()
+endif
+
+# Nearly all of a test file's compile time goes into Catch2's macros, which need no speed.
+test_options = ['optimization=1']
+catch_main = static_library('catch_main', 'unit/main.cc',
+  dependencies: catch2, override_options: ['optimization=0'], build_by_default: false)
+
+unit_tests = executable('unit-tests',
+  'unit/base_test.cc', 'unit/channel_test.cc', 'unit/crc_test.cc', 'unit/fabric_test.cc',
+  'unit/kernels_test.cc', 'unit/pool_test.cc', 'unit/transport_test.cc', 'unit/wire_test.cc',
+  'sim/checkers_test.cc', 'sim/failures_test.cc', 'sim/results_test.cc', 'sim/sweep_test.cc',
+  cpp_args: '-DWEIR_SOURCE_DIR="@0@"'.format(meson.project_source_root()),
+  dependencies: [catch2, sim, shm], link_with: catch_main,
+  override_options: test_options, build_by_default: false)
+
+# On its own, so that the build under ThreadSanitizer is small.
+channel_tests = executable('channel-tests', 'unit/channel_test.cc',
+  dependencies: [catch2, shm], link_with: catch_main,
+  override_options: test_options, build_by_default: false)
+
+c_client = executable('c-client', 'e2e/c_client.c',
+  include_directories: '../host/client', link_with: libweir,
+  c_args: ['-Wpedantic'], build_by_default: false)
+
+alias_target('test-programs', unit_tests, c_client)

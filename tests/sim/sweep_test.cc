@@ -1,0 +1,124 @@
+// Random fabrics, jobs and mishaps. WEIR_SEEDS and WEIR_FIRST_SEED choose which.
+#include "common/base/random.h"
+#include "common/os/files.h"
+#include "common/wire/header.h"
+#include "tests/sim/scenarios.h"
+
+namespace weir::sim {
+namespace {
+
+class ScenarioMaker {
+ public:
+  explicit ScenarioMaker(uint64_t seed) : random_(seed) {
+    make_fabric(seed);
+    const uint64_t jobs = 1 + random_.below(3);
+    while (scenario.jobs.size() < jobs) make_job();
+    const uint64_t reserves = jobs * scenario.fabric.controller().lanes * 2;
+    scenario.fabric.switches[0].pool_bytes =
+        (reserves + pick({0, 0, 3, 20, 200})) * payload_bytes();
+    scenario.meddling = 0.1;
+    if (random_.chance(0.35)) add_mishap();
+  }
+
+  Scenario scenario;
+  // The first job may fail after a mishap, and all may after an outage.
+  size_t first_safe_job = 0;
+
+ private:
+  uint64_t pick(std::initializer_list<uint64_t> choices) {
+    return choices.begin()[random_.below(choices.size())];
+  }
+  Duration up_to(Duration longest) {
+    return Duration(random_.below(static_cast<uint64_t>(longest.count())));
+  }
+  uint64_t payload_bytes() const { return payload_bytes_for(scenario.fabric.mtu); }
+  std::string any_host() {
+    return scenario.fabric.hosts[random_.below(scenario.fabric.hosts.size())].name;
+  }
+
+  void make_fabric(uint64_t seed) {
+    Fabric& fabric = scenario.fabric = star_fabric(static_cast<unsigned>(pick({1, 2, 3, 4, 8})));
+    fabric.seed = seed;
+    fabric.mtu = static_cast<uint16_t>(pick({1500, 1500, 1500, 9000}));
+    fabric.switches[0].lanes = static_cast<uint16_t>(pick({1, 1, 2, 4}));
+    fabric.switches[0].window_chunks = static_cast<uint16_t>(pick({1, 3, 16, 128}));
+    fabric.tenants = {{"t1", 3}};
+    if (random_.chance(0.2)) {
+      fabric.links[0].ends[1] = fabric.add_switch("edge").name;
+      fabric.links.push_back({{"edge", "s0"}});
+    }
+    for (Link& link : fabric.links) {
+      const auto chance = [&] { return static_cast<double>(pick({0, 1, 5, 5, 10})) / 100; };
+      link.model = {pick({0, 1'000'000'000, 10'000'000'000}),
+                    up_to(50us),
+                    {chance(), chance(), chance(), chance()}};
+    }
+  }
+
+  Call make_call() {
+    Signature signature{.reproducible = random_.chance(0.3)};
+    do {
+      signature.type = static_cast<DataType>(random_.below(kTypeNames.size()));
+      signature.op = static_cast<Op>(random_.below(kOpNames.size()));
+    } while (!is_supported(signature.type, signature.op));
+    const uint64_t per_chunk = payload_bytes() / size_of(signature.type);
+    const uint64_t most_chunks = scenario.fabric.mtu == 1500 ? 40 : 8;
+    signature.count = pick({0, 1, per_chunk * (1 + random_.below(4)) + random_.below(3) - 1,
+                            random_.below(most_chunks * per_chunk)});
+    return {signature};
+  }
+
+  void make_job() {
+    std::vector<Call> calls(random_.below(8));
+    for (Call& call : calls) call = make_call();
+    JobScript job{
+        fmt::format("job{}", scenario.jobs.size()), {}, fmt::format("t{}", random_.below(2))};
+    job.timeout = 30s;
+    for (uint64_t ranks = pick({1, 2, 3, 5, 8}); ranks > 0; --ranks) {
+      for (Call& call : calls) {
+        call.in_place = random_.chance(0.5);
+        call.compute_before = random_.chance(0.2) ? up_to(2ms) : 0ms;
+      }
+      job.ranks.push_back({any_host(), calls, up_to(3ms), static_cast<unsigned>(pick({1, 2, 8}))});
+    }
+    scenario.jobs.push_back(job);
+  }
+
+  void add_mishap() {
+    first_safe_job = 1;
+    auto& ranks = scenario.jobs[0].ranks;
+    RankScript& victim = ranks[random_.below(ranks.size())];
+    const Duration when = up_to(random_.chance(0.5) ? 10ms : 150ms);
+    const uint64_t kind = random_.below(6);
+    if (kind < 2) {
+      victim.ending = {{when, kind == 0 ? Departure::kDied : Departure::kAborted}};
+    } else if (kind < 4 && !victim.calls.empty()) {
+      const size_t call = random_.below(victim.calls.size());
+      kind == 2 ? victim.calls.resize(call) : static_cast<void>(victim.calls[call] = make_call());
+    } else {
+      first_safe_job = scenario.jobs.size();
+      scenario.outages.push_back({kind == 4 ? any_host() : "s0", when});
+      if (random_.chance(0.5)) scenario.outages[0].restart = when + up_to(100ms);
+    }
+  }
+
+  Random random_;
+};
+
+}  // namespace
+
+TEST_CASE("the invariants hold over the seed sweep") {
+  const uint64_t first = std::stoull(environment("WEIR_FIRST_SEED").value_or("0"));
+  const uint64_t seeds = std::stoull(environment("WEIR_SEEDS").value_or("2000"));
+  for (uint64_t seed = first; seed < first + seeds; ++seed) {
+    CAPTURE(seed);
+    const ScenarioMaker maker(seed);
+    const Outcome outcome = simulate(maker.scenario);
+    for (size_t job = maker.first_safe_job; job < outcome.jobs.size(); ++job) {
+      require_success(maker.scenario, outcome, job);
+    }
+    if (seed % 16 == 0) REQUIRE(simulate(maker.scenario).trace_hash == outcome.trace_hash);
+  }
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,47 @@
+#include "common/wire/crc.h"
+
+#include <zlib.h>
+
+#include "common/base/random.h"
+#include "tests/unit/skip.h"
+
+namespace weir {
+namespace {
+
+std::vector<uint8_t> noise(size_t size) {
+  Random random(size);
+  std::vector<uint8_t> bytes(size);
+  for (uint8_t& byte : bytes) byte = static_cast<uint8_t>(random.next());
+  return bytes;
+}
+
+}  // namespace
+
+TEST_CASE("every CRC target agrees with zlib at every length, and copies exactly") {
+  const std::vector<uint8_t> source = noise(9300);
+  for (const CrcTarget& target : runnable(crc_targets())) {
+    for (size_t size = 0; size < 9200; size += size < 1100 ? 1 : 509) {
+      const uint8_t* const data = &source[size % 61];
+      const auto start = static_cast<uint32_t>(size * 0x9e3779b1);
+      const auto expected = static_cast<uint32_t>(crc32_z(start, data, size));
+      CAPTURE(target.name, size);
+      REQUIRE(target.extend(start, data, size, nullptr) == expected);
+
+      std::vector<uint8_t> copy(size + 2, 0xee);
+      REQUIRE(target.extend(start, data, size, &copy[1]) == expected);
+      REQUIRE(std::equal(data, data + size, &copy[1]));
+      REQUIRE((copy.front() == 0xee && copy.back() == 0xee));
+    }
+  }
+}
+
+TEST_CASE("a suffix's CRC is computed once for any prefix") {
+  const std::vector<uint8_t> message = noise(8400);
+  const size_t cut = GENERATE(0U, 1U, 122U, 8399U, 8400U);
+  const ConstBytes suffix = ConstBytes(message).subspan(cut);
+  CHECK(
+      CrcSuffix(extend_crc(0, suffix), suffix.size()).after(extend_crc(0, {message.data(), cut})) ==
+      extend_crc(0, message));
+}
+
+}  // namespace weir

@@ -1,0 +1,89 @@
+#include <catch2/catch.hpp>
+
+#include "common/fabric/fabric_file.h"
+#include "common/os/files.h"
+
+namespace weir {
+namespace {
+
+using namespace std::chrono_literals;
+
+const std::string kSmall = "version = 1\n[[switch]]\nname = \"s\"\n[[host]]\nname = \"h\"\n";
+const std::string kLink = kSmall + "[[link]]\nends = [\"h\", \"s\"]\n";
+
+}  // namespace
+
+TEST_CASE("what a fabric file leaves out has a working default") {
+  const Fabric fabric = parse_fabric(kSmall, "f");
+  CHECK(fabric.mtu == 9000);
+  CHECK(fabric.controller().pool_bytes == 8 << 20);
+  CHECK(to_string(fabric.controller().address.ip) == "198.18.0.1");
+  CHECK(to_string(fabric.hosts[0].address.mac) == "02:57:c6:13:00:01");
+  REQUIRE(fabric.links.size() == 1);
+  CHECK(fabric.links[0].ends == std::array<std::string, 2>{"h", "s"});
+}
+
+TEST_CASE("every setting is read, and survives being written") {
+  const Fabric fabric = parse_fabric(
+      "\xef\xbb\xbfmtu = 1500\r\nudp_port = 5000\r\nvdev = 'memif'\r\nseed = 9\r\n"
+      "[[switch]]\nname = 'лист'\npool = '2 MiB'\nwindow = 8\nlanes = 2\ncpu = 3\npolling = "
+      "'busy'\n"
+      "[[host]]\nname = 'h\"0'\nranks = 4\nip = '198.19.7.7'\nmac = '02-00-00-00-00-0A'\n"
+      "[[link]]\nends = ['h\"0', 'лист']\nrate = '1 Gbps'\ndelay = '5us'\nloss = '1%'\n"
+      "duplicate = 0.1\nreorder = 1e-7\ncorrupt = 1\ndevice.'лист' = '0000:3b:00.0'\n"
+      "[[tenant]]\nname = 'vision'\nweight = 2\n",
+      "f");
+  const Switch& leaf = fabric.controller();
+  CHECK(std::tuple(fabric.mtu, fabric.udp_port, fabric.vdev, fabric.seed) ==
+        std::tuple(1500, 5000, Vdev::kMemif, 9U));
+  CHECK(std::tuple(leaf.pool_bytes, leaf.window_chunks, leaf.lanes, leaf.cpu, leaf.polling) ==
+        std::tuple(2U << 20, 8, 2, 3U, Polling::kBusy));
+  CHECK(to_string(fabric.hosts[0].address.mac) == "02:00:00:00:00:0a");
+  CHECK(fabric.links[0].model == LinkModel{1'000'000'000, 5us, {0.01, 0.1, 1e-7, 1}});
+  CHECK(fabric.links[0].devices[1] == "0000:3b:00.0");
+  CHECK(fabric.tenants[0].weight == 2);
+  CHECK(parse_fabric(format_fabric(fabric), "copy") == fabric);
+}
+
+TEST_CASE("a bad fabric file gets its file, line and cause") {
+  const auto [text, line, cause] = GENERATE(table<std::string, int, std::string>({
+      {"", 1, "needs a [[switch]]"},
+      {"version = 2\nnovelty = 1", 1, "upgrade Weir"},
+      {"\n\nmtu = 100", 3, "from 1280 to 9600"},
+      {"vdev = 'tap'", 1, "virtio or memif"},
+      {"[switch]\nname = 's'", 1, "double brackets"},
+      {"[[switch]]\nname = 's'\npol = '1M'", 3, "Did you mean 'pool'?"},
+      {"[[switch]]\nname = 's'\npool = 'lots'", 3, "'lots' is not a size"},
+      {"[[switch]]\nname = 's'\npool = 2MiB", 3, "Error while parsing"},
+      {"\n[[switch]]\npool = '1M'", 2, "needs a `name`"},
+      {"[[switch]]\nname = '../s'", 2, "slash"},
+      {"\xff\xfev", 1, "UTF-16"},
+      {kSmall + "[[host]]\nname = 's'", 7, "two nodes are named 's'"},
+      {kSmall + "ranks = '2'", 6, "without quotes"},
+      {kSmall + "ip = '198.18.0.1'", 6, "both have the address"},
+      {kSmall + "ip = '198.18.0'", 6, "not an IPv4 address"},
+      {kSmall + "[[link]]\nends = ['h', 's0']", 7, "no switch or host is named 's0'"},
+      {kSmall + "[[link]]\nends = ['h']", 7, "exactly two"},
+      {kSmall + "[[link]]\nrate = '1G'", 6, "needs `ends`"},
+      {kLink + "loss = 5", 8, "not a probability"},
+      {kLink + "delay = 5", 8, "without a unit is seconds"},
+      {kLink + "device.x = 'net_null0'", 8, "unknown key 'x'"},
+      {kLink + "[[host]]\nname = 'lone'", 9, "no path leads from 'lone'"},
+      {kLink + "[[link]]\nends = ['s', 'h']", 9, "already has a link"},
+      {kLink + "[[link]]\nends = ['s', 's']", 9, "closes a loop"},
+      {kLink + "[[tenant]]\nname = 't'\nweight = 0", 10, "from 1 to"},
+  }));
+  CHECK_THROWS_WITH(parse_fabric(text, "my.toml"),
+                    Catch::StartsWith(fmt::format("my.toml:{}: ", line)) && Catch::Contains(cause));
+}
+
+TEST_CASE("every example in config/ loads") {
+  size_t examples = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(WEIR_SOURCE_DIR "/config")) {
+    CHECK_NOTHROW(parse_fabric(read_file(entry.path()), entry.path()));
+    ++examples;
+  }
+  CHECK(examples >= 3);
+}
+
+}  // namespace weir

@@ -1,0 +1,88 @@
+#include <catch2/catch.hpp>
+
+#include "common/packet/link.h"
+#include "common/transport/arrivals.h"
+#include "common/transport/flight.h"
+
+namespace weir {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct Edge {
+  void send(int64_t chunk, bool arrives) {
+    carry(flight.send({Kind::kResult, chunk}, now), arrives);
+  }
+  void carry(Psn psn, bool arrives) {
+    if (arrives) arrivals.record(psn.wire(), true, false, now);
+  }
+  void acknowledge() {
+    Header header;
+    arrivals.report(header);
+    now += 10us;
+    flight.acknowledge(header.ack_psn, header.ack_bits, now);
+  }
+  std::vector<int64_t> lost() {
+    std::vector<int64_t> chunks;
+    flight.settle(now);
+    while (flight.has_lost()) chunks.push_back(flight.take_lost().number);
+    return chunks;
+  }
+
+  Flight flight{128};
+  Arrivals arrivals;
+  Time now{1s};
+};
+
+}  // namespace
+
+TEST_CASE("only what was lost is repeated, across the wrap of the PSN") {
+  Edge edge;
+  std::vector<int64_t> lost;
+  for (int64_t chunk = 0; chunk < 600; ++chunk) {
+    edge.send(chunk, chunk != 5 && chunk != 255 && chunk != 256);
+    if (chunk % 20 == 19) edge.acknowledge();
+    for (const int64_t number : edge.lost()) lost.push_back(number);
+  }
+  CHECK(lost == std::vector<int64_t>{5, 255, 256});
+  CHECK(edge.flight.probe_due() == kNever);
+}
+
+TEST_CASE("a gap is reported at once, and a run of packets after a delay") {
+  Edge edge;
+  edge.send(0, true);
+  CHECK(edge.arrivals.ack_due() == edge.now + kAckDelay);
+  edge.send(1, false);
+  edge.send(2, true);
+  CHECK(edge.arrivals.ack_due() == edge.now);
+}
+
+TEST_CASE("a lost tail is found by a probe, and a slow peer costs no payload") {
+  Edge edge;
+  const bool arrives = GENERATE(false, true);
+  edge.send(7, arrives);
+  for (int silent = 0; silent < 20; ++silent) {
+    edge.now = edge.flight.probe_due();
+    CHECK(edge.lost().empty());
+    edge.carry(edge.flight.send_probe(edge.now), silent == 19);
+  }
+  edge.acknowledge();
+  CHECK(edge.lost() == (arrives ? std::vector<int64_t>{} : std::vector<int64_t>{7}));
+}
+
+TEST_CASE("an acknowledgement of what was never sent is ignored") {
+  Edge edge;
+  edge.send(0, false);
+  edge.flight.acknowledge(Psn(40).wire(), UINT64_MAX, edge.now);
+  CHECK(edge.lost().empty());
+  CHECK(edge.flight.probe_due() != kNever);
+}
+
+TEST_CASE("a shaper counts framing and delay") {
+  Shaper shaper({.bits_per_second = 1'000'000'000, .delay = 5us});
+  CHECK(shaper.arrival(976, Time()) == Time(13us));
+  CHECK(shaper.arrival(976, Time()) == Time(21us));
+  CHECK(shaper.backlog(Time(6us)) == 10us);
+}
+
+}  // namespace weir

@@ -1,0 +1,86 @@
+"""Checks that includes point one way, and that pure code cannot reach the operating system."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent.parent
+
+MAY_INCLUDE = {
+    "common": {"common"},
+    "switch": {"common", "switch"},
+    "host": {"common", "host"},
+    "tools": {"common", "switch", "host", "tools"},
+    "tests": {"common", "switch", "host", "tools", "tests"},
+}
+
+# All else under common, switch and host is pure, so a new folder is pure until it is listed here.
+IMPURE = {
+    *("common/os", "common/dpdk", "common/pcap", "switch/daemon"),
+    *("host/shm", "host/agent", "host/client", "host/python", "host/mpi"),
+}
+MAY_USE_DPDK = {"common/dpdk", "switch/daemon", "host/agent"}
+
+IMPURE_HEADERS = {
+    *("atomic", "condition_variable", "csignal", "cstdio", "ctime", "filesystem", "fstream"),
+    *("future", "iostream", "mutex", "random", "shared_mutex", "thread"),
+}
+PURE_LIBRARIES = ("fmt/", "hwy/", "toml++/", "zlib.h", "immintrin.h")
+IMPURE_CALLS = re.compile(r"_clock::now|\b(getenv|s?rand|__rdtsc|fopen|parse_file)\(")
+INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
+
+
+def folder_of(path: str) -> str:
+    return "/".join(path.split("/")[:2])
+
+
+def is_pure(path: str) -> bool:
+    if path.startswith(("tools/", "tests/")):
+        return folder_of(path) == "tools/sim"
+    return folder_of(path) not in IMPURE
+
+
+def fault_in_include(path: str, header: str, is_system: bool) -> str | None:
+    uses_dpdk = header.startswith("rte_") or folder_of(header) == "common/dpdk"
+    if uses_dpdk and folder_of(path) not in MAY_USE_DPDK:
+        return "only the daemons and their driver may use DPDK"
+    if is_system:
+        is_harmless = header.startswith(PURE_LIBRARIES) or not (
+            "." in header or header in IMPURE_HEADERS
+        )
+        return f"pure code includes <{header}>" if is_pure(path) and not is_harmless else None
+    top = path.split("/")[0]
+    if header.split("/")[0] not in MAY_INCLUDE[top] and (top, header) != ("tests", "weir.h"):
+        return f"{top}/ must not include {header}"
+    return f"pure code includes {header}" if is_pure(path) and not is_pure(header) else None
+
+
+def faults_in(path: str, text: str) -> Iterator[str]:
+    for number, line in enumerate(text.splitlines(), 1):
+        fault = None
+        if include := INCLUDE.match(line):
+            fault = fault_in_include(path, include[2], include[1] == "<")
+        elif is_pure(path) and (call := IMPURE_CALLS.search(line)):
+            fault = f"pure code calls {call[0]}"
+        if fault:
+            yield f"{path}:{number}: {fault}"
+
+
+def main() -> int:
+    sources = [
+        file
+        for top in MAY_INCLUDE
+        for file in sorted((ROOT / top).rglob("*"))
+        if file.suffix in (".h", ".cc", ".c")
+    ]
+    faults = [f for file in sources for f in faults_in(str(file.relative_to(ROOT)), file.read_text())]
+    for fault in faults:
+        print(fault, file=sys.stderr)
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,71 @@
+#include "tools/sim/checkers.h"
+
+#include "common/base/error.h"
+#include "tools/sim/frames.h"
+#include "tools/sim/oracle.h"
+
+namespace weir::sim {
+
+void ResultChecker::check_sent(ConstBytes frame) {
+  const auto sent = read_frame(frame);
+  if (!sent || sent->header.kind != Kind::kResult) return;
+  const Header& header = sent->header;
+  const uint32_t hash = extend_crc(0, sent->payload);
+  if (sent_.try_emplace({header.epoch, header.lane, header.chunk}, hash).first->second != hash) {
+    throw Error("same bits: chunk {} left the switch with two different results", header.chunk);
+  }
+}
+
+void ResultChecker::check_delivered(const Signature& signature, uint64_t seed, uint32_t ranks,
+                                    ConstBytes result) {
+  const uint32_t hash = extend_crc(0, result);
+  const auto [first, is_first] = delivered_.try_emplace(seed, hash);
+  if (first->second != hash) throw Error("same bits: ranks differ on {}", to_string(signature));
+  if (!is_first) return;
+  if (const auto fault = find_fault(signature, seed, ranks, result)) {
+    throw Error("counted once: {}", *fault);
+  }
+}
+
+void check_pool(const SwitchCore& core, const HeapBuffers& buffers, const Counters& counters) {
+  const Pool& pool = core.pool();
+  if (pool.committed() > pool.capacity() || buffers.in_use() > pool.committed() ||
+      counters.slots_in_use > pool.committed()) {
+    throw Error("bounded pool: {} buffers and {} slots in use, {} committed, of {}",
+                buffers.in_use(), counters.slots_in_use, pool.committed(), pool.capacity());
+  }
+}
+
+void check_credit(const SwitchCore& core, ConstBytes sent_frame) {
+  const auto sent = read_frame(sent_frame);
+  if (!sent || sent->header.kind == Kind::kControl || sent->header.credit == 0) return;
+  const uint32_t granted = sent->header.credit - sent->header.mark;
+  if (granted > core.pool().committed()) {
+    throw Error("bounded pool: credit for {} chunks, but {} slots committed", granted,
+                core.pool().committed());
+  }
+}
+
+void check_drained(const std::string& node, const HeapBuffers& buffers, const Counters& counters) {
+  if (buffers.in_use() != 0 || counters.slots_in_use != 0) {
+    throw Error("all comes back: {} keeps {} buffers and {} slots", node, buffers.in_use(),
+                counters.slots_in_use);
+  }
+}
+
+void check_drained(const SwitchCore& core) {
+  if (core.pool().committed() != 0 || !core.jobs().empty()) {
+    throw Error("all comes back: {} jobs keep {} slots", core.jobs().size(),
+                core.pool().committed());
+  }
+}
+
+void check_unchanged(const std::string& node, uint64_t fingerprint_before,
+                     uint64_t fingerprint_after) {
+  if (fingerprint_before != fingerprint_after) {
+    throw Error("strangers change nothing: a frame that {} should have ignored changed its data",
+                node);
+  }
+}
+
+}  // namespace weir::sim

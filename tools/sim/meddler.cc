@@ -1,0 +1,66 @@
+#include "tools/sim/meddler.h"
+
+#include "tools/sim/frames.h"
+
+namespace weir::sim {
+namespace {
+
+constexpr size_t kMostRemembered = 32;
+constexpr size_t kIpAt = kEthernetBytes;
+constexpr size_t kHeaderAt = kIpAt + kIpv4Bytes + kUdpBytes + kBthBytes;
+
+void repair_checksums(Frame& frame) {
+  store_be<uint16_t>(&frame[kIpAt + 10], 0);
+  store_be(&frame[kIpAt + 10], internet_checksum({&frame[kIpAt], kIpv4Bytes}));
+  const size_t icrc_at = frame.size() - kIcrcBytes;
+  store(&frame[icrc_at], begin_icrc({&frame[kIpAt], icrc_at - kIpAt}));
+}
+
+}  // namespace
+
+std::optional<Frame> Meddler::intruder_for(ConstBytes frame) {
+  if (!random_.chance(chance_)) return {};
+  const auto original = read_frame(frame);
+  if (!original || !original->is_chunk() || original->payload.empty()) return {};
+
+  const bool replay = !delivered_.empty() && random_.chance(0.3);
+  Frame intruder = replay ? delivered_[random_.below(delivered_.size())] : forge(frame);
+  // A reproducible contribution may be refused, and then a second copy is rightly welcome.
+  if (!original->header.signature.reproducible) {
+    if (delivered_.size() < kMostRemembered) delivered_.emplace_back();
+    Frame& kept = delivered_.back().empty() ? delivered_.back()
+                                            : delivered_[random_.below(delivered_.size())];
+    kept.assign(frame.begin(), frame.end());
+  }
+  return intruder;
+}
+
+Frame Meddler::forge(ConstBytes frame) {
+  Frame forged(frame.begin(), frame.end());
+  forged[kHeaderAt + kHeaderBytes] ^= 0x55;
+  Header header;
+  parse_header(frame.subspan(kHeaderAt), header);
+  switch (random_.below(5)) {
+    case 0:
+      return forged;  // its ICRC gives it away
+    case 1:
+      --header.epoch.counter;
+      break;
+    case 2:
+      ++header.epoch.controller;
+      break;
+    case 3:
+      forged[kIpAt + 14] ^= 0x80;
+      break;  // from another address
+    default:
+      // As if from long ago: the same slot, and packet numbers that are long forgotten.
+      header.chunk -= 1U << (16 + random_.below(15));
+      forged[kHeaderAt - 3] ^= 0x80;
+      forged[kHeaderAt - 3] += 1;
+  }
+  write_header(&forged[kHeaderAt], header);
+  repair_checksums(forged);
+  return forged;
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,28 @@
+// Makes frames that a node must ignore, out of those that it receives: damaged ones, ones from
+// another epoch, host or turn of the numbers, and old ones again.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "common/base/random.h"
+#include "tools/sim/node.h"
+
+namespace weir::sim {
+
+class Meddler {
+ public:
+  Meddler(double chance, uint64_t seed) : chance_(chance), random_(seed) {}
+
+  // A frame to give the node just ahead of this one, while its slot or buffer is waiting.
+  std::optional<Frame> intruder_for(ConstBytes frame);
+
+ private:
+  Frame forge(ConstBytes frame);
+
+  double chance_;
+  Random random_;
+  std::vector<Frame> delivered_;
+};
+
+}  // namespace weir::sim

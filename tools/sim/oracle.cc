@@ -1,0 +1,76 @@
+#include "tools/sim/oracle.h"
+
+#include <fmt/core.h>
+
+#include "common/base/random.h"
+#include "common/reduce/reference.h"
+
+namespace weir::sim {
+namespace {
+
+template <class T>
+T element_at(Op op, uint64_t seed, uint32_t rank, uint64_t index) {
+  Random random(seed ^ (uint64_t{rank} << 44) ^ (index * 0x9e3779b1));
+  if constexpr (std::is_integral_v<T>) {
+    // Even factors would soon make every product zero.
+    return static_cast<T>(random.next() | (op == Op::kProd ? 1 : 0));
+  } else {
+    const double size = op == Op::kProd ? 0.9 + 0.2 * random.fraction() : 1 + random.fraction();
+    return narrowed<T>(random.chance(0.5) ? size : -size);
+  }
+}
+
+template <class T>
+bool is_within_rounding(Op op, uint32_t ranks, double got, double exact) {
+  const double last_rounding = std::is_same_v<T, Bfloat16>  ? 0x1p-8
+                               : std::is_same_v<T, Float16> ? 0x1p-11
+                                                            : 0;
+  // No partial result is larger than this.
+  const double scale = op == Op::kProd ? std::abs(exact) : 2.0 * ranks;
+  const double each_step = std::numeric_limits<Widened<T>>::epsilon();
+  constexpr double kLeastHalfStep = 0x1p-24;
+  return std::abs(got - exact) <= ranks * each_step * scale + last_rounding * std::abs(exact) +
+                                      (last_rounding > 0 ? kLeastHalfStep : 0);
+}
+
+template <class T>
+bool is_right(const Signature& signature, uint64_t seed, uint32_t ranks, uint64_t index,
+              const uint8_t* got) {
+  const auto value_of = [&](uint32_t rank) {
+    return widened(element_at<T>(signature.op, seed, rank, index));
+  };
+  if constexpr (!std::is_integral_v<T>) {
+    const double exact = reference_reduce(signature.op, ranks,
+                                          [&](uint32_t rank) { return double{value_of(rank)}; });
+    if (!is_within_rounding<T>(signature.op, ranks, widened(load<T>(got)), exact)) return false;
+    if (!signature.reproducible) return true;
+  }
+  return widened(load<T>(got)) ==
+         widened(narrowed<T>(reference_reduce(signature.op, ranks, value_of)));
+}
+
+}  // namespace
+
+std::vector<uint8_t> make_tensor(const Signature& signature, uint64_t seed, uint32_t rank) {
+  std::vector<uint8_t> tensor(signature.bytes());
+  with_element_type(signature.type, [&]<class T>(T) {
+    for (uint64_t i = 0; i < signature.count; ++i) {
+      store(&tensor[i * sizeof(T)], element_at<T>(signature.op, seed, rank, i));
+    }
+  });
+  return tensor;
+}
+
+std::optional<std::string> find_fault(const Signature& signature, uint64_t seed, uint32_t ranks,
+                                      ConstBytes result) {
+  std::optional<std::string> fault;
+  with_element_type(signature.type, [&]<class T>(T) {
+    for (uint64_t i = 0; i < signature.count && !fault; ++i) {
+      if (is_right<T>(signature, seed, ranks, i, &result[i * sizeof(T)])) continue;
+      fault = fmt::format("element {} of {} is wrong", i, to_string(signature));
+    }
+  });
+  return fault;
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,76 @@
+// What a simulated run is made of, and what comes of it.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/name.h"
+#include "common/fabric/fabric.h"
+#include "common/wire/control.h"
+
+namespace weir::sim {
+
+struct Call {
+  Signature signature;
+  bool in_place = true;
+  Duration compute_before{};
+};
+
+struct RankScript {
+  std::string host;
+  std::vector<Call> calls;
+  Duration start{};
+  unsigned most_in_flight = 1;
+  // When the rank dies or aborts, if it has not finished by then.
+  std::optional<std::pair<Duration, Departure>> ending;
+  // What it claims when it joins, where that is not the truth.
+  std::optional<Rank> claimed_rank;
+  std::optional<uint16_t> claimed_size;
+};
+
+struct JobScript {
+  std::string name;
+  std::vector<RankScript> ranks;
+  std::string tenant{kDefaultTenant};
+  Duration timeout = std::chrono::minutes(30);
+};
+
+struct Outage {
+  std::string node;
+  Duration from{};
+  std::optional<Duration> restart;
+};
+
+struct Scenario {
+  Fabric fabric;  // its seed drives all randomness
+  std::vector<JobScript> jobs;
+  std::vector<Outage> outages;
+  // The chance that a frame is joined by an altered, foreign or replayed one.
+  double meddling = 0;
+  // Hosts that were started with another MTU, and a size above which all links drop frames.
+  std::map<std::string, uint16_t> host_mtus;
+  size_t longest_frame = SIZE_MAX;
+  // Every rank must have ended by then.
+  Duration patience = std::chrono::seconds(120);
+};
+
+struct RankOutcome {
+  std::vector<Duration> completions;
+  std::vector<uint32_t> result_hashes;
+  std::optional<Failure> failure;
+  std::optional<Duration> ended;
+};
+
+struct Outcome {
+  std::vector<std::vector<RankOutcome>> jobs;
+  std::map<std::string, Counters> counters;
+  uint64_t intrusions = 0;
+  uint32_t trace_hash = 0;
+};
+
+// Runs the real cores on a virtual clock. Throws an Error as soon as an invariant is broken.
+Outcome simulate(const Scenario& scenario);
+
+}  // namespace weir::sim

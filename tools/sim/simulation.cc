@@ -1,0 +1,190 @@
+// Puts a scenario's nodes, ranks and checkers together, and runs them.
+#include <algorithm>
+#include <memory>
+
+#include "common/base/error.h"
+#include "tools/sim/application.h"
+#include "tools/sim/meddler.h"
+
+namespace weir::sim {
+namespace {
+
+// Long enough for silent ranks to be given up, and for ended jobs to be forgotten.
+constexpr Duration kSettlingTime = std::chrono::seconds(20);
+
+struct Machine {
+  std::string name;
+  std::unique_ptr<Node> node;
+  Meddler meddler;
+  std::unique_ptr<SwitchCore> switch_core;
+  std::unique_ptr<HostCore> host_core;
+  std::vector<Application*> applications;
+};
+
+class Simulation {
+ public:
+  explicit Simulation(const Scenario& scenario)
+      : scenario_(scenario),
+        fabric_(scenario.fabric),
+        seeds_(fabric_.seed),
+        link_ends_(fabric_.links.size()) {
+    for (const std::string& name : fabric_.node_names()) add_machine(name);
+    for (const JobScript& job : scenario.jobs) add_job(job);
+    for (const Outage& outage : scenario.outages) schedule(outage);
+  }
+
+  Outcome run() {
+    while (unfinished_ > 0 && events_.step(Time(scenario_.patience))) {
+    }
+    if (unfinished_ > 0) throw Error("no hangs: {} ranks have not ended", unfinished_);
+    for (const Time limit = events_.now() + kSettlingTime; events_.step(limit);) {
+    }
+    for (auto& [name, machine] : machines_) {
+      check_drained(name, machine.node->buffers(), machine.node->counters());
+      if (machine.switch_core) check_drained(*machine.switch_core);
+      if (machine.host_core && machine.host_core->member_count() > 0) {
+        throw Error("all comes back: {} keeps a member", name);
+      }
+      outcome_.counters[name] = machine.node->counters();
+    }
+    for (const auto& job : applications_) {
+      auto& ranks = outcome_.jobs.emplace_back();
+      for (const Application& application : job) ranks.push_back(application.outcome());
+    }
+    return outcome_;
+  }
+
+ private:
+  struct LinkEnd {
+    Machine* machine = nullptr;
+    PortId port{};
+  };
+
+  void add_machine(const std::string& name) {
+    Machine& machine =
+        machines_.emplace(name, Machine{name, nullptr, {scenario_.meddling, seeds_.next()}})
+            .first->second;
+    machine.node = std::make_unique<Node>(fabric_, name, events_, hooks_for(machine));
+    uint16_t port = 0;
+    for (const auto [link, side] : fabric_.attachments(name))
+      link_ends_[link][side] = {&machine, PortId{port++}};
+    boot(machine);
+  }
+
+  Node::Hooks hooks_for(Machine& machine) {
+    return {.on_send = [&](Attachment from, Frame frame,
+                           Time arrival) { carry(machine, from, std::move(frame), arrival); },
+            .on_receive = [&](PortId port, ConstBytes frame) { meddle(machine, port, frame); },
+            .serve = [&] { return serve(machine); },
+            .after_event =
+                [&] {
+                  if (!machine.switch_core) return;
+                  check_pool(*machine.switch_core, machine.node->buffers(),
+                             machine.node->counters());
+                }};
+  }
+
+  void boot(Machine& machine) {
+    if (const Switch* const self = fabric_.find_switch(machine.name)) {
+      machine.switch_core = std::make_unique<SwitchCore>(fabric_, *self, *machine.node);
+      machine.node->set_core(machine.switch_core.get());
+      results_.forget_sent();
+      return;
+    }
+    Fabric believed = fabric_;
+    if (scenario_.host_mtus.contains(machine.name))
+      believed.mtu = scenario_.host_mtus.at(machine.name);
+    machine.host_core = std::make_unique<HostCore>(believed, *believed.find_host(machine.name),
+                                                   seeds_.next(), *machine.node);
+    machine.node->set_core(machine.host_core.get());
+  }
+
+  void add_job(const JobScript& job) {
+    const uint64_t seed = derive_seed(0, applications_.size());
+    auto& ranks = applications_.emplace_back();
+    for (const RankScript& script : job.ranks) {
+      Machine& machine = machines_.at(script.host);
+      const auto wake = [this, &machine](Time time) {
+        events_.at(time, [&machine] { machine.node->run(); });
+      };
+      machine.applications.push_back(
+          &ranks.emplace_back(job, static_cast<Rank>(ranks.size()), seed, results_, wake));
+      ++unfinished_;
+    }
+  }
+
+  void schedule(const Outage& outage) {
+    Machine& machine = machines_.at(outage.node);
+    events_.at(Time(outage.from), [this, &machine] {
+      machine.node->set_core(nullptr);
+      machine.switch_core.reset();
+      machine.host_core.reset();
+      for_each_rank(machine, [&](Application& rank) { rank.lose_agent(events_.now()); });
+    });
+    if (outage.restart) events_.at(Time(*outage.restart), [this, &machine] { boot(machine); });
+  }
+
+  template <class Action>
+  void for_each_rank(Machine& machine, Action action) {
+    unfinished_ -= std::erase_if(machine.applications, [&](Application* application) {
+      action(*application);
+      return application->outcome().ended.has_value();
+    });
+  }
+
+  bool serve(Machine& machine) {
+    bool acted = false;
+    for_each_rank(machine, [&](Application& rank) {
+      acted |= rank.serve(*machine.host_core, events_.now());
+    });
+    return acted;
+  }
+
+  void carry(const Machine& sender, Attachment from, Frame frame, Time arrival) {
+    const int64_t stamp = arrival.time_since_epoch().count();
+    outcome_.trace_hash = extend_crc(outcome_.trace_hash ^ static_cast<uint32_t>(stamp),
+                                     ConstBytes(frame).first(frame.size() - kIcrcBytes));
+    if (sender.name == fabric_.controller().name) {
+      results_.check_sent(frame);
+      check_credit(*sender.switch_core, frame);
+    }
+    if (frame.size() > scenario_.longest_frame) return;
+    const LinkEnd to = link_ends_[from.link][1 - from.side];
+    events_.at(arrival,
+               [to, frame = std::move(frame)] { to.machine->node->arrive(to.port, frame); });
+  }
+
+  void meddle(Machine& machine, PortId port, ConstBytes frame) {
+    const bool only_forwards = machine.switch_core && machine.name != fabric_.controller().name;
+    const auto intruder = only_forwards ? std::nullopt : machine.meddler.intruder_for(frame);
+    if (!intruder) return;
+    const uint64_t before = fingerprint(machine);
+    machine.node->inject(port, *intruder);
+    check_unchanged(machine.name, before, fingerprint(machine));
+    ++outcome_.intrusions;
+  }
+
+  static uint64_t fingerprint(const Machine& machine) {
+    uint64_t sum =
+        machine.node->buffers().fingerprint() + machine.node->counters().chunks_aggregated;
+    for (const Application* application : machine.applications) sum += application->fingerprint();
+    return sum;
+  }
+
+  const Scenario& scenario_;
+  const Fabric& fabric_;
+  Random seeds_;
+  Events events_;
+  ResultChecker results_;
+  std::deque<std::deque<Application>> applications_;
+  std::map<std::string, Machine> machines_;
+  std::vector<std::array<LinkEnd, 2>> link_ends_;
+  size_t unfinished_ = 0;
+  Outcome outcome_;
+};
+
+}  // namespace
+
+Outcome simulate(const Scenario& scenario) { return Simulation(scenario).run(); }
+
+}  // namespace weir::sim
