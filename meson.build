@@ -33,6 +33,7 @@ libweir = shared_library('weir', libweir_sources,
   soversion: 1)
 executable('weir-switch', switch_sources, dependencies: switch_dependencies)
 executable('weir-agent', agent_sources, dependencies: agent_dependencies)
-executable('weir', cli_sources, dependencies: cli_dependencies, link_with: libweir)
+executable('weir', cli_sources, dependencies: cli_dependencies, link_with: libweir,
+  cpp_args: '-Wno-stringop-overflow')  # GCC 12 raises it wrongly inside fmt
 
 subdir('tests')

@@ -98,7 +98,9 @@ def train(comm: weir.Communicator, folder: Path, epochs: int) -> None:
             comm.allreduce(gradient, op="avg")
             velocity *= MOMENTUM
             velocity += gradient
-            weights -= np.float32(LEARNING_RATE * (1 - (epoch + step / steps[0]) / epochs)) * velocity
+            weights -= (
+                np.float32(LEARNING_RATE * (1 - (epoch + step / steps[0]) / epochs)) * velocity
+            )
         score = accuracy(comm, weights, *test)
         if comm.rank == 0:
             print(

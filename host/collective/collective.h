@@ -27,6 +27,11 @@ struct Collective {
   uint8_t* output = nullptr;
   std::optional<Staging> staging;
 
+  // An empty tensor starts past the padding of the one before, where nothing is ever staged.
+  bool has_input_up_to(uint64_t offset, uint64_t staged) const {
+    return !staging || offset == 0 || staging->start + offset <= staged;
+  }
+
   uint8_t* output_at(uint64_t offset) const {
     if (!staging) return output + offset;
     return staging->ring + ((staging->start + offset) & (staging->ring_bytes - 1));

@@ -108,7 +108,7 @@ void LeafLane::send_new_chunks(Time now) {
   for (unsigned sent = 0; next_ < credit_ && find_next_chunk(); ++sent) {
     const OpenCollective& collective = collectives_[next_collective_];
     const uint64_t end = next_offset_ + plan_.chunk_bytes(collective.signature, next_offset_);
-    if (collective.staging && collective.staging->start + end > collectives_.staged) return;
+    if (!collective.has_input_up_to(end, collectives_.staged)) return;
     if (!connection_.can_send_chunk()) return;
     has_more_ = sent == kBurstChunks;
     if (has_more_) return;

@@ -27,7 +27,8 @@ def test_a_request_makes_progress_without_further_calls(fabric, tmp_path):
 
 
 def test_the_library_exports_the_c_api_alone_and_links_no_dpdk():
-    symbols = subprocess.check_output(["nm", "-DUj", BUILD / "libweir.so"], text=True).split()
+    list_symbols = ["nm", "--dynamic", "--defined-only", "--format=just-symbols"]
+    symbols = subprocess.check_output([*list_symbols, BUILD / "libweir.so"], text=True).split()
     assert {name.lower()[:5] for name in symbols} == {"weir_"}
     for program in ("libweir.so", "weir"):
         assert "librte" not in subprocess.check_output(["ldd", BUILD / program], text=True)
@@ -75,7 +76,9 @@ SUBMITTED_AT = STAGING_BYTES + 128 * 64
 
 
 def hello(version=1, rank=0):
-    return struct.pack("=IIQIIq136s136s", version, 1, 0, rank, 1, 10**10, b"t", os.urandom(4).hex().encode())
+    return struct.pack(
+        "=IIQIIq136s136s", version, 1, 0, rank, 1, 10**10, b"t", os.urandom(4).hex().encode()
+    )
 
 
 @pytest.mark.sanitizable
@@ -105,7 +108,9 @@ def test_a_bad_client_is_refused_and_harms_nobody(fabric, message, size, sealed,
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as client:
         client.settimeout(20)
         client.connect(str(fabric.dir / "h0.agent"))
-        client.sendmsg([message], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [memory]))])
+        client.sendmsg(
+            [message], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [memory]))]
+        )
         assert words in client.recv(1000).decode()
     os.close(memory)
     fabric.check_usable()

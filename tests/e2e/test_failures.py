@@ -45,7 +45,11 @@ def test_abort_needs_no_peer(fabric):
 
 def test_a_rank_that_computes_for_a_minute_is_waited_for_and_shown(fabric):
     with fabric.launch("--", *rank_program("late", 61)) as job:
-        wait_until(lambda: any(j["state"] == "running" and j["waiting_for"] == [2] for j in fabric.switch()["jobs"]))
+        wait_until(
+            lambda: any(
+                j["state"] == "running" and j["waiting_for"] == [2] for j in fabric.switch()["jobs"]
+            )
+        )
         assert "rank 2" in weir("status", "--dir", fabric.dir).stdout
         fabric.check_usable()
         assert job.lines(3, seconds=90) == ["ok"] * 3
@@ -89,7 +93,9 @@ def test_a_death_is_named_frees_its_slots_and_spares_other_jobs(vdev, victim, tm
 def test_nodes_can_be_killed_under_load_and_restarted(vdev, tmp_path):
     bench = "exec weir bench -b 4M -e 4M -n 1000000 2>&1"
     with fabric_up(tmp_path / "f", "-n", 2, "--vdev", vdev) as fabric:
-        assert "still running" in weir("up", "--dir", fabric.dir, "--restart", "s0", status=1).stderr
+        assert (
+            "still running" in weir("up", "--dir", fabric.dir, "--restart", "s0", status=1).stderr
+        )
         for node, words in [("s0", "switch s0"), ("h1", "h1"), ("s0", "switch s0")]:
             before = fabric.switch()["chunks_aggregated"]
             with fabric.launch("--", "sh", "-c", bench) as job:
@@ -107,7 +113,9 @@ def test_a_restarted_job_gets_a_new_epoch(fabric, tmp_path):
     for _ in range(3):
         with fabric.launch(*command) as job:
             pids = [int(line.split()[1]) for line in job.lines(3)]
-            epochs += [j["plan"]["epoch"] for j in fabric.switch()["jobs"] if j["state"] == "running"]
+            epochs += [
+                j["plan"]["epoch"] for j in fabric.switch()["jobs"] if j["state"] == "running"
+            ]
             for pid in pids:
                 os.kill(pid, signal.SIGKILL)
     assert len(epochs) == 3 and epochs == sorted(set(epochs))
@@ -120,7 +128,9 @@ def test_nodes_started_by_hand_name_a_missing_switch_and_then_a_wrong_mtu(tmp_pa
     nodes = []
 
     def start(program, file, node):
-        nodes.append(subprocess.Popen([BUILD / program, "--fabric", file, "--node", node, "--dir", tmp_path]))
+        nodes.append(
+            subprocess.Popen([BUILD / program, "--fabric", file, "--node", node, "--dir", tmp_path])
+        )
         wait_until((tmp_path / f"{node}.status").exists)
 
     def join():

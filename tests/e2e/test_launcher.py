@@ -39,7 +39,7 @@ def test_ranks_get_their_environment_and_stdout_to_themselves():
 
 
 def test_hosts_and_once_place_ranks_that_another_launcher_starts(fabric):
-    start = "for r in 0 1; do RANK=$r WORLD_SIZE=2 \"$@\" & done; wait"
+    start = 'for r in 0 1; do RANK=$r WORLD_SIZE=2 "$@" & done; wait'
     command = ["sh", "-c", start, "sh", *rank_program("idle")]
     with fabric.launch("-n", 2, "--hosts", "h2,h0", "--once", "--", *command) as job:
         job.lines(2)
@@ -87,7 +87,14 @@ def test_a_container_without_root_shm_network_or_cpu_0(vdev):
         for name in ("weir", "weir-switch", "weir-agent", "libweir.so.1"):
             shutil.copy(BUILD / name, home)
         last_cpu = str(max(os.sched_getaffinity(0)))
-        run = [f"{home}/weir", "run", "--vdev", vdev, "--", *"weir bench -b 80M -e 80M -n 1 -w 0".split()]
+        run = [
+            f"{home}/weir",
+            "run",
+            "--vdev",
+            vdev,
+            "--",
+            *"weir bench -b 80M -e 80M -n 1 -w 0".split(),
+        ]
         output = subprocess.check_output(
             ["unshare", "-mn", "taskset", "-c", last_cpu, "sh", "-c", confine, "sh", *run], cwd="/"
         )

@@ -13,7 +13,8 @@ class ScenarioMaker {
     make_fabric(seed);
     const uint64_t jobs = 1 + random_.below(3);
     while (scenario.jobs.size() < jobs) make_job();
-    const uint64_t reserves = jobs * scenario.fabric.controller().lanes * 2;
+    // The least reserves are sure to fit into three quarters of a pool.
+    const uint64_t reserves = jobs * scenario.fabric.controller().lanes * 2 * 4 / 3;
     scenario.fabric.switches[0].pool_bytes =
         (reserves + pick({0, 0, 3, 20, 200})) * payload_bytes();
     scenario.meddling = 0.1;

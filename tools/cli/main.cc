@@ -166,10 +166,16 @@ int run_command_line(std::vector<std::string> arguments) {
   try {
     std::ranges::reverse(arguments);
     app.parse(arguments);
-    if (run->parsed() == launch.command.empty()) throw CLI::ExtrasError({});
+    if (run->parsed() == launch.command.empty()) {
+      throw CLI::ValidationError(run->parsed() ? "The command is missing"
+                                               : "Only `weir run` takes a command");
+    }
   } catch (const CLI::ParseError& error) {
-    if (error.get_name() != "ExtrasError" || !run->parsed()) return app.exit(error) == 0 ? 0 : 2;
-    say("`weir run` takes its options, then --, then a command, like: weir run -n 4 -- weir bench");
+    if (app.exit(error) == 0) return 0;
+    if (run->parsed() && launch.command.empty()) {
+      say("`weir run` takes its options, then --, then a command, like: weir run -n 4 -- weir "
+          "bench");
+    }
     return 2;
   }
   if (run->parsed()) return run_job(launch);

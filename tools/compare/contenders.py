@@ -127,9 +127,8 @@ def open_mpi(over_tcp: bool) -> Contender:
 def gloo(python: str) -> Contender:
     version = output_of([python, "-c", "import torch; print(torch.__version__)"]).strip()
     settings: dict[str, Measure] = {
-        f"{devices} device(s)" + (", bound" if bind else ""): partial(
-            time_gloo, python, ",".join(["lo"] * devices), bind
-        )
+        f"{devices} device(s)"
+        + (", bound" if bind else ""): partial(time_gloo, python, ",".join(["lo"] * devices), bind)
         for devices in (1, 2)
         for bind in (False, True)
     }

@@ -76,7 +76,9 @@ def main() -> int:
         for file in sorted((ROOT / top).rglob("*"))
         if file.suffix in (".h", ".cc", ".c")
     ]
-    faults = [f for file in sources for f in faults_in(str(file.relative_to(ROOT)), file.read_text())]
+    faults = [
+        f for file in sources for f in faults_in(str(file.relative_to(ROOT)), file.read_text())
+    ]
     for fault in faults:
         print(fault, file=sys.stderr)
     return 1 if faults else 0
