@@ -1,0 +1,172 @@
+"""Live traffic, judged by what shares no code with Weir: a Scapy worker, Scapy and tshark."""
+
+import contextlib
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scapy_layers as wire
+from harness import BUILD, ENVIRONMENT, Fabric, wait_until, weir
+from scapy.contrib.roce import BTH
+from scapy.layers.inet import IP, UDP
+from scapy.utils import rdpcap
+from scapy_layers import Weir
+
+FABRIC = """
+version = 1
+mtu = 1500
+switch = [{{name = "s0", lanes = {lanes}, window = 16}}]
+host = [{{name = "h0"}}, {{name = "h1"}}]
+link = [{{ends = ["h0", "s0"]}}, {{ends = ["h1", "s0"], device.s0 = "{driver}0,iface=switch"}}]
+"""
+REAL_RANK = """
+import sys, numpy, weir
+x = numpy.fromfile(sys.argv[1], "int32")
+with weir.Communicator() as comm:
+    comm.allreduce(x)
+x.tofile(sys.argv[2])
+"""
+MAKE_VETH = """
+ip link add switch type veth peer name worker
+ip link set switch up
+ip link set worker up
+echo ready
+exec sleep infinity
+"""
+
+
+@contextlib.contextmanager
+def started(*command, **variables):
+    environment = {**ENVIRONMENT, **{name: str(value) for name, value in variables.items()}}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+@pytest.fixture
+def inside():
+    """The prefix that runs a command in a new network namespace, which has one veth pair."""
+    for unshare, enter in [("-n", []), ("-rn", ["--user", "--preserve-credentials"])]:
+        if subprocess.run(["unshare", unshare, "true"], capture_output=True).returncode == 0:
+            with started("unshare", unshare, "sh", "-ec", MAKE_VETH) as holder:
+                assert holder.stdout.readline() == "ready\n"
+                yield ["nsenter", f"--target={holder.pid}", "--net", *enter]
+            return
+    pytest.skip("this user may not make a network namespace")
+
+
+def is_up(process, folder, group):
+    assert process.poll() is None, "the node exited"
+    done = weir("status", "--dir", folder, "--json", status=None)
+    return done.returncode == 0 and any("pid" in x for x in json.loads(done.stdout)[group].values())
+
+
+@contextlib.contextmanager
+def nodes_up(folder, inside):
+    options = ["--fabric", folder / "fabric.toml", "--dir", folder]
+    with started(*inside, BUILD / "weir-switch", "--node", "s0", *options) as switch:
+        wait_until(lambda: is_up(switch, folder, "switches"))
+        with started(BUILD / "weir-agent", "--node", "h0", *options) as agent:
+            wait_until(lambda: is_up(agent, folder, "hosts"))
+            yield Fabric(folder)
+
+
+def run_both_ranks(folder, inside):
+    """Each rank reads inR and writes outR. Returns what the Scapy worker says of its lanes."""
+    files = [[folder / f"in{rank}", folder / f"out{rank}"] for rank in range(2)]
+    program = Path(__file__).with_name("scapy_worker.py")
+    variables = dict(RANK=0, WORLD_SIZE=2, WEIR_JOB="mixed", WEIR_DIR=folder, WEIR_HOST="h0")
+    variables["PYTHONPATH"] = BUILD / "host/python"
+    with started(*inside, sys.executable, program, "worker", "mixed", "1", "2", *files[1]) as ours:
+        # Scapy imports slowly, and the real rank's timeouts should not run meanwhile.
+        assert ours.stdout.readline() == "ready\n"
+        with started(sys.executable, "-c", REAL_RANK, *files[0], **variables) as real:
+            assert (ours.wait(90), real.wait(30)) == (0, 0)
+        return json.loads(ours.stdout.read())
+
+
+SMALL_MBUFS = pytest.mark.xfail(strict=True, reason="at MTU 1500, its frames do not fit an mbuf")
+
+
+@pytest.mark.parametrize(
+    "driver, lanes",
+    [("net_pcap", 1), ("net_pcap", 2), pytest.param("net_af_packet", 1, marks=SMALL_MBUFS)],
+)
+def test_a_scapy_worker_sums_with_a_real_rank(tmp_path, inside, driver, lanes):
+    # On one lane, 301 chunks take both chunk numbers and PSNs across their wraps.
+    inputs = np.random.default_rng(1).integers(-(2**30), 2**30, (2, 300 * 256 + 7), "int32")
+    for rank, values in enumerate(inputs):
+        values.tofile(tmp_path / f"in{rank}")
+    (tmp_path / "fabric.toml").write_text(FABRIC.format(driver=driver, lanes=lanes))
+    with nodes_up(tmp_path, inside) as fabric:
+        seen = run_both_ranks(tmp_path, inside)
+        wait_until(lambda: not fabric.switch()["jobs"])
+        switch = fabric.switch()
+    for rank in range(2):
+        np.testing.assert_array_equal(np.fromfile(tmp_path / f"out{rank}", "int32"), sum(inputs))
+    assert len(seen) == lanes and all(0 < x["first_credit"] < x["chunks"] for x in seen)
+    assert (switch["chunks_aggregated"], switch["slots_in_use"]) == (301, 0)
+    assert switch["retransmits"] >= 1
+    for reason in ("bad_icrc", "beyond_credit", "malformed", "mismatch"):
+        assert switch["drops"][reason] == 0
+
+
+@pytest.fixture(scope="module", params=[1500, 9000])
+def capture(request, tmp_path_factory):
+    """The sizes go up by 4099 bytes, so that tails need every length of pad."""
+    path = tmp_path_factory.mktemp("capture") / "run.pcapng"
+    bench = "weir bench -b 0 -e 20K -i 4099 -d uint8 -n 1 -w 0".split()
+    weir("run", "-n", 3, "--mtu", request.param, "--capture", path, "--", *bench)
+    return path, rdpcap(str(path)), request.param
+
+
+def test_scapy_agrees_with_every_icrc(capture):
+    _, frames, _ = capture
+    assert {frame[BTH].padcount for frame in frames} == {0, 1, 2, 3}
+    assert [n for n, frame in enumerate(frames, 1) if not wire.icrc_is_right(frame)] == []
+    changed = frames[0].copy()
+    changed[Weir].spare ^= 1
+    assert not wire.icrc_is_right(changed)
+
+
+def test_every_frame_has_the_documented_headers(capture):
+    _, frames, mtu = capture
+    assert mtu / 2 < max(frame[IP].len for frame in frames) <= mtu - 64
+    for frame in frames:
+        ip, udp, bth, header = frame[IP], frame[UDP], frame[BTH], frame[Weir]
+        port = wire.CONTROL_PORT + (0 if header.kind == wire.CONTROL else 1 + header.lane)
+        assert (frame.src, frame.dst) == (wire.mac_of(ip.src), wire.mac_of(ip.dst))
+        assert (ip.tos, ip.frag, ip.flags.MF) == (wire.tos_of(header.kind), 0, False)
+        assert (udp.sport, udp.dport, udp.chksum, udp.len % 4) == (port, wire.UDP_PORT, 0, 0)
+        assert (bth.pkey, header.magic, header.version, header.flags) == (0xFFFF, b"WEIR", 1, 0)
+        assert bytes(header).endswith(bytes(bth.padcount))
+        if header.kind == wire.CONTROL:
+            assert (bth.dqpn, bth.psn, bytes(header)[6:74]) == (wire.CONTROL_QP, 0, bytes(68))
+
+
+def tshark(path, *fields):
+    options = ["-o", "ip.check_checksum:TRUE", "-T", "fields", *[f"-e{name}" for name in fields]]
+    done = subprocess.run(["tshark", "-n", "-r", path, *options], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return [tuple(line.split("\t")) for line in done.stdout.splitlines()]
+
+
+def test_tshark_decodes_every_frame_as_roce(capture):
+    path, frames, _ = capture
+    rows = tshark(path, "frame.protocols", "infiniband.bth.opcode", "_ws.malformed", "_ws.expert")
+    assert len(rows) == len(frames)
+    assert set(rows) == {("eth:ethertype:ip:udp:infiniband:data", str(wire.UC_SEND_ONLY), "", "")}
+
+
+def test_the_capture_has_both_directions_of_every_port(capture):
+    fields = "frame.interface_name", "frame.packet_flags_direction", "ip.src", "ip.dst"
+    expected = set()
+    for host in range(3):
+        expected.add((f"h{host}", "0x00000001", wire.host_ip(host), wire.SWITCH_IP))
+        expected.add((f"h{host}", "0x00000002", wire.SWITCH_IP, wire.host_ip(host)))
+    assert set(tshark(capture[0], *fields)) == expected

@@ -1,0 +1,205 @@
+"""Plays files of Scapy's frames into a real switch, and checks the files that come out."""
+
+import json
+import subprocess
+
+import numpy as np
+import pytest
+import scapy_layers as wire
+from harness import BUILD, ENVIRONMENT, wait_until, weir
+from scapy.contrib.roce import BTH
+from scapy.layers.inet import ICMP, IP, UDP
+from scapy.layers.l2 import ARP, Dot1Q, Ether
+from scapy.utils import rdpcap, wrpcap
+from scapy_layers import FIRST_NUMBER, FIRST_PSN, SWITCH_IP, Control, Join, Offer, Weir
+
+FABRIC = """
+version = 1
+mtu = 1500
+switch = [{{name = "s0", lanes = 1, window = 4}}]
+host = [{{name = "h0"}}, {{name = "h1"}}]
+link = [
+    {{ends = ["h0", "s0"], device.s0 = "net_pcap0,rx_pcap={0}/in0,tx_pcap={0}/out0"}},
+    {{ends = ["h1", "s0"], device.s0 = "net_pcap1,rx_pcap={0}/in1,tx_pcap={0}/out1"}},
+]
+"""
+RANKS = range(2)
+JOB = dict(ranks=2, tenant="default", job="replay")
+PLAN = dict(epoch=1, controller=0, ranks=2, payload_bytes=1024, lanes=1, window=4)
+INPUTS = np.random.default_rng(2).integers(-(2**30), 2**30, (2, 2 * 256 + 5), "int32")
+POISON = b"\x55" * 1024
+HOST_IP = wire.host_ip(0)
+HOST_MAC, SWITCH_MAC, BROADCAST = wire.mac_of(HOST_IP), wire.mac_of(SWITCH_IP), "ff:ff:ff:ff:ff:ff"
+
+
+def status_after(folder, frames):
+    done = weir("status", "--dir", folder, "--json", status=None)
+    switch = done.returncode == 0 and json.loads(done.stdout)["switches"].get("s0")
+    return switch if switch and switch.get("rx_frames") == frames else None
+
+
+def replay(folder, frames):
+    """Returns the switch's counters, and each port's output.
+
+    All frames go in at port 0, since there is no order between two files.
+    """
+    wrpcap(str(folder / "in0"), [bytes(frame) for frame in frames], linktype=1)
+    wrpcap(str(folder / "in1"), [], linktype=1)
+    (folder / "fabric.toml").write_text(FABRIC.format(folder))
+    options = ["--fabric", folder / "fabric.toml", "--node", "s0", "--dir", folder]
+    with subprocess.Popen([BUILD / "weir-switch", *options], env=ENVIRONMENT) as process:
+        try:
+            switch = wait_until(lambda: status_after(folder, len(frames)))
+        finally:
+            process.terminate()
+    assert process.returncode == 0
+    return switch, *(list(rdpcap(str(folder / f"out{port}"))) for port in range(2))
+
+
+def drops(switch):
+    return {reason: count for reason, count in switch["drops"].items() if count}
+
+
+def handshake():
+    joins = [
+        Control(token=900 + r) / Join(rank=r, qp=70 + r, host=f"h{r}", **JOB)
+        for r in RANKS
+    ]
+    accepts = [wire.acceptance(900 + rank, Offer(**PLAN)) for rank in RANKS]
+    return [wire.upward(wire.host_ip(n % 2), Weir() / x) for n, x in enumerate(joins + accepts)]
+
+
+def contribution(rank, index, psn, payload=None, **changes):
+    fields = dict(kind=wire.CONTRIBUTION, epoch=1, chunk=FIRST_NUMBER + index, mark=FIRST_NUMBER)
+    fields.update(collective=FIRST_NUMBER, count=INPUTS.shape[1], dtype="int32", contributors=1)
+    payload = payload or INPUTS[rank, 256 * index :][:256].tobytes()
+    header = Weir(**{**fields, **changes})
+    return wire.upward(wire.host_ip(rank), header / payload, 16 + rank, FIRST_PSN + psn)
+
+
+def job_with(*intruders):
+    """Intruders come when rank 0 has sent all and rank 1 nothing, so every slot is half full."""
+    first = [contribution(0, index, psn=index) for index in range(3)]
+    second = [contribution(1, index, psn=1 + index) for index in range(3)]
+    return [*handshake(), *first, *intruders, *second]
+
+
+def sent_to(rank, frames, kind):
+    return [x for x in frames if x[IP].dst == wire.host_ip(rank) and x[Weir].kind == kind]
+
+
+def check_results(frames):
+    assert all(map(wire.icrc_is_right, frames))
+    for rank in RANKS:
+        results = sent_to(rank, frames, wire.RESULT)
+        assert [x[Weir].chunk - FIRST_NUMBER for x in results] == [0, 1, 2]
+        assert b"".join(map(wire.payload_of, results)) == sum(INPUTS).tobytes()
+        for x in results:
+            assert (x[BTH].dqpn, x[Weir].epoch, x[Weir].contributors) == (70 + rank, 1, 2)
+            assert (x[Weir].collective, x[Weir].count) == (FIRST_NUMBER, INPUTS.shape[1])
+
+
+def test_joins_are_answered_with_a_plan_and_accepts_with_run(tmp_path):
+    switch, answers, elsewhere = replay(tmp_path, handshake())
+    for rank in RANKS:
+        controls = sent_to(rank, answers, wire.CONTROL)
+        messages = [x[Control].message for x in controls]
+        assert list(dict.fromkeys(messages))[:3] == [wire.WAIT, wire.OFFER, wire.RUN]
+        assert {x[Control].token for x in controls} == {900 + rank}
+        offer = controls[messages.index(wire.OFFER)]
+        assert offer[Offer].fields == {**PLAN, "qp": 16 + rank}
+        assert len(wire.payload_of(offer)) == PLAN["payload_bytes"]
+        credit = sent_to(rank, answers, wire.CREDIT)[0]
+        assert (credit[BTH].psn, credit[Weir].credit) == (FIRST_PSN, FIRST_NUMBER + 4)
+    assert (drops(switch), elsewhere) == ({}, [])
+
+
+def test_contributions_are_summed_and_acknowledged(tmp_path):
+    switch, answers, elsewhere = replay(tmp_path, job_with())
+    check_results(answers)
+    assert (switch["chunks_aggregated"], drops(switch), elsewhere) == (3, {}, [])
+    # Rank 0 sent its first three PSNs, and rank 1 the three after its first.
+    for rank in RANKS:
+        last = sent_to(rank, answers, wire.RESULT)[-1][Weir]
+        assert (last.ack_psn, last.ack_bits) == (FIRST_PSN + 2 + rank, 0b111)
+
+
+def poison(**changes):
+    """Rank 1's first chunk, with values that would spoil the sum."""
+    return contribution(1, 0, 0, POISON, **changes)
+
+
+def with_field(frame, layer, **changes):
+    for name, value in changes.items():
+        setattr(frame[layer], name, value)
+    return frame
+
+
+def with_flipped_bit(frame):
+    data = bytearray(bytes(frame))
+    data[500] ^= 1
+    return bytes(data)
+
+
+INTRUDERS = {
+    "the same PSN again": ("duplicate", contribution(0, 0, 0, POISON)),
+    "the same chunk again": ("duplicate", contribution(0, 0, 3, POISON)),
+    "a flipped bit": ("bad_icrc", with_flipped_bit(poison())),
+    "a wrong IP checksum": ("bad_ip_checksum", with_field(poison(), IP, chksum=1)),
+    "another epoch counter": ("stale", poison(epoch=2)),
+    "another epoch controller": ("stale", poison(controller=1)),
+    "another source": ("stale", with_field(poison(), IP, src=wire.host_ip(7))),
+    "the first chunk beyond credit": ("beyond_credit", poison(chunk=FIRST_NUMBER + 4)),
+    "another version": ("wrong_version", poison(version=2)),
+    "another magic": ("not_weir", poison(magic=b"RIEW")),
+    "a flag": ("malformed", poison(flags=1)),
+}
+
+
+@pytest.mark.parametrize("name", INTRUDERS)
+def test_a_bad_frame_is_counted_and_does_not_change_the_sum(tmp_path, name):
+    reason, frame = INTRUDERS[name]
+    switch, answers, elsewhere = replay(tmp_path, job_with(frame))
+    check_results(answers)
+    assert (switch["chunks_aggregated"], drops(switch), elsewhere) == (3, {reason: 1}, [])
+
+
+def ethernet(source, target, vlan=None):
+    header = Ether(src=source, dst=target)
+    return header / Dot1Q(vlan=vlan) if vlan else header
+
+
+@pytest.mark.parametrize("vlan", [None, 42])
+def test_arp_and_ping_are_answered(tmp_path, vlan):
+    who_has = ARP(op="who-has", hwsrc=HOST_MAC, psrc=HOST_IP, pdst=SWITCH_IP)
+    is_at = ARP(op="is-at", hwsrc=SWITCH_MAC, psrc=SWITCH_IP, hwdst=HOST_MAC, pdst=HOST_IP)
+    # An odd length, which a checksum must pad.
+    echo = ICMP(type="echo-request", id=7, seq=9) / bytes(range(57))
+    requests = [
+        ethernet(HOST_MAC, BROADCAST, vlan) / who_has,
+        ethernet(HOST_MAC, SWITCH_MAC, vlan) / IP(src=HOST_IP, dst=SWITCH_IP) / echo,
+    ]
+    _, (arp, pong), _ = replay(tmp_path, requests)
+    back = ethernet(SWITCH_MAC, HOST_MAC, vlan)
+    assert bytes(arp).rstrip(b"\0") == bytes(back / is_at)
+    free = {name: getattr(pong[IP], name) for name in ("id", "ttl", "flags")}
+    reply = IP(src=SWITCH_IP, dst=HOST_IP, **free) / with_field(echo, ICMP, type="echo-reply")
+    assert bytes(pong) == bytes(back / reply) and pong[IP].ttl > 0
+
+
+def test_foreign_frames_are_forwarded_unchanged_but_lldp_is_not(tmp_path):
+    other_ip = wire.host_ip(1)
+    other_mac = wire.mac_of(other_ip)
+    datagram = IP(src=HOST_IP, dst=other_ip) / UDP(sport=5000, dport=5001) / bytes(range(200))
+    foreign = [
+        ethernet(HOST_MAC, other_mac) / datagram,
+        ethernet(HOST_MAC, other_mac, vlan=42) / datagram,
+        ethernet(HOST_MAC, "02:00:00:00:00:99") / datagram,
+        ethernet(HOST_MAC, BROADCAST) / ARP(hwsrc=HOST_MAC, psrc=HOST_IP, pdst=other_ip),
+        # Weir's own kind of frame, but for another machine.
+        with_field(with_field(contribution(0, 0, 0), IP, dst=other_ip), Ether, dst=other_mac),
+    ]
+    lldp = Ether(src=HOST_MAC, dst="01:80:c2:00:00:0e", type=0x88CC) / bytes(46)
+    switch, reflected, forwarded = replay(tmp_path, [lldp, *foreign])
+    assert list(map(bytes, forwarded)) == list(map(bytes, foreign))
+    assert (switch["forwarded"], reflected, drops(switch)) == (len(foreign), [], {"no_route": 1})
