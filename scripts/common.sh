@@ -9,7 +9,7 @@ PYTHON=/usr/bin/python3
 BUILD_PACKAGES=(g++ meson ninja-build pkgconf libdpdk-dev libhwy-dev libfmt-dev libcli11-dev
   libtomlplusplus-dev nlohmann-json3-dev zlib1g-dev python3-numpy)
 DEMO_PACKAGES=(dataset-fashion-mnist libopenblas0)
-TEST_PACKAGES=(catch2 python3-pytest python3-pytest-timeout python3-scapy tshark util-linux)
+TEST_PACKAGES=(catch2 python3-pytest python3-pytest-timeout python3-scapy tshark util-linux iproute2)
 LINT_PACKAGES=(clang-format-19 flake8 mypy shellcheck git)
 COMPARE_PACKAGES=(python3-torch openmpi-bin libopenmpi-dev libopenblas0)
 

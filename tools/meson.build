@@ -12,3 +12,5 @@ sim = declare_dependency(
     'sim/application.cc', 'sim/checkers.cc', 'sim/meddler.cc', 'sim/node.cc', 'sim/oracle.cc',
     'sim/simulation.cc',
     dependencies: [host_core, switch_core], build_by_default: false))
+
+executable('kernel-bench', 'compare/kernel_bench.cc', dependencies: protocol)

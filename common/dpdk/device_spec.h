@@ -33,7 +33,8 @@ struct DeviceSpec {
 std::vector<DeviceSpec> device_specs(const Fabric& fabric, const std::string& node,
                                      const FabricDir& dir);
 
-// Room for the largest frame, and for the header that virtio puts before it.
+// Room for the largest frame, and for the header that virtio puts before it. Never below DPDK's
+// default size, which several drivers count on.
 size_t buffer_bytes_for(size_t mtu);
 
 }  // namespace weir

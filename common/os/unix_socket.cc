@@ -97,7 +97,8 @@ std::optional<Received> Socket::receive(Duration patience) const {
 }
 
 Listener::Listener(Path path) : path_(std::move(path)), fd_(open_socket()) {
-  if (Socket::connect(path_) || errno == EAGAIN) {
+  const Descriptor caller = open_socket();
+  if (call_with_address(::connect, caller, path_) || errno == EAGAIN) {
     throw Error("{} is in use by a running process; stop that, or choose another --dir",
                 path_.string());
   }

@@ -17,8 +17,9 @@ std::optional<std::array<uint8_t, kCount>> parse_octets(std::string_view text,
   std::array<uint8_t, kCount> octets{};
   const char* next = text.begin();
   for (size_t i = 0; i < kCount; ++i) {
-    if (i > 0 && (next == text.end() || separators.find(*next++) == std::string_view::npos)) {
-      return {};
+    if (i > 0) {
+      if (next == text.end() || separators.find(*next) == std::string_view::npos) return {};
+      ++next;
     }
     const auto [rest, error] = std::from_chars(next, text.end(), octets[i], base);
     if (error != std::errc()) return {};

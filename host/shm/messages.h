@@ -56,7 +56,7 @@ template <class T>
 std::optional<T> message_from(std::string_view bytes) {
   if (bytes.size() < sizeof(T)) return {};
   T message;
-  std::memcpy(&message, bytes.data(), sizeof message);
+  bytes.copy(reinterpret_cast<char*>(&message), sizeof message);
   return message;
 }
 

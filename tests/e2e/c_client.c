@@ -67,6 +67,7 @@ static void test_bad_arguments(weir_comm* comm) {
   EXPECT(weir_allreduce(comm, x, x + 1, 3, WEIR_FLOAT32, WEIR_SUM, NULL) == WEIR_ERROR_INVALID);
   EXPECT(weir_allreduce(comm, x, x, UINT64_MAX, WEIR_FLOAT32, WEIR_SUM, NULL) ==
          WEIR_ERROR_INVALID);
+  /* NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): that is the mistake */
   EXPECT(weir_allreduce(comm, x, x, 4, (weir_dtype)15, WEIR_SUM, NULL) == WEIR_ERROR_INVALID);
   EXPECT(weir_allreduce(comm, x, x, 4, WEIR_FLOAT32, WEIR_XOR, NULL) == WEIR_ERROR_INVALID);
   EXPECT(strstr(weir_last_error(), "needs an integer type") != NULL);

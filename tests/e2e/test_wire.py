@@ -90,13 +90,7 @@ def run_both_ranks(folder, inside):
         return json.loads(ours.stdout.read())
 
 
-SMALL_MBUFS = pytest.mark.xfail(strict=True, reason="at MTU 1500, its frames do not fit an mbuf")
-
-
-@pytest.mark.parametrize(
-    "driver, lanes",
-    [("net_pcap", 1), ("net_pcap", 2), pytest.param("net_af_packet", 1, marks=SMALL_MBUFS)],
-)
+@pytest.mark.parametrize("driver, lanes", [("net_pcap", 1), ("net_pcap", 2), ("net_af_packet", 1)])
 def test_a_scapy_worker_sums_with_a_real_rank(tmp_path, inside, driver, lanes):
     # On one lane, 301 chunks take both chunk numbers and PSNs across their wraps.
     inputs = np.random.default_rng(1).integers(-(2**30), 2**30, (2, 300 * 256 + 7), "int32")

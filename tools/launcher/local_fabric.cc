@@ -36,8 +36,7 @@ void LocalFabric::restart(const std::string& node) {
     throw Error("the fabric has no node named '{}'; `weir status` lists them", node);
   }
   // A node that was killed a moment ago may not be gone yet.
-  const Time patience = monotonic_now() + std::chrono::seconds(1);
-  while (is_running(node) && monotonic_now() < patience) supervisor_.pause(kLookInterval);
+  if (is_running(node)) supervisor_.await({pids_.at(node)}, std::chrono::seconds(1));
   if (is_running(node)) throw Error("{} is still running, as process {}", node, pids_.at(node));
   notice_deaths();
   start_node(node, true);

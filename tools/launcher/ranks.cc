@@ -136,6 +136,8 @@ int run_ranks(Supervisor& supervisor, const LaunchOptions& options, const Fabric
     supervisor.pause(std::chrono::milliseconds(250));
     on_event();
   }
+  // Ctrl-C reaches the ranks too, and they may want to save their work.
+  if (supervisor.interruption() == SIGINT) supervisor.await(pids, kTimeToStop);
   supervisor.stop(pids, kTimeToStop);
   const auto signal = supervisor.interruption();
   return signal ? 128 + *signal : watch.exit_code();

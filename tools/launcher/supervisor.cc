@@ -69,21 +69,29 @@ std::optional<int> Supervisor::ended(pid_t child) const {
 
 void Supervisor::pause(Duration longest) { poller_.dispatch(longest); }
 
-void Supervisor::stop(const std::vector<pid_t>& children, Duration grace) {
+pid_t Supervisor::start(const Command& command) {
+  const pid_t child = spawn(command);
+  ended_.erase(child);  // its number may have been another child's
+  return child;
+}
+
+void Supervisor::await(const std::vector<pid_t>& children, Duration longest) {
   const auto is_running = [&](pid_t child) { return !ended(child); };
-  const auto signal_and_wait = [&](int signal, Duration patience) {
+  const Time deadline = monotonic_now() + longest;
+  while (std::ranges::any_of(children, is_running) && monotonic_now() < deadline) {
+    pause(deadline - monotonic_now());
+  }
+}
+
+void Supervisor::stop(const std::vector<pid_t>& children, Duration grace) {
+  for (const int signal : {SIGTERM, SIGKILL}) {
     for (const pid_t child : children) {
-      if (!is_running(child)) continue;
+      if (ended(child)) continue;
       ::kill(child, signal);
       ::kill(child, SIGCONT);
     }
-    const Time deadline = monotonic_now() + patience;
-    while (std::ranges::any_of(children, is_running) && monotonic_now() < deadline) {
-      pause(deadline - monotonic_now());
-    }
-  };
-  signal_and_wait(SIGTERM, grace);
-  signal_and_wait(SIGKILL, grace);
+    await(children, grace);
+  }
 }
 
 int supervise(const std::function<int(Supervisor&)>& body, const std::function<void()>& clean_up) {

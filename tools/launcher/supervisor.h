@@ -19,13 +19,16 @@ class Supervisor {
  public:
   Supervisor(Descriptor lifeline, pid_t user_group);
 
-  pid_t start(const Command& command) { return spawn(command); }
+  pid_t start(const Command& command);
 
   // The wait status, once the child has ended.
   std::optional<int> ended(pid_t child) const;
 
   // Waits for any event, for at most this long.
   void pause(Duration longest);
+
+  // Waits for the children to end, for at most this long.
+  void await(const std::vector<pid_t>& children, Duration longest);
 
   // Asks the children to end, and kills those that have not within `grace`.
   void stop(const std::vector<pid_t>& children, Duration grace);
