@@ -61,6 +61,8 @@ std::vector<DeviceSpec> device_specs(const Fabric& fabric, const std::string& no
   return specs;
 }
 
-size_t buffer_bytes_for(size_t mtu) { return std::max<size_t>(round_up(largest_frame(mtu) + 64, 64), 2048); }
+size_t buffer_bytes_for(size_t mtu) {
+  return std::max<size_t>(round_up(largest_frame(mtu) + 64, 64), 2048);
+}
 
 }  // namespace weir

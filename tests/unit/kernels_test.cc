@@ -19,8 +19,9 @@ using Tensor = std::vector<uint8_t>;
 template <class T>
 T awkward(Random& random) {
   if constexpr (!std::is_integral_v<T>) {
-    constexpr std::array<double, 9> kValues{0.0, -0.0, HUGE_VAL, -HUGE_VAL, std::numeric_limits<double>::quiet_NaN(),
-                                            65504, -65504, 6e-8,     1};
+    constexpr std::array<double, 9> kValues{
+        0.0,   -0.0,   HUGE_VAL, -HUGE_VAL, std::numeric_limits<double>::quiet_NaN(),
+        65504, -65504, 6e-8,     1};
     if (random.chance(0.3)) return narrowed<T>(kValues[random.below(kValues.size())]);
     if (random.chance(0.7)) return narrowed<T>(random.fraction() * 8 - 4);
   } else if (random.chance(0.2)) {

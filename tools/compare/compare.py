@@ -1,6 +1,6 @@
 """Times an in-place fp32 all-reduce with Weir, Gloo and Open MPI, and prints ratios.
 
-Each peer first tries its settings and keeps its best. Then all take turns, round after round, so
+Each one first tries its settings and keeps its best. Then all take turns, round after round, so
 that noise falls on each alike. Run nothing else meanwhile.
 
 Example: scripts/compare --ranks 4 --sizes 8,25M
@@ -45,8 +45,6 @@ def parse_arguments() -> argparse.Namespace:
 
 def best_setting(contender: Contender, case: Case) -> str:
     """The quickest few get a second and third run, so that one noisy run does not decide."""
-    if len(contender.settings) == 1:
-        return next(iter(contender.settings))
     print(f"tuning {contender.name}", file=sys.stderr)
     times = {name: [measure(case)] for name, measure in contender.settings.items()}
     finalists = sorted(times, key=lambda name: times[name])[:FINALISTS]

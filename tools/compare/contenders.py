@@ -61,11 +61,24 @@ def output_of(command: list[str]) -> str:
     ).stdout
 
 
-def time_weir(memory: str, vdev: str, case: Case) -> float:
+def fabric_text(hosts: int, bind: bool) -> str:
+    """Binding gives the switch a CPU, and spreads the agents over the others."""
+    first, *others = sorted(os.sched_getaffinity(0))
+    nodes = [("switch", "s0", first)]
+    nodes += [("host", f"h{i}", others[i % len(others)] if others else first) for i in range(hosts)]
+    return "".join(
+        f'[[{kind}]]\nname = "{name}"\n' + (f"cpu = {cpu}\n" if bind else "")
+        for kind, name, cpu in nodes
+    )
+
+
+def time_weir(memory: str, vdev: str, bind: bool, case: Case) -> float:
     size, warmups, iterations = case.loop
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder) / "bench.json"
-        launch = [str(BUILD / "weir"), "run", "-n", str(case.ranks), "--vdev", vdev, "--"]
+        fabric = Path(folder) / "fabric.toml"
+        fabric.write_text(fabric_text(case.ranks, bind))
+        launch = [str(BUILD / "weir"), "run", "--fabric", str(fabric), "--vdev", vdev, "--"]
         bench = ["weir", "bench", "-b", size, "-e", size, "-w", warmups, "-n", iterations]
         output_of([*launch, *bench, "--memory", memory, "-J", str(result)])
         return float(json.loads(result.read_text())["results"][0]["in_place"]["time"])
@@ -110,7 +123,11 @@ def time_gloo(python: str, interfaces: str, bind: bool, case: Case) -> float:
 
 
 def weir(memory: str, vdev: str) -> Contender:
-    return Contender(f"Weir, {memory} buffers", {vdev: partial(time_weir, memory, vdev)})
+    settings: dict[str, Measure] = {
+        vdev + (", bound" if bind else ""): partial(time_weir, memory, vdev, bind)
+        for bind in (False, True)
+    }
+    return Contender(f"Weir, {memory} buffers", settings)
 
 
 def open_mpi(over_tcp: bool) -> Contender:
