@@ -22,7 +22,7 @@ channel_tests = executable('channel-tests', 'unit/channel_test.cc',
   override_options: test_options, build_by_default: false)
 
 c_client = executable('c-client', 'e2e/c_client.c',
-  include_directories: '../host/client', link_with: libweir,
+  include_directories: '../host/client', link_with: libweir, dependencies: threads,
   c_args: ['-Wpedantic'], build_by_default: false)
 
 alias_target('test-programs', unit_tests, c_client)

@@ -1,9 +1,5 @@
 #include "host/client/agent_link.h"
 
-#include <sched.h>
-
-#include "host/client/fork_guard.h"
-
 namespace weir {
 namespace {
 
@@ -45,7 +41,7 @@ weir_status status_of(Cause cause) {
 
 AgentLink::AgentLink(const Settings& settings)
     : host_(settings.host),
-      socket_(connect_to_agent(settings)),
+      socket_([&] { return connect_to_agent(settings); }),
       memory_(create_shared_memory("weir-channel", sizeof(ChannelLayout))),
       mapping_(memory_),
       channel_(*reinterpret_cast<ChannelLayout*>(mapping_.bytes().data())) {
@@ -58,10 +54,7 @@ AgentLink::AgentLink(const Settings& settings)
   // If this fails the agent has hung up, and `trouble` will say why.
   socket_.send(bytes_of(hello), kPatience, memory_.get());
   memory_ = {};
-  withhold_from_children(socket_.fd());
 }
-
-AgentLink::~AgentLink() { stop_withholding(socket_.fd()); }
 
 bool AgentLink::send(const Request& request, int attachment) const {
   return socket_.send(bytes_of(request), kPatience, attachment);

@@ -6,7 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include "common/os/unix_socket.h"
+#include "host/client/fork_guard.h"
 #include "host/client/settings.h"
 #include "host/client/shared_heap.h"
 #include "host/client/status.h"
@@ -20,9 +20,6 @@ class AgentLink {
  public:
   // Connects, and asks to join the job.
   explicit AgentLink(const Settings& settings);
-  AgentLink(const AgentLink&) = delete;
-  AgentLink& operator=(const AgentLink&) = delete;
-  ~AgentLink();
 
   ClientEnd& channel() { return channel_; }
 
@@ -42,7 +39,7 @@ class AgentLink {
   std::optional<StatusError> check_agent();
 
   std::string host_;
-  Socket socket_;
+  UnsharedSocket socket_;
   Descriptor memory_;
   Mapping mapping_;
   ClientEnd channel_;

@@ -47,10 +47,11 @@ T& required(T* pointer, const char* name) {
   return *pointer;
 }
 
+// A share of it, since another thread may destroy the handle while this one waits.
 template <class Handle>
-Communicator& communicator_of(Handle* handle, const char* name) {
-  Communicator& communicator = *required(handle, name).communicator;
-  if (communicator.is_inherited()) {
+std::shared_ptr<Communicator> communicator_of(Handle* handle, const char* name) {
+  auto communicator = required(handle, name).communicator;
+  if (communicator->is_inherited()) {
     throw StatusError(
         WEIR_ERROR_INVALID,
         "this communicator belongs to the parent process; create a new one after fork");
@@ -144,7 +145,7 @@ weir_status weir_comm_icreate(const weir_config* config, weir_comm** comm) {
 weir_status weir_comm_ready(weir_comm* comm, uint64_t wait_ms, int* ready) {
   return guarded([&] {
     required(ready, "ready") = 0;
-    *ready = communicator_of(comm, "comm").wait_until_started(deadline_after(wait_ms)) ? 1 : 0;
+    *ready = communicator_of(comm, "comm")->wait_until_started(deadline_after(wait_ms)) ? 1 : 0;
   });
 }
 
@@ -164,7 +165,7 @@ int32_t weir_comm_size(const weir_comm* comm) {
 }
 
 weir_status weir_comm_abort(weir_comm* comm) {
-  return guarded([&] { communicator_of(comm, "comm").close(true); });
+  return guarded([&] { communicator_of(comm, "comm")->close(true); });
 }
 
 weir_status weir_comm_destroy(weir_comm* comm) {
@@ -193,11 +194,11 @@ weir_status weir_free(void* memory) {
 weir_status weir_allreduce(weir_comm* comm, const void* input, void* output, uint64_t count,
                            weir_dtype dtype, weir_op op, const weir_options* options) {
   return guarded([&] {
-    Communicator& communicator = communicator_of(comm, "comm");
+    const auto communicator = communicator_of(comm, "comm");
     const uint64_t collective =
-        communicator.post(call_of(input, output, count, dtype, op, options), true);
-    communicator.wait(collective, kNever);
-    communicator.throw_if_failed(collective);
+        communicator->post(call_of(input, output, count, dtype, op, options), true);
+    communicator->wait(collective, kNever);
+    communicator->throw_if_failed(collective);
   });
 }
 
@@ -206,19 +207,19 @@ weir_status weir_iallreduce(weir_comm* comm, const void* input, void* output, ui
                             weir_request** request) {
   return guarded([&] {
     required(request, "request") = nullptr;
-    Communicator& communicator = communicator_of(comm, "comm");
-    auto handle = std::make_unique<weir_request>(weir_request{comm->communicator});
+    const auto communicator = communicator_of(comm, "comm");
+    auto handle = std::make_unique<weir_request>(weir_request{communicator});
     handle->collective =
-        communicator.post(call_of(input, output, count, dtype, op, options), false);
+        communicator->post(call_of(input, output, count, dtype, op, options), false);
     *request = handle.release();
   });
 }
 
 weir_status weir_wait(weir_request* request) {
   const weir_status status = guarded([&] {
-    Communicator& communicator = communicator_of(request, "request");
-    communicator.wait(request->collective, kNever);
-    communicator.throw_if_failed(request->collective);
+    const auto communicator = communicator_of(request, "request");
+    communicator->wait(request->collective, kNever);
+    communicator->throw_if_failed(request->collective);
   });
   release(request);
   return status;
@@ -227,8 +228,8 @@ weir_status weir_wait(weir_request* request) {
 weir_status weir_test_for(weir_request* request, uint64_t wait_ms, int* done) {
   return guarded([&] {
     required(done, "done") = 0;
-    Communicator& communicator = communicator_of(request, "request");
-    *done = communicator.wait(request->collective, deadline_after(wait_ms)) ? 1 : 0;
+    const auto communicator = communicator_of(request, "request");
+    *done = communicator->wait(request->collective, deadline_after(wait_ms)) ? 1 : 0;
   });
 }
 

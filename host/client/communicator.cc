@@ -72,6 +72,11 @@ Operation Communicator::operation_for(const Call& call) {
                        .reproducible = static_cast<uint8_t>(signature.reproducible)}};
   const auto input = SharedHeap::instance().find({call.input, bytes});
   const auto output = SharedHeap::instance().find({call.output, bytes});
+  if ((input && input->region()->is_inherited()) || (output && output->region()->is_inherited())) {
+    throw StatusError(WEIR_ERROR_INVALID,
+                      "this buffer was allocated before a fork, so other processes share its "
+                      "pages; allocate it after the fork");
+  }
   operation.holds = {input, output};
   if (input && output) {
     operation.submission.input = link_.share(*input, call.input);

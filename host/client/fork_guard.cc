@@ -34,16 +34,20 @@ struct Guard {
   std::atomic<uint64_t> generation = 0;
 };
 
-}  // namespace
-
-void withhold_from_children(int fd) {
+Socket open_withheld(const std::function<Socket()>& open) {
   const std::lock_guard lock(Guard::instance().mutex);
-  Guard::instance().withheld.push_back(fd);
+  Socket socket = open();
+  Guard::instance().withheld.push_back(socket.fd());
+  return socket;
 }
 
-void stop_withholding(int fd) {
+}  // namespace
+
+UnsharedSocket::UnsharedSocket(const std::function<Socket()>& open) : Socket(open_withheld(open)) {}
+
+UnsharedSocket::~UnsharedSocket() {
   const std::lock_guard lock(Guard::instance().mutex);
-  std::erase(Guard::instance().withheld, fd);
+  std::erase(Guard::instance().withheld, fd());
 }
 
 uint64_t fork_generation() { return Guard::instance().generation.load(std::memory_order_relaxed); }

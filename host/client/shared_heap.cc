@@ -22,8 +22,7 @@ void check_plausible(size_t bytes) {
 }  // namespace
 
 Allocation::~Allocation() {
-  // A forked child shares the pages, and must not take them from its parent.
-  if (region_->owner == ::getpid()) ::madvise(bytes_.data(), bytes_.size(), MADV_REMOVE);
+  if (!region_->is_inherited()) ::madvise(bytes_.data(), bytes_.size(), MADV_REMOVE);
 }
 
 SharedHeap& SharedHeap::instance() {
@@ -47,20 +46,29 @@ void* SharedHeap::allocate(size_t bytes) {
   const size_t size = round_up(std::max<size_t>(bytes, 1), page_bytes);
 
   std::unique_lock lock(mutex_);
+  const auto allocation = carve(size, size >= kHugePageBytes ? kHugePageBytes : page_bytes);
+  allocations_[allocation->bytes().data()] = allocation;
+  lock.unlock();
+
+  prefer_huge_pages(allocation->bytes());
+  return allocation->bytes().data();
+}
+
+std::shared_ptr<const Allocation> SharedHeap::carve(size_t size, size_t alignment) {
+  // Large ones come and go on their own, so they do not use up the room of the small.
+  if (size >= kRegionBytes / 4) {
+    const auto region = std::make_shared<Region>(RegionId{++regions_made_}, size);
+    return std::make_shared<Allocation>(region, region->mapping.bytes());
+  }
   auto region = open_region_.lock();
-  size_t offset = round_up(open_region_used_, size >= kHugePageBytes ? kHugePageBytes : page_bytes);
-  if (!region || offset + size > region->mapping.bytes().size()) {
-    region = std::make_shared<Region>(RegionId{++regions_made_}, std::max(size, kRegionBytes));
+  size_t offset = round_up(open_region_used_, alignment);
+  if (!region || offset + size > kRegionBytes) {
+    region = std::make_shared<Region>(RegionId{++regions_made_}, kRegionBytes);
     open_region_ = region;
     offset = 0;
   }
   open_region_used_ = offset + size;
-  const Bytes range = region->mapping.bytes().subspan(offset, size);
-  allocations_[range.data()] = std::make_shared<Allocation>(std::move(region), range);
-  lock.unlock();
-
-  prefer_huge_pages(range);
-  return range.data();
+  return std::make_shared<Allocation>(region, region->mapping.bytes().subspan(offset, size));
 }
 
 bool SharedHeap::free(const void* memory) {

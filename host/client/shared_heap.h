@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "common/os/shared_memory.h"
+#include "host/client/fork_guard.h"
 #include "host/shm/messages.h"
 
 namespace weir {
@@ -17,10 +18,13 @@ struct Region {
   Region(RegionId region_id, size_t bytes)
       : id(region_id), memory(create_shared_memory("weir-buffers", bytes)), mapping(memory) {}
 
+  // A forked child shares the very pages with its parent, and with its siblings.
+  bool is_inherited() const { return generation != fork_generation(); }
+
   RegionId id;
   Descriptor memory;
   Mapping mapping;
-  pid_t owner = ::getpid();
+  uint64_t generation = fork_generation();
 };
 
 class Allocation {
@@ -53,6 +57,8 @@ class SharedHeap {
 
  private:
   SharedHeap();
+
+  std::shared_ptr<const Allocation> carve(size_t size, size_t alignment);
 
   std::mutex mutex_;
   std::map<const uint8_t*, std::shared_ptr<const Allocation>> allocations_;

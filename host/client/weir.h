@@ -3,7 +3,8 @@
  * Every call returns a status and never throws, aborts or prints; weir_last_error() explains a
  * failure. All calls are safe from any thread, but the ranks of a job must start their collectives
  * in the same order. Once a collective has failed, so do all later ones on its communicator, and
- * the contents of their output buffers are undefined.
+ * the contents of their output buffers are undefined. After WEIR_ERROR_UNREACHABLE, free such a
+ * buffer if it is from weir_alloc: an agent that was only frozen may still finish a burst into it.
  *
  * Structs can grow: begin from their _INIT macro, and a zero field always means the default.
  */
@@ -102,12 +103,13 @@ int32_t weir_comm_size(const weir_comm* comm);
 weir_status weir_comm_abort(weir_comm* comm);
 
 /* Leaves the job; the other ranks can finish what this one has finished. With collectives still
- * in flight it aborts. NULL is allowed. */
+ * in flight it aborts, which wakes any thread that waits. No call may begin after it. NULL is
+ * allowed. */
 weir_status weir_comm_destroy(weir_comm* comm);
 
 /* Zeroed memory that agents read and write in place, for any communicator of this process. Any
  * other memory works too, at the cost of a copy each way. Freeing waits for no collective: the
- * memory goes when the last one that uses it ends. */
+ * memory goes when the last one that uses it ends. A forked child must allocate its own. */
 weir_status weir_alloc(size_t bytes, void** memory);
 weir_status weir_free(void* memory);
 

@@ -1,7 +1,9 @@
 /* One rank that uses the C API as a C program would. It exits non-zero at the first surprise. */
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "weir.h"
 
@@ -105,6 +107,27 @@ static void test_request_outlives_communicator(weir_comm* comm) {
   if (request != NULL) EXPECT(weir_wait(request) != WEIR_OK);
 }
 
+static void* wait_for_nobody(void* comm) {
+  int ready = 0;
+  EXPECT(weir_comm_ready(comm, 60000, &ready) == WEIR_ERROR_ABORTED);
+  return NULL;
+}
+
+static void test_destroy_wakes_a_waiting_thread(int rank) {
+  char job[32];
+  EXPECT(snprintf(job, sizeof job, "lonely-%d", rank) > 0);
+  weir_config config = WEIR_CONFIG_INIT;
+  config.size = 2;
+  config.job = job;
+  weir_comm* comm = NULL;
+  pthread_t thread;
+  EXPECT(weir_comm_icreate(&config, &comm) == WEIR_OK);
+  EXPECT(pthread_create(&thread, NULL, wait_for_nobody, comm) == 0);
+  sleep(1);
+  EXPECT(weir_comm_destroy(comm) == WEIR_OK);
+  EXPECT(pthread_join(thread, NULL) == 0);
+}
+
 int main(void) {
   const weir_config config = WEIR_CONFIG_INIT;
   weir_comm* comm = NULL;
@@ -113,6 +136,7 @@ int main(void) {
   test_requests(comm);
   test_bad_arguments(comm);
   test_grown_options(comm);
+  test_destroy_wakes_a_waiting_thread(weir_comm_rank(comm));
   test_request_outlives_communicator(comm);
   return puts("ok") < 0;
 }

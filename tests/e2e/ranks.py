@@ -1,8 +1,10 @@
 """What the ranks of the end-to-end tests do. Usage: ranks.py FUNCTION [ARGUMENTS]."""
 
+import contextlib
 import gc
 import hashlib
 import os
+import signal
 import sys
 import threading
 import time
@@ -112,7 +114,10 @@ def lifetimes(comm):
         comm.allreduce(empty(3_000_000, "float32"), async_op=True)
     gc.collect()
     many = [comm.empty((2, 3), "int64") for _ in range(3000)]
-    assert len(os.listdir("/proc/self/fd")) < 50
+    for _ in range(12):
+        many.append(comm.empty((2, 3), "int64"))
+        comm.empty(64 << 20, "uint8")
+    assert len(os.listdir("/proc/self/fd")) < 12
     for _ in range(3):
         big = comm.empty(70 << 20, "uint8")[-9:]
         big[:] = 2
@@ -173,6 +178,29 @@ def loop(comm, stop_file="", forks=""):
             say(f"{comm.rank} {os.getpid()}")
         if stop[0]:
             return say("ok")
+
+
+def inherited_buffer(comm):
+    """Forked ranks that all used their parent's shared array would overwrite each other."""
+    x = comm.empty(4)
+    if os.fork() == 0:
+        with weir.Communicator(rank=0, size=1, job=f"child-{os.getpid()}") as own:
+            own.allreduce(own.empty(4))
+            say("ok" if "before a fork" in refusal(own.allreduce, x) else "wrong message")
+        os._exit(0)
+    os.wait()
+
+
+def interrupted(comm):
+    """Ctrl-C in a blocking call aborts it, so that nothing writes to its array afterwards."""
+    if comm.rank == 0:
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        with contextlib.suppress(KeyboardInterrupt):
+            comm.allreduce(np.ones(1_000_000))
+        say("ok" if "aborted" in refusal(comm.allreduce, np.ones(1)) else "still open")
+    else:
+        time.sleep(1.5)
+        say("ok" if "aborted" in refusal(comm.allreduce, np.ones(1_000_000)) else "not told")
 
 
 def late(comm, seconds, timeout=None):

@@ -17,7 +17,9 @@ def test_the_c_api(fabric):
     assert fabric.run("--", BUILD / "tests/c-client").stdout == "ok\n" * 3
 
 
-@pytest.mark.parametrize("program", ["in_flight", "lifetimes", "bad_arguments"])
+@pytest.mark.parametrize(
+    "program", ["in_flight", "lifetimes", "bad_arguments", "inherited_buffer", "interrupted"]
+)
 def test_the_python_api(fabric, program):
     assert fabric.run("--", *rank_program(program)).stdout == "ok\n" * 3
 

@@ -69,6 +69,18 @@ def test_no_process_or_file_is_left_behind(target, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_launcher_honours_nohup_and_spares_its_shells_children():
+    script = 'trap "" HUP; sleep 100 >&- & echo $!; exec "$@"'
+    command = ["sh", "-c", script, "sh", BUILD / "weir", "run", "-n", "1", "--", "sh", "-c"]
+    with subprocess.Popen([*command, "echo up; sleep 1"], stdout=subprocess.PIPE) as launcher:
+        bystander = int(launcher.stdout.readline())
+        launcher.stdout.readline()
+        launcher.send_signal(signal.SIGHUP)
+    assert is_running(bystander)
+    os.kill(bystander, signal.SIGKILL)
+    assert launcher.returncode == 0
+
+
 def test_several_runs_at_once():
     runs = [Launched("run", "--vdev", vdev, "--", *BENCH) for vdev in VDEVS * 2]
     assert [b"0 OK" in run.process.communicate()[0] for run in runs] == [True] * 4

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstring>
@@ -34,6 +35,8 @@ void become(const Command& command, pid_t parent) {
   ::execvp(arguments[0], arguments.data());
 }
 
+}  // namespace
+
 std::vector<pid_t> children() {
   std::vector<pid_t> found;
   std::error_code ignored;
@@ -51,8 +54,6 @@ std::vector<pid_t> children() {
   }
   return found;
 }
-
-}  // namespace
 
 pid_t spawn(const Command& command) {
   const std::string action = fmt::format("cannot run '{}'", command.arguments.front());
@@ -87,11 +88,13 @@ std::string describe_exit(int wait_status) {
                      ::strsignal(WTERMSIG(wait_status)));
 }
 
-void kill_descendants() {
-  while (::waitpid(-1, nullptr, WNOHANG) >= 0) {
+void kill_descendants(const std::vector<pid_t>& spared) {
+  for (bool killed_one = true; killed_one;) {
+    killed_one = false;
     for (const pid_t child : children()) {
-      ::kill(child, SIGKILL);
+      if (std::ranges::count(spared, child) > 0 || ::kill(child, SIGKILL) != 0) continue;
       ::waitpid(child, nullptr, 0);
+      killed_one = true;
     }
   }
 }

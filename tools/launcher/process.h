@@ -26,8 +26,11 @@ pid_t spawn(const Command& command);
 int exit_code_of(int wait_status);
 std::string describe_exit(int wait_status);
 
-// Kills and reaps every descendant. The caller must be a subreaper, so that orphans come to it.
-void kill_descendants();
+std::vector<pid_t> children();
+
+// Kills and reaps every descendant but the spared children. The caller must be a subreaper, so
+// that orphans come to it.
+void kill_descendants(const std::vector<pid_t>& spared);
 
 // Where this program is, and with it the daemons and the library.
 Path program_folder();

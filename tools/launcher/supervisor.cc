@@ -16,6 +16,10 @@ namespace {
 Signals launcher_signals() { return {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD, SIGPIPE, SIGTTOU}; }
 
 bool asks_to_stop(int signal) {
+  // A blocked signal arrives even if nohup has had it ignored.
+  struct sigaction action{};
+  if (signal == SIGHUP && ::sigaction(signal, nullptr, &action) == 0)
+    return action.sa_handler != SIG_IGN;
   return signal != SIGCHLD && signal != SIGPIPE && signal != SIGTTOU;
 }
 
@@ -99,6 +103,8 @@ int supervise(const std::function<int(Supervisor&)>& body, const std::function<v
   std::signal(SIGCHLD, SIG_DFL);
   const Signals signals = launcher_signals();
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  // A shell that execs this program leaves it its own children, such as the tee of a log.
+  const std::vector<pid_t> inherited = children();
   std::array<int, 2> pipe{};
   const pid_t supervisor = ::pipe2(pipe.data(), O_CLOEXEC) == 0 ? ::fork() : -1;
   if (supervisor < 0) {
@@ -111,7 +117,7 @@ int supervise(const std::function<int(Supervisor&)>& body, const std::function<v
   if (supervisor == 0) held = {};
   const int code = supervisor == 0 ? run_supervisor(body, std::move(lifeline))
                                    : relay_signals(signals, supervisor);
-  kill_descendants();
+  kill_descendants(inherited);
   clean_up();
   if (supervisor == 0) ::_exit(code);
   return code;

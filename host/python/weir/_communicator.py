@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, overload
 
 from . import _arguments, _memory
@@ -133,7 +133,8 @@ class Communicator:
         _arguments.check_alike(x, out)
         flags = REPRODUCIBLE if reproducible else 0
         options = Options(ctypes.sizeof(Options), flags, _arguments.milliseconds(timeout))
-        pending = self._handle.start(
+        return self._call(
+            async_op,
             library().weir_iallreduce,
             (x, out),
             x.ctypes.data,
@@ -143,12 +144,14 @@ class Communicator:
             _arguments.op_code(op),
             ctypes.byref(options),
         )
-        return self._finish(Request(self, pending), async_op)
 
-    def _finish(self, request: Request, async_op: bool) -> Request | None:
-        if async_op:
-            return request
+    def _call(
+        self, async_op: bool, function: Callable[..., int], arrays: object, *arguments: object
+    ) -> Request | None:
         try:
+            request = Request(self, self._handle.start(function, arrays, *arguments))
+            if async_op:
+                return request
             request.wait()
         except Error:
             raise
