@@ -8,6 +8,8 @@ cpp = meson.get_compiler('cpp')
 add_project_arguments(
   '-DWEIR_VERSION="@0@"'.format(meson.project_version()),
   '-Wshadow', '-Wconversion', '-Wsign-conversion', '-Wno-missing-field-initializers',
+  # GCC 12 raises this one wrongly inside fmt.
+  '-Wno-stringop-overflow',
   '-fno-semantic-interposition', '-ffunction-sections',
   # A fused multiply-add would round differently from one CPU to the next.
   '-ffp-contract=off',
@@ -33,7 +35,6 @@ libweir = shared_library('weir', libweir_sources,
   soversion: 1)
 executable('weir-switch', switch_sources, dependencies: switch_dependencies)
 executable('weir-agent', agent_sources, dependencies: agent_dependencies)
-executable('weir', cli_sources, dependencies: cli_dependencies, link_with: libweir,
-  cpp_args: '-Wno-stringop-overflow')  # GCC 12 raises it wrongly inside fmt
+executable('weir', cli_sources, dependencies: cli_dependencies, link_with: libweir)
 
 subdir('tests')

@@ -39,12 +39,14 @@ void PacketLoop::run(const bool& stop) {
 }
 
 bool PacketLoop::turn(Time now) {
-  bool worked = ports_.receive(core_, now);
-  worked |= service_.poll(now);
+  const bool received = ports_.receive(core_, now);
+  const bool served = service_.poll(now);
   core_deadline_ = core_.transmit(now);
-  worked |= ports_.flush();
-  if (worked) last_work_ = now;
-  return worked || core_deadline_ <= now;
+  const bool sent = ports_.flush();
+  // Heartbeats are no sign that more is coming, so they do not keep the loop awake.
+  const uint64_t traffic = ports_.counters().lane_frames + ports_.counters().forwarded;
+  if (std::exchange(traffic_, traffic) != traffic || served) last_work_ = now;
+  return received || served || sent || core_deadline_ <= now;
 }
 
 void PacketLoop::rest(Time now) {

@@ -34,6 +34,7 @@ class PacketLoop {
   Poller& poller_;
   Polling polling_;
   Time core_deadline_ = kNever;
+  uint64_t traffic_ = 0;
   Time last_work_{};
   Time next_dispatch_{};
   Time next_maintenance_{};
