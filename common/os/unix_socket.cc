@@ -18,13 +18,14 @@ Descriptor open_socket() {
                           "cannot open a socket");
 }
 
-// Calls connect or bind.
-bool call_with_address(int (*call)(int, const sockaddr*, socklen_t), const Descriptor& fd,
-                       const Path& path) {
+// Calls connect or bind, and returns zero or the error's number.
+int call_with_address(int (*call)(int, const sockaddr*, socklen_t), const Descriptor& fd,
+                      const Path& path) {
   const ShortPath short_path(path);
   sockaddr_un address{.sun_family = AF_UNIX};
   short_path.text().copy(address.sun_path, sizeof address.sun_path - 1);
-  return call(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+  return call(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ? 0
+                                                                                          : errno;
 }
 
 struct alignas(cmsghdr) Ancillary {
@@ -40,8 +41,10 @@ ShortPath::ShortPath(const Path& path)
 
 std::optional<Socket> Socket::connect(const Path& path) {
   Descriptor fd = open_socket();
-  if (!call_with_address(::connect, fd, path)) return {};
-  return Socket(std::move(fd));
+  const int error = call_with_address(::connect, fd, path);
+  if (error == 0) return Socket(std::move(fd));
+  errno = error;
+  return {};
 }
 
 bool Socket::wait_for(short event, Duration patience) const {
@@ -97,15 +100,16 @@ std::optional<Received> Socket::receive(Duration patience) const {
 }
 
 Listener::Listener(Path path) : path_(std::move(path)), fd_(open_socket()) {
-  const Descriptor caller = open_socket();
-  if (call_with_address(::connect, caller, path_) || errno == EAGAIN) {
+  if (const int error = call_with_address(::connect, open_socket(), path_);
+      error == 0 || error == EAGAIN) {
     throw Error("{} is in use by a running process; stop that, or choose another --dir",
                 path_.string());
   }
   remove_socket_file(path_);
-  if (!call_with_address(::bind, fd_, path_) || ::listen(fd_.get(), SOMAXCONN) != 0) {
-    throw_system_error(fmt::format("cannot listen on {}", path_.string()));
-  }
+  const std::string action = fmt::format("cannot listen on {}", path_.string());
+  if (const int error = call_with_address(::bind, fd_, path_); error != 0)
+    throw_system_error(action, error);
+  if (::listen(fd_.get(), SOMAXCONN) != 0) throw_system_error(action);
 }
 
 Listener::~Listener() { remove_socket_file(path_); }

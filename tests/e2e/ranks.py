@@ -194,6 +194,8 @@ def inherited_buffer(comm):
 def interrupted(comm):
     """Ctrl-C in a blocking call aborts it, so that nothing writes to its array afterwards."""
     if comm.rank == 0:
+        # A shell starts its background jobs with SIGINT ignored.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
         with contextlib.suppress(KeyboardInterrupt):
             comm.allreduce(np.ones(1_000_000))

@@ -116,8 +116,8 @@ def test_a_restarted_job_gets_a_new_epoch(fabric, tmp_path):
             epochs += [
                 j["plan"]["epoch"] for j in fabric.switch()["jobs"] if j["state"] == "running"
             ]
-            for pid in pids:
-                os.kill(pid, signal.SIGKILL)
+            os.kill(pids[0], signal.SIGKILL)
+            assert all("rank 0 (on h0) died" in line for line in job.lines(2))
     assert len(epochs) == 3 and epochs == sorted(set(epochs))
 
 
