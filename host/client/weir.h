@@ -27,7 +27,7 @@ typedef enum weir_status {
   WEIR_ERROR_SYSTEM = 2,      /* out of memory, descriptors or threads */
   WEIR_ERROR_UNREACHABLE = 3, /* the agent or the switch is missing or silent */
   WEIR_ERROR_REFUSED = 4,     /* the agent or the switch would not take the job */
-  WEIR_ERROR_MISMATCH = 5,    /* ranks disagree on a collective, the job's size or the MTU */
+  WEIR_ERROR_MISMATCH = 5,    /* ranks disagree on a collective, a message or a setting */
   WEIR_ERROR_PEER = 6,        /* another rank died or left */
   WEIR_ERROR_ABORTED = 7,     /* some rank called weir_comm_abort */
   WEIR_ERROR_TIMEOUT = 8
@@ -68,8 +68,11 @@ typedef struct weir_config {
   const char* dir;     /* the folder of agents' sockets; default: WEIR_DIR */
   const char* host;    /* default: WEIR_HOST, else the only agent, else by rank */
   uint64_t timeout_ms; /* for joining and each collective; default: WEIR_TIMEOUT, or 30 minutes */
+  /* Where chunks are combined: "switch"; "sharded" over the ranks' agents; "server", in one agent;
+   * or "auto", the switch if it has slots and else sharded. Default: WEIR_AGGREGATORS, or "auto" */
+  const char* aggregators;
 } weir_config;
-#define WEIR_CONFIG_INIT {sizeof(weir_config), 0, 0, NULL, NULL, NULL, NULL, 0}
+#define WEIR_CONFIG_INIT {sizeof(weir_config), 0, 0, NULL, NULL, NULL, NULL, 0, NULL}
 
 /* The same bits on every run, whatever the loss or order: ranks are added in rank order. */
 #define WEIR_REPRODUCIBLE 1U
@@ -94,6 +97,22 @@ weir_status weir_comm_create(const weir_config* config, weir_comm** comm);
 weir_status weir_comm_icreate(const weir_config* config, weir_comm** comm);
 weir_status weir_comm_ready(weir_comm* comm, uint64_t wait_ms, int* ready);
 
+/* A communicator of these `count` ranks of `comm`, numbered in this order. Only they call it, and
+ * with the same list. Groups may overlap, take their settings from `comm`, and may outlive it.
+ * weir_comm_igroup is followed by weir_comm_ready, as above. */
+weir_status weir_comm_group(weir_comm* comm, const int32_t* ranks, int32_t count,
+                            weir_comm** group);
+weir_status weir_comm_igroup(weir_comm* comm, const int32_t* ranks, int32_t count,
+                             weir_comm** group);
+
+/* A collective: ranks of one `color` form a group, ordered by `key` and then by rank. A negative
+ * color gets NULL. */
+weir_status weir_comm_split(weir_comm* comm, int32_t color, int32_t key, weir_comm** group);
+
+/* The host that the environment gives this rank of the launcher's job. Pass it as `host` to a
+ * communicator in which the process has another rank. Valid until this thread's next such call. */
+weir_status weir_find_host(int32_t rank, const char** host);
+
 /* -1 for NULL. */
 int32_t weir_comm_rank(const weir_comm* comm);
 int32_t weir_comm_size(const weir_comm* comm);
@@ -113,15 +132,92 @@ weir_status weir_comm_destroy(weir_comm* comm);
 weir_status weir_alloc(size_t bytes, void** memory);
 weir_status weir_free(void* memory);
 
-/* `output` may be `input`, but may not otherwise overlap it. `options` may be NULL. */
+/* Collectives. `count` is the elements in one block; a buffer has one block unless it is said to
+ * have one for each rank, in rank order. A buffer that a rank does not use may be NULL, as may
+ * `options`. A call is in place if its smaller buffer is this rank's block of the larger, or if
+ * the two are the same; they may not otherwise overlap.
+ *
+ * Each weir_i… call starts the same as its namesake, and returns. It makes progress without
+ * further calls. Leave its buffers alone until the request is done. */
+
 weir_status weir_allreduce(weir_comm* comm, const void* input, void* output, uint64_t count,
                            weir_dtype dtype, weir_op op, const weir_options* options);
-
-/* Starts the same, and returns. It makes progress without further calls. Leave both buffers alone
- * until the request is done. */
 weir_status weir_iallreduce(weir_comm* comm, const void* input, void* output, uint64_t count,
                             weir_dtype dtype, weir_op op, const weir_options* options,
                             weir_request** request);
+
+/* Only the root uses `output`. */
+weir_status weir_reduce(weir_comm* comm, const void* input, void* output, uint64_t count,
+                        weir_dtype dtype, weir_op op, int32_t root, const weir_options* options);
+weir_status weir_ireduce(weir_comm* comm, const void* input, void* output, uint64_t count,
+                         weir_dtype dtype, weir_op op, int32_t root, const weir_options* options,
+                         weir_request** request);
+
+/* `input` has a block for each rank. */
+weir_status weir_reduce_scatter(weir_comm* comm, const void* input, void* output, uint64_t count,
+                                weir_dtype dtype, weir_op op, const weir_options* options);
+weir_status weir_ireduce_scatter(weir_comm* comm, const void* input, void* output, uint64_t count,
+                                 weir_dtype dtype, weir_op op, const weir_options* options,
+                                 weir_request** request);
+
+/* Only the root uses `input`. */
+weir_status weir_broadcast(weir_comm* comm, const void* input, void* output, uint64_t count,
+                           weir_dtype dtype, int32_t root, const weir_options* options);
+weir_status weir_ibroadcast(weir_comm* comm, const void* input, void* output, uint64_t count,
+                            weir_dtype dtype, int32_t root, const weir_options* options,
+                            weir_request** request);
+
+/* `output` has a block for each rank. */
+weir_status weir_allgather(weir_comm* comm, const void* input, void* output, uint64_t count,
+                           weir_dtype dtype, const weir_options* options);
+weir_status weir_iallgather(weir_comm* comm, const void* input, void* output, uint64_t count,
+                            weir_dtype dtype, const weir_options* options, weir_request** request);
+
+weir_status weir_barrier(weir_comm* comm, const weir_options* options);
+weir_status weir_ibarrier(weir_comm* comm, const weir_options* options, weir_request** request);
+
+/* Only the root uses `output`, which has a block for each rank. */
+weir_status weir_gather(weir_comm* comm, const void* input, void* output, uint64_t count,
+                        weir_dtype dtype, int32_t root, const weir_options* options);
+weir_status weir_igather(weir_comm* comm, const void* input, void* output, uint64_t count,
+                         weir_dtype dtype, int32_t root, const weir_options* options,
+                         weir_request** request);
+
+/* Only the root uses `input`, which has a block for each rank. */
+weir_status weir_scatter(weir_comm* comm, const void* input, void* output, uint64_t count,
+                         weir_dtype dtype, int32_t root, const weir_options* options);
+weir_status weir_iscatter(weir_comm* comm, const void* input, void* output, uint64_t count,
+                          weir_dtype dtype, int32_t root, const weir_options* options,
+                          weir_request** request);
+
+/* Both buffers have a block for each rank. It cannot be in place. */
+weir_status weir_alltoall(weir_comm* comm, const void* input, void* output, uint64_t count,
+                          weir_dtype dtype, const weir_options* options);
+weir_status weir_ialltoall(weir_comm* comm, const void* input, void* output, uint64_t count,
+                           weir_dtype dtype, const weir_options* options, weir_request** request);
+
+/* The same with a count for each block; the blocks follow each other without gaps. The counts are
+ * read before the call returns. */
+weir_status weir_alltoallv(weir_comm* comm, const void* input, const uint64_t* input_counts,
+                           void* output, const uint64_t* output_counts, weir_dtype dtype,
+                           const weir_options* options);
+weir_status weir_ialltoallv(weir_comm* comm, const void* input, const uint64_t* input_counts,
+                            void* output, const uint64_t* output_counts, weir_dtype dtype,
+                            const weir_options* options, weir_request** request);
+
+/* Messages between two ranks, or from a rank to itself. Those with one tag are matched in order,
+ * and both ends must give the same count and dtype. A send ends only when its message has been
+ * received. Messages and collectives do not wait for each other. */
+weir_status weir_send(weir_comm* comm, const void* input, uint64_t count, weir_dtype dtype,
+                      int32_t peer, uint32_t tag, const weir_options* options);
+weir_status weir_isend(weir_comm* comm, const void* input, uint64_t count, weir_dtype dtype,
+                       int32_t peer, uint32_t tag, const weir_options* options,
+                       weir_request** request);
+weir_status weir_recv(weir_comm* comm, void* output, uint64_t count, weir_dtype dtype, int32_t peer,
+                      uint32_t tag, const weir_options* options);
+weir_status weir_irecv(weir_comm* comm, void* output, uint64_t count, weir_dtype dtype,
+                       int32_t peer, uint32_t tag, const weir_options* options,
+                       weir_request** request);
 
 /* Waits, returns the collective's status, and frees the request. Call it once for each request,
  * in any order, before or after the communicator is destroyed. */
