@@ -7,11 +7,13 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 PYTHON=/usr/bin/python3
 
 BUILD_PACKAGES=(g++ meson ninja-build pkgconf libdpdk-dev libhwy-dev libfmt-dev libcli11-dev
-  libtomlplusplus-dev nlohmann-json3-dev zlib1g-dev python3-numpy)
+  libtomlplusplus-dev nlohmann-json3-dev zlib1g-dev python3-numpy libopenmpi-dev)
 DEMO_PACKAGES=(dataset-fashion-mnist libopenblas0)
-TEST_PACKAGES=(catch2 python3-pytest python3-pytest-timeout python3-scapy tshark util-linux iproute2)
+TORCH_PACKAGES=(python3-torch libopenblas0)
+TEST_PACKAGES=(catch2 python3-pytest python3-pytest-timeout python3-scapy tshark util-linux iproute2
+  openmpi-bin python3-mpi4py "${TORCH_PACKAGES[@]}")
 LINT_PACKAGES=(clang-format-19 flake8 mypy shellcheck git)
-COMPARE_PACKAGES=(python3-torch openmpi-bin libopenmpi-dev libopenblas0)
+COMPARE_PACKAGES=(openmpi-bin "${TORCH_PACKAGES[@]}")
 
 say() {
   printf '\n== %s\n' "$*"
