@@ -1,21 +1,27 @@
+# On its own, because the library needs it too.
+calls = static_library('calls', 'collective/call.cc', dependencies: base)
+
 host_core = declare_dependency(
   dependencies: protocol,
-  link_with: static_library('host_core',
-    'collective/leaf_lane.cc',
-    'core/host_core.cc', 'core/member.cc', 'core/membership.cc',
-    dependencies: protocol))
+  link_with: [calls, static_library('host_core',
+    'collective/leaf.cc', 'collective/leaf_lane.cc', 'collective/root.cc',
+    'core/duties.cc', 'core/host_core.cc', 'core/member.cc', 'core/membership.cc',
+    'core/network.cc',
+    'message/inbox.cc', 'message/messenger.cc', 'message/outbox.cc', 'message/peer_link.cc',
+    dependencies: protocol)])
 
 # Both ends of the shared memory, which the tests also run as two threads.
 shm = declare_dependency(
   dependencies: [os, threads],
-  link_with: static_library('shm', 'shm/channel.cc', 'client/pipeline.cc', dependencies: os))
+  link_with: [calls, static_library('shm',
+    'shm/channel.cc', 'client/courier.cc', 'client/pipeline.cc', dependencies: os)])
 
 agent_sources = files('agent/clients.cc', 'agent/main.cc', 'agent/regions.cc', 'agent/session.cc')
 agent_dependencies = [host_core, shm, dpdk]
 
 libweir_sources = files(
-  'client/agent_link.cc', 'client/api.cc', 'client/communicator.cc', 'client/fork_guard.cc',
-  'client/settings.cc', 'client/shared_heap.cc')
+  'client/agent_link.cc', 'client/api.cc', 'client/arguments.cc', 'client/collectives.cc',
+  'client/communicator.cc', 'client/fork_guard.cc', 'client/groups.cc', 'client/settings.cc', 'client/shared_heap.cc')
 libweir_dependencies = [shm]
 
 subdir('python/weir')

@@ -1,10 +1,7 @@
 switch_core = declare_dependency(
   dependencies: protocol,
   link_with: static_library('switch_core',
-    'controller/controller.cc', 'controller/job.cc',
-    'core/job_table.cc', 'core/switch_core.cc',
-    'forward/bridge.cc',
-    'pool/fair_share.cc', 'pool/pool.cc',
+    'core/job_table.cc', 'core/switch_core.cc', 'forward/bridge.cc',
     dependencies: protocol))
 
 switch_sources = files('daemon/main.cc')

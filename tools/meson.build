@@ -10,7 +10,7 @@ sim = declare_dependency(
   dependencies: [host_core, switch_core],
   link_with: static_library('sim',
     'sim/application.cc', 'sim/checkers.cc', 'sim/meddler.cc', 'sim/node.cc', 'sim/oracle.cc',
-    'sim/simulation.cc',
+    'sim/simulation.cc', 'sim/task.cc',
     dependencies: [host_core, switch_core], build_by_default: false))
 
 executable('kernel-bench', 'compare/kernel_bench.cc', dependencies: protocol)

@@ -20,8 +20,6 @@ class Accumulator {
   // Adds the last contribution, and returns the result.
   Packet finish(Packet payload);
 
-  uint32_t contributors() const { return contributors_; }
-
  private:
   void add_widened(ConstBytes payload);
 

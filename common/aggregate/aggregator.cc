@@ -4,11 +4,11 @@
 
 namespace weir {
 
-Aggregator::Aggregator(const Plan& plan, std::span<const Route> children,
+Aggregator::Aggregator(const Plan& plan, uint16_t first_lane, std::span<const Route> children,
                        std::vector<std::unique_ptr<SlotAccount>> accounts, Ports& ports)
-    : plan_(plan), ports_(ports), agreement_(plan.ranks) {
-  for (uint16_t lane = 0; lane < plan.lanes; ++lane) {
-    lanes_.emplace_back(plan, lane, children, std::move(accounts[lane]), ports);
+    : plan_(plan), first_lane_(first_lane), ports_(ports), agreement_(plan.ranks) {
+  for (auto& account : accounts) {
+    lanes_.emplace_back(plan, first_lane + lanes_.size(), children, std::move(account), ports);
   }
 }
 
@@ -16,28 +16,29 @@ void Aggregator::receive(Rank child, Message& message, Time now) {
   const Header& header = message.envelope.header;
   if (!is_well_formed(message)) return ports_.counters().drop(Drop::kMalformed);
 
-  // A contribution on lane 0 doubles as an announcement, so a small collective is one packet.
-  if (header.lane == 0 && header.kind != Kind::kAck) {
-    if (!agreement_.announce(child, header.collective, header.signature)) {
+  // A contribution doubles as an announcement, so a small collective is one packet.
+  if (header.lane == first_lane_ && header.kind != Kind::kAck) {
+    const uint32_t skipped = first_lane_ == 0 ? 0 : header.credit;
+    if (!agreement_.announce(child, header.collective - skipped, header.signature)) {
       return ports_.counters().drop(Drop::kBeyondCredit);
     }
     while (const auto signature = agreement_.take_agreed()) {
       for (RootLane& lane : lanes_) lane.add_demand(*signature);
     }
   }
-  lanes_[header.lane].receive(child, message, now);
+  lanes_[header.lane - first_lane_].receive(child, message, now);
 }
 
 bool Aggregator::is_well_formed(const Message& message) const {
   const Header& header = message.envelope.header;
   const size_t size = message.payload.size();
-  if (header.lane >= plan_.lanes) return false;
+  const Signature& signature = header.signature;
+  if (header.lane < first_lane_ || header.lane >= first_lane_ + lanes_.size()) return false;
   if (header.kind == Kind::kAck) return true;
-  if (header.kind == Kind::kAnnounce) return header.lane == 0;
+  if (header.kind == Kind::kAnnounce) return header.lane == first_lane_;
   if (header.kind != Kind::kContribution) return false;
-  const uint64_t bytes = header.signature.bytes();
-  const uint64_t last_offset = (plan_.chunks_of(header.signature) - 1) * plan_.payload_bytes;
-  return size == bytes - last_offset || (size == plan_.payload_bytes && last_offset > 0);
+  if (header.contributors == 0) return size == 0 && !signature.reduces();
+  return header.contributors == 1 && plan_.cut(signature).has_chunk_of(size);
 }
 
 Time Aggregator::transmit(Time now) {

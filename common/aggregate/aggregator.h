@@ -1,4 +1,6 @@
-// One job's aggregation at one node: its lanes, and the agreement that feeds them demand.
+// One job's aggregation at one node, be that a switch or an agent: the lanes that end there, and
+// the agreement that feeds them demand. Ranks announce on the first of those lanes, and only the
+// collectives that reach it. All reach lane 0, so its node alone can judge a dispute.
 #pragma once
 
 #include <deque>
@@ -17,8 +19,8 @@ struct Holdup {
 
 class Aggregator {
  public:
-  // One route per rank, and one account per lane.
-  Aggregator(const Plan& plan, std::span<const Route> children,
+  // One route per rank, and one account for each lane from `first_lane` on.
+  Aggregator(const Plan& plan, uint16_t first_lane, std::span<const Route> children,
              std::vector<std::unique_ptr<SlotAccount>> accounts, Ports& ports);
 
   void receive(Rank child, Message& message, Time now);
@@ -26,6 +28,7 @@ class Aggregator {
   bool is_blocked() const;
   void retire(Rank child);
 
+  const RootLane& first_lane() const { return lanes_.front(); }
   Holdup holdup(CollectiveNumber collective) const;
   Holdup holdup() const;
   const Agreement& agreement() const { return agreement_; }
@@ -38,6 +41,7 @@ class Aggregator {
   std::vector<Rank> laggards() const;
 
   Plan plan_;
+  uint16_t first_lane_;
   Ports& ports_;
   Agreement agreement_;
   std::deque<RootLane> lanes_;

@@ -112,7 +112,7 @@ bool RootLane::serve(Rank rank, Time now) {
   connection.recover(now, [&](Item item) { resend(rank, item, now); });
   if (child.is_owed_requests) send_requests(rank, now);
   while (child.results_sent < finished_count_ && connection.can_send_chunk()) {
-    send_result(child, finished(child.results_sent++), now);
+    send_result(rank, finished(child.results_sent++), now);
   }
   // Credit gets a packet of its own only when the child has none for what comes next.
   const bool needs_credit =
@@ -128,7 +128,7 @@ bool RootLane::serve(Rank rank, Time now) {
 void RootLane::resend(Rank rank, Item item, Time now) {
   Child& child = children_[rank];
   const ChunkNumber chunk(item.number);
-  if (item.kind == Kind::kResult && send_result(child, chunk, now)) {
+  if (item.kind == Kind::kResult && send_result(rank, chunk, now)) {
     ++ports_.counters().retransmits;
   } else if (item.kind == Kind::kRequest && window_.contains(chunk) &&
              window_.slot(chunk).awaits(rank)) {
@@ -151,14 +151,19 @@ void RootLane::send_requests(Rank rank, Time now) {
 }
 
 // False if the child has the result already.
-bool RootLane::send_result(Child& child, ChunkNumber chunk, Time now) {
+bool RootLane::send_result(Rank rank, ChunkNumber chunk, Time now) {
+  Child& child = children_[rank];
   if (chunk < child.mark) return false;
   const Slot& slot = window_.slot(chunk);
   Header header = header_for(Kind::kResult, chunk);
   header.collective = slot.collective();
   header.signature = slot.signature();
   header.contributors = slot.contributors();
-  child.connection.send(header, chunk.index(), now, slot.result());
+  if (slot.is_declined_by(rank) || slot.contributors() == 0) {
+    child.connection.send(header, chunk.index(), now);
+  } else {
+    child.connection.send(header, chunk.index(), now, slot.result());
+  }
   child.credit_told = window_.credit();
   return true;
 }
@@ -173,6 +178,20 @@ Header RootLane::header_for(Kind kind, ChunkNumber chunk) const {
           .chunk = chunk.wire(),
           .credit = window_.credit().wire(),
           .mark = window_.stable_mark().wire()};
+}
+
+bool RootLane::owes_results_before(CollectiveNumber collective) const {
+  const ChunkNumber oldest = window_.stable_mark();
+  return window_.contains(oldest) && window_.slot(oldest).has_result() &&
+         collective.nearest(window_.slot(oldest).collective()) < collective;
+}
+
+std::optional<Rank> RootLane::child_cut_off() const {
+  const auto child = std::ranges::find_if(children_, [](const Child& candidate) {
+    return !candidate.is_retired && candidate.connection.is_cut_off();
+  });
+  if (child == children_.end()) return {};
+  return static_cast<Rank>(child - children_.begin());
 }
 
 std::vector<Rank> RootLane::laggards() const {

@@ -27,6 +27,10 @@ class RootLane {
   // Whether `transmit` has work that waits for room on a port or for slots, rather than for time.
   bool is_blocked() const { return starved_ || !ready_.empty(); }
 
+  // Whether a child still lacks a result of an earlier collective, given that all those exist.
+  bool owes_results_before(CollectiveNumber collective) const;
+  std::optional<Rank> child_cut_off() const;
+
   // The children that hold up the oldest chunk.
   std::vector<Rank> laggards() const;
   const Window& window() const { return window_; }
@@ -51,7 +55,7 @@ class RootLane {
   bool serve(Rank rank, Time now);
   void resend(Rank rank, Item item, Time now);
   void send_requests(Rank rank, Time now);
-  bool send_result(Child& child, ChunkNumber chunk, Time now);
+  bool send_result(Rank rank, ChunkNumber chunk, Time now);
   void send_item(Child& child, Kind kind, ChunkNumber chunk, Time now);
   Header header_for(Kind kind, ChunkNumber chunk) const;
   ChunkNumber& finished(uint64_t position) { return finished_[position & (finished_.size() - 1)]; }

@@ -1,5 +1,6 @@
 // The place where one chunk is combined and its result kept: free, then filling, then holding.
-// It counts each child once. In reproducible mode it adds them in rank order.
+// It counts each child once. In reproducible mode it adds them in rank order. For a collective
+// that combines nothing, the result is the one payload that comes, if any.
 #pragma once
 
 #include <optional>
@@ -24,13 +25,14 @@ class Slot {
   bool is_free() const { return phase_ == Phase::kFree; }
   bool has_result() const { return phase_ == Phase::kHolding; }
   bool awaits(Rank child) const;
+  bool is_declined_by(Rank child) const { return seats_[child].declines_result; }
   std::optional<Rank> child_to_ask() const;
   void note_asked(Rank child) { seats_[child].state = Seat::kAsked; }
 
   const SharedPayload& result() const { return result_; }
   const Signature& signature() const { return signature_; }
   uint32_t collective() const { return collective_; }
-  uint16_t contributors() const { return static_cast<uint16_t>(accumulator_.contributors()); }
+  uint16_t contributors() const { return contributors_; }
 
   // For a slot that holds its result.
   void clear();
@@ -41,15 +43,20 @@ class Slot {
   struct Seat {
     enum State : uint8_t { kEmpty, kRefused, kAsked, kParked, kCounted };
     State state = kEmpty;
+    bool declines_result = false;
     Packet parked;
   };
 
+  bool open(const Header& header, size_t payload_bytes, Buffers& buffers);
   bool matches(const Header& header, size_t payload_bytes) const;
-  Rank turn() const { return contributors(); }
+  Rank turn() const { return counted_; }
+  void keep(Rank child, bool has_payload, Packet payload);
   void count(Rank child, Packet payload);
   void count_parked(SlotAccount& account);
 
   Phase phase_ = Phase::kFree;
+  uint16_t counted_ = 0;
+  uint16_t contributors_ = 0;
   uint32_t collective_ = 0;
   size_t payload_bytes_ = 0;
   Signature signature_;

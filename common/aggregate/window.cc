@@ -27,7 +27,7 @@ Window::~Window() {
 
 void Window::add_demand(const Signature& signature, int64_t chunks) {
   demand_ = demand_ + chunks;
-  if (is_widened(signature.type)) widened_until_ = demand_;
+  if (signature.widens()) widened_until_ = demand_;
   if (signature.reproducible) ordered_until_ = demand_;
 }
 
@@ -70,7 +70,7 @@ std::optional<Drop> Window::contribute(ChunkNumber chunk, Rank child, const Head
   if (chunk >= credit_) return Drop::kBeyondCredit;
   Entry& target = entry(chunk);
   // Only a child that contradicts its own announcement could widen a chunk paid for as narrow.
-  if (target.borrowed == 1 && is_widened(header.signature.type)) return Drop::kMismatch;
+  if (target.borrowed == 1 && header.signature.widens()) return Drop::kMismatch;
 
   const bool was_free = target.slot.is_free();
   const auto refusal =

@@ -4,10 +4,14 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace weir {
 
 using Rank = uint16_t;
+
+// In rising order.
+using Ranks = std::vector<Rank>;
 
 inline constexpr unsigned kMaxRanks = 4096;
 

@@ -33,7 +33,8 @@ nlohmann::json common_status(DpdkPorts& ports) {
                         {"retransmits", counters.retransmits},
                         {"probes", counters.probes},
                         {"forgiven", 0},  // every collective is exact
-                        {"buffers_in_use", ports.buffers_in_use()}};
+                        {"buffers_in_use", ports.buffers_in_use()},
+                        {"ports", nlohmann::json::array()}};
   for (size_t reason = 0; reason < kDropNames.size(); ++reason) {
     status["drops"][std::string(kDropNames[reason])] = counters.drops[reason];
   }

@@ -29,6 +29,24 @@ const T* find_node(const std::vector<T>& nodes, std::string_view name) {
 
 }  // namespace
 
+const Node& Fabric::controller() const {
+  if (switches.empty()) return hosts.front();
+  return switches.front();
+}
+
+std::string Fabric::title_of(const Node& node) const {
+  return (find_host(node.name) != nullptr ? "host " : "switch ") + node.name;
+}
+
+uint32_t Fabric::pool_slots(const Node& node) const {
+  return static_cast<uint32_t>(node.pool_bytes / payload_bytes_for(mtu));
+}
+
+uint32_t Fabric::weight_of(std::string_view tenant) const {
+  const auto listed = std::ranges::find(tenants, tenant, &Tenant::name);
+  return listed == tenants.end() ? 1 : listed->weight;
+}
+
 const Switch* Fabric::find_switch(std::string_view name) const { return find_node(switches, name); }
 const Host* Fabric::find_host(std::string_view name) const { return find_node(hosts, name); }
 
@@ -52,15 +70,25 @@ std::vector<std::string> Fabric::node_names() const {
 
 Switch& Fabric::add_switch(std::string name) {
   return switches.emplace_back(
-      Switch{{std::move(name), default_address(kSwitchNetwork, switches.size())}});
+      Switch{{std::move(name), default_address(kSwitchNetwork, switches.size()),
+              kDefaultSwitchPoolBytes}});
 }
 
 Host& Fabric::add_host(std::string name) {
-  return hosts.emplace_back(Host{{std::move(name), default_address(kHostNetwork, hosts.size())}});
+  return hosts.emplace_back(
+      Host{{std::move(name), default_address(kHostNetwork, hosts.size()), kDefaultHostPoolBytes}});
 }
 
-void Fabric::link_hosts_to_controller() {
-  for (const Host& host : hosts) links.push_back({.ends = {host.name, controller().name}});
+void Fabric::add_default_links() {
+  for (const Host& host : hosts) {
+    if (!switches.empty()) {
+      links.push_back({.ends = {host.name, controller().name}});
+      continue;
+    }
+    for (const Host* earlier = hosts.data(); earlier != &host; ++earlier) {
+      links.push_back({.ends = {host.name, earlier->name}});
+    }
+  }
 }
 
 uint16_t default_window_chunks(uint16_t mtu) {
@@ -71,7 +99,7 @@ Fabric star_fabric(unsigned hosts) {
   Fabric fabric;
   fabric.add_switch("s0");
   for (unsigned index = 0; index < hosts; ++index) fabric.add_host(fmt::format("h{}", index));
-  fabric.link_hosts_to_controller();
+  fabric.add_default_links();
   return fabric;
 }
 

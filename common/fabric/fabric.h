@@ -16,6 +16,11 @@
 namespace weir {
 
 inline constexpr uint64_t kMaxPoolBytes = uint64_t{4} << 30;
+inline constexpr uint64_t kDefaultSwitchPoolBytes = uint64_t{8} << 20;
+inline constexpr uint64_t kDefaultHostPoolBytes = uint64_t{4} << 20;
+
+// The far end of a link into an ordinary Ethernet. All such links meet there.
+inline constexpr std::string_view kOutside;
 
 enum class Vdev : uint8_t { kVirtio, kMemif };
 enum class Polling : uint8_t { kAdaptive, kBusy };
@@ -26,6 +31,7 @@ inline constexpr auto kPollingNames = std::to_array<std::string_view>({"adaptive
 struct Node {
   std::string name;
   Address address;
+  uint64_t pool_bytes = 0;
   std::optional<unsigned> cpu;
   Polling polling = Polling::kAdaptive;
 
@@ -33,7 +39,6 @@ struct Node {
 };
 
 struct Switch : Node {
-  uint64_t pool_bytes = uint64_t{8} << 20;
   std::optional<uint16_t> window_chunks;
   uint16_t lanes = 1;
 
@@ -78,8 +83,15 @@ struct Fabric {
   std::vector<Link> links;
   std::vector<Tenant> tenants;
 
-  // The switch that admits jobs and aggregates. The others forward.
-  const Switch& controller() const { return switches.front(); }
+  // The node that admits jobs. If it is a switch it aggregates too, and the others forward.
+  const Node& controller() const;
+
+  // "switch s0" or "host h0"
+  std::string title_of(const Node& node) const;
+
+  // How many payloads a node's pool holds.
+  uint32_t pool_slots(const Node& node) const;
+  uint32_t weight_of(std::string_view tenant) const;
 
   const Switch* find_switch(std::string_view name) const;
   const Host* find_host(std::string_view name) const;
@@ -95,7 +107,8 @@ struct Fabric {
   Switch& add_switch(std::string name);
   Host& add_host(std::string name);
 
-  void link_hosts_to_controller();
+  // Every host to the first switch or, with no switch, to every other host.
+  void add_default_links();
 
   bool operator==(const Fabric&) const = default;
 };

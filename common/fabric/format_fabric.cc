@@ -12,6 +12,7 @@ toml::table node_table(const Node& node) {
   toml::table table{{"name", node.name},
                     {"mac", to_string(node.address.mac)},
                     {"ip", to_string(node.address.ip)},
+                    {"pool", static_cast<int64_t>(node.pool_bytes)},
                     {"polling", kPollingNames[static_cast<size_t>(node.polling)]}};
   if (node.cpu) table.insert("cpu", *node.cpu);
   return table;
@@ -19,7 +20,6 @@ toml::table node_table(const Node& node) {
 
 toml::table to_table(const Switch& node) {
   toml::table table = node_table(node);
-  table.insert("pool", static_cast<int64_t>(node.pool_bytes));
   if (node.window_chunks) table.insert("window", *node.window_chunks);
   table.insert("lanes", node.lanes);
   return table;
@@ -33,12 +33,12 @@ toml::table to_table(const Host& node) {
 
 toml::table to_table(const Link& link) {
   const LinkModel& model = link.model;
-  toml::table table{{"ends", toml::array{link.ends[0], link.ends[1]}},
-                    {"delay", fmt::format("{}ns", model.delay.count())},
-                    {"loss", model.faults.loss},
-                    {"duplicate", model.faults.duplicate},
-                    {"reorder", model.faults.reorder},
-                    {"corrupt", model.faults.corrupt}};
+  toml::array ends{link.ends[0]};
+  if (link.ends[1] != kOutside) ends.push_back(link.ends[1]);
+  toml::table table{
+      {"ends", std::move(ends)},         {"delay", fmt::format("{}ns", model.delay.count())},
+      {"loss", model.faults.loss},       {"duplicate", model.faults.duplicate},
+      {"reorder", model.faults.reorder}, {"corrupt", model.faults.corrupt}};
   if (model.bits_per_second != 0) table.insert("rate", static_cast<int64_t>(model.bits_per_second));
   toml::table devices;
   for (size_t side = 0; side < 2; ++side) {

@@ -1,12 +1,13 @@
 #include <algorithm>
 #include <map>
-#include <set>
+#include <optional>
 
 #include "common/base/name.h"
 #include "common/base/rank.h"
 #include "common/base/units.h"
 #include "common/fabric/fabric_file.h"
 #include "common/fabric/toml_section.h"
+#include "common/fabric/wiring.h"
 #include "common/wire/plan.h"
 
 namespace weir {
@@ -15,6 +16,7 @@ namespace {
 constexpr size_t kMaxNodeNameBytes = 64;
 constexpr int64_t kMaxWeight = 1'000'000;
 constexpr int64_t kMaxCpu = 1023;
+constexpr size_t kMostMeshedHosts = 33;
 
 // A node's name becomes a file name, and an item in comma-separated lists.
 bool is_valid_node_name(std::string_view name) {
@@ -38,24 +40,27 @@ class FabricReader {
     read_settings();
     for (const TomlSection& section : root_.sections("switch")) read_switch(section);
     for (const TomlSection& section : root_.sections("host")) read_host(section);
-    if (fabric_.switches.empty()) root_.fail("switch", "a fabric needs a [[switch]]");
     if (fabric_.hosts.empty()) root_.fail("host", "a fabric needs a [[host]]");
-    for (const TomlSection& section : root_.sections("link")) read_link(section);
+    Wiring wiring(fabric_);
+    for (const TomlSection& section : root_.sections("link")) read_link(section, wiring);
     for (const TomlSection& section : root_.sections("tenant")) read_tenant(section);
-    if (fabric_.links.empty() && fabric_.switches.size() == 1) {
-      fabric_.link_hosts_to_controller();
-    } else {
-      check_connected();
+    if (fabric_.links.empty() && fabric_.switches.size() <= 1) {
+      add_default_links();
+    } else if (const auto gap = wiring.find_gap()) {
+      node_sections_.at(gap->node).fail("name", gap->text);
     }
     return fabric_;
   }
 
  private:
-  struct Place {
-    TomlSection section;
-    std::string joined_to;  // towards the name that stands for its connected part
-    bool has_link = false;
-  };
+  void add_default_links() {
+    if (fabric_.switches.empty() && fabric_.hosts.size() > kMostMeshedHosts) {
+      root_.fail("host", fmt::format("at most {} hosts can all be linked to each other; add a "
+                                     "[[switch]], or give each a [[link]] with one end",
+                                     kMostMeshedHosts));
+    }
+    fabric_.add_default_links();
+  }
 
   void read_settings() {
     int64_t version = kFabricVersion;
@@ -77,14 +82,13 @@ class FabricReader {
     section.allow_only({"name", "pool", "window", "lanes", "mac", "ip", "cpu", "polling"});
     Switch& node = fabric_.add_switch(claim_node_name(section));
     read_node(section, node);
-    section.read("pool", node.pool_bytes, parse_pool_size);
     if (section.has("window"))
       section.read_integer("window", node.window_chunks.emplace(), 1, kMaxWindowChunks);
-    section.read_integer("lanes", node.lanes, 1, kMaxLanes);
+    section.read_integer("lanes", node.lanes, 1, kMaxSwitchLanes);
   }
 
   void read_host(const TomlSection& section) {
-    section.allow_only({"name", "ranks", "mac", "ip", "cpu", "polling"});
+    section.allow_only({"name", "ranks", "pool", "mac", "ip", "cpu", "polling"});
     Host& node = fabric_.add_host(claim_node_name(section));
     read_node(section, node);
     section.read_integer("ranks", node.ranks, 1, kMaxRanks);
@@ -97,13 +101,14 @@ class FabricReader {
                                        "comma or slash, and no leading dot or dash",
                                        kMaxNodeNameBytes));
     }
-    if (!places_.emplace(name, Place{section, name}).second) {
+    if (!node_sections_.emplace(name, section).second) {
       section.fail("name", fmt::format("two nodes are named '{}'", name));
     }
     return name;
   }
 
   void read_node(const TomlSection& section, Node& node) {
+    section.read("pool", node.pool_bytes, parse_pool_size);
     section.read("mac", node.address.mac, parse_mac);
     section.read("ip", node.address.ip, parse_ipv4);
     section.read_choice("polling", node.polling, kPollingNames);
@@ -120,14 +125,14 @@ class FabricReader {
         key, fmt::format("'{}' and '{}' both have the address {}", owner->second, node, address));
   }
 
-  void read_link(const TomlSection& section) {
+  void read_link(const TomlSection& section, Wiring& wiring) {
     section.allow_only(
         {"ends", "rate", "delay", "loss", "duplicate", "reorder", "corrupt", "device"});
-    const std::vector<std::string> ends = section.texts("ends");
-    if (ends.size() != 2) section.fail("ends", "`ends` must name exactly two nodes");
-    connect(section, ends[0], ends[1]);
+    const std::vector<std::string> ends = read_ends(section);
+    Link& link = fabric_.links.emplace_back();
+    std::ranges::copy(ends, link.ends.begin());
+    if (const auto fault = wiring.connect(link.ends[0], link.ends[1])) section.fail("ends", *fault);
 
-    Link& link = fabric_.links.emplace_back(Link{.ends = {ends[0], ends[1]}});
     section.read("rate", link.model.bits_per_second, parse_rate);
     section.read("delay", link.model.delay, parse_delay);
     section.read("loss", link.model.faults.loss, parse_probability);
@@ -136,44 +141,24 @@ class FabricReader {
     section.read("corrupt", link.model.faults.corrupt, parse_probability);
     if (const auto devices = section.section("device")) {
       devices->allow_only(ends);
-      link.devices = {devices->text(ends[0]).value_or(""), devices->text(ends[1]).value_or("")};
-    }
-  }
-
-  void connect(const TomlSection& section, const std::string& one, const std::string& other) {
-    for (const std::string& name : {one, other}) {
-      const auto place = places_.find(name);
-      if (place == places_.end()) {
-        section.fail("ends", fmt::format("no switch or host is named '{}'.{}", name,
-                                         suggest(name, fabric_.node_names())));
-      }
-      if (std::exchange(place->second.has_link, true) && fabric_.find_host(name) != nullptr) {
-        section.fail("ends", fmt::format("host '{}' already has a link; a host has one", name));
+      for (size_t side = 0; side < ends.size(); ++side) {
+        link.devices[side] = devices->text(ends[side]).value_or("");
       }
     }
-    if (fabric_.find_host(one) != nullptr && fabric_.find_host(other) != nullptr) {
-      section.fail("ends", "one end of a link must be a switch");
+    if (ends.size() == 1 && link.devices[0].empty()) {
+      section.fail("ends", "`ends` must name exactly two nodes, or one that has a `device`");
     }
-    if (part_of(one) == part_of(other)) {
-      section.fail("ends", fmt::format("this link closes a loop through '{}' and '{}'; the links "
-                                       "must form a tree",
-                                       one, other));
-    }
-    places_.at(part_of(one)).joined_to = part_of(other);
   }
 
-  std::string part_of(std::string name) const {
-    while (places_.at(name).joined_to != name) name = places_.at(name).joined_to;
-    return name;
-  }
-
-  void check_connected() const {
-    const std::string& controller = fabric_.controller().name;
-    for (const std::string& name : fabric_.node_names()) {
-      if (part_of(name) == part_of(controller)) continue;
-      places_.at(name).section.fail(
-          "name", fmt::format("no path leads from '{}' to '{}'; add a [[link]]", name, controller));
+  std::vector<std::string> read_ends(const TomlSection& section) const {
+    std::vector<std::string> ends = section.texts("ends");
+    if (ends.empty() || ends.size() > 2) section.fail("ends", "`ends` must name one or two nodes");
+    for (const std::string& name : ends) {
+      if (node_sections_.contains(name)) continue;
+      section.fail("ends", fmt::format("no switch or host is named '{}'.{}", name,
+                                       suggest(name, fabric_.node_names())));
     }
+    return ends;
   }
 
   void read_tenant(const TomlSection& section) {
@@ -191,7 +176,7 @@ class FabricReader {
 
   TomlSection root_;
   Fabric fabric_;
-  std::map<std::string, Place> places_;
+  std::map<std::string, TomlSection> node_sections_;
   std::map<std::string, std::string> address_owners_;
 };
 

@@ -1,4 +1,4 @@
-// One edge of a lane's tree, as one end sees it: selective repeat in both directions.
+// One end of an edge of a lane's tree, or of a pair of ranks: selective repeat both ways.
 // The core that owns the lane owns the connection. It keeps no payloads: when an item is lost,
 // the owner sends it again if it still matters.
 #pragma once
@@ -14,11 +14,12 @@ namespace weir {
 
 class Connection {
  public:
-  Connection(Ports& ports, const Route& route, const Plan& plan, uint16_t lane)
+  Connection(Ports& ports, const Route& route, const Plan& plan, uint16_t lane, Rank sender = 0)
       : ports_(ports),
         route_(route),
         epoch_(plan.epoch),
         lane_(lane),
+        sender_(sender),
         flight_(2 * (size_t{plan.window_chunks} + kMaxOpenCollectives)) {}
 
   const Route& route() const { return route_; }
@@ -38,7 +39,8 @@ class Connection {
   // Sends an item that must arrive. `payload` is absent, bytes, or a SharedPayload.
   template <class... Payload>
   void send(const Header& header, int64_t number, Time now, const Payload&... payload) {
-    send_frame(ports_, route_, seal(flight_.send({header.kind, number}, now), header), payload...);
+    const Psn psn = flight_.send({header.kind, number, header.collective}, now);
+    send_frame(ports_, route_, seal(psn, header), payload...);
   }
 
   // Calls `resend` with each lost item, while the port has room.
@@ -48,6 +50,8 @@ class Connection {
     while (flight_.has_lost() && ports_.has_room(route_.port)) resend(flight_.take_lost());
   }
   bool has_lost() const { return flight_.has_lost(); }
+  bool is_all_acknowledged() const { return flight_.is_empty(); }
+  bool is_cut_off() const { return flight_.is_unanswered(); }
 
   // Sends a bare header if a probe or an acknowledgement is due, or if `force` is set.
   void send_ack_if_due(const Header& header, bool force, Time now) {
@@ -68,6 +72,7 @@ class Connection {
     Envelope envelope{.psn = psn.wire(), .header = header};
     envelope.header.epoch = epoch_;
     envelope.header.lane = lane_;
+    envelope.header.sender = sender_;
     arrivals_.report(envelope.header);
     return envelope;
   }
@@ -76,6 +81,7 @@ class Connection {
   Route route_;
   Epoch epoch_;
   uint16_t lane_;
+  Rank sender_;
   Flight flight_;
   Arrivals arrivals_;
 };

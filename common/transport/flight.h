@@ -18,6 +18,7 @@ namespace weir {
 struct Item {
   Kind kind = Kind::kAck;
   int64_t number = 0;
+  uint32_t message = 0;  // between ranks, in its wire form
 };
 
 class Flight {
@@ -32,6 +33,11 @@ class Flight {
   Psn send_probe(Time now);
 
   void acknowledge(uint32_t wire_psn, uint64_t bits, Time now);
+
+  bool is_empty() const { return sent_.empty() && lost_.empty(); }
+
+  // After about four seconds, which gives the controller time to name a dead peer first.
+  bool is_unanswered() const { return unanswered_probes_ >= 50; }
 
   bool has_lost() const { return !lost_.empty(); }
   Item take_lost() { return lost_.pop(); }

@@ -17,12 +17,14 @@ namespace weir {
 inline constexpr Duration kHeartbeatInterval = std::chrono::milliseconds(200);
 inline constexpr unsigned kSilentHeartbeats = 15;
 
-inline constexpr size_t kMaxControlTextBytes = 900;
+// These keep every message within the least MTU.
+inline constexpr size_t kMaxControlTextBytes = 600;
+inline constexpr size_t kSeatsPerOffer = 64;
 
 // An agent's random name for one rank's membership of one job.
 enum class Token : uint64_t {};
 
-enum class Departure : uint8_t { kFinished, kAborted, kDied, kTimedOut };
+enum class Departure : uint8_t { kFinished, kAborted, kDied, kTimedOut, kFailed };
 
 enum class Cause : uint8_t {
   kPeerLeft,
@@ -39,6 +41,15 @@ struct Failure {
   uint64_t first_collective = 0;  // earlier ones can still finish
   std::string text;
 
+  // After a rank has left in good order, the others can still send each other messages.
+  bool ends_job() const { return cause != Cause::kPeerLeft; }
+
+  // Of two failures, the one that reaches back further stands.
+  bool overrides(const Failure& other) const {
+    return std::pair(first_collective, !ends_job()) <
+           std::pair(other.first_collective, !other.ends_job());
+  }
+
   bool operator==(const Failure&) const = default;
 };
 
@@ -54,6 +65,9 @@ struct Join {
   std::string tenant;
   std::string job;
   std::string host;
+  Aggregators aggregators = Aggregators::kAuto;
+  bool has_slots = false;  // its host can be the root of a lane
+  uint16_t seats_known = 0;
   bool operator==(const Join&) const = default;
 };
 struct Accept {
@@ -66,8 +80,17 @@ struct Alive {
 struct Leave {
   Departure departure = Departure::kFinished;
   uint64_t collectives_done = 0;
-  uint64_t late_collective = 0;  // the one that timed out
+  uint64_t late_collective = 0;    // the one that timed out
+  Cause cause = Cause::kPeerLeft;  // with `text`, what the agent found if it has failed
+  std::string text;
   bool operator==(const Leave&) const = default;
+};
+// What the root of lane 0 sees, if that is in an agent. It gets no answer.
+struct Report {
+  uint64_t collectives_agreed = 0;
+  bool have_called = false;
+  Ranks waiting_for;
+  bool operator==(const Report&) const = default;
 };
 
 // From the controller.
@@ -77,6 +100,8 @@ struct Wait {
 struct Offer {
   Plan plan;
   QueuePair queue_pair{};
+  uint16_t first_seat = 0;
+  Roster seats;
   bool operator==(const Offer&) const = default;
 };
 struct Run {
@@ -84,6 +109,7 @@ struct Run {
 };
 struct End {
   Failure failure;
+  Ranks departed;
   bool operator==(const End&) const = default;
 };
 struct Gone {
@@ -97,8 +123,10 @@ struct Control {
   Token token{};
   // A message's type on the wire is its position here, from 1.
   std::variant<control::Join, control::Accept, control::Alive, control::Leave, control::Wait,
-               control::Offer, control::Run, control::End, control::Gone>
+               control::Offer, control::Run, control::End, control::Gone, control::Report>
       body;
+
+  bool is_for_controller() const;
 
   bool operator==(const Control&) const = default;
 };
@@ -109,6 +137,6 @@ std::optional<Control> parse_control(ConstBytes payload);
 void send_control(Ports& ports, const Route& route, const Control& message,
                   size_t padded_bytes = 0);
 
-uint32_t hash_of(const Plan& plan);
+uint32_t hash_of(const Plan& plan, const Roster& roster);
 
 }  // namespace weir

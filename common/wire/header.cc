@@ -9,6 +9,7 @@ namespace {
 constexpr uint32_t kMagic = 0x57454952;  // "WEIR"
 constexpr size_t kSealBytes = 64;
 constexpr size_t kLongestPadBytes = 3;
+constexpr uint8_t kDeclinesResultBit = 1;
 constexpr uint8_t kReproducibleBit = 1;
 
 // Where each field lies. The gaps are reserved, and sent as zeros.
@@ -29,10 +30,12 @@ constexpr size_t kCollectiveKindAt = 52;
 constexpr size_t kTypeAt = 53;
 constexpr size_t kOpAt = 54;
 constexpr size_t kModeAt = 55;
+constexpr size_t kRootAt = 56;
 constexpr size_t kContributorsAt = 62;
+constexpr size_t kSenderAt = 70;
 
 bool is_known(Kind kind) {
-  return (kind >= Kind::kContribution && kind <= Kind::kAck) || kind == Kind::kControl;
+  return (kind >= Kind::kContribution && kind <= Kind::kDone) || kind == Kind::kControl;
 }
 
 }  // namespace
@@ -57,11 +60,15 @@ std::optional<Drop> parse_header(ConstBytes body, Header& header) {
                     .kind = CollectiveKind{at[kCollectiveKindAt]},
                     .type = DataType{at[kTypeAt]},
                     .op = Op{at[kOpAt]},
-                    .reproducible = (at[kModeAt] & kReproducibleBit) != 0},
+                    .reproducible = (at[kModeAt] & kReproducibleBit) != 0,
+                    .root = load_be<uint16_t>(at + kRootAt)},
       .contributors = load_be<uint16_t>(at + kContributorsAt),
+      .declines_result = (at[kFlagsAt] & kDeclinesResultBit) != 0,
+      .sender = load_be<uint16_t>(at + kSenderAt),
   };
   // A flag or mode that this version does not know would change what the payload means.
-  const bool understood = at[kFlagsAt] == 0 && (at[kModeAt] & ~kReproducibleBit) == 0;
+  const bool understood =
+      (at[kFlagsAt] & ~kDeclinesResultBit) == 0 && (at[kModeAt] & ~kReproducibleBit) == 0;
   if (!understood || !is_known(header.kind) || !header.signature.is_valid()) {
     return Drop::kMalformed;
   }
@@ -73,6 +80,7 @@ void write_header(uint8_t* to, const Header& header) {
   store_be(to, kMagic);
   to[kVersionAt] = kProtocolVersion;
   store(to + kKindAt, header.kind);
+  to[kFlagsAt] = header.declines_result ? kDeclinesResultBit : 0;
   store_be(to + kEpochCounterAt, header.epoch.counter);
   store_be(to + kEpochControllerAt, header.epoch.controller);
   store_be(to + kLaneAt, header.lane);
@@ -87,7 +95,9 @@ void write_header(uint8_t* to, const Header& header) {
   store(to + kTypeAt, header.signature.type);
   store(to + kOpAt, header.signature.op);
   to[kModeAt] = header.signature.reproducible ? kReproducibleBit : 0;
+  store_be(to + kRootAt, header.signature.root);
   store_be(to + kContributorsAt, header.contributors);
+  store_be(to + kSenderAt, header.sender);
 }
 
 size_t payload_bytes_for(size_t mtu) {

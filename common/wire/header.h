@@ -51,6 +51,10 @@ enum class Kind : uint8_t {
   kRequest,
   kCredit,
   kAck,
+  kReady,
+  kPiece,
+  kProgress,
+  kDone,
   kControl = 16,
 };
 
@@ -62,11 +66,13 @@ struct Header {
   uint32_t ack_psn = 0;
   uint64_t ack_bits = 0;  // bit i: packet ack_psn - i has arrived
   uint32_t chunk = 0;
-  uint32_t credit = 0;
-  uint32_t mark = 0;  // upward, the sender has every result below it; downward, all ranks have
+  uint32_t credit = 0;  // upward, how many earlier collectives had no chunk on this lane
+  uint32_t mark = 0;    // upward, the sender has every result below it; downward, all ranks have
   uint32_t collective = 0;
   Signature signature;
   uint16_t contributors = 0;
+  bool declines_result = false;
+  Rank sender = 0;
 };
 
 // Fills `header` from the body of a RoCE packet, or says why not.

@@ -1,14 +1,17 @@
 // A job's plan, and how it stripes a collective's chunks over lanes.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
+#include <vector>
 
+#include "common/wire/aggregators.h"
+#include "common/wire/cut.h"
 #include "common/wire/header.h"
 
 namespace weir {
 
-inline constexpr unsigned kMaxLanes = 16;
+inline constexpr unsigned kMaxSwitchLanes = 16;
+inline constexpr unsigned kMaxLanes = 256;
 inline constexpr unsigned kMaxWindowChunks = 4096;
 
 // A rank announces collective n + kMaxOpenCollectives only once it has finished collective n.
@@ -21,21 +24,35 @@ struct Plan {
   uint16_t payload_bytes = 0;
   uint16_t lanes = 0;
   uint16_t window_chunks = 0;  // a lane's credit stays within this of its stable mark
+  Aggregators aggregators = Aggregators::kSwitch;
+  Detour detour = Detour::kNone;
 
-  // An empty collective has one empty chunk, so that no rank finishes it before all have agreed.
-  uint64_t chunks_of(const Signature& signature) const {
-    return std::max<uint64_t>(1, (signature.bytes() + payload_bytes - 1) / payload_bytes);
-  }
+  bool is_in_switch() const { return aggregators == Aggregators::kSwitch; }
+  Cut cut(const Signature& signature) const { return {signature, ranks, payload_bytes}; }
 
   int64_t chunks_on_lane(const Signature& signature, uint16_t lane) const {
-    return static_cast<int64_t>((chunks_of(signature) + lanes - 1 - lane) / lanes);
-  }
-
-  size_t chunk_bytes(const Signature& signature, uint64_t offset) const {
-    return std::min<uint64_t>(payload_bytes, signature.bytes() - offset);
+    return static_cast<int64_t>((cut(signature).chunks() + lanes - 1 - lane) / lanes);
   }
 
   bool operator==(const Plan&) const = default;
 };
+
+// A rank's agent listens on three queue pairs in a row, one for each of these.
+enum class Duty : uint8_t { kLeaf, kRoot, kMessages };
+inline constexpr uint32_t kQueuePairsPerRank = 3;
+
+// Where the other ranks find one.
+struct Seat {
+  Address address;
+  QueuePair first_queue_pair{};
+  bool is_root = false;  // lane i ends at the i-th seat that is
+
+  QueuePair queue_pair(Duty duty) const {
+    return QueuePair{static_cast<uint32_t>(first_queue_pair) + static_cast<uint32_t>(duty)};
+  }
+  bool operator==(const Seat&) const = default;
+};
+
+using Roster = std::vector<Seat>;
 
 }  // namespace weir

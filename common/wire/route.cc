@@ -30,7 +30,8 @@ Head write_head(uint8_t* frame, const Route& route, const Envelope& envelope,
   const Ethernet ethernet{route.remote.mac, route.local.mac, route.vlan, kEtherTypeIpv4};
   const size_t pad_bytes = pad_for(payload_bytes).size();
   const size_t udp_bytes = kTransportBytes + payload_bytes + pad_bytes + kIcrcBytes;
-  const bool is_data = header.kind == Kind::kContribution || header.kind == Kind::kResult;
+  const bool is_data = header.kind == Kind::kContribution || header.kind == Kind::kResult ||
+                       header.kind == Kind::kPiece;
   uint8_t* const ip = frame + ethernet.size();
   uint8_t* const udp = ip + kIpv4Bytes;
 

@@ -1,12 +1,22 @@
 #include "common/wire/signature.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <vector>
 
 namespace weir {
 
 std::string to_string(const Signature& signature) {
-  return fmt::format("allreduce(count={}, {}, {}{})", signature.count, name_of(signature.type),
-                     name_of(signature.op), signature.reproducible ? ", reproducible" : "");
+  std::vector<std::string> arguments;
+  if (signature.kind != CollectiveKind::kBarrier) {
+    const bool has_count = signature.kind != CollectiveKind::kAlltoallv || signature.count > 0;
+    if (has_count) arguments.push_back(fmt::format("count={}", signature.count));
+    arguments.emplace_back(name_of(signature.type));
+  }
+  if (signature.reduces()) arguments.emplace_back(name_of(signature.op));
+  if (signature.has_root()) arguments.push_back(fmt::format("root={}", signature.root));
+  if (signature.reproducible) arguments.emplace_back("reproducible");
+  return fmt::format("{}({})", name_of(signature.kind), fmt::join(arguments, ", "));
 }
 
 }  // namespace weir

@@ -1,33 +1,72 @@
-// What all ranks must agree on when they call a collective.
+// What all ranks must agree on when they call a collective, or both ends of a message.
 #pragma once
 
 #include <cstdint>
 #include <string>
 
+#include "common/base/rank.h"
 #include "common/reduce/types.h"
 
 namespace weir {
 
-enum class CollectiveKind : uint8_t { kAllreduce };
+enum class CollectiveKind : uint8_t {
+  kAllreduce,
+  kReduce,
+  kReduceScatter,
+  kBroadcast,
+  kAllgather,
+  kBarrier,
+  kGather,
+  kScatter,
+  kAlltoall,
+  kAlltoallv,
+  kMessage,
+};
+
+inline constexpr auto kCollectiveNames = std::to_array<std::string_view>(
+    {"allreduce", "reduce", "reduce_scatter", "broadcast", "allgather", "barrier", "gather",
+     "scatter", "alltoall", "alltoallv", "message"});
+
+constexpr std::string_view name_of(CollectiveKind kind) {
+  return kCollectiveNames[static_cast<size_t>(kind)];
+}
 
 // Far above any memory, and low enough that no sum of sizes overflows.
 inline constexpr uint64_t kMaxCount = uint64_t{1} << 48;
 
+// Fields that a kind does not use are zero.
 struct Signature {
-  uint64_t count = 0;
+  uint64_t count = 0;  // elements in one block
   CollectiveKind kind = CollectiveKind::kAllreduce;
   DataType type = DataType::kInt8;
   Op op = Op::kSum;
   bool reproducible = false;
+  Rank root = 0;
+
+  // What the tree does with a chunk: it combines all ranks' payloads, or hands on its owner's.
+  bool reduces() const { return kind <= CollectiveKind::kReduceScatter; }
+  bool copies() const {
+    return kind == CollectiveKind::kBroadcast || kind == CollectiveKind::kAllgather;
+  }
+  // The tree only agrees on these. Their data goes from agent to agent.
+  bool is_exchange() const {
+    return kind >= CollectiveKind::kGather && kind <= CollectiveKind::kAlltoallv;
+  }
+  bool has_root() const {
+    return kind == CollectiveKind::kReduce || kind == CollectiveKind::kBroadcast ||
+           kind == CollectiveKind::kGather || kind == CollectiveKind::kScatter;
+  }
+  bool widens() const { return reduces() && is_widened(type); }
 
   bool is_valid() const {
-    return kind == CollectiveKind::kAllreduce && is_supported(type, op) && count <= kMaxCount;
+    return kind <= CollectiveKind::kMessage && is_supported(type, op) && count <= kMaxCount &&
+           (reduces() || (op == Op::kSum && !reproducible)) && (has_root() || root == 0);
   }
   uint64_t bytes() const { return count * size_of(type); }
   bool operator==(const Signature&) const = default;
 };
 
-// "allreduce(count=8, float32, sum)"
+// "reduce(count=8, float32, sum, root=0)"
 std::string to_string(const Signature& signature);
 
 }  // namespace weir

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "common/dpdk/daemon.h"
+#include "common/dpdk/pool_status.h"
 #include "host/agent/clients.h"
 
 namespace weir {
@@ -15,11 +16,22 @@ nlohmann::json to_json(const Member& member) {
                       {"rank", join.rank},
                       {"state", member.has_started() ? "running" : "joining"},
                       {"collectives", member.completed()}};
+  if (member.has_started()) json["aggregators"] = name_of(member.plan().aggregators);
   if (const Failure* const failure = member.failure()) {
     json["state"] = "ended";
     json["error"] = failure->text;
   }
   return json;
+}
+
+void describe_traffic(nlohmann::json& status, const Traffic& traffic) {
+  uint64_t in_agents = 0;
+  for (size_t reason = 1; reason < kDetourNames.size(); ++reason) {
+    status["agent_bytes_by_reason"][std::string(kDetourNames[reason])] = traffic.on_trees[reason];
+    in_agents += traffic.on_trees[reason];
+  }
+  status["bytes_by_path"] = {
+      {"switch", traffic.on_trees[0]}, {"agents", in_agents}, {"direct", traffic.direct}};
 }
 
 uint64_t fresh_seed() {
@@ -33,10 +45,12 @@ void serve(const DaemonOptions& options) {
     throw Error("{} has no [[host]] of that name; its first is '{}'", options.fabric_file.string(),
                 options.fabric.hosts.front().name);
   }
-  Daemon daemon(options, *self, 0);
+  Daemon daemon(options, *self, options.fabric.pool_slots(*self) + kLoopbackFrames);
   HostCore core(options.fabric, *self, fresh_seed(), daemon.ports());
   Clients clients(options.dir.agent_socket(self->name), core, daemon.poller());
   daemon.run(core, clients, [&](nlohmann::json& status) {
+    describe_pool(status, core.pool(), core.jobs());
+    describe_traffic(status, core.traffic());
     status["clients"] = nlohmann::json::array();
     for (const Session& session : clients.sessions()) {
       if (session.member() != nullptr) status["clients"].push_back(to_json(*session.member()));

@@ -1,5 +1,7 @@
 #include "host/agent/regions.h"
 
+#include "host/collective/call.h"
+
 namespace weir {
 namespace {
 
@@ -14,38 +16,52 @@ void Regions::map(RegionId id, const Descriptor& memory) {
   regions_[id] = std::make_shared<Mapping>(memory);
 }
 
-bool Regions::knows(const Submission& submission) const {
-  return submission.input.region == kStagingRegion || (regions_.contains(submission.input.region) &&
-                                                       regions_.contains(submission.output.region));
-}
-
-HeldCollective Regions::resolve(const Submission& submission, Bytes staging) const {
-  HeldCollective held{{.signature = {submission.count, submission.kind, submission.type,
-                                     submission.op, submission.reproducible != 0},
-                       .timeout = Duration(submission.timeout_ns)}};
-  Collective& collective = held.collective;
-  if (!collective.signature.is_valid() || submission.timeout_ns <= 0) {
-    throw Error("a collective has an invalid type, op, count or timeout");
+HeldCollective Regions::resolve(const Submission& submission, Bytes staging, Rank rank,
+                                uint16_t ranks) const {
+  const Signature signature = submission.signature.read();
+  if (!signature.is_valid() || signature.kind == CollectiveKind::kMessage ||
+      signature.root >= ranks || submission.timeout_ns <= 0) {
+    throw Error("a collective has an invalid kind, type, op, count, root or timeout");
   }
-  if (submission.input.region == kStagingRegion) {
+  HeldCollective held{{signature, Duration(submission.timeout_ns)}};
+  if (submission.is_staged != 0) {
     if (submission.input.offset % kMaxPayloadBytes != 0) throw Error("staging is misaligned");
-    collective.staging = {staging.data(), staging.size(), submission.input.offset};
-    return held;
+    held.collective.staging = {staging.data(), staging.size(), submission.input.offset};
+  } else if (!signature.is_exchange()) {
+    const BufferSizes sizes = buffer_sizes({signature}, rank, ranks);
+    held.collective.input = hold(submission.input, sizes.input, held.input_region);
+    held.collective.output = hold(submission.output, sizes.output, held.output_region);
   }
-  held.input_region = region_holding(submission.input, collective.signature.bytes());
-  held.output_region = region_holding(submission.output, collective.signature.bytes());
-  collective.input = held.input_region->bytes().data() + submission.input.offset;
-  collective.output = held.output_region->bytes().data() + submission.output.offset;
   return held;
 }
 
-std::shared_ptr<const Mapping> Regions::region_holding(Place place, uint64_t bytes) const {
+HeldTransfer Regions::resolve(const TransferSubmission& submission, uint16_t ranks) const {
+  const Signature signature = submission.signature.read();
+  if (!signature.is_valid() || signature.kind < CollectiveKind::kGather ||
+      submission.peer >= ranks || submission.timeout_ns <= 0) {
+    throw Error("a message has an invalid kind, type, count, peer or timeout");
+  }
+  HeldTransfer held{{.side = submission.is_send != 0 ? Side::kSend : Side::kReceive,
+                     .peer = submission.peer,
+                     .tag = submission.tag,
+                     .signature = signature,
+                     .is_streamed = submission.is_streamed != 0,
+                     .gate = submission.gate,
+                     .timeout = Duration(submission.timeout_ns)}};
+  const uint64_t bytes = held.transfer.is_streamed ? kTransferRingBytes : signature.bytes();
+  held.transfer.data = hold(submission.data, bytes, held.region);
+  return held;
+}
+
+uint8_t* Regions::hold(Place place, uint64_t bytes, Hold& held) const {
+  if (bytes == 0) return nullptr;
   const auto region = regions_.find(place.region);
   const size_t size = region == regions_.end() ? 0 : region->second->bytes().size();
   if (size == 0 || place.offset > size || bytes > size - place.offset) {
     throw Error("a buffer lies outside the memory that was shared");
   }
-  return region->second;
+  held = region->second;
+  return held->bytes().data() + place.offset;
 }
 
 }  // namespace weir

@@ -10,11 +10,18 @@
 
 namespace weir {
 
-// A collective, with a hold on its memory: a region that is unmapped stays until the hold ends.
+// A region that is unmapped stays until its last hold ends.
+using Hold = std::shared_ptr<const Mapping>;
+
 struct HeldCollective {
   Collective collective;
-  std::shared_ptr<const Mapping> input_region;
-  std::shared_ptr<const Mapping> output_region;
+  Hold input_region;
+  Hold output_region;
+};
+
+struct HeldTransfer {
+  Transfer transfer;
+  Hold region;
 };
 
 // Each method throws an Error for a request that is no good.
@@ -23,13 +30,18 @@ class Regions {
   void map(RegionId id, const Descriptor& memory);
   void unmap(RegionId id) { regions_.erase(id); }
 
-  bool knows(const Submission& submission) const;
-  HeldCollective resolve(const Submission& submission, Bytes staging) const;
+  bool knows(Place place) const {
+    return place.region == kNoRegion || regions_.contains(place.region);
+  }
+  HeldCollective resolve(const Submission& submission, Bytes staging, Rank rank,
+                         uint16_t ranks) const;
+  HeldTransfer resolve(const TransferSubmission& submission, uint16_t ranks) const;
 
  private:
-  std::shared_ptr<const Mapping> region_holding(Place place, uint64_t bytes) const;
+  // Null for no bytes.
+  uint8_t* hold(Place place, uint64_t bytes, Hold& held) const;
 
-  std::map<RegionId, std::shared_ptr<const Mapping>> regions_;
+  std::map<RegionId, Hold> regions_;
 };
 
 }  // namespace weir

@@ -14,12 +14,13 @@ ChannelLayout& layout_in(const Mapping& mapping) {
 
 JoinRequest join_request(const Hello& hello) {
   if (hello.rank >= hello.ranks || hello.ranks > kMaxRanks || hello.timeout_ns <= 0 ||
-      !is_valid_name(name_in(hello.tenant)) || !is_valid_name(name_in(hello.job))) {
+      hello.aggregators > Aggregators::kServer || !is_valid_name(name_in(hello.tenant)) ||
+      !is_valid_name(name_in(hello.job))) {
     throw Error("the rank, size, timeout, tenant or job is invalid");
   }
   return {std::string(name_in(hello.tenant)), std::string(name_in(hello.job)),
-          static_cast<Rank>(hello.rank), static_cast<uint16_t>(hello.ranks),
-          Duration(hello.timeout_ns)};
+          static_cast<Rank>(hello.rank),      static_cast<uint16_t>(hello.ranks),
+          Duration(hello.timeout_ns),         hello.aggregators};
 }
 
 }  // namespace
@@ -81,8 +82,11 @@ bool Session::poll(Time now) {
     next_beat_ = now + kBeatInterval;
   }
   try {
-    const bool reported = report(channel);
-    return take_submissions(channel, now) || reported;
+    bool worked = stream(channel);
+    worked |= report(channel);
+    worked |= take_submissions(channel, now);
+    // Last, so that no collective is taken without the transfers that were posted before it.
+    return take_transfers(channel, now) || worked;
   } catch (const Error& error) {
     refuse(error);
     return true;
@@ -95,10 +99,9 @@ bool Session::take_submissions(AgentEnd& channel, Time now) {
   while (member_->can_post()) {
     const auto submission = channel.take();
     if (!submission) break;
-    // The ring is quicker than the socket, where the region's own message may still be waiting.
-    if (!regions_.knows(*submission)) read_socket();
-    if (has_ended_) return true;
-    HeldCollective held = regions_.resolve(*submission, channel.staging());
+    if (!catch_up_on({submission->input, submission->output})) return true;
+    const control::Join& self = member_->membership().request();
+    HeldCollective held = regions_.resolve(*submission, channel.staging(), self.rank, self.ranks);
     member_->post(held.collective, now);
     open_.push(std::move(held));
     worked = true;
@@ -106,18 +109,59 @@ bool Session::take_submissions(AgentEnd& channel, Time now) {
   return worked;
 }
 
+bool Session::take_transfers(AgentEnd& channel, Time now) {
+  bool worked = false;
+  while (!has_ended_ && member_->is_active()) {
+    const auto taken = channel.take_transfer();
+    if (!taken) break;
+    const auto& [id, submission] = *taken;
+    if (!catch_up_on({submission.data})) return true;
+    HeldTransfer held = regions_.resolve(submission, member_->plan().ranks);
+    if (id >= TransferId{kMaxTransfers} || !transfers_.emplace(id, std::move(held.region)).second) {
+      throw Error("a message has an invalid number");
+    }
+    member_->post(id, held.transfer, now);
+    if (held.transfer.is_streamed) {
+      member_->stream(id, streams_[id] = channel.allowed_bytes(id));
+    }
+    worked = true;
+  }
+  return worked;
+}
+
+// The rings are quicker than the socket, where a region's own message may still be waiting.
+// False if the session has ended.
+bool Session::catch_up_on(std::initializer_list<Place> places) {
+  if (!std::ranges::all_of(places, [&](Place place) { return regions_.knows(place); }))
+    read_socket();
+  return !has_ended_;
+}
+
+bool Session::stream(AgentEnd& channel) {
+  bool worked = false;
+  for (auto& [id, allowed] : streams_) {
+    worked |= std::exchange(allowed, channel.allowed_bytes(id)) != allowed;
+    channel.report_moved(id, member_->stream(id, allowed));
+  }
+  return worked;
+}
+
 bool Session::report(AgentEnd& channel) {
+  if (member_->has_started()) channel.report_start(member_->plan());
   for (; completed_ < member_->completed(); ++completed_) open_.pop();
   uint64_t delivered = 0;
   if (!open_.empty()) {
     const auto& staging = open_.front().collective.staging;
     if (staging) delivered = staging->start + member_->delivered_bytes();
   }
-  const bool worked = channel.report(member_->has_started(), completed_, delivered);
-  const Failure* const failure = member_->failure();
-  if (failure == nullptr || std::exchange(has_reported_failure_, true)) return worked;
-  channel.fail(*failure);
-  return true;
+  channel.report_progress(completed_, delivered);
+  while (const auto id = member_->take_finished()) {
+    transfers_.erase(*id);
+    streams_.erase(*id);
+    channel.report_finished(*id);
+  }
+  if (const Failure* const failure = member_->failure()) channel.report_failure(*failure);
+  return channel.announce();
 }
 
 void Session::set_asleep(bool asleep) {

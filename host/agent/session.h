@@ -2,6 +2,7 @@
 // The packet thread owns it. A bad request ends this session and its job, and nothing else.
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "common/os/unix_socket.h"
@@ -40,6 +41,9 @@ class Session {
   void handle(const Received& message);
   void greet(const Received& message);
   bool take_submissions(AgentEnd& channel, Time now);
+  bool take_transfers(AgentEnd& channel, Time now);
+  bool catch_up_on(std::initializer_list<Place> places);
+  bool stream(AgentEnd& channel);
   bool report(AgentEnd& channel);
   void refuse(const Error& error);
   void end(Departure departure);
@@ -50,10 +54,11 @@ class Session {
   Regions regions_;
   Member* member_ = nullptr;
   FixedQueue<HeldCollective> open_{kMaxOpenCollectives};
+  std::map<TransferId, Hold> transfers_;
+  std::map<TransferId, uint64_t> streams_;  // with the bytes that each is allowed
   uint64_t completed_ = 0;
   uint64_t staged_ = 0;
   Time next_beat_{};
-  bool has_reported_failure_ = false;
   bool has_ended_ = false;
 };
 

@@ -45,10 +45,11 @@ AgentLink::AgentLink(const Settings& settings)
       memory_(create_shared_memory("weir-channel", sizeof(ChannelLayout))),
       mapping_(memory_),
       channel_(*reinterpret_cast<ChannelLayout*>(mapping_.bytes().data())) {
-  prefer_huge_pages(mapping_.bytes());
+  prefer_huge_pages(mapping_.bytes().first(kStagingBytes));
   Hello hello{.rank = static_cast<uint32_t>(settings.rank),
               .ranks = static_cast<uint32_t>(settings.size),
-              .timeout_ns = settings.timeout.count()};
+              .timeout_ns = settings.timeout.count(),
+              .aggregators = settings.aggregators};
   settings.tenant.copy(hello.tenant.data(), kMaxNameBytes);
   settings.job.copy(hello.job.data(), kMaxNameBytes);
   // If this fails the agent has hung up, and `trouble` will say why.
@@ -60,25 +61,47 @@ bool AgentLink::send(const Request& request, int attachment) const {
   return socket_.send(bytes_of(request), kPatience, attachment);
 }
 
-Place AgentLink::share(const Allocation& allocation, const uint8_t* address) {
-  const Region& region = *allocation.region();
-  if (shared_regions_.emplace(region.id, allocation.region()).second) {
+std::optional<SharedBuffer> AgentLink::share(ConstBytes bytes) {
+  if (bytes.empty()) return SharedBuffer{};
+  const auto allocation = SharedHeap::instance().find(bytes);
+  if (!allocation) return {};
+  const Region& region = *allocation->region();
+  if (region.is_inherited()) {
+    throw StatusError(WEIR_ERROR_INVALID,
+                      "this buffer was allocated before a fork, so other processes share its "
+                      "pages; allocate it after the fork");
+  }
+  if (shared_regions_.emplace(region.id, allocation->region()).second) {
     std::erase_if(shared_regions_, [&](const auto& entry) {
       return entry.second.expired() && send({.type = RequestType::kUnmap, .region = entry.first});
     });
     send({.type = RequestType::kMap, .region = region.id}, region.memory.get());
   }
-  return {region.id, static_cast<uint64_t>(address - region.mapping.bytes().data())};
+  uint8_t* const start = region.mapping.bytes().data();
+  const auto offset = static_cast<uint64_t>(bytes.data() - start);
+  return SharedBuffer{start + offset, {region.id, offset}, allocation};
+}
+
+SharedBuffer AgentLink::allocate(size_t bytes) {
+  auto* const memory = static_cast<uint8_t*>(SharedHeap::instance().allocate(bytes));
+  const SharedBuffer buffer = share({memory, bytes}).value_or(SharedBuffer{});
+  // From here on, the buffer's hold alone keeps it.
+  SharedHeap::instance().free(memory);
+  return buffer;
 }
 
 void AgentLink::wake_agent_if_asleep() {
   if (channel_.must_wake_agent()) socket_.send(bytes_of(Request{.type = RequestType::kWake}));
 }
 
+std::optional<StatusError> AgentLink::job_failure() const {
+  const auto failure = channel_.failure();
+  if (!failure) return {};
+  return StatusError(status_of(failure->cause), "{}", failure->text);
+}
+
 std::optional<StatusError> AgentLink::trouble(Time now) {
-  if (const auto failure = channel_.failure()) {
-    return StatusError(status_of(failure->cause), "{}", failure->text);
-  }
+  if (auto failure = job_failure()) return failure;
   if (now < next_health_check_) return {};
   next_health_check_ = now + kHealthCheckInterval;
   return check_agent();

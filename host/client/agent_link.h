@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 
+#include "host/client/courier.h"
 #include "host/client/fork_guard.h"
 #include "host/client/settings.h"
 #include "host/client/shared_heap.h"
@@ -23,10 +24,14 @@ class AgentLink {
 
   ClientEnd& channel() { return channel_; }
 
-  // Where the agent will find this address, which lies in the allocation.
-  Place share(const Allocation& allocation, const uint8_t* address);
+  // Where the agent will find these bytes. Empty if they are ordinary memory.
+  std::optional<SharedBuffer> share(ConstBytes bytes);
+  SharedBuffer allocate(size_t bytes);
 
   void wake_agent_if_asleep();
+
+  // What the agent has reported, if anything. Safe from any thread.
+  std::optional<StatusError> job_failure() const;
 
   // Why the job cannot go on, if it cannot.
   std::optional<StatusError> trouble(Time now);

@@ -31,11 +31,13 @@ std::thread start_deaf_thread(Body body) {
 
 }  // namespace
 
-Communicator::Communicator(Settings settings)
+Communicator::Communicator(Settings settings, std::weak_ptr<Communicator> parent)
     : settings_(std::move(settings)),
+      parent_(std::move(parent)),
       generation_(fork_generation()),
       link_(settings_),
-      pipeline_(link_.channel()) {}
+      pipeline_(link_.channel(), rank(), size()),
+      courier_(link_.channel(), [this] { return link_.allocate(kTransferRingBytes); }) {}
 
 Communicator::~Communicator() {
   if (helper_.joinable()) helper_.join();
@@ -50,51 +52,96 @@ bool Communicator::wait_until_started(Time deadline) {
   return true;
 }
 
-uint64_t Communicator::post(const Call& call, bool caller_will_wait) {
+std::pair<Epoch, uint64_t> Communicator::count_group(const std::vector<int32_t>& ranks) {
   const std::lock_guard lock(mutex_);
   if (error_) throw StatusError(*error_);
-  const uint64_t number = pipeline_.add(operation_for(call));
-  if (pipeline_.advance()) link_.wake_agent_if_asleep();
-  if (!caller_will_wait) call_helper_if_needed();
-  // A thread that sleeps on an earlier collective must come and stage this one.
-  if (waiters_ > 0 && pipeline_.has_input_left()) link_.channel().wake_sleepers();
-  return number;
+  if (!link_.channel().has_started()) {
+    throw StatusError(WEIR_ERROR_INVALID, "a communicator must be ready before it can make groups");
+  }
+  return {link_.channel().epoch(), groups_made_[ranks]++};
 }
 
-Operation Communicator::operation_for(const Call& call) {
-  const Signature& signature = call.signature;
-  const size_t bytes = signature.bytes();
-  Operation operation{{.count = signature.count,
-                       .timeout_ns = call.timeout.value_or(settings_.timeout).count(),
-                       .kind = signature.kind,
-                       .type = signature.type,
-                       .op = signature.op,
-                       .reproducible = static_cast<uint8_t>(signature.reproducible)}};
-  const auto input = SharedHeap::instance().find({call.input, bytes});
-  const auto output = SharedHeap::instance().find({call.output, bytes});
-  if ((input && input->region()->is_inherited()) || (output && output->region()->is_inherited())) {
-    throw StatusError(WEIR_ERROR_INVALID,
-                      "this buffer was allocated before a fork, so other processes share its "
-                      "pages; allocate it after the fork");
-  }
-  operation.holds = {input, output};
+Ticket Communicator::post(const Call& call, const Manner& manner) {
+  const std::lock_guard lock(mutex_);
+  if (error_) throw StatusError(*error_);
+  const Duration timeout = manner.timeout.value_or(settings_.timeout);
+  Operation operation = operation_for(call, timeout);
+  Ticket ticket{pipeline_.end() + 1};
+  ticket.transfers = post_all(transfers_of(call, rank(), size()), ticket.collectives, timeout);
+  pipeline_.add(std::move(operation));
+  set_going(manner);
+  return ticket;
+}
+
+Ticket Communicator::post(const Transfer& message, const Manner& manner) {
+  const std::lock_guard lock(mutex_);
+  if (error_) throw StatusError(*error_);
+  Ticket ticket{0, post_all({&message, 1}, 0, manner.timeout.value_or(settings_.timeout))};
+  set_going(manner);
+  return ticket;
+}
+
+Operation Communicator::operation_for(const Call& call, Duration timeout) {
+  Operation operation{{SharedSignature::of(call.signature), timeout.count()}};
+  if (call.signature.is_exchange()) return operation;
+  const BufferSizes sizes = buffer_sizes(call, rank(), size());
+  const auto input = link_.share({call.input, sizes.input});
+  const auto output = link_.share({call.output, sizes.output});
+  operation.holds = {input ? input->hold : nullptr, output ? output->hold : nullptr};
   if (input && output) {
-    operation.submission.input = link_.share(*input, call.input);
-    operation.submission.output = link_.share(*output, call.output);
+    operation.submission.input = input->place;
+    operation.submission.output = output->place;
   } else {
-    operation.input = {call.input, bytes};
-    operation.output = {call.output, bytes};
+    operation.submission.is_staged = 1;
+    operation.input = call.input;
+    operation.output = call.output;
   }
   return operation;
 }
 
-bool Communicator::wait(uint64_t collective, Time deadline) {
-  return work_until([&] { return pipeline_.finished() > collective || error_; }, deadline);
+// Posts all of them or, if it throws, none.
+Countdown Communicator::post_all(std::span<const Transfer> transfers, uint64_t gate,
+                                 Duration timeout) {
+  if (transfers.empty()) return nullptr;
+  if (transfers.size() > courier_.room()) courier_.drain();
+  if (transfers.size() > courier_.room()) {
+    throw StatusError(WEIR_ERROR_INVALID,
+                      "at most {} messages, and blocks of gather, scatter and all-to-all, can be "
+                      "in flight; wait for some first",
+                      kMaxTransfers);
+  }
+  std::vector<Courier::Parcel> parcels;
+  for (Transfer transfer : transfers) {
+    transfer.gate = gate;
+    transfer.timeout = timeout;
+    parcels.push_back(
+        courier_.pack(transfer, link_.share({transfer.data, transfer.signature.bytes()})));
+  }
+  auto countdown = std::make_shared<size_t>(parcels.size());
+  for (Courier::Parcel& parcel : parcels) courier_.post(std::move(parcel), countdown);
+  return countdown;
 }
 
-void Communicator::throw_if_failed(uint64_t collective) {
+void Communicator::set_going(const Manner& manner) {
+  pipeline_.advance();
+  link_.wake_agent_if_asleep();
+  if (!manner.caller_will_wait) call_helper_if_needed();
+  // A thread that sleeps on an earlier call must come and stage this one.
+  if (waiters_ > 0 && has_data_left()) link_.channel().wake_sleepers();
+}
+
+bool Communicator::has_finished(const Ticket& ticket) const {
+  return pipeline_.finished() >= ticket.collectives &&
+         (!ticket.transfers || *ticket.transfers == 0);
+}
+
+bool Communicator::wait(const Ticket& ticket, Time deadline) {
+  return work_until([&] { return has_finished(ticket) || error_; }, deadline);
+}
+
+void Communicator::throw_if_failed(const Ticket& ticket) {
   const std::lock_guard lock(mutex_);
-  if (error_ && pipeline_.finished() <= collective) throw StatusError(*error_);
+  if (error_ && !has_finished(ticket)) throw StatusError(*error_);
 }
 
 template <class Done>
@@ -123,13 +170,22 @@ bool Communicator::work_until(Done done, Time deadline, bool is_helper) {
 
 bool Communicator::work(Time now) {
   if (error_) return false;
-  if (auto trouble = link_.trouble(now)) {
+  auto trouble = link_.trouble(now);
+  if (!trouble) trouble = parent_trouble();
+  if (trouble) {
     fail(std::move(*trouble), RequestType::kAbort);
     return true;
   }
-  if (!pipeline_.advance()) return false;
+  const bool moved_messages = courier_.advance();
+  if (!pipeline_.advance() && !moved_messages) return false;
   link_.wake_agent_if_asleep();
   return true;
+}
+
+std::optional<StatusError> Communicator::parent_trouble() {
+  if (link_.channel().has_started()) return {};
+  const auto parent = parent_.lock();
+  return parent ? parent->link_.job_failure() : std::nullopt;
 }
 
 // What the agent completed before it let go still counts.
@@ -137,6 +193,8 @@ void Communicator::fail(StatusError error, RequestType farewell) {
   link_.hang_up(farewell);
   pipeline_.drain();
   pipeline_.abandon();
+  courier_.drain();
+  courier_.abandon();
   error_ = std::move(error);
   link_.channel().wake_sleepers();
   helper_needed_.notify_all();
@@ -146,7 +204,9 @@ void Communicator::close(bool abort) {
   const std::lock_guard lock(mutex_);
   if (error_) return;
   pipeline_.drain();
-  const bool is_clean = !abort && pipeline_.is_empty() && link_.channel().has_started();
+  courier_.drain();
+  const bool is_clean =
+      !abort && pipeline_.is_empty() && courier_.is_empty() && link_.channel().has_started();
   fail(StatusError(WEIR_ERROR_ABORTED, "this rank ({}) {} the communicator", settings_.rank,
                    abort ? "aborted" : "closed"),
        is_clean ? RequestType::kFinish : RequestType::kAbort);

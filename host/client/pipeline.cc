@@ -4,35 +4,47 @@
 
 namespace weir {
 
-uint64_t Pipeline::add(Operation operation) {
-  if (operation.submission.input.region == kStagingRegion) {
-    operation.submission.input.offset = stream_end_;
-    stream_end_ += round_up(operation.input.size(), kMaxPayloadBytes);
-  }
-  open_.push_back({std::move(operation)});
-  return end() - 1;
-}
-
+// Nothing moves before the job starts, since the plan decides the size of a chunk.
 bool Pipeline::advance() {
+  if (open_.empty() || !channel_.has_started()) return false;
+  place();
   bool worked = drain();
   worked |= fill();
   worked |= submit();
   return worked;
 }
 
+void Pipeline::place() {
+  for (; placed_ < end(); ++placed_) {
+    Open& next = at(placed_);
+    if (next.submission.is_staged == 0) continue;
+    next.cut = {next.submission.signature.read(), ranks_, channel_.payload_bytes()};
+    next.chunks = next.cut.chunks();
+    next.submission.input.offset = next.start = stream_end_;
+    stream_end_ = round_up(position_of(next, next.chunks), kMaxPayloadBytes);
+  }
+}
+
+uint64_t Pipeline::chunks_below(const Open& open, uint64_t position) const {
+  return std::min(open.chunks,
+                  (std::max(position, open.start) - open.start) / channel_.payload_bytes());
+}
+
 bool Pipeline::drain() {
   bool worked = false;
-  for (; !open_.empty(); open_.pop_front(), ++finished_) {
+  for (; finished_ < placed_; open_.pop_front(), ++finished_) {
     Open& oldest = open_.front();
     const bool is_complete = channel_.completed() > finished_;
-    if (const uint64_t size = oldest.output.size(); size > 0) {
-      const uint64_t start = oldest.submission.input.offset;
+    if (oldest.chunks > 0) {
       const uint64_t ready =
-          is_complete ? size : std::clamp(channel_.delivered(), start, start + size) - start;
-      const uint64_t done = std::exchange(oldest.drained_bytes, ready);
-      channel_.unstage(start + done, oldest.output.subspan(done, ready - done));
-      stream_free_ = start + round_up(ready, is_complete ? kMaxPayloadBytes : 1);
-      worked |= ready > done;
+          is_complete ? oldest.chunks : chunks_below(oldest, channel_.delivered());
+      for (uint64_t& chunk = oldest.drained_chunks; chunk < ready; ++chunk) {
+        const ChunkRole role = oldest.cut.role(chunk, rank_);
+        const uint8_t* const result = channel_.staging_at(position_of(oldest, chunk));
+        if (role.output) std::memcpy(oldest.output + *role.output, result, role.bytes);
+        worked = true;
+      }
+      stream_free_ = position_of(oldest, ready);
     }
     if (!is_complete) break;
     worked = true;
@@ -41,21 +53,26 @@ bool Pipeline::drain() {
   return worked;
 }
 
-// Stops after a piece, so that the agent can start on it.
+// Stops after a slice, so that the agent can start on it.
 bool Pipeline::fill() {
-  uint64_t budget = kPieceBytes;
+  bool worked = false;
+  uint64_t limit = stream_free_ + kStagingBytes;
   for (; filled_ < end(); ++filled_) {
     Open& next = at(filled_);
-    if (next.input.empty()) continue;
-    const uint64_t position = next.submission.input.offset + next.staged_bytes;
-    const uint64_t room = std::max(stream_free_ + kStagingBytes, position) - position;
-    const uint64_t size = std::min({next.input.size() - next.staged_bytes, room, budget});
-    if (size > 0) channel_.stage(position, next.input.subspan(next.staged_bytes, size));
-    next.staged_bytes += size;
-    budget -= size;
-    if (next.staged_bytes < next.input.size()) break;
+    if (next.chunks == 0) continue;
+    limit = std::min(limit, position_of(next, next.staged_chunks) + kSliceBytes);
+    const uint64_t ready = chunks_below(next, limit);
+    if (ready <= next.staged_chunks) break;
+    for (uint64_t& chunk = next.staged_chunks; chunk < ready; ++chunk) {
+      const ChunkRole role = next.cut.role(chunk, rank_);
+      uint8_t* const place = channel_.staging_at(position_of(next, chunk));
+      if (role.input) std::memcpy(place, next.input + *role.input, role.bytes);
+    }
+    channel_.set_staged(position_of(next, ready));
+    worked = true;
+    if (ready < next.chunks) break;
   }
-  return budget < kPieceBytes;
+  return worked;
 }
 
 bool Pipeline::submit() {
@@ -68,7 +85,7 @@ bool Pipeline::submit() {
 
 void Pipeline::abandon() {
   open_.clear();
-  filled_ = finished_;
+  placed_ = filled_ = finished_;
 }
 
 }  // namespace weir

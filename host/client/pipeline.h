@@ -1,5 +1,5 @@
 // A communicator's unfinished collectives, moved through the channel in order. Those in ordinary
-// memory are copied in and out in pieces, while the agent works on the pieces between.
+// memory are copied in and out in slices, while the agent works on the slices between.
 // For one thread at a time.
 #pragma once
 
@@ -12,19 +12,22 @@ namespace weir {
 
 struct Operation {
   Submission submission;
-  // For a staged operation, whose submission has its place in the stream; empty otherwise.
-  ConstBytes input;
-  Bytes output;
+  // For a staged one.
+  const uint8_t* input = nullptr;
+  uint8_t* output = nullptr;
   // Keeps shared buffers alive.
   std::array<std::shared_ptr<const void>, 2> holds;
 };
 
 class Pipeline {
  public:
-  explicit Pipeline(ClientEnd& channel) : channel_(channel) {}
+  Pipeline(ClientEnd& channel, Rank rank, uint16_t ranks)
+      : channel_(channel), rank_(rank), ranks_(ranks) {}
 
-  // Returns the operation's number. It has finished once `finished` is above that.
-  uint64_t add(Operation operation);
+  void add(Operation operation) { open_.push_back({std::move(operation)}); }
+
+  // How many have been added, and how many of those have finished.
+  uint64_t end() const { return finished_ + open_.size(); }
   uint64_t finished() const { return finished_; }
   bool is_empty() const { return open_.empty(); }
 
@@ -41,19 +44,29 @@ class Pipeline {
 
  private:
   struct Open : Operation {
-    uint64_t staged_bytes = 0;
-    uint64_t drained_bytes = 0;
+    Cut cut;
+    uint64_t start = 0;
+    uint64_t chunks = 0;  // 0 unless it is staged
+    uint64_t staged_chunks = 0;
+    uint64_t drained_chunks = 0;
   };
 
-  uint64_t end() const { return finished_ + open_.size(); }
   Open& at(uint64_t number) { return open_[number - finished_]; }
+  uint64_t position_of(const Open& open, uint64_t chunk) const {
+    return open.start + chunk * channel_.payload_bytes();
+  }
+  uint64_t chunks_below(const Open& open, uint64_t position) const;
+  void place();
   bool fill();
   bool submit();
 
   ClientEnd& channel_;
+  Rank rank_;
+  uint16_t ranks_;
   std::deque<Open> open_;
   uint64_t finished_ = 0;
-  uint64_t filled_ = 0;  // operations whose input is all in place
+  uint64_t placed_ = 0;  // operations that have their place in the stream
+  uint64_t filled_ = 0;  // operations whose input is all there
   uint64_t stream_end_ = 0;
   uint64_t stream_free_ = 0;  // the ring is in use from here on
 };

@@ -10,7 +10,6 @@
 #include "common/base/name.h"
 #include "common/base/rank.h"
 #include "common/base/units.h"
-#include "common/os/fabric_dir.h"
 #include "host/client/status.h"
 
 namespace weir {
@@ -75,6 +74,17 @@ Duration timeout_setting(uint64_t given_ms) {
   }
 }
 
+Aggregators aggregators_setting(const char* given) {
+  const std::string text = chosen(given, "WEIR_AGGREGATORS").value_or("auto");
+  const auto* const name = std::ranges::find(kAggregatorsNames, text);
+  if (name == kAggregatorsNames.end()) {
+    throw StatusError(
+        WEIR_ERROR_INVALID,
+        "`aggregators` (WEIR_AGGREGATORS) must be auto, switch, sharded or server, not '{}'", text);
+  }
+  return static_cast<Aggregators>(name - kAggregatorsNames.begin());
+}
+
 std::vector<std::string> split(const std::string& text, char separator) {
   std::vector<std::string> items;
   std::istringstream stream(text);
@@ -102,6 +112,18 @@ Duration from_milliseconds(uint64_t milliseconds) {
   return std::chrono::milliseconds(std::min(milliseconds, uint64_t{1} << 42));
 }
 
+std::string find_host(const FabricDir& dir, const char* given, int32_t rank) {
+  const auto listed = chosen(given, "WEIR_HOST");
+  const std::vector<std::string> hosts = listed ? split(*listed, ',') : hosts_in(dir);
+  if (hosts.empty()) {
+    throw StatusError(WEIR_ERROR_UNREACHABLE,
+                      "no weir-agent listens in {}: start this program with `weir run`, or set "
+                      "WEIR_DIR to the folder of a fabric that is up",
+                      dir.path.string());
+  }
+  return hosts[static_cast<size_t>(rank) % hosts.size()];
+}
+
 Settings resolve_settings(const weir_config& config) {
   const auto [rank, size] = rank_and_size(config);
   if (size < 1 || size > static_cast<int32_t>(kMaxRanks) || rank < 0 || rank >= size) {
@@ -113,19 +135,12 @@ Settings resolve_settings(const weir_config& config) {
                     .size = size,
                     .job = name_setting(config.job, "WEIR_JOB", "default"),
                     .tenant = name_setting(config.tenant, "WEIR_TENANT", kDefaultTenant),
-                    .timeout = timeout_setting(config.timeout_ms)};
+                    .timeout = timeout_setting(config.timeout_ms),
+                    .aggregators = aggregators_setting(config.aggregators)};
 
   const FabricDir dir =
       config.dir != nullptr ? FabricDir{config.dir} : FabricDir::from_environment();
-  const auto listed = chosen(config.host, "WEIR_HOST");
-  const std::vector<std::string> hosts = listed ? split(*listed, ',') : hosts_in(dir);
-  if (hosts.empty()) {
-    throw StatusError(WEIR_ERROR_UNREACHABLE,
-                      "no weir-agent listens in {}: start this program with `weir run`, or set "
-                      "WEIR_DIR to the folder of a fabric that is up",
-                      dir.path.string());
-  }
-  settings.host = hosts[static_cast<size_t>(rank) % hosts.size()];
+  settings.host = find_host(dir, config.host, rank);
   settings.agent_socket = dir.agent_socket(settings.host);
   return settings;
 }

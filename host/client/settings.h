@@ -4,7 +4,8 @@
 #include <string>
 
 #include "common/base/time.h"
-#include "common/os/files.h"
+#include "common/os/fabric_dir.h"
+#include "common/wire/aggregators.h"
 #include "host/client/weir.h"
 
 namespace weir {
@@ -17,10 +18,14 @@ struct Settings {
   std::string host;
   Path agent_socket;
   Duration timeout{};
+  Aggregators aggregators = Aggregators::kAuto;
 };
 
 // Throws a StatusError that names the remedy.
 Settings resolve_settings(const weir_config& config);
+
+// The host of a rank of the launcher's job. `given` may be null.
+std::string find_host(const FabricDir& dir, const char* given, int32_t rank);
 
 // Very long times become about a century.
 Duration from_milliseconds(uint64_t milliseconds);

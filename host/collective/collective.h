@@ -10,38 +10,29 @@
 
 namespace weir {
 
-// A ring through which a client streams tensors that the agent cannot reach. Positions count
-// bytes from the start of the stream; a result replaces its input. The ring's size is a power of
-// two, and each tensor starts on a multiple of kMaxPayloadBytes, so no chunk straddles its end.
+// A ring through which a client streams tensors that the agent cannot reach. Positions count bytes
+// from the start of the stream. A collective's chunks lie there in order, a payload apart, whether
+// or not this rank has data for them, and a result replaces its input. The ring's size and each
+// start are multiples of kMaxPayloadBytes, so no chunk straddles its end.
 struct Staging {
   uint8_t* ring = nullptr;
-  uint64_t ring_bytes = 0;
+  uint64_t ring_bytes = 0;  // a power of two
   uint64_t start = 0;
+
+  uint8_t* at(uint64_t offset) const { return ring + ((start + offset) & (ring_bytes - 1)); }
 };
 
 struct Collective {
   Signature signature;
   Duration timeout{};
-  // Either whole tensors, which may be the same one, or staging.
+  // Either whole buffers, which may be in place, or staging.
   const uint8_t* input = nullptr;
   uint8_t* output = nullptr;
   std::optional<Staging> staging;
-
-  // An empty tensor starts past the padding of the one before, where nothing is ever staged.
-  bool has_input_up_to(uint64_t offset, uint64_t staged) const {
-    return !staging || offset == 0 || staging->start + offset <= staged;
-  }
-
-  uint8_t* output_at(uint64_t offset) const {
-    if (!staging) return output + offset;
-    return staging->ring + ((staging->start + offset) & (staging->ring_bytes - 1));
-  }
-  const uint8_t* input_at(uint64_t offset) const {
-    return staging ? output_at(offset) : input + offset;
-  }
 };
 
 struct OpenCollective : Collective {
+  Cut cut;
   Time deadline = kNever;
   uint64_t chunks_left = 0;
 };
@@ -62,11 +53,16 @@ class CollectiveQueue {
 
   void push(const OpenCollective& collective) { open_.push(collective); }
 
-  void retire_finished() {
-    for (; !open_.empty() && open_.front().chunks_left == 0; ++first_) open_.pop();
+  // Returns the bytes of those that it retired.
+  uint64_t retire_finished() {
+    uint64_t bytes = 0;
+    for (; !open_.empty() && open_.front().chunks_left == 0; ++first_) {
+      bytes += open_.pop().cut.bytes();
+    }
+    return bytes;
   }
 
-  // The client has filled its staging ring up to this position.
+  // The client has made its staging ring ready up to this position.
   uint64_t staged = 0;
 
  private:

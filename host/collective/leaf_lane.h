@@ -5,6 +5,7 @@
 // that has its result is never sent again.
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "common/transport/connection.h"
@@ -15,24 +16,32 @@ namespace weir {
 
 class LeafLane {
  public:
-  LeafLane(const Plan& plan, uint16_t lane, const Route& parent, CollectiveQueue& collectives,
-           Ports& ports);
+  LeafLane(const Plan& plan, uint16_t lane, Rank rank, const Route& parent,
+           CollectiveQueue& collectives, Ports& ports);
+
+  // Takes, in order, each collective that has a chunk on this lane.
+  void add(CollectiveNumber collective) { visits_[visit_count_++ % visits_.size()] = collective; }
+
+  // From here on it only acknowledges, so that its parent learns what it has.
+  void stop() { has_stopped_ = true; }
 
   void receive(const Message& message, Time now);
 
   // Returns the next deadline.
   Time transmit(Time now);
 
-  // Whether `transmit` stopped at its burst's end, with more that it could send now.
-  bool has_more() const { return has_more_; }
+  // The index in this collective below which the lane has written all its results.
+  uint64_t delivered_chunks(CollectiveNumber collective) const;
 
-  // The offset in this collective below which the lane has written all its results.
-  uint64_t delivered_bytes(CollectiveNumber collective) const;
+  const Connection& connection() const { return connection_; }
 
  private:
+  // The collectives that reach the lane are its visits, and are counted from zero.
+  using Visit = uint64_t;
+
   struct Chunk {
-    CollectiveNumber collective;
-    uint64_t offset = 0;
+    Visit visit = 0;
+    uint64_t index = 0;  // in its collective
     bool has_result = false;
     bool is_requested = false;
   };
@@ -41,6 +50,8 @@ class LeafLane {
   size_t position(ChunkNumber number) const {
     return static_cast<size_t>(number.index()) & (chunks_.size() - 1);
   }
+  CollectiveNumber collective_of(Visit visit) const { return visits_[visit % visits_.size()]; }
+  bool is_open(Visit visit) const;
   bool is_waiting(ChunkNumber number) const;
 
   std::optional<Drop> take_result(const Message& message);
@@ -48,28 +59,30 @@ class LeafLane {
 
   void resend(Item item, Time now);
   void send_requested(Time now);
-  void send_new_chunks(Time now);
-  bool find_next_chunk();
+  bool send_new_chunks(Time now);
   void send_chunk(ChunkNumber number, Time now);
-  void announce(CollectiveNumber collective, Time now);
+  void announce(Visit visit, Time now);
   Header header_for(Kind kind) const;
+  Header header_for(Kind kind, Visit visit) const;
 
   Plan plan_;
   uint16_t lane_;
+  Rank rank_;
   CollectiveQueue& collectives_;
   Ports& ports_;
   Connection connection_;
   std::vector<Chunk> chunks_;
+  std::array<CollectiveNumber, kMaxOpenCollectives> visits_;
 
   ChunkNumber mark_;  // every result below it is written
   ChunkNumber mark_told_;
   ChunkNumber next_;
   ChunkNumber credit_;
-  CollectiveNumber next_collective_;
-  uint64_t next_offset_;
-  CollectiveNumber announced_;
+  Visit visit_count_ = 0;
+  Visit announced_ = 0;
+  Chunk unsent_;  // what `next_` will be
   bool has_requests_ = false;
-  bool has_more_ = false;
+  bool has_stopped_ = false;
 };
 
 }  // namespace weir

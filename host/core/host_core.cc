@@ -5,37 +5,42 @@
 namespace weir {
 namespace {
 
-Uplink uplink_for(const Fabric& fabric, const Host& self) {
-  const Switch& controller = fabric.controller();
-  return {
-      .host = self.name,
-      .controller = controller.name,
-      .route = {.local = self.address, .remote = controller.address, .udp_port = fabric.udp_port},
-      .mtu = fabric.mtu};
-}
+size_t place_of(QueuePair queue_pair) { return index_of(queue_pair) / kQueuePairsPerRank; }
 
 }  // namespace
 
 HostCore::HostCore(const Fabric& fabric, const Host& self, uint64_t seed, Ports& ports)
-    : ports_(ports),
-      endpoint_(self.address, fabric.udp_port, ports),
-      uplink_(uplink_for(fabric, self)),
-      random_(seed) {}
+    : fabric_(fabric),
+      state_{{fabric, self, ports},
+             {.host = self.name,
+              .controller = fabric.title_of(fabric.controller()),
+              .mtu = fabric.mtu},
+             Pool(fabric.pool_slots(self))},
+      endpoint_(self.address, fabric.udp_port, state_.network),
+      random_(seed) {
+  state_.uplink.route = state_.network.route_to(fabric.controller().address);
+  if (fabric.controller().name == self.name) {
+    controller_.emplace(controller_config(fabric, self), nullptr, state_.network);
+  }
+}
 
 Member& HostCore::join(const JoinRequest& request, Time now) {
-  const auto index =
-      static_cast<size_t>(std::ranges::find(by_queue_pair_, nullptr) - by_queue_pair_.begin());
-  by_queue_pair_.resize(std::max(by_queue_pair_.size(), index + 1));
+  const auto place =
+      static_cast<size_t>(std::ranges::find(by_queue_pairs_, nullptr) - by_queue_pairs_.begin());
+  by_queue_pairs_.resize(std::max(by_queue_pairs_.size(), place + 1));
   const control::Join join{.rank = request.rank,
                            .ranks = request.ranks,
-                           .mtu = uplink_.mtu,
-                           .queue_pair = data_queue_pair(index),
+                           .mtu = fabric_.mtu,
+                           .queue_pair = data_queue_pair(place * kQueuePairsPerRank),
                            .tenant = request.tenant,
                            .job = request.job,
-                           .host = uplink_.host};
-  members_.push_back(std::make_unique<Member>(
-      join, Token{random_.next()}, saturating_add(now, request.timeout), uplink_, ports_));
-  by_queue_pair_[index] = members_.back().get();
+                           .host = state_.uplink.host,
+                           .aggregators = request.aggregators,
+                           .has_slots = state_.pool.has_room()};
+  members_.push_back(std::make_unique<Member>(join, Token{random_.next()},
+                                              fabric_.weight_of(request.tenant),
+                                              saturating_add(now, request.timeout), state_));
+  by_queue_pairs_[place] = members_.back().get();
   return *members_.back();
 }
 
@@ -44,42 +49,66 @@ void HostCore::receive(PortId port, std::span<Packet> frames, Time now) {
 }
 
 void HostCore::receive_frame(PortId port, Packet frame, Time now) {
-  Counters& counters = ports_.counters();
+  Counters& counters = state_.network.counters();
   const auto ethernet = parse_ethernet(frame.bytes());
   if (!ethernet) return counters.drop(Drop::kMalformed);
   if (!endpoint_.is_addressed(*ethernet, frame.bytes())) return counters.drop(Drop::kNotForUs);
-  const auto message = endpoint_.accept(port, *ethernet, std::move(frame));
+  auto message = endpoint_.accept(port, *ethernet, std::move(frame));
   if (!message) return;
-  if (message->reply_route.remote.ip != uplink_.route.remote.ip) return counters.drop(Drop::kStale);
-  if (message->envelope.header.kind == Kind::kControl) return receive_control(*message);
+  if (message->envelope.header.kind == Kind::kControl) return receive_control(*message, now);
 
-  const size_t index = index_of(message->queue_pair);
-  if (index >= by_queue_pair_.size() || by_queue_pair_[index] == nullptr) {
+  const size_t place = place_of(message->queue_pair);
+  if (place >= by_queue_pairs_.size() || by_queue_pairs_[place] == nullptr) {
     return counters.drop(Drop::kStale);
   }
-  by_queue_pair_[index]->receive(*message, now);
+  const auto duty = static_cast<Duty>(index_of(message->queue_pair) % kQueuePairsPerRank);
+  by_queue_pairs_[place]->receive(duty, *message, now);
 }
 
-void HostCore::receive_control(const Message& message) {
+void HostCore::receive_control(const Message& message, Time now) {
+  Counters& counters = state_.network.counters();
   const auto control = parse_control(message.payload.bytes());
-  if (!control) return ports_.counters().drop(Drop::kMalformed);
-  for (const auto& member : members_) {
-    if (member->membership().token() == control->token) return member->receive(*control);
+  if (!control) return counters.drop(Drop::kMalformed);
+  if (control->is_for_controller()) {
+    return controller_ ? controller_->receive(*control, message.reply_route, now)
+                       : counters.drop(Drop::kNotForUs);
   }
-  ports_.counters().drop(Drop::kStale);
+  if (message.reply_route.remote.ip == state_.uplink.route.remote.ip) {
+    for (const auto& member : members_) {
+      if (member->membership().token() == control->token) return member->receive(*control);
+    }
+  }
+  counters.drop(Drop::kStale);
 }
 
 Time HostCore::transmit(Time now) {
+  FixedQueue<Packet>& looped = state_.network.looped_frames();
+  const size_t arrivals = looped.size();
+  for (size_t i = 0; i < arrivals; ++i) receive_frame(state_.network.loopback(), looped.pop(), now);
+
+  const uint32_t committed = state_.pool.committed();
+  const Time next_tick = controller_ ? controller_->tick(now) : kNever;
+  const Time deadline = std::min(next_tick, transmit_for_members(now));
+  // Ranks have yet to hear what the looped frames brought, and a root may wait for freed slots.
+  const bool has_more = arrivals > 0 || !looped.empty() || state_.pool.committed() != committed;
+  return has_more ? now : deadline;
+}
+
+Time HostCore::transmit_for_members(Time now) {
   Time deadline = kNever;
   std::erase_if(members_, [&](const std::unique_ptr<Member>& member) {
     deadline = std::min(deadline, member->transmit(now));
     if (!member->can_be_forgotten()) return false;
-    by_queue_pair_[index_of(member->membership().request().queue_pair)] = nullptr;
+    by_queue_pairs_[place_of(member->membership().request().queue_pair)] = nullptr;
     return true;
   });
   // Members take turns at being first to a port that has little room.
   if (members_.size() > 1) std::rotate(members_.begin(), members_.begin() + 1, members_.end());
   return deadline;
+}
+
+std::vector<JobStatus> HostCore::jobs() const {
+  return controller_ ? controller_->status() : std::vector<JobStatus>();
 }
 
 }  // namespace weir

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "common/base/random.h"
-#include "common/fabric/fabric.h"
+#include "common/controller/controller.h"
 #include "host/core/member.h"
 
 namespace weir {
@@ -16,6 +16,7 @@ struct JoinRequest {
   Rank rank = 0;
   uint16_t ranks = 0;
   Duration timeout{};
+  Aggregators aggregators = Aggregators::kAuto;
 };
 
 class HostCore final : public Core {
@@ -30,17 +31,25 @@ class HostCore final : public Core {
   Time transmit(Time now) override;
 
   size_t member_count() const { return members_.size(); }
+  const Pool& pool() const { return state_.pool; }
+  const Traffic& traffic() const { return state_.traffic; }
+  size_t looped_frames() { return state_.network.looped_frames().size(); }
+
+  // None unless this host is the controller.
+  std::vector<JobStatus> jobs() const;
 
  private:
   void receive_frame(PortId port, Packet frame, Time now);
-  void receive_control(const Message& message);
+  void receive_control(const Message& message, Time now);
+  Time transmit_for_members(Time now);
 
-  Ports& ports_;
+  Fabric fabric_;
+  HostState state_;
   Endpoint endpoint_;
-  Uplink uplink_;
+  std::optional<Controller> controller_;
   Random random_;
   std::vector<std::unique_ptr<Member>> members_;
-  std::vector<Member*> by_queue_pair_;
+  std::vector<Member*> by_queue_pairs_;
 };
 
 }  // namespace weir

@@ -1,33 +1,44 @@
 #include "host/core/member.h"
 
+#include <fmt/core.h>
+
 namespace weir {
 
-Member::Member(control::Join join, Token token, Time join_deadline, Uplink& uplink, Ports& ports)
-    : uplink_(uplink),
-      ports_(ports),
-      membership_(std::move(join), token, uplink, ports),
+Member::Member(control::Join join, Token token, uint32_t weight, Time join_deadline,
+               HostState& host)
+    : host_(host),
+      weight_(weight),
+      membership_(std::move(join), token, host.uplink, host.network),
       next_timeout_(join_deadline) {}
 
+Duties& Member::duties() {
+  check(is_active(), "a member is active");
+  return *duties_;
+}
+
 void Member::post(const Collective& collective, Time now) {
-  check(can_post(), "a member can take a post");
   const Time deadline = saturating_add(now, collective.timeout);
-  collectives_.push(
-      {collective, deadline, membership_.offer().value().plan.chunks_of(collective.signature)});
+  duties().leaf().post(collective, deadline);
   next_timeout_ = std::min(next_timeout_, deadline);
 }
 
-uint64_t Member::delivered_bytes() const {
-  if (lanes_.empty() || collectives_.first() == collectives_.end()) return 0;
-  uint64_t bytes = collectives_[collectives_.first()].signature.bytes();
-  for (const LeafLane& lane : lanes_) {
-    bytes = std::min(bytes, lane.delivered_bytes(collectives_.first()));
-  }
-  return bytes;
+void Member::post(TransferId id, const Transfer& transfer, Time now) {
+  duties().messenger().post(id, transfer, now);
 }
 
+uint64_t Member::stream(TransferId id, uint64_t allowed_bytes) {
+  OpenTransfer* const transfer = transfers_.find(id);
+  if (transfer == nullptr) return 0;
+  if (is_active()) duties_->messenger().allow(*transfer, allowed_bytes);
+  return transfer->moved_bytes();
+}
+
+// After a timeout, the error is the one that the controller answers with: it knows who is missing.
 const Failure* Member::failure() const {
+  if (own_failure_) return &*own_failure_;
   const auto& failure = membership_.failure();
-  return has_stopped_ && failure ? &*failure : nullptr;
+  if (!leave_ || !failure) return nullptr;
+  return leave_->departure != Departure::kTimedOut || membership_.is_over() ? &*failure : nullptr;
 }
 
 void Member::close(Departure departure) {
@@ -35,65 +46,137 @@ void Member::close(Departure departure) {
   is_closed_ = true;
 }
 
-void Member::stop(Departure departure, CollectiveNumber late) {
-  has_stopped_ = true;
-  lanes_.clear();
-  membership_.leave({departure, completed(), static_cast<uint64_t>(late.index())});
+void Member::receive(const Control& message) {
+  membership_.receive(message);
+  take_up_duties();
 }
 
-void Member::open_lanes() {
-  const auto& offer = membership_.offer();
-  if (!lanes_.empty() || !offer) return;
-  Route parent = uplink_.route;
-  parent.queue_pair = offer->queue_pair;
-  for (uint16_t lane = 0; lane < offer->plan.lanes; ++lane) {
-    lanes_.emplace_back(offer->plan, lane, parent, collectives_, ports_);
+void Member::receive(Duty duty, Message& message, Time now) {
+  const Assignment* const assignment = membership_.assignment();
+  if (assignment == nullptr || message.envelope.header.epoch != assignment->plan.epoch) {
+    return host_.network.counters().drop(Drop::kStale);
   }
+  if (!duties_) {
+    membership_.note_running();
+    take_up_duties();
+    if (!duties_) return host_.network.counters().drop(Drop::kStale);
+  }
+  duties_->receive(duty, message, now);
+  host_.traffic.on_tree(assignment->plan.detour) += collectives_.retire_finished();
+  host_.traffic.direct += transfers_.take_finished_bytes();
 }
 
-void Member::receive(const Message& message, Time now) {
-  const Header& header = message.envelope.header;
-  const auto& offer = membership_.offer();
-  if (has_stopped_ || !offer || header.epoch != offer->plan.epoch) {
-    return ports_.counters().drop(Drop::kStale);
+void Member::take_up_duties() {
+  if (duties_ || leave_ || !has_started()) return;
+  const Assignment& assignment = *membership_.assignment();
+  std::unique_ptr<SlotAccount> account;
+  if (assignment.is_root()) {
+    account = host_.pool.open_account(membership_.request().tenant, weight_);
+    if (!account) {
+      return fail({Cause::kRefused, 0,
+                   fmt::format("the pool of host {} has filled up; raise its `pool`, or wait for "
+                               "another job to end",
+                               host_.uplink.host)});
+    }
   }
-  if (header.lane >= offer->plan.lanes) return ports_.counters().drop(Drop::kMalformed);
-  membership_.note_running();
-  open_lanes();
-  lanes_[header.lane].receive(message, now);
-  collectives_.retire_finished();
+  duties_ = std::make_unique<Duties>(assignment, std::move(account), collectives_, transfers_,
+                                     host_.network);
 }
 
 Time Member::transmit(Time now) {
-  if (!has_stopped_) stop_if_doomed();
-  if (!has_stopped_ && now >= next_timeout_) check_timeouts(now);
-  const Time next_message = membership_.transmit(now);
-  if (membership_.is_over()) stop(Departure::kFinished);
-  if (has_stopped_) return next_message;
-
-  Time deadline = std::min(next_message, next_timeout_);
-  if (has_started()) open_lanes();
-  for (LeafLane& lane : lanes_) {
-    deadline = std::min(deadline, lane.transmit(now));
-    if (lane.has_more()) deadline = now;
+  if (duties_) duties_->retire(membership_.departed());
+  if (!leave_) look_for_trouble(now);
+  Time deadline = leave_ ? kNever : next_timeout_;
+  if (duties_) {
+    deadline = std::min(deadline, duties_->transmit(now));
+    check_peers(now);
   }
-  return deadline;
+  leave_if_settled();
+  deadline = std::min(deadline, membership_.transmit(now, root()));
+  if (!membership_.is_over()) return deadline;
+  stop(Departure::kFinished);
+  duties_.reset();
+  return kNever;
 }
 
-// The collectives before the first failed one run to their end.
-void Member::stop_if_doomed() {
+void Member::look_for_trouble(Time now) {
   const auto& failure = membership_.failure();
-  if (failure && completed() >= failure->first_collective) stop(Departure::kFinished);
+  if (duties_) {
+    duties_->messenger().open_gates(completed(), now);
+    if (auto trouble = duties_->messenger().trouble(now)) {
+      // The job's failure says better why a peer has gone.
+      const bool is_echo = trouble->cause == Cause::kPeerLeft && failure && failure->ends_job();
+      if (is_echo) return stop(Departure::kFinished);
+      trouble->first_collective = completed();
+      return fail(std::move(*trouble));
+    }
+  }
+  if (failure && has_reached(*failure)) return stop(Departure::kFinished);
+  if (Root* const judge = root(); judge != nullptr && judge->has_ripe_dispute(now)) {
+    if (const auto dispute = judge->dispute(); dispute && has_reached(*dispute))
+      return fail(*dispute);
+  }
+  if (now >= next_timeout_) check_timeouts(now);
 }
 
-// The controller knows who is missing, so the error is the one that it answers with.
+// The collectives before the first failed one run to their end, with all their transfers.
+bool Member::has_reached(const Failure& failure) const {
+  if (!has_started()) return true;
+  if (completed() < failure.first_collective) return false;
+  if (!failure.ends_job() && collectives_.first() == collectives_.end()) return false;
+  return transfers_.find_if([&](const OpenTransfer& transfer) {
+    return transfer.gate > 0 && transfer.gate <= failure.first_collective;
+  }) == nullptr;
+}
+
 void Member::check_timeouts(Time now) {
   if (!has_started()) return stop(Departure::kTimedOut);
   next_timeout_ = kNever;
   for (CollectiveNumber number = collectives_.first(); number < collectives_.end(); ++number) {
     const Time deadline = collectives_[number].deadline;
-    if (now >= deadline) return stop(Departure::kTimedOut, number);
     next_timeout_ = std::min(next_timeout_, deadline);
+    if (now < deadline) continue;
+    const auto dispute = root() != nullptr ? root()->dispute() : std::nullopt;
+    return dispute && has_reached(*dispute) ? fail(*dispute) : stop(Departure::kTimedOut, number);
+  }
+}
+
+// The peer may be waiting for any result, so no collective is safe.
+void Member::check_peers(Time now) {
+  if (now < next_peer_check_ || membership_.is_leaving()) return;
+  next_peer_check_ = now + kHeartbeatInterval;
+  const auto peer = duties_->peer_cut_off();
+  if (!peer) return;
+  const std::string text = fmt::format(
+      "the agent of rank {} ({}) does not answer that of rank {} (on {}); check the path between "
+      "them",
+      *peer, to_string(membership_.assignment()->roster[*peer].address.ip),
+      membership_.request().rank, host_.uplink.host);
+  fail({Cause::kUnreachable, 0, text});
+  membership_.leave({Departure::kFailed, 0, 0, Cause::kUnreachable, text});
+}
+
+void Member::fail(Failure failure) {
+  if (leave_) return;
+  stop(Departure::kFailed);
+  leave_ = {Departure::kFailed, failure.first_collective, 0, failure.cause, failure.text};
+  own_failure_ = std::move(failure);
+}
+
+void Member::stop(Departure departure, CollectiveNumber late) {
+  if (leave_) return;
+  leave_ = {departure, completed(), static_cast<uint64_t>(late.index())};
+  membership_.prepare_to_leave();
+  if (duties_) duties_->stop();
+}
+
+void Member::leave_if_settled() {
+  if (!leave_ || membership_.is_leaving()) return;
+  const auto& failure = membership_.failure();
+  const uint64_t promised =
+      std::min(leave_->collectives_done, failure ? failure->first_collective : UINT64_MAX);
+  if (!duties_ || duties_->is_settled(CollectiveNumber(static_cast<int64_t>(promised)))) {
+    membership_.leave(*leave_);
   }
 }
 

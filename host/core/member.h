@@ -1,53 +1,80 @@
-// One rank of one job at its agent: takes collectives, and reports how far they have come.
-// Once `failure` is set or `close` is called, it never touches the rank's memory again.
+// One rank of one job at its agent: takes collectives and messages, and reports how far they have
+// come. Once `failure` is set or `close` is called, it never touches the rank's memory again.
+//
+// Other ranks may still need a result that it holds, or word that their message has come. So
+// after it stops it serves them until they do not, and only then leaves the job.
 #pragma once
 
-#include <deque>
-
-#include "host/collective/leaf_lane.h"
 #include "host/core/membership.h"
+#include "host/core/traffic.h"
 
 namespace weir {
 
+// What the members of one host share.
+struct HostState {
+  Network network;
+  Uplink uplink;
+  Pool pool;
+  Traffic traffic;
+};
+
 class Member {
  public:
-  Member(control::Join join, Token token, Time join_deadline, Uplink& uplink, Ports& ports);
+  Member(control::Join join, Token token, uint32_t weight, Time join_deadline, HostState& host);
 
   // For the rank.
   bool has_started() const { return membership_.is_running(); }
-  bool can_post() const { return has_started() && !has_stopped_ && !collectives_.full(); }
+  bool is_active() const { return duties_ && !leave_; }
+  bool can_post() const { return is_active() && !collectives_.full(); }
+  const Plan& plan() const { return membership_.assignment()->plan; }
   void post(const Collective& collective, Time now);
   void set_staged(uint64_t position) { collectives_.staged = position; }
 
   uint64_t completed() const { return static_cast<uint64_t>(collectives_.first().index()); }
-  // How many leading bytes of the oldest open collective's result are written.
-  uint64_t delivered_bytes() const;
-  // If set, every collective that has not completed has failed.
+  // How far the oldest open collective's results are written, as an offset in its staging.
+  uint64_t delivered_bytes() const { return duties_ ? duties_->leaf().delivered_bytes() : 0; }
+
+  // Any time that it `is_active`.
+  void post(TransferId id, const Transfer& transfer, Time now);
+  // For a streamed one: allows it this many bytes, and returns how many the receiver has.
+  uint64_t stream(TransferId id, uint64_t allowed_bytes);
+  std::optional<TransferId> take_finished() { return transfers_.take_finished(); }
+
+  // If set, every collective and transfer that has not finished has failed.
   const Failure* failure() const;
 
   // The caller must not use the member after this.
   void close(Departure departure);
 
   // For the core.
-  void receive(const Message& message, Time now);
-  void receive(const Control& message) { membership_.receive(message); }
+  void receive(Duty duty, Message& message, Time now);
+  void receive(const Control& message);
   Time transmit(Time now);
   const Membership& membership() const { return membership_; }
   bool can_be_forgotten() const { return is_closed_ && membership_.is_over(); }
 
  private:
-  void open_lanes();
-  void stop(Departure departure, CollectiveNumber late = {});
-  void stop_if_doomed();
+  Duties& duties();
+  Root* root() { return duties_ ? duties_->root() : nullptr; }
+  void take_up_duties();
+  void look_for_trouble(Time now);
+  bool has_reached(const Failure& failure) const;
   void check_timeouts(Time now);
+  void check_peers(Time now);
+  void fail(Failure failure);
+  void stop(Departure departure, CollectiveNumber late = {});
+  void leave_if_settled();
 
-  Uplink& uplink_;
-  Ports& ports_;
+  HostState& host_;
+  uint32_t weight_;
   Membership membership_;
   CollectiveQueue collectives_;
-  std::deque<LeafLane> lanes_;
+  TransferTable transfers_;
+  std::unique_ptr<Duties> duties_;
   Time next_timeout_;
-  bool has_stopped_ = false;
+  Time next_peer_check_{};
+  std::optional<control::Leave> leave_;  // set when it stops
+  std::optional<Failure> own_failure_;
   bool is_closed_ = false;
 };
 

@@ -5,13 +5,14 @@
 #include <string>
 
 #include "common/wire/control.h"
+#include "host/core/duties.h"
 
 namespace weir {
 
 // How a host reaches its controller, and what it has learnt from it. Shared by all its members.
 struct Uplink {
   std::string host;
-  std::string controller;
+  std::string controller;  // "switch s0"
   Route route;
   uint16_t mtu = 0;
   uint32_t highest_epoch_seen = 0;
@@ -23,9 +24,11 @@ class Membership {
 
   void receive(const Control& message);
 
-  // Sends what is due, and returns the next deadline.
-  Time transmit(Time now);
+  // Sends what is due, with a report from `root` if it has one, and returns the next deadline.
+  Time transmit(Time now, const Root* root);
 
+  // Asks for news more often from here on.
+  void prepare_to_leave() { is_in_a_hurry_ = true; }
   // The first call counts.
   void leave(const control::Leave& leave);
 
@@ -34,8 +37,11 @@ class Membership {
 
   Token token() const { return token_; }
   const control::Join& request() const { return join_; }
-  const std::optional<control::Offer>& offer() const { return offer_; }
+
+  // Null until a plan is accepted. It does not change once the job runs.
+  const Assignment* assignment() const { return has_accepted_ ? &offered_ : nullptr; }
   const std::optional<Failure>& failure() const { return failure_; }
+  const Ranks& departed() const { return departed_; }
   bool is_running() const { return is_running_; }
   bool is_leaving() const { return leave_.has_value(); }
 
@@ -44,6 +50,7 @@ class Membership {
 
  private:
   void consider(const control::Offer& offer);
+  void accept();
   void note(const Failure& failure);
   void give_up();
 
@@ -51,10 +58,13 @@ class Membership {
   Token token_;
   Uplink& uplink_;
   Ports& ports_;
-  std::optional<control::Offer> offer_;
+  Assignment offered_;  // its roster comes a page at a time
   std::optional<control::Leave> leave_;
   std::optional<Failure> failure_;
+  Ranks departed_;
+  bool has_accepted_ = false;
   bool is_running_ = false;
+  bool is_in_a_hurry_ = false;
   bool is_over_ = false;
   Duration unanswered_{};
   Time next_message_{};

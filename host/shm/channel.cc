@@ -18,10 +18,6 @@ void raise_event(ChannelLayout& shared) {
   if (shared.sleepers.load() != 0) ::syscall(SYS_futex, &shared.events, FUTEX_WAKE, INT_MAX);
 }
 
-size_t bytes_before_wrap(uint64_t position, size_t size) {
-  return std::min<uint64_t>(size, kStagingBytes - position % kStagingBytes);
-}
-
 }  // namespace
 
 void ClientEnd::submit(const Submission& submission) {
@@ -29,17 +25,18 @@ void ClientEnd::submit(const Submission& submission) {
   shared_.submitted.store(++submitted_);
 }
 
-void ClientEnd::stage(uint64_t position, ConstBytes bytes) {
-  const size_t first = bytes_before_wrap(position, bytes.size());
-  copy_bytes(&shared_.staging[position % kStagingBytes], bytes.first(first));
-  copy_bytes(shared_.staging.data(), bytes.subspan(first));
-  shared_.staged.store(position + bytes.size());
+void ClientEnd::post(TransferId id, const TransferSubmission& submission, uint64_t allowed_bytes) {
+  TransferEntry& entry = shared_.entry(id);
+  entry.submission = submission;
+  entry.allowed_bytes.store(allowed_bytes, std::memory_order_relaxed);
+  entry.moved_bytes.store(0, std::memory_order_relaxed);
+  shared_.posted_ids[transfers_posted_ % kMaxTransfers] = id;
+  shared_.transfers_posted.store(++transfers_posted_);
 }
 
-void ClientEnd::unstage(uint64_t position, Bytes bytes) const {
-  const size_t first = bytes_before_wrap(position, bytes.size());
-  copy_bytes(bytes.data(), {&shared_.staging[position % kStagingBytes], first});
-  copy_bytes(bytes.data() + first, {shared_.staging.data(), bytes.size() - first});
+std::optional<TransferId> ClientEnd::take_finished() {
+  if (shared_.transfers_finished.load(std::memory_order_acquire) <= transfers_taken_) return {};
+  return shared_.finished_ids[transfers_taken_++ % kMaxTransfers];
 }
 
 bool ClientEnd::must_wake_agent() {
@@ -67,25 +64,53 @@ std::optional<Submission> AgentEnd::take() {
   return shared_.submissions[taken_++ % kSubmissionSlots];
 }
 
-bool AgentEnd::report(bool started, uint64_t completed, uint64_t delivered) {
-  if (started == started_ && completed == completed_ && delivered < delivered_ + kPieceBytes) {
-    return false;
-  }
-  started_ = started;
+std::optional<std::pair<TransferId, TransferSubmission>> AgentEnd::take_transfer() {
+  if (shared_.transfers_posted.load() <= transfers_taken_) return {};
+  const TransferId id = shared_.posted_ids[transfers_taken_++ % kMaxTransfers];
+  return std::pair(id, shared_.entry(id).submission);
+}
+
+void AgentEnd::report_start(const Plan& plan) {
+  if (std::exchange(has_started_, true)) return;
+  shared_.epoch = plan.epoch;
+  shared_.payload_bytes = plan.payload_bytes;
+  shared_.started.store(1, std::memory_order_release);
+  has_news_ = true;
+}
+
+void AgentEnd::report_progress(uint64_t completed, uint64_t delivered) {
+  if (completed == completed_ && delivered < delivered_ + kSliceBytes) return;
   completed_ = completed;
   delivered_ = std::max(delivered_, delivered);
   shared_.delivered.store(delivered_, std::memory_order_release);
   shared_.completed.store(completed, std::memory_order_release);
-  shared_.started.store(started ? 1 : 0, std::memory_order_release);
-  raise_event(shared_);
-  return true;
+  has_news_ = true;
 }
 
-void AgentEnd::fail(const Failure& failure) {
+void AgentEnd::report_moved(TransferId id, uint64_t bytes) {
+  std::atomic<uint64_t>& moved = shared_.entry(id).moved_bytes;
+  if (bytes < moved.load(std::memory_order_relaxed) + kTransferSliceBytes) return;
+  moved.store(bytes, std::memory_order_release);
+  has_news_ = true;
+}
+
+void AgentEnd::report_finished(TransferId id) {
+  shared_.finished_ids[transfers_finished_ % kMaxTransfers] = id;
+  shared_.transfers_finished.store(++transfers_finished_, std::memory_order_release);
+  has_news_ = true;
+}
+
+void AgentEnd::report_failure(const Failure& failure) {
+  if (std::exchange(has_failed_, true)) return;
   shared_.cause = failure.cause;
   shared_.text[failure.text.copy(shared_.text.data(), shared_.text.size() - 1)] = '\0';
   shared_.failed.store(1, std::memory_order_release);
-  raise_event(shared_);
+  has_news_ = true;
+}
+
+bool AgentEnd::announce() {
+  if (has_news_) raise_event(shared_);
+  return std::exchange(has_news_, false);
 }
 
 }  // namespace weir

@@ -1,6 +1,7 @@
-// The memory that one communicator shares with its agent: a ring of submissions, a ring of staged
-// bytes, and the counters that pace them. Each field has one writer. Collectives complete in
-// order, so one counter reports them all and the agent never waits for its client.
+// The memory that one communicator shares with its agent: rings of submissions and of staged bytes,
+// a table of transfers, and the counters that pace them. Each field has one writer. Collectives
+// complete in order, so one counter reports them all. Transfers do not, so their ids come back in
+// a ring that holds them all. The agent never waits for its client.
 #pragma once
 
 #include <array>
@@ -11,6 +12,7 @@
 #include "common/base/bytes.h"
 #include "common/base/time.h"
 #include "common/wire/control.h"
+#include "host/message/transfer.h"
 #include "host/shm/messages.h"
 
 namespace weir {
@@ -18,26 +20,57 @@ namespace weir {
 inline constexpr uint64_t kSubmissionSlots = 128;
 inline constexpr uint64_t kStagingBytes = uint64_t{2} << 20;
 
-// Staged bytes are copied in pieces of this size, and a sleeping client is woken once per piece.
-inline constexpr uint64_t kPieceBytes = uint64_t{256} << 10;
+// Staged bytes are copied in slices of this size, and a sleeping client is woken once per slice.
+inline constexpr uint64_t kSliceBytes = uint64_t{256} << 10;
+inline constexpr uint64_t kTransferSliceBytes = kTransferRingBytes / 4;
 
-// Offsets in this region are positions in the staging stream.
-inline constexpr RegionId kStagingRegion{0};
+// The place of a buffer that is staged, or that the rank does not use.
+inline constexpr RegionId kNoRegion{0};
 
 struct Place {
   RegionId region{};
   uint64_t offset = 0;
 };
 
-struct alignas(64) Submission {
+// A Signature, in a form of which any bytes are a value.
+struct SharedSignature {
   uint64_t count = 0;
-  int64_t timeout_ns = 0;
-  Place input;
-  Place output;
   CollectiveKind kind{};
   DataType type{};
   Op op{};
   uint8_t reproducible = 0;
+  Rank root = 0;
+
+  static SharedSignature of(const Signature& from) {
+    return {from.count, from.kind, from.type, from.op, static_cast<uint8_t>(from.reproducible),
+            from.root};
+  }
+  Signature read() const { return {count, kind, type, op, reproducible != 0, root}; }
+};
+
+struct alignas(64) Submission {
+  SharedSignature signature;
+  int64_t timeout_ns = 0;
+  Place input;
+  Place output;
+  uint8_t is_staged = 0;  // if so, `input.offset` is its position in the stream
+};
+
+struct TransferSubmission {
+  SharedSignature signature;
+  int64_t timeout_ns = 0;
+  Place data;
+  uint64_t gate = 0;
+  uint32_t tag = 0;
+  Rank peer = 0;
+  uint8_t is_send = 0;
+  uint8_t is_streamed = 0;
+};
+
+struct alignas(64) TransferEntry {
+  TransferSubmission submission;
+  std::atomic<uint64_t> allowed_bytes;  // the client's
+  std::atomic<uint64_t> moved_bytes;    // the agent's, once the client has zeroed and posted it
 };
 
 struct ChannelLayout {
@@ -48,21 +81,34 @@ struct ChannelLayout {
   std::array<Submission, kSubmissionSlots> submissions;
   alignas(64) std::atomic<uint64_t> submitted;
   std::atomic<uint64_t> staged;
+  std::atomic<uint64_t> transfers_posted;
   alignas(64) std::atomic<uint32_t> sleepers;
 
   // The agent writes these.
   alignas(64) std::atomic<uint64_t> completed;
   std::atomic<uint64_t> delivered;
+  std::atomic<uint64_t> transfers_finished;
   std::atomic<uint32_t> started;
   std::atomic<uint32_t> failed;
   std::atomic<uint32_t> events;  // a futex; the client raises it too, to wake its own threads
+  Epoch epoch;                   // this and the next, before `started`
+  uint32_t payload_bytes;
   alignas(64) std::atomic<uint32_t> agent_asleep;
   alignas(64) std::atomic<uint64_t> pulse;
   Cause cause;
   std::array<char, kMaxControlTextBytes + 1> text;
+
+  // These take no memory until they are used.
+  std::array<TransferId, kMaxTransfers> posted_ids;
+  std::array<TransferId, kMaxTransfers> finished_ids;
+  std::array<TransferEntry, kMaxTransfers> transfers;
+
+  TransferEntry& entry(TransferId id) {
+    return transfers[static_cast<uint32_t>(id) % kMaxTransfers];
+  }
 };
 
-// For one thread at a time, but for `events`, `sleep` and `wake_sleepers`.
+// For one thread at a time, but for `failure`, `events`, `sleep` and `wake_sleepers`.
 class ClientEnd {
  public:
   explicit ClientEnd(ChannelLayout& shared) : shared_(shared) {}
@@ -72,13 +118,24 @@ class ClientEnd {
   void submit(const Submission& submission);
 
   // Positions are in the staging stream.
-  void stage(uint64_t position, ConstBytes bytes);
-  void unstage(uint64_t position, Bytes bytes) const;
+  uint8_t* staging_at(uint64_t position) const {
+    return &shared_.staging[position % kStagingBytes];
+  }
+  void set_staged(uint64_t position) { shared_.staged.store(position); }
 
-  // After `submit` or `stage`: whether the agent needs a message to wake it.
+  void post(TransferId id, const TransferSubmission& submission, uint64_t allowed_bytes);
+  void allow(TransferId id, uint64_t bytes) { shared_.entry(id).allowed_bytes.store(bytes); }
+  uint64_t moved_bytes(TransferId id) const { return shared_.entry(id).moved_bytes.load(); }
+  std::optional<TransferId> take_finished();
+
+  // After giving it work: whether the agent needs a message to wake it.
   bool must_wake_agent();
 
   bool has_started() const { return shared_.started.load(std::memory_order_acquire) != 0; }
+  // These two, once it has.
+  Epoch epoch() const { return shared_.epoch; }
+  uint32_t payload_bytes() const { return shared_.payload_bytes; }
+
   uint64_t completed() const { return shared_.completed.load(std::memory_order_acquire); }
   uint64_t delivered() const { return shared_.delivered.load(std::memory_order_acquire); }
   uint64_t pulse() const { return shared_.pulse.load(std::memory_order_relaxed); }
@@ -92,6 +149,8 @@ class ClientEnd {
  private:
   ChannelLayout& shared_;
   uint64_t submitted_ = 0;
+  uint64_t transfers_posted_ = 0;
+  uint64_t transfers_taken_ = 0;
 };
 
 // For the packet thread. It believes nothing that it reads back.
@@ -99,14 +158,23 @@ class AgentEnd {
  public:
   explicit AgentEnd(ChannelLayout& shared) : shared_(shared) {}
 
-  // A copy, so that it cannot change between being checked and being used.
+  // Copies, so that they cannot change between being checked and being used.
   std::optional<Submission> take();
+  std::optional<std::pair<TransferId, TransferSubmission>> take_transfer();
+
   uint64_t staged() const { return shared_.staged.load(); }
   Bytes staging() const { return shared_.staging; }
+  uint64_t allowed_bytes(TransferId id) const { return shared_.entry(id).allowed_bytes.load(); }
 
-  // Returns whether any of it was news.
-  bool report(bool started, uint64_t completed, uint64_t delivered);
-  void fail(const Failure& failure);
+  // Each of these five may have news, which `announce` then wakes the client for.
+  void report_start(const Plan& plan);
+  void report_progress(uint64_t completed, uint64_t delivered);
+  void report_moved(TransferId id, uint64_t bytes);
+  void report_finished(TransferId id);
+  void report_failure(const Failure& failure);
+
+  // Returns whether there was news.
+  bool announce();
 
   void beat() { shared_.pulse.store(++pulse_, std::memory_order_relaxed); }
   void set_asleep(bool asleep) { shared_.agent_asleep.store(asleep ? 1 : 0); }
@@ -114,10 +182,14 @@ class AgentEnd {
  private:
   ChannelLayout& shared_;
   uint64_t taken_ = 0;
+  uint64_t transfers_taken_ = 0;
+  uint64_t transfers_finished_ = 0;
   uint64_t pulse_ = 0;
-  bool started_ = false;
   uint64_t completed_ = 0;
   uint64_t delivered_ = 0;
+  bool has_started_ = false;
+  bool has_failed_ = false;
+  bool has_news_ = false;
 };
 
 }  // namespace weir

@@ -8,11 +8,12 @@
 #include <string_view>
 
 #include "common/base/name.h"
+#include "common/wire/aggregators.h"
 
 namespace weir {
 
 // Covers these messages and the channel's layout.
-inline constexpr uint32_t kChannelVersion = 1;
+inline constexpr uint32_t kChannelVersion = 2;
 
 enum class RegionId : uint64_t {};
 
@@ -41,6 +42,7 @@ struct Hello {
   int64_t timeout_ns = 0;
   NameField tenant{};
   NameField job{};
+  Aggregators aggregators = Aggregators::kAuto;
 };
 
 inline std::string_view name_in(const NameField& field) {

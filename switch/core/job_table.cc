@@ -4,10 +4,9 @@ namespace weir {
 
 std::vector<QueuePair> JobTable::install(const Plan& plan, const std::string& tenant,
                                          std::vector<Route> children) {
-  const auto listed = weights_.find(tenant);
   Entry entry{.plan = plan, .children = std::move(children)};
   while (entry.accounts.size() < plan.lanes) {
-    auto account = pool_.open_account(tenant, listed == weights_.end() ? 1 : listed->second);
+    auto account = pool_.open_account(tenant, fabric_.weight_of(tenant));
     if (!account) return {};
     entry.accounts.push_back(std::move(account));
   }
@@ -31,7 +30,7 @@ QueuePair JobTable::open_edge(Edge edge) {
 void JobTable::start(Epoch epoch) {
   Entry& job = jobs_.at(epoch);
   job.aggregator =
-      std::make_unique<Aggregator>(job.plan, job.children, std::move(job.accounts), ports_);
+      std::make_unique<Aggregator>(job.plan, 0, job.children, std::move(job.accounts), ports_);
   wake(job);
 }
 

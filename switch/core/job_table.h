@@ -6,17 +6,16 @@
 #include <string>
 #include <vector>
 
-#include "switch/controller/data_plane.h"
-#include "switch/pool/pool.h"
+#include "common/controller/data_plane.h"
+#include "common/fabric/fabric.h"
+#include "common/pool/pool.h"
 
 namespace weir {
 
-using TenantWeights = std::map<std::string, uint32_t>;
-
 class JobTable final : public DataPlane {
  public:
-  JobTable(uint32_t pool_slots, TenantWeights weights, Ports& ports)
-      : pool_(pool_slots), weights_(std::move(weights)), ports_(ports) {}
+  JobTable(Fabric fabric, const Switch& self, Ports& ports)
+      : pool_(fabric.pool_slots(self)), fabric_(std::move(fabric)), ports_(ports) {}
 
   std::vector<QueuePair> install(const Plan& plan, const std::string& tenant,
                                  std::vector<Route> children) override;
@@ -49,7 +48,7 @@ class JobTable final : public DataPlane {
   void wake(Entry& job);
 
   Pool pool_;
-  TenantWeights weights_;
+  Fabric fabric_;
   Ports& ports_;
   std::map<Epoch, Entry> jobs_;
   std::vector<Edge> edges_;  // by queue pair

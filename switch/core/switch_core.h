@@ -1,9 +1,9 @@
 // All that a switch decides, with no I/O of its own. One thread drives it.
 #pragma once
 
+#include "common/controller/controller.h"
 #include "common/fabric/fabric.h"
 #include "common/wire/endpoint.h"
-#include "switch/controller/controller.h"
 #include "switch/core/job_table.h"
 #include "switch/forward/bridge.h"
 
@@ -28,8 +28,5 @@ class SwitchCore final : public Core {
   JobTable jobs_;
   Controller controller_;
 };
-
-// How many payloads a switch's pool holds.
-uint32_t pool_slots(const Fabric& fabric, const Switch& self);
 
 }  // namespace weir

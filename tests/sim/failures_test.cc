@@ -116,7 +116,17 @@ TEST_CASE("a job that cannot work fails on every rank, with the values that are 
   }
   SECTION("the pool is empty") {
     scenario.fabric.switches[0].pool_bytes = 0;
+    scenario.jobs[0].aggregators = Aggregators::kSwitch;
     check_all_fail(scenario, Cause::kRefused, "pool of switch s0 (0 B) has no room");
+  }
+  SECTION("all pools are empty") {
+    scenario.fabric.switches[0].pool_bytes = 0;
+    for (Host& host : scenario.fabric.hosts) host.pool_bytes = 0;
+    check_all_fail(scenario, Cause::kRefused, "none of this job's hosts has room");
+  }
+  SECTION("choices of aggregators differ") {
+    scenario.jobs[0].ranks[1].claimed_aggregators = Aggregators::kServer;
+    check_all_fail(scenario, Cause::kMismatch, "says auto, but rank 1 (on h1) says server");
   }
 }
 

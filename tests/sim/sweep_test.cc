@@ -13,10 +13,7 @@ class ScenarioMaker {
     make_fabric(seed);
     const uint64_t jobs = 1 + random_.below(3);
     while (scenario.jobs.size() < jobs) make_job();
-    // The least reserves are sure to fit into three quarters of a pool.
-    const uint64_t reserves = jobs * scenario.fabric.controller().lanes * 2 * 4 / 3;
-    scenario.fabric.switches[0].pool_bytes =
-        (reserves + pick({0, 0, 3, 20, 200})) * payload_bytes();
+    make_pools(jobs);
     scenario.meddling = 0.1;
     if (random_.chance(0.35)) add_mishap();
   }
@@ -37,17 +34,38 @@ class ScenarioMaker {
     return scenario.fabric.hosts[random_.below(scenario.fabric.hosts.size())].name;
   }
 
-  void make_fabric(uint64_t seed) {
-    Fabric& fabric = scenario.fabric = star_fabric(static_cast<unsigned>(pick({1, 2, 3, 4, 8})));
-    fabric.seed = seed;
-    fabric.mtu = static_cast<uint16_t>(pick({1500, 1500, 1500, 9000}));
+  // The least reserves are sure to fit into three quarters of a pool. A switch may have less.
+  void make_pools(uint64_t jobs) {
+    const auto enough = [&](uint64_t lanes) {
+      return (jobs * lanes * 2 * 4 / 3 + pick({0, 0, 3, 20, 200})) * payload_bytes();
+    };
+    for (Host& host : scenario.fabric.hosts) host.pool_bytes = enough(1);
+    if (scenario.fabric.switches.empty()) return;
+    Switch& first = scenario.fabric.switches[0];
+    first.pool_bytes =
+        random_.chance(0.8) ? enough(first.lanes) : pick({0, 2, 4}) * payload_bytes();
+  }
+
+  void make_switches(Fabric& fabric) {
+    if (random_.chance(0.15)) {
+      fabric.switches.clear();
+      fabric.links.clear();
+      return fabric.add_default_links();
+    }
     fabric.switches[0].lanes = static_cast<uint16_t>(pick({1, 1, 2, 4}));
     fabric.switches[0].window_chunks = static_cast<uint16_t>(pick({1, 3, 16, 128}));
-    fabric.tenants = {{"t1", 3}};
     if (random_.chance(0.2)) {
       fabric.links[0].ends[1] = fabric.add_switch("edge").name;
       fabric.links.push_back({{"edge", "s0"}});
     }
+  }
+
+  void make_fabric(uint64_t seed) {
+    Fabric& fabric = scenario.fabric = star_fabric(static_cast<unsigned>(pick({1, 2, 3, 4, 8})));
+    fabric.seed = seed;
+    fabric.mtu = static_cast<uint16_t>(pick({1500, 1500, 1500, 9000}));
+    fabric.tenants = {{"t1", 3}};
+    make_switches(fabric);
     for (Link& link : fabric.links) {
       const auto chance = [&] { return static_cast<double>(pick({0, 1, 5, 5, 10})) / 100; };
       link.model = {pick({0, 1'000'000'000, 10'000'000'000}),
@@ -56,31 +74,61 @@ class ScenarioMaker {
     }
   }
 
-  Call make_call() {
-    Signature signature{.reproducible = random_.chance(0.3)};
+  Call make_call(uint64_t ranks) {
+    Signature signature;
+    if (random_.chance(0.7)) {
+      signature.kind = static_cast<CollectiveKind>(random_.below(kCollectiveNames.size()));
+    }
+    if (signature.kind == CollectiveKind::kBarrier) return {signature};
+    if (signature.has_root()) signature.root = static_cast<Rank>(random_.below(ranks));
+    signature.reproducible = signature.reduces() && random_.chance(0.3);
     do {
       signature.type = static_cast<DataType>(random_.below(kTypeNames.size()));
-      signature.op = static_cast<Op>(random_.below(kOpNames.size()));
+      if (signature.reduces()) signature.op = static_cast<Op>(random_.below(kOpNames.size()));
     } while (!is_supported(signature.type, signature.op));
+    signature.count = make_count(signature, ranks);
+    Call call{signature};
+    call.to = call.from = static_cast<Rank>(random_.below(ranks));
+    call.tag = static_cast<uint32_t>(random_.below(2));
+    return call;
+  }
+
+  uint64_t make_count(const Signature& signature, uint64_t ranks) {
     const uint64_t per_chunk = payload_bytes() / size_of(signature.type);
-    const uint64_t most_chunks = scenario.fabric.mtu == 1500 ? 40 : 8;
-    signature.count = pick({0, 1, per_chunk * (1 + random_.below(4)) + random_.below(3) - 1,
-                            random_.below(most_chunks * per_chunk)});
-    return {signature};
+    const bool has_blocks = signature.is_exchange() ||
+                            signature.kind == CollectiveKind::kReduceScatter ||
+                            signature.kind == CollectiveKind::kAllgather;
+    const uint64_t most_chunks = (scenario.fabric.mtu == 1500 ? 40 : 8) / (has_blocks ? ranks : 1);
+    const uint64_t whole_chunks = 1 + random_.below(std::min<uint64_t>(4, most_chunks));
+    return pick({0, 1, per_chunk * whole_chunks + random_.below(3) - 1,
+                 random_.below(most_chunks * per_chunk)});
+  }
+
+  // In a message, every rank sends to the one that is some steps on, and gets from as far back.
+  std::vector<Call> adapt(std::vector<Call> calls, uint64_t rank, uint64_t ranks) {
+    for (Call& call : calls) {
+      const uint64_t steps = call.to.value_or(0);
+      call.to = static_cast<Rank>((rank + steps) % ranks);
+      call.from = static_cast<Rank>((rank + ranks - steps) % ranks);
+      call.in_place = random_.chance(0.5);
+      call.compute_before = random_.chance(0.2) ? up_to(2ms) : 0ms;
+    }
+    return calls;
   }
 
   void make_job() {
+    const uint64_t ranks = pick({1, 2, 3, 5, 8});
     std::vector<Call> calls(random_.below(8));
-    for (Call& call : calls) call = make_call();
+    for (Call& call : calls) call = make_call(ranks);
     JobScript job{
         fmt::format("job{}", scenario.jobs.size()), {}, fmt::format("t{}", random_.below(2))};
     job.timeout = 30s;
-    for (uint64_t ranks = pick({1, 2, 3, 5, 8}); ranks > 0; --ranks) {
-      for (Call& call : calls) {
-        call.in_place = random_.chance(0.5);
-        call.compute_before = random_.chance(0.2) ? up_to(2ms) : 0ms;
-      }
-      job.ranks.push_back({any_host(), calls, up_to(3ms), static_cast<unsigned>(pick({1, 2, 8}))});
+    if (random_.chance(0.25)) {
+      job.aggregators = random_.chance(0.6) ? Aggregators::kSharded : Aggregators::kServer;
+    }
+    for (uint64_t rank = 0; rank < ranks; ++rank) {
+      job.ranks.push_back({any_host(), adapt(calls, rank, ranks), up_to(3ms),
+                           static_cast<unsigned>(pick({1, 2, 8}))});
     }
     scenario.jobs.push_back(job);
   }
@@ -95,10 +143,12 @@ class ScenarioMaker {
       victim.ending = {{when, kind == 0 ? Departure::kDied : Departure::kAborted}};
     } else if (kind < 4 && !victim.calls.empty()) {
       const size_t call = random_.below(victim.calls.size());
-      kind == 2 ? victim.calls.resize(call) : static_cast<void>(victim.calls[call] = make_call());
+      kind == 2 ? victim.calls.resize(call)
+                : static_cast<void>(victim.calls[call] = make_call(ranks.size()));
     } else {
       first_safe_job = scenario.jobs.size();
-      scenario.outages.push_back({kind == 4 ? any_host() : "s0", when});
+      scenario.outages.push_back(
+          {kind == 4 ? any_host() : scenario.fabric.controller().name, when});
       if (random_.chance(0.5)) scenario.outages[0].restart = when + up_to(100ms);
     }
   }

@@ -4,6 +4,7 @@
 
 #include "common/base/random.h"
 #include "common/os/clock.h"
+#include "host/client/courier.h"
 #include "host/client/pipeline.h"
 
 namespace weir {
@@ -11,26 +12,92 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr uint16_t kPayloadBytes = 1024;
+
 // Stands in for the fabric: the result of every byte is that byte plus one.
 void serve(AgentEnd agent, uint64_t collectives) {
+  agent.report_start({.payload_bytes = kPayloadBytes});
   for (uint64_t completed = 0; completed < collectives;) {
+    agent.announce();
     const auto submission = agent.take();
     if (!submission) {
       std::this_thread::yield();
       continue;
     }
-    const uint64_t end = submission->input.offset + submission->count;
+    const uint64_t end = submission->input.offset + submission->signature.count;
     for (uint64_t position = submission->input.offset; position < end;) {
-      const uint64_t chunk_end = std::min(end, position + kMaxPayloadBytes);
+      const uint64_t chunk_end = position + kPayloadBytes;
       while (agent.staged() < chunk_end) std::this_thread::yield();
       for (; position < chunk_end; ++position) ++agent.staging()[position % kStagingBytes];
-      agent.report(true, completed, position);
+      agent.report_progress(completed, position);
+      agent.announce();
     }
-    agent.report(true, ++completed, 0);
+    agent.report_progress(++completed, 0);
+  }
+  agent.announce();
+}
+
+// Carries each send to the receive that was posted after it. A ring's place is its address.
+void relay(AgentEnd agent, size_t messages) {
+  const auto take = [&] {
+    for (;; std::this_thread::yield()) {
+      if (const auto taken = agent.take_transfer()) return *taken;
+    }
+  };
+  const auto byte_of = [](const TransferSubmission& transfer, uint64_t offset) -> uint8_t& {
+    return std::bit_cast<uint8_t*>(transfer.data.offset)[offset % kTransferRingBytes];
+  };
+  for (; messages > 0; --messages) {
+    const auto [from, send] = take();
+    const auto [to, receive] = take();
+    for (uint64_t moved = 0; moved < send.signature.count; std::this_thread::yield()) {
+      const uint64_t end = std::min({send.signature.count, moved + kMaxPayloadBytes,
+                                     agent.allowed_bytes(from), agent.allowed_bytes(to)});
+      for (; moved < end; ++moved) byte_of(receive, moved) = byte_of(send, moved);
+      for (const TransferId id : {from, to}) agent.report_moved(id, moved);
+      agent.announce();
+    }
+    for (const TransferId id : {to, from}) agent.report_finished(id);
+    agent.announce();
+  }
+}
+
+template <class Queue>
+void work_until_empty(ClientEnd& client, Queue& queue) {
+  while (!queue.is_empty()) {
+    const uint32_t seen = client.events();
+    if (queue.advance()) continue;
+    const Time start = monotonic_now();
+    client.sleep(seen, 60s);
+    REQUIRE(monotonic_now() - start < 60s);
   }
 }
 
 }  // namespace
+
+TEST_CASE("messages of any size stream through their own rings") {
+  const auto shared = std::make_unique<ChannelLayout>();
+  ClientEnd client(*shared);
+  Courier courier(client, [] {
+    const auto ring = std::make_shared<std::vector<uint8_t>>(kTransferRingBytes);
+    return SharedBuffer{ring->data(), {.offset = std::bit_cast<uint64_t>(ring->data())}, ring};
+  });
+  const std::array sizes{0UL, 1UL, kTransferRingBytes, kTransferRingBytes + 1,
+                         4 * kTransferRingBytes + 5};
+  const std::jthread agent(relay, AgentEnd(*shared), sizes.size());
+  Random random(2);
+  for (const uint64_t size : sizes) {
+    std::vector<uint8_t> sent(size);
+    std::vector<uint8_t> received(size);
+    std::ranges::generate(sent, [&] { return static_cast<uint8_t>(random.next()); });
+    const auto left = std::make_shared<size_t>(2);
+    courier.post(courier.pack({Side::kSend, 0, 0, {size}, sent.data()}, {}), left);
+    courier.post(courier.pack({Side::kReceive, 0, 0, {size}, received.data()}, {}), left);
+    work_until_empty(client, courier);
+    CHECK(*left == 0);
+    CHECK((received == sent));
+  }
+}
 
 TEST_CASE("tensors of any size stream through the rings, and no wake-up is lost") {
   Random random(1);
@@ -46,16 +113,14 @@ TEST_CASE("tensors of any size stream through the rings, and no wake-up is lost"
 
   const auto shared = std::make_unique<ChannelLayout>();
   ClientEnd client(*shared);
-  Pipeline pipeline(client);
-  for (auto& tensor : outputs) pipeline.add({{.count = tensor.size()}, tensor, tensor});
-  const std::jthread agent(serve, AgentEnd(*shared), inputs.size());
-  while (!pipeline.is_empty()) {
-    const uint32_t seen = client.events();
-    if (pipeline.advance()) continue;
-    const Time start = monotonic_now();
-    client.sleep(seen, 60s);
-    REQUIRE(monotonic_now() - start < 60s);
+  Pipeline pipeline(client, 0, 1);
+  for (auto& tensor : outputs) {
+    const auto is_staged = static_cast<uint8_t>(!tensor.empty());
+    pipeline.add(
+        {{.signature = {tensor.size()}, .is_staged = is_staged}, tensor.data(), tensor.data()});
   }
+  const std::jthread agent(serve, AgentEnd(*shared), inputs.size());
+  work_until_empty(client, pipeline);
 
   for (auto& input : inputs) std::ranges::for_each(input, [](uint8_t& byte) { ++byte; });
   CHECK((outputs == inputs));
@@ -64,8 +129,11 @@ TEST_CASE("tensors of any size stream through the rings, and no wake-up is lost"
 TEST_CASE("a failure crosses with its cause and text") {
   const auto shared = std::make_unique<ChannelLayout>();
   const ClientEnd client(*shared);
-  const std::jthread agent(
-      [&] { AgentEnd(*shared).fail({Cause::kTimeout, 0, std::string(5000, 'x')}); });
+  const std::jthread agent([&] {
+    AgentEnd end(*shared);
+    end.report_failure({Cause::kTimeout, 0, std::string(5000, 'x')});
+    end.announce();
+  });
   for (uint32_t seen = client.events(); !client.failure(); seen = client.events())
     client.sleep(seen, 60s);
   CHECK(client.failure() == Failure{Cause::kTimeout, 0, std::string(kMaxControlTextBytes, 'x')});

@@ -9,6 +9,7 @@ namespace {
 using namespace std::chrono_literals;
 
 const std::string kSmall = "version = 1\n[[switch]]\nname = \"s\"\n[[host]]\nname = \"h\"\n";
+const std::string kHosts = "[[host]]\nname = 'a'\n[[host]]\nname = 'b'\n[[host]]\nname = 'c'\n";
 const std::string kLink = kSmall + "[[link]]\nends = [\"h\", \"s\"]\n";
 
 }  // namespace
@@ -33,7 +34,7 @@ TEST_CASE("every setting is read, and survives being written") {
       "duplicate = 0.1\nreorder = 1e-7\ncorrupt = 1\ndevice.'лист' = '0000:3b:00.0'\n"
       "[[tenant]]\nname = 'vision'\nweight = 2\n",
       "f");
-  const Switch& leaf = fabric.controller();
+  const Switch& leaf = fabric.switches[0];
   CHECK(std::tuple(fabric.mtu, fabric.udp_port, fabric.vdev, fabric.seed) ==
         std::tuple(1500, 5000, Vdev::kMemif, 9U));
   CHECK(std::tuple(leaf.pool_bytes, leaf.window_chunks, leaf.lanes, leaf.cpu, leaf.polling) ==
@@ -45,9 +46,32 @@ TEST_CASE("every setting is read, and survives being written") {
   CHECK(parse_fabric(format_fabric(fabric), "copy") == fabric);
 }
 
+TEST_CASE("with no switch, hosts are linked to each other or to an ordinary network") {
+  const Fabric mesh = parse_fabric(kHosts + "pool = '1M'", "f");
+  CHECK(mesh.controller().name == "a");
+  CHECK(mesh.hosts[2].pool_bytes == 1 << 20);
+  CHECK(mesh.links.size() == 3);
+  CHECK(parse_fabric(format_fabric(mesh), "copy") == mesh);
+
+  std::string text = kHosts;
+  for (const char host : {'a', 'b', 'c'}) {
+    text += fmt::format("[[link]]\nends = ['{0}']\ndevice.{0} = '0000:3b:00.0'\n", host);
+  }
+  const Fabric outside = parse_fabric(text, "f");
+  CHECK(outside.attachments("b").size() == 1);
+  CHECK(parse_fabric(format_fabric(outside), "copy") == outside);
+}
+
 TEST_CASE("a bad fabric file gets its file, line and cause") {
   const auto [text, line, cause] = GENERATE(table<std::string, int, std::string>({
-      {"", 1, "needs a [[switch]]"},
+      {"", 1, "needs a [[host]]"},
+      {kHosts + "[[link]]\nends = ['a', 'b']", 6, "no link leads from 'c' to 'a'"},
+      {kHosts + "[[link]]\nends = ['a', 'b']\n[[link]]\nends = ['b', 'a']", 10,
+       "already have a link"},
+      {kHosts + "[[link]]\nends = ['a', 'a']", 8, "closes a loop"},
+      {kHosts + "[[link]]\nends = ['a']\ndevice.a = 'net_null0'", 4, "no path leads from 'b'"},
+      {kHosts + "[[switch]]\nname = 's'\n[[link]]\nends = ['a', 'b']", 10, "with no switch"},
+      {kSmall + "[[link]]\nends = ['h', 's', 'h']", 7, "one or two"},
       {"version = 2\nnovelty = 1", 1, "upgrade Weir"},
       {"\n\nmtu = 100", 3, "from 1280 to 9600"},
       {"vdev = 'tap'", 1, "virtio or memif"},

@@ -11,6 +11,8 @@ namespace {
 
 using sim::Frame;
 
+constexpr Duration kTurn = std::chrono::microseconds(200);
+
 struct RecordingPorts final : Ports {
   Buffers& buffers() override { return heap; }
   Counters& counters() override { return tally; }
@@ -57,6 +59,50 @@ Frame scramble(Frame frame, Random& random) {
   return frame;
 }
 
+void post_some(Member& member, uint64_t seed, std::vector<uint8_t>& tensor, Time now) {
+  if (!member.can_post()) return;
+  const Duration timeout = std::chrono::hours(1);
+  Signature signature{10'000, static_cast<CollectiveKind>(seed % 5), DataType::kFloat16};
+  signature.reproducible = signature.reduces() && seed % 2 == 0;
+  member.post({signature, timeout, tensor.data(), tensor.data()}, now);
+
+  const Rank rank = member.membership().request().rank;
+  const Transfer message{.side = rank == 0 ? Side::kSend : Side::kReceive,
+                         .peer = static_cast<Rank>(1 - rank),
+                         .signature = {tensor.size(), CollectiveKind::kMessage},
+                         .data = tensor.data(),
+                         .timeout = timeout};
+  member.post(static_cast<TransferId>(now.time_since_epoch() / kTurn), message, now);
+}
+
+// Two hosts and a switch, each of which gets its own frames and scrambled copies of them.
+void run_with_nonsense(uint64_t seed, Aggregators aggregators,
+                       std::array<RecordingPorts, 3>& ports) {
+  const Fabric fabric = star_fabric(2);
+  Random random(seed);
+  std::vector<uint8_t> tensor(40'000);
+  HostCore first(fabric, fabric.hosts[0], seed, ports[0]);
+  HostCore second(fabric, fabric.hosts[1], ~seed, ports[1]);
+  SwitchCore fabric_switch(fabric, fabric.switches[0], ports[2]);
+  const std::array<Core*, 3> cores{&first, &second, &fabric_switch};
+  const std::array macs{fabric.hosts[0].address.mac, fabric.hosts[1].address.mac,
+                        fabric.switches[0].address.mac};
+  const std::array members{&first.join({"t", "j", 0, 2, std::chrono::hours(1), aggregators}, {}),
+                           &second.join({"t", "j", 1, 2, std::chrono::hours(1), aggregators}, {})};
+  for (Time now{}; now < Time(12 * kTurn); now += kTurn) {
+    for (Member* const member : members) post_some(*member, seed, tensor, now);
+    for (size_t from = 0; from < cores.size(); ++from) {
+      cores[from]->transmit(now);
+      for (const Frame& frame : std::exchange(ports[from].sent, {})) {
+        const auto to =
+            static_cast<size_t>(std::ranges::find(macs, load<Mac>(frame.data())) - macs.begin());
+        if (random.chance(0.2)) ports.at(to).deliver(*cores[to], scramble(frame, random), now);
+        ports.at(to).deliver(*cores[to], frame, now);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 TEST_CASE("a frame comes back as it was sent, whether its payload is shared or copied") {
@@ -76,8 +122,10 @@ TEST_CASE("a frame comes back as it was sent, whether its payload is shared or c
        13,
        14,
        15,
-       {uint64_t{1} << 40, CollectiveKind::kAllreduce, DataType::kBfloat16, Op::kMax, true},
-       256}};
+       {uint64_t{1} << 40, CollectiveKind::kReduce, DataType::kBfloat16, Op::kMax, true, 300},
+       256,
+       true,
+       301}};
   send_frame(ports, route, envelope, payload);
   send_frame(ports, route, envelope, SharedPayload(copy_to_packet(ports.heap, payload)));
   REQUIRE(ports.sent[0] == ports.sent[1]);
@@ -116,14 +164,19 @@ TEST_CASE("a frame that is cut short is dropped and counted") {
 TEST_CASE("control messages come back as they were sent, and never from a part") {
   const Failure failure{Cause::kTimeout, 9, "rank 3 never called it"};
   const std::vector<Control> messages{
-      {Token{1}, control::Join{3, 4, 1500, QueuePair{17}, 5, "tenant", "jöb", "h3"}},
+      {Token{1}, control::Join{3, 4, 1500, QueuePair{17}, 5, "tenant", "jöb", "h3",
+                               Aggregators::kServer, true, 2}},
       {Token{2}, control::Accept{0xdeadbeef}},
       {Token{3}, control::Alive{}},
-      {Token{4}, control::Leave{Departure::kTimedOut, 7, 8}},
+      {Token{4}, control::Leave{Departure::kFailed, 7, 8, Cause::kMismatch, "they disagree"}},
       {Token{5}, control::Wait{}},
-      {Token{6}, control::Offer{{{1, 2}, 4, 1024, 2, 64}, QueuePair{20}}},
+      {Token{6}, control::Offer{{{1, 2}, 4, 1024, 2, 64, Aggregators::kSharded, Detour::kPoolFull},
+                                QueuePair{20},
+                                3,
+                                {{route_to_switch().local, QueuePair{19}, true}}}},
       {Token{7}, control::Run{}},
-      {Token{8}, control::End{failure}},
+      {Token{8}, control::End{failure, {0, 9, kMaxRanks - 1}}},
+      {Token{9}, control::Report{12, true, {7, 8}}},
       {Token{UINT64_MAX}, control::Gone{failure}}};
   RecordingPorts ports;
   for (const Control& message : messages) {
@@ -135,6 +188,14 @@ TEST_CASE("control messages come back as they were sent, and never from a part")
   }
 }
 
+TEST_CASE("the longest control messages fit the least MTU") {
+  const Failure failure{.text = std::string(2 * kMaxControlTextBytes, 'x')};
+  RecordingPorts ports;
+  send_control(ports, route_to_switch(), {{}, control::End{failure, {kMaxRanks - 1}}});
+  send_control(ports, route_to_switch(), {{}, control::Offer{.seats = Roster(kSeatsPerOffer)}});
+  for (const Frame& frame : ports.sent) CHECK(frame.size() - kEthernetBytes <= kMinMtu);
+}
+
 TEST_CASE("payloads fit the MTU") {
   CHECK(payload_bytes_for(1500) == 1024);
   CHECK(payload_bytes_for(4500) == 4096);
@@ -142,35 +203,15 @@ TEST_CASE("payloads fit the MTU") {
 }
 
 TEST_CASE("nonsense with a valid ICRC stops neither core, and leaks no buffer") {
-  const Fabric fabric = star_fabric(1);
+  const Aggregators aggregators = GENERATE(Aggregators::kSwitch, Aggregators::kSharded);
   uint64_t malformed = 0;
   for (uint64_t seed = 0; seed < 300; ++seed) {
-    Random random(seed);
-    RecordingPorts up;
-    RecordingPorts down;
-    {
-      std::vector<uint8_t> tensor(40'000);
-      HostCore host(fabric, fabric.hosts[0], seed, up);
-      SwitchCore fabric_switch(fabric, fabric.controller(), down);
-      Member& member = host.join({"t", "j", 0, 1, std::chrono::hours(1)}, {});
-      const Signature signature{20'000, {}, DataType::kFloat16, Op::kSum, seed % 2 == 0};
-      for (Time now{}; now < Time(std::chrono::milliseconds(6));
-           now += std::chrono::microseconds(200)) {
-        if (member.can_post())
-          member.post({signature, std::chrono::hours(1), tensor.data(), tensor.data()}, now);
-        const auto carry = [&](Core& from, RecordingPorts& out, Core& to, RecordingPorts& in) {
-          from.transmit(now);
-          for (const Frame& frame : std::exchange(out.sent, {})) {
-            if (random.chance(0.3)) in.deliver(to, scramble(frame, random), now);
-            in.deliver(to, frame, now);
-          }
-        };
-        carry(host, up, fabric_switch, down);
-        carry(fabric_switch, down, host, up);
-      }
+    std::array<RecordingPorts, 3> ports;
+    run_with_nonsense(seed, aggregators, ports);
+    for (const RecordingPorts& node : ports) {
+      REQUIRE(node.heap.in_use() == 0);
+      malformed += node.tally.dropped(Drop::kMalformed);
     }
-    REQUIRE(up.heap.in_use() + down.heap.in_use() == 0);
-    malformed += up.tally.dropped(Drop::kMalformed) + down.tally.dropped(Drop::kMalformed);
   }
   CHECK(malformed > 300);
 }

@@ -106,9 +106,7 @@ int keep_fabric_up(const LaunchOptions& options) {
 
 int restart_node(const LaunchOptions& options) {
   const auto launcher = Socket::connect(FabricDir{options.dir}.launcher_socket());
-  if (!launcher || !launcher->send(options.restart)) {
-    throw Error("no fabric is up in {0}; start one with `weir up --dir {0}`", options.dir.string());
-  }
+  if (!launcher || !launcher->send(options.restart)) throw_no_fabric({options.dir});
   const auto answer = launcher->receive(seconds(90));
   if (!answer || answer->bytes.empty()) throw Error("the fabric's launcher did not answer");
   if (answer->bytes != kRestarted) throw Error("{}", answer->bytes);

@@ -1,8 +1,5 @@
 #include "tools/sim/application.h"
 
-#include "common/base/error.h"
-#include "tools/sim/oracle.h"
-
 namespace weir::sim {
 
 Application::Application(const JobScript& job, Rank rank, uint64_t job_seed, ResultChecker& checker,
@@ -21,8 +18,9 @@ bool Application::serve(HostCore& core, Time now) {
   if (outcome_.ended || now < Time(script_.start)) return false;
   if (member_ == nullptr) {
     const auto size = script_.claimed_size.value_or(static_cast<uint16_t>(job_.ranks.size()));
-    member_ = &core.join(
-        {job_.tenant, job_.name, script_.claimed_rank.value_or(rank_), size, job_.timeout}, now);
+    member_ = &core.join({job_.tenant, job_.name, script_.claimed_rank.value_or(rank_), size,
+                          job_.timeout, script_.claimed_aggregators.value_or(job_.aggregators)},
+                         now);
     return true;
   }
   collect(now);
@@ -41,16 +39,13 @@ bool Application::serve(HostCore& core, Time now) {
 }
 
 void Application::collect(Time now) {
-  for (size_t call = outcome_.completions.size(); call < member_->completed(); ++call) {
-    const Signature& signature = script_.calls[call].signature;
-    Tensors& tensors = in_flight_.front();
-    checker_.check_delivered(signature, seed_of(call), static_cast<uint32_t>(job_.ranks.size()),
-                             tensors.result());
-    if (!tensors.output.empty() && tensors.input != make_tensor(signature, seed_of(call), rank_)) {
-      throw Error("an out-of-place collective changed its input");
-    }
+  if (member_->has_started()) outcome_.plan = member_->plan();
+  while (const auto id = member_->take_finished())
+    --transfers_.extract(*id).mapped()->transfers_left;
+  while (!in_flight_.empty() && in_flight_.front().transfers_left == 0 &&
+         in_flight_.front().collectives_needed <= member_->completed()) {
     outcome_.completions.push_back(now.time_since_epoch());
-    outcome_.result_hashes.push_back(extend_crc(0, tensors.result()));
+    outcome_.result_hashes.push_back(in_flight_.front().check(checker_));
     in_flight_.pop_front();
   }
 }
@@ -69,11 +64,37 @@ bool Application::post(Time now) {
   if (now < computing_until_) return false;
   computing_until_.reset();
 
-  Tensors& tensors =
-      in_flight_.emplace_back(Tensors{make_tensor(call.signature, seed_of(next), rank_)});
-  if (!call.in_place) tensors.output.resize(tensors.input.size());
-  member_->post({call.signature, job_.timeout, tensors.input.data(), tensors.result().data()}, now);
+  Task& task = add_task(call);
+  TransferId id{};
+  for (Transfer transfer : task.transfers()) {
+    transfer.gate = task.collectives_needed;
+    transfer.timeout = job_.timeout;
+    while (!transfers_.emplace(id, &task).second) id = TransferId{static_cast<uint32_t>(id) + 1};
+    member_->post(id, transfer, now);
+    ++task.transfers_left;
+  }
+  if (const weir::Call* const collective = task.collective()) {
+    member_->post({collective->signature, job_.timeout, collective->input, collective->output},
+                  now);
+  }
   return true;
+}
+
+Task& Application::add_task(const Call& call) {
+  if (call.signature.kind == CollectiveKind::kMessage) {
+    const uint64_t send_seed = seed_of_next_message(Side::kSend, call.to, call.tag);
+    const uint64_t receive_seed = seed_of_next_message(Side::kReceive, call.from, call.tag);
+    return in_flight_.emplace_back(call, rank_, send_seed, receive_seed);
+  }
+  const Part part{call.signature, derive_seed(job_seed_, collectives_), rank_,
+                  static_cast<uint32_t>(job_.ranks.size())};
+  Task& task = in_flight_.emplace_back(part, call.in_place);
+  task.collectives_needed = ++collectives_;
+  return task;
+}
+
+uint64_t Application::seed_of_next_message(Side side, std::optional<Rank> peer, uint32_t tag) {
+  return derive_seed(derive_seed(~job_seed_, tag), messages_[{side, peer, tag}]++);
 }
 
 void Application::end(Departure departure, Time now) {
@@ -91,8 +112,7 @@ void Application::lose_agent(Time now) {
 
 uint64_t Application::fingerprint() const {
   uint64_t sum = member_ == nullptr ? 0 : member_->completed();
-  for (const Tensors& tensors : in_flight_)
-    sum += extend_crc(extend_crc(0, tensors.input), tensors.output);
+  for (const Task& task : in_flight_) sum += task.fingerprint();
   return sum;
 }
 

@@ -5,9 +5,8 @@
 #include <functional>
 
 #include "host/core/host_core.h"
-#include "tools/sim/checkers.h"
 #include "tools/sim/events.h"
-#include "tools/sim/scenario.h"
+#include "tools/sim/task.h"
 
 namespace weir::sim {
 
@@ -25,17 +24,11 @@ class Application {
   uint64_t fingerprint() const;
 
  private:
-  struct Tensors {
-    std::vector<uint8_t> input;
-    std::vector<uint8_t> output;  // empty when in place
-
-    std::vector<uint8_t>& result() { return output.empty() ? input : output; }
-  };
-
   void collect(Time now);
   bool post(Time now);
+  Task& add_task(const Call& call);
   void end(Departure departure, Time now);
-  uint64_t seed_of(size_t call) const { return derive_seed(job_seed_, call); }
+  uint64_t seed_of_next_message(Side side, std::optional<Rank> peer, uint32_t tag);
 
   const JobScript& job_;
   const RankScript& script_;
@@ -45,7 +38,10 @@ class Application {
   std::function<void(Time)> wake_host_;
   Member* member_ = nullptr;
   // Freed as soon as the core is done with them, so that a sanitizer sees any later touch.
-  std::deque<Tensors> in_flight_;
+  std::deque<Task> in_flight_;
+  std::map<TransferId, Task*> transfers_;
+  std::map<std::tuple<Side, std::optional<Rank>, uint32_t>, uint64_t> messages_;
+  uint64_t collectives_ = 0;
   std::optional<Time> computing_until_;
   RankOutcome outcome_;
 };

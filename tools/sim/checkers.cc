@@ -8,41 +8,44 @@ namespace weir::sim {
 
 void ResultChecker::check_sent(ConstBytes frame) {
   const auto sent = read_frame(frame);
-  if (!sent || sent->header.kind != Kind::kResult) return;
+  if (!sent || sent->header.kind != Kind::kResult || sent->payload.empty()) return;
   const Header& header = sent->header;
   const uint32_t hash = extend_crc(0, sent->payload);
   if (sent_.try_emplace({header.epoch, header.lane, header.chunk}, hash).first->second != hash) {
-    throw Error("same bits: chunk {} left the switch with two different results", header.chunk);
+    throw Error("same bits: chunk {} left its root with two different results", header.chunk);
   }
 }
 
 void ResultChecker::check_delivered(const Signature& signature, uint64_t seed, uint32_t ranks,
-                                    ConstBytes result) {
+                                    ConstBytes result, uint32_t block) {
   const uint32_t hash = extend_crc(0, result);
-  const auto [first, is_first] = delivered_.try_emplace(seed, hash);
+  const auto [first, is_first] = delivered_.try_emplace({seed, block}, hash);
   if (first->second != hash) throw Error("same bits: ranks differ on {}", to_string(signature));
   if (!is_first) return;
-  if (const auto fault = find_fault(signature, seed, ranks, result)) {
+  if (const auto fault = find_fault(signature, seed, ranks, result, block)) {
     throw Error("counted once: {}", *fault);
   }
 }
 
-void check_pool(const SwitchCore& core, const HeapBuffers& buffers, const Counters& counters) {
-  const Pool& pool = core.pool();
-  if (pool.committed() > pool.capacity() || buffers.in_use() > pool.committed() ||
+void check_pool(const Pool& pool, size_t buffers_held, const Counters& counters) {
+  if (pool.committed() > pool.capacity() || buffers_held > pool.committed() ||
       counters.slots_in_use > pool.committed()) {
-    throw Error("bounded pool: {} buffers and {} slots in use, {} committed, of {}",
-                buffers.in_use(), counters.slots_in_use, pool.committed(), pool.capacity());
+    throw Error("bounded pool: {} buffers and {} slots in use, {} committed, of {}", buffers_held,
+                counters.slots_in_use, pool.committed(), pool.capacity());
   }
 }
 
-void check_credit(const SwitchCore& core, ConstBytes sent_frame) {
+void check_credit(const Pool& pool, ConstBytes sent_frame) {
   const auto sent = read_frame(sent_frame);
-  if (!sent || sent->header.kind == Kind::kControl || sent->header.credit == 0) return;
+  if (!sent) return;
+  const Kind kind = sent->header.kind;
+  const bool gives_credit = kind == Kind::kResult || kind == Kind::kRequest ||
+                            kind == Kind::kCredit ||
+                            (kind == Kind::kAck && sent->header.credit != 0);
   const uint32_t granted = sent->header.credit - sent->header.mark;
-  if (granted > core.pool().committed()) {
+  if (gives_credit && granted > pool.committed()) {
     throw Error("bounded pool: credit for {} chunks, but {} slots committed", granted,
-                core.pool().committed());
+                pool.committed());
   }
 }
 
@@ -53,10 +56,9 @@ void check_drained(const std::string& node, const HeapBuffers& buffers, const Co
   }
 }
 
-void check_drained(const SwitchCore& core) {
-  if (core.pool().committed() != 0 || !core.jobs().empty()) {
-    throw Error("all comes back: {} jobs keep {} slots", core.jobs().size(),
-                core.pool().committed());
+void check_drained(const Pool& pool, const std::vector<JobStatus>& jobs) {
+  if (pool.committed() != 0 || !jobs.empty()) {
+    throw Error("all comes back: {} jobs keep {} slots", jobs.size(), pool.committed());
   }
 }
 

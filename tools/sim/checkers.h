@@ -5,7 +5,8 @@
 #include <map>
 #include <tuple>
 
-#include "switch/core/switch_core.h"
+#include "common/controller/job.h"
+#include "common/pool/pool.h"
 #include "tools/sim/heap_buffers.h"
 
 namespace weir::sim {
@@ -13,26 +14,26 @@ namespace weir::sim {
 // Every contribution counts exactly once, and all ranks get the same bits.
 class ResultChecker {
  public:
-  // Every result that leaves a switch, first copies and resent ones alike.
+  // Every result that leaves a node, first copies and resent ones alike.
   void check_sent(ConstBytes frame);
   void forget_sent() { sent_.clear(); }
 
-  // Every tensor that a rank gets back. The seed names the job and the collective.
-  void check_delivered(const Signature& signature, uint64_t seed, uint32_t ranks,
-                       ConstBytes result);
+  // Every reduced block that a rank gets back. The seed names the job and the collective.
+  void check_delivered(const Signature& signature, uint64_t seed, uint32_t ranks, ConstBytes result,
+                       uint32_t block = 0);
 
  private:
   std::map<std::tuple<Epoch, uint16_t, uint32_t>, uint32_t> sent_;
-  std::map<uint64_t, uint32_t> delivered_;
+  std::map<std::pair<uint64_t, uint32_t>, uint32_t> delivered_;
 };
 
-// Credit never exceeds the pool, and a switch holds no data that it has not granted room for.
-void check_pool(const SwitchCore& core, const HeapBuffers& buffers, const Counters& counters);
-void check_credit(const SwitchCore& core, ConstBytes sent_frame);
+// Credit never exceeds the pool, and a node holds no data that it has not granted room for.
+void check_pool(const Pool& pool, size_t buffers_held, const Counters& counters);
+void check_credit(const Pool& pool, ConstBytes sent_frame);
 
 // Every slot and buffer has come back.
 void check_drained(const std::string& node, const HeapBuffers& buffers, const Counters& counters);
-void check_drained(const SwitchCore& core);
+void check_drained(const Pool& pool, const std::vector<JobStatus>& jobs);
 
 // A damaged, stale or foreign frame changes nothing.
 void check_unchanged(const std::string& node, uint64_t fingerprint_before,

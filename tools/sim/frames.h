@@ -13,7 +13,8 @@ struct WeirFrame {
   ConstBytes payload;
 
   bool is_chunk() const {
-    return header.kind == Kind::kContribution || header.kind == Kind::kResult;
+    return header.kind == Kind::kContribution || header.kind == Kind::kResult ||
+           header.kind == Kind::kPiece;
   }
 };
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "common/base/random.h"
 #include "common/reduce/reference.h"
 
@@ -49,24 +51,64 @@ bool is_right(const Signature& signature, uint64_t seed, uint32_t ranks, uint64_
          widened(narrowed<T>(reference_reduce(signature.op, ranks, value_of)));
 }
 
+uint64_t start_of(uint32_t block) { return uint64_t{block} << 32; }
+
+void append(std::vector<uint8_t>& to, const Part& part, uint32_t from, uint32_t block) {
+  Signature piece = part.signature;
+  piece.count = part.count_between(from, block);
+  std::ranges::copy(make_tensor(piece, part.seed, from, block), std::back_inserter(to));
+}
+
 }  // namespace
 
-std::vector<uint8_t> make_tensor(const Signature& signature, uint64_t seed, uint32_t rank) {
+uint64_t Part::count_between(uint32_t from, uint32_t to) const {
+  if (signature.kind != CollectiveKind::kAlltoallv) return signature.count;
+  Random random(derive_seed(seed, start_of(from) + to));
+  return random.chance(0.2) ? 0 : random.below(2 * signature.count + 1);
+}
+
+std::vector<uint8_t> Part::input() const {
+  using enum CollectiveKind;
+  const CollectiveKind kind = signature.kind;
+  std::vector<uint8_t> bytes;
+  if ((kind == kBroadcast || kind == kScatter) && rank != signature.root) return bytes;
+  const bool has_one_for_each = kind == kReduceScatter || kind >= kScatter;
+  for (uint32_t block = 0; block < (has_one_for_each ? ranks : 1); ++block) {
+    append(bytes, *this, rank, block);
+  }
+  return bytes;
+}
+
+std::vector<uint8_t> Part::expected_output() const {
+  using enum CollectiveKind;
+  const CollectiveKind kind = signature.kind;
+  std::vector<uint8_t> bytes;
+  if (kind == kGather && rank != signature.root) return bytes;
+  for (uint32_t from = 0; from < ranks; ++from) {
+    if ((kind == kBroadcast || kind == kScatter) && from != signature.root) continue;
+    append(bytes, *this, from, kind >= kScatter ? rank : 0);
+  }
+  return bytes;
+}
+
+std::vector<uint8_t> make_tensor(const Signature& signature, uint64_t seed, uint32_t rank,
+                                 uint32_t block) {
   std::vector<uint8_t> tensor(signature.bytes());
   with_element_type(signature.type, [&]<class T>(T) {
     for (uint64_t i = 0; i < signature.count; ++i) {
-      store(&tensor[i * sizeof(T)], element_at<T>(signature.op, seed, rank, i));
+      store(&tensor[i * sizeof(T)], element_at<T>(signature.op, seed, rank, start_of(block) + i));
     }
   });
   return tensor;
 }
 
 std::optional<std::string> find_fault(const Signature& signature, uint64_t seed, uint32_t ranks,
-                                      ConstBytes result) {
+                                      ConstBytes result, uint32_t block) {
   std::optional<std::string> fault;
   with_element_type(signature.type, [&]<class T>(T) {
     for (uint64_t i = 0; i < signature.count && !fault; ++i) {
-      if (is_right<T>(signature, seed, ranks, i, &result[i * sizeof(T)])) continue;
+      if (is_right<T>(signature, seed, ranks, start_of(block) + i, &result[i * sizeof(T)]))
+        continue;
       fault = fmt::format("element {} of {} is wrong", i, to_string(signature));
     }
   });

@@ -1,4 +1,5 @@
-// The tensors of simulated ranks, and what their reduction must be.
+// The tensors of simulated ranks, and what their collectives must give. It shares no code with
+// the cores: it works from the definition of each collective.
 #pragma once
 
 #include <optional>
@@ -12,11 +13,27 @@ namespace weir::sim {
 
 // Floats lie well away from zero and fill their mantissas: the order of additions shows in the
 // last bits, while a contribution that is missing or doubled shows far above them.
-std::vector<uint8_t> make_tensor(const Signature& signature, uint64_t seed, uint32_t rank);
+std::vector<uint8_t> make_tensor(const Signature& signature, uint64_t seed, uint32_t rank,
+                                 uint32_t block = 0);
 
-// What is wrong with a result, if anything. Integers and reproducible results must match a scalar
-// reduction in rank order bit for bit; other floats an fp64 one, to within rounding.
+// What is wrong with the reduction of one block, if anything. Integers and reproducible results
+// must match a scalar reduction in rank order bit for bit; other floats an fp64 one, to within
+// rounding.
 std::optional<std::string> find_fault(const Signature& signature, uint64_t seed, uint32_t ranks,
-                                      ConstBytes result);
+                                      ConstBytes result, uint32_t block = 0);
+
+// One rank's part in one collective. In an alltoallv, the signature's count only sets the scale.
+struct Part {
+  Signature signature;
+  uint64_t seed = 0;
+  uint32_t rank = 0;
+  uint32_t ranks = 0;
+
+  uint64_t count_between(uint32_t from, uint32_t to) const;
+  std::vector<uint8_t> input() const;
+
+  // For a collective that combines nothing.
+  std::vector<uint8_t> expected_output() const;
+};
 
 }  // namespace weir::sim

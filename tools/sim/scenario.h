@@ -16,6 +16,10 @@ struct Call {
   Signature signature;
   bool in_place = true;
   Duration compute_before{};
+  // For a message: a send, a receive, or both at once.
+  std::optional<Rank> to;
+  std::optional<Rank> from;
+  uint32_t tag = 0;
 };
 
 struct RankScript {
@@ -28,6 +32,7 @@ struct RankScript {
   // What it claims when it joins, where that is not the truth.
   std::optional<Rank> claimed_rank;
   std::optional<uint16_t> claimed_size;
+  std::optional<Aggregators> claimed_aggregators;
 };
 
 struct JobScript {
@@ -35,6 +40,7 @@ struct JobScript {
   std::vector<RankScript> ranks;
   std::string tenant{kDefaultTenant};
   Duration timeout = std::chrono::minutes(30);
+  Aggregators aggregators = Aggregators::kAuto;
 };
 
 struct Outage {
@@ -61,6 +67,7 @@ struct RankOutcome {
   std::vector<uint32_t> result_hashes;
   std::optional<Failure> failure;
   std::optional<Duration> ended;
+  std::optional<Plan> plan;
 };
 
 struct Outcome {

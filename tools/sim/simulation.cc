@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "common/base/error.h"
+#include "switch/core/switch_core.h"
 #include "tools/sim/application.h"
 #include "tools/sim/meddler.h"
 
@@ -19,6 +20,11 @@ struct Machine {
   std::unique_ptr<SwitchCore> switch_core;
   std::unique_ptr<HostCore> host_core;
   std::vector<Application*> applications;
+
+  const Pool& pool() const { return switch_core ? switch_core->pool() : host_core->pool(); }
+  size_t buffers_held() const {
+    return node->buffers().in_use() - (host_core ? host_core->looped_frames() : 0);
+  }
 };
 
 class Simulation {
@@ -41,7 +47,8 @@ class Simulation {
     }
     for (auto& [name, machine] : machines_) {
       check_drained(name, machine.node->buffers(), machine.node->counters());
-      if (machine.switch_core) check_drained(*machine.switch_core);
+      if (machine.switch_core) check_drained(machine.pool(), machine.switch_core->jobs());
+      if (machine.host_core) check_drained(machine.pool(), machine.host_core->jobs());
       if (machine.host_core && machine.host_core->member_count() > 0) {
         throw Error("all comes back: {} keeps a member", name);
       }
@@ -72,23 +79,20 @@ class Simulation {
   }
 
   Node::Hooks hooks_for(Machine& machine) {
-    return {.on_send = [&](Attachment from, Frame frame,
-                           Time arrival) { carry(machine, from, std::move(frame), arrival); },
-            .on_receive = [&](PortId port, ConstBytes frame) { meddle(machine, port, frame); },
-            .serve = [&] { return serve(machine); },
-            .after_event =
-                [&] {
-                  if (!machine.switch_core) return;
-                  check_pool(*machine.switch_core, machine.node->buffers(),
-                             machine.node->counters());
-                }};
+    return {
+        .on_send = [&](Attachment from, Frame frame,
+                       Time arrival) { carry(machine, from, std::move(frame), arrival); },
+        .on_receive = [&](PortId port, ConstBytes frame) { meddle(machine, port, frame); },
+        .serve = [&] { return serve(machine); },
+        .after_event =
+            [&] { check_pool(machine.pool(), machine.buffers_held(), machine.node->counters()); }};
   }
 
   void boot(Machine& machine) {
+    if (machine.name == fabric_.controller().name) results_.forget_sent();
     if (const Switch* const self = fabric_.find_switch(machine.name)) {
       machine.switch_core = std::make_unique<SwitchCore>(fabric_, *self, *machine.node);
       machine.node->set_core(machine.switch_core.get());
-      results_.forget_sent();
       return;
     }
     Fabric believed = fabric_;
@@ -144,9 +148,9 @@ class Simulation {
     const int64_t stamp = arrival.time_since_epoch().count();
     outcome_.trace_hash = extend_crc(outcome_.trace_hash ^ static_cast<uint32_t>(stamp),
                                      ConstBytes(frame).first(frame.size() - kIcrcBytes));
-    if (sender.name == fabric_.controller().name) {
+    if (is_own(sender, frame)) {
       results_.check_sent(frame);
-      check_credit(*sender.switch_core, frame);
+      check_credit(sender.pool(), frame);
     }
     if (frame.size() > scenario_.longest_frame) return;
     const LinkEnd to = link_ends_[from.link][1 - from.side];
@@ -154,9 +158,18 @@ class Simulation {
                [to, frame = std::move(frame)] { to.machine->node->arrive(to.port, frame); });
   }
 
+  // A switch only forwards the frames that do not have its address, at this offset.
+  bool has_address_of(const Machine& machine, ConstBytes frame, size_t offset) const {
+    const Switch* const node = fabric_.find_switch(machine.name);
+    return node == nullptr || load<Mac>(&frame[offset]) == node->address.mac;
+  }
+  bool is_own(const Machine& sender, ConstBytes frame) const {
+    return has_address_of(sender, frame, sizeof(Mac));
+  }
+
   void meddle(Machine& machine, PortId port, ConstBytes frame) {
-    const bool only_forwards = machine.switch_core && machine.name != fabric_.controller().name;
-    const auto intruder = only_forwards ? std::nullopt : machine.meddler.intruder_for(frame);
+    if (!has_address_of(machine, frame, 0)) return;
+    const auto intruder = machine.meddler.intruder_for(frame);
     if (!intruder) return;
     const uint64_t before = fingerprint(machine);
     machine.node->inject(port, *intruder);

@@ -56,25 +56,53 @@ std::string describe_links(const Json& ports) {
 
 Row node_row(const std::string& name, const Json& node) {
   if (node.contains("down")) return {name, "down"};
-  const bool has_pool = node.contains("pool_slots");
   return {name,
           describe_links(node["ports"]),
           node["chunks_aggregated"].dump(),
           format_size(node["bytes_aggregated"]),
-          has_pool ? node["slots_in_use"].dump() + "/" + node["pool_slots"].dump() : "-",
+          node["slots_in_use"].dump() + "/" + node["pool_slots"].dump(),
           format_size(node["rx_bytes"]),
           format_size(node["tx_bytes"]),
           node["retransmits"].dump(),
           describe_drops(node["drops"])};
 }
 
+std::string describe_detour(const std::string& reason) {
+  if (reason == "no_pool") return "the switch has no pool";
+  if (reason == "pool_full") return "the switch's pool was full";
+  return reason == "no_switch" ? "there is no switch" : "the job asked";
+}
+
+std::string describe_plan(const std::string& controller, const Json& plan) {
+  const std::string shape =
+      fmt::format("{} x {} B", plan["lanes"].dump(), plan["payload_bytes"].dump());
+  if (!plan.contains("reason"))
+    return fmt::format("{} on {}, {}", plan["epoch"].dump(), controller, shape);
+  const std::vector<std::string> roots = plan["roots"];
+  return fmt::format("{} on {}, {} ({})", plan["epoch"].dump(),
+                     roots.size() == 1 ? roots[0] : fmt::format("{} hosts", roots.size()), shape,
+                     describe_detour(plan["reason"]));
+}
+
+Row path_row(const std::string& host, const Json& node) {
+  std::vector<std::string> reasons;
+  for (const auto& [reason, bytes] : node["agent_bytes_by_reason"].items()) {
+    if (bytes != 0)
+      reasons.push_back(fmt::format("{}: {}", format_size(bytes), describe_detour(reason)));
+  }
+  const Json& paths = node["bytes_by_path"];
+  return {host, format_size(paths["switch"]), format_size(paths["direct"]),
+          format_size(paths["agents"]),
+          reasons.empty() ? "-" : fmt::to_string(fmt::join(reasons, "; "))};
+}
+
+std::string format_unless_empty(const std::vector<Row>& rows) {
+  return rows.size() > 1 ? "\n" + format_table(rows) : "";
+}
+
 Row job_row(const std::string& node, const Json& job) {
   const std::vector<Rank> waiting_for = job["waiting_for"];
-  const std::string plan =
-      job.contains("plan")
-          ? fmt::format("{} on {}, {} x {} B", job["plan"]["epoch"].dump(), node,
-                        job["plan"]["lanes"].dump(), job["plan"]["payload_bytes"].dump())
-          : "-";
+  const std::string plan = job.contains("plan") ? describe_plan(node, job["plan"]) : "-";
   return {job["name"],
           job["tenant"],
           job["ranks"].dump(),
@@ -91,13 +119,15 @@ std::string format_status(const Json& status) {
       {"node", "state", "chunks", "summed", "slots", "received", "sent", "resent", "drops"}};
   std::vector<Row> jobs{
       {"job", "tenant", "ranks", "state", "epoch, lanes x payload", "collectives", "waits for"}};
+  std::vector<Row> paths{{"host", "via switch", "direct", "via agents", "why"}};
   for (const char* group : {"switches", "hosts"}) {
     for (const auto& [name, node] : status[group].items()) {
       nodes.push_back(node_row(name, node));
+      if (node.contains("bytes_by_path")) paths.push_back(path_row(name, node));
       for (const Json& job : node.value("jobs", Json::array())) jobs.push_back(job_row(name, job));
     }
   }
-  return format_table(nodes) + (jobs.size() > 1 ? "\n" + format_table(jobs) : "");
+  return format_table(nodes) + format_unless_empty(paths) + format_unless_empty(jobs);
 }
 
 }  // namespace weir

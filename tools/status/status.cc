@@ -66,10 +66,12 @@ Json fabric_status(const FabricDir& dir, const Fabric& fabric) {
   return status;
 }
 
+void throw_no_fabric(const FabricDir& dir) {
+  throw Error("no fabric is up in {0}; start one with `weir up --dir {0}`", dir.path.string());
+}
+
 Fabric running_fabric(const FabricDir& dir) {
-  if (!std::filesystem::exists(dir.fabric_file())) {
-    throw Error("no fabric is up in {0}; start one with `weir up --dir {0}`", dir.path.string());
-  }
+  if (!std::filesystem::exists(dir.fabric_file())) throw_no_fabric(dir);
   return parse_fabric(read_file(dir.fabric_file()), dir.fabric_file());
 }
 

@@ -18,6 +18,8 @@ std::optional<Json> node_status(const FabricDir& dir, const std::string& node,
 
 Json fabric_status(const FabricDir& dir, const Fabric& fabric);
 
+[[noreturn]] void throw_no_fabric(const FabricDir& dir);
+
 // The fabric that `weir up` or `weir run` is running in this folder. Throws if there is none.
 Fabric running_fabric(const FabricDir& dir);
 

@@ -1,4 +1,4 @@
-// What the controller asks of the node that aggregates. A job is known by its epoch.
+// What the controller asks of the switch that aggregates. A job is known by its epoch.
 #pragma once
 
 #include <optional>

@@ -1,5 +1,6 @@
 // Rendezvous: sorts joining ranks into jobs, and gives each complete job an epoch and a plan.
-// It is driven by messages and time alone, and all its state is soft.
+// It is driven by messages and time alone, and all its state is soft. It runs in the first switch,
+// or in the first host's agent where there is no switch.
 #pragma once
 
 #include <list>
@@ -7,25 +8,19 @@
 #include <string>
 #include <utility>
 
-#include "switch/controller/job.h"
+#include "common/controller/job.h"
+#include "common/controller/planner.h"
 
 namespace weir {
 
-struct ControllerConfig {
-  std::string name;
-  uint16_t id = 0;
-  uint16_t mtu = 0;
-  uint16_t lanes = 1;
-  uint16_t window_chunks = 1;
-  uint64_t pool_bytes = 0;
-};
-
 class Controller {
  public:
-  Controller(ControllerConfig config, DataPlane& data_plane, Ports& ports)
+  // `data_plane` is null in an agent.
+  Controller(ControllerConfig config, DataPlane* data_plane, Ports& ports)
       : config_(std::move(config)), data_plane_(data_plane), ports_(ports) {}
 
-  void receive(const Message& message, Time now);
+  // Takes a message that `is_for_controller`.
+  void receive(const Control& message, const Route& reply_route, Time now);
 
   // Returns the next deadline.
   Time tick(Time now);
@@ -36,7 +31,7 @@ class Controller {
   using MemberKey = std::pair<Ipv4, Token>;
   using JobKey = std::pair<std::string, std::string>;  // tenant and name
 
-  struct Seat {
+  struct Place {
     Job* job;
     Rank rank;
   };
@@ -44,15 +39,15 @@ class Controller {
   void welcome(const Control& message, const Route& route);
   Job* job_for(const control::Join& join);
   void contest(const Job& job, const Control& message, const Route& route);
-  void plan(Job& job, uint16_t ranks);
+  void plan(Job& job, const control::Join& last);
   void forget_old_jobs();
 
   ControllerConfig config_;
-  DataPlane& data_plane_;
+  DataPlane* data_plane_;
   Ports& ports_;
   std::list<Job> jobs_;
   std::map<JobKey, Job*> latest_;
-  std::map<MemberKey, Seat> seats_;
+  std::map<MemberKey, Place> seats_;
   // Newcomers for a rank that is taken, and how many heartbeats they have waited.
   std::map<MemberKey, unsigned> contenders_;
   uint32_t highest_epoch_ = 0;

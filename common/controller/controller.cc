@@ -1,8 +1,6 @@
-#include "switch/controller/controller.h"
+#include "common/controller/controller.h"
 
 #include <fmt/core.h>
-
-#include "common/base/units.h"
 
 namespace weir {
 namespace {
@@ -13,40 +11,30 @@ constexpr size_t kMaxSeats = 1 << 16;
 // Long enough for the agent of a killed predecessor to have said so, or to have fallen silent.
 constexpr unsigned kContestHeartbeats = 5;
 
-bool is_from_agent(const Control& message) {
-  return std::holds_alternative<control::Join>(message.body) ||
-         std::holds_alternative<control::Accept>(message.body) ||
-         std::holds_alternative<control::Alive>(message.body) ||
-         std::holds_alternative<control::Leave>(message.body);
-}
-
 }  // namespace
 
-void Controller::receive(const Message& message, Time now) {
-  const auto control = parse_control(message.payload.bytes());
-  if (!control || !is_from_agent(*control)) return ports_.counters().drop(Drop::kMalformed);
-  const Route& route = message.reply_route;
+void Controller::receive(const Control& message, const Route& reply_route, Time now) {
   if (next_tick_ == kNever) next_tick_ = now + kHeartbeatInterval;
 
-  if (const auto seat = seats_.find({route.remote.ip, control->token}); seat != seats_.end()) {
-    seat->second.job->receive(seat->second.rank, *control);
-  } else if (std::holds_alternative<control::Join>(control->body)) {
-    welcome(*control, route);
+  if (const auto seat = seats_.find({reply_route.remote.ip, message.token}); seat != seats_.end()) {
+    seat->second.job->receive(seat->second.rank, message);
+  } else if (std::holds_alternative<control::Join>(message.body)) {
+    welcome(message, reply_route);
   } else {
     const Failure forgotten{
         Cause::kUnreachable, 0,
-        fmt::format("switch {} does not know this job: it was restarted, or gave this host up",
-                    config_.name)};
-    send_control(ports_, route, {control->token, control::Gone{forgotten}});
+        fmt::format("{} does not know this job: it was restarted, or gave this host up",
+                    config_.title)};
+    send_control(ports_, reply_route, {message.token, control::Gone{forgotten}});
   }
 }
 
 void Controller::welcome(const Control& message, const Route& route) {
   const auto& join = std::get<control::Join>(message.body);
   if (seats_.size() + contenders_.size() >= kMaxSeats) {
-    const Failure full{Cause::kRefused, 0,
-                       fmt::format("switch {} has its limit of {} ranks; try again later",
-                                   config_.name, kMaxSeats)};
+    const Failure full{
+        Cause::kRefused, 0,
+        fmt::format("{} has its limit of {} ranks; try again later", config_.title, kMaxSeats)};
     return send_control(ports_, route, {message.token, control::Gone{full}});
   }
   Job& job = *job_for(join);
@@ -57,18 +45,18 @@ void Controller::welcome(const Control& message, const Route& route) {
   seats_[{route.remote.ip, message.token}] = {&job, join.rank};
   if (join.mtu != config_.mtu) {
     job.fail({Cause::kMismatch, 0,
-              fmt::format("host {} (rank {}) has MTU {}, but switch {} has MTU {}; start all nodes "
+              fmt::format("host {} (rank {}) has MTU {}, but {} has MTU {}; start all nodes "
                           "from the same fabric file",
-                          join.host, join.rank, join.mtu, config_.name, config_.mtu)});
+                          join.host, join.rank, join.mtu, config_.title, config_.mtu)});
   }
-  if (job.needs_plan()) return plan(job, join.ranks);
+  if (job.needs_plan()) return plan(job, join);
   job.receive(join.rank, message);
 }
 
 Job* Controller::job_for(const control::Join& join) {
   Job*& latest = latest_[{join.tenant, join.job}];
   if (latest == nullptr || !latest->is_open_to(join)) {
-    latest = &jobs_.emplace_back(join, config_.name, data_plane_, ports_);
+    latest = &jobs_.emplace_back(join, config_.title, ports_);
   }
   return latest;
 }
@@ -87,18 +75,24 @@ void Controller::contest(const Job& job, const Control& message, const Route& ro
   send_control(ports_, route, {message.token, control::Gone{taken}});
 }
 
-void Controller::plan(Job& job, uint16_t ranks) {
-  const Plan plan{.epoch = {++highest_epoch_, config_.id},
-                  .ranks = ranks,
-                  .payload_bytes = static_cast<uint16_t>(payload_bytes_for(config_.mtu)),
-                  .lanes = config_.lanes,
-                  .window_chunks = config_.window_chunks};
-  if (job.offer(plan)) return;
-  const uint64_t needed = uint64_t{plan.payload_bytes} * plan.lanes * kSlotsPerReservedChunk;
+void Controller::plan(Job& job, const control::Join& last) {
+  const Aggregators wanted = last.aggregators;
+  const Plan in_switch = plan_in_switch(config_, {++highest_epoch_, config_.id}, last.ranks);
+  const bool tries_switch = wanted == Aggregators::kAuto || wanted == Aggregators::kSwitch;
+  if (tries_switch && data_plane_ != nullptr && job.offer_in(*data_plane_, in_switch)) return;
+  if (wanted == Aggregators::kSwitch) {
+    return job.fail({Cause::kRefused, 0,
+                     explain_no_slots(config_) + ", or allow agents with WEIR_AGGREGATORS=auto"});
+  }
+  Roster roster = job.candidates();
+  const auto in_agents =
+      tries_switch ? plan_in_agents(in_switch, Aggregators::kSharded, why_no_slots(config_), roster)
+                   : plan_in_agents(in_switch, wanted, Detour::kRequested, roster);
+  if (in_agents) return job.offer(*in_agents, std::move(roster));
   job.fail({Cause::kRefused, 0,
-            fmt::format("the pool of switch {} ({}) has no room for this job's reserve of {}; "
-                        "raise `pool`, or wait for another job to end",
-                        config_.name, format_size(config_.pool_bytes), format_size(needed))});
+            fmt::format("none of this job's hosts has room in its `pool`{}",
+                        tries_switch ? ", and " + explain_no_slots(config_)
+                                     : "; raise that, or set WEIR_AGGREGATORS=auto")});
 }
 
 Time Controller::tick(Time now) {

@@ -1,4 +1,4 @@
-#include "switch/pool/fair_share.h"
+#include "common/pool/fair_share.h"
 
 namespace weir {
 

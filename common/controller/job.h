@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
+#include "common/controller/data_plane.h"
 #include "common/wire/control.h"
-#include "switch/controller/data_plane.h"
 
 namespace weir {
 
@@ -18,6 +18,7 @@ struct JobStatus {
   uint16_t ranks = 0;
   std::map<Rank, std::string> hosts;
   std::optional<Plan> plan;
+  std::vector<std::string> roots;  // the hosts that aggregate
   int64_t collectives = 0;
   int64_t chunks_granted = 0;
   std::vector<Rank> waiting_for;
@@ -26,7 +27,7 @@ struct JobStatus {
 
 class Job {
  public:
-  Job(const control::Join& first, std::string switch_name, DataPlane& data_plane, Ports& ports);
+  Job(const control::Join& first, std::string controller, Ports& ports);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   ~Job();
@@ -39,13 +40,15 @@ class Job {
   void add(const control::Join& join, Token token, const Route& route);
   bool needs_plan() const { return !failure_ && !plan_ && members_.size() == ranks_; }
 
-  // False if the pool has no room.
-  bool offer(const Plan& plan);
+  // All ranks, with those as roots whose hosts have slots.
+  Roster candidates() const;
+  void offer(const Plan& plan, Roster roster);
+  // False if the switch's pool has no room.
+  bool offer_in(DataPlane& data_plane, const Plan& plan);
 
   // Takes a member's message, and answers it.
   void receive(Rank rank, const Control& message);
 
-  // Of two failures, the one that reaches back further stands.
   void fail(Failure failure);
 
   // Once per heartbeat interval.
@@ -62,11 +65,14 @@ class Job {
     Route route;
     QueuePair queue_pair{};
     unsigned silent_heartbeats = 0;
+    std::optional<uint64_t> reports_at_timeout;
     bool has_accepted = false;
     bool has_left = false;
   };
 
   void accept(Member& member, uint32_t plan_hash);
+  void take_leave(Member& member, const control::Leave& leave);
+  bool has_fresh_report(Member& timed_out) const;
   void depart(Member& member, Failure failure);
   void answer(const Member& member);
   void answer_all();
@@ -75,21 +81,31 @@ class Job {
 
   Failure explain(const Member& member, const control::Leave& leave) const;
   std::string explain_timeout(uint64_t collective) const;
-  std::string describe(const std::vector<Rank>& ranks) const;
-  std::vector<Rank> absent_ranks() const;
-  const Aggregator* aggregator() const { return plan_ ? data_plane_.find(plan_->epoch) : nullptr; }
+  Holdup holdup_of(uint64_t collective) const;
+  std::string describe(const Ranks& ranks) const;
+  Ranks absent_ranks() const;
+  bool is_running() const { return accepted_ == ranks_; }
+  const Aggregator* aggregator() const {
+    return data_plane_ != nullptr ? data_plane_->find(epoch_) : nullptr;
+  }
 
   std::string name_;
   std::string tenant_;
   uint16_t ranks_;
-  std::string switch_name_;
-  DataPlane& data_plane_;
+  std::string controller_;
   Ports& ports_;
 
   std::map<Rank, Member> members_;
   size_t present_ = 0;
   size_t accepted_ = 0;
   std::optional<Plan> plan_;
+  Epoch epoch_;
+  Roster roster_;
+  uint32_t plan_hash_ = 0;
+  DataPlane* data_plane_ = nullptr;  // null unless the plan is in the switch
+  control::Report report_;           // the latest, if it is not
+  uint64_t reports_ = 0;
+  Ranks departed_;
   std::optional<Failure> failure_;
   unsigned heartbeats_since_offer_ = 0;
   unsigned heartbeats_since_end_ = 0;

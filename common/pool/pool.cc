@@ -1,4 +1,4 @@
-#include "switch/pool/pool.h"
+#include "common/pool/pool.h"
 
 #include <algorithm>
 #include <utility>

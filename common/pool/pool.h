@@ -1,4 +1,4 @@
-// A switch's slots, shared by all its jobs. The switch core owns it.
+// A node's slots, shared by all its jobs. The node's core owns it.
 //
 // Reserves in hand plus borrowed slots never exceed the capacity. Above the reserves, slots follow
 // demand: weighted max-min fair between tenants, and equally between a tenant's lanes.
@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "common/aggregate/slot_account.h"
-#include "switch/pool/fair_share.h"
+#include "common/pool/fair_share.h"
 
 namespace weir {
 
@@ -22,6 +22,7 @@ class Pool {
   // Null if the pool cannot promise even the least reserve. The pool must outlive the account.
   std::unique_ptr<SlotAccount> open_account(const std::string& tenant, uint32_t weight);
 
+  bool has_room() const { return reserve_for_newcomer() > 0; }
   uint32_t capacity() const { return capacity_; }
   uint32_t committed() const { return reserves_in_hand_ + borrowed_; }
 

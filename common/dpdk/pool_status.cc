@@ -1,0 +1,40 @@
+#include "common/dpdk/pool_status.h"
+
+#include <nlohmann/json.hpp>
+
+namespace weir {
+namespace {
+
+nlohmann::json to_json(const JobStatus& job) {
+  nlohmann::json json{{"name", job.name},
+                      {"tenant", job.tenant},
+                      {"state", job.state},
+                      {"ranks", job.ranks},
+                      {"collectives", job.collectives},
+                      {"chunks_granted", job.chunks_granted},
+                      {"waiting_for", job.waiting_for}};
+  for (const auto& [rank, host] : job.hosts) json["hosts"][host].push_back(rank);
+  if (!job.error.empty()) json["error"] = job.error;
+  if (!job.plan) return json;
+  json["plan"] = {{"epoch", job.plan->epoch.counter},
+                  {"lanes", job.plan->lanes},
+                  {"payload_bytes", job.plan->payload_bytes},
+                  {"window", job.plan->window_chunks},
+                  {"aggregators", name_of(job.plan->aggregators)}};
+  if (!job.plan->is_in_switch()) {
+    json["plan"]["reason"] = name_of(job.plan->detour);
+    json["plan"]["roots"] = job.roots;
+  }
+  return json;
+}
+
+}  // namespace
+
+void describe_pool(nlohmann::json& status, const Pool& pool, const std::vector<JobStatus>& jobs) {
+  status["pool_slots"] = pool.capacity();
+  status["slots_committed"] = pool.committed();
+  status["jobs"] = nlohmann::json::array();
+  for (const JobStatus& job : jobs) status["jobs"].push_back(to_json(job));
+}
+
+}  // namespace weir

@@ -1,0 +1,29 @@
+// Where a job's chunks are combined, and why.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace weir {
+
+// A rank may ask for any of these. A plan has one of the last three.
+enum class Aggregators : uint8_t { kAuto, kSwitch, kSharded, kServer };
+
+// Why they are not in a switch.
+enum class Detour : uint8_t { kNone, kRequested, kNoPool, kPoolFull, kNoSwitch };
+
+inline constexpr auto kAggregatorsNames =
+    std::to_array<std::string_view>({"auto", "switch", "sharded", "server"});
+inline constexpr auto kDetourNames =
+    std::to_array<std::string_view>({"none", "requested", "no_pool", "pool_full", "no_switch"});
+
+constexpr std::string_view name_of(Aggregators aggregators) {
+  return kAggregatorsNames[static_cast<size_t>(aggregators)];
+}
+constexpr std::string_view name_of(Detour detour) {
+  return kDetourNames[static_cast<size_t>(detour)];
+}
+
+}  // namespace weir

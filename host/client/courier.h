@@ -1,0 +1,69 @@
+// A communicator's unfinished transfers. One in ordinary memory goes through a ring of shared
+// memory: whole if it fits, and else in slices. For one thread at a time.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "host/shm/channel.h"
+
+namespace weir {
+
+// Memory that the agent can reach, for as long as `hold` lives.
+struct SharedBuffer {
+  uint8_t* data = nullptr;
+  Place place;
+  std::shared_ptr<const void> hold;
+};
+
+// How many of one request's transfers are unfinished.
+using Countdown = std::shared_ptr<size_t>;
+
+class Courier {
+ public:
+  // A transfer with all that it needs. Dropping one that is not posted leaves no trace.
+  struct Parcel {
+    Transfer transfer;
+    SharedBuffer buffer;
+    bool is_staged = false;
+  };
+
+  // `make_ring` returns kTransferRingBytes.
+  Courier(ClientEnd& channel, std::function<SharedBuffer()> make_ring)
+      : channel_(channel), make_ring_(std::move(make_ring)) {}
+
+  // `shared` is the transfer's own data, if the agent can reach that.
+  Parcel pack(const Transfer& transfer, std::optional<SharedBuffer> shared);
+  size_t room() const { return kMaxTransfers - open_count_; }
+  void post(Parcel parcel, Countdown countdown);
+
+  // These return whether there was work. The second only collects what has finished.
+  bool advance();
+  bool drain();
+
+  bool is_empty() const { return open_count_ == 0; }
+  // Whether the other ranks depend on further calls of `advance`.
+  bool is_streaming() const { return !streaming_.empty(); }
+  void abandon();
+
+ private:
+  struct Open : Parcel {
+    Countdown countdown;
+    uint64_t copied_bytes = 0;
+  };
+
+  Open& at(TransferId id) { return open_[static_cast<size_t>(id)]; }
+  TransferId take_id();
+  static bool copy_up_to(Open& open, uint64_t limit);
+
+  ClientEnd& channel_;
+  std::function<SharedBuffer()> make_ring_;
+  std::vector<Open> open_;  // by id
+  size_t open_count_ = 0;
+  std::vector<TransferId> free_ids_;
+  std::vector<TransferId> streaming_;
+  std::vector<SharedBuffer> spare_rings_;
+};
+
+}  // namespace weir

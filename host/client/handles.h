@@ -1,0 +1,82 @@
+// What the C functions share: their handles, and turning every exception into a status.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+
+#include "host/client/communicator.h"
+
+struct weir_comm {
+  std::shared_ptr<weir::Communicator> communicator;
+};
+
+struct weir_request {
+  std::shared_ptr<weir::Communicator> communicator;
+  weir::Ticket ticket;
+};
+
+namespace weir {
+
+// For weir_last_error. Returns `status`.
+weir_status remember(weir_status status, std::string_view text);
+
+template <class Body>
+weir_status guarded(Body body) noexcept {
+  try {
+    body();
+    return WEIR_OK;
+  } catch (const StatusError& error) {
+    return remember(error.status(), error.what());
+  } catch (const std::exception& error) {
+    return remember(WEIR_ERROR_SYSTEM, error.what());
+  }
+}
+
+template <class T>
+T& required(T* pointer, const char* name) {
+  if (pointer == nullptr) throw StatusError(WEIR_ERROR_INVALID, "`{}` is NULL", name);
+  return *pointer;
+}
+
+// A share of it, since another thread may destroy the handle while this one waits.
+template <class Handle>
+std::shared_ptr<Communicator> communicator_of(Handle* handle, const char* name) {
+  auto communicator = required(handle, name).communicator;
+  if (communicator->is_inherited()) {
+    throw StatusError(
+        WEIR_ERROR_INVALID,
+        "this communicator belongs to the parent process; create a new one after fork");
+  }
+  return communicator;
+}
+
+inline Rank rank_in(const Communicator& communicator, int32_t rank, const char* name) {
+  if (rank < 0 || rank >= communicator.size()) {
+    throw StatusError(WEIR_ERROR_INVALID, "{} {} is not a rank of this communicator, which has {}",
+                      name, rank, communicator.size());
+  }
+  return static_cast<Rank>(rank);
+}
+
+// Waits for a communicator that has begun to join, and destroys it if that fails.
+weir_status finish_joining(weir_comm** comm);
+
+// Reads a struct from a caller who was compiled against an older or a newer header.
+template <class T>
+T read_growable(const T* given, size_t first_size) {
+  T value{};
+  if (given == nullptr) return value;
+  const ConstBytes bytes(reinterpret_cast<const uint8_t*>(given), given->struct_size);
+  if (bytes.size() < first_size || bytes.size() > 4096) {
+    throw StatusError(WEIR_ERROR_INVALID, "`struct_size` is wrong; begin from the _INIT macro");
+  }
+  const size_t known = std::min(bytes.size(), sizeof value);
+  if (std::ranges::any_of(bytes.subspan(known), [](uint8_t byte) { return byte != 0; })) {
+    throw StatusError(WEIR_ERROR_INVALID, "an option is set that libweir {} lacks", WEIR_VERSION);
+  }
+  std::memcpy(&value, given, known);
+  return value;
+}
+
+}  // namespace weir

@@ -1,0 +1,40 @@
+#include "host/message/peer_link.h"
+
+namespace weir {
+
+void PeerLink::receive(const Message& message, Time now) {
+  const auto refusal = take(message);
+  if (refusal) counters_.drop(*refusal);
+  if (refusal && refusal != Drop::kDuplicate) return;
+  connection_.take_acknowledgements(message.envelope.header, now);
+  connection_.acknowledge(message.envelope, now);
+}
+
+std::optional<Drop> PeerLink::take(const Message& message) {
+  const Header& header = message.envelope.header;
+  switch (header.kind) {
+    case Kind::kAck:
+      return {};
+    case Kind::kReady:
+      return outbox_.take_ready(header);
+    case Kind::kPiece:
+      return inbox_.take_piece(message);
+    case Kind::kProgress:
+    case Kind::kDone:
+      return outbox_.take_progress(header);
+    default:
+      return Drop::kMalformed;
+  }
+}
+
+Time PeerLink::transmit(Time now) {
+  connection_.recover(now, [&](Item item) {
+    item.kind == Kind::kPiece ? outbox_.resend(item, now) : inbox_.resend(item);
+  });
+  inbox_.transmit(now);
+  const bool has_more = outbox_.transmit(now);
+  connection_.send_ack_if_due({}, false, now);
+  return has_more ? now : connection_.deadline();
+}
+
+}  // namespace weir
