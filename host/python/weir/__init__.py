@@ -1,7 +1,8 @@
 """Collectives on NumPy arrays, summed in the network."""
 
-from ._communicator import Communicator, Request
+from ._communicator import Communicator, find_host
 from ._library import Error, Status
 from ._memory import empty
+from ._request import Request
 
-__all__ = ["Communicator", "Error", "Request", "Status", "empty"]
+__all__ = ["Communicator", "Error", "Request", "Status", "empty", "find_host"]

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
+import numbers
 import os
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._library import Error
+from ._library import REPRODUCIBLE, Error, Options
 
 Array = NDArray[Any]
 
@@ -47,33 +50,78 @@ def op_code(op: str) -> int:
     return _OP_CODES[op]
 
 
-def check_array(array: object, *, written: bool) -> None:
+def whole_number(name: str, value: Any, start: int, stop: int) -> int:
+    """ctypes would cut a number that is too large down to one that looks valid."""
+    if not isinstance(value, (int, np.integer)) or not start <= int(value) < stop:
+        raise Error(f"{name} must be a whole number from {start} to {stop - 1}, not {value!r}")
+    return int(value)
+
+
+def whole_numbers(name: str, values: Any, stop: int) -> list[int]:
+    if not isinstance(values, Iterable):
+        raise Error(f"{name} must be a sequence of whole numbers, not {values!r}")
+    return [whole_number(f"each of {name}", value, 0, stop) for value in values]
+
+
+def readable(name: str, array: object) -> Array:
     if not isinstance(array, np.ndarray):
-        raise Error(f"expected a NumPy array, not {type(array).__name__}")
+        raise Error(f"expected a NumPy array for `{name}`, not {type(array).__name__}")
     # Ranks with different layouts would add up different elements, so only C order will do.
     if not array.flags.c_contiguous:
-        raise Error("the array is strided or in Fortran order; use numpy.ascontiguousarray")
-    if written and not array.flags.writeable:
-        raise Error("the array is read-only; pass a writable one, or give `out`")
+        raise Error(f"`{name}` is strided or in Fortran order; use numpy.ascontiguousarray")
+    return array
 
 
-def check_alike(array: Array, out: Array) -> None:
-    if (out.dtype, out.size) != (array.dtype, array.size):
+def writable(name: str, array: object) -> Array:
+    checked = readable(name, array)
+    if not checked.flags.writeable:
+        raise Error(f"`{name}` is read-only, but the result goes there")
+    return checked
+
+
+def destination(x: object, out: object) -> Array:
+    """`out`, or `x` for a call that is in place."""
+    return writable("x", x) if out is None else writable("out", out)
+
+
+def check_blocks(name: str, array: Array, blocks: int, block_name: str, block: Array) -> None:
+    if (array.dtype, array.size) != (block.dtype, blocks * block.size):
+        reason = f"`{block_name}`" if blocks == 1 else f"{blocks} blocks like `{block_name}`"
         raise Error(
-            f"`out` has {out.size} of {out.dtype}, but the input {array.size} of {array.dtype}"
+            f"`{name}` has {array.size} of {array.dtype}, "
+            f"but needs {blocks * block.size} of {block.dtype} to match {reason}"
         )
+
+
+def block_counts(name: str, counts: object, array: Array, ranks: int) -> list[int]:
+    """How many of the array's elements belong to each rank; by default, as many to each."""
+    if counts is None:
+        if array.size % ranks:
+            raise Error(f"{array.size} elements do not divide among {ranks} ranks; give `{name}`")
+        return [array.size // ranks] * ranks
+    checked = whole_numbers(f"`{name}`", counts, array.size + 1)
+    if (len(checked), sum(checked)) != (ranks, array.size):
+        raise Error(f"`{name}` must be {ranks} numbers that add up to {array.size}, not {checked}")
+    return checked
 
 
 def milliseconds(timeout: float | None) -> int:
     """Zero stands for the default."""
     if timeout is None:
         return 0
-    if not timeout > 0:
-        raise Error(f"the timeout must be above zero, not {timeout}")
+    if not (isinstance(timeout, numbers.Real) and timeout > 0):
+        raise Error(f"the timeout must be a number of seconds above zero, not {timeout!r}")
     return math.ceil(min(timeout, 1e9) * 1000)
 
 
+def options(timeout: float | None, reproducible: bool = False) -> Options:
+    flags = REPRODUCIBLE if reproducible else 0
+    return Options(ctypes.sizeof(Options), flags, milliseconds(timeout))
+
+
 def c_text(text: str | os.PathLike[str] | None) -> bytes | None:
+    if not isinstance(text, (str, bytes, os.PathLike, type(None))):
+        raise Error(f"expected a string, not {text!r}")
     encoded = None if text is None else os.fsencode(text)
     if encoded is not None and b"\0" in encoded:
         raise Error(f"{text!r} has a NUL character")

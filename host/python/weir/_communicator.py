@@ -1,47 +1,40 @@
-"""A rank's handle on its job."""
+"""Joining a job, making groups of its ranks, and leaving."""
 
 from __future__ import annotations
 
 import ctypes
 import os
 import weakref
-from collections.abc import Callable, Sequence
-from typing import Any, Literal, overload
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-from . import _arguments, _memory
-from ._arguments import Array
-from ._handle import SLICE_MS, Handle, Pending
-from ._library import REPRODUCIBLE, Config, Error, Options, library
+import numpy as np
 
+from . import _memory
+from ._arguments import Array, c_text, milliseconds, whole_number, whole_numbers
+from ._collectives import Collectives
+from ._handle import Handle
+from ._library import Config, Error, check, library
 
-class Request:
-    """A collective in flight. Leave its arrays alone until it has ended."""
-
-    def __init__(self, communicator: Communicator, pending: Pending) -> None:
-        self._communicator = communicator  # keeps it open
-        self._pending = pending
-
-    def test(self) -> bool:
-        """Whether the collective has finished. Raises `weir.Error` if it has failed."""
-        return self._poll(0)
-
-    def wait(self) -> None:
-        """Waits for the collective. Raises `weir.Error` if it fails."""
-        while not self._poll(SLICE_MS):
-            pass
-
-    def _poll(self, wait_ms: int) -> bool:
-        ended = self._pending.poll(wait_ms)
-        if error := self._pending.error:
-            raise Error(str(error), error.status)
-        return ended
+_INT32_STOP = 2**31
 
 
-class Communicator:
+def find_host(rank: int) -> str:
+    """The host that the environment gives this rank of the launcher's job.
+
+    Pass it as `host` to a communicator in which the process has another rank.
+    """
+    host = ctypes.c_char_p()
+    check(library().weir_find_host(whole_number("rank", rank, 0, _INT32_STOP), ctypes.byref(host)))
+    return os.fsdecode(host.value or b"")
+
+
+class Communicator(Collectives):
     """Joins a job, and waits for all its ranks.
 
     What is left out comes from the environment, as `weir run` sets it. `timeout` is in seconds,
-    and holds for joining and for each collective.
+    and holds for joining and for each collective. `aggregators` is where chunks are combined:
+    auto, switch, sharded or server.
     """
 
     def __init__(
@@ -54,112 +47,54 @@ class Communicator:
         dir: str | os.PathLike[str] | None = None,
         host: str | None = None,
         timeout: float | None = None,
+        aggregators: str | None = None,
     ) -> None:
         if (rank is None) != (size is None):
             raise Error("give both `rank` and `size`, or neither")
-        if rank is not None and size is not None and not 0 <= rank < size < 2**31:
-            raise Error(f"rank {rank} of {size} is impossible: ranks are counted from 0")
-        texts = [_arguments.c_text(text) for text in (job, tenant, dir, host)]
-        timeout_ms = _arguments.milliseconds(timeout)
-        self._handle = Handle(
-            Config(ctypes.sizeof(Config), rank or 0, size or 0, *texts, timeout_ms)
-        )
-        weakref.finalize(self, self._handle.close)
+        if size is not None:
+            size = whole_number("size", size, 1, _INT32_STOP)
+            rank = whole_number("rank", rank, 0, size)
+        texts = [c_text(text) for text in (job, tenant, dir, host)]
+        settings = (*texts, milliseconds(timeout), c_text(aggregators))
+        config = Config(ctypes.sizeof(Config), rank or 0, size or 0, *settings)
+        self._join(Handle(library().weir_comm_icreate, ctypes.byref(config)))
+
+    def _join(self, handle: Handle) -> None:
+        self._handle = handle
+        weakref.finalize(self, handle.close)
         try:
-            self._handle.wait_until_ready()
+            handle.wait_until_ready()
         except BaseException:
             self.close()
             raise
-
-    @property
-    def rank(self) -> int:
-        return self._handle.rank
-
-    @property
-    def size(self) -> int:
-        return self._handle.size
 
     def empty(self, shape: int | Sequence[int], dtype: Any = "float32") -> Array:
         """An array that the agent reads and writes in place. It may outlive the communicator."""
         return _memory.empty(shape, dtype)
 
-    @overload
-    def allreduce(
-        self,
-        x: Array,
-        op: str = ...,
-        *,
-        out: Array | None = ...,
-        dtype: Any = ...,
-        reproducible: bool = ...,
-        timeout: float | None = ...,
-        async_op: Literal[False] = ...,
-    ) -> None:
-        ...
+    def group(self, ranks: Iterable[int]) -> Communicator:
+        """A communicator of these ranks, numbered in this order. Only they call it.
 
-    @overload
-    def allreduce(
-        self,
-        x: Array,
-        op: str = ...,
-        *,
-        out: Array | None = ...,
-        dtype: Any = ...,
-        reproducible: bool = ...,
-        timeout: float | None = ...,
-        async_op: Literal[True],
-    ) -> Request:
-        ...
-
-    def allreduce(
-        self,
-        x: Array,
-        op: str = "sum",
-        *,
-        out: Array | None = None,
-        dtype: Any = None,
-        reproducible: bool = False,
-        timeout: float | None = None,
-        async_op: bool = False,
-    ) -> Request | None:
-        """Combines `x` over all ranks, in place or into `out`.
-
-        `op` is sum, avg, prod, min, max, and, or or xor. For bfloat16, pass a uint16 array with
-        `dtype="bfloat16"`.
+        Groups may overlap, take their settings from this communicator, and may outlive it.
         """
-        out = x if out is None else out
-        _arguments.check_array(x, written=False)
-        _arguments.check_array(out, written=True)
-        _arguments.check_alike(x, out)
-        flags = REPRODUCIBLE if reproducible else 0
-        options = Options(ctypes.sizeof(Options), flags, _arguments.milliseconds(timeout))
-        return self._call(
-            async_op,
-            library().weir_iallreduce,
-            (x, out),
-            x.ctypes.data,
-            out.ctypes.data,
-            x.size,
-            _arguments.type_code(x, dtype),
-            _arguments.op_code(op),
-            ctypes.byref(options),
-        )
+        group = Communicator.__new__(Communicator)
+        group._join(self._handle.group(whole_numbers("`ranks`", ranks, self.size)))
+        return group
 
-    def _call(
-        self, async_op: bool, function: Callable[..., int], arrays: object, *arguments: object
-    ) -> Request | None:
-        try:
-            request = Request(self, self._handle.start(function, arrays, *arguments))
-            if async_op:
-                return request
-            request.wait()
-        except Error:
-            raise
-        except BaseException:
-            # After Ctrl-C the caller has its arrays back, so nothing may write to them any more.
-            self.abort()
-            raise
-        return None
+    def split(self, color: int | None, key: int = 0) -> Communicator | None:
+        """A collective: ranks of one color form a group, ordered by `key` and then by rank.
+
+        A color that is negative or None gets None.
+        """
+        color = whole_number("color", -1 if color is None else color, -_INT32_STOP, _INT32_STOP)
+        key = whole_number("key", key, -_INT32_STOP, _INT32_STOP)
+        # These are weir_comm_split's two steps; Ctrl-C could not interrupt that call.
+        choices = np.empty((self.size, 2), np.int32)
+        self.allgather(choices, np.array([color, key], np.int32))
+        if color < 0:
+            return None
+        members = [rank for rank in range(self.size) if choices[rank, 0] == color]
+        return self.group(sorted(members, key=lambda rank: int(choices[rank, 1])))
 
     def abort(self) -> None:
         """Fails all unfinished collectives on every rank. It needs no peer."""

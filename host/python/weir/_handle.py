@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import ctypes
 import threading
+from collections import deque
 from collections.abc import Callable
 
-from ._library import Config, Error, Status, check, library
+from ._library import Error, Status, check, library
 
 # Calls wait in slices this long, so that Python can handle Ctrl-C between them.
 SLICE_MS = 100
+
+_FIRST_SWEEP = 16
 
 
 class Pending:
@@ -47,12 +50,14 @@ class Pending:
 class Handle:
     """A C communicator that any thread may use or close."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, function: Callable[..., int], *arguments: object) -> None:
+        """`function` starts joining, and gives the communicator through its last argument."""
         self._pointer = ctypes.c_void_p()
         self._lock = threading.RLock()
         # In order of starting. Callers may drop a request, so it is kept here until it ends.
-        self._pending: list[Pending] = []
-        check(library().weir_comm_icreate(ctypes.byref(config), ctypes.byref(self._pointer)))
+        self._pending: deque[Pending] = deque()
+        self._sweep_at = _FIRST_SWEEP
+        check(function(*arguments, ctypes.byref(self._pointer)))
         self.rank: int = library().weir_comm_rank(self._pointer)
         self.size: int = library().weir_comm_size(self._pointer)
 
@@ -61,16 +66,32 @@ class Handle:
         while not ready:
             check(library().weir_comm_ready(self._pointer, SLICE_MS, ctypes.byref(ready)))
 
+    def group(self, ranks: list[int]) -> Handle:
+        with self._lock:
+            self._check_open()
+            listed = (ctypes.c_int32 * len(ranks))(*ranks)
+            return Handle(library().weir_comm_igroup, self._pointer, listed, len(ranks))
+
     def start(self, function: Callable[..., int], arrays: object, *arguments: object) -> Pending:
         pending = Pending(arrays)
         with self._lock:
-            if not self._pointer:
-                raise Error("the communicator is closed", Status.ABORTED)
-            while self._pending and self._pending[0].poll(0):
-                del self._pending[0]
+            self._check_open()
+            self._forget_ended()
             self._pending.append(pending)
             check(function(self._pointer, *arguments, ctypes.byref(pending.pointer)))
         return pending
+
+    def _check_open(self) -> None:
+        if not self._pointer:
+            raise Error("the communicator is closed", Status.ABORTED)
+
+    def _forget_ended(self) -> None:
+        while self._pending and self._pending[0].poll(0):
+            self._pending.popleft()
+        # A message can stay at the front for good, while any number of later requests end.
+        if len(self._pending) >= self._sweep_at:
+            self._pending = deque(pending for pending in self._pending if not pending.poll(0))
+            self._sweep_at = max(_FIRST_SWEEP, 2 * len(self._pending))
 
     def abort(self) -> None:
         with self._lock:

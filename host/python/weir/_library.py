@@ -6,7 +6,7 @@ import ctypes
 import enum
 import functools
 import os
-from ctypes import POINTER, c_char_p, c_int, c_int32, c_size_t, c_uint64, c_void_p
+from ctypes import POINTER, c_char_p, c_int, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 
 REPRODUCIBLE = 1
@@ -25,7 +25,7 @@ class Status(enum.IntEnum):
     TIMEOUT = 8
 
 
-class Error(Exception):
+class Error(RuntimeError):
     """Any failure of Weir's. The message names the cause, and `status` its kind."""
 
     def __init__(self, message: str, status: Status = Status.INVALID) -> None:
@@ -43,6 +43,7 @@ class Config(ctypes.Structure):
         ("dir", c_char_p),
         ("host", c_char_p),
         ("timeout_ms", c_uint64),
+        ("aggregators", c_char_p),
     ]
 
 
@@ -51,17 +52,33 @@ class Options(ctypes.Structure):
 
 
 _HANDLE_OUT = POINTER(c_void_p)
-_REDUCTION = (c_void_p, c_void_p, c_void_p, c_uint64, c_int, c_int, POINTER(Options))
+_COUNTS = POINTER(c_uint64)
+_BUFFERS = (c_void_p, c_void_p, c_void_p, c_uint64, c_int)  # comm, input, output, count, dtype
+_MESSAGE = (c_void_p, c_void_p, c_uint64, c_int, c_int32, c_uint32)
+_START = (POINTER(Options), _HANDLE_OUT)
 _ARGUMENTS: dict[str, tuple[object, ...]] = {
     "weir_comm_icreate": (POINTER(Config), _HANDLE_OUT),
     "weir_comm_ready": (c_void_p, c_uint64, POINTER(c_int)),
+    "weir_comm_igroup": (c_void_p, POINTER(c_int32), c_int32, _HANDLE_OUT),
+    "weir_find_host": (c_int32, POINTER(c_char_p)),
     "weir_comm_rank": (c_void_p,),
     "weir_comm_size": (c_void_p,),
     "weir_comm_abort": (c_void_p,),
     "weir_comm_destroy": (c_void_p,),
     "weir_alloc": (c_size_t, _HANDLE_OUT),
     "weir_free": (c_void_p,),
-    "weir_iallreduce": (*_REDUCTION, _HANDLE_OUT),
+    "weir_iallreduce": (*_BUFFERS, c_int, *_START),
+    "weir_ireduce": (*_BUFFERS, c_int, c_int32, *_START),
+    "weir_ireduce_scatter": (*_BUFFERS, c_int, *_START),
+    "weir_ibroadcast": (*_BUFFERS, c_int32, *_START),
+    "weir_iallgather": (*_BUFFERS, *_START),
+    "weir_ibarrier": (c_void_p, *_START),
+    "weir_igather": (*_BUFFERS, c_int32, *_START),
+    "weir_iscatter": (*_BUFFERS, c_int32, *_START),
+    "weir_ialltoall": (*_BUFFERS, *_START),
+    "weir_ialltoallv": (c_void_p, c_void_p, _COUNTS, c_void_p, _COUNTS, c_int, *_START),
+    "weir_isend": (*_MESSAGE, *_START),
+    "weir_irecv": (*_MESSAGE, *_START),
     "weir_wait": (c_void_p,),
     "weir_test_for": (c_void_p, c_uint64, POINTER(c_int)),
 }

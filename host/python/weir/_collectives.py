@@ -1,0 +1,250 @@
+"""A communicator's collectives and messages."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ._arguments import (
+    Array,
+    block_counts,
+    check_blocks,
+    destination,
+    op_code,
+    options,
+    readable,
+    type_code,
+    whole_number,
+    writable,
+)
+from ._handle import Handle
+from ._library import Error, Options, library
+from ._request import Request
+
+
+class Collectives:
+    """Each call waits unless `async_op` is set, and returns its request either way.
+
+    Arrays are C-contiguous, and their shapes do not matter. One that a rank does not use may be
+    None. For bfloat16, pass uint16 arrays with `dtype="bfloat16"`. `op` is sum, avg, prod, min,
+    max, and, or or xor.
+    """
+
+    _handle: Handle
+
+    @property
+    def rank(self) -> int:
+        return self._handle.rank
+
+    @property
+    def size(self) -> int:
+        return self._handle.size
+
+    def allreduce(
+        self,
+        x: Array,
+        op: str = "sum",
+        *,
+        out: Array | None = None,
+        dtype: Any = None,
+        reproducible: bool = False,
+        timeout: float | None = None,
+        async_op: bool = False,
+    ) -> Request:
+        """Combines `x` over all ranks, in place or into `out`."""
+        x, out = readable("x", x), destination(x, out)
+        check_blocks("out", out, 1, "x", x)
+        arguments = (x, out, x.size, type_code(x, dtype), op_code(op))
+        return self._call("weir_iallreduce", arguments, options(timeout, reproducible), async_op)
+
+    def reduce(
+        self,
+        x: Array,
+        root: int = 0,
+        op: str = "sum",
+        out: Array | None = None,
+        *,
+        dtype: Any = None,
+        reproducible: bool = False,
+        timeout: float | None = None,
+        async_op: bool = False,
+    ) -> Request:
+        """Combines `x` over all ranks. Only the root gets the result, in place or in `out`."""
+        x, root = readable("x", x), self._member("root", root)
+        out = destination(x, out) if self.rank == root else None
+        if out is not None:
+            check_blocks("out", out, 1, "x", x)
+        arguments = (x, out, x.size, type_code(x, dtype), op_code(op), root)
+        return self._call("weir_ireduce", arguments, options(timeout, reproducible), async_op)
+
+    def reduce_scatter(
+        self,
+        out: Array,
+        x: Array,
+        op: str = "sum",
+        *,
+        dtype: Any = None,
+        reproducible: bool = False,
+        timeout: float | None = None,
+        async_op: bool = False,
+    ) -> Request:
+        """Combines `x`, which has a block for each rank, and gives each its block in `out`."""
+        check_blocks("x", readable("x", x), self.size, "out", writable("out", out))
+        arguments = (x, out, out.size, type_code(x, dtype), op_code(op))
+        chosen = options(timeout, reproducible)
+        return self._call("weir_ireduce_scatter", arguments, chosen, async_op)
+
+    def broadcast(
+        self,
+        x: Array | None,
+        root: int = 0,
+        *,
+        out: Array | None = None,
+        dtype: Any = None,
+        timeout: float | None = None,
+        async_op: bool = False,
+    ) -> Request:
+        """Gives every rank the root's `x`, in place or in `out`."""
+        out, root = destination(x, out), self._member("root", root)
+        x = readable("x", x) if self.rank == root else None
+        if x is not None:
+            check_blocks("out", out, 1, "x", x)
+        arguments = (x, out, out.size, type_code(out, dtype), root)
+        return self._call("weir_ibroadcast", arguments, options(timeout), async_op)
+
+    def allgather(
+        self,
+        out: Array,
+        x: Array,
+        *,
+        dtype: Any = None,
+        timeout: float | None = None,
+        async_op: bool = False,
+    ) -> Request:
+        """Fills `out` with every rank's `x`, in rank order."""
+        check_blocks("out", writable("out", out), self.size, "x", readable("x", x))
+        arguments = (x, out, x.size, type_code(x, dtype))
+        return self._call("weir_iallgather", arguments, options(timeout), async_op)
+
+    def barrier(self, *, timeout: float | None = None, async_op: bool = False) -> Request:
+        """Ends once every rank has called it."""
+        return self._call("weir_ibarrier", (), options(timeout), async_op)
+
+    def gather(
+        self,
+        out: Array | None,
+        x: Array,
+        root: int = 0,
+        *,
+        dtype: Any = None,
+        timeout: float | None = None,
+        async_op: bool = False,
+    ) -> Request:
+        """Fills the root's `out` with every rank's `x`, in rank order."""
+        x, root = readable("x", x), self._member("root", root)
+        out = writable("out", out) if self.rank == root else None
+        if out is not None:
+            check_blocks("out", out, self.size, "x", x)
+        arguments = (x, out, x.size, type_code(x, dtype), root)
+        return self._call("weir_igather", arguments, options(timeout), async_op)
+
+    def scatter(
+        self,
+        out: Array,
+        x: Array | None,
+        root: int = 0,
+        *,
+        dtype: Any = None,
+        timeout: float | None = None,
+        async_op: bool = False,
+    ) -> Request:
+        """Gives each rank its block of the root's `x`, in `out`."""
+        out, root = writable("out", out), self._member("root", root)
+        x = readable("x", x) if self.rank == root else None
+        if x is not None:
+            check_blocks("x", x, self.size, "out", out)
+        arguments = (x, out, out.size, type_code(out, dtype), root)
+        return self._call("weir_iscatter", arguments, options(timeout), async_op)
+
+    def alltoall(
+        self,
+        out: Array,
+        x: Array,
+        out_counts: Iterable[int] | None = None,
+        counts: Iterable[int] | None = None,
+        *,
+        dtype: Any = None,
+        timeout: float | None = None,
+        async_op: bool = False,
+    ) -> Request:
+        """Sends block i of `x` to rank i, and fills block i of `out` from rank i.
+
+        Blocks are of one size, unless `counts` and `out_counts` give each one's elements.
+        """
+        if writable("out", out).dtype != readable("x", x).dtype:
+            raise Error(f"`out` holds {out.dtype}, but `x` holds {x.dtype}")
+        sent = block_counts("counts", counts, x, self.size)
+        if counts is None and out_counts is None:
+            check_blocks("out", out, 1, "x", x)
+            even = (x, out, sent[0], type_code(x, dtype))
+            return self._call("weir_ialltoall", even, options(timeout), async_op)
+        received = block_counts("out_counts", out_counts, out, self.size)
+        c_counts = ctypes.c_uint64 * self.size
+        uneven = (x, c_counts(*sent), out, c_counts(*received), type_code(x, dtype))
+        return self._call("weir_ialltoallv", uneven, options(timeout), async_op)
+
+    def send(
+        self,
+        x: Array,
+        peer: int,
+        tag: int = 0,
+        *,
+        dtype: Any = None,
+        timeout: float | None = None,
+        async_op: bool = False,
+    ) -> Request:
+        """Ends once `peer` has received `x`. Messages with one tag are matched in order."""
+        arguments = self._message(readable("x", x), dtype, peer, tag)
+        return self._call("weir_isend", arguments, options(timeout), async_op)
+
+    def recv(
+        self,
+        x: Array,
+        peer: int,
+        tag: int = 0,
+        *,
+        dtype: Any = None,
+        timeout: float | None = None,
+        async_op: bool = False,
+    ) -> Request:
+        """Fills `x` with a message from `peer`, which must have its count and dtype."""
+        arguments = self._message(writable("x", x), dtype, peer, tag)
+        return self._call("weir_irecv", arguments, options(timeout), async_op)
+
+    def _member(self, name: str, rank: int) -> int:
+        return whole_number(name, rank, 0, self.size)
+
+    def _message(self, x: Array, dtype: Any, peer: int, tag: int) -> tuple[object, ...]:
+        tag = whole_number("tag", tag, 0, 2**32)
+        return x, x.size, type_code(x, dtype), self._member("peer", peer), tag
+
+    def _call(
+        self, name: str, arguments: tuple[object, ...], chosen: Options, async_op: bool
+    ) -> Request:
+        function = getattr(library(), name)
+        values = [a.ctypes.data if isinstance(a, np.ndarray) else a for a in arguments]
+        try:
+            pending = self._handle.start(function, arguments, *values, ctypes.byref(chosen))
+            request = Request(self, pending)
+            if not async_op:
+                request.wait()
+        except Error:
+            raise
+        except BaseException:
+            # After Ctrl-C the caller has its arrays back, so nothing may write to them any more.
+            self._handle.abort()
+            raise
+        return request

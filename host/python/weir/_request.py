@@ -1,0 +1,29 @@
+"""What a caller holds of a collective or a message."""
+
+from __future__ import annotations
+
+from ._handle import SLICE_MS, Pending
+from ._library import Error
+
+
+class Request:
+    """A collective or a message. Leave its arrays alone until it has ended."""
+
+    def __init__(self, communicator: object, pending: Pending) -> None:
+        self._communicator = communicator  # keeps it open
+        self._pending = pending
+
+    def test(self) -> bool:
+        """Whether it has finished. Raises `weir.Error` if it has failed."""
+        return self._poll(0)
+
+    def wait(self) -> None:
+        """Waits until it has finished. Raises `weir.Error` if it fails."""
+        while not self._poll(SLICE_MS):
+            pass
+
+    def _poll(self, wait_ms: int) -> bool:
+        ended = self._pending.poll(wait_ms)
+        if error := self._pending.error:
+            raise Error(str(error), error.status)
+        return ended
