@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ._arguments import milliseconds
 from ._handle import SLICE_MS, Pending
 from ._library import Error
 
@@ -13,9 +14,14 @@ class Request:
         self._communicator = communicator  # keeps it open
         self._pending = pending
 
-    def test(self) -> bool:
-        """Whether it has finished. Raises `weir.Error` if it has failed."""
-        return self._poll(0)
+    def test(self, wait: float = 0) -> bool:
+        """Whether it finishes within `wait` seconds. Raises `weir.Error` if it has failed."""
+        left_ms = milliseconds(wait) if wait else 0
+        while not self._poll(min(left_ms, SLICE_MS)):
+            left_ms -= SLICE_MS
+            if left_ms <= 0:
+                return False
+        return True
 
     def wait(self) -> None:
         """Waits until it has finished. Raises `weir.Error` if it fails."""
