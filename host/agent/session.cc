@@ -121,9 +121,7 @@ bool Session::take_transfers(AgentEnd& channel, Time now) {
       throw Error("a message has an invalid number");
     }
     member_->post(id, held.transfer, now);
-    if (held.transfer.is_streamed) {
-      member_->stream(id, streams_[id] = channel.allowed_bytes(id));
-    }
+    if (held.transfer.is_streamed) streams_[id] = kTransferRingBytes;
     worked = true;
   }
   return worked;

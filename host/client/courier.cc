@@ -37,16 +37,14 @@ void Courier::post(Parcel parcel, Countdown countdown) {
   const bool is_streamed = open.is_staged && transfer.signature.bytes() > kTransferRingBytes;
   if (is_streamed) streaming_.push_back(id);
   if (open.is_staged && transfer.is_send()) copy_up_to(open, kTransferRingBytes);
-  channel_.post(id,
-                {.signature = SharedSignature::of(transfer.signature),
-                 .timeout_ns = transfer.timeout.count(),
-                 .data = open.buffer.place,
-                 .gate = transfer.gate,
-                 .tag = transfer.tag,
-                 .peer = transfer.peer,
-                 .is_send = static_cast<uint8_t>(transfer.is_send()),
-                 .is_streamed = static_cast<uint8_t>(is_streamed)},
-                kTransferRingBytes);
+  channel_.post(id, {.signature = SharedSignature::of(transfer.signature),
+                     .timeout_ns = transfer.timeout.count(),
+                     .data = open.buffer.place,
+                     .gate = transfer.gate,
+                     .tag = transfer.tag,
+                     .peer = transfer.peer,
+                     .is_send = static_cast<uint8_t>(transfer.is_send()),
+                     .is_streamed = static_cast<uint8_t>(is_streamed)});
 }
 
 bool Courier::copy_up_to(Open& open, uint64_t limit) {

@@ -37,10 +37,13 @@ void Leaf::receive(const Message& message, Time now) {
 Time Leaf::transmit(Time now) {
   if (lanes_.size() == 1) return lanes_.front().transmit(now);
   Time deadline = kNever;
+  const size_t first = first_to_send_;
   for (size_t turn = 0; turn < lanes_.size(); ++turn) {
-    deadline = std::min(deadline, lanes_[(first_to_send_ + turn) % lanes_.size()].transmit(now));
+    const size_t index = (first + turn) % lanes_.size();
+    const ChunkNumber before = lanes_[index].next_chunk();
+    deadline = std::min(deadline, lanes_[index].transmit(now));
+    if (lanes_[index].next_chunk() != before) first_to_send_ = index + 1;
   }
-  ++first_to_send_;
   return deadline;
 }
 

@@ -33,6 +33,7 @@ class LeafLane {
   // The index in this collective below which the lane has written all its results.
   uint64_t delivered_chunks(CollectiveNumber collective) const;
 
+  ChunkNumber next_chunk() const { return next_; }
   const Connection& connection() const { return connection_; }
 
  private:

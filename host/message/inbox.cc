@@ -14,7 +14,7 @@ size_t bit_of(ChunkNumber piece) {
 
 void Inbox::begin(OpenTransfer& transfer) {
   const uint32_t message = std::exchange(next_message_, next_message_ + 1).wire();
-  receives_[message] = {&transfer};
+  transfer.credit = credit_for(receives_[message] = {&transfer});
   owed_.push_back({Kind::kReady, 0, message});
 }
 
@@ -39,6 +39,7 @@ ChunkNumber Inbox::credit_for(const Receive& receive) const {
 
 // The sender needs credit to go on, and its client needs the mark to use its ring again.
 void Inbox::review(uint32_t message, Receive& receive) {
+  if (!receive.is_streaming) return;
   const OpenTransfer& transfer = *receive.transfer;
   const int64_t step = std::max<int64_t>(1, window_of(receive) / 4);
   const int64_t more_credit = credit_for(receive) - transfer.credit;
@@ -92,9 +93,12 @@ void Inbox::send(Item item, Time now) {
     if (entry == receives_.end()) return;
     Receive& receive = entry->second;
     OpenTransfer& transfer = *receive.transfer;
-    transfer.credit = credit_for(receive);
-    receive.mark_told = transfer.mark;
-    receive.is_owed_progress = false;
+    // A Ready may be a second copy, which the sender ignores, so it brings no news.
+    if (item.kind == Kind::kProgress) {
+      transfer.credit = credit_for(receive);
+      receive.mark_told = transfer.mark;
+      receive.is_owed_progress = false;
+    }
     header.credit = transfer.credit.wire();
     header.mark = transfer.mark.wire();
     header.chunk = transfer.tag;

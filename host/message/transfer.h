@@ -27,7 +27,7 @@ struct Transfer {
   uint32_t tag = 0;
   Signature signature;
   uint8_t* data = nullptr;
-  bool is_streamed = false;  // if so, `data` is a ring
+  bool is_streamed = false;  // if so, `data` is a ring, and a sender has filled it
   // It starts once this many collectives have finished: a part of one waits for its agreement.
   uint64_t gate = 0;
   Duration timeout{};

@@ -44,7 +44,7 @@ class TransferTable {
  public:
   // The entry stays where it is until `finish`.
   OpenTransfer& add(TransferId id, const Transfer& transfer, uint64_t payload_bytes) {
-    const uint64_t allowed = transfer.is_streamed ? 0 : UINT64_MAX;
+    const uint64_t allowed = transfer.is_streamed ? kTransferRingBytes : UINT64_MAX;
     const auto [entry, is_new] =
         open_.emplace(id, OpenTransfer{transfer, id, payload_bytes, allowed});
     check(is_new, "a transfer's id is free");

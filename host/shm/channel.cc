@@ -25,10 +25,10 @@ void ClientEnd::submit(const Submission& submission) {
   shared_.submitted.store(++submitted_);
 }
 
-void ClientEnd::post(TransferId id, const TransferSubmission& submission, uint64_t allowed_bytes) {
+void ClientEnd::post(TransferId id, const TransferSubmission& submission) {
   TransferEntry& entry = shared_.entry(id);
   entry.submission = submission;
-  entry.allowed_bytes.store(allowed_bytes, std::memory_order_relaxed);
+  entry.allowed_bytes.store(kTransferRingBytes, std::memory_order_relaxed);
   entry.moved_bytes.store(0, std::memory_order_relaxed);
   shared_.posted_ids[transfers_posted_ % kMaxTransfers] = id;
   shared_.transfers_posted.store(++transfers_posted_);

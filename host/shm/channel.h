@@ -123,7 +123,7 @@ class ClientEnd {
   }
   void set_staged(uint64_t position) { shared_.staged.store(position); }
 
-  void post(TransferId id, const TransferSubmission& submission, uint64_t allowed_bytes);
+  void post(TransferId id, const TransferSubmission& submission);
   void allow(TransferId id, uint64_t bytes) { shared_.entry(id).allowed_bytes.store(bytes); }
   uint64_t moved_bytes(TransferId id) const { return shared_.entry(id).moved_bytes.load(); }
   std::optional<TransferId> take_finished();

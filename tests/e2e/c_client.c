@@ -9,7 +9,7 @@
 
 #define EXPECT(condition) expect(condition, #condition, __LINE__)
 
-enum { kCount = 100003, kInFlight = 5 };
+enum { kCount = 100003, kInFlight = 5, kRanks = 3 };
 
 static void expect(int holds, const char* text, int line) {
   if (holds) return;
@@ -78,6 +78,63 @@ static void test_bad_arguments(weir_comm* comm) {
   EXPECT(weir_allreduce(comm, NULL, NULL, 0, WEIR_FLOAT32, WEIR_SUM, NULL) == WEIR_OK);
 }
 
+/* Rank r's block for rank b is the one number 10 r + b. */
+static void test_other_collectives(weir_comm* comm) {
+  const int32_t rank = weir_comm_rank(comm);
+  const int32_t row[kRanks] = {10 * rank, 10 * rank + 1, 10 * rank + 2};
+  const uint64_t ones[kRanks] = {1, 1, 1};
+  int32_t got[kRanks] = {0};
+  EXPECT(weir_barrier(comm, NULL) == WEIR_OK);
+  EXPECT(weir_reduce(comm, row, rank == 1 ? got : NULL, 3, WEIR_INT32, WEIR_MAX, 1, NULL) ==
+         WEIR_OK);
+  EXPECT(got[2] == (rank == 1 ? 22 : 0));
+  EXPECT(weir_reduce_scatter(comm, row, got, 1, WEIR_INT32, WEIR_SUM, NULL) == WEIR_OK);
+  EXPECT(got[0] == 30 + 3 * rank);
+  EXPECT(weir_broadcast(comm, rank == 2 ? row : NULL, got, 3, WEIR_INT32, 2, NULL) == WEIR_OK);
+  EXPECT(got[0] == 20 && got[2] == 22);
+  EXPECT(weir_allgather(comm, row, got, 1, WEIR_INT32, NULL) == WEIR_OK);
+  EXPECT(got[0] == 0 && got[1] == 10 && got[2] == 20);
+  EXPECT(weir_gather(comm, row + 1, rank == 0 ? got : NULL, 1, WEIR_INT32, 0, NULL) == WEIR_OK);
+  EXPECT(got[2] == (rank == 0 ? 21 : 20));
+  EXPECT(weir_scatter(comm, rank == 1 ? row : NULL, got, 1, WEIR_INT32, 1, NULL) == WEIR_OK);
+  EXPECT(got[0] == 10 + rank);
+  EXPECT(weir_alltoall(comm, row, got, 1, WEIR_INT32, NULL) == WEIR_OK);
+  EXPECT(got[0] == rank && got[2] == 20 + rank);
+  got[1] = -1;
+  EXPECT(weir_alltoallv(comm, row, ones, got, ones, WEIR_INT32, NULL) == WEIR_OK);
+  EXPECT(got[1] == 10 + rank);
+
+  EXPECT(weir_broadcast(comm, row, got, 1, WEIR_INT32, kRanks, NULL) == WEIR_ERROR_INVALID);
+  EXPECT(weir_send(comm, row, 1, WEIR_INT32, -1, 0, NULL) == WEIR_ERROR_INVALID);
+  EXPECT(weir_recv(comm, NULL, 1, WEIR_INT32, 0, 0, NULL) == WEIR_ERROR_INVALID);
+  EXPECT(weir_alltoall(comm, got, got, 1, WEIR_INT32, NULL) == WEIR_ERROR_INVALID);
+  EXPECT(weir_alltoallv(comm, row, NULL, got, ones, WEIR_INT32, NULL) == WEIR_ERROR_INVALID);
+  EXPECT(weir_allgather(comm, &got[(rank + 1) % kRanks], got, 1, WEIR_INT32, NULL) ==
+         WEIR_ERROR_INVALID);
+}
+
+/* Ranks 2 and 0, in that order, swap a long message in a group of their own. */
+static void test_messages_in_a_group(weir_comm* comm) {
+  static int64_t sent[kCount];
+  static int64_t received[kCount];
+  const int32_t rank = weir_comm_rank(comm);
+  const int32_t twice[2] = {rank, rank};
+  weir_comm* group = NULL;
+  weir_request* request = NULL;
+  EXPECT(weir_comm_group(comm, twice, 2, &group) == WEIR_ERROR_INVALID);
+  EXPECT(weir_comm_split(comm, rank == 1 ? -1 : 7, -rank, &group) == WEIR_OK);
+  EXPECT((group == NULL) == (rank == 1));
+  if (group == NULL) return;
+  EXPECT(weir_comm_size(group) == 2 && weir_comm_rank(group) == (rank == 0));
+  fill(sent, 0, rank);
+  const int32_t peer = 1 - weir_comm_rank(group);
+  EXPECT(weir_isend(group, sent, kCount, WEIR_INT64, peer, 9, NULL, &request) == WEIR_OK);
+  EXPECT(weir_recv(group, received, kCount, WEIR_INT64, peer, 9, NULL) == WEIR_OK);
+  EXPECT(weir_wait(request) == WEIR_OK);
+  EXPECT(is_sum(received, 1, 2 - rank));
+  EXPECT(weir_comm_destroy(group) == WEIR_OK);
+}
+
 /* A caller built against a later header works, unless it asks for something new. */
 static void test_grown_options(weir_comm* comm) {
   struct {
@@ -134,6 +191,8 @@ int main(void) {
   EXPECT(weir_comm_create(&config, &comm) == WEIR_OK);
   test_memory_kinds(comm);
   test_requests(comm);
+  test_other_collectives(comm);
+  test_messages_in_a_group(comm);
   test_bad_arguments(comm);
   test_grown_options(comm);
   test_destroy_wakes_a_waiting_thread(weir_comm_rank(comm));

@@ -26,9 +26,9 @@ def weir(*arguments, status=0, **options):
     return done
 
 
-def rank_program(name, *arguments):
-    """The command that runs a function of ranks.py."""
-    return [sys.executable, str(Path(__file__).with_name("ranks.py")), name, *map(str, arguments)]
+def rank_program(name, *arguments, file="ranks.py"):
+    """The command that runs a function of that file."""
+    return [sys.executable, str(Path(__file__).with_name(file)), name, *map(str, arguments)]
 
 
 def wait_until(condition, seconds=20):

@@ -241,10 +241,14 @@ def past_two_billion(comm):
     say("ok")
 
 
-if __name__ == "__main__":
+def main(functions):
     try:
-        with weir.Communicator() as communicator:
-            globals()[sys.argv[1]](communicator, *sys.argv[2:])
+        with weir.Communicator() as comm:
+            functions[sys.argv[1]](comm, *sys.argv[2:])
     except weir.Error as failure:
         report(failure)
         sys.exit(3)
+
+
+if __name__ == "__main__":
+    main(globals())

@@ -8,8 +8,11 @@ from scapy.fields import (
     ByteEnumField,
     ByteField,
     FieldLenField,
+    IPField,
     IntField,
     LongField,
+    MACField,
+    PacketListField,
     ShortField,
     StrFixedLenField,
     StrLenField,
@@ -24,10 +27,21 @@ SWITCH_IP = "198.18.0.1"
 UDP_PORT, CONTROL_PORT, CONTROL_QP, UC_SEND_ONLY = 4791, 49152, 2, 0x24
 FIRST_NUMBER, FIRST_PSN = 0xFFFFFF00, 0xFFFF00
 CONTRIBUTION, RESULT, ANNOUNCE, REQUEST, CREDIT, ACK, CONTROL = 1, 2, 3, 4, 5, 6, 16
-KINDS = {1: "Contribution", 2: "Result", 3: "Announce", 4: "Request", 5: "Credit", 6: "Ack"}
+READY, PIECE, PROGRESS, DONE = range(7, 11)
+KINDS = dict(
+    enumerate(
+        "Contribution Result Announce Request Credit Ack Ready Piece Progress Done".split(), 1
+    )
+)
+COLLECTIVES = (
+    "allreduce reduce reduce_scatter broadcast allgather barrier gather scatter alltoall alltoallv "
+    "message"
+).split()
+AGGREGATORS = ["auto", "switch", "sharded", "server"]
+DECLINES_RESULT = 1
 TYPES = "int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 bfloat16 float32 float64".split()
 OPS = "sum avg prod min max and or xor".split()
-REASONS = ["finished", "aborted", "died", "timed out"]
+REASONS = ["finished", "aborted", "died", "timed out", "failed"]
 CAUSES = ["peer left", "peer died", "aborted", "timeout", "mismatch", "refused", "unreachable"]
 
 
@@ -48,7 +62,7 @@ class Weir(Packet):
         XIntField("mark", 0),
         XIntField("collective", 0),
         LongField("count", 0),
-        ByteField("collective_kind", 0),
+        ByteEnumField("collective_kind", 0, COLLECTIVES),
         ByteEnumField("dtype", 0, TYPES),
         ByteEnumField("op", 0, OPS),
         ByteField("mode", 0),
@@ -57,7 +71,8 @@ class Weir(Packet):
         ShortField("contributors", 0),
         IntField("loss_budget", 0),
         ShortField("congestion_echo", 0),
-        IntField("spare", 0),
+        ShortField("sender", 0),
+        ShortField("spare", 0),
     ]
 
 
@@ -85,6 +100,9 @@ class Join(Packet):
         *text_fields("tenant"),
         *text_fields("job"),
         *text_fields("host"),
+        ByteEnumField("aggregators", 0, AGGREGATORS),
+        ByteField("has_slots", 0),
+        ShortField("seats_known", 0),
     ]
 
 
@@ -97,7 +115,21 @@ class Leave(Packet):
         ByteEnumField("reason", 0, REASONS),
         LongField("done", 0),
         LongField("timed_out", 0),
+        ByteEnumField("cause", 0, CAUSES),
+        *text_fields("text"),
     ]
+
+
+class Seat(Packet):
+    fields_desc = [
+        MACField("mac", None),
+        IPField("ip", None),
+        IntField("qp", 0),
+        ByteField("is_root", 0),
+    ]
+
+    def extract_padding(self, rest):
+        return b"", rest
 
 
 class Offer(Packet):
@@ -108,12 +140,17 @@ class Offer(Packet):
         ShortField("payload_bytes", 0),
         ShortField("lanes", 0),
         ShortField("window", 0),
+        ByteEnumField("aggregators", 1, AGGREGATORS),
+        ByteField("reason", 0),
         IntField("qp", 0),
+        ShortField("first_seat", 0),
+        FieldLenField("seat_count", None, count_of="seats"),
+        PacketListField("seats", [], Seat, count_from=lambda packet: packet.seat_count),
     ]
 
 
 class Ending(Packet):
-    """The fields of End and of Gone."""
+    """The fields of Gone, with which End begins."""
 
     fields_desc = [
         ByteEnumField("cause", 0, CAUSES),
@@ -142,7 +179,7 @@ def host_ip(index):
 
 
 def tos_of(kind):
-    return (26 if kind in (CONTRIBUTION, RESULT) else 48) << 2 | 0b10
+    return (26 if kind in (CONTRIBUTION, RESULT, PIECE) else 48) << 2 | 0b10
 
 
 def upward(ip, weir, qp=CONTROL_QP, psn=0):
@@ -160,7 +197,9 @@ def upward(ip, weir, qp=CONTROL_QP, psn=0):
 
 
 def acceptance(token, offer):
-    message = Control(token=token) / Accept(plan_hash=zlib.crc32(bytes(offer)[:14]))
+    """For an offer that has all the seats."""
+    hashed = bytes(offer)[:16] + offer.ranks.to_bytes(2, "big") + b"".join(map(bytes, offer.seats))
+    message = Control(token=token) / Accept(plan_hash=zlib.crc32(hashed))
     return message / Raw(bytes(offer.payload_bytes - len(message)))
 
 

@@ -2,7 +2,6 @@
 
 import array
 import fcntl
-import mmap
 import os
 import socket
 import struct
@@ -64,6 +63,7 @@ def test_other_launchers_variables(fabric, rank, size):
         ({"RANK": "2"}, "rank 2 of 2 is impossible"),
         ({"WEIR_DIR": "/nonexistent"}, "no weir-agent listens in /nonexistent"),
         ({"WEIR_HOST": "h9"}, "cannot reach the agent of host h9"),
+        ({"WEIR_AGGREGATORS": "hosts"}, "must be auto, switch, sharded or server, not 'hosts'"),
         ({"WEIR_TIMEOUT": "soon"}, "WEIR_TIMEOUT: 'soon' is not a duration"),
         ({"WEIR_TIMEOUT": "300ms", "WEIR_JOB": "{alone}"}, "'{alone}': rank 1 never joined"),
     ],
@@ -77,41 +77,56 @@ STAGING_BYTES = 2 << 20
 SUBMITTED_AT = STAGING_BYTES + 128 * 64
 
 
-def hello(version=1, rank=0):
-    return struct.pack(
-        "=IIQIIq136s136s", version, 1, 0, rank, 1, 10**10, b"t", os.urandom(4).hex().encode()
-    )
+TRANSFERS_AT = SUBMITTED_AT + 896 + 2 * 4 * 16384
+CHANNEL_BYTES = 8 << 20
+
+
+def hello(version=2, rank=0):
+    job = os.urandom(4).hex().encode()
+    return struct.pack("=IIQIIq136s136s8x", version, 1, 0, rank, 1, 10**10, b"t", job)
+
+
+def collective(kind=0, dtype=0, root=0, region=0, offset=0, staged=0):
+    fields = 8, kind, dtype, 0, 0, root, 10**9, region, offset, region, 0, staged
+    return {STAGING_BYTES: struct.pack("=Q4BH2xq4QB", *fields), SUBMITTED_AT: b"\1"}
+
+
+def message(count=0, peer=0, times=1):
+    entry = struct.pack("=Q4BH2xq3QIH", count, 10, 0, 0, 0, 0, 10**9, 7, 0, 0, 0, peer)
+    return {TRANSFERS_AT: entry, SUBMITTED_AT + 16: bytes([times])}
 
 
 @pytest.mark.sanitizable
 @pytest.mark.parametrize(
-    "message, size, sealed, submission, words",
+    "greeting, size, sealed, writes, words",
     [
         (b"x", 0, True, None, "too short"),
-        (hello(version=9), 0, True, None, "libweir speaks version 9 and weir-agent version 1"),
-        (hello(rank=5), 3 << 20, True, None, "invalid"),
-        (hello(), 3 << 20, False, None, "sealed"),
+        (hello(version=9), 0, True, None, "libweir speaks version 9 and weir-agent version 2"),
+        (hello(rank=5), CHANNEL_BYTES, True, None, "invalid"),
+        (hello(), CHANNEL_BYTES, False, None, "sealed"),
         (hello(), 4096, True, None, "too small"),
-        (hello(), 3 << 20, True, (8, 10**9, 7, 0, 7, 0, 0, 0, 0), "outside the memory"),
-        (hello(), 3 << 20, True, (8, 10**9, 0, 1, 0, 0, 0, 0, 0), "misaligned"),
-        (hello(), 3 << 20, True, (8, 10**9, 0, 0, 0, 0, 0, 99, 0), "invalid type"),
+        (hello(), CHANNEL_BYTES, True, collective(region=7), "outside the memory"),
+        (hello(), CHANNEL_BYTES, True, collective(offset=1, staged=1), "misaligned"),
+        (hello(), CHANNEL_BYTES, True, collective(dtype=99), "invalid kind, type"),
+        (hello(), CHANNEL_BYTES, True, collective(kind=3, root=1), "invalid kind, type"),
+        (hello(), CHANNEL_BYTES, True, message(count=8), "outside the memory"),
+        (hello(), CHANNEL_BYTES, True, message(peer=1), "count, peer or timeout"),
+        (hello(), CHANNEL_BYTES, True, message(times=2), "invalid number"),
     ],
-    ids=range(8),
+    ids=range(12),
 )
-def test_a_bad_client_is_refused_and_harms_nobody(fabric, message, size, sealed, submission, words):
+def test_a_bad_client_is_refused_and_harms_nobody(fabric, greeting, size, sealed, writes, words):
     memory = os.memfd_create("channel", os.MFD_ALLOW_SEALING)
     os.ftruncate(memory, size)
     if sealed:
         fcntl.fcntl(memory, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
-    if submission:
-        with mmap.mmap(memory, size) as channel:
-            struct.pack_into("=QqQQQQBBB", channel, STAGING_BYTES, *submission)
-            struct.pack_into("=Q", channel, SUBMITTED_AT, 1)
+    for offset, data in (writes or {}).items():
+        os.pwrite(memory, data, offset)
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as client:
         client.settimeout(20)
         client.connect(str(fabric.dir / "h0.agent"))
         client.sendmsg(
-            [message], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [memory]))]
+            [greeting], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [memory]))]
         )
         assert words in client.recv(1000).decode()
     os.close(memory)

@@ -10,7 +10,7 @@ faults_in = runpy.run_path(str(ROOT / "tools/lint/layers.py"))["faults_in"]
     "path, line",
     [
         ("switch/core/a.h", '#include "host/core/member.h"'),
-        ("common/os/a.h", '#include "common/pool/pool.h"'),
+        ("common/os/a.h", '#include "switch/forward/bridge.h"'),
         ("host/agent/a.h", '#include "tools/sim/node.h"'),
         ("host/core/a.h", '#include "common/os/clock.h"'),
         ("host/client/a.h", "#include <rte_mbuf.h>"),

@@ -22,6 +22,14 @@ switch = [{{name = "s0", lanes = {lanes}, window = 16}}]
 host = [{{name = "h0"}}, {{name = "h1"}}]
 link = [{{ends = ["h0", "s0"]}}, {{ends = ["h1", "s0"], device.s0 = "{driver}0,iface=switch"}}]
 """
+ORDINARY_NETWORK = """
+mtu = 1500
+host = [{name = "h0"}, {name = "h1"}]
+link = [
+    {ends = ["h0"], device.h0 = "net_af_packet0,iface=switch"},
+    {ends = ["h1"], device.h1 = "net_af_packet0,iface=worker"},
+]
+"""
 REAL_RANK = """
 import sys, numpy, weir
 x = numpy.fromfile(sys.argv[1], "int32")
@@ -110,6 +118,14 @@ def test_a_scapy_worker_sums_with_a_real_rank(tmp_path, inside, driver, lanes):
         assert switch["drops"][reason] == 0
 
 
+def test_agents_with_no_weir_switch_meet_over_an_ordinary_network(tmp_path, inside):
+    (tmp_path / "fabric.toml").write_text(ORDINARY_NETWORK)
+    run = [BUILD / "weir", "run", "--fabric", tmp_path / "fabric.toml", "--"]
+    with started(*inside, *run, *"weir bench -b 1M -e 1M -n 2".split()) as launcher:
+        assert "Out of bounds values : 0 OK" in launcher.stdout.read()
+        assert launcher.wait() == 0
+
+
 @pytest.fixture(scope="module", params=[1500, 9000])
 def capture(request, tmp_path_factory):
     """The sizes go up by 4099 bytes, so that tails need every length of pad."""
@@ -137,7 +153,8 @@ def test_every_frame_has_the_documented_headers(capture):
         assert (frame.src, frame.dst) == (wire.mac_of(ip.src), wire.mac_of(ip.dst))
         assert (ip.tos, ip.frag, ip.flags.MF) == (wire.tos_of(header.kind), 0, False)
         assert (udp.sport, udp.dport, udp.chksum, udp.len % 4) == (port, wire.UDP_PORT, 0, 0)
-        assert (bth.pkey, header.magic, header.version, header.flags) == (0xFFFF, b"WEIR", 1, 0)
+        assert (bth.pkey, header.magic, header.version) == (0xFFFF, b"WEIR", 1)
+        assert header.flags == 0 or (header.kind, header.flags) == (wire.CONTRIBUTION, 1)
         assert bytes(header).endswith(bytes(bth.padcount))
         if header.kind == wire.CONTROL:
             assert (bth.dqpn, bth.psn, bytes(header)[6:74]) == (wire.CONTROL_QP, 0, bytes(68))

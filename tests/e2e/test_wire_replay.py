@@ -11,7 +11,7 @@ from scapy.contrib.roce import BTH
 from scapy.layers.inet import ICMP, IP, UDP
 from scapy.layers.l2 import ARP, Dot1Q, Ether
 from scapy.utils import rdpcap, wrpcap
-from scapy_layers import FIRST_NUMBER, FIRST_PSN, SWITCH_IP, Control, Join, Offer, Weir
+from scapy_layers import FIRST_NUMBER, FIRST_PSN, SWITCH_IP, Control, Join, Offer, Seat, Weir
 
 FABRIC = """
 version = 1
@@ -26,6 +26,7 @@ link = [
 RANKS = range(2)
 JOB = dict(ranks=2, tenant="default", job="replay")
 PLAN = dict(epoch=1, controller=0, ranks=2, payload_bytes=1024, lanes=1, window=4)
+SEATS = [Seat(mac=wire.mac_of(wire.host_ip(r)), ip=wire.host_ip(r), qp=70 + r) for r in RANKS]
 INPUTS = np.random.default_rng(2).integers(-(2**30), 2**30, (2, 2 * 256 + 5), "int32")
 POISON = b"\x55" * 1024
 HOST_IP = wire.host_ip(0)
@@ -61,18 +62,16 @@ def drops(switch):
 
 
 def handshake():
-    joins = [
-        Control(token=900 + r) / Join(rank=r, qp=70 + r, host=f"h{r}", **JOB)
-        for r in RANKS
-    ]
-    accepts = [wire.acceptance(900 + rank, Offer(**PLAN)) for rank in RANKS]
+    joins = [Control(token=900 + r) / Join(rank=r, qp=70 + r, host=f"h{r}", **JOB) for r in RANKS]
+    accepts = [wire.acceptance(900 + rank, Offer(seats=SEATS, **PLAN)) for rank in RANKS]
     return [wire.upward(wire.host_ip(n % 2), Weir() / x) for n, x in enumerate(joins + accepts)]
 
 
 def contribution(rank, index, psn, payload=None, **changes):
     fields = dict(kind=wire.CONTRIBUTION, epoch=1, chunk=FIRST_NUMBER + index, mark=FIRST_NUMBER)
     fields.update(collective=FIRST_NUMBER, count=INPUTS.shape[1], dtype="int32", contributors=1)
-    payload = payload or INPUTS[rank, 256 * index :][:256].tobytes()
+    if payload is None:
+        payload = INPUTS[rank, 256 * index :][:256].tobytes()
     header = Weir(**{**fields, **changes})
     return wire.upward(wire.host_ip(rank), header / payload, 16 + rank, FIRST_PSN + psn)
 
@@ -107,7 +106,7 @@ def test_joins_are_answered_with_a_plan_and_accepts_with_run(tmp_path):
         assert list(dict.fromkeys(messages))[:3] == [wire.WAIT, wire.OFFER, wire.RUN]
         assert {x[Control].token for x in controls} == {900 + rank}
         offer = controls[messages.index(wire.OFFER)]
-        assert offer[Offer].fields == {**PLAN, "qp": 16 + rank}
+        assert bytes(offer[Offer]).startswith(bytes(Offer(qp=16 + rank, seats=SEATS, **PLAN)))
         assert len(wire.payload_of(offer)) == PLAN["payload_bytes"]
         credit = sent_to(rank, answers, wire.CREDIT)[0]
         assert (credit[BTH].psn, credit[Weir].credit) == (FIRST_PSN, FIRST_NUMBER + 4)
@@ -122,6 +121,23 @@ def test_contributions_are_summed_and_acknowledged(tmp_path):
     for rank in RANKS:
         last = sent_to(rank, answers, wire.RESULT)[-1][Weir]
         assert (last.ack_psn, last.ack_bits) == (FIRST_PSN + 2 + rank, 0b111)
+
+
+def test_only_a_broadcasts_root_sends_a_payload_and_only_a_reduces_root_gets_one(tmp_path):
+    copy = dict(collective_kind="broadcast", count=256, root=1)
+    later = dict(collective_kind="reduce", count=256, root=1, collective=FIRST_NUMBER + 1)
+    frames = [
+        contribution(0, 0, 0, b"", contributors=0, **copy),
+        contribution(1, 0, 0, **copy),
+        contribution(0, 1, 1, flags=wire.DECLINES_RESULT, **later),
+        contribution(1, 1, 1, **later),
+    ]
+    switch, answers, _ = replay(tmp_path, [*handshake(), *frames])
+    copied, summed = INPUTS[1, :256].tobytes(), sum(INPUTS)[256:512].tobytes()
+    for rank, expected in enumerate([[(1, copied), (2, b"")], [(1, copied), (2, summed)]]):
+        results = sent_to(rank, answers, wire.RESULT)
+        assert [(x[Weir].contributors, wire.payload_of(x)) for x in results] == expected
+    assert drops(switch) == {}
 
 
 def poison(**changes):
@@ -152,7 +168,8 @@ INTRUDERS = {
     "the first chunk beyond credit": ("beyond_credit", poison(chunk=FIRST_NUMBER + 4)),
     "another version": ("wrong_version", poison(version=2)),
     "another magic": ("not_weir", poison(magic=b"RIEW")),
-    "a flag": ("malformed", poison(flags=1)),
+    "an unknown flag": ("malformed", poison(flags=2)),
+    "no payload for a sum": ("malformed", contribution(1, 0, 0, b"", contributors=0)),
 }
 
 

@@ -1,23 +1,6 @@
 #include "tests/sim/scenarios.h"
 
 namespace weir::sim {
-namespace {
-
-void check_failure(const RankOutcome& rank, Cause cause, const std::string& words,
-                   Duration by = 5s) {
-  const Failure failure = rank.failure.value_or(Failure{.text = "no failure"});
-  CHECK_THAT(failure.text, Catch::Contains(words));
-  CHECK(failure.cause == cause);
-  CHECK(rank.ended <= by);
-}
-
-void check_all_fail(const Scenario& scenario, Cause cause, const std::string& words) {
-  const Outcome outcome = simulate(scenario);
-  for (const RankOutcome& rank : outcome.jobs[0]) check_failure(rank, cause, words);
-}
-
-}  // namespace
-
 TEST_CASE("ranks that disagree all learn who called what, after finishing what they agreed on") {
   const auto [odd, words] = GENERATE(table<Signature, std::string>({
       {{.count = 0, .type = DataType::kFloat32}, "count=0, float32, sum"},
@@ -28,6 +11,7 @@ TEST_CASE("ranks that disagree all learn who called what, after finishing what t
   }));
   Scenario scenario = star(4, {floats(50'000), floats(20'000), floats(1)}, kAllFaults);
   scenario.fabric.switches[0].lanes = GENERATE(as<uint16_t>(), 1, 2);
+  scenario.jobs[0].aggregators = GENERATE(from_range(kPlaces));
   scenario.jobs[0].ranks[2].calls[1].signature = odd;
   for (RankScript& rank : scenario.jobs[0].ranks) rank.most_in_flight = 3;
   const Outcome outcome = simulate(scenario);
@@ -48,6 +32,7 @@ TEST_CASE("a rank that dies or aborts is named, and another job runs on") {
   Scenario scenario = star(3, std::vector<Call>(20, floats(200'000)));
   scenario.fabric.switches[0].pool_bytes = 256 << 10;
   scenario.jobs.push_back(job_on(scenario.fabric, "other", std::vector<Call>(10, floats(200'000))));
+  scenario.jobs[0].aggregators = GENERATE(from_range(kPlaces));
   scenario.jobs[0].ranks[1].ending = {{300us, departure}};
   const Outcome outcome = simulate(scenario);
   check_failure(outcome.jobs[0][0], cause, words, 10ms);
@@ -57,6 +42,7 @@ TEST_CASE("a rank that dies or aborts is named, and another job runs on") {
 
 TEST_CASE("a dead agent's rank is named within five seconds") {
   Scenario scenario = star(3, std::vector<Call>(20, floats(200'000)));
+  scenario.jobs[0].aggregators = GENERATE(from_range(kPlaces));
   scenario.outages = {{"h2", 300us}};
   check_failure(simulate(scenario).jobs[0][0], Cause::kPeerDied, "rank 2 (on h2) is lost");
 }
@@ -77,6 +63,7 @@ TEST_CASE("a dead or restarted switch is named, and a later job uses the new one
 TEST_CASE("a rank that leaves fails only the collectives that it has not done") {
   Scenario scenario = star(3, {floats(50'000), floats(50'000)}, {.loss = 0.2});
   scenario.fabric.seed = GENERATE(range(0U, 10U));
+  scenario.jobs[0].aggregators = GENERATE(from_range(kPlaces));
   scenario.jobs[0].ranks[0].calls.pop_back();
   const Outcome outcome = simulate(scenario);
   CHECK(outcome.jobs[0][1].completions.size() == 1);
@@ -87,6 +74,7 @@ TEST_CASE("a rank that leaves fails only the collectives that it has not done") 
 TEST_CASE("a timeout names the ranks that never called, or never joined") {
   Scenario scenario = star(4, {floats(8), floats(8)});
   scenario.jobs[0].timeout = 2s;
+  scenario.jobs[0].aggregators = GENERATE(from_range(kPlaces));
   SECTION("called") {
     scenario.jobs[0].ranks[2].calls[1].compute_before = 1min;
     scenario.jobs[0].ranks[3].calls[1].compute_before = 1min;

@@ -11,6 +11,13 @@ using namespace std::chrono_literals;
 
 inline constexpr Faults kAllFaults{0.05, 0.05, 0.05, 0.05};
 
+inline constexpr std::array kPlaces{Aggregators::kSwitch, Aggregators::kSharded,
+                                    Aggregators::kServer};
+
+inline Call call_of(CollectiveKind kind, uint64_t count, Rank root = 0) {
+  return {{.count = count, .kind = kind, .type = DataType::kInt32, .root = root}};
+}
+
 inline Call floats(uint64_t count, bool reproducible = false) {
   return {{.count = count, .type = DataType::kFloat32, .reproducible = reproducible}};
 }
@@ -37,6 +44,19 @@ inline void require_success(const Scenario& scenario, const Outcome& outcome, si
     REQUIRE_THAT(result.failure.value_or(Failure{}).text, Catch::Equals(""));
     REQUIRE(result.completions.size() == scenario.jobs[job].ranks[rank].calls.size());
   }
+}
+
+inline void check_failure(const RankOutcome& rank, Cause cause, const std::string& words,
+                          Duration by = 5s) {
+  const Failure failure = rank.failure.value_or(Failure{.text = "no failure"});
+  CHECK_THAT(failure.text, Catch::Contains(words));
+  CHECK(failure.cause == cause);
+  CHECK(rank.ended <= by);
+}
+
+inline void check_all_fail(const Scenario& scenario, Cause cause, const std::string& words) {
+  const Outcome outcome = simulate(scenario);
+  for (const RankOutcome& rank : outcome.jobs[0]) check_failure(rank, cause, words);
 }
 
 inline Outcome simulate_success(const Scenario& scenario) {
