@@ -25,6 +25,7 @@ cli11 = dependency('CLI11')
 subdir('common')
 subdir('switch')
 subdir('host')
+subdir('host/mpi')
 subdir('tools')
 
 # Defined here, so that they land at the top of the build folder.
@@ -33,6 +34,12 @@ libweir = shared_library('weir', libweir_sources,
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'host/client/exports.map',
   link_depends: 'host/client/exports.map',
   soversion: 1)
+if mpi.found()
+  shared_library('weir-mpi', libweir_mpi_sources,
+    dependencies: libweir_mpi_dependencies, link_with: libweir,
+    link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'host/mpi/exports.map',
+    link_depends: 'host/mpi/exports.map')
+endif
 executable('weir-switch', switch_sources, dependencies: switch_dependencies)
 executable('weir-agent', agent_sources, dependencies: agent_dependencies)
 executable('weir', cli_sources, dependencies: cli_dependencies, link_with: libweir)

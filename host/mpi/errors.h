@@ -1,0 +1,37 @@
+// How libweir-mpi fails and warns. Any thread.
+#pragma once
+
+#include <mpi.h>
+
+#include <cstdio>
+#include <string>
+
+#include "common/base/error.h"
+
+namespace weir::mpi {
+
+// A call into MPI failed, and MPI has already run the error handler.
+struct MpiFailed {
+  int code;
+};
+
+inline void require(int code) {
+  if (code != MPI_SUCCESS) throw MpiFailed{code};
+}
+
+// A failure of Weir's, of which the error handler has yet to hear.
+class CallError : public Error {
+ public:
+  CallError(int code, std::string_view text) : Error("{}", text), code_(code) {}
+  int code() const { return code_; }
+
+ private:
+  int code_;
+};
+
+// One write for each line, so that ranks do not mix their words.
+inline void say(const std::string& text) {
+  static_cast<void>(std::fputs(("weir-mpi: " + text + "\n").c_str(), stderr));
+}
+
+}  // namespace weir::mpi

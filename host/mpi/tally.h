@@ -1,0 +1,25 @@
+// Counts which way each MPI_Allreduce went, and why. Any thread.
+#pragma once
+
+#include <cstdint>
+
+namespace weir::mpi {
+
+// Taken by Weir, or the reason why it was passed on to MPI.
+enum class Choice : uint8_t {
+  kTaken,
+  kEmpty,
+  kType,
+  kOp,
+  kOneRank,
+  kIntercommunicator,
+  kNotJoined,
+  kInvalid,
+};
+
+void tally(Choice choice, uint64_t bytes);
+
+// If WEIR_MPI_REPORT asks for it. It needs no other rank, since their settings may differ.
+void report_tally(int world_rank);
+
+}  // namespace weir::mpi
