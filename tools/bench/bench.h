@@ -6,6 +6,7 @@
 #include <string>
 
 #include "common/os/files.h"
+#include "tools/bench/collective.h"
 
 namespace weir {
 
@@ -19,9 +20,9 @@ struct BenchOptions {
   unsigned checks = 1;
   std::string type = "float32";
   std::string op = "sum";
-  std::string collective = "allreduce";
+  Collective collective = Collective::kAllreduce;
   std::string memory = "shared";
-  unsigned root = 0;
+  std::optional<unsigned> root = 0;  // none: each rank in turn
   bool reproducible = false;
   Path json;
 };

@@ -14,7 +14,8 @@ constexpr size_t kPeriod = 100'003;
 
 template <class T>
 Widened<T> value_at(const Pattern& pattern, uint32_t rank, size_t index) {
-  const uint64_t noise = derive_seed(pattern.round << 32 | rank, index);
+  const uint64_t noise =
+      derive_seed(pattern.round << 32 | rank, uint64_t{pattern.block} << 32 | index);
   if constexpr (std::is_integral_v<T>) {
     return static_cast<T>(pattern.op == Op::kProd ? noise | 1 : noise);
   } else if (pattern.op == Op::kProd) {
@@ -48,10 +49,10 @@ void Pattern::fill(Bytes tensor, uint32_t rank) const {
   }
 }
 
-uint64_t Pattern::count_wrong(ConstBytes result) const {
+uint64_t Pattern::count_wrong(ConstBytes result, std::optional<uint32_t> source) const {
   const auto period = one_period(type, result.size(), [&]<class T>(T, size_t index) {
-    return reference_reduce(op, ranks,
-                            [&](uint32_t rank) { return value_at<T>(*this, rank, index); });
+    const auto value_of = [&](uint32_t rank) { return value_at<T>(*this, rank, index); };
+    return source ? value_of(*source) : reference_reduce(op, ranks, value_of);
   });
   const size_t width = size_of(type);
   uint64_t wrong = 0;

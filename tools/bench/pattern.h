@@ -1,8 +1,9 @@
-// Test data that differs by rank, index and round, and whose reduction is exact in every type,
-// so that any wrong element is a fault and never rounding.
+// Test data that differs by rank, block, index and round, and whose reduction is exact in every
+// type, so that any wrong element is a fault and never rounding.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "common/base/bytes.h"
 #include "common/reduce/types.h"
@@ -14,9 +15,12 @@ struct Pattern {
   Op op;
   uint32_t ranks;
   uint64_t round;
+  uint32_t block;
 
   void fill(Bytes tensor, uint32_t rank) const;
-  uint64_t count_wrong(ConstBytes result) const;
+
+  // Against the tensor of the rank `source`, or without one against the reduction of all ranks'.
+  uint64_t count_wrong(ConstBytes result, std::optional<uint32_t> source) const;
 };
 
 }  // namespace weir

@@ -60,6 +60,12 @@ Vdev parse_vdev(const std::string& text) {
   return static_cast<Vdev>(name - kVdevNames.begin());
 }
 
+// nccl-tests spells every root in turn as -1.
+std::optional<unsigned> parse_root(const std::string& text) {
+  if (text == "all" || text == "-1") return {};
+  return whole_number(0U, kMaxRanks - 1)(text);
+}
+
 // Returns the options that make sense only for a new fabric.
 std::vector<CLI::Option*> add_fabric_options(CLI::App& app, FabricOptions& options) {
   std::vector<CLI::Option*> added;
@@ -96,6 +102,8 @@ CLI::App* add_run(CLI::App& app, LaunchOptions& options) {
       add_parsed(run, "--dir", "DIR", options.dir, as_text, "Use the fabric that is up there");
   for (CLI::Option* option : add_launch_options(run, options)) option->excludes(dir);
   add_parsed(run, "--tenant", "T", options.tenant, as_name, "The job's tenant");
+  run.add_option("--aggregators", options.aggregators, "Where chunks are combined; default auto")
+      ->check(CLI::IsMember({"auto", "switch", "sharded", "server"}));
   run.add_option("--hosts", options.hosts, "The hosts to fill, like h0,h1")
       ->delimiter(',')
       ->allow_extra_args(false);
@@ -128,11 +136,12 @@ CLI::App* add_bench(CLI::App& app, BenchOptions& options) {
              "Timed iterations; default 20");
   add_parsed(bench, "-w,--warmup_iters", "N", options.warmups, count(0), "Before those; default 5");
   add_parsed(bench, "-c,--check", "N", options.checks, count(0), "Checked iterations; default 1");
-  add_parsed(bench, "-r,--root", "RANK", options.root, count(0), "Unused by all-reduce");
+  add_parsed(bench, "-r,--root", "RANK", options.root, parse_root, "The root, or all; default 0");
   add_parsed(bench, "-J,--output_file", "FILE", options.json, as_text, "Also write JSON");
   bench.add_option("-d,--datatype", options.type, "A type, or all; default float32");
   bench.add_option("-o,--op", options.op, "An op, or all; default sum");
-  bench.add_option("--collective", options.collective)->check(CLI::IsMember({"allreduce"}));
+  add_parsed(bench, "--collective", "NAME", options.collective, parse_collective,
+             collective_names() + "; default allreduce");
   bench.add_option("--memory", options.memory, "Default shared")
       ->check(CLI::IsMember({"shared", "ordinary"}));
   bench.add_flag("--reproducible", options.reproducible, "Add in rank order");

@@ -35,6 +35,7 @@ struct LaunchOptions {
   std::vector<std::string> command;
   std::vector<std::string> hosts;
   std::string tenant;
+  std::string aggregators;
   bool once = false;
 
   // For `up`.

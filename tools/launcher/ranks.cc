@@ -48,6 +48,7 @@ Command job_command(const LaunchOptions& options, const FabricDir& dir, pid_t gr
       {"PYTHONPATH", with_first(home / "host" / "python", "PYTHONPATH")},
   };
   if (!options.tenant.empty()) command.environment["WEIR_TENANT"] = options.tenant;
+  if (!options.aggregators.empty()) command.environment["WEIR_AGGREGATORS"] = options.aggregators;
   return command;
 }
 

@@ -1,0 +1,155 @@
+"""`weir bench --collective`, and `weir run --aggregators`."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import ENVIRONMENT, ROOT, weir
+
+# For -b 100000 -d int32 -o max -r 2 at three ranks: size, count, redop, root, and busbw / algbw.
+CONVENTIONS = {
+    "allreduce": (100000, 25000, "max", -1, 4 / 3),
+    "reduce": (100000, 25000, "max", 2, 1),
+    "reduce_scatter": (99984, 8332, "max", -1, 2 / 3),
+    "broadcast": (100000, 25000, "none", 2, 1),
+    "allgather": (99984, 8332, "none", -1, 2 / 3),
+    "gather": (99984, 8332, "none", 2, 2 / 3),
+    "scatter": (99984, 8332, "none", 2, 2 / 3),
+    "alltoall": (99984, 8332, "none", -1, 2 / 3),
+    "sendrecv": (100000, 25000, "none", -1, 1),
+}
+
+
+def bench(collective, flags, *more):
+    return ["--", "weir", "bench", "--collective", collective, *f"-n 1 -w 0 {flags}".split(), *more]
+
+
+def rows_of(done):
+    return [line.split() for line in done.stdout.splitlines() if not line.startswith("#")]
+
+
+def wrong_counts(done):
+    return [(int(row[8]), int(row[12])) for row in rows_of(done)]
+
+
+@pytest.mark.sanitizable
+@pytest.mark.parametrize("collective", CONVENTIONS)
+def test_columns_follow_nccl_tests(fabric, collective, tmp_path):
+    size, count, redop, root, factor = CONVENTIONS[collective]
+    flags = "-b 100000 -e 100000 -d int32 -o max -r 2 -c 2 -J"
+    done = fabric.run(*bench(collective, flags, tmp_path / "json"))
+    [row] = rows_of(done)
+    assert row[:5] == [str(size), str(count), "int32", redop, str(root)] and len(row) == 13
+    assert wrong_counts(done) == [(0, 0)]
+
+    report = json.loads((tmp_path / "json").read_text())
+    [result] = report["results"]
+    assert report["collective"] == collective
+    assert [result[key] for key in ("size", "count", "redop", "root")] == [size, count, redop, root]
+    for timing in (result["out_of_place"], result["in_place"]):
+        assert timing["algbw"] == pytest.approx(size / timing["time"] / 1e3)
+        assert timing["busbw"] == pytest.approx(timing["algbw"] * factor)
+
+
+@pytest.mark.sanitizable
+@pytest.mark.parametrize("ranks, memory", [(1, "shared"), (3, "ordinary")])
+@pytest.mark.parametrize("collective", CONVENTIONS)
+def test_every_type_and_root(fabric, collective, ranks, memory):
+    flags = f"-b 0 -e 30011 -i 30011 -d all -r all --memory {memory}"
+    done = fabric.run("-n", ranks, *bench(collective, flags))
+    roots = ["-1"] if CONVENTIONS[collective][3] == -1 else [str(root) for root in range(ranks)]
+    assert [row[4] for row in rows_of(done)[::2]] == roots * 12
+    assert wrong_counts(done) == [(0, 0)] * (2 * 12 * len(roots))
+
+
+@pytest.mark.sanitizable
+def test_a_barrier_has_one_row(fabric):
+    done = fabric.run(*bench("barrier", "-b 8 -e 1K -f 2 -d all -c 3"))
+    [row] = rows_of(done)
+    assert row[:5] == ["0", "0", "none", "none", "-1"] and wrong_counts(done) == [(0, 0)]
+
+
+@pytest.mark.parametrize(
+    "spelling, name, rows",
+    [
+        ("all_gather", "allgather", 1),
+        ("all_reduce_perf", "allreduce", 8),
+        ("ReduceScatter", "reduce_scatter", 8),
+        ("all-to-all", "alltoall", 1),
+    ],
+)
+def test_other_spellings_and_all_ops(fabric, spelling, name, rows):
+    done = fabric.run(*bench(spelling, "-b 1K -e 1K -d int8 -o all"))
+    assert done.stdout.startswith(f"# weir bench: {name},")
+    assert wrong_counts(done) == [(0, 0)] * rows
+
+
+@pytest.fixture(scope="module")
+def faulty_library(tmp_path_factory):
+    library = tmp_path_factory.mktemp("bench") / "faulty.so"
+    source = Path(__file__).with_name("faulty_weir.c")
+    flags = ["-shared", "-fPIC", "-Wall", "-Werror", f"-I{ROOT}/host/client"]
+    subprocess.run(["cc", *flags, source, "-o", library], check=True)
+    return library
+
+
+@pytest.mark.parametrize(
+    "collective, fault, wrong",
+    [
+        ("allreduce", "flip", 3),
+        ("reduce", "flip", 1),
+        ("reduce_scatter", "flip", 3),
+        ("broadcast", "flip", 3),
+        ("allgather", "flip", 9),
+        ("gather", "flip", 3),
+        ("scatter", "flip", 3),
+        ("alltoall", "flip", 9),
+        ("sendrecv", "flip", 3),
+        ("barrier", "early", 2),
+        ("allgather", "swap", 3 * 200),
+        ("alltoall", "swap", 3 * 200),
+    ],
+)
+def test_wrong_results_are_counted(fabric, faulty_library, collective, fault, wrong):
+    done = with_fault(fabric, faulty_library, collective, fault)
+    assert wrong_counts(done) == [(wrong, wrong)]
+    assert f"Out of bounds values : {2 * wrong} FAILED" in done.stdout
+
+
+def test_an_earlier_rounds_result_is_wrong(fabric, faulty_library):
+    # In place, the root has the right data without the broadcast.
+    assert wrong_counts(with_fault(fabric, faulty_library, "broadcast", "skip")) == [(900, 600)]
+
+
+def with_fault(fabric, library, collective, fault):
+    _, *command = bench(collective, "-b 1200 -e 1200 -d int32 -r 1")
+    return fabric.run("--", "env", f"LD_PRELOAD={library}", f"FAULT={fault}", *command, status=1)
+
+
+def test_mistakes_get_clear_errors(fabric):
+    assert "'scan' is unknown; use allreduce" in weir(*bench("scan", "")[2:], status=2).stderr
+    assert "no rank 3; use 0 to 2" in fabric.run(*bench("reduce", "-r 3"), status=1).stderr
+    assert "sharded" in weir("run", "--aggregators", "ring", "--", "true", status=2).stderr
+
+
+def test_aggregators_overrides_the_environment_only_when_given(fabric):
+    def seen(*options):
+        variables = {**ENVIRONMENT, "WEIR_AGGREGATORS": "server"}
+        return fabric.run(*options, "--", "printenv", "WEIR_AGGREGATORS", env=variables).stdout
+
+    assert seen() == "server\n" * 3
+    assert seen("--aggregators", "auto") == "auto\n" * 3
+    assert seen("--aggregators", "switch", "--once") == "switch\n"
+
+
+@pytest.mark.parametrize(
+    "aggregators, switches, hosts",
+    [("auto", 1, 0), ("switch", 1, 0), ("sharded", 0, 3), ("server", 0, 1)],
+)
+def test_aggregators_chooses_who_sums(aggregators, switches, hosts, tmp_path):
+    options = ["-n", 3, "--aggregators", aggregators, "--report", tmp_path / "report"]
+    weir("run", *options, *bench("allreduce", "-b 1M -e 1M"))
+    report = json.loads((tmp_path / "report").read_text())
+    for kind, expected in (("switches", switches), ("hosts", hosts)):
+        assert sum(node["bytes_aggregated"] > 0 for node in report[kind].values()) == expected
