@@ -20,14 +20,15 @@ constexpr const char* kFabricGroup = "Fabric options";
 template <class T, class Parse>
 CLI::Option* add_parsed(CLI::App& app, const std::string& flag, const std::string& type_name,
                         T& value, Parse parse, const std::string& help) {
-  const auto set = [&value, parse, flag](const std::string& text) {
+  const auto set = [&value, parse, flag](const CLI::results_t& texts) {
     try {
-      value = parse(text);
+      value = parse(texts.front());
+      return true;
     } catch (const Error& error) {
       throw CLI::ValidationError(flag, error.what());
     }
   };
-  return app.add_option_function<std::string>(flag, set, help)->type_name(type_name);
+  return app.add_option(flag, CLI::callback_t(set), help)->type_name(type_name);
 }
 
 // CLI11's own integers take "010" for octal and "-1" for a huge number.
