@@ -84,7 +84,10 @@ void RootLane::wake(Rank child) {
 
 void RootLane::wake_all() {
   if (std::exchange(all_ready_, true)) return;
-  for (size_t child = 0; child < children_.size(); ++child) wake(static_cast<Rank>(child));
+  // Roots in different agents start at different children, so that no link has them all at once.
+  for (size_t turn = 0; turn < children_.size(); ++turn) {
+    wake(static_cast<Rank>((lane_ + turn) % children_.size()));
+  }
 }
 
 Time RootLane::transmit(Time now) {

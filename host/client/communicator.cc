@@ -171,7 +171,8 @@ bool Communicator::work_until(Done done, Time deadline, bool is_helper) {
 bool Communicator::work(Time now) {
   if (error_) return false;
   auto trouble = link_.trouble(now);
-  if (!trouble) trouble = parent_trouble();
+  // It is the cause, if another rank has given the group up over it.
+  if (auto earlier = parent_trouble()) trouble = std::move(earlier);
   if (trouble) {
     fail(std::move(*trouble), RequestType::kAbort);
     return true;

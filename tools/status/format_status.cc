@@ -97,7 +97,7 @@ Row path_row(const std::string& host, const Json& node) {
 }
 
 std::string format_unless_empty(const std::vector<Row>& rows) {
-  return rows.size() > 1 ? "\n" + format_table(rows) : "";
+  return rows.size() > 1 ? fmt::format("\n{}", format_table(rows)) : "";
 }
 
 Row job_row(const std::string& node, const Json& job) {
