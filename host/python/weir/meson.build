@@ -3,3 +3,5 @@ foreach name : ['__init__.py', '_arguments.py', '_collectives.py', '_communicato
                 '_library.py', '_memory.py', '_request.py', 'py.typed']
   import('fs').copyfile(name)
 endforeach
+
+subdir('torch')

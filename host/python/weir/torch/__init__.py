@@ -1,0 +1,35 @@
+"""Importing this registers "weir" as a backend of torch.distributed."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any
+
+import torch.distributed as dist
+
+from .. import Communicator, find_host
+from ._buckets import share_buckets
+from ._group import ProcessGroupWeir
+from ._rendezvous import agree_on_job
+
+__all__ = ["ProcessGroupWeir"]
+
+
+def _create_group(options: Any, backend_options: object) -> ProcessGroupWeir:
+    rank, size = options.group_rank, options.group_size
+    timeout = options.timeout.total_seconds()
+    # The launcher placed this process by its rank in the default group, whose list is empty.
+    host = find_host((options.global_ranks_in_group or range(size))[rank])
+    job = agree_on_job(options.store, rank, size, timeout)
+    share_buckets()
+    return ProcessGroupWeir(Communicator(rank=rank, size=size, job=job, host=host, timeout=timeout))
+
+
+def _register() -> None:
+    register = dist.Backend.register_backend
+    takes_devices = "devices" in inspect.signature(register).parameters
+    devices = {"devices": ["cpu", "cuda"]} if takes_devices else {}
+    register("weir", _create_group, extended_api=True, **devices)
+
+
+_register()

@@ -1,0 +1,87 @@
+"""The thread that ends operations while their caller computes."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from collections import deque
+
+from ._operation import Operation
+
+# A wait is cut into slices, for Ctrl-C and for messages that end out of turn.
+_SLICE_SECONDS = 0.1
+_MESSAGE_SLICE_SECONDS = 0.01
+
+
+class Finisher:
+    """With `in_order`, an operation ends only after all earlier ones have."""
+
+    def __init__(self, *, in_order: bool) -> None:
+        self._in_order = in_order
+        self._open: deque[Operation] = deque()
+        self._changed = threading.Condition()
+        self._is_stopping = False
+        self._thread: threading.Thread | None = None
+
+    def add(self, operation: Operation) -> None:
+        with self._changed:
+            self._open.append(operation)
+            self._changed.notify()
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._run, name="weir", daemon=True)
+                self._thread.start()
+        # A future's callback has called. If it then waited for the new future, no thread would be
+        # left to complete that.
+        if self._in_order and threading.current_thread() is self._thread:
+            self.wait(operation)
+
+    def wait(self, operation: Operation, deadline: float = math.inf) -> bool:
+        """Whether it ends by `deadline`. The caller does the work, which saves a thread switch."""
+        while not operation.has_ended:
+            left = deadline - time.monotonic()
+            first = self._oldest() if self._in_order else None
+            if not (first or operation).advance(max(0, min(left, _SLICE_SECONDS))) and left <= 0:
+                return False
+        return True
+
+    def flush(self, deadline: float) -> None:
+        while (oldest := self._oldest()) and self.wait(oldest, deadline):
+            pass
+
+    def stop(self) -> None:
+        """Call it once the communicator is closed, so that everything open ends at once."""
+        with self._changed:
+            self._is_stopping = True
+            self._changed.notify()
+        if self._thread and self._thread is not threading.current_thread():
+            self._thread.join()
+
+    def _oldest(self) -> Operation | None:
+        with self._changed:
+            while self._open and self._open[0].has_ended:
+                self._open.popleft()
+            return self._open[0] if self._open else None
+
+    def _run(self) -> None:
+        while self._step():
+            pass
+
+    def _step(self) -> bool:
+        with self._changed:
+            while not (oldest := self._oldest()):
+                if self._is_stopping:
+                    return False
+                self._changed.wait()
+        if self._in_order:
+            oldest.advance(_SLICE_SECONDS)
+        elif not oldest.advance(_MESSAGE_SLICE_SECONDS):
+            self._sweep()
+        return True
+
+    def _sweep(self) -> None:
+        with self._changed:
+            self._open = deque(operation for operation in self._open if not operation.has_ended)
+            candidates = list(self._open)
+        for operation in candidates:
+            operation.advance(0)

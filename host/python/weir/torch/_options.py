@@ -1,0 +1,64 @@
+"""Reads the arguments of a process group's calls, in each of the forms that PyTorch allows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from .. import Error
+from ._tensors import elements, op_name, type_name
+
+
+def only(items: Any) -> Any:
+    """Lists have an item for each device of the process, and Weir takes one."""
+    if isinstance(items, Tensor):
+        return items
+    if len(items) != 1:
+        raise Error(f"Weir takes one tensor for each rank, not {len(items)}")
+    return items[0]
+
+
+def one_for_each_rank(tensors: Sequence[Any], ranks: int, like: Tensor | None = None) -> Any:
+    listed = tensors if tensors and isinstance(tensors[0], Tensor) else only(tensors)
+    if len(listed) != ranks:
+        raise Error(f"the list has {len(listed)} tensors, but the group has {ranks} ranks")
+    if like is not None and any(tensor.numel() != like.numel() for tensor in listed):
+        sizes = [tensor.numel() for tensor in listed]
+        raise Error(f"each tensor in the list needs {like.numel()} elements, but they have {sizes}")
+    return listed
+
+
+def row_counts(tensor: Tensor, rows: Sequence[int], ranks: int) -> list[int]:
+    """Each rank's elements, from its share of the first dimension; by default an equal one."""
+    length = len(tensor) if tensor.dim() else 1
+    shares = rows or [length // ranks] * ranks
+    if (len(shares), sum(shares)) != (ranks, length):
+        raise Error(f"cannot split {length} rows among {ranks} ranks as {list(shares)}")
+    return [elements(tensor, share * tensor.shape[1:].numel()) for share in shares]
+
+
+def root_of(opts: Any) -> int:
+    return opts if isinstance(opts, int) else getattr(opts, "rootRank", 0)
+
+
+def timeout_of(opts: Any) -> float | None:
+    """PyTorch's mark for "the group's" is negative."""
+    seconds = getattr(opts, "timeout", timedelta()).total_seconds()
+    return seconds if seconds > 0 else None
+
+
+def moving(tensor: Tensor, opts: Any = None) -> dict[str, Any]:
+    """A communicator's keywords for starting to move this tensor."""
+    return {"dtype": type_name(tensor), "timeout": timeout_of(opts), "async_op": True}
+
+
+def reducing(tensor: Tensor, opts: Any) -> dict[str, Any]:
+    """The same for reducing it. `opts` may be just the op."""
+    op = dist.ReduceOp.SUM if opts is None else getattr(opts, "reduceOp", opts)
+    reproducible = torch.are_deterministic_algorithms_enabled()
+    return {**moving(tensor, opts), "op": op_name(op, tensor), "reproducible": reproducible}
