@@ -1,0 +1,117 @@
+"""Trains a small CNN on Fashion-MNIST with PyTorch's DistributedDataParallel.
+
+    weir run -n 4 -- /usr/bin/python3 examples/ddp_fashion_mnist.py [--backend gloo]
+
+Only the import of weir.torch and the backend's name are Weir's.
+Fashion-MNIST is by Zalando Research (MIT licence); Debian's dataset-fashion-mnist provides it.
+"""
+
+from __future__ import annotations
+
+import argparse
+import gzip
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+
+import weir.torch  # noqa: F401
+
+BATCH_PER_RANK = 32
+LEARNING_RATE = 0.05
+MOMENTUM = 0.9
+
+
+def load_shard(folder: Path, part: str) -> tuple[Tensor, Tensor]:
+    """This rank's images, scaled to [-0.3, 0.7], and their labels."""
+
+    def read(name: str, header_bytes: int) -> Tensor:
+        content = bytearray(gzip.decompress((folder / f"{part}-{name}-ubyte.gz").read_bytes()))
+        return torch.frombuffer(content, dtype=torch.uint8, offset=header_bytes)
+
+    mine = slice(dist.get_rank(), None, dist.get_world_size())
+    images = read("images-idx3", 16).view(-1, 1, 28, 28)[mine]
+    return images / 255 - 0.3, read("labels-idx1", 8)[mine].long()
+
+
+def network() -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(1, 8, 5, stride=2, padding=2),
+        nn.SiLU(),
+        nn.Conv2d(8, 16, 3, stride=2, padding=1),
+        nn.SiLU(),
+        nn.Flatten(),
+        nn.Linear(16 * 7 * 7, 64),
+        nn.SiLU(),
+        nn.Linear(64, 10),
+    )
+
+
+def batches(images: Tensor, labels: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    while True:
+        for chosen in torch.randperm(len(labels)).split(BATCH_PER_RANK):
+            yield images[chosen], labels[chosen]
+
+
+def say(text: str) -> None:
+    if dist.get_rank() == 0:
+        print(text, flush=True)
+
+
+def train(model: nn.Module, shard: tuple[Tensor, Tensor], steps: int, log_every: int) -> None:
+    optimizer = torch.optim.SGD(model.parameters(), LEARNING_RATE, MOMENTUM)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
+    losses = torch.zeros(())
+    for step, (images, labels) in enumerate(itertools.islice(batches(*shard), steps), 1):
+        optimizer.zero_grad()
+        loss = nn.functional.cross_entropy(model(images), labels)
+        loss.backward()
+        optimizer.step()
+        schedule.step()
+        losses += loss.detach()
+        if step % log_every == 0:
+            dist.all_reduce(losses)
+            say(f"step {step}: loss {losses.item() / log_every / dist.get_world_size():.6f}")
+            losses.zero_()
+
+
+def accuracy(model: nn.Module, images: Tensor, labels: Tensor) -> float:
+    with torch.no_grad():
+        tally = torch.tensor([(model(images).argmax(1) == labels).sum(), len(labels)])
+    dist.all_reduce(tally)
+    return float(tally[0] / tally[1])
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--backend", choices=["gloo", "weir"], default="weir")
+    parser.add_argument("--steps", type=int, default=1000)
+    parser.add_argument("--log-every", type=int, default=100, metavar="STEPS")
+    parser.add_argument("--data", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
+    arguments = parser.parse_args()
+    if min(arguments.steps, arguments.log_every) < 1:
+        parser.error("--steps and --log-every must be at least 1")
+    if not arguments.data.is_dir():
+        parser.error(f"{arguments.data} is missing; install dataset-fashion-mnist, or give --data")
+    return arguments
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    dist.init_process_group(arguments.backend)
+    torch.manual_seed(dist.get_rank())
+    model = nn.parallel.DistributedDataParallel(network())
+    size = sum(weights.numel() * weights.element_size() for weights in model.parameters())
+    say(f"{arguments.steps} steps on {arguments.backend}, each with {size} bytes of gradients")
+    train(model, load_shard(arguments.data, "train"), arguments.steps, arguments.log_every)
+    say(f"test accuracy {accuracy(model, *load_shard(arguments.data, 't10k')):.2%}")
+    # Gloo can deadlock on the GIL if the model holds the last reference to its group.
+    del model
+    dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    main()

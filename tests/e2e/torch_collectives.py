@@ -1,0 +1,300 @@
+"""A rank, one of three, that checks the calls of torch.distributed."""
+
+import threading
+import warnings
+from datetime import timedelta
+
+import torch
+import torch.distributed as dist
+from torch.distributed import ReduceOp
+from torch_rank import IS_VERSION_2, RANK, SIZE, check, failure, run_checks
+
+NEXT, PREVIOUS = (RANK + 1) % SIZE, (RANK - 1) % SIZE
+REALS = [torch.uint8, torch.int8, torch.int32, torch.int64]
+REALS += [torch.float16, torch.bfloat16, torch.float32, torch.float64]
+
+
+def data(rank, dtype=torch.float32, shape=(6, 5)):
+    """Varies by rank and index, and is small enough for exact sums and products in every type."""
+    random = torch.Generator().manual_seed(rank)
+    values = torch.randint(0, 2 if dtype == torch.bool else 5, shape, generator=random)
+    return (values + 1j * values.flip(0) if dtype.is_complex else values).to(dtype)
+
+
+def everyones(*arguments):
+    return torch.stack([data(rank, *arguments) for rank in range(SIZE)])
+
+
+def strided(tensor):
+    spread = torch.zeros(*tensor.shape, 2, dtype=tensor.dtype)[..., 0]
+    return spread.copy_(tensor)
+
+
+def same(got, expected):
+    got = torch.stack(got) if isinstance(got, list) else got
+    torch.testing.assert_close(got, expected.to(got.dtype), rtol=0, atol=0)
+
+
+def reduced(tensor, op=ReduceOp.SUM):
+    dist.all_reduce(tensor, op)
+    return tensor
+
+
+@check
+def reductions():
+    for dtype in REALS:
+        same(reduced(data(RANK, dtype)), everyones().sum(0))
+        same(reduced(data(RANK, dtype), ReduceOp.PRODUCT), everyones().prod(0))
+        same(reduced(data(RANK, dtype), ReduceOp.MIN), everyones().amin(0))
+        same(reduced(data(RANK, dtype), ReduceOp.MAX), everyones().amax(0))
+        same(reduced(data(RANK, dtype) * SIZE, ReduceOp.AVG), everyones().sum(0))
+    a, b, c = everyones(torch.int32)
+    for op, bits in [("BAND", a & b & c), ("BOR", a | b | c), ("BXOR", a ^ b ^ c)]:
+        same(reduced(data(RANK, torch.int32), getattr(ReduceOp, op)), bits)
+    flags = everyones(torch.bool)
+    same(reduced(data(RANK, torch.bool)).view(torch.uint8), flags.any(0))
+    same(reduced(data(RANK, torch.bool), ReduceOp.PRODUCT).view(torch.uint8), flags.all(0))
+    same(reduced(data(RANK, torch.complex64)), everyones(torch.complex64).sum(0))
+
+
+@check
+def odd_tensors():
+    total = everyones().sum(0)
+    same(reduced(data(RANK).t().contiguous().t() if RANK else data(RANK)), total)
+    same(reduced(data(RANK).requires_grad_()).detach(), total)
+    same(reduced(data(RANK)[2:4]), total[2:4])
+    same(reduced(data(RANK)[1, 1]), total[1, 1])
+    same(reduced(torch.empty(0, 3)), torch.empty(0, 3))
+    with torch.inference_mode():
+        x = strided(data(RANK))
+        dist.all_reduce(x, async_op=True).get_future().wait()
+    same(x, total)
+    x = data(RANK, torch.complex64).conj()
+    dist.group.WORLD.allreduce(x).wait()
+    same(x.resolve_conj(), everyones(torch.complex64).sum(0).conj().resolve_conj())
+
+
+@check
+def every_collective():
+    for dtype in (torch.bfloat16, torch.int64, torch.bool, torch.complex64):
+        for layout in (torch.clone, strided):
+            moves(everyones(dtype, (SIZE, 700)), layout)
+            sums(everyones(dtype, (SIZE, 700)), layout)
+
+
+def moves(table, layout):
+    """`table[i, j]` is rank i's block for rank j."""
+    mine, root = table[RANK], 1
+
+    def blocks(source=torch.zeros_like(mine)):
+        return [layout(block) for block in source]
+
+    dist.broadcast(x := layout(mine), root)
+    same(x, table[root])
+    dist.all_gather(out := blocks(), layout(mine[0]))
+    same(out, table[:, 0])
+    dist.all_gather_into_tensor(out := layout(torch.zeros_like(mine)), layout(mine[1]))
+    same(out, table[:, 1])
+    dist.gather(layout(mine[2]), out := blocks() if RANK == root else None, root)
+    if RANK == root:
+        same(out, table[:, 2])
+    dist.scatter(x := blocks()[0], blocks(mine) if RANK == root else None, root)
+    same(x, table[root, RANK])
+    dist.all_to_all(out := blocks(), blocks(mine))
+    same(out, table[:, RANK])
+    dist.all_to_all_single(out := layout(torch.zeros_like(mine)), layout(mine))
+    same(out, table[:, RANK])
+
+
+def sums(table, layout):
+    mine, total = table[RANK], table.sum(0)
+    dist.reduce(x := layout(mine), 2)
+    same(x, total if RANK == 2 else mine)
+    dist.reduce_scatter(x := layout(mine[0]), [layout(block) for block in mine])
+    same(x, total[RANK])
+    dist.reduce_scatter_tensor(x := layout(mine[0]), layout(mine))
+    same(x, total[RANK])
+
+
+@check
+def uneven_all_to_all():
+    """Rank j gets j rows from each."""
+    rows, first = list(range(SIZE)), sum(range(RANK))
+    expected = everyones()[:, first : first + RANK]
+    x, out = data(RANK)[: sum(rows)], torch.zeros(SIZE * RANK, 5)
+    dist.all_to_all_single(out, x, [RANK] * SIZE, rows)
+    same(out.view_as(expected), expected)
+    dist.all_to_all(out := list(torch.zeros_like(expected)), list(x.split(rows)))
+    same(out, expected)
+
+
+@check
+def sharded_parameters():
+    """As FSDP does: gather in place, reduce-scatter, then free the storage."""
+    whole = torch.zeros(SIZE, 6, 5)
+    whole[RANK] = data(RANK)
+    dist.group.WORLD._allgather_base(whole, whole[RANK]).wait()
+    same(whole, everyones())
+    dist.group.WORLD._reduce_scatter_base(whole[RANK], whole).wait()
+    same(whole[RANK], SIZE * data(RANK))
+    storage = whole.untyped_storage() if IS_VERSION_2 else whole.storage()
+    storage.resize_(0)
+    assert "storage is freed" in failure(dist.all_reduce, whole)
+
+
+@check
+def coalesced():
+    group, table = dist.group.WORLD, everyones()
+    parts = [data(RANK)[0], data(RANK)[1:].t()]
+    dist.all_gather_coalesced(out := [[torch.zeros_like(x) for x in parts] for _ in table], parts)
+    same([second for _, second in out], table[:, 1:].transpose(1, 2))
+    dist.all_reduce_coalesced(parts, async_op=True).wait()
+    same(torch.cat([parts[0][None], parts[1].t()]), table.sum(0))
+    out = [torch.zeros(SIZE, 5), torch.zeros(SIZE, 6, 5)]
+    group.allgather_into_tensor_coalesced(out, [data(RANK)[0], data(RANK)]).wait()
+    same(out[0], table[:, 0])
+    same(out[1], table)
+    group.reduce_scatter_tensor_coalesced(shards := [torch.zeros(5), data(0)], out).wait()
+    same(shards[0], SIZE * data(RANK)[0])
+    same(shards[1], SIZE * data(RANK))
+    if IS_VERSION_2:
+        with dist._coalescing_manager(device=torch.device("cpu")):
+            dist.all_reduce(x := strided(data(RANK)))
+        same(x, table.sum(0))
+
+
+@check
+def objects():
+    expected = [{"rank": "x" * 5000 * rank} for rank in range(SIZE)]
+    dist.all_gather_object(out := [None] * SIZE, expected[RANK])
+    assert out == expected
+    dist.broadcast_object_list(out := [expected[RANK], RANK], 2)
+    assert out == [expected[2], 2]
+    dist.gather_object(expected[RANK], out := [None] * SIZE if RANK == 1 else None, 1)
+    assert RANK != 1 or out == expected
+    dist.scatter_object_list(out := [None], expected if RANK == 1 else [None] * SIZE, 1)
+    assert out == [expected[RANK]]
+
+
+@check
+def messages():
+    last = dist.irecv(early := strided(torch.zeros(6, 5)), PREVIOUS, tag=9)
+    sent = dist.isend(strided(data(RANK, torch.bfloat16)), NEXT)
+    dist.irecv(x := torch.zeros(6, 5, dtype=torch.bfloat16), PREVIOUS).get_future().wait()
+    sent.wait()
+    same(x, data(PREVIOUS))
+    ring = [dist.P2POp(dist.isend, data(RANK), PREVIOUS), dist.P2POp(dist.irecv, x.float(), NEXT)]
+    for work in dist.batch_isend_irecv(ring):
+        work.wait()
+    same(ring[1].tensor, data(NEXT))
+    assert not last.is_completed()
+    dist.barrier()
+    dist.send(data(RANK + 7), NEXT, tag=9)
+    last.wait()
+    same(early, data(PREVIOUS + 7))
+    if RANK == 0:
+        dist.send(data(5), 2)
+    elif RANK == 2:
+        assert dist.recv(x := torch.zeros(6, 5), 0) == 0
+        same(x, data(5))
+
+
+@check
+def overlapping_groups():
+    memberships = [[0, 1], [1, 2], [2], [0, 1, 2]]
+    groups = [(ranks, dist.new_group(ranks)) for ranks in memberships]
+    mine = [(ranks, group, data(RANK)) for ranks, group in groups if RANK in ranks]
+    for work in [dist.all_reduce(x, group=group, async_op=True) for _, group, x in mine]:
+        work.wait()
+    for ranks, group, x in mine:
+        same(x, everyones()[ranks].sum(0))
+        dist.broadcast(x := data(RANK), ranks[-1], group)
+        same(x, data(ranks[-1]))
+        dist.destroy_process_group(group)
+
+
+@check
+def asynchrony():
+    """The others call only when rank 0 tells them to, which it does from a thread as it waits."""
+    x = strided(data(RANK))
+    if RANK != 0:
+        dist.recv(torch.zeros(1), 0)
+    work = dist.all_reduce(x, async_op=True)
+    doubled = work.get_future().then(lambda done: 2 * done.value()[0])
+    if RANK == 0:
+        assert not work.is_completed() and not doubled.done()
+        assert "has not ended" in failure(work.wait, timedelta(milliseconds=20))
+        for peer in range(1, SIZE):
+            threading.Timer(0.1, dist.send, (torch.zeros(1), peer)).start()
+    same(doubled.wait(), 2 * everyones().sum(0))
+    assert work.is_completed() and work.is_success()
+    same(work.result()[0], everyones().sum(0))
+
+
+@check
+def a_callback_may_wait_for_a_collective_of_its_own():
+    def again(done):
+        return dist.all_reduce(done.value()[0], async_op=True).get_future().wait()
+
+    (x,) = dist.all_reduce(data(RANK), async_op=True).get_future().then(again).wait()
+    same(x, SIZE * everyones().sum(0))
+
+
+@check
+def a_barrier_follows_earlier_work():
+    tensors = [strided(data(RANK + step)) for step in range(200)]
+    for x in tensors:
+        dist.all_reduce(x, async_op=True)
+    dist.barrier()
+    for step, x in enumerate(tensors):
+        same(x, sum(data(rank + step) for rank in range(SIZE)))
+
+
+@check
+def deterministic_mode_adds_in_rank_order():
+    parts = [torch.randn(50_000, generator=torch.Generator().manual_seed(r)) for r in range(SIZE)]
+    torch.use_deterministic_algorithms(True)
+    for _ in range(5):
+        same(reduced(parts[RANK].clone()), sum(parts))
+    torch.use_deterministic_algorithms(False)
+
+
+@check
+def refusals():
+    x = data(RANK)
+    for words, call, *arguments in [
+        ("only dense", dist.all_reduce, x.to_sparse()),
+        ("not one on meta", dist.broadcast, x.to("meta"), 0),
+        ("torch.bool with AVG", dist.all_reduce, x.bool(), ReduceOp.AVG),
+        ("complex64 with MAX", dist.reduce, x.cfloat(), 0, ReduceOp.MAX),
+        ("needs an integer type", dist.all_reduce, x, ReduceOp.BOR),
+        ("the group has 3 ranks", dist.all_gather, [x], x),
+        ("needs 30 elements", dist.all_gather, [x, x, x[1:]], x),
+        ("needs 90 of float32", dist.all_gather_into_tensor, x.clone(), x),
+        ("cannot split 6 rows", dist.all_to_all_single, x.clone(), x, [1, 1, 1], [2, 2, 2]),
+        ("give `src`", dist.recv, x),
+        ("one tensor for each rank", dist.group.WORLD.allreduce, [x, x]),
+    ]:
+        assert words in (message := failure(call, *arguments)), message
+    same(reduced(x), everyones().sum(0))
+
+
+@check
+def a_mismatch_fails_works_and_futures():
+    work = dist.all_reduce(torch.ones(77 + RANK % 2), group=dist.new_group(), async_op=True)
+    assert "78" in failure(work.get_future().wait)
+    assert "78" in failure(work.wait)
+    assert work.is_completed() and not work.is_success()
+
+
+@check
+def a_groups_timeout_names_the_missing_rank():
+    dist.barrier()
+    group = dist.new_group(timeout=timedelta(seconds=2))
+    if RANK != 2:
+        assert "rank 2" in failure(dist.barrier, group)
+
+
+if __name__ == "__main__":
+    warnings.filterwarnings("ignore", ".*will be deprecated")
+    run_checks()
