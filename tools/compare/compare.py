@@ -1,21 +1,63 @@
-"""Times an in-place fp32 all-reduce with Weir, Gloo and Open MPI, and prints ratios.
+"""Times Weir against its peers, and prints ratios. The parts are:
 
-Each one first tries its settings and keeps its best. Then all take turns, round after round, so
-that noise falls on each alike. Run nothing else meanwhile.
+  allreduce  an in-place fp32 sum on Weir, Gloo and Open MPI
+  ddp        a DDP step of a wide MLP (100 MB of gradients, batch of 8) on Weir and Gloo
+  shaped     a sum in the switch against one sharded over hosts, on links of 500 Mb/s
 
-Example: scripts/compare --ranks 4 --sizes 8,25M
+Each contender first tries its settings and keeps its best. Then all take turns, round after round,
+so that noise falls on each alike. Run nothing else meanwhile.
+
+Example: scripts/compare --parts allreduce --ranks 4 --sizes 8,25M
 """
 
 from __future__ import annotations
 
 import argparse
-import statistics
 import sys
+from collections.abc import Iterator
 
 import contenders
+import ddp_contenders
 from contenders import Case, Contender
+from rounds import compare
 
-FINALISTS = 3
+DDP_BYTES = 6 * 2048 * 2049 * 4
+SHAPED_BYTES = 8 << 20
+SHAPED_RATE = "500Mb/s"
+
+# A table's title, the name of its baseline, its contenders and what they run.
+Tables = Iterator[tuple[str, str, list[Contender], Case]]
+
+
+def allreduce(arguments: argparse.Namespace) -> Tables:
+    field = [contenders.weir(memory, arguments.vdev) for memory in ("shared", "ordinary")]
+    field += [contenders.gloo(python) for python in arguments.torch_python]
+    field += [contenders.open_mpi(over_tcp=True), contenders.open_mpi(over_tcp=False)]
+    for size in arguments.sizes:
+        iterations = max(10, min(1000, (500 << 20) // size))
+        yield "All-reduce", "TCP peer", field, Case(arguments.ranks or 4, size, iterations)
+
+
+def ddp(arguments: argparse.Namespace) -> Tables:
+    for python in arguments.torch_python:
+        title = f"DDP step, PyTorch {contenders.torch_version(python)}"
+        field = ddp_contenders.field(python, arguments.vdev)
+        yield title, "Gloo", field, Case(arguments.ranks or 4, DDP_BYTES, iterations=10)
+
+
+def shaped(arguments: argparse.Namespace) -> Tables:
+    field = [contenders.shaped_weir(a, arguments.vdev, SHAPED_RATE) for a in ("switch", "sharded")]
+    case = Case(arguments.ranks or 8, SHAPED_BYTES, iterations=5)
+    yield f"All-reduce at {SHAPED_RATE}", "sharded", field, case
+
+
+PARTS = {part.__name__: part for part in (allreduce, ddp, shaped)}
+
+
+def parse_parts(text: str) -> list[str]:
+    if unknown := [name for name in text.split(",") if name not in PARTS]:
+        raise argparse.ArgumentTypeError(f"no part is named '{unknown[0]}'; use {', '.join(PARTS)}")
+    return text.split(",")
 
 
 def parse_sizes(text: str) -> list[int]:
@@ -30,58 +72,30 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "scripts/compare", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--ranks", type=int, default=4)
-    parser.add_argument("--sizes", type=parse_sizes, default="8,25M", help="default: 8,25M")
+    parser.add_argument("--parts", type=parse_parts, default=list(PARTS), help="default: all")
+    parser.add_argument("--ranks", type=int, help="default: 4, and 8 for shaped")
+    parser.add_argument(
+        "--sizes", type=parse_sizes, default="8,25M", help="for allreduce; default: 8,25M"
+    )
     parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--no-tuning", action="store_true", help="take each one's first setting")
     parser.add_argument("--vdev", choices=["virtio", "memif"], default="virtio")
     parser.add_argument(
         "--torch-python",
         action="append",
         metavar="PYTHON",
-        help="an interpreter whose PyTorch runs Gloo; may be repeated; default: this one",
+        help="an interpreter with PyTorch; may be repeated; default: this one",
     )
-    return parser.parse_args()
-
-
-def best_setting(contender: Contender, case: Case) -> str:
-    """The quickest few get a second and third run, so that one noisy run does not decide."""
-    print(f"tuning {contender.name}", file=sys.stderr)
-    times = {name: [measure(case)] for name, measure in contender.settings.items()}
-    finalists = sorted(times, key=lambda name: times[name])[:FINALISTS]
-    for name in finalists * 2:
-        times[name].append(contender.settings[name](case))
-    return min(finalists, key=lambda name: statistics.median(times[name]))
-
-
-def compare(field: list[Contender], case: Case, rounds: int) -> None:
-    settings = [best_setting(contender, case) for contender in field]
-    times: list[list[float]] = [[] for _ in field]
-    for number in range(rounds):
-        print(f"round {number + 1} of {rounds}", file=sys.stderr)
-        for contender, setting, samples in zip(field, settings, times):
-            samples.append(contender.settings[setting](case))
-
-    medians = [statistics.median(samples) for samples in times]
-    peer = min(median for median, contender in zip(medians, field) if contender.is_tcp_peer)
-    print(f"\n{case.size} bytes, {case.ranks} ranks, median of {rounds} rounds")
-    print(f"{'':28}{'time (us)':>11}{'range':>19}{'GB/s':>7}{'x TCP peer':>12}  setting")
-    for contender, setting, samples, median in zip(field, settings, times, medians):
-        spread = f"{min(samples):.0f} to {max(samples):.0f}"
-        rate = case.size / median / 1e3
-        print(
-            f"{contender.name:28}{median:11.1f}{spread:>19}{rate:7.2f}{peer / median:12.2f}"
-            f"  {setting}",
-            flush=True,
-        )
+    arguments = parser.parse_args()
+    arguments.torch_python = arguments.torch_python or [sys.executable]
+    return arguments
 
 
 def main() -> None:
     arguments = parse_arguments()
-    field = [contenders.weir(memory, arguments.vdev) for memory in ("shared", "ordinary")]
-    field += [contenders.gloo(python) for python in arguments.torch_python or [sys.executable]]
-    field += [contenders.open_mpi(over_tcp=True), contenders.open_mpi(over_tcp=False)]
-    for size in arguments.sizes:
-        compare(field, Case(arguments.ranks, size), arguments.rounds)
+    for name in arguments.parts:
+        for table in PARTS[name](arguments):
+            compare(*table, rounds=arguments.rounds, tune=not arguments.no_tuning)
 
 
 if __name__ == "__main__":

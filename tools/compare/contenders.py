@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parent.parent / "build"
 PATIENCE_SECONDS = 300
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 # Open MPI's coll_tuned_allreduce_algorithm.
 MPI_ALGORITHMS = {
@@ -29,14 +31,11 @@ MPI_ALGORITHMS = {
 
 @dataclass(frozen=True)
 class Case:
-    """An in-place fp32 sum."""
+    """A loop in which each iteration sums `size` bytes of fp32."""
 
     ranks: int
     size: int
-
-    @property
-    def iterations(self) -> int:
-        return max(10, min(1000, (500 << 20) // self.size))
+    iterations: int
 
     @property
     def loop(self) -> list[str]:
@@ -52,7 +51,7 @@ Measure = Callable[[Case], float]
 class Contender:
     name: str
     settings: dict[str, Measure]
-    is_tcp_peer: bool = False
+    is_baseline: bool = False
 
 
 def output_of(command: list[str]) -> str:
@@ -72,15 +71,21 @@ def fabric_text(hosts: int, bind: bool) -> str:
     )
 
 
-def time_weir(memory: str, vdev: str, bind: bool, case: Case) -> float:
+@contextlib.contextmanager
+def weir_launcher(ranks: int, bind: bool, options: list[str]) -> Iterator[list[str]]:
+    """The words before a rank's command."""
+    with tempfile.NamedTemporaryFile("w", suffix=".toml") as fabric:
+        print(fabric_text(ranks, bind), file=fabric, flush=True)
+        yield [str(BUILD / "weir"), "run", "--fabric", fabric.name, *options, "--"]
+
+
+def time_weir(options: list[str], aggregators: str, memory: str, bind: bool, case: Case) -> float:
     size, warmups, iterations = case.loop
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, weir_launcher(case.ranks, bind, options) as run:
         result = Path(folder) / "bench.json"
-        fabric = Path(folder) / "fabric.toml"
-        fabric.write_text(fabric_text(case.ranks, bind))
-        launch = [str(BUILD / "weir"), "run", "--fabric", str(fabric), "--vdev", vdev, "--"]
         bench = ["weir", "bench", "-b", size, "-e", size, "-w", warmups, "-n", iterations]
-        output_of([*launch, *bench, "--memory", memory, "-J", str(result)])
+        bench += ["--memory", memory, "-J", str(result)]
+        output_of([*run, "env", f"WEIR_AGGREGATORS={aggregators}", *bench])
         return float(json.loads(result.read_text())["results"][0]["in_place"]["time"])
 
 
@@ -101,33 +106,41 @@ def time_mpi(transport: str, algorithm: int, bind: bool, case: Case) -> float:
     return float(output_of([*command, str(BUILD / "mpi_rank"), *case.loop]))
 
 
-def time_gloo(python: str, interfaces: str, bind: bool, case: Case) -> float:
+def time_gloo(program: list[str], interfaces: str, bind: bool, case: Case) -> float:
     cpus = sorted(os.sched_getaffinity(0))
-    shared = {"WORLD_SIZE": str(case.ranks), "GLOO_SOCKET_IFNAME": interfaces}
+    shared = {"WORLD_SIZE": str(case.ranks), "GLOO_SOCKET_IFNAME": interfaces, **ONE_THREAD}
     with tempfile.TemporaryDirectory() as folder:
-        command = [python, str(HERE / "gloo_rank.py"), f"{folder}/store", *case.loop]
+        command = [*program, f"{folder}/store", *case.loop]
         ranks = [
             subprocess.Popen(
                 (["taskset", "-c", str(cpus[rank % len(cpus)])] if bind else []) + command,
-                env={**os.environ, **shared, "RANK": str(rank), "OMP_NUM_THREADS": "1"},
+                env={**os.environ, **shared, "RANK": str(rank)},
                 stdout=subprocess.PIPE,
                 text=True,
             )
             for rank in range(case.ranks)
         ]
         try:
-            return float([rank.communicate(timeout=PATIENCE_SECONDS)[0] for rank in ranks][0])
+            outputs = [rank.communicate(timeout=PATIENCE_SECONDS)[0] for rank in ranks]
+            # Some versions of Gloo print a greeting first.
+            return float(outputs[0].split()[-1])
         finally:
             for rank in ranks:
                 rank.kill()
 
 
+def bound_or_not(name: str, measure: Callable[[bool, Case], float]) -> dict[str, Measure]:
+    return {name: partial(measure, False), f"{name}, bound": partial(measure, True)}
+
+
 def weir(memory: str, vdev: str) -> Contender:
-    settings: dict[str, Measure] = {
-        vdev + (", bound" if bind else ""): partial(time_weir, memory, vdev, bind)
-        for bind in (False, True)
-    }
-    return Contender(f"Weir, {memory} buffers", settings)
+    measure = partial(time_weir, ["--vdev", vdev], "switch", memory)
+    return Contender(f"Weir, {memory} buffers", bound_or_not(vdev, measure))
+
+
+def shaped_weir(aggregators: str, vdev: str, rate: str) -> Contender:
+    measure = partial(time_weir, ["--vdev", vdev, "--rate", rate], aggregators, "shared")
+    return Contender(f"Weir, {aggregators}", bound_or_not(vdev, measure), aggregators == "sharded")
 
 
 def open_mpi(over_tcp: bool) -> Contender:
@@ -141,12 +154,15 @@ def open_mpi(over_tcp: bool) -> Contender:
     return Contender(f"Open MPI, {'TCP' if over_tcp else 'shared memory'}", settings, over_tcp)
 
 
+def gloo_settings(program: list[str]) -> dict[str, Measure]:
+    one = bound_or_not("1 device", partial(time_gloo, program, "lo"))
+    return one | bound_or_not("2 devices", partial(time_gloo, program, "lo,lo"))
+
+
+def torch_version(python: str) -> str:
+    return output_of([python, "-c", "import torch; print(torch.__version__)"]).strip()
+
+
 def gloo(python: str) -> Contender:
-    version = output_of([python, "-c", "import torch; print(torch.__version__)"]).strip()
-    settings: dict[str, Measure] = {
-        f"{devices} device(s)"
-        + (", bound" if bind else ""): partial(time_gloo, python, ",".join(["lo"] * devices), bind)
-        for devices in (1, 2)
-        for bind in (False, True)
-    }
-    return Contender(f"Gloo, PyTorch {version}", settings, is_tcp_peer=True)
+    settings = gloo_settings([python, str(HERE / "gloo_rank.py")])
+    return Contender(f"Gloo, PyTorch {torch_version(python)}", settings, is_baseline=True)
