@@ -36,7 +36,7 @@ protocol = declare_dependency(
     'reduce/kernels.cc',
     'transport/flight.cc',
     'wire/address.cc', 'wire/control.cc', 'wire/crc.cc', 'wire/endpoint.cc', 'wire/ethernet.cc',
-    'wire/header.cc', 'wire/roce.cc', 'wire/route.cc', 'wire/signature.cc',
+    'wire/header.cc', 'wire/pause.cc', 'wire/roce.cc', 'wire/route.cc', 'wire/signature.cc',
     dependencies: protocol_dependencies, link_with: crc_folds))
 
 os = declare_dependency(

@@ -32,7 +32,14 @@ nlohmann::json common_status(DpdkPorts& ports) {
                         {"slots_in_use", counters.slots_in_use},
                         {"retransmits", counters.retransmits},
                         {"probes", counters.probes},
-                        {"forgiven", 0},  // every collective is exact
+                        {"retransmitted_bytes", counters.retransmitted_bytes},
+                        {"forgiven", counters.forgiven},
+                        {"ecn_marked", counters.ecn_marked},
+                        {"rate_cuts", counters.rate_cuts},
+                        {"pauses_sent", counters.pauses_sent},
+                        {"pauses_received", counters.pauses_received},
+                        {"paused_ns", counters.paused_ns},
+                        {"pause_watchdogs", counters.pause_watchdogs},
                         {"buffers_in_use", ports.buffers_in_use()},
                         {"ports", nlohmann::json::array()}};
   for (size_t reason = 0; reason < kDropNames.size(); ++reason) {

@@ -10,6 +10,7 @@
 
 #include "common/base/random.h"
 #include "common/packet/link.h"
+#include "common/packet/traffic_class.h"
 #include "common/wire/address.h"
 #include "common/wire/roce.h"
 
@@ -41,6 +42,7 @@ struct Node {
 struct Switch : Node {
   std::optional<uint16_t> window_chunks;
   uint16_t lanes = 1;
+  uint64_t buffer_bytes = uint64_t{4} << 20;  // for the frames that it forwards
 
   bool operator==(const Switch&) const = default;
 };
@@ -77,6 +79,7 @@ struct Fabric {
   uint16_t mtu = 9000;
   uint16_t udp_port = kRoceUdpPort;
   Vdev vdev = Vdev::kVirtio;
+  FlowControl flow_control = FlowControl::kTolerant;
   uint64_t seed = 1;
   std::vector<Switch> switches;
   std::vector<Host> hosts;

@@ -22,6 +22,7 @@ toml::table to_table(const Switch& node) {
   toml::table table = node_table(node);
   if (node.window_chunks) table.insert("window", *node.window_chunks);
   table.insert("lanes", node.lanes);
+  table.insert("buffer", static_cast<int64_t>(node.buffer_bytes));
   return table;
 }
 
@@ -67,6 +68,7 @@ std::string format_fabric(const Fabric& fabric) {
                       {"mtu", fabric.mtu},
                       {"udp_port", fabric.udp_port},
                       {"vdev", kVdevNames[static_cast<size_t>(fabric.vdev)]},
+                      {"flow_control", kFlowControlNames[static_cast<size_t>(fabric.flow_control)]},
                       {"seed", static_cast<int64_t>(fabric.seed)},
                       {"switch", to_array(fabric.switches)},
                       {"host", to_array(fabric.hosts)},

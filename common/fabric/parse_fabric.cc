@@ -32,6 +32,14 @@ Duration parse_delay(std::string_view text) {
   return delay;
 }
 
+uint64_t parse_buffer_size(std::string_view text) {
+  const uint64_t bytes = parse_size(text);
+  if (bytes < (uint64_t{64} << 10) || bytes > (uint64_t{1} << 30)) {
+    throw Error("'{}' is not from 64KiB to 1GiB", text);
+  }
+  return bytes;
+}
+
 class FabricReader {
  public:
   explicit FabricReader(TomlSection root) : root_(std::move(root)) {}
@@ -70,21 +78,24 @@ class FabricReader {
                                         "{}; upgrade Weir",
                                         version, kFabricVersion));
     }
-    root_.allow_only(
-        {"version", "mtu", "udp_port", "vdev", "seed", "switch", "host", "link", "tenant"});
+    root_.allow_only({"version", "mtu", "udp_port", "vdev", "flow_control", "seed", "switch",
+                      "host", "link", "tenant"});
     root_.read_integer("mtu", fabric_.mtu, kMinMtu, kMaxMtu);
     root_.read_integer("udp_port", fabric_.udp_port, 1, UINT16_MAX);
     root_.read_integer("seed", fabric_.seed, 0, INT64_MAX);
     root_.read_choice("vdev", fabric_.vdev, kVdevNames);
+    root_.read_choice("flow_control", fabric_.flow_control, kFlowControlNames);
   }
 
   void read_switch(const TomlSection& section) {
-    section.allow_only({"name", "pool", "window", "lanes", "mac", "ip", "cpu", "polling"});
+    section.allow_only(
+        {"name", "pool", "window", "lanes", "buffer", "mac", "ip", "cpu", "polling"});
     Switch& node = fabric_.add_switch(claim_node_name(section));
     read_node(section, node);
     if (section.has("window"))
       section.read_integer("window", node.window_chunks.emplace(), 1, kMaxWindowChunks);
     section.read_integer("lanes", node.lanes, 1, kMaxSwitchLanes);
+    section.read("buffer", node.buffer_bytes, parse_buffer_size);
   }
 
   void read_host(const TomlSection& section) {

@@ -8,6 +8,7 @@
 #include "common/base/time.h"
 #include "common/packet/counters.h"
 #include "common/packet/packet.h"
+#include "common/packet/traffic_class.h"
 
 namespace weir {
 
@@ -27,6 +28,12 @@ class Ports {
   // Cores hold chunks back while this is false, so a slow link queues little and drops nothing.
   // Headers and control messages may still be sent. The driver calls `transmit` when room returns.
   virtual bool has_room(PortId port) const = 0;
+
+  // The most that a port still sends once its core has stopped.
+  virtual size_t backlog_bytes(PortId /*port*/) const { return 0; }
+
+  // Whether the peer has paused the lossless class. Cores know this, and drivers do not.
+  virtual bool is_paused(PortId /*port*/) const { return false; }
 
   virtual void send(PortId port, Packet frame) = 0;
 

@@ -24,14 +24,18 @@ enum class Drop : uint8_t {
   kOversized,
   kNoBuffer,
   kQueueFull,
+  kCongestion,
+  kNoHeadroom,
+  kPauseIgnored,
   kLinkDown,
   kInjectedLoss,
 };
 
 inline constexpr auto kDropNames = std::to_array<std::string_view>(
-    {"malformed", "bad_ip_checksum", "bad_icrc", "not_weir", "wrong_version", "not_for_us", "stale",
-     "duplicate", "beyond_credit", "mismatch", "out_of_turn", "no_route", "oversized", "no_buffer",
-     "queue_full", "link_down", "injected_loss"});
+    {"malformed",   "bad_ip_checksum", "bad_icrc",      "not_weir",      "wrong_version",
+     "not_for_us",  "stale",           "duplicate",     "beyond_credit", "mismatch",
+     "out_of_turn", "no_route",        "oversized",     "no_buffer",     "queue_full",
+     "congestion",  "no_headroom",     "pause_ignored", "link_down",     "injected_loss"});
 static_assert(kDropNames.size() == static_cast<size_t>(Drop::kInjectedLoss) + 1);
 
 struct Counters {
@@ -45,9 +49,21 @@ struct Counters {
   uint64_t bytes_aggregated = 0;
   uint64_t slots_in_use = 0;
   uint64_t retransmits = 0;
+  uint64_t retransmitted_bytes = 0;  // their payloads
   uint64_t probes = 0;
+  uint64_t forgiven = 0;  // contributions that results made here lack
+  uint64_t ecn_marked = 0;
+  uint64_t rate_cuts = 0;
+  uint64_t pauses_sent = 0;
+  uint64_t pauses_received = 0;
+  uint64_t paused_ns = 0;  // how long this node's ports were paused, summed
+  uint64_t pause_watchdogs = 0;
   std::array<uint64_t, kDropNames.size()> drops{};
 
+  void resend(size_t payload_bytes) {
+    ++retransmits;
+    retransmitted_bytes += payload_bytes;
+  }
   void drop(Drop reason) { ++drops[static_cast<size_t>(reason)]; }
   uint64_t dropped(Drop reason) const { return drops[static_cast<size_t>(reason)]; }
 };

@@ -1,6 +1,7 @@
 // What all ranks must agree on when they call a collective, or both ends of a message.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 
@@ -34,6 +35,19 @@ constexpr std::string_view name_of(CollectiveKind kind) {
 // Far above any memory, and low enough that no sum of sizes overflows.
 inline constexpr uint64_t kMaxCount = uint64_t{1} << 48;
 
+// A tolerance is in parts of this, so that decimal fractions are exact.
+inline constexpr uint32_t kWholeTolerance = 1'000'000'000;
+
+// Rounded down, but not for the error in a fraction's binary form. It must be in [0, 1).
+constexpr uint32_t tolerance_of(double fraction) {
+  return std::min(static_cast<uint32_t>(fraction * kWholeTolerance + 1e-6), kWholeTolerance - 1);
+}
+
+// What stands in for a forgiven contribution: the mean of the others, or zeros.
+enum class Missing : uint8_t { kRescale, kZero };
+
+inline constexpr auto kMissingNames = std::to_array<std::string_view>({"rescale", "zero"});
+
 // Fields that a kind does not use are zero.
 struct Signature {
   uint64_t count = 0;  // elements in one block
@@ -42,6 +56,8 @@ struct Signature {
   Op op = Op::kSum;
   bool reproducible = false;
   Rank root = 0;
+  uint32_t tolerance = 0;
+  Missing missing = Missing::kRescale;
 
   // What the tree does with a chunk: it combines all ranks' payloads, or hands on its owner's.
   bool reduces() const { return kind <= CollectiveKind::kReduceScatter; }
@@ -58,9 +74,16 @@ struct Signature {
   }
   bool widens() const { return reduces() && is_widened(type); }
 
+  bool can_tolerate() const {
+    return reduces() && is_float(type) && op <= Op::kAvg && !reproducible;
+  }
+
   bool is_valid() const {
     return kind <= CollectiveKind::kMessage && is_supported(type, op) && count <= kMaxCount &&
-           (reduces() || (op == Op::kSum && !reproducible)) && (has_root() || root == 0);
+           (reduces() || (op == Op::kSum && !reproducible)) && (has_root() || root == 0) &&
+           (tolerance == 0
+                ? missing == Missing::kRescale
+                : tolerance < kWholeTolerance && missing <= Missing::kZero && can_tolerate());
   }
   uint64_t bytes() const { return count * size_of(type); }
   bool operator==(const Signature&) const = default;

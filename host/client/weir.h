@@ -77,12 +77,41 @@ typedef struct weir_config {
 /* The same bits on every run, whatever the loss or order: ranks are added in rank order. */
 #define WEIR_REPRODUCIBLE 1U
 
+/* What stands in for a chunk that was forgiven. */
+typedef enum weir_missing {
+  WEIR_RESCALE = 0, /* the mean of the ranks that were counted */
+  WEIR_ZERO = 1
+} weir_missing;
+
+/* Elements of a rank's input. */
+typedef struct weir_range {
+  uint64_t first;
+  uint64_t count;
+} weir_range;
+
+/* Which of this rank's chunks a result lacks. */
+typedef struct weir_losses {
+  weir_range* ranges; /* the caller's array, which gets one for each, in rising order; or NULL */
+  uint64_t capacity;  /* of `ranges`; the ones beyond it are only counted */
+  uint64_t forgiven;  /* set by the library, as is the next */
+  uint64_t chunks;    /* how many the input had in all */
+} weir_losses;
+
+/* No chunk but the last of a block is smaller. */
+#define WEIR_LEAST_CHUNK_BYTES 1024U
+
 typedef struct weir_options {
   size_t struct_size;
   uint64_t flags;
   uint64_t timeout_ms; /* default: the communicator's */
+  /* Up to this fraction of each rank's chunks may be left out if the network loses them. From 0 to
+   * below 1, and only for the sum or average of floats, without WEIR_REPRODUCIBLE. All ranks give
+   * the same, and get the same bits. */
+  double tolerance;
+  uint64_t missing;    /* a weir_missing */
+  weir_losses* losses; /* filled in when the call has succeeded; keep it until then */
 } weir_options;
-#define WEIR_OPTIONS_INIT {sizeof(weir_options), 0, 0}
+#define WEIR_OPTIONS_INIT {sizeof(weir_options), 0, 0, 0, 0, NULL}
 
 const char* weir_version(void);
 
