@@ -139,7 +139,12 @@ void Job::depart(Member& member, Failure failure) {
 
 void Job::fail(Failure failure) {
   if (failure_ && !failure.overrides(*failure_)) return;
-  failure_ = std::move(failure);
+  // A rank that leaves over the job's failure may have done less, but it is not the cause.
+  if (failure_ && failure_->ends_job() && !failure.ends_job()) {
+    failure_->first_collective = failure.first_collective;
+  } else {
+    failure_ = std::move(failure);
+  }
   answer_all();
 }
 

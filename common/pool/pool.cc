@@ -96,7 +96,7 @@ uint32_t Pool::reserve_for_newcomer() const {
   };
   if (fits(4, capacity_ / 8)) return 4;
   if (fits(2, capacity_ / 4)) return 2;
-  return fits(1, capacity_) ? 1 : 0;
+  return fits(1, most_reserved_) ? 1 : 0;
 }
 
 // A little is never lent, so that a new job can start even while the borrowers are stalled.

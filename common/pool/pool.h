@@ -4,6 +4,7 @@
 // demand: weighted max-min fair between tenants, and equally between a tenant's lanes.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -17,7 +18,9 @@ namespace weir {
 
 class Pool {
  public:
-  explicit Pool(uint32_t capacity_slots) : capacity_(capacity_slots) {}
+  explicit Pool(uint32_t capacity_slots) : Pool(capacity_slots, capacity_slots) {}
+  Pool(uint32_t capacity_slots, uint32_t most_reserved)
+      : capacity_(capacity_slots), most_reserved_(std::min(most_reserved, capacity_slots)) {}
 
   // Null if the pool cannot promise even the least reserve. The pool must outlive the account.
   std::unique_ptr<SlotAccount> open_account(const std::string& tenant, uint32_t weight);
@@ -40,6 +43,7 @@ class Pool {
   void rebalance();
 
   uint32_t capacity_;
+  uint32_t most_reserved_;
   uint32_t reserves_promised_ = 0;
   uint32_t reserves_in_hand_ = 0;
   uint32_t borrowed_ = 0;

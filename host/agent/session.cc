@@ -94,7 +94,8 @@ bool Session::poll(Time now) {
 }
 
 bool Session::take_submissions(AgentEnd& channel, Time now) {
-  bool worked = std::exchange(staged_, channel.staged()) != staged_;
+  const uint64_t staged = channel.staged();
+  bool worked = std::exchange(staged_, staged) != staged;
   member_->set_staged(staged_);
   while (member_->can_post()) {
     const auto submission = channel.take();
@@ -138,7 +139,8 @@ bool Session::catch_up_on(std::initializer_list<Place> places) {
 bool Session::stream(AgentEnd& channel) {
   bool worked = false;
   for (auto& [id, allowed] : streams_) {
-    worked |= std::exchange(allowed, channel.allowed_bytes(id)) != allowed;
+    const uint64_t bytes = channel.allowed_bytes(id);
+    worked |= std::exchange(allowed, bytes) != bytes;
     channel.report_moved(id, member_->stream(id, allowed));
   }
   return worked;

@@ -116,7 +116,8 @@ std::optional<StatusError> AgentLink::check_agent() {
     return StatusError(WEIR_ERROR_REFUSED, "the agent of host {} refused: {}", host_,
                        message->bytes);
   }
-  if (std::exchange(last_pulse_, channel_.pulse()) != last_pulse_) checks_without_pulse_ = 0;
+  const uint64_t pulse = channel_.pulse();
+  if (std::exchange(last_pulse_, pulse) != pulse) checks_without_pulse_ = 0;
   if (++checks_without_pulse_ <= kChecksUntilDead) return {};
   return StatusError(WEIR_ERROR_UNREACHABLE, "the agent of host {} has not run for {:g} s", host_,
                      to_seconds(kChecksUntilDead * kHealthCheckInterval));

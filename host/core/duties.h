@@ -44,6 +44,9 @@ class Duties {
   // Whether the others can finish the collectives before this one, and their messages, without it.
   bool is_settled(CollectiveNumber collective) const;
 
+  // Whether nothing waits for room on a port, or for slots, on behalf of other ranks.
+  bool is_idle() { return messenger_.is_settled() && !(root_ && root_->aggregator().is_blocked()); }
+
   // A rank that is still in the job, and whose agent does not answer this one.
   std::optional<Rank> peer_cut_off() const;
 

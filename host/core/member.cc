@@ -13,6 +13,7 @@ Member::Member(control::Join join, Token token, uint32_t weight, Time join_deadl
 
 Duties& Member::duties() {
   check(is_active(), "a member is active");
+  idle_until_ = {};
   return *duties_;
 }
 
@@ -47,6 +48,7 @@ void Member::close(Departure departure) {
 }
 
 void Member::receive(const Control& message) {
+  idle_until_ = {};
   membership_.receive(message);
   take_up_duties();
 }
@@ -61,6 +63,7 @@ void Member::receive(Duty duty, Message& message, Time now) {
     take_up_duties();
     if (!duties_) return host_.network.counters().drop(Drop::kStale);
   }
+  idle_until_ = {};
   duties_->receive(duty, message, now);
   host_.traffic.on_tree(assignment->plan.detour) += collectives_.retire_finished();
   host_.traffic.direct += transfers_.take_finished_bytes();
@@ -83,7 +86,17 @@ void Member::take_up_duties() {
                                      host_.network);
 }
 
+// A rank may have hundreds of groups, so one with nothing to do costs next to nothing.
 Time Member::transmit(Time now) {
+  if (now < idle_until_) return idle_until_;
+  const Time deadline = work(now);
+  const bool is_idle = is_active() && collectives_.first() == collectives_.end() &&
+                       transfers_.is_empty() && duties_->is_idle();
+  idle_until_ = is_idle ? deadline : Time{};
+  return deadline;
+}
+
+Time Member::work(Time now) {
   if (duties_) duties_->retire(membership_.departed());
   if (!leave_) look_for_trouble(now);
   Time deadline = leave_ ? kNever : next_timeout_;
@@ -100,23 +113,30 @@ Time Member::transmit(Time now) {
 }
 
 void Member::look_for_trouble(Time now) {
+  if (duties_) check_messages(now);
+  if (leave_) return;
   const auto& failure = membership_.failure();
-  if (duties_) {
-    duties_->messenger().open_gates(completed(), now);
-    if (auto trouble = duties_->messenger().trouble(now)) {
-      // The job's failure says better why a peer has gone.
-      const bool is_echo = trouble->cause == Cause::kPeerLeft && failure && failure->ends_job();
-      if (is_echo) return stop(Departure::kFinished);
-      trouble->first_collective = completed();
-      return fail(std::move(*trouble));
-    }
-  }
   if (failure && has_reached(*failure)) return stop(Departure::kFinished);
   if (Root* const judge = root(); judge != nullptr && judge->has_ripe_dispute(now)) {
     if (const auto dispute = judge->dispute(); dispute && has_reached(*dispute))
       return fail(*dispute);
   }
   if (now >= next_timeout_) check_timeouts(now);
+}
+
+void Member::check_messages(Time now) {
+  duties_->messenger().open_gates(completed(), now);
+  auto trouble = duties_->messenger().trouble(now);
+  if (!trouble) return;
+  const auto& failure = membership_.failure();
+  if (trouble->cause == Cause::kPeerLeft && failure) {
+    // What the peer had finished can still finish here.
+    if (completed() < failure->first_collective) return;
+    // The job's failure says better why the peer has gone.
+    if (failure->ends_job()) return stop(Departure::kFinished);
+  }
+  trouble->first_collective = completed();
+  fail(std::move(*trouble));
 }
 
 // The collectives before the first failed one run to their end, with all their transfers.
@@ -166,6 +186,7 @@ void Member::fail(Failure failure) {
 void Member::stop(Departure departure, CollectiveNumber late) {
   if (leave_) return;
   leave_ = {departure, completed(), static_cast<uint64_t>(late.index())};
+  idle_until_ = {};
   membership_.prepare_to_leave();
   if (duties_) duties_->stop();
 }

@@ -57,7 +57,9 @@ class Member {
   Duties& duties();
   Root* root() { return duties_ ? duties_->root() : nullptr; }
   void take_up_duties();
+  Time work(Time now);
   void look_for_trouble(Time now);
+  void check_messages(Time now);
   bool has_reached(const Failure& failure) const;
   void check_timeouts(Time now);
   void check_peers(Time now);
@@ -73,6 +75,7 @@ class Member {
   std::unique_ptr<Duties> duties_;
   Time next_timeout_;
   Time next_peer_check_{};
+  Time idle_until_{};
   std::optional<control::Leave> leave_;  // set when it stops
   std::optional<Failure> own_failure_;
   bool is_closed_ = false;

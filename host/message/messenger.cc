@@ -86,7 +86,7 @@ void Messenger::receive(const Message& message, Time now) {
 
 // Peers take turns at being first to the port.
 Time Messenger::transmit(Time now) {
-  Time deadline = next_timeout_;
+  Time deadline = trouble_ ? kNever : next_timeout_;
   for (const Rank peer : linked_) deadline = std::min(deadline, links_[peer]->transmit(now));
   if (linked_.size() > 1) std::rotate(linked_.begin(), linked_.begin() + 1, linked_.end());
   return deadline;

@@ -65,6 +65,8 @@ class TransferTable {
   }
   uint64_t take_finished_bytes() { return std::exchange(finished_bytes_, 0); }
 
+  bool is_empty() const { return open_.empty(); }
+
   OpenTransfer* find(TransferId id) {
     const auto entry = open_.find(id);
     return entry == open_.end() ? nullptr : &entry->second;

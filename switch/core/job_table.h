@@ -14,8 +14,7 @@ namespace weir {
 
 class JobTable final : public DataPlane {
  public:
-  JobTable(Fabric fabric, const Switch& self, Ports& ports)
-      : pool_(fabric.pool_slots(self)), fabric_(std::move(fabric)), ports_(ports) {}
+  JobTable(Fabric fabric, const Switch& self, Ports& ports);
 
   std::vector<QueuePair> install(const Plan& plan, const std::string& tenant,
                                  std::vector<Route> children) override;

@@ -46,6 +46,19 @@ TEST_CASE("a job with no switch slots is sharded over its hosts, and all its ran
   }
 }
 
+TEST_CASE("idle jobs get half of a switch's pool at most") {
+  Scenario scenario = star(1, {floats(1)});
+  scenario.fabric.switches[0].pool_bytes = 200 * 8192;
+  scenario.jobs[0].ranks[0].calls[0].compute_before = 1s;
+  for (int job = 1; job < 60; ++job) {
+    scenario.jobs.push_back(scenario.jobs[0]);
+    scenario.jobs.back().name = std::to_string(job);
+  }
+  const auto is_in_switch = [](const auto& job) { return job[0].plan.value().is_in_switch(); };
+  // Three reserves of eight slots, six of four, and 26 of two.
+  CHECK(std::ranges::count_if(simulate_success(scenario).jobs, is_in_switch) == 35);
+}
+
 TEST_CASE("a job too large for one offer is sharded, with two ranks to a host") {
   Scenario scenario =
       star(70, {floats(40'000), call_of(CollectiveKind::kAllgather, 3)}, kAllFaults);

@@ -108,6 +108,21 @@ TEST_CASE("messages go on after a third rank has left") {
   simulate_success(scenario);
 }
 
+TEST_CASE("a message with a rank that has gone spoils neither earlier collectives nor the blame") {
+  Scenario scenario = star(4, {floats(5000), floats(1)}, {.loss = 0.2});
+  scenario.fabric.seed = GENERATE(range(0U, 40U));
+  auto& ranks = scenario.jobs[0].ranks;
+  ranks[1].calls.insert(ranks[1].calls.begin() + 1, receive_from(0, 1));
+  ranks[1].most_in_flight = 2;
+  ranks[0].calls.pop_back();
+  ranks[0].last_word = Departure::kAborted;
+  const Outcome outcome = simulate(scenario);
+  for (size_t rank = 1; rank < 4; ++rank) {
+    CHECK(outcome.jobs[0][rank].completions.size() == 1);
+    check_failure(outcome.jobs[0][rank], Cause::kAborted, "rank 0 (on h0) aborted");
+  }
+}
+
 TEST_CASE("a message that cannot finish says why") {
   Scenario scenario = star(3, {}, {.loss = 0.05});
   auto& ranks = scenario.jobs[0].ranks;

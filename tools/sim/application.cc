@@ -25,7 +25,7 @@ bool Application::serve(HostCore& core, Time now) {
   }
   collect(now);
   if (member_->has_started() && outcome_.completions.size() == script_.calls.size()) {
-    end(Departure::kFinished, now);
+    end(script_.last_word, now);
   } else if (const Failure* const failure = member_->failure()) {
     outcome_.failure = *failure;
     end(Departure::kAborted, now);

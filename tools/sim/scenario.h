@@ -29,6 +29,7 @@ struct RankScript {
   unsigned most_in_flight = 1;
   // When the rank dies or aborts, if it has not finished by then.
   std::optional<std::pair<Duration, Departure>> ending;
+  Departure last_word = Departure::kFinished;  // once it has made all its calls
   // What it claims when it joins, where that is not the truth.
   std::optional<Rank> claimed_rank;
   std::optional<uint16_t> claimed_size;
@@ -65,6 +66,7 @@ struct Scenario {
 struct RankOutcome {
   std::vector<Duration> completions;
   std::vector<uint32_t> result_hashes;
+  std::vector<uint64_t> forgiven;  // its own chunks, in each call
   std::optional<Failure> failure;
   std::optional<Duration> ended;
   std::optional<Plan> plan;
