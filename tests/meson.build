@@ -10,6 +10,7 @@ catch_main = static_library('catch_main', 'unit/main.cc',
 
 unit_tests = executable('unit-tests',
   'unit/base_test.cc', 'unit/channel_test.cc', 'unit/crc_test.cc', 'unit/fabric_test.cc',
+  'unit/fault_injector_test.cc',
   'unit/kernels_test.cc', 'unit/pool_test.cc', 'unit/transport_test.cc', 'unit/wire_test.cc',
   'sim/agents_test.cc', 'sim/checkers_test.cc', 'sim/collectives_test.cc', 'sim/failures_test.cc',
   'sim/results_test.cc', 'sim/sweep_test.cc',

@@ -19,4 +19,7 @@ std::string format_fabric(const Fabric& fabric);
 // A size that a pool may have. Throws an Error otherwise.
 uint64_t parse_pool_size(std::string_view text);
 
+// The mean length of a run of losses. Throws an Error if it is none.
+double parse_burst(std::string_view text);
+
 }  // namespace weir

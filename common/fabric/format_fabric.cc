@@ -39,7 +39,8 @@ toml::table to_table(const Link& link) {
   toml::table table{
       {"ends", std::move(ends)},         {"delay", fmt::format("{}ns", model.delay.count())},
       {"loss", model.faults.loss},       {"duplicate", model.faults.duplicate},
-      {"reorder", model.faults.reorder}, {"corrupt", model.faults.corrupt}};
+      {"reorder", model.faults.reorder}, {"corrupt", model.faults.corrupt},
+      {"burst", model.faults.burst}};
   if (model.bits_per_second != 0) table.insert("rate", static_cast<int64_t>(model.bits_per_second));
   toml::table devices;
   for (size_t side = 0; side < 2; ++side) {

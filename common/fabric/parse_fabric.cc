@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <charconv>
 #include <map>
 #include <optional>
 
@@ -16,6 +17,7 @@ namespace {
 constexpr size_t kMaxNodeNameBytes = 64;
 constexpr int64_t kMaxWeight = 1'000'000;
 constexpr int64_t kMaxCpu = 1023;
+constexpr double kLongestBurst = 10'000;
 constexpr size_t kMostMeshedHosts = 33;
 
 // A node's name becomes a file name, and an item in comma-separated lists.
@@ -138,7 +140,7 @@ class FabricReader {
 
   void read_link(const TomlSection& section, Wiring& wiring) {
     section.allow_only(
-        {"ends", "rate", "delay", "loss", "duplicate", "reorder", "corrupt", "device"});
+        {"ends", "rate", "delay", "loss", "burst", "duplicate", "reorder", "corrupt", "device"});
     const std::vector<std::string> ends = read_ends(section);
     Link& link = fabric_.links.emplace_back();
     std::ranges::copy(ends, link.ends.begin());
@@ -147,6 +149,7 @@ class FabricReader {
     section.read("rate", link.model.bits_per_second, parse_rate);
     section.read("delay", link.model.delay, parse_delay);
     section.read("loss", link.model.faults.loss, parse_probability);
+    section.read("burst", link.model.faults.burst, parse_burst);
     section.read("duplicate", link.model.faults.duplicate, parse_probability);
     section.read("reorder", link.model.faults.reorder, parse_probability);
     section.read("corrupt", link.model.faults.corrupt, parse_probability);
@@ -199,6 +202,15 @@ uint64_t parse_pool_size(std::string_view text) {
     throw Error("'{}' is above the largest pool, {}", text, format_size(kMaxPoolBytes));
   }
   return bytes;
+}
+
+double parse_burst(std::string_view text) {
+  double frames = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), frames);
+  if (error == std::errc() && end == text.end() && frames >= 1 && frames <= kLongestBurst) {
+    return frames;
+  }
+  throw Error("'{}' is not a number of frames from 1 to {}", text, kLongestBurst);
 }
 
 Fabric parse_fabric(std::string_view text, const std::string& file_name) {

@@ -29,7 +29,7 @@ FaultInjector::FaultInjector(const Faults& faults, uint64_t seed, Buffers& buffe
 
 void FaultInjector::admit(Packet frame, Time now) {
   ++admitted_;
-  if (random_.chance(faults_.loss)) {
+  if (draw_loss()) {
     counters_.drop(Drop::kInjectedLoss);
     return;
   }
@@ -38,6 +38,15 @@ void FaultInjector::admit(Packet frame, Time now) {
   }
   pass(std::move(frame), now);
   release_due(now);
+}
+
+// Gilbert's two-state model: a run of losses goes on with one chance, and starts with another.
+bool FaultInjector::draw_loss() {
+  const double loss = faults_.loss;
+  const double goes_on = 1 - 1 / faults_.burst;
+  if (loss == 0 || goes_on <= loss) return random_.chance(loss);
+  lost_last_ = random_.chance(lost_last_ ? goes_on : loss / (faults_.burst * (1 - loss)));
+  return lost_last_;
 }
 
 void FaultInjector::pass(Packet frame, Time now) {

@@ -33,6 +33,7 @@ class FaultInjector {
     Time until{};
   };
 
+  bool draw_loss();
   void pass(Packet frame, Time now);
   void release_due(Time now);
 
@@ -41,6 +42,7 @@ class FaultInjector {
   Buffers& buffers_;
   Counters& counters_;
   uint64_t admitted_ = 0;
+  bool lost_last_ = false;
   FixedQueue<Held> held_;
   FixedQueue<Packet> ready_;
 };

@@ -15,6 +15,9 @@ struct Faults {
   double duplicate = 0;
   double reorder = 0;
   double corrupt = 0;
+  // The mean length of a run of losses; `loss` stays the overall rate. Independent losses already
+  // come in runs of 1 / (1 - loss), so anything up to that leaves them independent.
+  double burst = 1;
 
   bool any() const { return loss > 0 || duplicate > 0 || reorder > 0 || corrupt > 0; }
   bool operator==(const Faults&) const = default;

@@ -31,7 +31,7 @@ TEST_CASE("every setting is read, and survives being written") {
       "'busy'\n"
       "[[host]]\nname = 'h\"0'\nranks = 4\nip = '198.19.7.7'\nmac = '02-00-00-00-00-0A'\n"
       "[[link]]\nends = ['h\"0', 'лист']\nrate = '1 Gbps'\ndelay = '5us'\nloss = '1%'\n"
-      "duplicate = 0.1\nreorder = 1e-7\ncorrupt = 1\ndevice.'лист' = '0000:3b:00.0'\n"
+      "duplicate = 0.1\nreorder = 1e-7\ncorrupt = 1\nburst = 2.5\ndevice.'лист' = '0000:3b:00.0'\n"
       "[[tenant]]\nname = 'vision'\nweight = 2\n",
       "f");
   const Switch& leaf = fabric.switches[0];
@@ -40,7 +40,7 @@ TEST_CASE("every setting is read, and survives being written") {
   CHECK(std::tuple(leaf.pool_bytes, leaf.window_chunks, leaf.lanes, leaf.cpu, leaf.polling) ==
         std::tuple(2U << 20, 8, 2, 3U, Polling::kBusy));
   CHECK(to_string(fabric.hosts[0].address.mac) == "02:00:00:00:00:0a");
-  CHECK(fabric.links[0].model == LinkModel{1'000'000'000, 5us, {0.01, 0.1, 1e-7, 1}});
+  CHECK(fabric.links[0].model == LinkModel{1'000'000'000, 5us, {0.01, 0.1, 1e-7, 1, 2.5}});
   CHECK(fabric.links[0].devices[1] == "0000:3b:00.0");
   CHECK(fabric.tenants[0].weight == 2);
   CHECK(parse_fabric(format_fabric(fabric), "copy") == fabric);
@@ -90,6 +90,7 @@ TEST_CASE("a bad fabric file gets its file, line and cause") {
       {kSmall + "[[link]]\nends = ['h']", 7, "exactly two"},
       {kSmall + "[[link]]\nrate = '1G'", 6, "needs `ends`"},
       {kLink + "loss = 5", 8, "not a probability"},
+      {kLink + "burst = 0.5", 8, "frames from 1 to"},
       {kLink + "delay = 5", 8, "without a unit is seconds"},
       {kLink + "device.x = 'net_null0'", 8, "unknown key 'x'"},
       {kLink + "[[host]]\nname = 'lone'", 9, "no path leads from 'lone'"},

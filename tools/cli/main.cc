@@ -61,6 +61,12 @@ Vdev parse_vdev(const std::string& text) {
   return static_cast<Vdev>(name - kVdevNames.begin());
 }
 
+FlowControl parse_flow_control(const std::string& text) {
+  const auto* const name = std::ranges::find(kFlowControlNames, text);
+  if (name == kFlowControlNames.end()) throw Error("'{}' is not tolerant, pfc or lossy", text);
+  return static_cast<FlowControl>(name - kFlowControlNames.begin());
+}
+
 // nccl-tests spells every root in turn as -1.
 std::optional<unsigned> parse_root(const std::string& text) {
   if (text == "all" || text == "-1") return {};
@@ -77,6 +83,8 @@ std::vector<CLI::Option*> add_fabric_options(CLI::App& app, FabricOptions& optio
   add("--fabric", "FILE", options.file, as_text,
       "A fabric file, instead of one switch and N hosts");
   add("--vdev", "KIND", options.vdev, parse_vdev, "virtio (default) or memif");
+  add("--flow-control", "KIND", options.flow_control, parse_flow_control,
+      "tolerant (default), pfc or lossy");
   add("--mtu", "N", options.mtu, whole_number(kMinMtu, kMaxMtu), "Default 9000");
   add("--pool", "SIZE", options.pool_bytes, parse_pool_size, "Each switch's slots; default 8MiB");
   add("--rate", "RATE", options.bits_per_second, parse_rate, "Shape every link, like 1Gb/s");
@@ -84,6 +92,7 @@ std::vector<CLI::Option*> add_fabric_options(CLI::App& app, FabricOptions& optio
   add("--duplicate", "P", options.duplicate, parse_probability, "Likewise");
   add("--reorder", "P", options.reorder, parse_probability, "Likewise");
   add("--corrupt", "P", options.corrupt, parse_probability, "Likewise; flips one bit");
+  add("--burst", "N", options.burst, parse_burst, "The mean length of a run of losses");
   add("--seed", "S", options.seed, whole_number<uint64_t>(0, INT64_MAX), "For those faults");
   add("--capture", "FILE", options.capture, as_text, "The first switch's frames, as pcapng");
   return added;

@@ -34,12 +34,14 @@ Fabric fabric_for(const LaunchOptions& options) {
   const FabricOptions& chosen = options.fabric;
   Fabric fabric = base_fabric(options);
   override_with(fabric.vdev, chosen.vdev);
+  override_with(fabric.flow_control, chosen.flow_control);
   override_with(fabric.mtu, chosen.mtu);
   override_with(fabric.seed, chosen.seed);
   for (Switch& node : fabric.switches) override_with(node.pool_bytes, chosen.pool_bytes);
   for (Link& link : fabric.links) {
     override_with(link.model.bits_per_second, chosen.bits_per_second);
     override_with(link.model.faults.loss, chosen.loss);
+    override_with(link.model.faults.burst, chosen.burst);
     override_with(link.model.faults.duplicate, chosen.duplicate);
     override_with(link.model.faults.reorder, chosen.reorder);
     override_with(link.model.faults.corrupt, chosen.corrupt);

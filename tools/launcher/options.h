@@ -14,10 +14,12 @@ namespace weir {
 struct FabricOptions {
   Path file;
   std::optional<Vdev> vdev;
+  std::optional<FlowControl> flow_control;
   std::optional<uint16_t> mtu;
   std::optional<uint64_t> pool_bytes;
   std::optional<uint64_t> bits_per_second;
   std::optional<double> loss;
+  std::optional<double> burst;
   std::optional<double> duplicate;
   std::optional<double> reorder;
   std::optional<double> corrupt;
