@@ -21,7 +21,8 @@ agent_dependencies = [host_core, shm, dpdk]
 
 libweir_sources = files(
   'client/agent_link.cc', 'client/api.cc', 'client/arguments.cc', 'client/collectives.cc',
-  'client/communicator.cc', 'client/fork_guard.cc', 'client/groups.cc', 'client/settings.cc', 'client/shared_heap.cc')
+  'client/communicator.cc', 'client/fork_guard.cc', 'client/groups.cc', 'client/loss_report.cc',
+  'client/settings.cc', 'client/shared_heap.cc')
 libweir_dependencies = [shm]
 
 subdir('python/weir')

@@ -2,6 +2,7 @@ switch_core = declare_dependency(
   dependencies: protocol,
   link_with: static_library('switch_core',
     'core/job_table.cc', 'core/switch_core.cc', 'forward/bridge.cc',
+    'queue/egress.cc', 'queue/marking.cc', 'queue/queued_ports.cc', 'queue/shared_buffer.cc',
     dependencies: protocol))
 
 switch_sources = files('daemon/main.cc')

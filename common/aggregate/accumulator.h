@@ -6,29 +6,30 @@
 
 #include "common/packet/packet.h"
 #include "common/reduce/kernels.h"
+#include "common/wire/signature.h"
 
 namespace weir {
 
 class Accumulator {
  public:
   // False if buffers ran out.
-  bool open(DataType type, Op op, Buffers& buffers);
+  bool open(const Signature& signature, Buffers& buffers);
 
-  // Payloads are all of one size.
-  void add(Packet payload);
+  // Payloads are all of one size. Returns the payload's buffer, unless it keeps that.
+  Packet add(Packet payload);
 
-  // Adds the last contribution, and returns the result.
-  Packet finish(Packet payload);
+  // Returns the result for this many ranks, of which some may have been forgiven. A widened type
+  // needs a `spare` buffer to hold it.
+  Packet finish(const Signature& signature, uint32_t ranks, Packet spare);
 
  private:
-  void add_widened(ConstBytes payload);
-
-  // Calls `action(fp32 buffer, offset in the payload, count)` for both halves of a payload.
+  // Calls `action(accumulator, offset in the payload, count)` for each buffer.
   template <class Action>
-  void for_each_half(size_t payload_bytes, Action action);
+  void for_each_part(Action action);
 
   const Kernels* kernels_ = nullptr;
   size_t element_bytes_ = 1;
+  size_t payload_bytes_ = 0;
   uint32_t contributors_ = 0;
   std::array<Packet, 2> buffers_;
 };

@@ -36,6 +36,7 @@ bool Aggregator::is_well_formed(const Message& message) const {
   if (header.lane < first_lane_ || header.lane >= first_lane_ + lanes_.size()) return false;
   if (header.kind == Kind::kAck) return true;
   if (header.kind == Kind::kAnnounce) return header.lane == first_lane_;
+  if (header.kind == Kind::kLost) return signature.tolerance > 0;
   if (header.kind != Kind::kContribution) return false;
   if (header.contributors == 0) return size == 0 && !signature.reduces();
   return header.contributors == 1 && plan_.cut(signature).has_chunk_of(size);

@@ -27,8 +27,9 @@ void RootLane::receive(Rank child, Message& message, Time now) {
   sender.connection.take_acknowledgements(header, now);
   wake(child);
 
-  const auto refusal =
-      header.kind == Kind::kContribution ? contribute(child, message) : std::nullopt;
+  const auto refusal = header.kind == Kind::kContribution || header.kind == Kind::kLost
+                           ? take(child, message)
+                           : std::nullopt;
   if (refusal) ports_.counters().drop(*refusal);
   const bool must_come_again = refusal == Drop::kNoBuffer || refusal == Drop::kBeyondCredit;
   if (!must_come_again) sender.connection.acknowledge(message.envelope, now);
@@ -44,23 +45,78 @@ bool RootLane::advance_mark(Child& child, uint32_t wire_mark) {
   return true;
 }
 
-std::optional<Drop> RootLane::contribute(Rank child, Message& message) {
+std::optional<Drop> RootLane::take(Rank child, Message& message) {
   const Header& header = message.envelope.header;
   const ChunkNumber chunk = window_.stable_mark().nearest(header.chunk);
-  if (const auto refusal = window_.contribute(chunk, child, header, std::move(message.payload))) {
+  if (const auto refusal = window_.claim(chunk, header)) return refusal;
+  if (header.kind == Kind::kContribution) return contribute(child, chunk, message);
+  take_loss(child, chunk, header);
+  return {};
+}
+
+std::optional<Drop> RootLane::contribute(Rank child, ChunkNumber chunk, Message& message) {
+  const Header& header = message.envelope.header;
+  Slot& slot = window_.slot(chunk);
+  const bool was_forgiven = slot.has_forgiven(child);
+  if (const auto refusal =
+          slot.contribute(child, header, std::move(message.payload), window_.account())) {
     return refusal;
   }
-  const Slot& slot = window_.slot(chunk);
+  if (was_forgiven) --children_[child].losses.spent_in(header.collective);
   if (slot.has_result()) {
-    finished(finished_count_++) = chunk;
-    ++ports_.counters().chunks_aggregated;
-    ports_.counters().bytes_aggregated += slot.result().packet.size();
-    wake_all();
-  } else if (const auto next = slot.child_to_ask()) {
-    children_[*next].is_owed_requests = true;
-    wake(*next);
+    publish(chunk);
+  } else if (slot.must_ask(slot.turn())) {
+    ask(slot.turn());
   }
+  if (header.is_forgivable) forgive_gaps(child, chunk, header.collective);
   return {};
+}
+
+// The child knows that this chunk was lost, and would rather not send it again.
+void RootLane::take_loss(Rank child, ChunkNumber chunk, const Header& header) {
+  Slot& slot = window_.slot(chunk);
+  if (!slot.has_no_word_from(child) || forgive(child, chunk, header.declines_result)) return;
+  slot.refuse(child);
+  ask(child);
+}
+
+// A child's earlier chunks of one collective went before this one, and in its class. Forgiving one
+// that is well behind saves the round trip in which the child would find out for itself.
+void RootLane::forgive_gaps(Rank child, ChunkNumber latest, uint32_t collective) {
+  ChunkNumber& chunk = children_[child].gaps_checked;
+  for (chunk = std::max(chunk, window_.stable_mark()); latest - chunk >= kReorderPackets; ++chunk) {
+    const Slot& slot = window_.slot(chunk);
+    if (!slot.is_free() && slot.collective() == collective && slot.has_no_word_from(child)) {
+      forgive(child, chunk, false);
+    }
+  }
+}
+
+bool RootLane::forgive(Rank child, ChunkNumber chunk, bool declines_result) {
+  Slot& slot = window_.slot(chunk);
+  uint64_t& spent = children_[child].losses.spent_in(slot.collective());
+  if (spent >= plan_.budget_on_lane(slot.signature(), lane_) ||
+      !slot.forgive(child, declines_result, ports_.buffers())) {
+    return false;
+  }
+  ++spent;
+  if (slot.has_result()) publish(chunk);
+  return true;
+}
+
+void RootLane::publish(ChunkNumber chunk) {
+  const Slot& slot = window_.slot(chunk);
+  finished(finished_count_++) = chunk;
+  Counters& counters = ports_.counters();
+  ++counters.chunks_aggregated;
+  counters.bytes_aggregated += slot.result().size();
+  counters.forgiven += slot.forgiven();
+  wake_all();
+}
+
+void RootLane::ask(Rank child) {
+  children_[child].is_owed_requests = true;
+  wake(child);
 }
 
 void RootLane::add_demand(const Signature& signature) {
@@ -114,7 +170,7 @@ bool RootLane::serve(Rank rank, Time now) {
 
   connection.recover(now, [&](Item item) { resend(rank, item, now); });
   if (child.is_owed_requests) send_requests(rank, now);
-  while (child.results_sent < finished_count_ && connection.can_send_chunk()) {
+  while (child.results_sent < finished_count_ && connection.can_send_chunk(now)) {
     send_result(rank, finished(child.results_sent++), now);
   }
   // Credit gets a packet of its own only when the child has none for what comes next.
@@ -132,7 +188,8 @@ void RootLane::resend(Rank rank, Item item, Time now) {
   Child& child = children_[rank];
   const ChunkNumber chunk(item.number);
   if (item.kind == Kind::kResult && send_result(rank, chunk, now)) {
-    ++ports_.counters().retransmits;
+    const Slot& slot = window_.slot(chunk);
+    ports_.counters().resend(slot.is_declined_by(rank) ? 0 : slot.result().size());
   } else if (item.kind == Kind::kRequest && window_.contains(chunk) &&
              window_.slot(chunk).awaits(rank)) {
     send_item(child, Kind::kRequest, chunk, now);
@@ -145,7 +202,7 @@ void RootLane::resend(Rank rank, Item item, Time now) {
 void RootLane::send_requests(Rank rank, Time now) {
   Child& child = children_[rank];
   for (ChunkNumber chunk = window_.stable_mark(); chunk < window_.credit(); ++chunk) {
-    if (window_.slot(chunk).child_to_ask() != rank) continue;
+    if (!window_.slot(chunk).must_ask(rank)) continue;
     if (!child.connection.can_send_header()) return;
     window_.slot(chunk).note_asked(rank);
     send_item(child, Kind::kRequest, chunk, now);
@@ -162,6 +219,7 @@ bool RootLane::send_result(Rank rank, ChunkNumber chunk, Time now) {
   header.collective = slot.collective();
   header.signature = slot.signature();
   header.contributors = slot.contributors();
+  header.is_left_out = slot.has_forgiven(rank);
   if (slot.is_declined_by(rank) || slot.contributors() == 0) {
     child.connection.send(header, chunk.index(), now);
   } else {

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "common/aggregate/loss_account.h"
 #include "common/aggregate/window.h"
 #include "common/transport/connection.h"
 #include "common/wire/endpoint.h"
@@ -38,8 +39,10 @@ class RootLane {
  private:
   struct Child {
     Connection connection;
-    ChunkNumber mark;         // it has every result below this
-    ChunkNumber credit_told;  // in an item that must arrive
+    ChunkNumber mark;          // it has every result below this
+    ChunkNumber credit_told;   // in an item that must arrive
+    ChunkNumber gaps_checked;  // below this
+    LossAccount losses;
     uint64_t results_sent = 0;
     bool is_ready = false;
     bool is_owed_requests = false;
@@ -47,7 +50,13 @@ class RootLane {
   };
 
   bool advance_mark(Child& child, uint32_t wire_mark);
-  std::optional<Drop> contribute(Rank child, Message& message);
+  std::optional<Drop> take(Rank child, Message& message);
+  std::optional<Drop> contribute(Rank child, ChunkNumber chunk, Message& message);
+  void take_loss(Rank child, ChunkNumber chunk, const Header& header);
+  void forgive_gaps(Rank child, ChunkNumber latest, uint32_t collective);
+  bool forgive(Rank child, ChunkNumber chunk, bool declines_result);
+  void publish(ChunkNumber chunk);
+  void ask(Rank child);
   void wake(Rank child);
   void wake_all();
 

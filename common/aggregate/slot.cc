@@ -2,12 +2,28 @@
 
 namespace weir {
 
-std::optional<Drop> Slot::contribute(Rank child, const Header& header, Packet payload,
-                                     SlotAccount& account, Buffers& buffers) {
-  if (is_free() && !open(header, payload.size(), buffers)) return Drop::kNoBuffer;
-  if (!awaits(child)) return Drop::kDuplicate;
-  if (!matches(header, payload.size())) return Drop::kMismatch;
+std::optional<Drop> Slot::claim(const Header& header, Buffers& buffers) {
+  if (!is_free()) {
+    if (header.collective == collective_ && header.signature == signature_) return {};
+    return Drop::kMismatch;
+  }
+  if (header.signature.reduces() && !accumulator_.open(header.signature, buffers)) {
+    return Drop::kNoBuffer;
+  }
+  phase_ = Phase::kFilling;
+  counted_ = contributors_ = forgiven_ = 0;
+  collective_ = header.collective;
+  signature_ = header.signature;
+  payload_bytes_.reset();
+  return {};
+}
 
+std::optional<Drop> Slot::contribute(Rank child, const Header& header, Packet payload,
+                                     SlotAccount& account) {
+  if (has_result() || seats_[child].state >= Seat::kParked) return Drop::kDuplicate;
+  if (!fits(header, payload.size())) return Drop::kMismatch;
+
+  if (has_forgiven(child)) --forgiven_;
   seats_[child].declines_result = header.declines_result;
   if (!signature_.reduces()) {
     keep(child, header.contributors > 0, std::move(payload));
@@ -19,31 +35,30 @@ std::optional<Drop> Slot::contribute(Rank child, const Header& header, Packet pa
   } else if (account.borrow(1)) {
     seats_[child] = {Seat::kParked, header.declines_result, std::move(payload)};
   } else {
-    seats_[child].state = Seat::kRefused;
+    refuse(child);
     return Drop::kOutOfTurn;
   }
   return {};
 }
 
-bool Slot::open(const Header& header, size_t payload_bytes, Buffers& buffers) {
-  const Signature& signature = header.signature;
-  if (signature.reduces() && !accumulator_.open(signature.type, signature.op, buffers))
-    return false;
-  phase_ = Phase::kFilling;
-  counted_ = 0;
-  contributors_ = 0;
-  collective_ = header.collective;
-  signature_ = signature;
-  payload_bytes_ = payload_bytes;
-  return true;
+bool Slot::fits(const Header& header, size_t payload_bytes) {
+  if (!signature_.reduces()) return header.contributors + contributors_ <= 1;
+  if (!payload_bytes_) payload_bytes_ = payload_bytes;
+  return payload_bytes_ == payload_bytes;
 }
 
-bool Slot::awaits(Rank child) const { return seats_[child].state < Seat::kParked; }
-
-bool Slot::matches(const Header& header, size_t payload_bytes) const {
-  if (header.collective != collective_ || header.signature != signature_) return false;
-  return signature_.reduces() ? payload_bytes == payload_bytes_
-                              : header.contributors + contributors_ <= 1;
+bool Slot::forgive(Rank child, bool declines_result, Buffers& buffers) {
+  if (forgiven_ + 1U == seats_.size()) return false;
+  const bool is_last = counted_ + forgiven_ + 1U == seats_.size();
+  Packet spare;
+  if (is_last && signature_.widens()) {
+    spare = buffers.allocate();
+    if (!spare) return false;
+  }
+  seats_[child] = {Seat::kForgiven, declines_result};
+  ++forgiven_;
+  if (is_last) finish(std::move(spare));
+  return true;
 }
 
 void Slot::keep(Rank child, bool has_payload, Packet payload) {
@@ -57,12 +72,14 @@ void Slot::keep(Rank child, bool has_payload, Packet payload) {
 
 void Slot::count(Rank child, Packet payload) {
   seats_[child].state = Seat::kCounted;
-  ++contributors_;
-  if (++counted_ < seats_.size()) {
-    accumulator_.add(std::move(payload));
-    return;
-  }
-  result_ = SharedPayload(accumulator_.finish(std::move(payload)));
+  contributors_ = ++counted_;
+  Packet spare = accumulator_.add(std::move(payload));
+  if (size_t{counted_} + forgiven_ == seats_.size()) finish(std::move(spare));
+}
+
+void Slot::finish(Packet spare) {
+  const auto ranks = static_cast<uint32_t>(seats_.size());
+  result_ = SharedPayload(accumulator_.finish(signature_, ranks, std::move(spare)));
   phase_ = Phase::kHolding;
 }
 
@@ -73,9 +90,8 @@ void Slot::count_parked(SlotAccount& account) {
   }
 }
 
-std::optional<Rank> Slot::child_to_ask() const {
-  if (phase_ != Phase::kFilling || seats_[turn()].state != Seat::kRefused) return {};
-  return turn();
+bool Slot::must_ask(Rank child) const {
+  return seats_[child].state == Seat::kRefused && (!signature_.reproducible || child == turn());
 }
 
 void Slot::clear() {

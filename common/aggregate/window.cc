@@ -64,8 +64,7 @@ bool Window::borrow_next() {
   return true;
 }
 
-std::optional<Drop> Window::contribute(ChunkNumber chunk, Rank child, const Header& header,
-                                       Packet payload) {
+std::optional<Drop> Window::claim(ChunkNumber chunk, const Header& header) {
   if (chunk < stable_mark_) return Drop::kDuplicate;
   if (chunk >= credit_) return Drop::kBeyondCredit;
   Entry& target = entry(chunk);
@@ -73,8 +72,7 @@ std::optional<Drop> Window::contribute(ChunkNumber chunk, Rank child, const Head
   if (target.borrowed == 1 && header.signature.widens()) return Drop::kMismatch;
 
   const bool was_free = target.slot.is_free();
-  const auto refusal =
-      target.slot.contribute(child, header, std::move(payload), *account_, ports_.buffers());
+  const auto refusal = target.slot.claim(header, ports_.buffers());
   if (was_free && !target.slot.is_free()) ++ports_.counters().slots_in_use;
   return refusal;
 }

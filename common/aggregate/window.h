@@ -33,8 +33,9 @@ class Window {
   // should be tried again when other lanes give slots back.
   bool grant();
 
-  std::optional<Drop> contribute(ChunkNumber chunk, Rank child, const Header& header,
-                                 Packet payload);
+  // Makes the chunk's slot the header's collective's, or says why not.
+  std::optional<Drop> claim(ChunkNumber chunk, const Header& header);
+  SlotAccount& account() { return *account_; }
 
   // Notes that a child has the result, or that one which had it is gone.
   void confirm(ChunkNumber chunk) { ++entry(chunk).confirmations; }

@@ -1,4 +1,5 @@
-// A FIFO that allocates once, for the packet path. One thread owns it.
+// A FIFO for the packet path, which allocates once, or a few times if it is let grow. One thread
+// owns it.
 #pragma once
 
 #include <bit>
@@ -29,6 +30,16 @@ class FixedQueue {
   void push(T item) {
     check(!full(), "a fixed queue has room");
     items_[tail_++ & mask_] = std::move(item);
+  }
+
+  // For a queue that something else bounds, and that seldom nears its bound.
+  void push_growing(T item) {
+    if (full()) {
+      FixedQueue larger(4 * capacity());
+      while (!empty()) larger.push(pop());
+      *this = std::move(larger);
+    }
+    push(std::move(item));
   }
 
   T pop() {

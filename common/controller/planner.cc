@@ -11,8 +11,7 @@
 namespace weir {
 namespace {
 
-// All ranks send to a root at once, and a switch on the way has no means to hold them back. This
-// many chunks, with as many results for the root's own rank, fit the queue of its port.
+// All ranks send to a root at once. This many chunks keep its link busy, and fit a switch's buffer.
 constexpr unsigned kChunksTowardsRoot = 192;
 
 uint64_t least_reserve_bytes(const ControllerConfig& config) {
@@ -25,6 +24,7 @@ ControllerConfig controller_config(const Fabric& fabric, const Switch& self) {
   return {.title = fabric.title_of(self),
           .id = static_cast<uint16_t>(&self - fabric.switches.data()),
           .mtu = fabric.mtu,
+          .flow_control = fabric.flow_control,
           .lanes = self.lanes,
           .window_chunks = self.window_chunks.value_or(default_window_chunks(fabric.mtu)),
           .pool_bytes = self.pool_bytes};
@@ -33,6 +33,7 @@ ControllerConfig controller_config(const Fabric& fabric, const Switch& self) {
 ControllerConfig controller_config(const Fabric& fabric, const Host& self) {
   return {.title = fabric.title_of(self),
           .mtu = fabric.mtu,
+          .flow_control = fabric.flow_control,
           .window_chunks = default_window_chunks(fabric.mtu)};
 }
 
@@ -41,7 +42,8 @@ Plan plan_in_switch(const ControllerConfig& config, Epoch epoch, uint16_t ranks)
           .ranks = ranks,
           .payload_bytes = static_cast<uint16_t>(payload_bytes_for(config.mtu)),
           .lanes = config.lanes,
-          .window_chunks = config.window_chunks};
+          .window_chunks = config.window_chunks,
+          .flow_control = config.flow_control};
 }
 
 Detour why_no_slots(const ControllerConfig& config) {

@@ -14,6 +14,7 @@ struct ControllerConfig {
   std::string title;  // "switch s0"
   uint16_t id = 0;
   uint16_t mtu = 0;
+  FlowControl flow_control = FlowControl::kTolerant;
   uint16_t lanes = 1;
   uint16_t window_chunks = 1;
   std::optional<uint64_t> pool_bytes;  // none where a host stands in for a switch

@@ -30,6 +30,9 @@ class DpdkPorts final : public Ports {
   Counters& counters() override { return counters_; }
   size_t count() const override { return ports_.size(); }
   bool has_room(PortId port) const override { return ports_[index_of(port)].has_room(now_); }
+  size_t backlog_bytes(PortId port) const override {
+    return ports_[index_of(port)].backlog_bytes();
+  }
   void send(PortId port, Packet frame) override;
   void send_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail) override;
 

@@ -23,6 +23,9 @@ class Port {
   size_t receive(std::span<Packet> frames, Time now);
 
   bool has_room(Time now) const;
+  size_t backlog_bytes() const {
+    return (room_for_chunks_ + 2 * size_t{device_.spec().ring_frames}) * largest_frame_;
+  }
 
   // Takes the frame. False if it was dropped.
   bool enqueue(rte_mbuf* frame, Time now);

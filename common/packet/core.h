@@ -29,7 +29,7 @@ class Ports {
   // Headers and control messages may still be sent. The driver calls `transmit` when room returns.
   virtual bool has_room(PortId port) const = 0;
 
-  // The most that a port still sends once its core has stopped.
+  // The most that can be on its way from this core to the one at the port's far end.
   virtual size_t backlog_bytes(PortId /*port*/) const { return 0; }
 
   // Whether the peer has paused the lossless class. Cores know this, and drivers do not.

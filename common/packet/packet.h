@@ -61,12 +61,19 @@ class Packet {
 };
 
 // Empty when no buffer is left or the bytes do not fit.
-inline Packet copy_to_packet(Buffers& buffers, ConstBytes bytes) {
+inline Packet join_to_packet(Buffers& buffers, ConstBytes head, ConstBytes body, ConstBytes tail) {
+  const size_t size = head.size() + body.size() + tail.size();
   Packet packet = buffers.allocate();
-  if (!packet || packet.size() < bytes.size()) return {};
-  packet.narrow(0, bytes.size());
-  copy_bytes(packet.data(), bytes);
+  if (!packet || packet.size() < size) return {};
+  packet.narrow(0, size);
+  copy_bytes(packet.data(), head);
+  copy_bytes(packet.data() + head.size(), body);
+  copy_bytes(packet.data() + head.size() + body.size(), tail);
   return packet;
+}
+
+inline Packet copy_to_packet(Buffers& buffers, ConstBytes bytes) {
+  return join_to_packet(buffers, bytes, {}, {});
 }
 
 }  // namespace weir

@@ -1,4 +1,4 @@
-// The receiving half of a connection: which packets have come, and when to say so.
+// The receiving half of one class of a connection: which packets have come, and when to say so.
 #pragma once
 
 #include <algorithm>

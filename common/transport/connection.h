@@ -1,12 +1,16 @@
-// One end of an edge of a lane's tree, or of a pair of ranks: selective repeat both ways.
-// The core that owns the lane owns the connection. It keeps no payloads: when an item is lost,
-// the owner sends it again if it still matters.
+// One end of an edge of a lane's tree, or of a pair of ranks: selective repeat both ways, and the
+// pace of what it sends. The core that owns the lane owns the connection. It keeps no payloads:
+// when an item is lost, the owner sends it again if it still matters.
+//
+// Classes overtake each other, so each has its own packet numbers, and its own gaps.
 #pragma once
 
 #include <algorithm>
+#include <array>
 
 #include "common/transport/arrivals.h"
 #include "common/transport/flight.h"
+#include "common/transport/rate_control.h"
 #include "common/wire/plan.h"
 #include "common/wire/route.h"
 
@@ -14,76 +18,90 @@ namespace weir {
 
 class Connection {
  public:
-  Connection(Ports& ports, const Route& route, const Plan& plan, uint16_t lane, Rank sender = 0)
-      : ports_(ports),
-        route_(route),
-        epoch_(plan.epoch),
-        lane_(lane),
-        sender_(sender),
-        flight_(2 * (size_t{plan.window_chunks} + kMaxOpenCollectives)) {}
+  Connection(Ports& ports, const Route& route, const Plan& plan, uint16_t lane, Rank sender = 0);
 
   const Route& route() const { return route_; }
 
-  void take_acknowledgements(const Header& header, Time now) {
-    flight_.acknowledge(header.ack_psn, header.ack_bits, now);
-  }
+  void take_acknowledgements(const Header& header, Time now);
 
   // Call this only for a packet that need not be sent again.
-  void acknowledge(const Envelope& envelope, Time now) {
-    arrivals_.record(envelope.psn, envelope.header.kind != Kind::kAck, envelope.ack_request, now);
-  }
+  void acknowledge(const Envelope& envelope, Time now);
 
-  bool can_send_header() const { return flight_.has_room(); }
-  bool can_send_chunk() const { return flight_.has_room() && ports_.has_room(route_.port); }
+  bool can_send_header() const { return flight(TrafficClass::kControl).size() < capacity_; }
+
+  // If only its pace holds the chunk back, `deadline` says until when.
+  bool can_send_chunk(Time now, bool is_forgivable = false) {
+    const TrafficClass traffic = class_for_data(flow_control_, is_forgivable);
+    return flight(traffic).size() < capacity_ && has_way_for(traffic, now);
+  }
 
   // Sends an item that must arrive. `payload` is absent, bytes, or a SharedPayload.
   template <class... Payload>
   void send(const Header& header, int64_t number, Time now, const Payload&... payload) {
-    const Psn psn = flight_.send({header.kind, number, header.collective}, now);
-    send_frame(ports_, route_, seal(psn, header), payload...);
+    const Envelope envelope = track(header, number, (size_t{0} + ... + payload.size()), now);
+    send_frame(ports_, route_, envelope, payload...);
   }
 
-  // Calls `resend` with each lost item, while the port has room.
+  // Calls `resend` with each lost item, as far as there is room to send it.
   template <class Resend>
   void recover(Time now, Resend resend) {
-    flight_.settle(now);
-    while (flight_.has_lost() && ports_.has_room(route_.port)) resend(flight_.take_lost());
-  }
-  bool has_lost() const { return flight_.has_lost(); }
-  bool is_all_acknowledged() const { return flight_.is_empty(); }
-  bool is_cut_off() const { return flight_.is_unanswered(); }
-
-  // Sends a bare header if a probe or an acknowledgement is due, or if `force` is set.
-  void send_ack_if_due(const Header& header, bool force, Time now) {
-    const bool probing = now >= flight_.probe_due();
-    if (!probing && !force && now < arrivals_.ack_due()) return;
-    Envelope envelope = seal(probing ? flight_.send_probe(now) : flight_.send_untracked(), header);
-    envelope.ack_request = probing;
-    if (probing) ++ports_.counters().probes;
-    send_frame(ports_, route_, envelope);
+    for (Track& track : tracks_) {
+      if (track.flight.size() == 0) continue;
+      track.flight.settle(now);
+      while (track.flight.has_lost() && (&track == tracks_.data() || can_resend(now))) {
+        resend(track.flight.take_lost());
+      }
+    }
   }
 
-  Time deadline() const {
-    return std::min({arrivals_.ack_due(), flight_.loss_due(), flight_.probe_due()});
-  }
+  bool has_lost() const { return any_flight(&Flight::has_lost); }
+  bool is_all_acknowledged() const { return !any_flight(&Flight::size); }
+  bool is_cut_off() const { return any_flight(&Flight::is_unanswered); }
+
+  // Sends a bare header for each probe and acknowledgement that is due, and one if `force` is set.
+  void send_ack_if_due(const Header& header, bool force, Time now);
+
+  Time deadline() const;
 
  private:
-  Envelope seal(Psn psn, const Header& header) {
-    Envelope envelope{.psn = psn.wire(), .header = header};
-    envelope.header.epoch = epoch_;
-    envelope.header.lane = lane_;
-    envelope.header.sender = sender_;
-    arrivals_.report(envelope.header);
-    return envelope;
+  struct Track {
+    Flight flight;
+    Arrivals arrivals;
+  };
+
+  Flight& flight(TrafficClass traffic) { return tracks_[index_of(traffic)].flight; }
+  const Flight& flight(TrafficClass traffic) const { return tracks_[index_of(traffic)].flight; }
+
+  template <class Test>
+  bool any_flight(Test test) const {
+    return std::ranges::any_of(tracks_, [&](const Track& track) { return (track.flight.*test)(); });
   }
+
+  bool is_paused(TrafficClass traffic) const {
+    return traffic == TrafficClass::kLossless && ports_.is_paused(route_.port);
+  }
+  bool has_way_for(TrafficClass traffic, Time now);
+  bool can_resend(Time now) { return has_way_for(class_for_data(flow_control_, false), now); }
+  void take_echo(uint16_t echo, Time now);
+  Envelope track(const Header& header, int64_t number, size_t payload_bytes, Time now);
+  Envelope seal(TrafficClass traffic, Psn psn, const Header& header);
+  void probe(TrafficClass traffic, const Header& header, Time now);
+  TrafficClass class_most_due() const;
 
   Ports& ports_;
   Route route_;
   Epoch epoch_;
   uint16_t lane_;
   Rank sender_;
-  Flight flight_;
-  Arrivals arrivals_;
+  FlowControl flow_control_;
+  size_t capacity_;
+  std::array<Track, kTrafficClasses> tracks_;
+  RateControl rate_;
+  Time paced_until_ = kNever;  // while a chunk waits for that
+  TrafficClass last_data_sent_ = TrafficClass::kLossless;
+  TrafficClass last_to_need_ack_ = TrafficClass::kControl;
+  uint16_t marks_seen_ = 0;
+  uint16_t marks_echoed_by_peer_ = 0;
 };
 
 }  // namespace weir

@@ -5,7 +5,6 @@
 namespace weir {
 namespace {
 
-constexpr int64_t kReorderPackets = 3;
 constexpr unsigned kMostDoublings = 10;
 constexpr Duration kLongestProbeInterval = std::chrono::milliseconds(100);
 
@@ -14,7 +13,7 @@ constexpr Duration kLongestProbeInterval = std::chrono::milliseconds(100);
 Psn Flight::send_untracked() { return std::exchange(next_psn_, next_psn_ + 1); }
 
 Psn Flight::send(Item item, Time now) {
-  sent_.push({next_psn_, now, item});
+  sent_.push_growing({next_psn_, now, item});
   last_sent_ = now;
   return send_untracked();
 }
@@ -58,7 +57,7 @@ void Flight::settle(Time now) {
     const Sent& oldest = sent_.front();
     if (!oldest.acknowledged) {
       if (highest_acknowledged_ - oldest.psn < kReorderPackets && now < loss_due()) return;
-      lost_.push(oldest.item);
+      lost_.push_growing(oldest.item);
     }
     sent_.pop();
   }

@@ -1,4 +1,4 @@
-// The sending half of a connection: what is on its way, and what was lost.
+// The sending half of one class of a connection: what is on its way, and what was lost.
 //
 // Every packet has a new PSN, a resent one too, so an acknowledgement is never ambiguous and a
 // lost retransmission is found like any other loss. Nothing is resent on a timer: silence draws a
@@ -14,6 +14,9 @@
 
 namespace weir {
 
+// A packet is lost, and not just late, once one this many behind it has come.
+inline constexpr int64_t kReorderPackets = 3;
+
 // Something that must arrive. `number` is that of its chunk, collective or credit.
 struct Item {
   Kind kind = Kind::kAck;
@@ -23,18 +26,16 @@ struct Item {
 
 class Flight {
  public:
-  explicit Flight(size_t capacity) : sent_(capacity), lost_(capacity) {}
-
-  // An item just taken from `take_lost` can always be sent again.
-  bool has_room() const { return sent_.size() + lost_.size() < sent_.capacity(); }
+  // The items that are on their way, or lost and not yet taken.
+  size_t size() const { return sent_.size() + lost_.size(); }
+  Duration round_trip() const { return round_trip_.smoothed(); }
 
   Psn send_untracked();
   Psn send(Item item, Time now);
   Psn send_probe(Time now);
+  void postpone_probe(Time now) { last_sent_ = now; }
 
   void acknowledge(uint32_t wire_psn, uint64_t bits, Time now);
-
-  bool is_empty() const { return sent_.empty() && lost_.empty(); }
 
   // After about four seconds, which gives the controller time to name a dead peer first.
   bool is_unanswered() const { return unanswered_probes_ >= 50; }
@@ -57,8 +58,8 @@ class Flight {
 
   std::optional<Time> mark_acknowledged(Psn newest, uint64_t bits);
 
-  FixedQueue<Sent> sent_;
-  FixedQueue<Item> lost_;
+  FixedQueue<Sent> sent_{1};
+  FixedQueue<Item> lost_{1};
   RoundTrip round_trip_;
   Psn next_psn_;
   Psn highest_acknowledged_{-1};

@@ -20,6 +20,9 @@ class RoundTrip {
     smoothed_ += (measured - smoothed_) / 8;
   }
 
+  // Never zero, which a coarse clock could make it.
+  Duration smoothed() const { return std::max<Duration>(smoothed_, std::chrono::microseconds(1)); }
+
   // After this long, a packet that a later one has overtaken is lost rather than late.
   Duration reorder_limit() const { return std::max(smoothed_, latest_) * 9 / 8; }
 

@@ -119,7 +119,7 @@ void visit_fields(Visit& visit, Body& body) {
   using T = std::remove_const_t<Body>;
   if constexpr (std::is_same_v<T, Plan>) {
     visit(body.epoch.counter, body.epoch.controller, body.ranks, body.payload_bytes, body.lanes,
-          body.window_chunks, body.aggregators, body.detour);
+          body.window_chunks, body.aggregators, body.detour, body.flow_control);
   } else if constexpr (std::is_same_v<T, control::Join>) {
     visit(body.rank, body.ranks, body.mtu, body.queue_pair, body.highest_epoch_seen, body.tenant,
           body.job, body.host, body.aggregators, body.has_slots, body.seats_known);
@@ -157,7 +157,7 @@ bool is_valid(const Plan& plan) {
          plan.payload_bytes <= kMaxPayloadBytes && plan.lanes >= 1 && plan.lanes <= kMaxLanes &&
          plan.window_chunks >= 1 && plan.window_chunks <= kMaxWindowChunks &&
          plan.aggregators > Aggregators::kAuto && plan.aggregators <= Aggregators::kServer &&
-         plan.detour <= Detour::kNoSwitch;
+         plan.detour <= Detour::kNoSwitch && plan.flow_control <= FlowControl::kLossy;
 }
 
 bool is_valid(const control::Offer& offer) {

@@ -71,6 +71,7 @@ std::optional<Drop> Endpoint::read_weir(const Ipv4Packet& packet, Message& messa
   message.queue_pair = roce->bth.destination;
   message.envelope.psn = roce->bth.psn;
   message.envelope.ack_request = roce->bth.ack_request;
+  message.envelope.is_marked = (packet.header()[1] & kEcnMask) == kEcnMask;
   const ConstBytes payload = roce->body.subspan(kHeaderBytes);
   message.payload.narrow(static_cast<size_t>(payload.data() - message.payload.data()),
                          payload.size());

@@ -15,6 +15,9 @@ inline constexpr size_t kIpv4Bytes = 20;
 inline constexpr uint16_t kEtherTypeIpv4 = 0x0800;
 inline constexpr uint16_t kEtherTypeArp = 0x0806;
 inline constexpr uint16_t kEtherTypeVlan = 0x8100;
+// The low bits of the type of service. Both are set in a packet that has met congestion.
+inline constexpr uint8_t kEcnMask = 3;
+inline constexpr uint8_t kEcnCapable = 2;
 inline constexpr uint8_t kProtocolIcmp = 1;
 inline constexpr uint8_t kProtocolUdp = 17;
 

@@ -10,7 +10,12 @@ constexpr uint32_t kMagic = 0x57454952;  // "WEIR"
 constexpr size_t kSealBytes = 64;
 constexpr size_t kLongestPadBytes = 3;
 constexpr uint8_t kDeclinesResultBit = 1;
+constexpr uint8_t kForgivableBit = 2;
+constexpr uint8_t kLeftOutBit = 4;
+constexpr uint8_t kKnownFlags = kDeclinesResultBit | kForgivableBit | kLeftOutBit;
 constexpr uint8_t kReproducibleBit = 1;
+constexpr uint8_t kMissingIsZeroBit = 2;
+constexpr uint8_t kKnownModes = kReproducibleBit | kMissingIsZeroBit;
 
 // Where each field lies. The gaps are reserved, and sent as zeros.
 constexpr size_t kVersionAt = 4;
@@ -31,11 +36,17 @@ constexpr size_t kTypeAt = 53;
 constexpr size_t kOpAt = 54;
 constexpr size_t kModeAt = 55;
 constexpr size_t kRootAt = 56;
+constexpr size_t kToleranceAt = 58;
 constexpr size_t kContributorsAt = 62;
+constexpr size_t kCongestionEchoAt = 68;
 constexpr size_t kSenderAt = 70;
+constexpr size_t kClassAt = 72;
+constexpr size_t kAckClassAt = 73;
+
+constexpr uint8_t bit_if(bool condition, uint8_t bit) { return condition ? bit : 0; }
 
 bool is_known(Kind kind) {
-  return (kind >= Kind::kContribution && kind <= Kind::kDone) || kind == Kind::kControl;
+  return (kind >= Kind::kContribution && kind <= Kind::kLost) || kind == Kind::kControl;
 }
 
 }  // namespace
@@ -61,14 +72,22 @@ std::optional<Drop> parse_header(ConstBytes body, Header& header) {
                     .type = DataType{at[kTypeAt]},
                     .op = Op{at[kOpAt]},
                     .reproducible = (at[kModeAt] & kReproducibleBit) != 0,
-                    .root = load_be<uint16_t>(at + kRootAt)},
+                    .root = load_be<uint16_t>(at + kRootAt),
+                    .tolerance = load_be<uint32_t>(at + kToleranceAt),
+                    .missing = (at[kModeAt] & kMissingIsZeroBit) != 0 ? Missing::kZero
+                                                                      : Missing::kRescale},
       .contributors = load_be<uint16_t>(at + kContributorsAt),
       .declines_result = (at[kFlagsAt] & kDeclinesResultBit) != 0,
       .sender = load_be<uint16_t>(at + kSenderAt),
+      .is_forgivable = (at[kFlagsAt] & kForgivableBit) != 0,
+      .is_left_out = (at[kFlagsAt] & kLeftOutBit) != 0,
+      .congestion_echo = load_be<uint16_t>(at + kCongestionEchoAt),
+      .traffic = TrafficClass{at[kClassAt]},
+      .ack_class = TrafficClass{at[kAckClassAt]},
   };
   // A flag or mode that this version does not know would change what the payload means.
-  const bool understood =
-      (at[kFlagsAt] & ~kDeclinesResultBit) == 0 && (at[kModeAt] & ~kReproducibleBit) == 0;
+  const bool understood = (at[kFlagsAt] & ~kKnownFlags) == 0 && (at[kModeAt] & ~kKnownModes) == 0 &&
+                          at[kClassAt] < kTrafficClasses && at[kAckClassAt] < kTrafficClasses;
   if (!understood || !is_known(header.kind) || !header.signature.is_valid()) {
     return Drop::kMalformed;
   }
@@ -80,7 +99,9 @@ void write_header(uint8_t* to, const Header& header) {
   store_be(to, kMagic);
   to[kVersionAt] = kProtocolVersion;
   store(to + kKindAt, header.kind);
-  to[kFlagsAt] = header.declines_result ? kDeclinesResultBit : 0;
+  to[kFlagsAt] = bit_if(header.declines_result, kDeclinesResultBit) |
+                 bit_if(header.is_forgivable, kForgivableBit) |
+                 bit_if(header.is_left_out, kLeftOutBit);
   store_be(to + kEpochCounterAt, header.epoch.counter);
   store_be(to + kEpochControllerAt, header.epoch.controller);
   store_be(to + kLaneAt, header.lane);
@@ -94,10 +115,15 @@ void write_header(uint8_t* to, const Header& header) {
   store(to + kCollectiveKindAt, header.signature.kind);
   store(to + kTypeAt, header.signature.type);
   store(to + kOpAt, header.signature.op);
-  to[kModeAt] = header.signature.reproducible ? kReproducibleBit : 0;
+  to[kModeAt] = bit_if(header.signature.reproducible, kReproducibleBit) |
+                bit_if(header.signature.missing == Missing::kZero, kMissingIsZeroBit);
   store_be(to + kRootAt, header.signature.root);
   store_be(to + kContributorsAt, header.contributors);
+  store_be(to + kToleranceAt, header.signature.tolerance);
+  store_be(to + kCongestionEchoAt, header.congestion_echo);
   store_be(to + kSenderAt, header.sender);
+  store(to + kClassAt, header.traffic);
+  store(to + kAckClassAt, header.ack_class);
 }
 
 size_t payload_bytes_for(size_t mtu) {

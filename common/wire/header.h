@@ -7,6 +7,7 @@
 
 #include "common/base/serial.h"
 #include "common/packet/counters.h"
+#include "common/packet/traffic_class.h"
 #include "common/wire/roce.h"
 #include "common/wire/signature.h"
 
@@ -55,8 +56,13 @@ enum class Kind : uint8_t {
   kPiece,
   kProgress,
   kDone,
+  kLost,
   kControl = 16,
 };
+
+constexpr bool is_data(Kind kind) {
+  return kind == Kind::kContribution || kind == Kind::kResult || kind == Kind::kPiece;
+}
 
 // Sequence numbers are in their wire form here.
 struct Header {
@@ -73,6 +79,11 @@ struct Header {
   uint16_t contributors = 0;
   bool declines_result = false;
   Rank sender = 0;
+  bool is_forgivable = false;    // a contribution whose sender has loss budget left
+  bool is_left_out = false;      // a result that lacks its receiver's contribution
+  uint16_t congestion_echo = 0;  // how many marked packets have come, with wrap
+  TrafficClass traffic = TrafficClass::kControl;
+  TrafficClass ack_class = TrafficClass::kControl;
 };
 
 // Fills `header` from the body of a RoCE packet, or says why not.

@@ -26,12 +26,26 @@ struct Plan {
   uint16_t window_chunks = 0;  // a lane's credit stays within this of its stable mark
   Aggregators aggregators = Aggregators::kSwitch;
   Detour detour = Detour::kNone;
+  FlowControl flow_control = FlowControl::kTolerant;
 
   bool is_in_switch() const { return aggregators == Aggregators::kSwitch; }
   Cut cut(const Signature& signature) const { return {signature, ranks, payload_bytes}; }
 
   int64_t chunks_on_lane(const Signature& signature, uint16_t lane) const {
-    return static_cast<int64_t>((cut(signature).chunks() + lanes - 1 - lane) / lanes);
+    return static_cast<int64_t>(share_of(cut(signature).chunks(), lane));
+  }
+
+  // How many of each rank's chunks the lane may forgive.
+  uint64_t budget_on_lane(const Signature& signature, uint16_t lane) const {
+    if (signature.tolerance == 0) return 0;
+    const uint64_t chunks = cut(signature).chunks();
+    return share_of(chunks / kWholeTolerance * signature.tolerance +
+                        chunks % kWholeTolerance * signature.tolerance / kWholeTolerance,
+                    lane);
+  }
+
+  uint64_t share_of(uint64_t total, uint16_t lane) const {
+    return (total + lanes - 1 - lane) / lanes;
   }
 
   bool operator==(const Plan&) const = default;

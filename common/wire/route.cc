@@ -5,12 +5,10 @@
 namespace weir {
 namespace {
 
-// As real RoCE NICs send: source ports from 49152, DSCP 26 for data and 48 for control, ECT(0).
+// Real RoCE NICs also send from these.
 constexpr uint16_t kControlSourcePort = 49152;
 constexpr uint16_t kFirstLaneSourcePort = 49153;
-constexpr uint8_t kDataService = (26 << 2) | 2;
-constexpr uint8_t kControlService = (48 << 2) | 2;
-
+// All that lies between the IP header and the payload.
 constexpr size_t kTransportBytes = kUdpBytes + kBthBytes + kHeaderBytes;
 constexpr size_t kLongestHeadBytes = kEthernetBytes + kVlanBytes + kIpv4Bytes + kTransportBytes;
 constexpr std::array<uint8_t, 3> kZeros{};
@@ -30,14 +28,12 @@ Head write_head(uint8_t* frame, const Route& route, const Envelope& envelope,
   const Ethernet ethernet{route.remote.mac, route.local.mac, route.vlan, kEtherTypeIpv4};
   const size_t pad_bytes = pad_for(payload_bytes).size();
   const size_t udp_bytes = kTransportBytes + payload_bytes + pad_bytes + kIcrcBytes;
-  const bool is_data = header.kind == Kind::kContribution || header.kind == Kind::kResult ||
-                       header.kind == Kind::kPiece;
+  const auto service = static_cast<uint8_t>(dscp_of(header.traffic) << 2 | kEcnCapable);
   uint8_t* const ip = frame + ethernet.size();
   uint8_t* const udp = ip + kIpv4Bytes;
 
   write_ethernet(frame, ethernet);
-  write_ipv4(ip, {route.local.ip, route.remote.ip, kProtocolUdp,
-                  is_data ? kDataService : kControlService, udp_bytes});
+  write_ipv4(ip, {route.local.ip, route.remote.ip, kProtocolUdp, service, udp_bytes});
   store_be(udp, header.kind == Kind::kControl
                     ? kControlSourcePort
                     : static_cast<uint16_t>(kFirstLaneSourcePort + header.lane));

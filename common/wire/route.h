@@ -24,12 +24,15 @@ struct Envelope {
   uint32_t psn = 0;
   bool ack_request = false;
   Header header;
+  bool is_marked = false;  // on arrival: it has met congestion
 };
 
 // A payload for many frames, whose part of the ICRC is computed once.
 struct SharedPayload {
   SharedPayload() = default;
   explicit SharedPayload(Packet payload);
+
+  size_t size() const { return packet.size(); }
 
   Packet packet;
   CrcSuffix crc;

@@ -17,18 +17,22 @@ void Regions::map(RegionId id, const Descriptor& memory) {
 }
 
 HeldCollective Regions::resolve(const Submission& submission, Bytes staging, Rank rank,
-                                uint16_t ranks) const {
+                                const Plan& plan) const {
   const Signature signature = submission.signature.read();
   if (!signature.is_valid() || signature.kind == CollectiveKind::kMessage ||
-      signature.root >= ranks || submission.timeout_ns <= 0) {
-    throw Error("a collective has an invalid kind, type, op, count, root or timeout");
+      signature.root >= plan.ranks || submission.timeout_ns <= 0) {
+    throw Error("a collective has an invalid kind, type, op, count, root, tolerance or timeout");
   }
   HeldCollective held{{signature, Duration(submission.timeout_ns)}};
+  if (submission.forgiven.region != kNoRegion) {
+    held.collective.forgiven =
+        hold(submission.forgiven, plan.cut(signature).bitmap_bytes(), held.bitmap_region);
+  }
   if (submission.is_staged != 0) {
     if (submission.input.offset % kMaxPayloadBytes != 0) throw Error("staging is misaligned");
     held.collective.staging = {staging.data(), staging.size(), submission.input.offset};
   } else if (!signature.is_exchange()) {
-    const BufferSizes sizes = buffer_sizes({signature}, rank, ranks);
+    const BufferSizes sizes = buffer_sizes({signature}, rank, plan.ranks);
     held.collective.input = hold(submission.input, sizes.input, held.input_region);
     held.collective.output = hold(submission.output, sizes.output, held.output_region);
   }

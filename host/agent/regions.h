@@ -17,6 +17,7 @@ struct HeldCollective {
   Collective collective;
   Hold input_region;
   Hold output_region;
+  Hold bitmap_region;
 };
 
 struct HeldTransfer {
@@ -34,7 +35,7 @@ class Regions {
     return place.region == kNoRegion || regions_.contains(place.region);
   }
   HeldCollective resolve(const Submission& submission, Bytes staging, Rank rank,
-                         uint16_t ranks) const;
+                         const Plan& plan) const;
   HeldTransfer resolve(const TransferSubmission& submission, uint16_t ranks) const;
 
  private:

@@ -100,9 +100,9 @@ bool Session::take_submissions(AgentEnd& channel, Time now) {
   while (member_->can_post()) {
     const auto submission = channel.take();
     if (!submission) break;
-    if (!catch_up_on({submission->input, submission->output})) return true;
-    const control::Join& self = member_->membership().request();
-    HeldCollective held = regions_.resolve(*submission, channel.staging(), self.rank, self.ranks);
+    if (!catch_up_on({submission->input, submission->output, submission->forgiven})) return true;
+    const Rank rank = member_->membership().request().rank;
+    HeldCollective held = regions_.resolve(*submission, channel.staging(), rank, member_->plan());
     member_->post(held.collective, now);
     open_.push(std::move(held));
     worked = true;

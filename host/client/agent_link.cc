@@ -61,8 +61,8 @@ bool AgentLink::send(const Request& request, int attachment) const {
   return socket_.send(bytes_of(request), kPatience, attachment);
 }
 
-std::optional<SharedBuffer> AgentLink::share(ConstBytes bytes) {
-  if (bytes.empty()) return SharedBuffer{};
+std::optional<SharedBytes> AgentLink::share(ConstBytes bytes) {
+  if (bytes.empty()) return SharedBytes{};
   const auto allocation = SharedHeap::instance().find(bytes);
   if (!allocation) return {};
   const Region& region = *allocation->region();
@@ -79,12 +79,12 @@ std::optional<SharedBuffer> AgentLink::share(ConstBytes bytes) {
   }
   uint8_t* const start = region.mapping.bytes().data();
   const auto offset = static_cast<uint64_t>(bytes.data() - start);
-  return SharedBuffer{start + offset, {region.id, offset}, allocation};
+  return SharedBytes{start + offset, {region.id, offset}, allocation};
 }
 
-SharedBuffer AgentLink::allocate(size_t bytes) {
+SharedBytes AgentLink::allocate(size_t bytes) {
   auto* const memory = static_cast<uint8_t*>(SharedHeap::instance().allocate(bytes));
-  const SharedBuffer buffer = share({memory, bytes}).value_or(SharedBuffer{});
+  const SharedBytes buffer = share({memory, bytes}).value_or(SharedBytes{});
   // From here on, the buffer's hold alone keeps it.
   SharedHeap::instance().free(memory);
   return buffer;

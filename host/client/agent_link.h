@@ -25,8 +25,8 @@ class AgentLink {
   ClientEnd& channel() { return channel_; }
 
   // Where the agent will find these bytes. Empty if they are ordinary memory.
-  std::optional<SharedBuffer> share(ConstBytes bytes);
-  SharedBuffer allocate(size_t bytes);
+  std::optional<SharedBytes> share(ConstBytes bytes);
+  SharedBytes allocate(size_t bytes);
 
   void wake_agent_if_asleep();
 

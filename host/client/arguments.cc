@@ -34,6 +34,31 @@ Signature signature_of(const Communicator& communicator, const Arguments& given,
   return signature;
 }
 
+void add_tolerance(Signature& signature, const weir_options& options) {
+  const bool is_fraction = options.tolerance >= 0 && options.tolerance < 1;
+  if (!is_fraction || options.missing > WEIR_ZERO) {
+    throw StatusError(WEIR_ERROR_INVALID,
+                      "a tolerance is a fraction from 0 to below 1, like 0.01, and `missing` is "
+                      "rescale (0) or zero (1); they are {} and {}",
+                      options.tolerance, options.missing);
+  }
+  if (options.tolerance == 0) return;
+  if (signature.reproducible) {
+    throw StatusError(
+        WEIR_ERROR_INVALID,
+        "a reproducible result cannot have a tolerance, since losses vary; drop one of the two");
+  }
+  if (!signature.can_tolerate()) {
+    throw StatusError(WEIR_ERROR_INVALID,
+                      "only an allreduce, reduce or reduce_scatter of floats, with sum or avg, can "
+                      "have a tolerance; this is {} of {}{}",
+                      name_of(signature.kind), name_of(signature.type),
+                      signature.reduces() ? fmt::format(" with {}", name_of(signature.op)) : "");
+  }
+  signature.tolerance = tolerance_of(options.tolerance);
+  if (signature.tolerance > 0) signature.missing = static_cast<Missing>(options.missing);
+}
+
 std::span<const uint64_t> counts_of(const uint64_t* given, uint16_t ranks, const char* name) {
   const std::span counts(&required(given, name), ranks);
   std::ranges::for_each(counts, check_count);
@@ -78,8 +103,10 @@ Transfer message_of(const Communicator& communicator, const Arguments& given,
 Ticket post(Communicator& communicator, const Arguments& given, const weir_options* given_options,
             bool caller_will_wait) {
   const weir_options options = read_growable(given_options, kFirstOptionsSize);
-  const Signature signature = signature_of(communicator, given, options.flags);
-  Manner manner{.caller_will_wait = caller_will_wait};
+  Signature signature = signature_of(communicator, given, options.flags);
+  add_tolerance(signature, options);
+  Manner manner{.caller_will_wait = caller_will_wait, .losses = options.losses};
+  if (options.losses != nullptr) options.losses->forgiven = options.losses->chunks = 0;
   if (options.timeout_ms != 0) manner.timeout = from_milliseconds(options.timeout_ms);
   return given.kind == CollectiveKind::kMessage
              ? communicator.post(message_of(communicator, given, signature), manner)

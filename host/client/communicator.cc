@@ -7,6 +7,7 @@
 
 #include "common/os/clock.h"
 #include "host/client/fork_guard.h"
+#include "host/client/loss_report.h"
 
 namespace weir {
 namespace {
@@ -66,6 +67,7 @@ Ticket Communicator::post(const Call& call, const Manner& manner) {
   if (error_) throw StatusError(*error_);
   const Duration timeout = manner.timeout.value_or(settings_.timeout);
   Operation operation = operation_for(call, timeout);
+  if (manner.losses != nullptr) ask_for_losses(operation, *manner.losses);
   Ticket ticket{pipeline_.end() + 1};
   ticket.transfers = post_all(transfers_of(call, rank(), size()), ticket.collectives, timeout);
   pipeline_.add(std::move(operation));
@@ -97,6 +99,19 @@ Operation Communicator::operation_for(const Call& call, Duration timeout) {
     operation.output = call.output;
   }
   return operation;
+}
+
+void Communicator::ask_for_losses(Operation& operation, weir_losses& losses) {
+  const Signature signature = operation.submission.signature.read();
+  SharedBytes bitmap;
+  if (signature.tolerance > 0) {
+    bitmap = latest_bitmap_ = link_.allocate(bitmap_bytes_for(signature, size()));
+  }
+  operation.submission.forgiven = bitmap.place;
+  operation.on_success = [this, signature, bitmap, &losses] {
+    const Cut cut(signature, size(), link_.channel().payload_bytes());
+    report_losses(bitmap.data, signature, cut, rank(), losses);
+  };
 }
 
 // Posts all of them or, if it throws, none.

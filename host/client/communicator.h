@@ -26,6 +26,7 @@ struct Ticket {
 struct Manner {
   std::optional<Duration> timeout;
   bool caller_will_wait = false;
+  weir_losses* losses = nullptr;
 };
 
 class Communicator {
@@ -62,6 +63,7 @@ class Communicator {
 
  private:
   Operation operation_for(const Call& call, Duration timeout);
+  void ask_for_losses(Operation& operation, weir_losses& losses);
   Countdown post_all(std::span<const Transfer> transfers, uint64_t gate, Duration timeout);
   void set_going(const Manner& manner);
   bool has_finished(const Ticket& ticket) const;
@@ -84,6 +86,7 @@ class Communicator {
   Pipeline pipeline_;
   Courier courier_;
   std::map<std::vector<int32_t>, uint64_t> groups_made_;
+  SharedBytes latest_bitmap_;  // keeps its region for the next
   std::optional<StatusError> error_;
   unsigned waiters_ = 0;
   std::condition_variable helper_needed_;

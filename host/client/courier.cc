@@ -10,7 +10,7 @@ constexpr size_t kMostSpareRings = 32;
 
 }  // namespace
 
-Courier::Parcel Courier::pack(const Transfer& transfer, std::optional<SharedBuffer> shared) {
+Courier::Parcel Courier::pack(const Transfer& transfer, std::optional<SharedBytes> shared) {
   if (transfer.signature.count == 0) return {transfer};
   if (shared) return {transfer, std::move(*shared)};
   if (spare_rings_.empty()) spare_rings_.push_back(make_ring_());

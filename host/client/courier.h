@@ -11,7 +11,7 @@
 namespace weir {
 
 // Memory that the agent can reach, for as long as `hold` lives.
-struct SharedBuffer {
+struct SharedBytes {
   uint8_t* data = nullptr;
   Place place;
   std::shared_ptr<const void> hold;
@@ -25,16 +25,16 @@ class Courier {
   // A transfer with all that it needs. Dropping one that is not posted leaves no trace.
   struct Parcel {
     Transfer transfer;
-    SharedBuffer buffer;
+    SharedBytes buffer;
     bool is_staged = false;
   };
 
   // `make_ring` returns kTransferRingBytes.
-  Courier(ClientEnd& channel, std::function<SharedBuffer()> make_ring)
+  Courier(ClientEnd& channel, std::function<SharedBytes()> make_ring)
       : channel_(channel), make_ring_(std::move(make_ring)) {}
 
   // `shared` is the transfer's own data, if the agent can reach that.
-  Parcel pack(const Transfer& transfer, std::optional<SharedBuffer> shared);
+  Parcel pack(const Transfer& transfer, std::optional<SharedBytes> shared);
   size_t room() const { return kMaxTransfers - open_count_; }
   void post(Parcel parcel, Countdown countdown);
 
@@ -58,12 +58,12 @@ class Courier {
   static bool copy_up_to(Open& open, uint64_t limit);
 
   ClientEnd& channel_;
-  std::function<SharedBuffer()> make_ring_;
+  std::function<SharedBytes()> make_ring_;
   std::vector<Open> open_;  // by id
   size_t open_count_ = 0;
   std::vector<TransferId> free_ids_;
   std::vector<TransferId> streaming_;
-  std::vector<SharedBuffer> spare_rings_;
+  std::vector<SharedBytes> spare_rings_;
 };
 
 }  // namespace weir

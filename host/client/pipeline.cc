@@ -47,6 +47,7 @@ bool Pipeline::drain() {
       stream_free_ = position_of(oldest, ready);
     }
     if (!is_complete) break;
+    if (oldest.on_success) oldest.on_success();
     worked = true;
   }
   filled_ = std::max(filled_, finished_);

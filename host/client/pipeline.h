@@ -4,6 +4,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <memory>
 
 #include "host/shm/channel.h"
@@ -17,6 +18,7 @@ struct Operation {
   uint8_t* output = nullptr;
   // Keeps shared buffers alive.
   std::array<std::shared_ptr<const void>, 2> holds;
+  std::function<void()> on_success;
 };
 
 class Pipeline {

@@ -29,6 +29,8 @@ struct Collective {
   const uint8_t* input = nullptr;
   uint8_t* output = nullptr;
   std::optional<Staging> staging;
+  // If set, a zeroed bit for each chunk, which is raised if this rank's was forgiven.
+  uint8_t* forgiven = nullptr;
 };
 
 struct OpenCollective : Collective {

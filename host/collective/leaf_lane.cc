@@ -8,9 +8,13 @@ namespace {
 // Short bursts reach the root while they are in cache, and let other lanes have the port.
 constexpr unsigned kBurstChunks = 16;
 
-uint16_t contributors_to(const Signature& signature, uint16_t ranks) {
-  if (signature.reduces()) return ranks;
-  return signature.copies() ? 1 : 0;
+bool has_right_contributors(const Header& header, uint16_t ranks) {
+  const Signature& signature = header.signature;
+  if (!signature.reduces())
+    return header.contributors == (signature.copies() ? 1 : 0) && !header.is_left_out;
+  const int least = signature.tolerance > 0 ? 1 : ranks;
+  return header.contributors >= least &&
+         header.contributors <= ranks - (header.is_left_out ? 1 : 0);
 }
 
 }  // namespace
@@ -25,6 +29,11 @@ LeafLane::LeafLane(const Plan& plan, uint16_t lane, Rank rank, const Route& pare
       connection_(ports, parent, plan, lane, rank),
       chunks_(std::bit_ceil(size_t{plan.window_chunks})),
       unsent_{.index = lane} {}
+
+void LeafLane::add(CollectiveNumber collective) {
+  visits_[visit_count_++ % visits_.size()] = {
+      collective, plan_.budget_on_lane(collectives_[collective].signature, lane_)};
+}
 
 void LeafLane::receive(const Message& message, Time now) {
   const Header& header = message.envelope.header;
@@ -62,11 +71,12 @@ std::optional<Drop> LeafLane::take_result(const Message& message) {
   Chunk& chunk = chunk_at(number);
   OpenCollective& collective = collectives_[collective_of(chunk.visit)];
   const ChunkRole role = collective.cut.role(chunk.index, rank_);
-  if (header.collective != collective_of(chunk.visit).wire() ||
-      header.signature != collective.signature ||
-      header.contributors != contributors_to(collective.signature, plan_.ranks) ||
-      message.payload.size() != (role.output ? role.bytes : 0)) {
-    return Drop::kMismatch;
+  if (!is_result_for(chunk, role, message)) return Drop::kMismatch;
+  if (header.is_left_out) {
+    spend_budget_on(chunk);
+    if (collective.forgiven != nullptr) {
+      collective.forgiven[chunk.index / 8] |= static_cast<uint8_t>(1U << (chunk.index % 8));
+    }
   }
   if (role.output) {
     copy_bytes(collective.staging ? collective.staging->at(chunk.index * plan_.payload_bytes)
@@ -77,6 +87,25 @@ std::optional<Drop> LeafLane::take_result(const Message& message) {
   --collective.chunks_left;
   while (mark_ < next_ && chunk_at(mark_).has_result) ++mark_;
   return {};
+}
+
+// A root that has forgiven a chunk unasked cannot know that its result is declined.
+bool LeafLane::is_result_for(const Chunk& chunk, const ChunkRole& role,
+                             const Message& message) const {
+  const Header& header = message.envelope.header;
+  const CollectiveNumber collective = collective_of(chunk.visit);
+  const size_t size = message.payload.size();
+  return header.collective == collective.wire() &&
+         header.signature == collectives_[collective].signature &&
+         has_right_contributors(header, plan_.ranks) &&
+         (size == role.bytes || (size == 0 && !role.output));
+}
+
+bool LeafLane::spend_budget_on(Chunk& chunk) {
+  uint64_t& budget = budget_of(chunk.visit);
+  if (!std::exchange(chunk.is_forgivable, false) || budget == 0) return false;
+  --budget;
+  return true;
 }
 
 void LeafLane::take_request(const Header& header) {
@@ -107,19 +136,21 @@ void LeafLane::resend(Item item, Time now) {
   if (item.kind == Kind::kAnnounce) {
     const auto visit = static_cast<Visit>(item.number);
     if (is_open(visit)) announce(visit, now);
-  } else if (is_waiting(ChunkNumber(item.number))) {
-    send_chunk(ChunkNumber(item.number), now);
-    ++ports_.counters().retransmits;
+    return;
   }
+  const ChunkNumber number(item.number);
+  if (!is_waiting(number)) return;
+  if (item.kind == Kind::kLost || spend_budget_on(chunk_at(number)))
+    return report_loss(number, now);
+  ports_.counters().resend(send_chunk(number, now));
 }
 
 void LeafLane::send_requested(Time now) {
   for (ChunkNumber number = mark_; number < next_; ++number) {
     if (!chunk_at(number).is_requested || !is_waiting(number)) continue;
-    if (!connection_.can_send_chunk()) return;
-    chunk_at(number).is_requested = false;
-    send_chunk(number, now);
-    ++ports_.counters().retransmits;
+    if (!connection_.can_send_chunk(now)) return;
+    chunk_at(number).is_requested = chunk_at(number).is_forgivable = false;
+    ports_.counters().resend(send_chunk(number, now));
   }
   has_requests_ = false;
 }
@@ -130,7 +161,8 @@ bool LeafLane::send_new_chunks(Time now) {
     const OpenCollective& collective = collectives_[collective_of(unsent_.visit)];
     const uint64_t end = (unsent_.index + 1) * plan_.payload_bytes;
     if (collective.staging && collective.staging->start + end > collectives_.staged) return false;
-    if (!connection_.can_send_chunk()) return false;
+    unsent_.is_forgivable = budget_of(unsent_.visit) > 0;
+    if (!connection_.can_send_chunk(now, unsent_.is_forgivable)) return false;
     if (sent == kBurstChunks) return true;
 
     chunk_at(next_) = unsent_;
@@ -142,13 +174,15 @@ bool LeafLane::send_new_chunks(Time now) {
   return false;
 }
 
-void LeafLane::send_chunk(ChunkNumber number, Time now) {
+// Returns the payload's size.
+size_t LeafLane::send_chunk(ChunkNumber number, Time now) {
   const Chunk& chunk = chunk_at(number);
   const OpenCollective& collective = collectives_[collective_of(chunk.visit)];
   const ChunkRole role = collective.cut.role(chunk.index, rank_);
   Header header = header_for(Kind::kContribution, chunk.visit);
   header.chunk = number.wire();
   header.declines_result = !role.output;
+  header.is_forgivable = chunk.is_forgivable;
   ConstBytes payload;
   if (role.input) {
     header.contributors = 1;
@@ -158,6 +192,16 @@ void LeafLane::send_chunk(ChunkNumber number, Time now) {
   }
   connection_.send(header, number.index(), now, payload);
   mark_told_ = mark_;
+  return payload.size();
+}
+
+void LeafLane::report_loss(ChunkNumber number, Time now) {
+  const Chunk& chunk = chunk_at(number);
+  Header header = header_for(Kind::kLost, chunk.visit);
+  header.chunk = number.wire();
+  header.declines_result =
+      !collectives_[collective_of(chunk.visit)].cut.role(chunk.index, rank_).output;
+  connection_.send(header, number.index(), now);
 }
 
 void LeafLane::announce(Visit visit, Time now) {

@@ -20,7 +20,7 @@ class LeafLane {
            CollectiveQueue& collectives, Ports& ports);
 
   // Takes, in order, each collective that has a chunk on this lane.
-  void add(CollectiveNumber collective) { visits_[visit_count_++ % visits_.size()] = collective; }
+  void add(CollectiveNumber collective);
 
   // From here on it only acknowledges, so that its parent learns what it has.
   void stop() { has_stopped_ = true; }
@@ -45,23 +45,35 @@ class LeafLane {
     uint64_t index = 0;  // in its collective
     bool has_result = false;
     bool is_requested = false;
+    bool is_forgivable = false;  // it went once, with budget left, and is not known to be lost
+  };
+
+  struct Visitor {
+    CollectiveNumber collective;
+    uint64_t budget = 0;  // how many more of its chunks the root will probably forgive
   };
 
   Chunk& chunk_at(ChunkNumber number) { return chunks_[position(number)]; }
   size_t position(ChunkNumber number) const {
     return static_cast<size_t>(number.index()) & (chunks_.size() - 1);
   }
-  CollectiveNumber collective_of(Visit visit) const { return visits_[visit % visits_.size()]; }
+  CollectiveNumber collective_of(Visit visit) const {
+    return visits_[visit % visits_.size()].collective;
+  }
+  uint64_t& budget_of(Visit visit) { return visits_[visit % visits_.size()].budget; }
   bool is_open(Visit visit) const;
   bool is_waiting(ChunkNumber number) const;
 
   std::optional<Drop> take_result(const Message& message);
+  bool is_result_for(const Chunk& chunk, const ChunkRole& role, const Message& message) const;
+  bool spend_budget_on(Chunk& chunk);
   void take_request(const Header& header);
 
   void resend(Item item, Time now);
   void send_requested(Time now);
   bool send_new_chunks(Time now);
-  void send_chunk(ChunkNumber number, Time now);
+  size_t send_chunk(ChunkNumber number, Time now);
+  void report_loss(ChunkNumber number, Time now);
   void announce(Visit visit, Time now);
   Header header_for(Kind kind) const;
   Header header_for(Kind kind, Visit visit) const;
@@ -73,7 +85,7 @@ class LeafLane {
   Ports& ports_;
   Connection connection_;
   std::vector<Chunk> chunks_;
-  std::array<CollectiveNumber, kMaxOpenCollectives> visits_;
+  std::array<Visitor, kMaxOpenCollectives> visits_;
 
   ChunkNumber mark_;  // every result below it is written
   ChunkNumber mark_told_;

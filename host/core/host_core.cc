@@ -52,6 +52,8 @@ void HostCore::receive_frame(PortId port, Packet frame, Time now) {
   Counters& counters = state_.network.counters();
   const auto ethernet = parse_ethernet(frame.bytes());
   if (!ethernet) return counters.drop(Drop::kMalformed);
+  if (ethernet->type == kEtherTypeMacControl)
+    return state_.network.receive_pause(port, *ethernet, frame.bytes(), now);
   if (!endpoint_.is_addressed(*ethernet, frame.bytes())) return counters.drop(Drop::kNotForUs);
   auto message = endpoint_.accept(port, *ethernet, std::move(frame));
   if (!message) return;
@@ -88,7 +90,8 @@ Time HostCore::transmit(Time now) {
 
   const uint32_t committed = state_.pool.committed();
   const Time next_tick = controller_ ? controller_->tick(now) : kNever;
-  const Time deadline = std::min(next_tick, transmit_for_members(now));
+  const Time pause_ends = state_.network.advance(now);
+  const Time deadline = std::min({next_tick, pause_ends, transmit_for_members(now)});
   // Ranks have yet to hear what the looped frames brought, and a root may wait for freed slots.
   const bool has_more = arrivals > 0 || !looped.empty() || state_.pool.committed() != committed;
   return has_more ? now : deadline;

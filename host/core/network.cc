@@ -14,8 +14,20 @@ Network::Network(const Fabric& fabric, const Host& self, Ports& ports)
     if (const Host* const peer = fabric.find_host(fabric.links[link].ends[1 - side])) {
       neighbours_[peer->address.ip] = PortId{port};
     }
+    pauses_.emplace_back(fabric.links[link].model.bits_per_second, counters_);
     ++port;
   }
+  while (pauses_.size() <= ports.count()) pauses_.emplace_back(0, counters_);
+}
+
+void Network::receive_pause(PortId port, const Ethernet& ethernet, ConstBytes frame, Time now) {
+  pauses_[index_of(port)].receive(ethernet, frame, now);
+}
+
+Time Network::advance(Time now) {
+  Time deadline = kNever;
+  for (PauseTimer& pause : pauses_) deadline = std::min(deadline, pause.advance(now));
+  return deadline;
 }
 
 Route Network::route_to(const Address& peer, QueuePair queue_pair) const {
@@ -40,12 +52,8 @@ void Network::send(PortId port, Packet frame) {
 
 void Network::send_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail) {
   if (port != loopback_) return ports_.send_shared(port, head, body, tail);
-  Packet frame = buffers().allocate();
+  Packet frame = join_to_packet(buffers(), head, body.bytes(), tail);
   if (!frame) return counters_.drop(Drop::kNoBuffer);
-  frame.narrow(0, head.size() + body.size() + tail.size());
-  copy_bytes(frame.data(), head);
-  copy_bytes(frame.data() + head.size(), body.bytes());
-  copy_bytes(frame.data() + head.size() + body.size(), tail);
   send(port, std::move(frame));
 }
 

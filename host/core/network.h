@@ -2,10 +2,12 @@
 // So ranks of one host meet with the same frames and the same code as any others.
 #pragma once
 
+#include <deque>
 #include <map>
 
 #include "common/base/fixed_queue.h"
 #include "common/fabric/fabric.h"
+#include "common/wire/pause.h"
 #include "common/wire/route.h"
 
 namespace weir {
@@ -18,6 +20,10 @@ class Network final : public Ports {
 
   Route route_to(const Address& peer, QueuePair queue_pair = kControlQueuePair) const;
 
+  void receive_pause(PortId port, const Ethernet& ethernet, ConstBytes frame, Time now);
+  // Ends the pauses that are over, and returns when the next one is.
+  Time advance(Time now);
+
   PortId loopback() const { return loopback_; }
   FixedQueue<Packet>& looped_frames() { return looped_frames_; }
 
@@ -25,6 +31,7 @@ class Network final : public Ports {
   Counters& counters() override { return counters_; }
   size_t count() const override { return ports_.count() + 1; }
   bool has_room(PortId port) const override;
+  bool is_paused(PortId port) const override { return pauses_[index_of(port)].is_paused(); }
   void send(PortId port, Packet frame) override;
   void send_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail) override;
 
@@ -35,6 +42,7 @@ class Network final : public Ports {
   uint16_t udp_port_;
   PortId loopback_;
   std::map<Ipv4, PortId> neighbours_;  // all others are behind the first port
+  std::deque<PauseTimer> pauses_;
   FixedQueue<Packet> looped_frames_{kLoopbackFrames};
 };
 

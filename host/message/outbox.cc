@@ -69,7 +69,7 @@ void Outbox::resend(Item item, Time now) {
   const ChunkNumber number(item.number);
   if (entry == sends_.end() || number < entry->second.transfer->mark) return;
   send_piece(item.message, *entry->second.transfer, number, now);
-  ++counters_.retransmits;
+  counters_.resend(entry->second.transfer->piece(number).size());
 }
 
 bool Outbox::transmit(Time now) {
@@ -77,7 +77,7 @@ bool Outbox::transmit(Time now) {
   for (auto& [message, send] : sends_) {
     const ChunkNumber limit = std::min(send.transfer->credit, send.transfer->allowed());
     for (; send.next < limit; ++send.next) {
-      if (!connection_.can_send_chunk()) return false;
+      if (!connection_.can_send_chunk(now)) return false;
       if (sent++ == kBurstPieces) return true;
       send_piece(message, *send.transfer, send.next, now);
     }

@@ -40,12 +40,17 @@ struct SharedSignature {
   Op op{};
   uint8_t reproducible = 0;
   Rank root = 0;
+  Missing missing{};
+  uint32_t tolerance = 0;
 
   static SharedSignature of(const Signature& from) {
-    return {from.count, from.kind, from.type, from.op, static_cast<uint8_t>(from.reproducible),
-            from.root};
+    return {
+        from.count, from.kind,    from.type,     from.op, static_cast<uint8_t>(from.reproducible),
+        from.root,  from.missing, from.tolerance};
   }
-  Signature read() const { return {count, kind, type, op, reproducible != 0, root}; }
+  Signature read() const {
+    return {count, kind, type, op, reproducible != 0, root, tolerance, missing};
+  }
 };
 
 struct alignas(64) Submission {
@@ -54,6 +59,7 @@ struct alignas(64) Submission {
   Place input;
   Place output;
   uint8_t is_staged = 0;  // if so, `input.offset` is its position in the stream
+  Place forgiven;         // a bitmap, if the caller wants one
 };
 
 struct TransferSubmission {

@@ -2,11 +2,11 @@
 
 namespace weir {
 SwitchCore::SwitchCore(const Fabric& fabric, const Switch& self, Ports& ports)
-    : ports_(ports),
-      endpoint_(self.address, fabric.udp_port, ports),
-      bridge_(ports),
-      jobs_(fabric, self, ports),
-      controller_(controller_config(fabric, self), &jobs_, ports) {}
+    : ports_(fabric, self, ports),
+      endpoint_(self.address, fabric.udp_port, ports_),
+      bridge_(ports_),
+      jobs_(fabric, self, ports_),
+      controller_(controller_config(fabric, self), &jobs_, ports_) {}
 
 void SwitchCore::receive(PortId port, std::span<Packet> frames, Time now) {
   for (Packet& frame : frames) receive_frame(port, std::move(frame), now);
@@ -15,6 +15,8 @@ void SwitchCore::receive(PortId port, std::span<Packet> frames, Time now) {
 void SwitchCore::receive_frame(PortId port, Packet frame, Time now) {
   const auto ethernet = parse_ethernet(frame.bytes());
   if (!ethernet) return ports_.counters().drop(Drop::kMalformed);
+  if (ethernet->type == kEtherTypeMacControl)
+    return ports_.receive_pause(port, *ethernet, frame.bytes(), now);
   bridge_.learn(ethernet->source, port);
   if (!endpoint_.is_addressed(*ethernet, frame.bytes())) {
     return bridge_.forward(port, *ethernet, std::move(frame));
@@ -29,7 +31,8 @@ void SwitchCore::receive_frame(PortId port, Packet frame, Time now) {
 
 Time SwitchCore::transmit(Time now) {
   const Time next_tick = controller_.tick(now);
-  return std::min(next_tick, jobs_.transmit(now));
+  const Time for_queues = ports_.transmit(now);
+  return std::min({next_tick, for_queues, jobs_.transmit(now)});
 }
 
 }  // namespace weir

@@ -17,12 +17,15 @@ class SwitchCore final : public Core {
   Time transmit(Time now) override;
 
   const Pool& pool() const { return jobs_.pool(); }
+  uint64_t buffered_bytes() const { return ports_.queued_bytes(); }
+  size_t buffered_frames() const { return ports_.queued_frames(); }
+  uint64_t queued_bytes(PortId port) const { return ports_.queued_bytes(port); }
   std::vector<JobStatus> jobs() const { return controller_.status(); }
 
  private:
   void receive_frame(PortId port, Packet frame, Time now);
 
-  Ports& ports_;
+  QueuedPorts ports_;
   Endpoint endpoint_;
   Bridge bridge_;
   JobTable jobs_;

@@ -1,4 +1,6 @@
 // weir-switch: the switch core on DPDK ports.
+#include <nlohmann/json.hpp>
+
 #include "common/dpdk/daemon.h"
 #include "common/dpdk/pool_status.h"
 #include "switch/core/switch_core.h"
@@ -15,11 +17,14 @@ void serve(const DaemonOptions& options) {
     throw Error("{} has no [[switch]] of that name; its first is '{}'",
                 options.fabric_file.string(), options.fabric.controller().name);
   }
-  Daemon daemon(options, *self, options.fabric.pool_slots(*self));
+  Daemon daemon(options, *self,
+                options.fabric.pool_slots(*self) + frames_in_buffer(options.fabric, *self));
   SwitchCore core(options.fabric, *self, daemon.ports());
   Service nothing_else;
-  daemon.run(core, nothing_else,
-             [&](nlohmann::json& status) { describe_pool(status, core.pool(), core.jobs()); });
+  daemon.run(core, nothing_else, [&](nlohmann::json& status) {
+    describe_pool(status, core.pool(), core.jobs());
+    status["buffered_bytes"] = core.buffered_bytes();
+  });
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ bool is_link_local(const Mac& mac) {
 
 }  // namespace
 
-Bridge::Bridge(Ports& ports) : ports_(ports), stations_(size_t{1} << kTableBits) {}
+Bridge::Bridge(QueuedPorts& ports) : ports_(ports), stations_(size_t{1} << kTableBits) {}
 
 Bridge::Station& Bridge::station_for(const Mac& mac) {
   uint64_t key = 0;
@@ -36,7 +36,7 @@ void Bridge::forward(PortId from, const Ethernet& ethernet, Packet frame) {
   }
   ++ports_.counters().forwarded;
   if (known) {
-    ports_.send(station.port, std::move(frame));
+    ports_.forward(from, station.port, std::move(frame));
   } else {
     flood(from, frame.bytes());
   }
@@ -46,7 +46,7 @@ void Bridge::flood(PortId from, ConstBytes frame) {
   for (size_t index = 0; index < ports_.count(); ++index) {
     if (index == index_of(from)) continue;
     if (Packet copy = copy_to_packet(ports_.buffers(), frame)) {
-      ports_.send(static_cast<PortId>(index), std::move(copy));
+      ports_.forward(from, static_cast<PortId>(index), std::move(copy));
     } else {
       ports_.counters().drop(Drop::kNoBuffer);
     }

@@ -3,14 +3,13 @@
 
 #include <vector>
 
-#include "common/packet/core.h"
-#include "common/wire/ethernet.h"
+#include "switch/queue/queued_ports.h"
 
 namespace weir {
 
 class Bridge {
  public:
-  explicit Bridge(Ports& ports);
+  explicit Bridge(QueuedPorts& ports);
 
   void learn(const Mac& source, PortId port);
   void forward(PortId from, const Ethernet& ethernet, Packet frame);
@@ -25,7 +24,7 @@ class Bridge {
   Station& station_for(const Mac& mac);
   void flood(PortId from, ConstBytes frame);
 
-  Ports& ports_;
+  QueuedPorts& ports_;
   // Direct-mapped: a collision forgets a station, which costs a flood and no memory.
   std::vector<Station> stations_;
 };

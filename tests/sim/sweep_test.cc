@@ -56,8 +56,12 @@ class ScenarioMaker {
     fabric.switches[0].window_chunks = static_cast<uint16_t>(pick({1, 3, 16, 128}));
     if (random_.chance(0.2)) {
       fabric.links[0].ends[1] = fabric.add_switch("edge").name;
+      for (Link& link : fabric.links) {
+        if (random_.chance(0.5)) link.ends[1] = "edge";
+      }
       fabric.links.push_back({{"edge", "s0"}});
     }
+    for (Switch& node : fabric.switches) node.buffer_bytes = pick({64 << 10, 4 << 20});
   }
 
   void make_fabric(uint64_t seed) {
@@ -65,12 +69,14 @@ class ScenarioMaker {
     fabric.seed = seed;
     fabric.mtu = static_cast<uint16_t>(pick({1500, 1500, 1500, 9000}));
     fabric.tenants = {{"t1", 3}};
+    fabric.flow_control = static_cast<FlowControl>(pick({0, 0, 1, 2}));
     make_switches(fabric);
     for (Link& link : fabric.links) {
       const auto chance = [&] { return static_cast<double>(pick({0, 1, 5, 5, 10})) / 100; };
       link.model = {pick({0, 1'000'000'000, 10'000'000'000}),
                     up_to(50us),
                     {chance(), chance(), chance(), chance()}};
+      link.model.faults.burst = static_cast<double>(pick({1, 1, 1, 3}));
     }
   }
 
@@ -86,11 +92,21 @@ class ScenarioMaker {
       signature.type = static_cast<DataType>(random_.below(kTypeNames.size()));
       if (signature.reduces()) signature.op = static_cast<Op>(random_.below(kOpNames.size()));
     } while (!is_supported(signature.type, signature.op));
+    if (signature.reduces() && random_.chance(0.4)) add_tolerance(signature);
     signature.count = make_count(signature, ranks);
     Call call{signature};
     call.to = call.from = static_cast<Rank>(random_.below(ranks));
     call.tag = static_cast<uint32_t>(random_.below(2));
     return call;
+  }
+
+  void add_tolerance(Signature& signature) {
+    signature.type =
+        static_cast<DataType>(static_cast<uint64_t>(DataType::kFloat16) + random_.below(4));
+    signature.op = random_.chance(0.5) ? Op::kSum : Op::kAvg;
+    signature.reproducible = false;
+    signature.tolerance = tolerance_of(static_cast<double>(pick({3, 10, 30, 90})) / 100);
+    signature.missing = random_.chance(0.5) ? Missing::kRescale : Missing::kZero;
   }
 
   uint64_t make_count(const Signature& signature, uint64_t ranks) {

@@ -80,7 +80,7 @@ TEST_CASE("messages of any size stream through their own rings") {
   ClientEnd client(*shared);
   Courier courier(client, [] {
     const auto ring = std::make_shared<std::vector<uint8_t>>(kTransferRingBytes);
-    return SharedBuffer{ring->data(), {.offset = std::bit_cast<uint64_t>(ring->data())}, ring};
+    return SharedBytes{ring->data(), {.offset = std::bit_cast<uint64_t>(ring->data())}, ring};
   });
   const std::array sizes{0UL, 1UL, kTransferRingBytes, kTransferRingBytes + 1,
                          4 * kTransferRingBytes + 5};

@@ -29,7 +29,7 @@ struct Edge {
     return chunks;
   }
 
-  Flight flight{128};
+  Flight flight;
   Arrivals arrivals;
   Time now{1s};
 };

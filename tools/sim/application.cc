@@ -46,6 +46,7 @@ void Application::collect(Time now) {
          in_flight_.front().collectives_needed <= member_->completed()) {
     outcome_.completions.push_back(now.time_since_epoch());
     outcome_.result_hashes.push_back(in_flight_.front().check(checker_));
+    outcome_.forgiven.push_back(in_flight_.front().forgiven());
     in_flight_.pop_front();
   }
 }
@@ -74,7 +75,8 @@ bool Application::post(Time now) {
     ++task.transfers_left;
   }
   if (const weir::Call* const collective = task.collective()) {
-    member_->post({collective->signature, job_.timeout, collective->input, collective->output},
+    member_->post({collective->signature, job_.timeout, collective->input, collective->output,
+                   std::nullopt, task.forgiven_bits()},
                   now);
   }
   return true;
@@ -87,7 +89,7 @@ Task& Application::add_task(const Call& call) {
     return in_flight_.emplace_back(call, rank_, send_seed, receive_seed);
   }
   const Part part{call.signature, derive_seed(job_seed_, collectives_), rank_,
-                  static_cast<uint32_t>(job_.ranks.size())};
+                  static_cast<uint32_t>(job_.ranks.size()), member_->plan().payload_bytes};
   Task& task = in_flight_.emplace_back(part, call.in_place);
   task.collectives_needed = ++collectives_;
   return task;

@@ -1,5 +1,7 @@
 #include "tools/sim/checkers.h"
 
+#include <bit>
+
 #include "common/base/error.h"
 #include "tools/sim/frames.h"
 #include "tools/sim/oracle.h"
@@ -16,12 +18,52 @@ void ResultChecker::check_sent(ConstBytes frame) {
   }
 }
 
-void ResultChecker::check_delivered(const Signature& signature, uint64_t seed, uint32_t ranks,
-                                    ConstBytes result, uint32_t block) {
+uint64_t count_bits(ConstBytes bitmap) {
+  uint64_t bits = 0;
+  for (const uint8_t byte : bitmap) bits += static_cast<uint64_t>(std::popcount(byte));
+  return bits;
+}
+
+bool ResultChecker::check_same_bits(const Signature& signature, uint64_t seed, uint32_t block,
+                                    ConstBytes result) {
   const uint32_t hash = extend_crc(0, result);
   const auto [first, is_first] = delivered_.try_emplace({seed, block}, hash);
   if (first->second != hash) throw Error("same bits: ranks differ on {}", to_string(signature));
-  if (!is_first) return;
+  return is_first;
+}
+
+void ResultChecker::check_tolerant(const Part& part, ConstBytes forgiven, ConstBytes result,
+                                   uint32_t block) {
+  const Signature& signature = part.signature;
+  if (count_bits(forgiven) * kWholeTolerance > part.chunks() * signature.tolerance) {
+    throw Error("bounded loss: rank {} had {} of {} chunks forgiven in {}", part.rank,
+                count_bits(forgiven), part.chunks(), to_string(signature));
+  }
+  Tolerant& seen = tolerant_[part.seed];
+  seen.forgiven[part.rank].assign(forgiven.begin(), forgiven.end());
+  if (!result.empty() && check_same_bits(signature, part.seed, block, result)) {
+    seen.results[block].assign(result.begin(), result.end());
+  }
+  if (seen.forgiven.size() < part.ranks) return;
+
+  std::vector<ConstBytes> bitmaps;
+  for (const auto& [rank, bitmap] : seen.forgiven) bitmaps.emplace_back(bitmap);
+  for (const auto& entry : seen.results) {
+    const auto is_left_out = [&](uint32_t rank, uint64_t element) {
+      const uint64_t chunk = part.chunk_of(entry.first, element);
+      return ((bitmaps[rank][chunk / 8] >> (chunk % 8)) & 1) != 0;
+    };
+    if (const auto fault =
+            find_fault(signature, part.seed, part.ranks, entry.second, entry.first, is_left_out)) {
+      throw Error("counted once: {}", *fault);
+    }
+  }
+  tolerant_.erase(part.seed);
+}
+
+void ResultChecker::check_delivered(const Signature& signature, uint64_t seed, uint32_t ranks,
+                                    ConstBytes result, uint32_t block) {
+  if (!check_same_bits(signature, seed, block, result)) return;
   if (const auto fault = find_fault(signature, seed, ranks, result, block)) {
     throw Error("counted once: {}", *fault);
   }

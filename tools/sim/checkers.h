@@ -8,10 +8,12 @@
 #include "common/controller/job.h"
 #include "common/pool/pool.h"
 #include "tools/sim/heap_buffers.h"
+#include "tools/sim/oracle.h"
 
 namespace weir::sim {
 
-// Every contribution counts exactly once, and all ranks get the same bits.
+// Every contribution counts exactly once, or is forgiven within the bound and reported. And all
+// ranks get the same bits.
 class ResultChecker {
  public:
   // Every result that leaves a node, first copies and resent ones alike.
@@ -22,10 +24,26 @@ class ResultChecker {
   void check_delivered(const Signature& signature, uint64_t seed, uint32_t ranks, ConstBytes result,
                        uint32_t block = 0);
 
+  // The same with a tolerance, and for ranks that get no result too. `forgiven` has the rank's bit
+  // for each chunk. The sums are checked once all ranks have said what they lack.
+  void check_tolerant(const Part& part, ConstBytes forgiven, ConstBytes result, uint32_t block);
+
  private:
+  struct Tolerant {
+    std::map<uint32_t, std::vector<uint8_t>> forgiven;  // by rank
+    std::map<uint32_t, std::vector<uint8_t>> results;   // by block
+  };
+
+  // Returns whether it is the first.
+  bool check_same_bits(const Signature& signature, uint64_t seed, uint32_t block,
+                       ConstBytes result);
+
+  std::map<uint64_t, Tolerant> tolerant_;
   std::map<std::tuple<Epoch, uint16_t, uint32_t>, uint32_t> sent_;
   std::map<std::pair<uint64_t, uint32_t>, uint32_t> delivered_;
 };
+
+uint64_t count_bits(ConstBytes bitmap);
 
 // Credit never exceeds the pool, and a node holds no data that it has not granted room for.
 void check_pool(const Pool& pool, size_t buffers_held, const Counters& counters);

@@ -10,7 +10,8 @@ namespace {
 // A link that the fabric leaves open is a short 100 Gb/s cable.
 constexpr uint64_t kDefaultBitsPerSecond = 100'000'000'000;
 constexpr Duration kLeastDelay = std::chrono::microseconds(1);
-constexpr Duration kLongestBacklog = std::chrono::microseconds(20);
+// As in a switch's own hardware, only this much is past the queues, where nothing overtakes it.
+constexpr size_t kBacklogFrames = 2;
 // What a turn of the loop costs, so that time passes even for a core that is always due.
 constexpr Duration kTurnTime = std::chrono::nanoseconds(100);
 
@@ -29,9 +30,15 @@ Node::Node(const Fabric& fabric, const std::string& name, Events& events, Hooks 
       link_buffers_(largest_frame(fabric.mtu)) {
   for (const Attachment attachment : fabric.attachments(name)) {
     const LinkModel& model = fabric.links[attachment.link].model;
+    const LinkModel shape = with_defaults(model);
+    const double bytes_per_second = static_cast<double>(shape.bits_per_second) / 8;
+    const size_t frame_bytes = largest_frame(fabric.mtu);
     ports_.push_back(
-        {attachment, Shaper(with_defaults(model)),
-         FaultInjector(model.faults, fabric.fault_seed(attachment), link_buffers_, counters_)});
+        {attachment, Shaper(shape),
+         FaultInjector(model.faults, fabric.fault_seed(attachment), link_buffers_, counters_),
+         Duration(kBacklogFrames * frame_bytes * 8'000'000'000 / shape.bits_per_second),
+         (kBacklogFrames + 1) * frame_bytes +
+             static_cast<size_t>(bytes_per_second * to_seconds(shape.delay))});
   }
 }
 
@@ -70,8 +77,8 @@ void Node::run() {
   for (const Port& port : ports_) {
     deadline = std::min(deadline, port.faults.deadline());
     const Duration backlog = port.shaper.backlog(now);
-    if (backlog >= kLongestBacklog)
-      deadline = std::min(deadline, now + backlog - kLongestBacklog / 2);
+    if (backlog >= port.longest_backlog)
+      deadline = std::min(deadline, now + backlog - port.longest_backlog / 2);
   }
   wake_at(std::max(deadline, now + kTurnTime));
   hooks_.after_event();
@@ -88,7 +95,8 @@ void Node::wake_at(Time time) {
 }
 
 bool Node::has_room(PortId port) const {
-  return ports_[index_of(port)].shaper.backlog(events_.now()) < kLongestBacklog;
+  const Port& out = ports_[index_of(port)];
+  return out.shaper.backlog(events_.now()) < out.longest_backlog;
 }
 
 void Node::send(PortId port, Packet frame) {

@@ -40,6 +40,7 @@ class Node final : public Ports {
   Counters& counters() override { return counters_; }
   size_t count() const override { return ports_.size(); }
   bool has_room(PortId port) const override;
+  size_t backlog_bytes(PortId port) const override { return ports_[index_of(port)].backlog_bytes; }
   void send(PortId port, Packet frame) override;
   void send_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail) override;
 
@@ -48,6 +49,8 @@ class Node final : public Ports {
     Attachment attachment;
     Shaper shaper;
     FaultInjector faults;
+    Duration longest_backlog{};
+    size_t backlog_bytes = 0;
   };
 
   void take_arrivals();

@@ -51,6 +51,24 @@ bool is_right(const Signature& signature, uint64_t seed, uint32_t ranks, uint64_
          widened(narrowed<T>(reference_reduce(signature.op, ranks, value_of)));
 }
 
+// A forgiven rank counts as zero, or as the mean of the others.
+template <class T>
+bool is_right_with_losses(const Signature& signature, uint64_t seed, uint32_t ranks, uint64_t index,
+                          const uint8_t* got, const std::function<bool(uint32_t)>& is_left_out) {
+  double sum = 0;
+  uint32_t counted = 0;
+  for (uint32_t rank = 0; rank < ranks; ++rank) {
+    if (is_left_out(rank)) continue;
+    sum += static_cast<double>(widened(element_at<T>(signature.op, seed, rank, index)));
+    ++counted;
+  }
+  if (counted == 0) return false;
+  if (signature.missing == Missing::kRescale) sum *= 1.0 * ranks / counted;
+  const double exact = signature.op == Op::kAvg ? sum / ranks : sum;
+  return is_within_rounding<T>(signature.op, ranks, static_cast<double>(widened(load<T>(got))),
+                               exact);
+}
+
 uint64_t start_of(uint32_t block) { return uint64_t{block} << 32; }
 
 void append(std::vector<uint8_t>& to, const Part& part, uint32_t from, uint32_t block) {
@@ -60,6 +78,16 @@ void append(std::vector<uint8_t>& to, const Part& part, uint32_t from, uint32_t 
 }
 
 }  // namespace
+
+uint64_t Part::chunks() const {
+  const bool has_blocks = signature.kind == CollectiveKind::kReduceScatter;
+  return signature.count == 0 ? 1 : chunk_of(has_blocks ? ranks - 1 : 0, signature.count - 1) + 1;
+}
+
+uint64_t Part::chunk_of(uint32_t block, uint64_t element) const {
+  const uint64_t in_block = element * size_of(signature.type) / payload_bytes;
+  return signature.kind == CollectiveKind::kReduceScatter ? in_block * ranks + block : in_block;
+}
 
 uint64_t Part::count_between(uint32_t from, uint32_t to) const {
   if (signature.kind != CollectiveKind::kAlltoallv) return signature.count;
@@ -103,11 +131,16 @@ std::vector<uint8_t> make_tensor(const Signature& signature, uint64_t seed, uint
 }
 
 std::optional<std::string> find_fault(const Signature& signature, uint64_t seed, uint32_t ranks,
-                                      ConstBytes result, uint32_t block) {
+                                      ConstBytes result, uint32_t block,
+                                      const LeftOut& is_left_out) {
   std::optional<std::string> fault;
   with_element_type(signature.type, [&]<class T>(T) {
     for (uint64_t i = 0; i < signature.count && !fault; ++i) {
-      if (is_right<T>(signature, seed, ranks, start_of(block) + i, &result[i * sizeof(T)]))
+      const uint64_t index = start_of(block) + i;
+      const uint8_t* const got = &result[i * sizeof(T)];
+      if (is_left_out ? is_right_with_losses<T>(signature, seed, ranks, index, got,
+                                                [&](uint32_t rank) { return is_left_out(rank, i); })
+                      : is_right<T>(signature, seed, ranks, index, got))
         continue;
       fault = fmt::format("element {} of {} is wrong", i, to_string(signature));
     }

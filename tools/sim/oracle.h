@@ -2,6 +2,7 @@
 // the cores: it works from the definition of each collective.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,11 +17,15 @@ namespace weir::sim {
 std::vector<uint8_t> make_tensor(const Signature& signature, uint64_t seed, uint32_t rank,
                                  uint32_t block = 0);
 
+// Whether a rank was told that this element of its block was left out.
+using LeftOut = std::function<bool(uint32_t rank, uint64_t element)>;
+
 // What is wrong with the reduction of one block, if anything. Integers and reproducible results
 // must match a scalar reduction in rank order bit for bit; other floats an fp64 one, to within
 // rounding.
 std::optional<std::string> find_fault(const Signature& signature, uint64_t seed, uint32_t ranks,
-                                      ConstBytes result, uint32_t block = 0);
+                                      ConstBytes result, uint32_t block = 0,
+                                      const LeftOut& is_left_out = {});
 
 // One rank's part in one collective. In an alltoallv, the signature's count only sets the scale.
 struct Part {
@@ -28,6 +33,11 @@ struct Part {
   uint64_t seed = 0;
   uint32_t rank = 0;
   uint32_t ranks = 0;
+  uint32_t payload_bytes = 0;
+
+  // For a reduction: how many chunks each rank has, and the one that holds an element.
+  uint64_t chunks() const;
+  uint64_t chunk_of(uint32_t block, uint64_t element) const;
 
   uint64_t count_between(uint32_t from, uint32_t to) const;
   std::vector<uint8_t> input() const;

@@ -20,10 +20,12 @@ struct Machine {
   std::unique_ptr<SwitchCore> switch_core;
   std::unique_ptr<HostCore> host_core;
   std::vector<Application*> applications;
+  bool had_queued_frames = false;  // when its core last began to transmit
 
   const Pool& pool() const { return switch_core ? switch_core->pool() : host_core->pool(); }
   size_t buffers_held() const {
-    return node->buffers().in_use() - (host_core ? host_core->looped_frames() : 0);
+    return node->buffers().in_use() -
+           (host_core ? host_core->looped_frames() : switch_core->buffered_frames());
   }
 };
 
@@ -137,6 +139,7 @@ class Simulation {
   }
 
   bool serve(Machine& machine) {
+    machine.had_queued_frames = machine.switch_core && machine.switch_core->buffered_frames() > 0;
     bool acted = false;
     for_each_rank(machine, [&](Application& rank) {
       acted |= rank.serve(*machine.host_core, events_.now());
@@ -150,7 +153,8 @@ class Simulation {
                                      ConstBytes(frame).first(frame.size() - kIcrcBytes));
     if (is_own(sender, frame)) {
       results_.check_sent(frame);
-      check_credit(sender.pool(), frame);
+      // A frame that has waited in a queue tells of an earlier state of the pool.
+      if (!sender.had_queued_frames) check_credit(sender.pool(), frame);
     }
     if (frame.size() > scenario_.longest_frame) return;
     const LinkEnd to = link_ends_[from.link][1 - from.side];

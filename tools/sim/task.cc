@@ -18,6 +18,7 @@ Task::Task(const Part& part, bool in_place) : part_(part), input_(part.input()) 
   }
   lay_out(call, in_place && part.signature.kind < CollectiveKind::kAlltoall);
   if (!part.signature.reduces()) expected_ = part.expected_output();
+  if (part.signature.tolerance > 0) forgiven_.resize((part.chunks() + 7) / 8);
   transfers_ = transfers_of(call, static_cast<Rank>(part.rank), static_cast<uint16_t>(part.ranks));
   call_ = call;
 }
@@ -64,8 +65,10 @@ uint32_t Task::check(ResultChecker& checker) const {
   if (!signature.reduces() && !std::ranges::equal(result_, expected_)) {
     throw Error("counted once: {} gave the wrong data", to_string(signature));
   }
-  if (signature.reduces() && !result_.empty()) {
-    const uint32_t block = signature.kind == CollectiveKind::kReduceScatter ? part_.rank : 0;
+  const uint32_t block = signature.kind == CollectiveKind::kReduceScatter ? part_.rank : 0;
+  if (signature.tolerance > 0) {
+    checker.check_tolerant(part_, forgiven_, result_, block);
+  } else if (signature.reduces() && !result_.empty()) {
     checker.check_delivered(signature, part_.seed, part_.ranks, result_, block);
   }
   return extend_crc(0, result_);

@@ -21,6 +21,10 @@ class Task {
   const weir::Call* collective() const { return call_ ? &*call_ : nullptr; }
   const std::vector<Transfer>& transfers() const { return transfers_; }
 
+  // Null without a tolerance.
+  uint8_t* forgiven_bits() { return forgiven_.empty() ? nullptr : forgiven_.data(); }
+  uint64_t forgiven() const { return count_bits(forgiven_); }
+
   // Throws an Error if the result is wrong, and else returns its hash.
   uint32_t check(ResultChecker& checker) const;
   uint64_t fingerprint() const { return extend_crc(extend_crc(0, input_), output_); }
@@ -41,6 +45,7 @@ class Task {
   std::vector<uint8_t> output_;
   ConstBytes result_;
   std::vector<uint8_t> expected_;
+  std::vector<uint8_t> forgiven_;
   std::optional<uint32_t> input_hash_;  // if it must not change
 };
 

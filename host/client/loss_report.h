@@ -1,0 +1,17 @@
+// Tells a caller which of its chunks were forgiven. The agent sets a bit for each.
+#pragma once
+
+#include "common/wire/cut.h"
+#include "host/client/courier.h"
+#include "host/client/weir.h"
+
+namespace weir {
+
+// Enough for the smallest chunks that a plan can have.
+size_t bitmap_bytes_for(const Signature& signature, uint16_t ranks);
+
+// `bitmap` is null for a collective without a tolerance.
+void report_losses(const uint8_t* bitmap, const Signature& signature, const Cut& cut, Rank rank,
+                   weir_losses& losses);
+
+}  // namespace weir
