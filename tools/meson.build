@@ -1,6 +1,6 @@
 cli_sources = files(
-  'bench/bench.cc', 'bench/cases.cc', 'bench/collective.cc', 'bench/pattern.cc', 'bench/report.cc',
-  'bench/runner.cc',
+  'bench/bench.cc', 'bench/cases.cc', 'bench/collective.cc', 'bench/losses.cc',
+  'bench/pattern.cc', 'bench/report.cc', 'bench/runner.cc',
   'cli/main.cc',
   'launcher/commands.cc', 'launcher/local_fabric.cc', 'launcher/options.cc', 'launcher/process.cc',
   'launcher/ranks.cc', 'launcher/supervisor.cc', 'launcher/workspace.cc',

@@ -1,6 +1,8 @@
 /* Preloaded into `weir bench`, it spoils libweir's int32 results in the way that FAULT names:
  * "flip" changes a bit of each block's last element, "swap" exchanges the first two blocks, and
- * "skip" leaves a broadcast undone after its first call. Barriers always seem to be over. */
+ * "skip" leaves a broadcast undone after its first call. Barriers always seem to be over.
+ * In an all-reduce with a tolerance, "hide" reports one loss too few, "overspend" allows more than
+ * was asked, and "other_missing" puts zeros where it should rescale. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -32,7 +34,13 @@ static weir_status spoil(weir_status status, weir_dtype dtype, int32_t* output, 
   spoil(REAL(function)(comm, in, out, count, dtype, __VA_ARGS__), dtype, out, count, blocks)
 
 weir_status weir_allreduce(BUFFERS, weir_op op, OPTIONS) {
-  return SPOILED(weir_allreduce, 1, op, options);
+  if (options == NULL || options->tolerance == 0) return SPOILED(weir_allreduce, 1, op, options);
+  weir_options changed = *options;
+  if (is_fault("overspend")) changed.tolerance = 0.5;
+  if (is_fault("other_missing")) changed.missing = WEIR_ZERO;
+  const weir_status status = REAL(weir_allreduce)(comm, in, out, count, dtype, op, &changed);
+  if (is_fault("hide") && changed.losses && changed.losses->forgiven) --changed.losses->forgiven;
+  return status;
 }
 
 weir_status weir_reduce(BUFFERS, weir_op op, int32_t root, OPTIONS) {

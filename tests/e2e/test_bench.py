@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import ENVIRONMENT, ROOT, weir
+from harness import ENVIRONMENT, ROOT, fabric_up, weir
 
 # For -b 100000 -d int32 -o max -r 2 at three ranks: size, count, redop, root, and busbw / algbw.
 CONVENTIONS = {
@@ -125,6 +125,51 @@ def test_an_earlier_rounds_result_is_wrong(fabric, faulty_library):
 def with_fault(fabric, library, collective, fault):
     _, *command = bench(collective, "-b 1200 -e 1200 -d int32 -r 1")
     return fabric.run("--", "env", f"LD_PRELOAD={library}", f"FAULT={fault}", *command, status=1)
+
+
+@pytest.fixture(scope="module")
+def lossy_fabric(tmp_path_factory):
+    options = ["-n", 3, "--loss", "5%", "--mtu", 1500, "--seed", 7]
+    with fabric_up(tmp_path_factory.mktemp("lossy") / "fabric", *options) as running:
+        yield running
+
+
+@pytest.mark.sanitizable
+@pytest.mark.parametrize("missing", ["rescale", "zero"])
+@pytest.mark.parametrize("collective", ["allreduce", "reduce", "reduce_scatter"])
+def test_what_was_forgiven_is_not_wrong(lossy_fabric, collective, missing, tmp_path):
+    flags = f"-b 250000 -e 250000 -d all -o all --tolerance 3% --missing {missing} -J"
+    done = lossy_fabric.run(*bench(collective, flags, tmp_path / "json"))
+    assert wrong_counts(done) == [(0, 0)] * 8
+    report = json.loads((tmp_path / "json").read_text())
+    assert (report["tolerance"], report["missing"]) == (0.03, missing)
+    timings = [row[way] for row in report["results"] for way in ("out_of_place", "in_place")]
+    assert all(0 < timing["forgiven"] <= 0.03 * timing["chunks"] for timing in timings)
+    assert f"Forgiven when checked: {sum(timing['forgiven'] for timing in timings)} " in done.stdout
+
+
+@pytest.mark.parametrize("fault", ["hide", "overspend", "other_missing"])
+def test_a_tolerance_excuses_nothing_else(lossy_fabric, faulty_library, fault):
+    _, *command = bench("allreduce", "-b 1M -e 1M --tolerance 1%")
+    faulty = ["env", f"LD_PRELOAD={faulty_library}", f"FAULT={fault}"]
+    [counts] = wrong_counts(lossy_fabric.run("--", *faulty, *command, status=1))
+    assert min(counts) > 0
+
+
+@pytest.mark.parametrize(
+    "collective, flags, status, text",
+    [
+        ("allreduce", "--tolerance 1", 2, "below 1"),
+        ("allreduce", "--tolerance much", 2, "like 0.05 or 5%"),
+        ("allreduce", "--missing mean", 2, "neither rescale nor zero"),
+        ("allreduce", "--tolerance 1% -d int32", 1, "needs a float type"),
+        ("allreduce", "--tolerance 1% -o max", 1, "sum or avg"),
+        ("allreduce", "--tolerance 1% --reproducible", 1, "drop one"),
+        ("allgather", "--tolerance 1%", 1, "not allgather"),
+    ],
+)
+def test_a_tolerance_that_cannot_apply_is_refused(collective, flags, status, text):
+    assert text in weir(*bench(collective, flags)[2:], status=status).stderr
 
 
 def test_mistakes_get_clear_errors(fabric):

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "common/os/files.h"
+#include "common/wire/signature.h"
 #include "tools/bench/collective.h"
 
 namespace weir {
@@ -24,6 +25,8 @@ struct BenchOptions {
   std::string memory = "shared";
   std::optional<unsigned> root = 0;  // none: each rank in turn
   bool reproducible = false;
+  double tolerance = 0;
+  Missing missing = Missing::kRescale;
   Path json;
 };
 

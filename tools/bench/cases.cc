@@ -31,6 +31,13 @@ std::vector<T> choose(std::string_view flag, std::string chosen,
   return values;
 }
 
+void keep_tolerant(std::vector<std::pair<DataType, Op>>& pairs) {
+  std::erase_if(pairs, [](const auto& pair) {
+    return !Signature{.type = pair.first, .op = pair.second}.can_tolerate();
+  });
+  if (pairs.empty()) throw Error("--tolerance needs a float type, and the op sum or avg");
+}
+
 std::vector<std::pair<DataType, Op>> types_and_ops(const BenchOptions& options) {
   std::vector<Op> ops = choose<Op>("-o", options.op, kOpNames);
   if (!traits_of(options.collective).reduces) ops = {Op::kSum};
@@ -42,7 +49,17 @@ std::vector<std::pair<DataType, Op>> types_and_ops(const BenchOptions& options) 
   }
   if (pairs.empty())
     throw Error("the bitwise op '{}' needs an integer type; choose one with -d", options.op);
+  if (options.tolerance > 0) keep_tolerant(pairs);
   return pairs;
+}
+
+void check_tolerance(const BenchOptions& options) {
+  if (options.tolerance == 0) return;
+  if (options.reproducible) throw Error("--reproducible cannot have a --tolerance; drop one");
+  if (!traits_of(options.collective).reduces) {
+    throw Error("--tolerance is for allreduce, reduce and reduce_scatter, not {}",
+                traits_of(options.collective).name);
+  }
 }
 
 std::vector<uint32_t> roots(const BenchOptions& options, uint32_t ranks) {
@@ -70,6 +87,7 @@ void check_options(const BenchOptions& options) {
     throw Error("-b ({} bytes) is above -e ({} bytes)", options.min_bytes, options.max_bytes);
   }
   if (options.step_factor <= 1 && options.step_bytes == 0) throw Error("-i must be above zero");
+  check_tolerance(options);
   types_and_ops(options);
 }
 

@@ -87,9 +87,7 @@ void require(weir_status status) {
 }
 
 void call_collective(weir_comm* comm, const Case& test, const void* input, void* output,
-                     bool reproducible) {
-  weir_options options = WEIR_OPTIONS_INIT;
-  options.flags = reproducible ? WEIR_REPRODUCIBLE : 0;
+                     const weir_options& options) {
   const uint64_t count = test.count;
   const auto type = static_cast<weir_dtype>(test.type);
   const auto op = static_cast<weir_op>(test.op);

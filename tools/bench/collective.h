@@ -70,7 +70,8 @@ struct Case {
 // Throws the library's last error for any but WEIR_OK.
 void require(weir_status status);
 
+// Only reductions get the options.
 void call_collective(weir_comm* comm, const Case& test, const void* input, void* output,
-                     bool reproducible);
+                     const weir_options& options);
 
 }  // namespace weir

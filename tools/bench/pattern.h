@@ -4,11 +4,20 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
+#include <span>
 
 #include "common/base/bytes.h"
-#include "common/reduce/types.h"
+#include "common/wire/signature.h"
 
 namespace weir {
+
+// Elements whose reduction lacks some ranks.
+struct Gap {
+  uint64_t first = 0;
+  uint64_t end = 0;
+  std::set<uint32_t> absent;
+};
 
 struct Pattern {
   DataType type;
@@ -16,11 +25,14 @@ struct Pattern {
   uint32_t ranks;
   uint64_t round;
   uint32_t block;
+  Missing missing;
 
   void fill(Bytes tensor, uint32_t rank) const;
 
   // Against the tensor of the rank `source`, or without one against the reduction of all ranks'.
-  uint64_t count_wrong(ConstBytes result, std::optional<uint32_t> source) const;
+  // `gaps` are in rising order, and do not overlap.
+  uint64_t count_wrong(ConstBytes result, std::optional<uint32_t> source,
+                       std::span<const Gap> gaps) const;
 };
 
 }  // namespace weir

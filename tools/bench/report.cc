@@ -44,7 +44,27 @@ nlohmann::ordered_json timing_json(const BenchRow& row, const Timing& timing) {
   return {{"time", timing.microseconds},
           {"algbw", algbw(row, timing)},
           {"busbw", busbw(row, timing)},
-          {"wrong", timing.wrong ? nlohmann::ordered_json(*timing.wrong) : nullptr}};
+          {"wrong", timing.wrong ? nlohmann::ordered_json(*timing.wrong) : nullptr},
+          {"forgiven", timing.losses.forgiven},
+          {"chunks", timing.losses.chunks}};
+}
+
+std::string tolerance_line(const BenchOptions& options) {
+  if (options.tolerance == 0) return {};
+  return fmt::format("# tolerance {:g}%, missing: {}\n", 100 * options.tolerance,
+                     kMissingNames[static_cast<size_t>(options.missing)]);
+}
+
+std::string forgiven_line(std::span<const BenchRow> rows) {
+  ChunkTally losses;
+  for (const BenchRow& row : rows) {
+    losses += row.out_of_place.losses;
+    losses += row.in_place.losses;
+  }
+  if (losses.chunks == 0) return {};
+  return fmt::format(
+      "# Forgiven when checked: {} of {} chunks ({:.2f}%)\n", losses.forgiven, losses.chunks,
+      100 * static_cast<double>(losses.forgiven) / static_cast<double>(losses.chunks));
 }
 
 }  // namespace
@@ -64,6 +84,7 @@ std::string table_head(const BenchOptions& options, uint32_t ranks) {
   return fmt::format("# weir bench: {}, {} ranks, {} memory, {} warm-up and {} timed iterations\n",
                      traits_of(options.collective).name, ranks, options.memory, options.warmups,
                      options.iterations) +
+         tolerance_line(options) +
          fmt::format("#{:47}{:^34}{:^34}\n", "", "out-of-place", "in-place") +
          fmt::format(kLine, "size", "count", "type", "redop", "root", "time", "algbw", "busbw",
                      "#wrong") +
@@ -79,7 +100,8 @@ std::string table_row(const BenchRow& row) {
 std::string table_foot(std::span<const BenchRow> rows) {
   const uint64_t wrong = total_wrong(rows);
   return fmt::format("# Out of bounds values : {} {}\n# Avg bus bandwidth    : {:.4g}\n", wrong,
-                     wrong == 0 ? "OK" : "FAILED", average_busbw(rows));
+                     wrong == 0 ? "OK" : "FAILED", average_busbw(rows)) +
+         forgiven_line(rows);
 }
 
 std::string to_json(const BenchOptions& options, std::span<const BenchRow> rows, uint32_t ranks) {
@@ -88,6 +110,8 @@ std::string to_json(const BenchOptions& options, std::span<const BenchRow> rows,
                               {"ranks", ranks},
                               {"memory", options.memory},
                               {"iterations", options.iterations},
+                              {"tolerance", options.tolerance},
+                              {"missing", kMissingNames[static_cast<size_t>(options.missing)]},
                               {"wrong", total_wrong(rows)}};
   for (const BenchRow& row : rows) {
     json["results"].push_back({{"size", row.test.bytes()},

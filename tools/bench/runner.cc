@@ -33,7 +33,9 @@ Runner::Runner(const BenchOptions& options)
 
 BenchRow Runner::measure(const Case& test) {
   const auto timing = [&](Buffers buffers) {
-    return Timing{time(test, buffers), verify(test, buffers)};
+    Timing result{time(test, buffers)};
+    if (options_.checks > 0) verify(test, buffers, result);
+    return result;
   };
   return {test, timing({first_.get(), second_.get()}), timing(in_place(test))};
 }
@@ -46,13 +48,18 @@ Runner::Buffers Runner::in_place(const Case& test) const {
   return test.input_blocks() == 1 ? Buffers{own, whole} : Buffers{whole, own};
 }
 
-void Runner::run(const Case& test, Buffers buffers) {
+void Runner::run(const Case& test, Buffers buffers, weir_losses* losses) {
   // What a program must do where Weir has no in-place form.
   if (buffers.input == buffers.output && !traits_of(test.collective).works_in_place) {
     std::memcpy(second_.get(), buffers.input, test.bytes());
     buffers.input = second_.get();
   }
-  call_collective(comm_.get(), test, buffers.input, buffers.output, options_.reproducible);
+  weir_options chosen = WEIR_OPTIONS_INIT;
+  chosen.flags = options_.reproducible ? WEIR_REPRODUCIBLE : 0;
+  chosen.tolerance = options_.tolerance;
+  chosen.missing = options_.missing == Missing::kZero ? WEIR_ZERO : WEIR_RESCALE;
+  chosen.losses = losses;
+  call_collective(comm_.get(), test, buffers.input, buffers.output, chosen);
 }
 
 double Runner::over_ranks(double value, weir_op op) {
@@ -60,8 +67,13 @@ double Runner::over_ranks(double value, weir_op op) {
   return value;
 }
 
+// A rank's own count stands even if the sum that should carry it is itself wrong.
+uint64_t Runner::total(uint64_t count) {
+  return std::max(count, static_cast<uint64_t>(over_ranks(static_cast<double>(count), WEIR_SUM)));
+}
+
 Pattern Runner::pattern(const Case& test, uint32_t block) const {
-  return {test.type, test.op, test.ranks, round_, block};
+  return {test.type, test.op, test.ranks, round_, block, options_.missing};
 }
 
 void Runner::fill_input(const Case& test, uint8_t* input) {
@@ -81,26 +93,40 @@ double Runner::time(const Case& test, Buffers buffers) {
   return over_ranks(to_seconds(monotonic_now() - start) * 1e6 / options_.iterations, WEIR_AVG);
 }
 
-std::optional<uint64_t> Runner::verify(const Case& test, Buffers buffers) {
-  if (options_.checks == 0) return {};
+void Runner::verify(const Case& test, Buffers buffers, Timing& timing) {
   uint64_t wrong = 0;
+  ChunkTally losses;
   for (unsigned i = 0; i < options_.checks; ++i) {
-    wrong += test.collective == Collective::kBarrier ? check_barrier() : check_data(test, buffers);
+    wrong += test.collective == Collective::kBarrier ? check_barrier()
+                                                     : check_data(test, buffers, losses);
   }
-  // A rank's own count stands even if the sum that should carry it is itself wrong.
-  return std::max(wrong, static_cast<uint64_t>(over_ranks(static_cast<double>(wrong), WEIR_SUM)));
+  timing.wrong = total(wrong);
+  if (options_.tolerance > 0) timing.losses = {total(losses.forgiven), total(losses.chunks)};
 }
 
-uint64_t Runner::check_data(const Case& test, Buffers buffers) {
+uint64_t Runner::check_data(const Case& test, Buffers buffers, ChunkTally& losses) {
   fill_input(test, buffers.input);
-  run(test, buffers);
+  if (options_.tolerance == 0) {
+    run(test, buffers);
+    return check_output(test, buffers.output, {});
+  }
+  LossReport report(test);
+  run(test, buffers, report.target());
+  losses += report.tally();
+  return report.elements_beyond(options_.tolerance) +
+         check_output(test, buffers.output, report.gather(comm_.get()));
+}
+
+uint64_t Runner::check_output(const Case& test, const uint8_t* output,
+                              std::span<const std::vector<weir_range>> left_out) const {
   if (!test.has_output(rank())) return 0;
   const size_t bytes = test.block_bytes();
   uint64_t wrong = 0;
   for (uint32_t block = 0; block < test.output_blocks(); ++block) {
     const Source source = test.source_of(rank(), block);
-    wrong += pattern(test, source.block)
-                 .count_wrong({buffers.output + block * bytes, bytes}, source.rank);
+    const auto gaps = gaps_in(left_out, {source.block * test.count, test.count});
+    wrong +=
+        pattern(test, source.block).count_wrong({output + block * bytes, bytes}, source.rank, gaps);
   }
   return wrong;
 }

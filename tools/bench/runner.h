@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "tools/bench/bench.h"
+#include "tools/bench/losses.h"
 #include "tools/bench/pattern.h"
 
 namespace weir {
@@ -12,6 +13,7 @@ namespace weir {
 struct Timing {
   double microseconds = 0;
   std::optional<uint64_t> wrong;  // none if not checked
+  ChunkTally losses;              // in the checked iterations
 };
 
 struct BenchRow {
@@ -36,13 +38,16 @@ class Runner {
   };
 
   Buffers in_place(const Case& test) const;
-  void run(const Case& test, Buffers buffers);
+  void run(const Case& test, Buffers buffers, weir_losses* losses = nullptr);
   double over_ranks(double value, weir_op op);
+  uint64_t total(uint64_t count);
   Pattern pattern(const Case& test, uint32_t block) const;
   void fill_input(const Case& test, uint8_t* input);
   double time(const Case& test, Buffers buffers);
-  std::optional<uint64_t> verify(const Case& test, Buffers buffers);
-  uint64_t check_data(const Case& test, Buffers buffers);
+  void verify(const Case& test, Buffers buffers, Timing& timing);
+  uint64_t check_data(const Case& test, Buffers buffers, ChunkTally& losses);
+  uint64_t check_output(const Case& test, const uint8_t* output,
+                        std::span<const std::vector<weir_range>> left_out) const;
   uint64_t check_barrier();
 
   const BenchOptions& options_;

@@ -67,6 +67,18 @@ FlowControl parse_flow_control(const std::string& text) {
   return static_cast<FlowControl>(name - kFlowControlNames.begin());
 }
 
+Missing parse_missing(const std::string& text) {
+  const auto* const name = std::ranges::find(kMissingNames, text);
+  if (name == kMissingNames.end()) throw Error("'{}' is neither rescale nor zero", text);
+  return static_cast<Missing>(name - kMissingNames.begin());
+}
+
+double parse_tolerance(const std::string& text) {
+  const double fraction = parse_probability(text);
+  if (fraction == 1) throw Error("it must be below 1; write it like 0.02 or 2%");
+  return fraction;
+}
+
 // nccl-tests spells every root in turn as -1.
 std::optional<unsigned> parse_root(const std::string& text) {
   if (text == "all" || text == "-1") return {};
@@ -155,6 +167,10 @@ CLI::App* add_bench(CLI::App& app, BenchOptions& options) {
   bench.add_option("--memory", options.memory, "Default shared")
       ->check(CLI::IsMember({"shared", "ordinary"}));
   bench.add_flag("--reproducible", options.reproducible, "Add in rank order");
+  add_parsed(bench, "--tolerance", "P", options.tolerance, parse_tolerance,
+             "The share of each rank's chunks that may be lost, like 2%; default 0");
+  add_parsed(bench, "--missing", "KIND", options.missing, parse_missing,
+             "What stands in for those: rescale (default) or zero");
   bench.footer("Example:\n  weir run -n 4 -- weir bench -b 8 -e 128M -f 2");
   return &bench;
 }
