@@ -7,7 +7,8 @@
 #include "common/base/rank.h"
 #include "common/base/units.h"
 #include "common/fabric/fabric_file.h"
-#include "common/fabric/toml_section.h"
+#include "common/fabric/name_range.h"
+#include "common/fabric/node_names.h"
 #include "common/fabric/wiring.h"
 #include "common/wire/plan.h"
 
@@ -42,17 +43,55 @@ uint64_t parse_buffer_size(std::string_view text) {
   return bytes;
 }
 
+LinkModel read_link_model(const TomlSection& section) {
+  LinkModel model;
+  section.read("rate", model.bits_per_second, parse_rate);
+  section.read("delay", model.delay, parse_delay);
+  section.read("loss", model.faults.loss, parse_probability);
+  section.read("burst", model.faults.burst, parse_burst);
+  section.read("duplicate", model.faults.duplicate, parse_probability);
+  section.read("reorder", model.faults.reorder, parse_probability);
+  section.read("corrupt", model.faults.corrupt, parse_probability);
+  return model;
+}
+
+std::array<std::string, 2> read_devices(const TomlSection& section, size_t links) {
+  const std::vector<std::string> ends = section.texts("ends");
+  std::array<std::string, 2> devices;
+  if (const auto table = section.section("device")) {
+    table->allow_only(ends);
+    for (size_t side = 0; side < ends.size(); ++side) {
+      devices[side] = table->text(ends[side]).value_or("");
+      if (devices[side].empty() || expand_names(ends[side]).size() == links) continue;
+      table->fail(ends[side], fmt::format("'{}' would use one device for several links; give each "
+                                          "its own [[link]]",
+                                          ends[side]));
+    }
+  }
+  if (ends.size() == 1 && devices[0].empty()) {
+    section.fail("ends", "`ends` must name exactly two nodes, or one that has a `device`");
+  }
+  return devices;
+}
+
 class FabricReader {
  public:
   explicit FabricReader(TomlSection root) : root_(std::move(root)) {}
 
   Fabric read() {
     read_settings();
-    for (const TomlSection& section : root_.sections("switch")) read_switch(section);
-    for (const TomlSection& section : root_.sections("host")) read_host(section);
+    for (const TomlSection& section : root_.sections("switch")) {
+      section.allow_only(
+          {"name", "pool", "window", "lanes", "buffer", "mac", "ip", "cpu", "polling"});
+      for (const std::string& name : claim_node_names(section)) read_switch(section, name);
+    }
+    for (const TomlSection& section : root_.sections("host")) {
+      section.allow_only({"name", "ranks", "pool", "mac", "ip", "cpu", "polling"});
+      for (const std::string& name : claim_node_names(section)) read_host(section, name);
+    }
     if (fabric_.hosts.empty()) root_.fail("host", "a fabric needs a [[host]]");
     Wiring wiring(fabric_);
-    for (const TomlSection& section : root_.sections("link")) read_link(section, wiring);
+    for (const TomlSection& section : root_.sections("link")) read_links(section, wiring);
     for (const TomlSection& section : root_.sections("tenant")) read_tenant(section);
     if (fabric_.links.empty() && fabric_.switches.size() <= 1) {
       add_default_links();
@@ -80,8 +119,9 @@ class FabricReader {
                                         "{}; upgrade Weir",
                                         version, kFabricVersion));
     }
+    // The last three are a scenario's, which only the simulator reads.
     root_.allow_only({"version", "mtu", "udp_port", "vdev", "flow_control", "seed", "switch",
-                      "host", "link", "tenant"});
+                      "host", "link", "tenant", "job", "flow", "fault"});
     root_.read_integer("mtu", fabric_.mtu, kMinMtu, kMaxMtu);
     root_.read_integer("udp_port", fabric_.udp_port, 1, UINT16_MAX);
     root_.read_integer("seed", fabric_.seed, 0, INT64_MAX);
@@ -89,10 +129,8 @@ class FabricReader {
     root_.read_choice("flow_control", fabric_.flow_control, kFlowControlNames);
   }
 
-  void read_switch(const TomlSection& section) {
-    section.allow_only(
-        {"name", "pool", "window", "lanes", "buffer", "mac", "ip", "cpu", "polling"});
-    Switch& node = fabric_.add_switch(claim_node_name(section));
+  void read_switch(const TomlSection& section, const std::string& name) {
+    Switch& node = fabric_.add_switch(name);
     read_node(section, node);
     if (section.has("window"))
       section.read_integer("window", node.window_chunks.emplace(), 1, kMaxWindowChunks);
@@ -100,15 +138,23 @@ class FabricReader {
     section.read("buffer", node.buffer_bytes, parse_buffer_size);
   }
 
-  void read_host(const TomlSection& section) {
-    section.allow_only({"name", "ranks", "pool", "mac", "ip", "cpu", "polling"});
-    Host& node = fabric_.add_host(claim_node_name(section));
+  void read_host(const TomlSection& section, const std::string& name) {
+    Host& node = fabric_.add_host(name);
     read_node(section, node);
     section.read_integer("ranks", node.ranks, 1, kMaxRanks);
   }
 
-  std::string claim_node_name(const TomlSection& section) {
-    const std::string name = section.text("name").value_or("");
+  std::vector<std::string> claim_node_names(const TomlSection& section) {
+    const std::string pattern = section.text("name").value_or("");
+    std::vector<std::string> names = section.blame("name", [&] { return expand_names(pattern); });
+    for (const std::string& name : names) claim_node_name(section, name);
+    if (node_sections_.size() > kMostNodes) {
+      section.fail("name", fmt::format("a fabric has at most {} nodes", kMostNodes));
+    }
+    return names;
+  }
+
+  void claim_node_name(const TomlSection& section, const std::string& name) {
     if (!is_valid_node_name(name)) {
       section.fail("name", fmt::format("a node needs a `name` of 1 to {} bytes, with no space, "
                                        "comma or slash, and no leading dot or dash",
@@ -117,7 +163,6 @@ class FabricReader {
     if (!node_sections_.emplace(name, section).second) {
       section.fail("name", fmt::format("two nodes are named '{}'", name));
     }
-    return name;
   }
 
   void read_node(const TomlSection& section, Node& node) {
@@ -138,41 +183,16 @@ class FabricReader {
         key, fmt::format("'{}' and '{}' both have the address {}", owner->second, node, address));
   }
 
-  void read_link(const TomlSection& section, Wiring& wiring) {
+  void read_links(const TomlSection& section, Wiring& wiring) {
     section.allow_only(
         {"ends", "rate", "delay", "loss", "burst", "duplicate", "reorder", "corrupt", "device"});
-    const std::vector<std::string> ends = read_ends(section);
-    Link& link = fabric_.links.emplace_back();
-    std::ranges::copy(ends, link.ends.begin());
-    if (const auto fault = wiring.connect(link.ends[0], link.ends[1])) section.fail("ends", *fault);
-
-    section.read("rate", link.model.bits_per_second, parse_rate);
-    section.read("delay", link.model.delay, parse_delay);
-    section.read("loss", link.model.faults.loss, parse_probability);
-    section.read("burst", link.model.faults.burst, parse_burst);
-    section.read("duplicate", link.model.faults.duplicate, parse_probability);
-    section.read("reorder", link.model.faults.reorder, parse_probability);
-    section.read("corrupt", link.model.faults.corrupt, parse_probability);
-    if (const auto devices = section.section("device")) {
-      devices->allow_only(ends);
-      for (size_t side = 0; side < ends.size(); ++side) {
-        link.devices[side] = devices->text(ends[side]).value_or("");
-      }
+    const auto all_ends = read_link_ends(section, "ends", fabric_);
+    for (const auto& [one, other] : all_ends) {
+      if (const auto fault = wiring.connect(one, other)) section.fail("ends", *fault);
     }
-    if (ends.size() == 1 && link.devices[0].empty()) {
-      section.fail("ends", "`ends` must name exactly two nodes, or one that has a `device`");
-    }
-  }
-
-  std::vector<std::string> read_ends(const TomlSection& section) const {
-    std::vector<std::string> ends = section.texts("ends");
-    if (ends.empty() || ends.size() > 2) section.fail("ends", "`ends` must name one or two nodes");
-    for (const std::string& name : ends) {
-      if (node_sections_.contains(name)) continue;
-      section.fail("ends", fmt::format("no switch or host is named '{}'.{}", name,
-                                       suggest(name, fabric_.node_names())));
-    }
-    return ends;
+    const LinkModel model = read_link_model(section);
+    const auto devices = read_devices(section, all_ends.size());
+    for (const auto& ends : all_ends) fabric_.links.push_back({ends, devices, model});
   }
 
   void read_tenant(const TomlSection& section) {

@@ -54,6 +54,17 @@ void TomlSection::allow_only(const std::vector<std::string>& keys) const {
   }
 }
 
+void TomlSection::require(std::string_view key) const {
+  if (!has(key)) fail(key, fmt::format("{} needs `{}`", title_, key));
+}
+
+void TomlSection::read_flag(std::string_view key, bool& value) const {
+  if (!has(key)) return;
+  const auto* flag = table_->get_as<bool>(key);
+  if (flag == nullptr) fail(key, fmt::format("`{}` must be true or false, without quotes", key));
+  value = flag->get();
+}
+
 std::optional<std::string> TomlSection::text(std::string_view key) const {
   if (!has(key)) return {};
   if (const auto* value = table_->get_as<std::string>(key)) return value->get();
@@ -70,6 +81,11 @@ std::vector<std::string> TomlSection::texts(std::string_view key) const {
   return values;
 }
 
+std::vector<std::string> TomlSection::text_or_texts(std::string_view key) const {
+  if (const auto* value = table_->get_as<std::string>(key)) return {value->get()};
+  return texts(key);
+}
+
 std::optional<TomlSection> TomlSection::section(std::string_view key) const {
   if (!has(key)) return {};
   const auto* table = table_->get_as<toml::table>(key);
@@ -80,12 +96,15 @@ std::optional<TomlSection> TomlSection::section(std::string_view key) const {
 std::vector<TomlSection> TomlSection::sections(std::string_view key) const {
   std::vector<TomlSection> found;
   if (!has(key)) return found;
+  const std::string title = title_.starts_with("[[")
+                                ? fmt::format("{}.{}]]", title_.substr(0, title_.size() - 2), key)
+                                : fmt::format("[[{}]]", key);
   const auto* array = table_->get_as<toml::array>(key);
   if (array == nullptr || !(array->empty() || array->is_array_of_tables())) {
-    fail(key, fmt::format("write each {0} under its own [[{0}]], with double brackets", key));
+    fail(key, fmt::format("write each {} under its own {}, with double brackets", key, title));
   }
   for (const toml::node& item : *array) {
-    found.emplace_back(*item.as_table(), file_name_, fmt::format("[[{}]]", key));
+    found.emplace_back(*item.as_table(), file_name_, title);
   }
   return found;
 }

@@ -27,9 +27,12 @@ class TomlSection {
   // Call this first: a mistyped key explains most other errors.
   void allow_only(const std::vector<std::string>& keys) const;
 
+  void require(std::string_view key) const;
+
   bool has(std::string_view key) const { return table_->contains(key); }
   std::optional<std::string> text(std::string_view key) const;
   std::vector<std::string> texts(std::string_view key) const;
+  std::vector<std::string> text_or_texts(std::string_view key) const;
   std::optional<TomlSection> section(std::string_view key) const;
   std::vector<TomlSection> sections(std::string_view key) const;
 
@@ -49,8 +52,16 @@ class TomlSection {
   void read(std::string_view key, T& value, Parse parse) const {
     if (!has(key)) return;
     const std::string written = scalar(key);
+    value = blame(key, [&] { return parse(written); });
+  }
+
+  void read_flag(std::string_view key, bool& value) const;
+
+  // Puts the key's file and line on any Error that `action` throws.
+  template <class Action>
+  auto blame(std::string_view key, Action action) const {
     try {
-      value = parse(written);
+      return action();
     } catch (const Error& error) {
       fail(key, fmt::format("`{}`: {}", key, error.what()));
     }
