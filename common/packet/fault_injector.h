@@ -18,6 +18,8 @@ class FaultInjector {
  public:
   FaultInjector(const Faults& faults, uint64_t seed, Buffers& buffers, Counters& counters);
 
+  void set_faults(const Faults& faults) { faults_ = faults; }
+
   // Between two calls of `take`, admit at most a burst, and only while `wants_more`.
   void admit(Packet frame, Time now);
   bool wants_more() const { return ready_.empty(); }

@@ -9,6 +9,9 @@
 
 namespace weir {
 
+// Preamble, frame check sequence and the gap between frames.
+inline constexpr uint64_t kFramingBytes = 24;
+
 // Probabilities per frame.
 struct Faults {
   double loss = 0;
@@ -44,15 +47,12 @@ class Shaper {
   // How long a frame sent now would wait for the wire.
   Duration backlog(Time now) const { return std::max(idle_at_, now) - now; }
 
- private:
-  // Preamble, frame check sequence and the gap between frames.
-  static constexpr uint64_t kFramingBytes = 24;
-
   Duration time_on_wire(size_t frame_bytes) const {
     if (model_.bits_per_second == 0) return {};
     return Duration((frame_bytes + kFramingBytes) * 8'000'000'000 / model_.bits_per_second);
   }
 
+ private:
   LinkModel model_;
   Time idle_at_{};
 };

@@ -10,6 +10,7 @@
 #include "tools/bench/bench.h"
 #include "tools/launcher/commands.h"
 #include "tools/launcher/say.h"
+#include "tools/sim_command/command.h"
 #include "tools/status/command.h"
 
 namespace weir {
@@ -85,18 +86,25 @@ std::optional<unsigned> parse_root(const std::string& text) {
   return whole_number(0U, kMaxRanks - 1)(text);
 }
 
-// Returns the options that make sense only for a new fabric.
-std::vector<CLI::Option*> add_fabric_options(CLI::App& app, FabricOptions& options) {
+std::vector<FlowControl> parse_flow_controls(const std::string& text) {
+  using enum FlowControl;
+  if (text == "all") return {kTolerant, kPfc, kLossy};
+  if (std::ranges::count(kFlowControlNames, text) > 0) return {parse_flow_control(text)};
+  throw Error("'{}' is not tolerant, pfc, lossy or all", text);
+}
+
+// Adds options to the fabric group, and remembers them.
+struct FabricGroup {
+  CLI::App& app;
   std::vector<CLI::Option*> added;
-  const auto add = [&](const char* flag, const char* type, auto& value, auto parse,
-                       const char* help) {
+
+  void operator()(const char* flag, const char* type, auto& value, auto parse, const char* help) {
     added.push_back(add_parsed(app, flag, type, value, parse, help)->group(kFabricGroup));
-  };
-  add("--fabric", "FILE", options.file, as_text,
-      "A fabric file, instead of one switch and N hosts");
-  add("--vdev", "KIND", options.vdev, parse_vdev, "virtio (default) or memif");
-  add("--flow-control", "KIND", options.flow_control, parse_flow_control,
-      "tolerant (default), pfc or lossy");
+  }
+};
+
+// Those that a simulated fabric has too.
+void add_model_options(FabricGroup& add, FabricOptions& options) {
   add("--mtu", "N", options.mtu, whole_number(kMinMtu, kMaxMtu), "Default 9000");
   add("--pool", "SIZE", options.pool_bytes, parse_pool_size, "Each switch's slots; default 8MiB");
   add("--rate", "RATE", options.bits_per_second, parse_rate, "Shape every link, like 1Gb/s");
@@ -105,9 +113,20 @@ std::vector<CLI::Option*> add_fabric_options(CLI::App& app, FabricOptions& optio
   add("--reorder", "P", options.reorder, parse_probability, "Likewise");
   add("--corrupt", "P", options.corrupt, parse_probability, "Likewise; flips one bit");
   add("--burst", "N", options.burst, parse_burst, "The mean length of a run of losses");
-  add("--seed", "S", options.seed, whole_number<uint64_t>(0, INT64_MAX), "For those faults");
+  add("--seed", "S", options.seed, whole_number<uint64_t>(0, INT64_MAX), "For all that is random");
+}
+
+// Returns the options that make sense only for a new fabric.
+std::vector<CLI::Option*> add_fabric_options(CLI::App& app, FabricOptions& options) {
+  FabricGroup add{app};
+  add("--fabric", "FILE", options.file, as_text,
+      "A fabric file, instead of one switch and N hosts");
+  add("--vdev", "KIND", options.vdev, parse_vdev, "virtio (default) or memif");
+  add("--flow-control", "KIND", options.flow_control, parse_flow_control,
+      "tolerant (default), pfc or lossy");
+  add_model_options(add, options);
   add("--capture", "FILE", options.capture, as_text, "The first switch's frames, as pcapng");
-  return added;
+  return add.added;
 }
 
 std::vector<CLI::Option*> add_launch_options(CLI::App& app, LaunchOptions& options) {
@@ -175,6 +194,21 @@ CLI::App* add_bench(CLI::App& app, BenchOptions& options) {
   return &bench;
 }
 
+CLI::App* add_sim(CLI::App& app, SimOptions& options) {
+  CLI::App& sim = *app.add_subcommand("sim", "Run a scenario on a virtual clock");
+  add_parsed(sim, "FILE", "", options.fabric.file, as_text,
+             "A fabric file, with any jobs, flows and faults")
+      ->required();
+  sim.add_flag("--json", options.as_json, "For programs");
+  add_parsed(sim, "--html", "FILE", options.html, as_text, "Also write a page of plots");
+  FabricGroup add{sim};
+  add("--flow-control", "KIND", options.flow_controls, parse_flow_controls,
+      "tolerant, pfc, lossy, or all side by side");
+  add_model_options(add, options.fabric);
+  sim.footer("Example:\n  weir sim config/incast.toml --flow-control all");
+  return &sim;
+}
+
 int run_command_line(std::vector<std::string> arguments) {
   // All that follows -- is the user's command, and is never parsed.
   LaunchOptions launch;
@@ -183,6 +217,7 @@ int run_command_line(std::vector<std::string> arguments) {
   arguments.erase(separator, arguments.end());
 
   BenchOptions bench_options;
+  SimOptions sim_options;
   FabricDir status_dir = FabricDir::from_environment();
   bool as_json = false;
   CLI::App app("Weir sums gradients in the network.", "weir");
@@ -192,6 +227,7 @@ int run_command_line(std::vector<std::string> arguments) {
   const CLI::App* const run = add_run(app, launch);
   const CLI::App* const up = add_up(app, launch);
   const CLI::App* const bench = add_bench(app, bench_options);
+  const CLI::App* const sim = add_sim(app, sim_options);
   CLI::App& status = *app.add_subcommand("status", "Show counters, jobs, and who waits for whom");
   add_parsed(status, "--dir", "DIR", status_dir.path, as_text,
              "The fabric's folder; default $WEIR_DIR");
@@ -215,6 +251,7 @@ int run_command_line(std::vector<std::string> arguments) {
   }
   if (run->parsed()) return run_job(launch);
   if (up->parsed()) return launch.restart.empty() ? keep_fabric_up(launch) : restart_node(launch);
+  if (sim->parsed()) return run_simulator(sim_options);
   return bench->parsed() ? run_bench(bench_options) : show_status(status_dir, as_json);
 }
 

@@ -30,9 +30,7 @@ void override_with(T& value, const std::optional<T>& option) {
 
 }  // namespace
 
-Fabric fabric_for(const LaunchOptions& options) {
-  const FabricOptions& chosen = options.fabric;
-  Fabric fabric = base_fabric(options);
+void apply_options(const FabricOptions& chosen, Fabric& fabric) {
   override_with(fabric.vdev, chosen.vdev);
   override_with(fabric.flow_control, chosen.flow_control);
   override_with(fabric.mtu, chosen.mtu);
@@ -46,6 +44,11 @@ Fabric fabric_for(const LaunchOptions& options) {
     override_with(link.model.faults.reorder, chosen.reorder);
     override_with(link.model.faults.corrupt, chosen.corrupt);
   }
+}
+
+Fabric fabric_for(const LaunchOptions& options) {
+  Fabric fabric = base_fabric(options);
+  apply_options(options.fabric, fabric);
   return fabric;
 }
 

@@ -44,6 +44,7 @@ struct LaunchOptions {
   std::string restart;
 };
 
+void apply_options(const FabricOptions& chosen, Fabric& fabric);
 Fabric fabric_for(const LaunchOptions& options);
 
 // The host of each rank that the fabric has a place for, in the file's order.

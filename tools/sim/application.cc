@@ -64,6 +64,7 @@ bool Application::post(Time now) {
   }
   if (now < computing_until_) return false;
   computing_until_.reset();
+  outcome_.starts.push_back(now.time_since_epoch());
 
   Task& task = add_task(call);
   TransferId id{};

@@ -20,6 +20,7 @@ class Application {
   bool serve(HostCore& core, Time now);
   void lose_agent(Time now);
 
+  Duration start() const { return script_.start; }
   const RankOutcome& outcome() const { return outcome_; }
   uint64_t fingerprint() const;
 

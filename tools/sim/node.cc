@@ -7,7 +7,6 @@
 namespace weir::sim {
 namespace {
 
-// A link that the fabric leaves open is a short 100 Gb/s cable.
 constexpr uint64_t kDefaultBitsPerSecond = 100'000'000'000;
 constexpr Duration kLeastDelay = std::chrono::microseconds(1);
 // As in a switch's own hardware, only this much is past the queues, where nothing overtakes it.
@@ -15,13 +14,13 @@ constexpr size_t kBacklogFrames = 2;
 // What a turn of the loop costs, so that time passes even for a core that is always due.
 constexpr Duration kTurnTime = std::chrono::nanoseconds(100);
 
+}  // namespace
+
 LinkModel with_defaults(LinkModel model) {
   if (model.bits_per_second == 0) model.bits_per_second = kDefaultBitsPerSecond;
   model.delay = std::max(model.delay, kLeastDelay);
   return model;
 }
-
-}  // namespace
 
 Node::Node(const Fabric& fabric, const std::string& name, Events& events, Hooks hooks)
     : events_(events),
@@ -42,8 +41,14 @@ Node::Node(const Fabric& fabric, const std::string& name, Events& events, Hooks 
   }
 }
 
+void Node::set_link(PortId port, const Faults& faults, bool is_down) {
+  ports_[index_of(port)].faults.set_faults(faults);
+  ports_[index_of(port)].is_down = is_down;
+}
+
 void Node::arrive(PortId port, ConstBytes frame) {
   if (core_ == nullptr) return;
+  if (ports_[index_of(port)].is_down) return counters_.drop(Drop::kLinkDown);
   ++counters_.rx_frames;
   counters_.rx_bytes += frame.size();
   ports_[index_of(port)].faults.admit(copy_to_packet(link_buffers_, frame), events_.now());

@@ -14,6 +14,9 @@ namespace weir::sim {
 
 using Frame = std::vector<uint8_t>;
 
+// A link that the fabric leaves open is a short 100 Gb/s cable.
+LinkModel with_defaults(LinkModel model);
+
 class Node final : public Ports {
  public:
   struct Hooks {
@@ -29,6 +32,9 @@ class Node final : public Ports {
 
   // Null while the node is down.
   void set_core(Core* core) { core_ = core; }
+
+  // These apply to the frames that arrive.
+  void set_link(PortId port, const Faults& faults, bool is_down);
 
   // A frame comes off the link, and meets its faults.
   void arrive(PortId port, ConstBytes frame);
@@ -51,6 +57,7 @@ class Node final : public Ports {
     FaultInjector faults;
     Duration longest_backlog{};
     size_t backlog_bytes = 0;
+    bool is_down = false;
   };
 
   void take_arrivals();

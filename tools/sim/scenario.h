@@ -1,6 +1,7 @@
 // What a simulated run is made of, and what comes of it.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -9,6 +10,7 @@
 #include "common/base/name.h"
 #include "common/fabric/fabric.h"
 #include "common/wire/control.h"
+#include "tools/sim/timeline.h"
 
 namespace weir::sim {
 
@@ -50,10 +52,33 @@ struct Outage {
   std::optional<Duration> restart;
 };
 
+// Both directions are down, or lose frames like this instead of as usual.
+struct LinkFault {
+  size_t link = 0;
+  Duration start{};
+  std::optional<Duration> stop;
+  bool is_down = false;
+  double loss = 0;
+  double burst = 1;
+};
+
+// Open-loop UDP in frames of the MTU. Its rate counts framing, as a link's does.
+struct Flow {
+  std::string name;
+  std::string from;
+  std::string to;
+  uint64_t bits_per_second = 0;
+  bool is_lossless = false;
+  Duration start{};
+  std::optional<Duration> stop;  // else when the last rank ends
+};
+
 struct Scenario {
   Fabric fabric;  // its seed drives all randomness
   std::vector<JobScript> jobs;
   std::vector<Outage> outages;
+  std::vector<Flow> flows;
+  std::vector<LinkFault> link_faults;
   // The chance that a frame is joined by an altered, foreign or replayed one.
   double meddling = 0;
   // Hosts that were started with another MTU, and a size above which all links drop frames.
@@ -61,6 +86,8 @@ struct Scenario {
   size_t longest_frame = SIZE_MAX;
   // Every rank must have ended by then.
   Duration patience = std::chrono::seconds(120);
+  // Whether the outcome gets a timeline. Every link must then have its rate and delay.
+  bool records = false;
 };
 
 struct RankOutcome {
@@ -70,6 +97,14 @@ struct RankOutcome {
   std::optional<Failure> failure;
   std::optional<Duration> ended;
   std::optional<Plan> plan;
+  std::vector<Duration> starts;  // when it made each call
+};
+
+struct FlowOutcome {
+  uint64_t sent_frames = 0;
+  uint64_t received_frames = 0;
+  Duration lasted{};
+  Series wire_bytes;  // received while it lasted
 };
 
 struct Outcome {
@@ -77,9 +112,15 @@ struct Outcome {
   std::map<std::string, Counters> counters;
   uint64_t intrusions = 0;
   uint32_t trace_hash = 0;
+  Duration duration{};  // until the last rank or flow ended
+  std::vector<FlowOutcome> flows;
+  Timeline timeline;
 };
 
+// Called every few thousand events, with the calls that all ranks together have completed.
+using Progress = std::function<void(Duration now, uint64_t calls_completed)>;
+
 // Runs the real cores on a virtual clock. Throws an Error as soon as an invariant is broken.
-Outcome simulate(const Scenario& scenario);
+Outcome simulate(const Scenario& scenario, const Progress& progress = {});
 
 }  // namespace weir::sim

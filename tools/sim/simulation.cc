@@ -5,13 +5,16 @@
 #include "common/base/error.h"
 #include "switch/core/switch_core.h"
 #include "tools/sim/application.h"
+#include "tools/sim/background.h"
 #include "tools/sim/meddler.h"
+#include "tools/sim/recorder.h"
 
 namespace weir::sim {
 namespace {
 
 // Long enough for silent ranks to be given up, and for ended jobs to be forgotten.
 constexpr Duration kSettlingTime = std::chrono::seconds(20);
+constexpr uint64_t kEventsPerReport = 4096;
 
 struct Machine {
   std::string name;
@@ -21,6 +24,8 @@ struct Machine {
   std::unique_ptr<HostCore> host_core;
   std::vector<Application*> applications;
   bool had_queued_frames = false;  // when its core last began to transmit
+  std::unique_ptr<Background> background;
+  std::unique_ptr<Recorder> recorder;
 
   const Pool& pool() const { return switch_core ? switch_core->pool() : host_core->pool(); }
   size_t buffers_held() const {
@@ -29,23 +34,43 @@ struct Machine {
   }
 };
 
+template <class T>
+std::vector<T> sorted_by(std::vector<T> items, Duration T::* time) {
+  std::ranges::stable_sort(items, {}, time);
+  return items;
+}
+
 class Simulation {
  public:
-  explicit Simulation(const Scenario& scenario)
+  Simulation(const Scenario& scenario, const Progress& progress)
       : scenario_(scenario),
+        progress_(progress),
         fabric_(scenario.fabric),
         seeds_(fabric_.seed),
         link_ends_(fabric_.links.size()) {
+    if (scenario.records) outcome_.timeline.links.resize(fabric_.links.size());
+    for (const Flow& flow : scenario.flows) {
+      flows_.push_back(
+          {flow, static_cast<uint16_t>(flows_.size()), flow.stop ? Time(*flow.stop) : kNever});
+    }
     for (const std::string& name : fabric_.node_names()) add_machine(name);
     for (const JobScript& job : scenario.jobs) add_job(job);
-    for (const Outage& outage : scenario.outages) schedule(outage);
+    // In this order, a fault may start just as another stops.
+    for (const Outage& outage : sorted_by(scenario.outages, &Outage::from)) schedule(outage);
+    for (const LinkFault& fault : sorted_by(scenario.link_faults, &LinkFault::start))
+      schedule(fault);
   }
 
   Outcome run() {
-    while (unfinished_ > 0 && events_.step(Time(scenario_.patience))) {
+    while (unfinished_ > 0 && step(Time(scenario_.patience))) {
     }
     if (unfinished_ > 0) throw Error("no hangs: {} ranks have not ended", unfinished_);
-    for (const Time limit = events_.now() + kSettlingTime; events_.step(limit);) {
+    const Time end = finish_flows();
+    for (auto& [name, machine] : machines_) {
+      if (const auto recorder = std::move(machine.recorder)) recorder->finish(end);
+    }
+    outcome_.duration = end.time_since_epoch();
+    for (const Time limit = end + kSettlingTime; events_.step(limit);) {
     }
     for (auto& [name, machine] : machines_) {
       check_drained(name, machine.node->buffers(), machine.node->counters());
@@ -60,7 +85,8 @@ class Simulation {
       auto& ranks = outcome_.jobs.emplace_back();
       for (const Application& application : job) ranks.push_back(application.outcome());
     }
-    return outcome_;
+    for (const FlowState& state : flows_) outcome_.flows.push_back(state.outcome);
+    return std::move(outcome_);
   }
 
  private:
@@ -69,11 +95,38 @@ class Simulation {
     PortId port{};
   };
 
+  bool step(Time limit) {
+    if (progress_ && ++steps_ % kEventsPerReport == 0) {
+      uint64_t calls = 0;
+      for (const auto& job : applications_) {
+        for (const Application& rank : job) calls += rank.outcome().completions.size();
+      }
+      progress_(events_.now().time_since_epoch(), calls);
+    }
+    return events_.step(limit);
+  }
+
+  // Flows with no stop of their own end with the ranks. Returns when the last of all ended.
+  Time finish_flows() {
+    Time end = events_.now();
+    for (FlowState& state : flows_) {
+      if (state.end == kNever) state.end = events_.now();
+      state.outcome.lasted = std::max(state.end - Time(state.flow.start), Duration::zero());
+      end = std::max(end, state.end);
+    }
+    while (step(end)) {
+    }
+    for (FlowState& state : flows_) state.outcome.wire_bytes.finish(end);
+    return end;
+  }
+
   void add_machine(const std::string& name) {
     Machine& machine =
         machines_.emplace(name, Machine{name, nullptr, {scenario_.meddling, seeds_.next()}})
             .first->second;
     machine.node = std::make_unique<Node>(fabric_, name, events_, hooks_for(machine));
+    if (scenario_.records)
+      machine.recorder = std::make_unique<Recorder>(fabric_, name, outcome_.timeline);
     uint16_t port = 0;
     for (const auto [link, side] : fabric_.attachments(name))
       link_ends_[link][side] = {&machine, PortId{port++}};
@@ -81,13 +134,19 @@ class Simulation {
   }
 
   Node::Hooks hooks_for(Machine& machine) {
-    return {
-        .on_send = [&](Attachment from, Frame frame,
-                       Time arrival) { carry(machine, from, std::move(frame), arrival); },
-        .on_receive = [&](PortId port, ConstBytes frame) { meddle(machine, port, frame); },
-        .serve = [&] { return serve(machine); },
-        .after_event =
-            [&] { check_pool(machine.pool(), machine.buffers_held(), machine.node->counters()); }};
+    return {.on_send = [&](Attachment from, Frame frame,
+                           Time arrival) { carry(machine, from, std::move(frame), arrival); },
+            .on_receive = [&](PortId port, ConstBytes frame) { meddle(machine, port, frame); },
+            .serve = [&] { return serve(machine); },
+            .after_event = [&] { observe(machine); }};
+  }
+
+  void observe(Machine& machine) {
+    const Counters& counters = machine.node->counters();
+    check_pool(machine.pool(), machine.buffers_held(), counters);
+    if (!machine.recorder) return;
+    machine.recorder->note_state(counters, machine.pool(), machine.switch_core.get(),
+                                 events_.now());
   }
 
   void boot(Machine& machine) {
@@ -103,6 +162,14 @@ class Simulation {
     machine.host_core = std::make_unique<HostCore>(believed, *believed.find_host(machine.name),
                                                    seeds_.next(), *machine.node);
     machine.node->set_core(machine.host_core.get());
+    const auto ends_here = [&](const Flow& flow) {
+      return flow.from == machine.name || flow.to == machine.name;
+    };
+    if (std::ranges::none_of(scenario_.flows, ends_here)) return;
+    machine.background = std::make_unique<Background>(fabric_, *fabric_.find_host(machine.name),
+                                                      flows_, *machine.host_core, *machine.node);
+    machine.node->set_core(machine.background.get());
+    events_.at(events_.now(), [&machine] { machine.node->run(); });
   }
 
   void add_job(const JobScript& job) {
@@ -121,13 +188,35 @@ class Simulation {
 
   void schedule(const Outage& outage) {
     Machine& machine = machines_.at(outage.node);
-    events_.at(Time(outage.from), [this, &machine] {
+    events_.at(Time(outage.from), [this, &machine, restart = outage.restart] {
       machine.node->set_core(nullptr);
+      machine.background.reset();
       machine.switch_core.reset();
       machine.host_core.reset();
-      for_each_rank(machine, [&](Application& rank) { rank.lose_agent(events_.now()); });
+      if (machine.recorder) machine.recorder->note_death(events_.now());
+      for_each_rank(machine, [&](Application& rank) {
+        if (!restart || rank.start() < *restart) rank.lose_agent(events_.now());
+      });
     });
-    if (outage.restart) events_.at(Time(*outage.restart), [this, &machine] { boot(machine); });
+    if (outage.restart)
+      events_.at(Time(*outage.restart), [this, &machine] {
+        boot(machine);
+        machine.node->run();
+      });
+  }
+
+  void schedule(const LinkFault& fault) {
+    const auto set_at = [&](Duration time, const Faults& faults, bool is_down) {
+      events_.at(Time(time), [ends = link_ends_[fault.link], faults, is_down] {
+        for (const LinkEnd end : ends) end.machine->node->set_link(end.port, faults, is_down);
+      });
+    };
+    const Faults& usual = fabric_.links[fault.link].model.faults;
+    Faults worse = usual;
+    worse.loss = fault.loss;
+    worse.burst = fault.burst;
+    set_at(fault.start, worse, fault.is_down);
+    if (fault.stop) set_at(*fault.stop, usual, false);
   }
 
   template <class Action>
@@ -156,6 +245,7 @@ class Simulation {
       // A frame that has waited in a queue tells of an earlier state of the pool.
       if (!sender.had_queued_frames) check_credit(sender.pool(), frame);
     }
+    if (sender.recorder) sender.recorder->note_sent(from, frame.size(), arrival, events_.now());
     if (frame.size() > scenario_.longest_frame) return;
     const LinkEnd to = link_ends_[from.link][1 - from.side];
     events_.at(arrival,
@@ -189,19 +279,24 @@ class Simulation {
   }
 
   const Scenario& scenario_;
+  const Progress& progress_;
   const Fabric& fabric_;
   Random seeds_;
   Events events_;
   ResultChecker results_;
   std::deque<std::deque<Application>> applications_;
+  std::deque<FlowState> flows_;
   std::map<std::string, Machine> machines_;
   std::vector<std::array<LinkEnd, 2>> link_ends_;
   size_t unfinished_ = 0;
+  uint64_t steps_ = 0;
   Outcome outcome_;
 };
 
 }  // namespace
 
-Outcome simulate(const Scenario& scenario) { return Simulation(scenario).run(); }
+Outcome simulate(const Scenario& scenario, const Progress& progress) {
+  return Simulation(scenario, progress).run();
+}
 
 }  // namespace weir::sim

@@ -1,0 +1,90 @@
+#include "tools/sim/sections.h"
+
+#include <set>
+
+#include "common/base/units.h"
+#include "common/fabric/fabric_file.h"
+#include "common/fabric/node_names.h"
+
+namespace weir::sim {
+namespace {
+
+// How such a network queues, marks and pauses is not in the file, and would decide the results.
+void refuse_ordinary_network(const TomlSection& root) {
+  for (const TomlSection& link : root.sections("link")) {
+    if (link.texts("ends").size() == 2) continue;
+    link.fail("ends",
+              "a link with one end leads into a network that the simulator knows nothing of; "
+              "describe that as a [[switch]] with pool = \"0B\", and end the link there");
+  }
+}
+
+}  // namespace
+
+Duration parse_time(std::string_view text) {
+  const Duration time = parse_duration(text);
+  if (time > std::chrono::hours(24)) {
+    throw Error("'{}' is above the limit of 24h; a number without a unit is seconds", text);
+  }
+  return time;
+}
+
+Period read_period(const TomlSection& section) {
+  Period period;
+  section.read("start", period.start, parse_time);
+  section.read("stop", period.stop, parse_time);
+  if (period.stop && *period.stop <= period.start) {
+    section.fail("stop", "`stop` must be after `start`; both count from the start of the run");
+  }
+  return period;
+}
+
+std::string read_name(const TomlSection& section, std::string_view key, std::string fallback) {
+  std::string name = section.text(key).value_or(std::move(fallback));
+  if (is_valid_name(name)) return name;
+  section.fail(key, fmt::format("`{}` must have 1 to {} bytes, and no control characters", key,
+                                kMaxNameBytes));
+}
+
+std::vector<std::string> read_nodes(const TomlSection& section, std::string_view key,
+                                    const Fabric& fabric) {
+  section.require(key);
+  std::vector<std::string> names;
+  std::set<std::string> seen;
+  for (const std::string& pattern : section.text_or_texts(key)) {
+    for (const std::string& name : find_nodes(section, key, pattern, fabric)) {
+      if (!seen.insert(name).second) {
+        section.fail(key, fmt::format("`{}` names '{}' twice", key, name));
+      }
+      names.push_back(name);
+    }
+  }
+  return names;
+}
+
+std::vector<std::string> read_hosts(const TomlSection& section, std::string_view key,
+                                    const Fabric& fabric) {
+  std::vector<std::string> names = read_nodes(section, key, fabric);
+  for (const std::string& name : names) {
+    if (fabric.find_host(name) != nullptr) continue;
+    section.fail(key, fmt::format("`{}` takes hosts, but '{}' is a switch", key, name));
+  }
+  return names;
+}
+
+ScenarioFile parse_scenario(std::string_view text, const std::string& file_name) {
+  ScenarioFile file{parse_fabric(text, file_name)};
+  const toml::table table = parse_toml(text, file_name);
+  const TomlSection root(table, file_name, "the top level");
+  refuse_ordinary_network(root);
+  for (const TomlSection& section : root.sections("job")) read_job(section, file);
+  if (file.jobs.empty() && root.sections("flow").empty()) {
+    const toml::table no_keys;
+    read_job({no_keys, file_name, "[[job]]"}, file);
+  }
+  for (const TomlSection& section : root.sections("flow")) read_flows(section, file);
+  for (const TomlSection& section : root.sections("fault")) read_fault(section, file);
+  return file;
+}
+
+}  // namespace weir::sim
