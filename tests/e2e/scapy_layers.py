@@ -27,10 +27,10 @@ SWITCH_IP = "198.18.0.1"
 UDP_PORT, CONTROL_PORT, CONTROL_QP, UC_SEND_ONLY = 4791, 49152, 2, 0x24
 FIRST_NUMBER, FIRST_PSN = 0xFFFFFF00, 0xFFFF00
 CONTRIBUTION, RESULT, ANNOUNCE, REQUEST, CREDIT, ACK, CONTROL = 1, 2, 3, 4, 5, 6, 16
-READY, PIECE, PROGRESS, DONE = range(7, 11)
+READY, PIECE, PROGRESS, DONE, LOST = range(7, 12)
 KINDS = dict(
     enumerate(
-        "Contribution Result Announce Request Credit Ack Ready Piece Progress Done".split(), 1
+        "Contribution Result Announce Request Credit Ack Ready Piece Progress Done Lost".split(), 1
     )
 )
 COLLECTIVES = (
@@ -38,7 +38,12 @@ COLLECTIVES = (
     "message"
 ).split()
 AGGREGATORS = ["auto", "switch", "sharded", "server"]
-DECLINES_RESULT = 1
+FLOW_CONTROLS = ["tolerant", "pfc", "lossy"]
+DECLINES_RESULT, FORGIVABLE, LEFT_OUT = 1, 2, 4
+MISSING_IS_ZERO = 2
+CONTROL_CLASS, LOSSLESS, LOSSY = range(3)
+CLASSES, DSCPS = ["control", "lossless", "lossy"], [48, 26, 10]
+ECT, CE = 0b10, 0b11
 TYPES = "int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 bfloat16 float32 float64".split()
 OPS = "sum avg prod min max and or xor".split()
 REASONS = ["finished", "aborted", "died", "timed out", "failed"]
@@ -72,7 +77,8 @@ class Weir(Packet):
         IntField("loss_budget", 0),
         ShortField("congestion_echo", 0),
         ShortField("sender", 0),
-        ShortField("spare", 0),
+        ByteEnumField("traffic", 0, CLASSES),
+        ByteEnumField("ack_class", 0, CLASSES),
     ]
 
 
@@ -142,6 +148,7 @@ class Offer(Packet):
         ShortField("window", 0),
         ByteEnumField("aggregators", 1, AGGREGATORS),
         ByteField("reason", 0),
+        ByteEnumField("flow_control", 0, FLOW_CONTROLS),
         IntField("qp", 0),
         ShortField("first_seat", 0),
         FieldLenField("seat_count", None, count_of="seats"),
@@ -178,8 +185,16 @@ def host_ip(index):
     return f"198.19.0.{index + 1}"
 
 
-def tos_of(kind):
-    return (26 if kind in (CONTRIBUTION, RESULT, PIECE) else 48) << 2 | 0b10
+def class_of(kind, flags=0, flow_control="tolerant"):
+    """Of any frame but a probe."""
+    if kind not in (CONTRIBUTION, RESULT, PIECE):
+        return CONTROL_CLASS
+    is_lossy = flags & FORGIVABLE if flow_control == "tolerant" else flow_control == "lossy"
+    return LOSSY if is_lossy else LOSSLESS
+
+
+def tos_of(traffic, ecn=ECT):
+    return DSCPS[traffic] << 2 | ecn
 
 
 def upward(ip, weir, qp=CONTROL_QP, psn=0):
@@ -188,7 +203,7 @@ def upward(ip, weir, qp=CONTROL_QP, psn=0):
     port = CONTROL_PORT if weir.kind == CONTROL else CONTROL_PORT + 1 + weir.lane
     return (
         Ether(src=mac_of(ip), dst=mac_of(SWITCH_IP))
-        / IP(src=ip, dst=SWITCH_IP, tos=tos_of(weir.kind), flags="DF")
+        / IP(src=ip, dst=SWITCH_IP, tos=tos_of(weir.traffic), flags="DF")
         / UDP(sport=port, dport=UDP_PORT, chksum=0)
         / BTH(opcode=UC_SEND_ONLY, padcount=pad, dqpn=qp, psn=psn)
         / weir
@@ -198,7 +213,7 @@ def upward(ip, weir, qp=CONTROL_QP, psn=0):
 
 def acceptance(token, offer):
     """For an offer that has all the seats."""
-    hashed = bytes(offer)[:16] + offer.ranks.to_bytes(2, "big") + b"".join(map(bytes, offer.seats))
+    hashed = bytes(offer)[:17] + offer.ranks.to_bytes(2, "big") + b"".join(map(bytes, offer.seats))
     message = Control(token=token) / Accept(plan_hash=zlib.crc32(hashed))
     return message / Raw(bytes(offer.payload_bytes - len(message)))
 

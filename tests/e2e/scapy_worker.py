@@ -13,6 +13,7 @@ from pathlib import Path
 
 import scapy_layers as wire
 from scapy.contrib.roce import BTH
+from scapy.layers.inet import IP
 from scapy.layers.l2 import Ether
 from scapy_layers import Control, Join, Leave, Offer, Weir
 
@@ -29,29 +30,51 @@ def number_of(index):
     return (wire.FIRST_NUMBER + index) % 2**32
 
 
-class Lane:
-    def __init__(self, number, chunks):
-        self.number, self.chunks = number, chunks
-        self.results = {}
-        self.sent = self.credit = self.mark = self.frames_sent = 0
-        self.first_credit = None
-        self.owes_ack = False
-        self.seen = set()  # PSNs, counted from the first.
+class Track:
+    """One class of one connection. Its PSNs are counted from the first."""
 
-    def acknowledgements(self):
-        if not self.seen:
-            return {}
+    def __init__(self):
+        self.seen = set()
+        self.frames_sent = 0
+        self.owes_ack = False
+
+    def next_psn(self):
+        self.frames_sent += 1
+        return (wire.FIRST_PSN + self.frames_sent - 1) % 2**24
+
+    def take(self, frame):
+        self.seen.add((frame[BTH].psn - wire.FIRST_PSN) % 2**24)
+        self.owes_ack |= frame[Weir].kind != wire.ACK or frame[BTH].ackreq == 1
+
+    def acknowledge(self):
+        self.owes_ack = False
         top = max(self.seen)
         bits = sum(1 << i for i in range(64) if top - i in self.seen)
         return {"ack_psn": (wire.FIRST_PSN + top) % 2**24, "ack_bits": bits}
 
+
+class Lane:
+    def __init__(self, number, chunks):
+        self.number, self.chunks = number, chunks
+        self.results = {}
+        self.sent = self.credit = self.mark = self.echo = 0
+        self.first_credit = None
+        self.tracks = [Track() for _ in wire.CLASSES]
+
+    def feedback(self):
+        fields = {"mark": number_of(self.mark), "congestion_echo": self.echo % 2**16}
+        for traffic, track in enumerate(self.tracks):
+            if track.owes_ack:
+                return {**fields, "ack_class": traffic, **track.acknowledge()}
+        return fields
+
     def take(self, frame):
         header = frame[Weir]
-        self.seen.add((frame[BTH].psn - wire.FIRST_PSN) % 2**24)
+        self.tracks[header.traffic].take(frame)
         self.credit = max(self.credit, index_of(header.credit))
         self.first_credit = self.first_credit or self.credit
-        self.owes_ack |= header.kind != wire.ACK or frame[BTH].ackreq == 1
         if header.kind == wire.RESULT:
+            self.echo += frame[IP].tos & wire.CE == wire.CE
             self.results.setdefault(index_of(header.chunk), wire.payload_of(frame))
         while self.mark in self.results:
             self.mark += 1
@@ -70,17 +93,18 @@ class Worker:
     def tell(self, message):
         self.socket.send(bytes(wire.upward(self.ip, Weir() / message)))
 
-    def send(self, lane, kind, payload=b"", **fields):
+    def frame_for(self, lane, kind, payload=b"", flags=0, **fields):
         fields.setdefault("chunk", number_of(lane.sent))
         fields.update(epoch=self.plan.epoch, controller=self.plan.controller, lane=lane.number)
-        header = Weir(kind=kind, mark=number_of(lane.mark), **lane.acknowledgements(), **fields)
-        psn = (wire.FIRST_PSN + lane.frames_sent) % 2**24
-        lane.frames_sent += 1
-        lane.owes_ack = False
-        self.socket.send(bytes(wire.upward(self.ip, header / payload, self.plan.qp, psn)))
+        traffic = wire.class_of(kind, flags, wire.FLOW_CONTROLS[self.plan.flow_control])
+        header = Weir(kind=kind, flags=flags, traffic=traffic, **lane.feedback(), **fields)
+        return wire.upward(self.ip, header / payload, self.plan.qp, lane.tracks[traffic].next_psn())
 
-    def contribute(self, lane, index):
-        fields = {"chunk": number_of(index), "contributors": 1, **self.signature}
+    def send(self, lane, kind, payload=b"", **fields):
+        self.socket.send(bytes(self.frame_for(lane, kind, payload, **fields)))
+
+    def contribute(self, lane, index, flags=0):
+        fields = {"chunk": number_of(index), "contributors": 1, "flags": flags, **self.signature}
         self.send(lane, wire.CONTRIBUTION, lane.chunks[index], **fields)
 
     def on_control(self, control):
@@ -104,7 +128,7 @@ class Worker:
         while lane.sent < min(lane.credit, len(lane.chunks)):
             lane.sent += 1
             self.contribute(lane, lane.sent - 1)
-        if lane.owes_ack:
+        while any(track.owes_ack for track in lane.tracks):
             self.send(lane, wire.ACK)
 
     def on_frame(self, frame):
@@ -149,10 +173,11 @@ class Worker:
             if lane.mark < lane.sent:
                 self.contribute(lane, lane.mark)
 
-    def allreduce(self, data):
+    def allreduce(self, data, **signature):
+        """For elements of four bytes."""
         size, lanes = self.plan.payload_bytes, self.plan.lanes
         chunks = [data[start : start + size] for start in range(0, len(data), size)]
-        self.signature = dict(collective=wire.FIRST_NUMBER, count=len(data) // 4, dtype="int32")
+        self.signature = dict(collective=wire.FIRST_NUMBER, count=len(data) // 4, **signature)
         self.lanes = [Lane(number, chunks[number::lanes]) for number in range(lanes)]
         self.repeat(self.tick, 0.2, lambda: all(x.mark == len(x.chunks) for x in self.lanes))
         return b"".join(self.lanes[i % lanes].results[i // lanes] for i in range(len(chunks)))
@@ -167,7 +192,7 @@ def main(interface, job, rank, ranks, source, target):
     worker = Worker(interface, int(rank))
     print("ready", flush=True)
     worker.join(job, int(ranks))
-    Path(target).write_bytes(worker.allreduce(Path(source).read_bytes()))
+    Path(target).write_bytes(worker.allreduce(Path(source).read_bytes(), dtype="int32"))
     lanes = [{"first_credit": x.first_credit, "chunks": len(x.chunks)} for x in worker.lanes]
     worker.leave()
     print(json.dumps(lanes))

@@ -74,11 +74,12 @@ def test_a_bad_setting_names_its_remedy(fabric, variables, words):
 
 
 STAGING_BYTES = 2 << 20
-SUBMITTED_AT = STAGING_BYTES + 128 * 64
+SUBMITTED_AT = STAGING_BYTES + 128 * 128
 
 
 TRANSFERS_AT = SUBMITTED_AT + 896 + 2 * 4 * 16384
 CHANNEL_BYTES = 8 << 20
+SIGNATURE = "=Q4BHBxI4x"
 
 
 def hello(version=2, rank=0):
@@ -86,13 +87,14 @@ def hello(version=2, rank=0):
     return struct.pack("=IIQIIq136s136s8x", version, 1, 0, rank, 1, 10**10, b"t", job)
 
 
-def collective(kind=0, dtype=0, root=0, region=0, offset=0, staged=0):
-    fields = 8, kind, dtype, 0, 0, root, 10**9, region, offset, region, 0, staged
-    return {STAGING_BYTES: struct.pack("=Q4BH2xq4QB", *fields), SUBMITTED_AT: b"\1"}
+def collective(kind=0, dtype=0, root=0, region=0, offset=0, staged=0, tolerance=0, bitmap=0):
+    signature = struct.pack(SIGNATURE, 8, kind, dtype, 0, 0, root, 0, tolerance)
+    rest = struct.pack("=q4QB7x2Q", 10**9, region, offset, region, 0, staged, bitmap, 0)
+    return {STAGING_BYTES: signature + rest, SUBMITTED_AT: b"\1"}
 
 
 def message(count=0, peer=0, times=1):
-    entry = struct.pack("=Q4BH2xq3QIH", count, 10, 0, 0, 0, 0, 10**9, 7, 0, 0, 0, peer)
+    entry = struct.pack(SIGNATURE + "q3QIH", count, 10, 0, 0, 0, 0, 0, 0, 10**9, 7, 0, 0, 0, peer)
     return {TRANSFERS_AT: entry, SUBMITTED_AT + 16: bytes([times])}
 
 
@@ -109,11 +111,13 @@ def message(count=0, peer=0, times=1):
         (hello(), CHANNEL_BYTES, True, collective(offset=1, staged=1), "misaligned"),
         (hello(), CHANNEL_BYTES, True, collective(dtype=99), "invalid kind, type"),
         (hello(), CHANNEL_BYTES, True, collective(kind=3, root=1), "invalid kind, type"),
+        (hello(), CHANNEL_BYTES, True, collective(tolerance=1), "root, tolerance or timeout"),
+        (hello(), CHANNEL_BYTES, True, collective(staged=1, bitmap=7), "outside the memory"),
         (hello(), CHANNEL_BYTES, True, message(count=8), "outside the memory"),
         (hello(), CHANNEL_BYTES, True, message(peer=1), "count, peer or timeout"),
         (hello(), CHANNEL_BYTES, True, message(times=2), "invalid number"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_a_bad_client_is_refused_and_harms_nobody(fabric, greeting, size, sealed, writes, words):
     memory = os.memfd_create("channel", os.MFD_ALLOW_SEALING)

@@ -1,15 +1,14 @@
 """Live traffic, judged by what shares no code with Weir: a Scapy worker, Scapy and tshark."""
 
-import contextlib
 import json
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import scapy_layers as wire
-from harness import BUILD, ENVIRONMENT, Fabric, wait_until, weir
+from harness import BUILD, Fabric, wait_until, weir
+from live import node_up, started, tshark
 from scapy.contrib.roce import BTH
 from scapy.layers.inet import IP, UDP
 from scapy.utils import rdpcap
@@ -37,51 +36,6 @@ with weir.Communicator() as comm:
     comm.allreduce(x)
 x.tofile(sys.argv[2])
 """
-MAKE_VETH = """
-ip link add switch type veth peer name worker
-ip link set switch up
-ip link set worker up
-echo ready
-exec sleep infinity
-"""
-
-
-@contextlib.contextmanager
-def started(*command, **variables):
-    environment = {**ENVIRONMENT, **{name: str(value) for name, value in variables.items()}}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
-
-
-@pytest.fixture
-def inside():
-    """The prefix that runs a command in a new network namespace, which has one veth pair."""
-    for unshare, enter in [("-n", []), ("-rn", ["--user", "--preserve-credentials"])]:
-        if subprocess.run(["unshare", unshare, "true"], capture_output=True).returncode == 0:
-            with started("unshare", unshare, "sh", "-ec", MAKE_VETH) as holder:
-                assert holder.stdout.readline() == "ready\n"
-                yield ["nsenter", f"--target={holder.pid}", "--net", *enter]
-            return
-    pytest.skip("this user may not make a network namespace")
-
-
-def is_up(process, folder, group):
-    assert process.poll() is None, "the node exited"
-    done = weir("status", "--dir", folder, "--json", status=None)
-    return done.returncode == 0 and any("pid" in x for x in json.loads(done.stdout)[group].values())
-
-
-@contextlib.contextmanager
-def nodes_up(folder, inside):
-    options = ["--fabric", folder / "fabric.toml", "--dir", folder]
-    with started(*inside, BUILD / "weir-switch", "--node", "s0", *options) as switch:
-        wait_until(lambda: is_up(switch, folder, "switches"))
-        with started(BUILD / "weir-agent", "--node", "h0", *options) as agent:
-            wait_until(lambda: is_up(agent, folder, "hosts"))
-            yield Fabric(folder)
 
 
 def run_both_ranks(folder, inside):
@@ -105,7 +59,8 @@ def test_a_scapy_worker_sums_with_a_real_rank(tmp_path, inside, driver, lanes):
     for rank, values in enumerate(inputs):
         values.tofile(tmp_path / f"in{rank}")
     (tmp_path / "fabric.toml").write_text(FABRIC.format(driver=driver, lanes=lanes))
-    with nodes_up(tmp_path, inside) as fabric:
+    fabric = Fabric(tmp_path)
+    with node_up(tmp_path, "s0", inside=inside), node_up(tmp_path, "h0"):
         seen = run_both_ranks(tmp_path, inside)
         wait_until(lambda: not fabric.switch()["jobs"])
         switch = fabric.switch()
@@ -140,7 +95,7 @@ def test_scapy_agrees_with_every_icrc(capture):
     assert {frame[BTH].padcount for frame in frames} == {0, 1, 2, 3}
     assert [n for n, frame in enumerate(frames, 1) if not wire.icrc_is_right(frame)] == []
     changed = frames[0].copy()
-    changed[Weir].spare ^= 1
+    changed[Weir].loss_budget ^= 1
     assert not wire.icrc_is_right(changed)
 
 
@@ -151,20 +106,17 @@ def test_every_frame_has_the_documented_headers(capture):
         ip, udp, bth, header = frame[IP], frame[UDP], frame[BTH], frame[Weir]
         port = wire.CONTROL_PORT + (0 if header.kind == wire.CONTROL else 1 + header.lane)
         assert (frame.src, frame.dst) == (wire.mac_of(ip.src), wire.mac_of(ip.dst))
-        assert (ip.tos, ip.frag, ip.flags.MF) == (wire.tos_of(header.kind), 0, False)
+        assert (ip.tos, ip.frag, ip.flags.MF) == (wire.tos_of(header.traffic), 0, False)
+        if header.kind == wire.ACK and bth.ackreq:
+            assert header.traffic in (wire.CONTROL_CLASS, wire.LOSSLESS)
+        else:
+            assert header.traffic == wire.class_of(header.kind)
         assert (udp.sport, udp.dport, udp.chksum, udp.len % 4) == (port, wire.UDP_PORT, 0, 0)
         assert (bth.pkey, header.magic, header.version) == (0xFFFF, b"WEIR", 1)
         assert header.flags == 0 or (header.kind, header.flags) == (wire.CONTRIBUTION, 1)
         assert bytes(header).endswith(bytes(bth.padcount))
         if header.kind == wire.CONTROL:
             assert (bth.dqpn, bth.psn, bytes(header)[6:74]) == (wire.CONTROL_QP, 0, bytes(68))
-
-
-def tshark(path, *fields):
-    options = ["-o", "ip.check_checksum:TRUE", "-T", "fields", *[f"-e{name}" for name in fields]]
-    done = subprocess.run(["tshark", "-n", "-r", path, *options], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return [tuple(line.split("\t")) for line in done.stdout.splitlines()]
 
 
 def test_tshark_decodes_every_frame_as_roce(capture):

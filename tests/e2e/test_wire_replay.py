@@ -1,79 +1,26 @@
 """Plays files of Scapy's frames into a real switch, and checks the files that come out."""
 
-import json
-import subprocess
-
 import numpy as np
 import pytest
 import scapy_layers as wire
-from harness import BUILD, ENVIRONMENT, wait_until, weir
+from replay import PLAN, RANKS, SEATS, drops, handshake, on_lane, replay, sent_to, with_field
 from scapy.contrib.roce import BTH
 from scapy.layers.inet import ICMP, IP, UDP
 from scapy.layers.l2 import ARP, Dot1Q, Ether
-from scapy.utils import rdpcap, wrpcap
-from scapy_layers import FIRST_NUMBER, FIRST_PSN, SWITCH_IP, Control, Join, Offer, Seat, Weir
+from scapy_layers import FIRST_NUMBER, FIRST_PSN, SWITCH_IP, Control, Offer, Weir
 
-FABRIC = """
-version = 1
-mtu = 1500
-switch = [{{name = "s0", lanes = 1, window = 4}}]
-host = [{{name = "h0"}}, {{name = "h1"}}]
-link = [
-    {{ends = ["h0", "s0"], device.s0 = "net_pcap0,rx_pcap={0}/in0,tx_pcap={0}/out0"}},
-    {{ends = ["h1", "s0"], device.s0 = "net_pcap1,rx_pcap={0}/in1,tx_pcap={0}/out1"}},
-]
-"""
-RANKS = range(2)
-JOB = dict(ranks=2, tenant="default", job="replay")
-PLAN = dict(epoch=1, controller=0, ranks=2, payload_bytes=1024, lanes=1, window=4)
-SEATS = [Seat(mac=wire.mac_of(wire.host_ip(r)), ip=wire.host_ip(r), qp=70 + r) for r in RANKS]
 INPUTS = np.random.default_rng(2).integers(-(2**30), 2**30, (2, 2 * 256 + 5), "int32")
+SIGNATURE = dict(count=INPUTS.shape[1], dtype="int32")
 POISON = b"\x55" * 1024
 HOST_IP = wire.host_ip(0)
 HOST_MAC, SWITCH_MAC, BROADCAST = wire.mac_of(HOST_IP), wire.mac_of(SWITCH_IP), "ff:ff:ff:ff:ff:ff"
 
 
-def status_after(folder, frames):
-    done = weir("status", "--dir", folder, "--json", status=None)
-    switch = done.returncode == 0 and json.loads(done.stdout)["switches"].get("s0")
-    return switch if switch and switch.get("rx_frames") == frames else None
-
-
-def replay(folder, frames):
-    """Returns the switch's counters, and each port's output.
-
-    All frames go in at port 0, since there is no order between two files.
-    """
-    wrpcap(str(folder / "in0"), [bytes(frame) for frame in frames], linktype=1)
-    wrpcap(str(folder / "in1"), [], linktype=1)
-    (folder / "fabric.toml").write_text(FABRIC.format(folder))
-    options = ["--fabric", folder / "fabric.toml", "--node", "s0", "--dir", folder]
-    with subprocess.Popen([BUILD / "weir-switch", *options], env=ENVIRONMENT) as process:
-        try:
-            switch = wait_until(lambda: status_after(folder, len(frames)))
-        finally:
-            process.terminate()
-    assert process.returncode == 0
-    return switch, *(list(rdpcap(str(folder / f"out{port}"))) for port in range(2))
-
-
-def drops(switch):
-    return {reason: count for reason, count in switch["drops"].items() if count}
-
-
-def handshake():
-    joins = [Control(token=900 + r) / Join(rank=r, qp=70 + r, host=f"h{r}", **JOB) for r in RANKS]
-    accepts = [wire.acceptance(900 + rank, Offer(seats=SEATS, **PLAN)) for rank in RANKS]
-    return [wire.upward(wire.host_ip(n % 2), Weir() / x) for n, x in enumerate(joins + accepts)]
-
-
 def contribution(rank, index, psn, payload=None, **changes):
-    fields = dict(kind=wire.CONTRIBUTION, epoch=1, chunk=FIRST_NUMBER + index, mark=FIRST_NUMBER)
-    fields.update(collective=FIRST_NUMBER, count=INPUTS.shape[1], dtype="int32", contributors=1)
+    fields = dict(contributors=1, **SIGNATURE)
     if payload is None:
         payload = INPUTS[rank, 256 * index :][:256].tobytes()
-    header = Weir(**{**fields, **changes})
-    return wire.upward(wire.host_ip(rank), header / payload, 16 + rank, FIRST_PSN + psn)
+    return on_lane(rank, wire.CONTRIBUTION, index, psn, payload, **{**fields, **changes})
 
 
 def job_with(*intruders):
@@ -81,10 +28,6 @@ def job_with(*intruders):
     first = [contribution(0, index, psn=index) for index in range(3)]
     second = [contribution(1, index, psn=1 + index) for index in range(3)]
     return [*handshake(), *first, *intruders, *second]
-
-
-def sent_to(rank, frames, kind):
-    return [x for x in frames if x[IP].dst == wire.host_ip(rank) and x[Weir].kind == kind]
 
 
 def check_results(frames):
@@ -121,6 +64,20 @@ def test_contributions_are_summed_and_acknowledged(tmp_path):
     for rank in RANKS:
         last = sent_to(rank, answers, wire.RESULT)[-1][Weir]
         assert (last.ack_psn, last.ack_bits) == (FIRST_PSN + 2 + rank, 0b111)
+        assert last.ack_class == wire.LOSSLESS
+
+
+def test_each_class_has_its_own_psns(tmp_path):
+    announce = on_lane(0, wire.ANNOUNCE, 0, 5, **SIGNATURE)
+    probe = with_field(on_lane(0, wire.ACK, 3, 9, traffic=wire.LOSSY), BTH, ackreq=1)
+    # With one result to ride on, the other two classes' acknowledgements need Acks.
+    _, answers, _ = replay(tmp_path, job_with(announce, probe)[:-2])
+    ours = [x for x in answers if x[IP].dst == HOST_IP and x[Weir].kind != wire.CONTROL]
+    acks = {x[Weir].ack_class: (x[Weir].ack_psn - FIRST_PSN, x[Weir].ack_bits) for x in ours}
+    assert acks == {wire.CONTROL_CLASS: (5, 1), wire.LOSSLESS: (2, 0b111), wire.LOSSY: (9, 1)}
+    for traffic in (wire.CONTROL_CLASS, wire.LOSSLESS):
+        psns = [x[BTH].psn - FIRST_PSN for x in ours if x[Weir].traffic == traffic]
+        assert psns and psns == list(range(len(psns)))
 
 
 def test_only_a_broadcasts_root_sends_a_payload_and_only_a_reduces_root_gets_one(tmp_path):
@@ -145,12 +102,6 @@ def poison(**changes):
     return contribution(1, 0, 0, POISON, **changes)
 
 
-def with_field(frame, layer, **changes):
-    for name, value in changes.items():
-        setattr(frame[layer], name, value)
-    return frame
-
-
 def with_flipped_bit(frame):
     data = bytearray(bytes(frame))
     data[500] ^= 1
@@ -168,7 +119,12 @@ INTRUDERS = {
     "the first chunk beyond credit": ("beyond_credit", poison(chunk=FIRST_NUMBER + 4)),
     "another version": ("wrong_version", poison(version=2)),
     "another magic": ("not_weir", poison(magic=b"RIEW")),
-    "an unknown flag": ("malformed", poison(flags=2)),
+    "an unknown flag": ("malformed", poison(flags=8)),
+    "an unknown mode": ("malformed", poison(mode=4)),
+    "an unknown class": ("malformed", with_field(poison(), Weir, traffic=3)),
+    "an unknown ack class": ("malformed", poison(ack_class=3)),
+    "a tolerance for integers": ("malformed", poison(tolerance=1)),
+    "a loss with no tolerance": ("malformed", on_lane(1, wire.LOST, 0, 0, **SIGNATURE)),
     "no payload for a sum": ("malformed", contribution(1, 0, 0, b"", contributors=0)),
 }
 
