@@ -2,7 +2,8 @@
 
 from ._communicator import Communicator, find_host
 from ._library import Error, Status
+from ._losses import Losses
 from ._memory import empty
 from ._request import Request
 
-__all__ = ["Communicator", "Error", "Request", "Status", "empty", "find_host"]
+__all__ = ["Communicator", "Error", "Losses", "Request", "Status", "empty", "find_host"]

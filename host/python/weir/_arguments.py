@@ -21,6 +21,7 @@ _TYPE_NAMES = (
 )
 _TYPE_CODES = {np.dtype(name): code for code, name in enumerate(_TYPE_NAMES) if name != "bfloat16"}
 _OP_CODES = {name: code for code, name in enumerate("sum avg prod min max and or xor".split())}
+_MISSING_CODES = {"rescale": 0, "zero": 1}
 
 
 def storage_type(dtype: Any) -> np.dtype[Any]:
@@ -114,9 +115,29 @@ def milliseconds(timeout: float | None) -> int:
     return math.ceil(min(timeout, 1e9) * 1000)
 
 
-def options(timeout: float | None, reproducible: bool = False) -> Options:
-    flags = REPRODUCIBLE if reproducible else 0
-    return Options(ctypes.sizeof(Options), flags, milliseconds(timeout))
+def fraction(tolerance: Any) -> float:
+    if not (isinstance(tolerance, (float, int, np.floating, np.integer)) and 0 <= tolerance < 1):
+        raise Error(f"a tolerance is a fraction from 0 to below 1, like 0.01, not {tolerance!r}")
+    return float(tolerance)
+
+
+def missing_code(missing: str) -> int:
+    if not isinstance(missing, str) or missing not in _MISSING_CODES:
+        raise Error(f"`missing` must be 'rescale' or 'zero', not {missing!r}")
+    return _MISSING_CODES[missing]
+
+
+def options(timeout: float | None) -> Options:
+    return Options(ctypes.sizeof(Options), 0, milliseconds(timeout))
+
+
+def reduction_options(
+    timeout: float | None, reproducible: bool, tolerance: float, missing: str
+) -> Options:
+    chosen = options(timeout)
+    chosen.flags = REPRODUCIBLE if reproducible else 0
+    chosen.tolerance, chosen.missing = fraction(tolerance), missing_code(missing)
+    return chosen
 
 
 def c_text(text: str | os.PathLike[str] | None) -> bytes | None:

@@ -16,12 +16,14 @@ from ._arguments import (
     op_code,
     options,
     readable,
+    reduction_options,
     type_code,
     whole_number,
     writable,
 )
 from ._handle import Handle
 from ._library import Error, Options, library
+from ._losses import LossSheet
 from ._request import Request
 
 
@@ -31,6 +33,10 @@ class Collectives:
     Arrays are C-contiguous, and their shapes do not matter. One that a rank does not use may be
     None. For bfloat16, pass uint16 arrays with `dtype="bfloat16"`. `op` is sum, avg, prod, min,
     max, and, or or xor.
+
+    With a `tolerance`, a sum or avg of floats may leave out up to that fraction of each rank's
+    chunks, if the network loses them. `missing` is what stands in for one: "rescale", the mean of
+    the ranks that were counted, or "zero". The request's `losses` says which they were.
     """
 
     _handle: Handle
@@ -51,6 +57,8 @@ class Collectives:
         out: Array | None = None,
         dtype: Any = None,
         reproducible: bool = False,
+        tolerance: float = 0,
+        missing: str = "rescale",
         timeout: float | None = None,
         async_op: bool = False,
     ) -> Request:
@@ -58,7 +66,8 @@ class Collectives:
         x, out = readable("x", x), destination(x, out)
         check_blocks("out", out, 1, "x", x)
         arguments = (x, out, x.size, type_code(x, dtype), op_code(op))
-        return self._call("weir_iallreduce", arguments, options(timeout, reproducible), async_op)
+        chosen = reduction_options(timeout, reproducible, tolerance, missing)
+        return self._reduce("weir_iallreduce", x, arguments, chosen, async_op)
 
     def reduce(
         self,
@@ -69,6 +78,8 @@ class Collectives:
         *,
         dtype: Any = None,
         reproducible: bool = False,
+        tolerance: float = 0,
+        missing: str = "rescale",
         timeout: float | None = None,
         async_op: bool = False,
     ) -> Request:
@@ -78,7 +89,8 @@ class Collectives:
         if out is not None:
             check_blocks("out", out, 1, "x", x)
         arguments = (x, out, x.size, type_code(x, dtype), op_code(op), root)
-        return self._call("weir_ireduce", arguments, options(timeout, reproducible), async_op)
+        chosen = reduction_options(timeout, reproducible, tolerance, missing)
+        return self._reduce("weir_ireduce", x, arguments, chosen, async_op)
 
     def reduce_scatter(
         self,
@@ -88,14 +100,16 @@ class Collectives:
         *,
         dtype: Any = None,
         reproducible: bool = False,
+        tolerance: float = 0,
+        missing: str = "rescale",
         timeout: float | None = None,
         async_op: bool = False,
     ) -> Request:
         """Combines `x`, which has a block for each rank, and gives each its block in `out`."""
         check_blocks("x", readable("x", x), self.size, "out", writable("out", out))
         arguments = (x, out, out.size, type_code(x, dtype), op_code(op))
-        chosen = options(timeout, reproducible)
-        return self._call("weir_ireduce_scatter", arguments, chosen, async_op)
+        chosen = reduction_options(timeout, reproducible, tolerance, missing)
+        return self._reduce("weir_ireduce_scatter", x, arguments, chosen, async_op)
 
     def broadcast(
         self,
@@ -231,14 +245,26 @@ class Collectives:
         tag = whole_number("tag", tag, 0, 2**32)
         return x, x.size, type_code(x, dtype), self._member("peer", peer), tag
 
+    def _reduce(
+        self, name: str, x: Array, arguments: tuple[object, ...], chosen: Options, async_op: bool
+    ) -> Request:
+        return self._call(name, arguments, chosen, async_op, LossSheet(chosen, x.nbytes, self.size))
+
     def _call(
-        self, name: str, arguments: tuple[object, ...], chosen: Options, async_op: bool
+        self,
+        name: str,
+        arguments: tuple[object, ...],
+        chosen: Options,
+        async_op: bool,
+        sheet: LossSheet | None = None,
     ) -> Request:
         function = getattr(library(), name)
         values = [a.ctypes.data if isinstance(a, np.ndarray) else a for a in arguments]
         try:
-            pending = self._handle.start(function, arguments, *values, ctypes.byref(chosen))
-            request = Request(self, pending)
+            pending = self._handle.start(
+                function, (arguments, sheet), *values, ctypes.byref(chosen)
+            )
+            request = Request(self, pending, sheet)
             if not async_op:
                 request.wait()
         except Error:

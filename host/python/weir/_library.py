@@ -10,6 +10,7 @@ from ctypes import POINTER, c_char_p, c_int, c_int32, c_size_t, c_uint32, c_uint
 from pathlib import Path
 
 REPRODUCIBLE = 1
+LEAST_CHUNK_BYTES = 1024
 
 
 class Status(enum.IntEnum):
@@ -48,7 +49,23 @@ class Config(ctypes.Structure):
 
 
 class Options(ctypes.Structure):
-    _fields_ = [("struct_size", c_size_t), ("flags", c_uint64), ("timeout_ms", c_uint64)]
+    _fields_ = [
+        ("struct_size", c_size_t),
+        ("flags", c_uint64),
+        ("timeout_ms", c_uint64),
+        ("tolerance", ctypes.c_double),
+        ("missing", c_uint64),
+        ("losses", c_void_p),
+    ]
+
+
+class LossReport(ctypes.Structure):
+    _fields_ = [
+        ("ranges", c_void_p),
+        ("capacity", c_uint64),
+        ("forgiven", c_uint64),
+        ("chunks", c_uint64),
+    ]
 
 
 _HANDLE_OUT = POINTER(c_void_p)

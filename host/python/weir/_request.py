@@ -5,14 +5,16 @@ from __future__ import annotations
 from ._arguments import milliseconds
 from ._handle import SLICE_MS, Pending
 from ._library import Error
+from ._losses import Losses, LossSheet
 
 
 class Request:
     """A collective or a message. Leave its arrays alone until it has ended."""
 
-    def __init__(self, communicator: object, pending: Pending) -> None:
+    def __init__(self, communicator: object, pending: Pending, sheet: LossSheet | None) -> None:
         self._communicator = communicator  # keeps it open
         self._pending = pending
+        self._sheet = sheet
 
     def test(self, wait: float = 0) -> bool:
         """Whether it finishes within `wait` seconds. Raises `weir.Error` if it has failed."""
@@ -27,6 +29,11 @@ class Request:
         """Waits until it has finished. Raises `weir.Error` if it fails."""
         while not self._poll(SLICE_MS):
             pass
+
+    def losses(self) -> Losses:
+        """Waits as `wait` does, and says which of this rank's chunks the result lacks."""
+        self.wait()
+        return self._sheet.read() if self._sheet else Losses()
 
     def _poll(self, wait_ms: int) -> bool:
         ended = self._pending.poll(wait_ms)
