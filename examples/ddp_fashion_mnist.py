@@ -1,8 +1,9 @@
 """Trains a small CNN on Fashion-MNIST with PyTorch's DistributedDataParallel.
 
     weir run -n 4 -- /usr/bin/python3 examples/ddp_fashion_mnist.py [--backend gloo]
+    weir run -n 4 --loss 1% -- /usr/bin/python3 examples/ddp_fashion_mnist.py --tolerance 0.1
 
-Only the import of weir.torch and the backend's name are Weir's.
+Only the import of weir.torch, the backend's name and the optional hook are Weir's.
 Fashion-MNIST is by Zalando Research (MIT licence); Debian's dataset-fashion-mnist provides it.
 """
 
@@ -18,7 +19,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-import weir.torch  # noqa: F401
+import weir.torch
 
 BATCH_PER_RANK = 32
 LEARNING_RATE = 0.05
@@ -90,10 +91,23 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--backend", choices=["gloo", "weir"], default="weir")
     parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--log-every", type=int, default=100, metavar="STEPS")
+    parser.add_argument("--seed", type=int, default=0, help="for the weights and the batches")
+    parser.add_argument(
+        "--tolerance",
+        type=float,
+        default=0,
+        metavar="P",
+        help="the fraction of each rank's gradient chunks that the network may lose",
+    )
+    parser.add_argument("--missing", choices=["rescale", "zero"], default="rescale")
     parser.add_argument("--data", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
     arguments = parser.parse_args()
     if min(arguments.steps, arguments.log_every) < 1:
         parser.error("--steps and --log-every must be at least 1")
+    if not 0 <= arguments.tolerance < 1:
+        parser.error("--tolerance must be from 0 to below 1")
+    if arguments.tolerance and arguments.backend != "weir":
+        parser.error("--tolerance needs --backend weir")
     if not arguments.data.is_dir():
         parser.error(f"{arguments.data} is missing; install dataset-fashion-mnist, or give --data")
     return arguments
@@ -102,8 +116,11 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     dist.init_process_group(arguments.backend)
-    torch.manual_seed(dist.get_rank())
+    torch.manual_seed(arguments.seed * dist.get_world_size() + dist.get_rank())
     model = nn.parallel.DistributedDataParallel(network())
+    if arguments.tolerance:
+        hook = weir.torch.tolerant_hook(arguments.tolerance, missing=arguments.missing)
+        model.register_comm_hook(None, hook)
     size = sum(weights.numel() * weights.element_size() for weights in model.parameters())
     say(f"{arguments.steps} steps on {arguments.backend}, each with {size} bytes of gradients")
     train(model, load_shard(arguments.data, "train"), arguments.steps, arguments.log_every)

@@ -33,6 +33,11 @@ def test_the_backend(fabric, python, program):
     assert run("--dir", fabric.dir, "--", python, HERE / program).stdout.endswith("ok\n" * 3)
 
 
+def test_the_tolerant_hook(python):
+    done = run("-n", 3, "--loss", "3%", "--seed", 7, "--", python, HERE / "torch_tolerance.py")
+    assert done.stdout.endswith("ok\n" * 3)
+
+
 def test_keys_left_in_the_store_mislead_nobody(fabric, python):
     assert run("--dir", fabric.dir, "--", python, LIFETIMES, "stale_keys").stdout == "ok\n" * 3
 

@@ -10,9 +10,10 @@ import torch.distributed as dist
 from .. import Communicator, find_host
 from ._buckets import share_buckets
 from ._group import ProcessGroupWeir
+from ._hook import tolerant_hook
 from ._rendezvous import agree_on_job
 
-__all__ = ["ProcessGroupWeir"]
+__all__ = ["ProcessGroupWeir", "tolerant_hook"]
 
 
 def _create_group(options: Any, backend_options: object) -> ProcessGroupWeir:

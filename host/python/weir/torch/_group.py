@@ -59,6 +59,18 @@ class ProcessGroupWeir(dist.ProcessGroup):
         requests = [self._comm.allreduce(x, **keywords) for x, keywords in calls]
         return self._session.collective(buffers, *requests)
 
+    def _average_gradients(self, bucket: Tensor, tolerance: float, missing: str) -> Any:
+        """For tolerant_hook. No call of PyTorch's comes here, so all of those stay exact."""
+        buffers, keywords = Buffers(), reducing(bucket, dist.ReduceOp.AVG)
+        if tolerance > 0 and keywords["reproducible"]:
+            raise Error(
+                "tolerant_hook cannot work with torch.use_deterministic_algorithms(True), since "
+                "losses vary; drop one of the two"
+            )
+        x = buffers.in_place(bucket)
+        request = self._comm.allreduce(x, tolerance=tolerance, missing=missing, **keywords)
+        return self._session.collective(buffers, request)
+
     def reduce(self, tensors: Any, opts: Any = None, op: Any = None) -> Any:
         buffers, tensor, root = Buffers(), only(tensors), root_of(opts)
         x = buffers.in_place(tensor) if self._comm.rank == root else buffers.input(tensor)
