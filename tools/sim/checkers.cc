@@ -46,15 +46,18 @@ void ResultChecker::check_tolerant(const Part& part, ConstBytes forgiven, ConstB
   }
   if (seen.forgiven.size() < part.ranks) return;
 
-  std::vector<ConstBytes> bitmaps;
-  for (const auto& [rank, bitmap] : seen.forgiven) bitmaps.emplace_back(bitmap);
+  std::vector<std::vector<uint32_t>> ranks_in_chunk(part.chunks());
+  for (const auto& [rank, bitmap] : seen.forgiven) {
+    for (size_t chunk = 0; chunk < ranks_in_chunk.size(); ++chunk) {
+      if (((bitmap[chunk / 8] >> (chunk % 8)) & 1) == 0) ranks_in_chunk[chunk].push_back(rank);
+    }
+  }
   for (const auto& entry : seen.results) {
-    const auto is_left_out = [&](uint32_t rank, uint64_t element) {
-      const uint64_t chunk = part.chunk_of(entry.first, element);
-      return ((bitmaps[rank][chunk / 8] >> (chunk % 8)) & 1) != 0;
+    const auto counted = [&](uint64_t element) -> std::span<const uint32_t> {
+      return ranks_in_chunk[part.chunk_of(entry.first, element)];
     };
     if (const auto fault =
-            find_fault(signature, part.seed, part.ranks, entry.second, entry.first, is_left_out)) {
+            find_fault(signature, part.seed, part.ranks, entry.second, entry.first, counted)) {
       throw Error("counted once: {}", *fault);
     }
   }

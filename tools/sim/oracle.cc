@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "common/base/random.h"
 #include "common/reduce/reference.h"
@@ -10,15 +11,19 @@
 namespace weir::sim {
 namespace {
 
+// Making and checking elements is most of a run's time, so this has one draw and no random branch.
 template <class T>
-T element_at(Op op, uint64_t seed, uint32_t rank, uint64_t index) {
-  Random random(seed ^ (uint64_t{rank} << 44) ^ (index * 0x9e3779b1));
+inline T element_at(Op op, uint64_t seed, uint32_t rank, uint64_t index) {
+  const uint64_t bits = Random(seed ^ (uint64_t{rank} << 44) ^ (index * 0x9e3779b1)).next();
   if constexpr (std::is_integral_v<T>) {
     // Even factors would soon make every product zero.
-    return static_cast<T>(random.next() | (op == Op::kProd ? 1 : 0));
+    return static_cast<T>(bits | (op == Op::kProd ? 1 : 0));
   } else {
-    const double size = op == Op::kProd ? 0.9 + 0.2 * random.fraction() : 1 + random.fraction();
-    return narrowed<T>(random.chance(0.5) ? size : -size);
+    constexpr uint64_t kSignAndFraction = 0x800f'ffff'ffff'ffff;
+    const auto one_to_two =
+        std::bit_cast<double>((bits & kSignAndFraction) | std::bit_cast<uint64_t>(1.0));
+    return narrowed<T>(op == Op::kProd ? std::copysign(0.7, one_to_two) + 0.2 * one_to_two
+                                       : one_to_two);
   }
 }
 
@@ -54,16 +59,14 @@ bool is_right(const Signature& signature, uint64_t seed, uint32_t ranks, uint64_
 // A forgiven rank counts as zero, or as the mean of the others.
 template <class T>
 bool is_right_with_losses(const Signature& signature, uint64_t seed, uint32_t ranks, uint64_t index,
-                          const uint8_t* got, const std::function<bool(uint32_t)>& is_left_out) {
+                          const uint8_t* got, std::span<const uint32_t> counted) {
+  if (counted.empty()) return false;
   double sum = 0;
-  uint32_t counted = 0;
-  for (uint32_t rank = 0; rank < ranks; ++rank) {
-    if (is_left_out(rank)) continue;
+  for (const uint32_t rank : counted) {
     sum += static_cast<double>(widened(element_at<T>(signature.op, seed, rank, index)));
-    ++counted;
   }
-  if (counted == 0) return false;
-  if (signature.missing == Missing::kRescale) sum *= 1.0 * ranks / counted;
+  if (signature.missing == Missing::kRescale)
+    sum *= 1.0 * ranks / static_cast<double>(counted.size());
   const double exact = signature.op == Op::kAvg ? sum / ranks : sum;
   return is_within_rounding<T>(signature.op, ranks, static_cast<double>(widened(load<T>(got))),
                                exact);
@@ -74,7 +77,8 @@ uint64_t start_of(uint32_t block) { return uint64_t{block} << 32; }
 void append(std::vector<uint8_t>& to, const Part& part, uint32_t from, uint32_t block) {
   Signature piece = part.signature;
   piece.count = part.count_between(from, block);
-  std::ranges::copy(make_tensor(piece, part.seed, from, block), std::back_inserter(to));
+  const std::vector<uint8_t> tensor = make_tensor(piece, part.seed, from, block);
+  to.insert(to.end(), tensor.begin(), tensor.end());
 }
 
 }  // namespace
@@ -132,15 +136,14 @@ std::vector<uint8_t> make_tensor(const Signature& signature, uint64_t seed, uint
 
 std::optional<std::string> find_fault(const Signature& signature, uint64_t seed, uint32_t ranks,
                                       ConstBytes result, uint32_t block,
-                                      const LeftOut& is_left_out) {
+                                      const CountedRanks& counted) {
   std::optional<std::string> fault;
   with_element_type(signature.type, [&]<class T>(T) {
     for (uint64_t i = 0; i < signature.count && !fault; ++i) {
       const uint64_t index = start_of(block) + i;
       const uint8_t* const got = &result[i * sizeof(T)];
-      if (is_left_out ? is_right_with_losses<T>(signature, seed, ranks, index, got,
-                                                [&](uint32_t rank) { return is_left_out(rank, i); })
-                      : is_right<T>(signature, seed, ranks, index, got))
+      if (counted ? is_right_with_losses<T>(signature, seed, ranks, index, got, counted(i))
+                  : is_right<T>(signature, seed, ranks, index, got))
         continue;
       fault = fmt::format("element {} of {} is wrong", i, to_string(signature));
     }

@@ -17,15 +17,15 @@ namespace weir::sim {
 std::vector<uint8_t> make_tensor(const Signature& signature, uint64_t seed, uint32_t rank,
                                  uint32_t block = 0);
 
-// Whether a rank was told that this element of its block was left out.
-using LeftOut = std::function<bool(uint32_t rank, uint64_t element)>;
+// The ranks that were not told that this element of the block was left out.
+using CountedRanks = std::function<std::span<const uint32_t>(uint64_t element)>;
 
 // What is wrong with the reduction of one block, if anything. Integers and reproducible results
 // must match a scalar reduction in rank order bit for bit; other floats an fp64 one, to within
 // rounding.
 std::optional<std::string> find_fault(const Signature& signature, uint64_t seed, uint32_t ranks,
                                       ConstBytes result, uint32_t block = 0,
-                                      const LeftOut& is_left_out = {});
+                                      const CountedRanks& counted = {});
 
 // One rank's part in one collective. In an alltoallv, the signature's count only sets the scale.
 struct Part {
