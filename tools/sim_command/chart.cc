@@ -13,7 +13,8 @@ constexpr double kLeftMargin = 66;
 constexpr double kRightMargin = 26;
 constexpr double kTop = 10;
 constexpr double kBottom = kHeight - 24;
-constexpr double kMostTicks = 5;
+constexpr double kLeastRowHeight = 26;
+constexpr double kLeastColumnWidth = 60;
 
 struct Unit {
   double size = 1;
@@ -34,20 +35,24 @@ std::vector<Unit> units_of(Quantity quantity) {
   return {{1, ""}};
 }
 
-// From zero to a little above the largest value, with ticks at round numbers of one unit.
+// From zero to the largest value, with ticks at round numbers of one unit.
 class Axis {
  public:
-  Axis(Quantity quantity, double largest, double first_pixel, double last_pixel)
-      : limit_(largest * 1.04), first_pixel_(first_pixel), last_pixel_(last_pixel) {
+  Axis(Quantity quantity, double largest, double first_pixel, double last_pixel, double tick_pixels)
+      : limit_(largest), first_pixel_(first_pixel), last_pixel_(last_pixel) {
     for (const Unit unit : units_of(quantity)) {
       if (unit_.size == 0 || unit.size <= largest) unit_ = unit;
     }
-    const double least_step = limit_ / unit_.size / kMostTicks;
+    const double least_step =
+        largest / unit_.size * tick_pixels / std::abs(last_pixel - first_pixel);
     const double decade = std::pow(10, std::floor(std::log10(least_step)));
     for (const double digits : {10.0, 5.0, 2.5, 2.0, 1.0}) {
       if (digits * decade >= least_step) step_ = digits * decade * unit_.size;
     }
   }
+
+  // A value that passes a tick by a hair goes into the margin, and adds no empty row.
+  void end_on_tick() { limit_ = step_ * std::ceil(limit_ / step_ - 0.1); }
 
   double pixel(double value) const {
     return first_pixel_ + (last_pixel_ - first_pixel_) * value / limit_;
@@ -111,8 +116,10 @@ std::string draw_line(const Line& line, size_t colour, bool as_dots, const Axis&
 
 std::string draw_chart(const Plot& plot, size_t run, Duration longest_run, double width) {
   const double right = width - kRightMargin;
-  const Axis x(Quantity::kSeconds, std::max(to_seconds(longest_run), 1e-6), kLeftMargin, right);
-  const Axis y(plot.quantity, highest_in(plot), kBottom, kTop);
+  const Axis x(Quantity::kSeconds, std::max(to_seconds(longest_run), 1e-6), kLeftMargin, right,
+               kLeastColumnWidth);
+  Axis y(plot.quantity, highest_in(plot), kBottom, kTop, kLeastRowHeight);
+  y.end_on_tick();
   std::string svg = fmt::format(R"(<svg viewBox="0 0 {} {}" role="img">)", width, kHeight);
   svg += draw_axes(x, y, right);
   for (size_t curve = 0; curve < plot.curves.size(); ++curve) {

@@ -9,6 +9,9 @@
 namespace weir::sim {
 namespace {
 
+// Links and pauses swing over the whole axis, and more of them hide each other.
+constexpr size_t kMostDenseCurves = 4;
+
 Line levels_of(const Series& series, double factor = 1) {
   Line line;
   for (const double value : series.values()) {
@@ -53,7 +56,8 @@ double area_of(const Curve& curve) {
 // Keeps the largest curves as they come, since a fabric may have thousands.
 class Plotter {
  public:
-  Plotter(const Report& report, Plot plot) : report_(report), plot_(std::move(plot)) {}
+  Plotter(const Report& report, Plot plot, size_t most_curves = kMostCurves)
+      : report_(report), plot_(std::move(plot)), most_curves_(most_curves) {}
 
   template <class LineOf>
   void add(std::string label, LineOf line_of) {
@@ -63,7 +67,7 @@ class Plotter {
     if (area == 0) return;
     plot_.curves.push_back(std::move(curve));
     areas_.push_back(area);
-    if (areas_.size() <= kMostCurves) return;
+    if (areas_.size() <= most_curves_) return;
     const auto least = std::min_element(areas_.rbegin(), areas_.rend()).base() - 1;
     plot_.curves.erase(plot_.curves.begin() + (least - areas_.begin()));
     areas_.erase(least);
@@ -92,6 +96,7 @@ class Plotter {
  private:
   const Report& report_;
   Plot plot_;
+  size_t most_curves_;
   std::vector<double> areas_;
 };
 
@@ -123,8 +128,9 @@ Plot traffic(const Report& report) {
 }
 
 Plot links(const Report& report) {
-  Plotter plot(
-      report, {"Throughput of links", "All frames, with their framing.", Quantity::kBitsPerSecond});
+  Plotter plot(report,
+               {"Throughput of links", "All frames, with their framing.", Quantity::kBitsPerSecond},
+               kMostDenseCurves);
   plot.add_ports([](const PortTimeline& port) { return rates_of(port.wire_bytes, 8); });
   return plot.take();
 }
@@ -152,7 +158,8 @@ Plot pools(const Report& report) {
 Plot pauses(const Report& report) {
   Plotter plot(report,
                {"Pauses", "How many of a node's ports were paused, on average in each step.",
-                Quantity::kCount});
+                Quantity::kCount},
+               kMostDenseCurves);
   plot.add_nodes("", [](const NodeTimeline& node) { return rates_of(node.paused_seconds, 1); });
   return plot.take();
 }
