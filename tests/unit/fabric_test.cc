@@ -62,6 +62,24 @@ TEST_CASE("with no switch, hosts are linked to each other or to an ordinary netw
   CHECK(parse_fabric(format_fabric(outside), "copy") == outside);
 }
 
+TEST_CASE("a range stands for many names, and links are dealt out in equal runs") {
+  const Fabric fabric = parse_fabric(
+      "[[switch]]\nname = 'top'\n[[switch]]\nname = 'leaf[0-1]'\npool = '0B'\n"
+      "[[host]]\nname = 'h[08-10, 12]'\nranks = 2\n"
+      "[[link]]\nends = ['h[08-10,12]', 'leaf[0-1]']\nrate = '1G'\n"
+      "[[link]]\nends = ['top', 'leaf[0-1]']\n",
+      "f");
+  std::string links;
+  for (const Link& link : fabric.links) links += link.ends[0] + '-' + link.ends[1] + ' ';
+  CHECK(links == "h08-leaf0 h09-leaf0 h10-leaf1 h12-leaf1 top-leaf0 top-leaf1 ");
+  CHECK(fabric.hosts[3].ranks == 2);
+  CHECK(fabric.switches[2].pool_bytes == 0);
+  CHECK(fabric.links[3].model.bits_per_second == 1'000'000'000);
+  CHECK(parse_fabric(format_fabric(fabric), "copy") == fabric);
+  CHECK(parse_fabric("[[host]]\nname = 'r[0-1]h[1-2]'", "f").node_names() ==
+        std::vector<std::string>{"r0h1", "r0h2", "r1h1", "r1h2"});
+}
+
 TEST_CASE("a bad fabric file gets its file, line and cause") {
   const auto [text, line, cause] = GENERATE(table<std::string, int, std::string>({
       {"", 1, "needs a [[host]]"},
@@ -81,6 +99,13 @@ TEST_CASE("a bad fabric file gets its file, line and cause") {
       {"[[switch]]\nname = 's'\npool = 2MiB", 3, "Error while parsing"},
       {"\n[[switch]]\npool = '1M'", 2, "needs a `name`"},
       {"[[switch]]\nname = '../s'", 2, "slash"},
+      {"[[host]]\nname = 'h[3-1]'", 2, "bad range"},
+      {"[[host]]\nname = 'h[0-3'", 2, "bad range"},
+      {"[[host]]\nname = 'h[0..3]'", 2, "bad range"},
+      {"[[host]]\nname = 'h[0-4000000000]'", 2, "more than 8192"},
+      {"[[host]]\nname = 'h[0-1,1]'", 2, "two nodes are named 'h1'"},
+      {"[[host]]\nname = 'h[0-1]'\nip = '198.19.7.7'", 3, "both have the address"},
+      {"[[host]]\nname = 'h[0-4]'\n[[link]]\nends = ['h[0-2]', 'h[3-4]']", 4, "must divide"},
       {"\xff\xfev", 1, "UTF-16"},
       {kSmall + "[[host]]\nname = 's'", 7, "two nodes are named 's'"},
       {kSmall + "ranks = '2'", 6, "without quotes"},
