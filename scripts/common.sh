@@ -13,7 +13,7 @@ TORCH_PACKAGES=(python3-torch libopenblas0)
 TEST_PACKAGES=(catch2 python3-pytest python3-pytest-timeout python3-scapy tshark util-linux iproute2
   openmpi-bin python3-mpi4py gfortran "${TORCH_PACKAGES[@]}")
 LINT_PACKAGES=(clang-format-19 flake8 mypy shellcheck git)
-COMPARE_PACKAGES=(openmpi-bin "${TORCH_PACKAGES[@]}")
+COMPARE_PACKAGES=(openmpi-bin util-linux iproute2 nftables "${TORCH_PACKAGES[@]}")
 
 say() {
   printf '\n== %s\n' "$*"

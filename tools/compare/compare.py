@@ -3,6 +3,8 @@
   allreduce  an in-place fp32 sum on Weir, Gloo and Open MPI
   ddp        a DDP step of a wide MLP (100 MB of gradients, batch of 8) on Weir and Gloo
   shaped     a sum in the switch against one sharded over hosts, on links of 500 Mb/s
+  loss       a sum of 25 MiB while 1% of packets are lost: Weir exact, Weir with a tolerance of 2%,
+             and Gloo and Open MPI in a network namespace; all at an MTU of 9000
 
 Each contender first tries its settings and keeps its best. Then all take turns, round after round,
 so that noise falls on each alike. Run nothing else meanwhile.
@@ -18,12 +20,16 @@ from collections.abc import Iterator
 
 import contenders
 import ddp_contenders
+import loss_contenders
 from contenders import Case, Contender
 from rounds import compare
 
 DDP_BYTES = 6 * 2048 * 2049 * 4
 SHAPED_BYTES = 8 << 20
 SHAPED_RATE = "500Mb/s"
+LOSS_BYTES = 25 << 20
+LOSS = 0.01
+TOLERANCE = 0.02
 
 # A table's title, the name of its baseline, its contenders and what they run.
 Tables = Iterator[tuple[str, str, list[Contender], Case]]
@@ -51,7 +57,13 @@ def shaped(arguments: argparse.Namespace) -> Tables:
     yield f"All-reduce at {SHAPED_RATE}", "sharded", field, case
 
 
-PARTS = {part.__name__: part for part in (allreduce, ddp, shaped)}
+def loss(arguments: argparse.Namespace) -> Tables:
+    field = loss_contenders.field(arguments.torch_python, arguments.vdev, LOSS, TOLERANCE)
+    case = Case(arguments.ranks or 4, LOSS_BYTES, iterations=10)
+    yield f"All-reduce at {LOSS:.0%} loss", "TCP peer", field, case
+
+
+PARTS = {part.__name__: part for part in (allreduce, ddp, shaped, loss)}
 
 
 def parse_parts(text: str) -> list[str]:

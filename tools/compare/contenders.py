@@ -7,9 +7,9 @@ import json
 import os
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -38,9 +38,17 @@ class Case:
     iterations: int
 
     @property
+    def warmups(self) -> int:
+        return self.iterations // 5
+
+    @property
+    def calls(self) -> int:
+        return self.warmups + self.iterations
+
+    @property
     def loop(self) -> list[str]:
         """Bytes, warm-ups and iterations."""
-        return [str(self.size), str(self.iterations // 5), str(self.iterations)]
+        return [str(self.size), str(self.warmups), str(self.iterations)]
 
 
 # Returns the mean time of a call, in microseconds, averaged over the ranks.
@@ -52,6 +60,8 @@ class Contender:
     name: str
     settings: dict[str, Measure]
     is_baseline: bool = False
+    # What its counters showed, over all its runs so far.
+    note: Callable[[], str] | None = None
 
 
 def output_of(command: list[str]) -> str:
@@ -79,18 +89,28 @@ def weir_launcher(ranks: int, bind: bool, options: list[str]) -> Iterator[list[s
         yield [str(BUILD / "weir"), "run", "--fabric", fabric.name, *options, "--"]
 
 
-def time_weir(options: list[str], aggregators: str, memory: str, bind: bool, case: Case) -> float:
+def time_weir(
+    options: list[str], aggregators: str, memory: str, bind: bool, case: Case, tolerance: float = 0
+) -> float:
     size, warmups, iterations = case.loop
     with tempfile.TemporaryDirectory() as folder, weir_launcher(case.ranks, bind, options) as run:
         result = Path(folder) / "bench.json"
         bench = ["weir", "bench", "-b", size, "-e", size, "-w", warmups, "-n", iterations]
-        bench += ["--memory", memory, "-J", str(result)]
+        bench += ["--memory", memory, "--tolerance", str(tolerance), "-J", str(result)]
         output_of([*run, "env", f"WEIR_AGGREGATORS={aggregators}", *bench])
         return float(json.loads(result.read_text())["results"][0]["in_place"]["time"])
 
 
-def time_mpi(transport: str, algorithm: int, bind: bool, case: Case) -> float:
-    command = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", str(case.ranks)]
+@cache
+def mpi_program() -> str:
+    output_of(["mpicc", "-O2", str(HERE / "mpi_rank.c"), "-o", str(BUILD / "mpi_rank")])
+    return str(BUILD / "mpi_rank")
+
+
+def time_mpi(
+    prefix: Sequence[str], transport: str, algorithm: int, bind: bool, case: Case
+) -> float:
+    command = [*prefix, "mpirun", "--allow-run-as-root", "--oversubscribe", "-n", str(case.ranks)]
     command += ["--bind-to", "core:overload-allowed" if bind else "none"]
     parameters = {
         "pml": "ob1",
@@ -103,7 +123,7 @@ def time_mpi(transport: str, algorithm: int, bind: bool, case: Case) -> float:
     }
     for name, value in parameters.items():
         command += ["--mca", name, str(value)]
-    return float(output_of([*command, str(BUILD / "mpi_rank"), *case.loop]))
+    return float(output_of([*command, mpi_program(), *case.loop]))
 
 
 def time_gloo(program: list[str], interfaces: str, bind: bool, case: Case) -> float:
@@ -143,11 +163,10 @@ def shaped_weir(aggregators: str, vdev: str, rate: str) -> Contender:
     return Contender(f"Weir, {aggregators}", bound_or_not(vdev, measure), aggregators == "sharded")
 
 
-def open_mpi(over_tcp: bool) -> Contender:
-    output_of(["mpicc", "-O2", str(HERE / "mpi_rank.c"), "-o", str(BUILD / "mpi_rank")])
+def open_mpi(over_tcp: bool, prefix: Sequence[str] = ()) -> Contender:
     transport = "tcp" if over_tcp else "vader"
     settings: dict[str, Measure] = {
-        name + (", bound" if bind else ""): partial(time_mpi, transport, number, bind)
+        name + (", bound" if bind else ""): partial(time_mpi, prefix, transport, number, bind)
         for name, number in MPI_ALGORITHMS.items()
         for bind in (False, True)
     }
@@ -159,10 +178,11 @@ def gloo_settings(program: list[str]) -> dict[str, Measure]:
     return one | bound_or_not("2 devices", partial(time_gloo, program, "lo,lo"))
 
 
+@cache
 def torch_version(python: str) -> str:
     return output_of([python, "-c", "import torch; print(torch.__version__)"]).strip()
 
 
-def gloo(python: str) -> Contender:
-    settings = gloo_settings([python, str(HERE / "gloo_rank.py")])
+def gloo(python: str, prefix: Sequence[str] = ()) -> Contender:
+    settings = gloo_settings([*prefix, python, str(HERE / "gloo_rank.py")])
     return Contender(f"Gloo, PyTorch {torch_version(python)}", settings, is_baseline=True)

@@ -43,3 +43,6 @@ def compare(
             f"  {setting}",
             flush=True,
         )
+    for contender in field:
+        if contender.note:
+            print(f"{contender.name}: {contender.note()}", flush=True)
