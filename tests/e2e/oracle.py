@@ -52,6 +52,10 @@ def check(result, dtype, op, ranks, step):
         return
     exact = functools.reduce(OPS[op], [decode(x, dtype) for x in inputs])
     exact /= ranks if op == "avg" else 1
+    check_floats(result, exact, dtype, op, ranks)
+
+
+def check_floats(result, exact, dtype, op, ranks):
     each_step = ranks * np.finfo("float64" if dtype == "float64" else "float32").eps
     last_rounding = {"float16": 2.0**-11, "bfloat16": 2.0**-8}.get(dtype, 0)
     np.testing.assert_allclose(
