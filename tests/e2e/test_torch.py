@@ -94,3 +94,10 @@ def test_the_example_follows_gloo_and_the_switch_sums_its_gradients(python, tmp_
     # Besides the gradients there are the first weights, the losses and DDP's small tables.
     assert 0 <= switch["bytes_aggregated"] - (steps + 1) * size < 4096
     assert idle["bytes_aggregated"] == 0
+
+
+def test_the_examples_tolerance_reaches_the_switch(tmp_path):
+    example = [sys.executable, ROOT / "examples/ddp_fashion_mnist.py", "--steps", 20]
+    run("--loss", "5%", "--report", tmp_path / "report", "--", *example, "--tolerance", 0.2)
+    switch = json.loads((tmp_path / "report").read_text())["switches"]["s0"]
+    assert 0 < switch["forgiven"] <= 0.2 * 2 * switch["chunks_aggregated"]

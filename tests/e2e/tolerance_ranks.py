@@ -19,6 +19,7 @@ import oracle
 from ranks import main, refusal, say
 
 import weir
+from weir._arguments import reduction_options
 
 COLLECTIVES = ["allreduce", "reduce", "reduce_scatter"]
 
@@ -223,6 +224,9 @@ def refusals(comm):
     for name in "broadcast allgather barrier gather scatter alltoall send recv".split():
         with unittest.TestCase().assertRaisesRegex(TypeError, "keyword argument 'tolerance'"):
             getattr(comm, name)(tolerance=0.1)
+    # What a C caller gets, who can pass the option to anything.
+    chosen = reduction_options(None, False, 0.1, "rescale")
+    assert "this is barrier" in refusal(comm._call, "weir_ibarrier", (), chosen, False)
     assert comm.broadcast(x).losses() == weir.Losses()
     assert comm.allreduce(x[:0], tolerance=np.float32(0.5)).losses().forgiven == 0
     say("ok")
