@@ -45,6 +45,7 @@ struct Counters {
   uint64_t tx_bytes = 0;
   uint64_t forwarded = 0;
   uint64_t lane_frames = 0;  // received; all Weir frames but control messages
+  uint64_t chunks_sent = 0;  // contributions, results and pieces
   uint64_t chunks_aggregated = 0;
   uint64_t bytes_aggregated = 0;
   uint64_t slots_in_use = 0;

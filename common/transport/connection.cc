@@ -3,8 +3,8 @@
 namespace weir {
 namespace {
 
-// All that a frame has besides its payload, with its framing on the wire.
-constexpr size_t kOverheadBytes = 156;
+// A paced sender learns the round trip this often in each, without the peer's delay in it.
+constexpr double kAcksPerTrip = 4;
 
 }  // namespace
 
@@ -20,17 +20,18 @@ Connection::Connection(Ports& ports, const Route& route, const Plan& plan, uint1
       rate_(plan.payload_bytes) {}
 
 void Connection::take_acknowledgements(const Header& header, Time now) {
-  // First, while the flight still shows how much was on its way.
-  if (header.congestion_echo != marks_echoed_by_peer_) take_echo(header.congestion_echo, now);
-  flight(header.ack_class).acknowledge(header.ack_psn, header.ack_bits, now);
+  const size_t chunks = chunks_in_flight();
+  const bool has_timed = flight(header.ack_class).acknowledge(header.ack_psn, header.ack_bits, now);
+  if (has_timed && header.ack_class != TrafficClass::kControl) last_timed_ = header.ack_class;
+  if (header.congestion_echo != marks_echoed_by_peer_)
+    take_echo(header.congestion_echo, chunks, now);
 }
 
-void Connection::take_echo(uint16_t echo, Time now) {
-  if (static_cast<int16_t>(echo - marks_echoed_by_peer_) < 0) return;
+void Connection::take_echo(uint16_t echo, size_t chunks, Time now) {
+  const auto marks = static_cast<int16_t>(echo - marks_echoed_by_peer_);
+  if (marks < 0) return;
   marks_echoed_by_peer_ = echo;
-  const size_t chunks =
-      flight(TrafficClass::kLossless).size() + flight(TrafficClass::kLossy).size();
-  if (rate_.note_congestion(chunks, flight(last_data_sent_).round_trip(), now)) {
+  if (rate_.note_marks(static_cast<unsigned>(marks), chunks, data_round_trip(), now)) {
     ++ports_.counters().rate_cuts;
   }
 }
@@ -45,21 +46,33 @@ void Connection::acknowledge(const Envelope& envelope, Time now) {
                                                     envelope.ack_request || is_marked, now);
 }
 
-bool Connection::has_way_for(TrafficClass traffic, Time now) {
-  if (now < rate_.next_send()) {
-    paced_until_ = rate_.next_send();
-    return false;
+bool Connection::has_way_for(TrafficClass traffic, size_t awaited, Time now) {
+  if (rate_.is_paced()) {
+    const size_t flying = chunks_in_flight();
+    const Time turn =
+        rate_.ask_turn(flying, awaited - std::min(awaited, flying), data_round_trip(), now);
+    if (now < turn) {
+      paced_until_ = turn;
+      return false;
+    }
   }
   return ports_.has_room(route_.port) && !is_paused(traffic);
 }
 
 Envelope Connection::track(const Header& header, int64_t number, size_t payload_bytes, Time now) {
-  TrafficClass traffic = TrafficClass::kControl;
-  if (is_data(header.kind)) {
-    traffic = last_data_sent_ = class_for_data(flow_control_, header.is_forgivable);
-    rate_.note_sent(payload_bytes + kOverheadBytes, flight(traffic).round_trip(), now);
+  const Item item{header.kind, number, header.collective};
+  if (!is_data(header.kind)) {
+    return seal(TrafficClass::kControl, flight(TrafficClass::kControl).send(item, now), header);
   }
-  return seal(traffic, flight(traffic).send({header.kind, number, header.collective}, now), header);
+  const TrafficClass traffic = class_for_data(flow_control_, header.is_forgivable);
+  ++ports_.counters().chunks_sent;
+  if (rate_.note_sent(payload_bytes, data_round_trip(), now)) ++ports_.counters().rate_cuts;
+  Envelope envelope = seal(traffic, flight(traffic).send(item, now), header);
+  if (rate_.is_paced() && ++sent_without_request_ * kAcksPerTrip >= rate_.chunks_per_trip()) {
+    envelope.ack_request = true;
+    sent_without_request_ = 0;
+  }
+  return envelope;
 }
 
 Envelope Connection::seal(TrafficClass traffic, Psn psn, const Header& header) {

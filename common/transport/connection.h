@@ -29,10 +29,11 @@ class Connection {
 
   bool can_send_header() const { return flight(TrafficClass::kControl).size() < capacity_; }
 
-  // If only its pace holds the chunk back, `deadline` says until when.
-  bool can_send_chunk(Time now, bool is_forgivable = false) {
+  // If only its pace holds the chunk back, `deadline` says until when. A leaf says how many of its
+  // chunks await their results.
+  bool can_send_chunk(Time now, bool is_forgivable = false, size_t awaited = 0) {
     const TrafficClass traffic = class_for_data(flow_control_, is_forgivable);
-    return flight(traffic).size() < capacity_ && has_way_for(traffic, now);
+    return flight(traffic).size() < capacity_ && has_way_for(traffic, awaited, now);
   }
 
   // Sends an item that must arrive. `payload` is absent, bytes, or a SharedPayload.
@@ -80,9 +81,13 @@ class Connection {
   bool is_paused(TrafficClass traffic) const {
     return traffic == TrafficClass::kLossless && ports_.is_paused(route_.port);
   }
-  bool has_way_for(TrafficClass traffic, Time now);
-  bool can_resend(Time now) { return has_way_for(class_for_data(flow_control_, false), now); }
-  void take_echo(uint16_t echo, Time now);
+  Duration data_round_trip() const { return flight(last_timed_).round_trip(); }
+  size_t chunks_in_flight() const {
+    return flight(TrafficClass::kLossless).on_the_way() + flight(TrafficClass::kLossy).on_the_way();
+  }
+  bool has_way_for(TrafficClass traffic, size_t awaited, Time now);
+  bool can_resend(Time now) { return has_way_for(class_for_data(flow_control_, false), 0, now); }
+  void take_echo(uint16_t echo, size_t chunks, Time now);
   Envelope track(const Header& header, int64_t number, size_t payload_bytes, Time now);
   Envelope seal(TrafficClass traffic, Psn psn, const Header& header);
   void probe(TrafficClass traffic, const Header& header, Time now);
@@ -98,8 +103,9 @@ class Connection {
   std::array<Track, kTrafficClasses> tracks_;
   RateControl rate_;
   Time paced_until_ = kNever;  // while a chunk waits for that
-  TrafficClass last_data_sent_ = TrafficClass::kLossless;
+  TrafficClass last_timed_ = TrafficClass::kLossless;
   TrafficClass last_to_need_ack_ = TrafficClass::kControl;
+  uint16_t sent_without_request_ = 0;
   uint16_t marks_seen_ = 0;
   uint16_t marks_echoed_by_peer_ = 0;
 };

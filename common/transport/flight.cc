@@ -25,18 +25,21 @@ Psn Flight::send_probe(Time now) {
   return send_untracked();
 }
 
-void Flight::acknowledge(uint32_t wire_psn, uint64_t bits, Time now) {
+bool Flight::acknowledge(uint32_t wire_psn, uint64_t bits, Time now) {
   const Psn newest = next_psn_.nearest(wire_psn);
-  if (newest >= next_psn_ || bits == 0) return;
-  const std::optional<Time> sent_at = mark_acknowledged(newest, bits);
-  if (newest > highest_acknowledged_) {
-    // After a probe, only its own answer measures the path rather than the wait.
-    if (unanswered_probes_ == 0 && sent_at) round_trip_.sample(now - *sent_at);
-    if (newest == last_probe_ && next_psn_ == newest + 1) round_trip_.sample(now - last_sent_);
+  if (newest >= next_psn_ || bits == 0) return false;
+  std::optional<Time> sent_at = mark_acknowledged(newest, bits);
+  // After a probe, only its own answer measures the path rather than the wait.
+  if (unanswered_probes_ > 0) sent_at.reset();
+  if (newest == last_probe_ && next_psn_ == newest + 1) sent_at = last_sent_;
+  const bool is_news = newest > highest_acknowledged_;
+  if (is_news) {
+    if (sent_at) round_trip_.sample(now - *sent_at);
     highest_acknowledged_ = newest;
     unanswered_probes_ = 0;
   }
   settle(now);
+  return is_news && sent_at;
 }
 
 // Returns when the latest of the newly acknowledged packets was sent.

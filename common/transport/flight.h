@@ -28,14 +28,16 @@ class Flight {
  public:
   // The items that are on their way, or lost and not yet taken.
   size_t size() const { return sent_.size() + lost_.size(); }
-  Duration round_trip() const { return round_trip_.smoothed(); }
+  size_t on_the_way() const { return sent_.size(); }
+  Duration round_trip() const { return round_trip_.recent(); }
 
   Psn send_untracked();
   Psn send(Item item, Time now);
   Psn send_probe(Time now);
   void postpone_probe(Time now) { last_sent_ = now; }
 
-  void acknowledge(uint32_t wire_psn, uint64_t bits, Time now);
+  // Returns whether that timed a round trip.
+  bool acknowledge(uint32_t wire_psn, uint64_t bits, Time now);
 
   // After about four seconds, which gives the controller time to name a dead peer first.
   bool is_unanswered() const { return unanswered_probes_ >= 50; }

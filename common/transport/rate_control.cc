@@ -1,60 +1,90 @@
 #include "common/transport/rate_control.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace weir {
 namespace {
 
-constexpr double kAlphaGain = 1.0 / 16;
-constexpr int kRoundTripsPerPeriod = 2;
+// All that a frame has besides its payload, with its framing on the wire.
+constexpr double kOverheadBytes = 156;
 
-// After a cut, the rate first closes in on what it was, then grows by steps, and then by a factor.
-constexpr unsigned kFastPeriods = 3;
-constexpr unsigned kAdditivePeriods = 16;
-constexpr unsigned kPacedPeriods = 128;
-constexpr double kChunksPerStep = 0.125;  // in each round trip
-constexpr double kGrowth = 1.06;
+constexpr double kAlphaGain = 1.0 / 8;
+constexpr double kFirstAlpha = 0.5;
+constexpr double kLeastChunksPerTrip = 1.0 / 16;
 
-constexpr double kLeastChunksPerRoundTrip = 1.0 / 16;
+// Without marks the rate grows by steps, then by a factor, and at last is not paced at all.
+constexpr double kChunksPerStep = 0.25;
+constexpr unsigned kAdditivePeriods = 8;
+constexpr double kGrowth = 1.125;
+constexpr unsigned kPacedPeriods = 64;
+
+// A rank that is this many chunks ahead goes at half its rate.
+constexpr double kHalvingLead = 8;
+
+// Past a round trip's worth, only enough to show a loss as a gap.
+constexpr double kSpareChunksInFlight = 3;
+
+Duration scaled(Duration duration, double factor) {
+  return std::chrono::duration_cast<Duration>(duration * factor);
+}
 
 }  // namespace
 
-bool RateControl::note_congestion(size_t chunks_in_flight, Duration round_trip, Time now) {
-  if (now < next_cut_) return false;
-  recover(round_trip, now);
-  const double one_chunk = payload_bytes_ / to_seconds(round_trip);
+RateControl::RateControl(size_t payload_bytes)
+    : frame_bytes_(static_cast<double>(payload_bytes) + kOverheadBytes) {}
+
+bool RateControl::note_marks(unsigned marks, size_t chunks_in_flight, Duration round_trip,
+                             Time now) {
   if (!is_paced()) {
-    rate_ = one_chunk * static_cast<double>(std::max<size_t>(chunks_in_flight, 1));
-    alpha_ = 1;
+    chunks_per_trip_ = static_cast<double>(std::max<size_t>(chunks_in_flight, 1));
+    alpha_ = kFirstAlpha;
+    trips_to_wait_ = 0;
+    period_ends_ = now;
+    sent_ = 0;
   }
-  target_ = rate_;
-  rate_ = std::max(rate_ * (1 - alpha_ / 2), one_chunk * kLeastChunksPerRoundTrip);
-  alpha_ += (1 - alpha_) * kAlphaGain;
-  calm_periods_ = 0;
-  period_began_ = now;
-  next_cut_ = now + round_trip;
-  return true;
+  marks_ += marks;
+  return end_period_if_due(round_trip, now);
 }
 
-void RateControl::recover(Duration round_trip, Time now) {
-  const Duration period = kRoundTripsPerPeriod * round_trip;
-  for (; is_paced() && now - period_began_ >= period; period_began_ += period) {
-    alpha_ *= 1 - kAlphaGain;
-    if (++calm_periods_ > kFastPeriods) {
-      target_ += kChunksPerStep * payload_bytes_ / to_seconds(round_trip);
-    }
-    if (calm_periods_ > kAdditivePeriods) target_ *= kGrowth;
-    rate_ = calm_periods_ > kPacedPeriods ? 0 : (rate_ + target_) / 2;
-  }
+// The wait follows the round trip as it is now, so a queue that has drained holds nobody up.
+Time RateControl::ask_turn(size_t chunks_in_flight, size_t lead, Duration round_trip, Time now) {
+  const double yield = static_cast<double>(lead) / kHalvingLead;
+  next_turn_ = last_turn_ + scaled(round_trip, trips_to_wait_ * (1 + yield));
+  const bool is_full =
+      static_cast<double>(chunks_in_flight) >= chunks_per_trip_ + kSpareChunksInFlight;
+  holds_job_back_ |= (is_full || now < next_turn_) && yield < 1;
+  return is_full ? kNever : next_turn_;
 }
 
 // A sender that was kept from its CPU may catch up by half a round trip.
-void RateControl::pace(size_t bytes, Duration round_trip, Time now) {
-  recover(round_trip, now);
-  if (!is_paced()) return;
-  const std::chrono::duration<double> gap(static_cast<double>(bytes) / rate_);
-  next_send_ =
-      std::max(next_send_, now - round_trip / 2) + std::chrono::duration_cast<Duration>(gap);
+bool RateControl::pace(size_t payload_bytes, Duration round_trip, Time now) {
+  ++sent_;
+  const double chunks = (static_cast<double>(payload_bytes) + kOverheadBytes) / frame_bytes_;
+  last_turn_ = std::clamp(next_turn_, now - round_trip / 2, now);
+  trips_to_wait_ = chunks / chunks_per_trip_;
+  return end_period_if_due(round_trip, now);
+}
+
+// Only a chunk or a mark ends a period, so a rate outlasts the pause between two collectives.
+bool RateControl::end_period_if_due(Duration round_trip, Time now) {
+  if (now < period_ends_) return false;
+  period_ends_ = now + round_trip;
+  const unsigned marks = std::exchange(marks_, 0);
+  const unsigned chunks = std::max({std::exchange(sent_, 0), marks, 1U});
+  alpha_ += (static_cast<double>(marks) / chunks - alpha_) * kAlphaGain;
+  calm_periods_ = marks > 0 ? 0 : calm_periods_ + 1;
+  if (marks > 0) {
+    chunks_per_trip_ = std::max(chunks_per_trip_ * (1 - alpha_ / 2), kLeastChunksPerTrip);
+  }
+  if (std::exchange(holds_job_back_, false)) raise();
+  if (calm_periods_ > kPacedPeriods) chunks_per_trip_ = 0;
+  return marks > 0;
+}
+
+void RateControl::raise() {
+  chunks_per_trip_ += kChunksPerStep * std::min(chunks_per_trip_, 1.0);
+  if (calm_periods_ > kAdditivePeriods) chunks_per_trip_ *= kGrowth;
 }
 
 }  // namespace weir

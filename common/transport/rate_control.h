@@ -1,7 +1,11 @@
-// Pacing, and congestion control in the manner of DCQCN (Zhu et al., SIGCOMM 2015).
+// Pacing, and congestion control in the manner of DCQCN (Zhu et al., SIGCOMM 2015): marks cut the
+// rate by a smoothed estimate of congestion, and calm raises it by steps and then by a factor.
 //
-// DCQCN's timers and steps suit one kind of hardware. Here they follow the round trip, and no line
-// rate is needed: a connection is unpaced until its first mark, and again after a long calm.
+// DCQCN's timers and steps suit one kind of hardware. Here the period is the round trip, and the
+// rate is kept in chunks per round trip, so no line rate is needed and a growing queue slows the
+// sender at once. A job moves at its slowest rank's pace, so cuts must be even between ranks: the
+// estimate is the share of chunks that were marked, as in DCTCP, and not of periods. For the same
+// reason a rank that is ahead of the others gives way to them.
 #pragma once
 
 #include <cstddef>
@@ -12,31 +16,41 @@ namespace weir {
 
 class RateControl {
  public:
-  explicit RateControl(size_t payload_bytes) : payload_bytes_(static_cast<double>(payload_bytes)) {}
+  explicit RateControl(size_t payload_bytes);
 
-  // The peer has seen a mark. Returns whether that cut the rate.
-  bool note_congestion(size_t chunks_in_flight, Duration round_trip, Time now);
+  // The peer has seen more marks. Returns whether that cut the rate.
+  bool note_marks(unsigned marks, size_t chunks_in_flight, Duration round_trip, Time now);
 
-  void note_sent(size_t bytes, Duration round_trip, Time now) {
-    if (is_paced()) pace(bytes, round_trip, now);
+  // Returns whether that cut the rate, for marks that came earlier in the period.
+  bool note_sent(size_t payload_bytes, Duration round_trip, Time now) {
+    return is_paced() && pace(payload_bytes, round_trip, now);
   }
 
-  Time next_send() const { return next_send_; }
-  bool is_paced() const { return rate_ > 0; }
-  double bytes_per_second() const { return rate_; }
+  // When a paced sender's next chunk may go: kNever if an acknowledgement must come first. `lead`
+  // counts its chunks that have arrived, and wait there for other ranks'.
+  Time ask_turn(size_t chunks_in_flight, size_t lead, Duration round_trip, Time now);
+
+  // Not before the first mark, nor after a long calm.
+  bool is_paced() const { return chunks_per_trip_ > 0; }
+  double chunks_per_trip() const { return chunks_per_trip_; }
 
  private:
-  void pace(size_t bytes, Duration round_trip, Time now);
-  void recover(Duration round_trip, Time now);
+  bool pace(size_t payload_bytes, Duration round_trip, Time now);
+  bool end_period_if_due(Duration round_trip, Time now);
+  void raise();
 
-  double payload_bytes_;
-  double rate_ = 0;
-  double target_ = 0;
-  double alpha_ = 1;  // about the share of recent periods that had a mark
+  double frame_bytes_;
+  double chunks_per_trip_ = 0;
+  double alpha_ = 1;
   unsigned calm_periods_ = 0;
-  Time period_began_{};
-  Time next_cut_{};
-  Time next_send_{};
+  Time last_turn_{};
+  Time next_turn_{};
+  double trips_to_wait_ = 0;
+
+  Time period_ends_{};
+  unsigned sent_ = 0;
+  unsigned marks_ = 0;
+  bool holds_job_back_ = false;  // only such a rate is raised
 };
 
 }  // namespace weir

@@ -20,8 +20,12 @@ class RoundTrip {
     smoothed_ += (measured - smoothed_) / 8;
   }
 
-  // Never zero, which a coarse clock could make it.
-  Duration smoothed() const { return std::max<Duration>(smoothed_, std::chrono::microseconds(1)); }
+  // For pacing, which would oscillate on an estimate that lags. One late answer does not stall the
+  // sender, and it is never zero, which a coarse clock could make it.
+  Duration recent() const {
+    const Duration estimate = sampled_ ? std::min(latest_, 2 * smoothed_) : smoothed_;
+    return std::max<Duration>(estimate, std::chrono::microseconds(1));
+  }
 
   // After this long, a packet that a later one has overtaken is lost rather than late.
   Duration reorder_limit() const { return std::max(smoothed_, latest_) * 9 / 8; }

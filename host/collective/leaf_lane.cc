@@ -84,6 +84,7 @@ std::optional<Drop> LeafLane::take_result(const Message& message) {
                message.payload.bytes());
   }
   chunk.has_result = true;
+  --awaited_results_;
   --collective.chunks_left;
   while (mark_ < next_ && chunk_at(mark_).has_result) ++mark_;
   return {};
@@ -162,10 +163,11 @@ bool LeafLane::send_new_chunks(Time now) {
     const uint64_t end = (unsent_.index + 1) * plan_.payload_bytes;
     if (collective.staging && collective.staging->start + end > collectives_.staged) return false;
     unsent_.is_forgivable = budget_of(unsent_.visit) > 0;
-    if (!connection_.can_send_chunk(now, unsent_.is_forgivable)) return false;
+    if (!connection_.can_send_chunk(now, unsent_.is_forgivable, awaited_results_)) return false;
     if (sent == kBurstChunks) return true;
 
     chunk_at(next_) = unsent_;
+    ++awaited_results_;
     send_chunk(std::exchange(next_, next_ + 1), now);
     announced_ = std::max(announced_, unsent_.visit + 1);
     unsent_.index += plan_.lanes;

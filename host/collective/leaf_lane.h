@@ -91,6 +91,7 @@ class LeafLane {
   ChunkNumber mark_told_;
   ChunkNumber next_;
   ChunkNumber credit_;
+  size_t awaited_results_ = 0;
   Visit visit_count_ = 0;
   Visit announced_ = 0;
   Chunk unsent_;  // what `next_` will be

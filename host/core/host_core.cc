@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/base/turns.h"
+
 namespace weir {
 namespace {
 
@@ -99,14 +101,13 @@ Time HostCore::transmit(Time now) {
 
 Time HostCore::transmit_for_members(Time now) {
   Time deadline = kNever;
-  std::erase_if(members_, [&](const std::unique_ptr<Member>& member) {
+  const uint64_t& sent = state_.network.counters().chunks_sent;
+  take_turns(members_, sent, [&](const std::unique_ptr<Member>& member) {
     deadline = std::min(deadline, member->transmit(now));
-    if (!member->can_be_forgotten()) return false;
+    if (!member->can_be_forgotten()) return true;
     by_queue_pairs_[place_of(member->membership().request().queue_pair)] = nullptr;
-    return true;
+    return false;
   });
-  // Members take turns at being first to a port that has little room.
-  if (members_.size() > 1) std::rotate(members_.begin(), members_.begin() + 1, members_.end());
   return deadline;
 }
 

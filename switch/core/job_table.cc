@@ -1,5 +1,7 @@
 #include "switch/core/job_table.h"
 
+#include "common/base/turns.h"
+
 namespace weir {
 
 namespace {
@@ -92,15 +94,13 @@ Time JobTable::transmit(Time now) {
     for (auto& [epoch, job] : jobs_) wake(job);
   }
   const uint32_t committed = pool_.committed();
-  std::erase_if(ready_, [&](Entry* job) {
+  take_turns(ready_, ports_.counters().chunks_sent, [&](Entry* job) {
     deadline_ = std::min(deadline_, job->aggregator->transmit(now));
     job->is_ready = job->aggregator->is_blocked();
-    return !job->is_ready;
+    return job->is_ready;
   });
-  if (ready_.empty()) return deadline_;
-  // Blocked jobs take turns at being first, and go again at once if slots came back behind them.
-  std::rotate(ready_.begin(), ready_.begin() + 1, ready_.end());
-  return pool_.committed() != committed ? now : deadline_;
+  // Blocked jobs go again at once if slots came back behind them.
+  return !ready_.empty() && pool_.committed() != committed ? now : deadline_;
 }
 
 }  // namespace weir

@@ -3,8 +3,6 @@
 namespace weir {
 namespace {
 
-constexpr double kChanceAtMost = 0.2;
-
 // 0 if the frame has no IPv4 header.
 size_t ip_offset(ConstBytes frame) {
   const auto ethernet = parse_ethernet(frame);
@@ -39,7 +37,7 @@ bool Marker::consider(Bytes frame, uint64_t queued_bytes) {
   if (queued_bytes <= least_) return false;
   const double fullness =
       static_cast<double>(queued_bytes - least_) / static_cast<double>(most_ - least_);
-  return (fullness >= 1 || random_.chance(fullness * kChanceAtMost)) && mark(frame);
+  return random_.chance(fullness) && mark(frame);
 }
 
 }  // namespace weir

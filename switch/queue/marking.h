@@ -10,11 +10,11 @@ namespace weir {
 // By its DSCP. The frame may be cut short after its IP header.
 TrafficClass classify(ConstBytes frame, FlowControl setting);
 
-// Marks more often the longer a queue is, and always well before it would drop or pause.
+// Marks more often the longer a queue is, and always before it would drop or pause.
 class Marker {
  public:
   Marker(uint64_t buffer_bytes, uint64_t seed)
-      : least_(buffer_bytes / 32), most_(buffer_bytes / 8), random_(seed) {}
+      : least_(buffer_bytes / 32), most_(buffer_bytes / 4), random_(seed) {}
 
   // Returns whether it marked the frame.
   bool consider(Bytes frame, uint64_t queued_bytes);

@@ -1,0 +1,29 @@
+// Taking turns at a port that has little room.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace weir {
+
+// Calls `turn` with each in line, and removes those for which it returns false. The first that
+// raised `sent` goes to the back. Moving the line on at every call would not do: most calls find
+// no room, and the same one could be first whenever there is some.
+template <class T, class Turn>
+void take_turns(std::vector<T>& line, const uint64_t& sent, Turn turn) {
+  std::optional<std::ptrdiff_t> first_sender;
+  std::ptrdiff_t kept = 0;
+  std::erase_if(line, [&](const T& each) {
+    const uint64_t before = sent;
+    if (!turn(each)) return true;
+    if (!first_sender && sent != before) first_sender = kept;
+    ++kept;
+    return false;
+  });
+  if (!first_sender) return;
+  std::rotate(line.begin() + *first_sender, line.begin() + *first_sender + 1, line.end());
+}
+
+}  // namespace weir
