@@ -8,17 +8,32 @@
 
 namespace weir {
 
+// Collectives are in their wire form.
 class LossAccount {
  public:
-  // The collective is in its wire form.
-  uint64_t& spent_in(uint32_t collective) {
+  // A child that names a later collective too soon forfeits the earlier one's budget.
+  uint64_t spent_in(uint32_t collective) const {
+    if (entries_.empty()) return 0;
+    const Entry& entry = entries_[collective % kMaxOpenCollectives];
+    if (entry.collective == collective || entry.spent == 0) return entry.spent;
+    return entry.collective - collective < kFurthestClaim ? UINT64_MAX : 0;
+  }
+
+  void spend(uint32_t collective) {
+    const uint64_t spent = spent_in(collective);
     entries_.resize(kMaxOpenCollectives);
+    entries_[collective % kMaxOpenCollectives] = {collective, spent + 1};
+  }
+
+  // For a forgiven chunk that came after all.
+  void refund(uint32_t collective) {
     Entry& entry = entries_[collective % kMaxOpenCollectives];
-    if (entry.collective != collective) entry = {collective, 0};
-    return entry.spent;
+    if (entry.collective == collective && entry.spent > 0) --entry.spent;
   }
 
  private:
+  static constexpr uint32_t kFurthestClaim = 1U << 31;
+
   struct Entry {
     uint32_t collective = 0;
     uint64_t spent = 0;

@@ -62,7 +62,7 @@ std::optional<Drop> RootLane::contribute(Rank child, ChunkNumber chunk, Message&
           slot.contribute(child, header, std::move(message.payload), window_.account())) {
     return refusal;
   }
-  if (was_forgiven) --children_[child].losses.spent_in(header.collective);
+  if (was_forgiven) children_[child].losses.refund(header.collective);
   if (slot.has_result()) {
     publish(chunk);
   } else if (slot.must_ask(slot.turn())) {
@@ -94,12 +94,12 @@ void RootLane::forgive_gaps(Rank child, ChunkNumber latest, uint32_t collective)
 
 bool RootLane::forgive(Rank child, ChunkNumber chunk, bool declines_result) {
   Slot& slot = window_.slot(chunk);
-  uint64_t& spent = children_[child].losses.spent_in(slot.collective());
-  if (spent >= plan_.budget_on_lane(slot.signature(), lane_) ||
+  LossAccount& losses = children_[child].losses;
+  if (losses.spent_in(slot.collective()) >= plan_.budget_on_lane(slot.signature(), lane_) ||
       !slot.forgive(child, declines_result, ports_.buffers())) {
     return false;
   }
-  ++spent;
+  losses.spend(slot.collective());
   if (slot.has_result()) publish(chunk);
   return true;
 }

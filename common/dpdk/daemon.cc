@@ -27,6 +27,7 @@ nlohmann::json common_status(DpdkPorts& ports) {
                         {"tx_frames", counters.tx_frames},
                         {"tx_bytes", counters.tx_bytes},
                         {"forwarded", counters.forwarded},
+                        {"chunks_sent", counters.chunks_sent},
                         {"chunks_aggregated", counters.chunks_aggregated},
                         {"bytes_aggregated", counters.bytes_aggregated},
                         {"slots_in_use", counters.slots_in_use},

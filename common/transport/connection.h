@@ -43,13 +43,15 @@ class Connection {
     send_frame(ports_, route_, envelope, payload...);
   }
 
-  // Calls `resend` with each lost item, as far as there is room to send it.
+  // Calls `resend` with each lost item, as far as there is room to send it. A forgivable chunk may
+  // need only a header, so for that its owner looks for room.
   template <class Resend>
   void recover(Time now, Resend resend) {
     for (Track& track : tracks_) {
       if (track.flight.size() == 0) continue;
       track.flight.settle(now);
-      while (track.flight.has_lost() && (&track == tracks_.data() || can_resend(now))) {
+      const bool needs_room = &track.flight == &flight(class_for_data(flow_control_, false));
+      while (track.flight.has_lost() && (!needs_room || can_resend(now))) {
         resend(track.flight.take_lost());
       }
     }

@@ -143,7 +143,7 @@ void LeafLane::resend(Item item, Time now) {
   if (!is_waiting(number)) return;
   if (item.kind == Kind::kLost || spend_budget_on(chunk_at(number)))
     return report_loss(number, now);
-  ports_.counters().resend(send_chunk(number, now));
+  chunk_at(number).is_requested = has_requests_ = true;
 }
 
 void LeafLane::send_requested(Time now) {

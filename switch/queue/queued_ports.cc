@@ -6,6 +6,10 @@ namespace {
 // Half a burst, so that results keep their share when a port's room comes in bursts.
 constexpr size_t kOwnFramesQueued = kBurstFrames / 2;
 
+// All ports' headrooms together. Each is as large as its link could need, but they are seldom
+// needed at once, and a peer that ignores pauses must not take the buffers that slots rely on.
+constexpr uint64_t kSharedHeadroomBytes = uint64_t{8} << 20;
+
 // A small frame takes a whole packet buffer too, so it is charged for half of one.
 uint32_t least_charge(const Fabric& fabric) {
   return static_cast<uint32_t>(largest_frame(fabric.mtu) / 2);
@@ -24,7 +28,8 @@ std::vector<uint64_t> headrooms(const Fabric& fabric, const Ports& ports) {
 }  // namespace
 
 size_t frames_in_buffer(const Fabric& fabric, const Switch& self) {
-  return self.buffer_bytes / least_charge(fabric);
+  return self.buffer_bytes / least_charge(fabric) +
+         kSharedHeadroomBytes / largest_frame(fabric.mtu);
 }
 
 QueuedPorts::QueuedPorts(const Fabric& fabric, const Switch& self, Ports& ports)
@@ -33,6 +38,7 @@ QueuedPorts::QueuedPorts(const Fabric& fabric, const Switch& self, Ports& ports)
       mac_(self.address.mac),
       flow_control_(fabric.flow_control),
       least_charge_(least_charge(fabric)),
+      most_frames_(frames_in_buffer(fabric, self)),
       buffer_(self.buffer_bytes, headrooms(fabric, ports)),
       marker_(self.buffer_bytes, derive_seed(fabric.seed, static_cast<uint32_t>(self.address.ip))) {
   for (const Attachment end : fabric.attachments(self.name)) {
@@ -52,7 +58,7 @@ void QueuedPorts::forward(PortId from, PortId to, Packet frame) {
   if (queue != Queue::kLossless) {
     if (!buffer_.admit_lossy(egress.charge(queue), charge))
       return counters_.drop(Drop::kCongestion);
-  } else if (!buffer_.admit_lossless(from, charge)) {
+  } else if (queued_frames_ >= most_frames_ || !buffer_.admit_lossless(from, charge)) {
     return counters_.drop(Drop::kNoHeadroom);
   } else if (buffer_.must_pause(from)) {
     wake(from);

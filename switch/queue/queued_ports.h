@@ -14,7 +14,7 @@
 
 namespace weir {
 
-// The most packet buffers that a switch's shared buffer can hold.
+// The most packet buffers that a switch's shared buffer and headroom can hold.
 size_t frames_in_buffer(const Fabric& fabric, const Switch& self);
 
 class QueuedPorts final : public Ports {
@@ -61,6 +61,7 @@ class QueuedPorts final : public Ports {
   Mac mac_;
   FlowControl flow_control_;
   uint32_t least_charge_;
+  size_t most_frames_;
   SharedBuffer buffer_;
   Marker marker_;
   std::deque<PortState> states_;

@@ -58,6 +58,13 @@ def check_results(answers, whole, without_rank_1, scale=2, divisor=1):
             assert x[Weir].traffic == wire.LOSSLESS
 
 
+def test_naming_a_later_collective_does_not_renew_the_budget(tmp_path):
+    how = dict(count=3 * 256, tolerance=340_000_000)  # a budget of 1
+    frames = [*handshake(), *chunks(0, range(3), **how), *losses(1, [0], **how)]
+    frames += [*losses(1, [3], collective=FIRST_NUMBER + 64, **how), *losses(1, [1], **how)]
+    assert replay(tmp_path, frames)[0]["forgiven"] == 1
+
+
 @pytest.mark.parametrize("op, divisor", [("sum", 1), ("avg", 2)])
 @pytest.mark.parametrize("mode, scale", [(0, 2), (wire.MISSING_IS_ZERO, 1)])
 def test_a_reported_loss_is_forgiven(tmp_path, op, divisor, mode, scale):

@@ -44,6 +44,19 @@ TEST_CASE("results that wait for a paused port hold up neither aggregation nor o
   CHECK(star.switch_counters().retransmits + star.switch_counters().pause_watchdogs == 0);
 }
 
+TEST_CASE("a lost last chunk is forgiven even while the lossless class is paused") {
+  TappedStar star;
+  pause_host_for_ever(star);
+  star.loses_upward = [&](Rank rank, const Header& header) {
+    return rank == kPaused && header.kind == Kind::kContribution &&
+           star.chunk_of(header) == TappedStar::kChunks - 1;
+  };
+  star.post(0.05);
+  star.run_for(500ms);
+  CHECK(star.has_finished(0));
+  CHECK(star.switch_counters().forgiven == 1);
+}
+
 TEST_CASE("a pause stops contributions only if they are lossless") {
   const auto [setting, tolerance, is_stopped] =
       GENERATE(table<FlowControl, double, bool>({{FlowControl::kTolerant, 0, true},

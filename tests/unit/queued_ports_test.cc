@@ -273,4 +273,18 @@ TEST_CASE("marking keeps any IP checksum right or wrong, and spares frames witho
   CHECK(faults == 0);
 }
 
+TEST_CASE("a peer that ignores pauses cannot take more buffers than the queues were given") {
+  Queues queues;
+  queues.driver.backlog = 64 << 20;
+  const Switch& self = queues.fabric.switches[0];
+  QueuedPorts& ports = queues.ports.emplace(queues.fabric, self, queues.driver);
+  const size_t most = frames_in_buffer(queues.fabric, self);
+  const FrameBytes frame = numbered(kLossless, 0);
+  for (size_t sent = 0; sent < most + 7; ++sent) {
+    ports.forward(kIn, kOut, copy_to_packet(ports.buffers(), frame));
+  }
+  CHECK(ports.queued_frames() == most);
+  CHECK(ports.counters().dropped(Drop::kNoHeadroom) == 7);
+}
+
 }  // namespace weir
