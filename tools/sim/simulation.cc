@@ -34,12 +34,6 @@ struct Machine {
   }
 };
 
-template <class T>
-std::vector<T> sorted_by(std::vector<T> items, Duration T::* time) {
-  std::ranges::stable_sort(items, {}, time);
-  return items;
-}
-
 class Simulation {
  public:
   Simulation(const Scenario& scenario, const Progress& progress)
@@ -55,10 +49,8 @@ class Simulation {
     }
     for (const std::string& name : fabric_.node_names()) add_machine(name);
     for (const JobScript& job : scenario.jobs) add_job(job);
-    // In this order, a fault may start just as another stops.
-    for (const Outage& outage : sorted_by(scenario.outages, &Outage::from)) schedule(outage);
-    for (const LinkFault& fault : sorted_by(scenario.link_faults, &LinkFault::start))
-      schedule(fault);
+    schedule_all(scenario.outages, &Outage::from);
+    schedule_all(scenario.link_faults, &LinkFault::start);
   }
 
   Outcome run() {
@@ -184,6 +176,14 @@ class Simulation {
           &ranks.emplace_back(job, static_cast<Rank>(ranks.size()), seed, results_, wake));
       ++unfinished_;
     }
+  }
+
+  // The earliest first, so that a fault may start just as another stops.
+  template <class Fault>
+  void schedule_all(const std::vector<Fault>& faults, Duration Fault::* start) {
+    std::multimap<Duration, const Fault*> by_start;
+    for (const Fault& fault : faults) by_start.emplace(fault.*start, &fault);
+    for (const auto& [time, fault] : by_start) schedule(*fault);
   }
 
   void schedule(const Outage& outage) {

@@ -114,7 +114,7 @@ std::vector<size_t> busiest_links(const Report& report, size_t most) {
   }
   std::vector<size_t> order(busy.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](size_t index) { return busy[index]; });
+  std::ranges::sort(order, {}, [&](size_t index) { return std::pair(-busy[index], index); });
   order.resize(std::min(order.size(), most));
   return order;
 }
@@ -122,6 +122,7 @@ std::vector<size_t> busiest_links(const Report& report, size_t most) {
 std::vector<Section> tabulate(const Report& report) {
   const ScenarioFile& file = report.file;
   std::vector<Section> sections;
+  sections.reserve(file.jobs.size() + file.flows.size() + 2);
   for (size_t job = 0; job < file.jobs.size(); ++job) sections.push_back(job_section(report, job));
   for (size_t flow = 0; flow < file.flows.size(); ++flow) {
     sections.push_back(flow_section(report, flow));
