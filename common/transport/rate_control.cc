@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/wire/plan.h"
+
 namespace weir {
 namespace {
 
@@ -11,13 +13,15 @@ constexpr double kOverheadBytes = 156;
 
 constexpr double kAlphaGain = 1.0 / 8;
 constexpr double kFirstAlpha = 0.5;
+// A connection that shares its port often has less in flight, at one moment, than it needs.
+constexpr size_t kLeastFirstChunks = 4;
 constexpr double kLeastChunksPerTrip = 1.0 / 16;
 
 // Without marks the rate grows by steps, then by a factor, and at last is not paced at all.
 constexpr double kChunksPerStep = 0.25;
 constexpr unsigned kAdditivePeriods = 8;
 constexpr double kGrowth = 1.125;
-constexpr unsigned kPacedPeriods = 64;
+constexpr unsigned kPacedPeriods = 256;
 
 // A rank that is this many chunks ahead goes at half its rate.
 constexpr double kHalvingLead = 8;
@@ -37,7 +41,7 @@ RateControl::RateControl(size_t payload_bytes)
 bool RateControl::note_marks(unsigned marks, size_t chunks_in_flight, Duration round_trip,
                              Time now) {
   if (!is_paced()) {
-    chunks_per_trip_ = static_cast<double>(std::max<size_t>(chunks_in_flight, 1));
+    chunks_per_trip_ = static_cast<double>(std::max(chunks_in_flight, kLeastFirstChunks));
     alpha_ = kFirstAlpha;
     trips_to_wait_ = 0;
     period_ends_ = now;
@@ -78,7 +82,7 @@ bool RateControl::end_period_if_due(Duration round_trip, Time now) {
     chunks_per_trip_ = std::max(chunks_per_trip_ * (1 - alpha_ / 2), kLeastChunksPerTrip);
   }
   if (std::exchange(holds_job_back_, false)) raise();
-  if (calm_periods_ > kPacedPeriods) chunks_per_trip_ = 0;
+  if (calm_periods_ > kPacedPeriods || chunks_per_trip_ > kMaxWindowChunks) chunks_per_trip_ = 0;
   return marks > 0;
 }
 

@@ -100,7 +100,9 @@ Time QueuedPorts::transmit(Time now) {
   return deadline;
 }
 
-// Frames are marked as they leave, so that the news is as fresh as it can be.
+// Frames are marked as they leave, so that the news is as fresh as it can be. Both data queues
+// count: else a rank that has spent its budget would find a short one, speed up, and overrun the
+// lossy queue in its next collective.
 void QueuedPorts::drain(PortId port) {
   Egress& egress = states_[index_of(port)].egress;
   while (ports_.has_room(port)) {
@@ -109,8 +111,9 @@ void QueuedPorts::drain(PortId port) {
     Waiting waiting = egress.pop(*queue);
     release(*queue, waiting);
     const bool is_data = queue == Queue::kLossless || queue == Queue::kLossy;
-    if (is_data && marker_.consider(waiting.frame.bytes(), egress.bytes(*queue)))
-      ++counters_.ecn_marked;
+    const uint64_t backlog =
+        egress.bytes(Queue::kLossy) + (is_paused(port) ? 0 : egress.bytes(Queue::kLossless));
+    if (is_data && marker_.consider(waiting.frame.bytes(), backlog)) ++counters_.ecn_marked;
     ports_.send(port, std::move(waiting.frame));
   }
 }

@@ -61,10 +61,20 @@ TEST_CASE("a sender that is always marked slows down but never stops") {
   CHECK(sent <= 20);
 }
 
+TEST_CASE("a sender that needs no more than its rate is unpaced after a long calm") {
+  Sender sender = marked_sender(100us);
+  for (unsigned trip = 1; trip <= 256; ++trip) {
+    sender.rate.note_sent(kPayloadBytes, 100us, sender.now + trip * 100us);
+  }
+  CHECK(sender.rate.chunks_per_trip() == Approx(11.5));
+  sender.rate.note_sent(kPayloadBytes, 100us, sender.now + 1s);
+  CHECK(!sender.rate.is_paced());
+}
+
 TEST_CASE("calm raises the rate and then ends the pacing, but idleness does neither") {
-  Sender sender = marked_sender(100us, 2);
+  Sender sender = marked_sender(100us, 4);
   sender.now += 10s;
-  CHECK(sender.send_for(4) <= 10);
+  CHECK(sender.send_for(4) == Approx(marked_sender(100us, 4).send_for(4)).margin(2));
   CHECK(sender.send_for(30) > 200);
   sender.send_for(50);
   CHECK(!sender.rate.is_paced());
