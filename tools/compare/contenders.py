@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import enum
 import json
 import os
 import subprocess
@@ -70,19 +71,28 @@ def output_of(command: list[str]) -> str:
     ).stdout
 
 
-def fabric_text(hosts: int, bind: bool) -> str:
-    """Binding gives the switch a CPU, and spreads the agents over the others."""
+class Binding(enum.Enum):
+    """Of Weir's daemons. Its value ends a setting's name."""
+
+    NONE = ""
+    SPREAD = ", bound"  # the switch has a CPU, and the agents share the others
+    PACKED = ", one CPU"  # all share one CPU and its caches, which leaves the others to the ranks
+
+
+def fabric_text(hosts: int, bind: Binding) -> str:
     first, *others = sorted(os.sched_getaffinity(0))
+    if bind == Binding.PACKED or not others:
+        others = [first]
     nodes = [("switch", "s0", first)]
-    nodes += [("host", f"h{i}", others[i % len(others)] if others else first) for i in range(hosts)]
+    nodes += [("host", f"h{i}", others[i % len(others)]) for i in range(hosts)]
     return "".join(
-        f'[[{kind}]]\nname = "{name}"\n' + (f"cpu = {cpu}\n" if bind else "")
+        f'[[{kind}]]\nname = "{name}"\n' + ("" if bind == Binding.NONE else f"cpu = {cpu}\n")
         for kind, name, cpu in nodes
     )
 
 
 @contextlib.contextmanager
-def weir_launcher(ranks: int, bind: bool, options: list[str]) -> Iterator[list[str]]:
+def weir_launcher(ranks: int, bind: Binding, options: list[str]) -> Iterator[list[str]]:
     """The words before a rank's command."""
     with tempfile.NamedTemporaryFile("w", suffix=".toml") as fabric:
         print(fabric_text(ranks, bind), file=fabric, flush=True)
@@ -90,7 +100,12 @@ def weir_launcher(ranks: int, bind: bool, options: list[str]) -> Iterator[list[s
 
 
 def time_weir(
-    options: list[str], aggregators: str, memory: str, bind: bool, case: Case, tolerance: float = 0
+    options: list[str],
+    aggregators: str,
+    memory: str,
+    bind: Binding,
+    case: Case,
+    tolerance: float = 0,
 ) -> float:
     size, warmups, iterations = case.loop
     with tempfile.TemporaryDirectory() as folder, weir_launcher(case.ranks, bind, options) as run:
@@ -153,14 +168,18 @@ def bound_or_not(name: str, measure: Callable[[bool, Case], float]) -> dict[str,
     return {name: partial(measure, False), f"{name}, bound": partial(measure, True)}
 
 
+def weir_settings(name: str, measure: Callable[[Binding, Case], float]) -> dict[str, Measure]:
+    return {name + bind.value: partial(measure, bind) for bind in Binding}
+
+
 def weir(memory: str, vdev: str) -> Contender:
     measure = partial(time_weir, ["--vdev", vdev], "switch", memory)
-    return Contender(f"Weir, {memory} buffers", bound_or_not(vdev, measure))
+    return Contender(f"Weir, {memory} buffers", weir_settings(vdev, measure))
 
 
 def shaped_weir(aggregators: str, vdev: str, rate: str) -> Contender:
     measure = partial(time_weir, ["--vdev", vdev, "--rate", rate], aggregators, "shared")
-    return Contender(f"Weir, {aggregators}", bound_or_not(vdev, measure), aggregators == "sharded")
+    return Contender(f"Weir, {aggregators}", weir_settings(vdev, measure), aggregators == "sharded")
 
 
 def open_mpi(over_tcp: bool, prefix: Sequence[str] = ()) -> Contender:

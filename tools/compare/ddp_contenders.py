@@ -8,6 +8,7 @@ from functools import partial
 from contenders import (
     HERE,
     ONE_THREAD,
+    Binding,
     Case,
     Contender,
     bound_or_not,
@@ -15,12 +16,13 @@ from contenders import (
     output_of,
     time_gloo,
     weir_launcher,
+    weir_settings,
 )
 
 RANK = str(HERE / "ddp_rank.py")
 
 
-def time_weir(python: str, vdev: str, shares_buckets: bool, bind: bool, case: Case) -> float:
+def time_weir(python: str, vdev: str, shares_buckets: bool, bind: Binding, case: Case) -> float:
     variables = {"WEIR_AGGREGATORS": "switch", "WEIR_SHARED_BUCKETS": str(int(shares_buckets))}
     command = ["env", *(f"{name}={value}" for name, value in (variables | ONE_THREAD).items())]
     with tempfile.TemporaryDirectory() as folder:
@@ -32,9 +34,9 @@ def time_weir(python: str, vdev: str, shares_buckets: bool, bind: bool, case: Ca
 def field(python: str, vdev: str) -> list[Contender]:
     alone = partial(time_gloo, [python, RANK, "none"], "lo")
     return [
-        Contender("Weir", bound_or_not(vdev, partial(time_weir, python, vdev, True))),
+        Contender("Weir", weir_settings(vdev, partial(time_weir, python, vdev, True))),
         Contender(
-            "Weir, buckets copied", bound_or_not(vdev, partial(time_weir, python, vdev, False))
+            "Weir, buckets copied", weir_settings(vdev, partial(time_weir, python, vdev, False))
         ),
         Contender("Gloo", gloo_settings([python, RANK, "gloo"]), is_baseline=True),
         Contender("compute only", bound_or_not("no DDP", alone)),

@@ -44,7 +44,7 @@ def weirs_counts(status: dict[str, Any]) -> dict[str, int]:
 def weir(name: str, vdev: str, loss: float, tolerance: float) -> Contender:
     totals: Counter[str] = Counter()
 
-    def measure(bind: bool, case: Case) -> float:
+    def measure(bind: contenders.Binding, case: Case) -> float:
         with tempfile.TemporaryDirectory() as folder:
             report = Path(folder) / "status.json"
             options = ["--vdev", vdev, "--mtu", str(MTU), "--loss", str(loss)]
@@ -63,7 +63,7 @@ def weir(name: str, vdev: str, loss: float, tolerance: float) -> Contender:
             f"forgiven; each call resent {up:.0f} B upstream and {down:.0f} B downstream"
         )
 
-    return Contender(name, contenders.bound_or_not(vdev, measure), note=note)
+    return Contender(name, contenders.weir_settings(vdev, measure), note=note)
 
 
 def over_lossy_tcp(peer: Peer, loss: float) -> Contender:
