@@ -98,9 +98,9 @@ TrafficClass Connection::class_most_due() const {
 
 void Connection::send_ack_if_due(const Header& header, bool force, Time now) {
   if (now >= paced_until_) paced_until_ = kNever;
-  for (size_t index = 0; index < tracks_.size(); ++index) {
-    if (now >= tracks_[index].flight.probe_due())
-      probe(static_cast<TrafficClass>(index), header, now);
+  using enum TrafficClass;
+  for (const TrafficClass traffic : {kControl, kLossless, kLossy}) {
+    if (now >= flight(traffic).probe_due()) probe(traffic, header, now);
   }
   while (std::exchange(force, false) ||
          now >= tracks_[index_of(class_most_due())].arrivals.ack_due()) {

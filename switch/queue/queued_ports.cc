@@ -18,9 +18,9 @@ uint32_t least_charge(const Fabric& fabric) {
 // A pause waits behind this end's backlog, and then the peer's still comes. Twice that allows for
 // small frames among them.
 std::vector<uint64_t> headrooms(const Fabric& fabric, const Ports& ports) {
-  std::vector<uint64_t> sizes;
-  for (uint16_t port = 0; port < ports.count(); ++port) {
-    sizes.push_back(4 * (ports.backlog_bytes(PortId{port}) + largest_frame(fabric.mtu)));
+  std::vector<uint64_t> sizes(ports.count());
+  for (size_t port = 0; port < sizes.size(); ++port) {
+    sizes[port] = 4 * (ports.backlog_bytes(static_cast<PortId>(port)) + largest_frame(fabric.mtu));
   }
   return sizes;
 }

@@ -1,0 +1,85 @@
+"""Runs clang-tidy on the files named on stdin, several to a run.
+
+Most of a run goes into the libraries' headers, so files of one folder that are compiled alike are
+included in one unit. Where their private names clash, the unit is halved until they do not.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+BUILD = Path("build").resolve()
+TIDY = ["clang-tidy-19", "--quiet"]
+MOST_FILES = 12
+COMPILER_ERROR = "[clang-diagnostic-error]"
+
+Flags = tuple[str, ...]
+
+
+def flags_by_file() -> dict[Path, Flags]:
+    flags = {}
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        words = shlex.split(entry["command"])
+        first = next(place for place, word in enumerate(words) if word.startswith("-"))
+        flags[(BUILD / entry["file"]).resolve()] = tuple(words[first : words.index("-MD")])
+    return flags
+
+
+def units_of(files: list[Path]) -> list[tuple[list[Path], Flags]]:
+    flags = flags_by_file()
+    groups: dict[tuple[Path, str, Flags], list[Path]] = defaultdict(list)
+    for file in sorted(files):
+        groups[file.parent, file.suffix, flags.get(file.resolve(), ())].append(file)
+    units = []
+    for (_, _, shared), group in groups.items():
+        count = -(-len(group) // MOST_FILES) if shared else len(group)
+        units += [(group[first::count], shared) for first in range(count)]
+    return sorted(units, key=lambda unit: -len(unit[0]))
+
+
+def run(*arguments: str | Path, folder: Path = Path()) -> str:
+    """Returns the findings."""
+    done = subprocess.run([*TIDY, *arguments], cwd=folder, capture_output=True, text=True)
+    return (done.stdout or done.stderr) if done.returncode != 0 else ""
+
+
+def config_for(file: Path) -> str:
+    """clang-tidy dumps defaults for Hungarian notation that it then refuses to read."""
+    lines = subprocess.check_output([*TIDY, "--dump-config", file, "--"], text=True).splitlines()
+    return "\n".join(line for line in lines if "Hungarian" not in line)
+
+
+def check(files: list[Path], flags: Flags) -> str:
+    if len(files) == 1:
+        return run("-p", BUILD, files[0])
+    config = config_for(files[0])
+    # By this name the static analyser knows to treat the included files as main files.
+    with tempfile.NamedTemporaryFile("w", prefix="UnifiedSource", suffix=".cc") as unit:
+        unit.writelines(f'#include "{file}"  // NOLINT\n' for file in files)
+        unit.flush()
+        findings = run(f"--config={config}", unit.name, "--", *flags, "-w", folder=BUILD)
+    if COMPILER_ERROR not in findings:
+        return findings
+    return check(files[::2], flags) + check(files[1::2], flags)
+
+
+def main() -> None:
+    units = units_of([Path(name) for name in sys.stdin.read().split()])
+    is_clean = True
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        for findings in pool.map(lambda unit: check(*unit), units):
+            print(findings, end="", flush=True)
+            is_clean &= not findings
+    sys.exit(0 if is_clean else 1)
+
+
+if __name__ == "__main__":
+    main()
