@@ -113,7 +113,8 @@ class Trial:
 
 
 KINDS = (
-    "reduce reduce_scatter broadcast allgather gather scatter alltoall uneven_alltoall shift barrier"
+    "reduce reduce_scatter broadcast allgather gather scatter alltoall "
+    "uneven_alltoall shift barrier"
 ).split()
 
 
