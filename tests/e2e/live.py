@@ -7,8 +7,10 @@ import subprocess
 import pytest
 from harness import BUILD, ENVIRONMENT, wait_until, weir
 
+# DPDK's af_packet fails in two processes whose ids differ in the same bits as their interfaces'
+# indexes, so those are far apart.
 MAKE_VETH = """
-ip link add switch type veth peer name worker
+ip link add switch index 21845 type veth peer name worker index 2
 ip link set switch up
 ip link set worker up
 echo ready
