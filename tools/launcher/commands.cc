@@ -20,9 +20,12 @@ void check_outputs(const LaunchOptions& options) {
   }
 }
 
+// An agent keeps its slots until the controller's last answer has reached it.
 bool has_jobs(const FabricDir& dir, const Fabric& fabric) {
-  const auto status = node_status(dir, fabric.controller().name);
-  return status && !status->at("jobs").empty();
+  return std::ranges::any_of(fabric.node_names(), [&](const std::string& node) {
+    const auto status = node_status(dir, node);
+    return status && (!status->at("jobs").empty() || status->at("slots_committed") != 0);
+  });
 }
 
 // The last ranks' farewells may still be on their way, so it waits a moment for them.
