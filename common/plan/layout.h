@@ -1,0 +1,53 @@
+// What a job asks of the planner, and where the planner puts its aggregators.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/rank.h"
+#include "common/route/topology.h"
+#include "common/wire/aggregators.h"
+
+namespace weir {
+
+// Of all a job's trees together.
+inline constexpr unsigned kMaxTreeLanes = 32;
+
+// Switches that aggregate. An edge follows the lane's path, through switches that only forward it.
+struct Tree {
+  struct Vertex {
+    NodeId node{};
+    uint16_t parent = 0;  // the root's is 0
+
+    bool operator==(const Vertex&) const = default;
+  };
+
+  // The root is first, parents come before their children, and no switch comes twice.
+  std::vector<Vertex> vertices;
+  std::vector<uint16_t> entries;  // for each rank, the vertex that it sends to
+  uint16_t lanes = 1;
+
+  bool operator==(const Tree&) const = default;
+};
+
+// Lanes are numbered through the trees in order, and then through the agents.
+struct Layout {
+  std::vector<Tree> trees;
+  std::vector<Rank> agent_roots;  // one lane each; ascending, and at most one rank of a host
+  uint16_t window_chunks = 0;
+
+  bool operator==(const Layout&) const = default;
+};
+
+struct Demand {
+  std::string tenant;
+  std::vector<NodeId> hosts;      // by rank
+  std::vector<bool> can_be_root;  // by rank: whether its agent has room for a lane
+  Aggregators aggregators = Aggregators::kAuto;
+  std::optional<Layout> current;
+  bool is_pinned = false;  // keep `current` while its nodes can be reached
+};
+
+}  // namespace weir
