@@ -34,6 +34,7 @@ protocol = declare_dependency(
     'packet/fault_injector.cc',
     'pool/fair_share.cc', 'pool/pool.cc',
     'reduce/kernels.cc',
+    'route/graph.cc', 'route/topology.cc',
     'transport/connection.cc', 'transport/flight.cc', 'transport/rate_control.cc',
     'wire/address.cc', 'wire/control.cc', 'wire/crc.cc', 'wire/endpoint.cc', 'wire/ethernet.cc',
     'wire/header.cc', 'wire/pause.cc', 'wire/roce.cc', 'wire/route.cc', 'wire/signature.cc',
