@@ -32,6 +32,8 @@ protocol = declare_dependency(
     'fabric/fabric.cc', 'fabric/format_fabric.cc', 'fabric/name_range.cc', 'fabric/node_names.cc',
     'fabric/parse_fabric.cc', 'fabric/toml_section.cc', 'fabric/wiring.cc',
     'packet/fault_injector.cc',
+    'plan/basic.cc', 'plan/footprint.cc', 'plan/forecast.cc', 'plan/network.cc', 'plan/planner.cc',
+    'plan/reserves.cc', 'plan/sharing.cc',
     'pool/fair_share.cc', 'pool/pool.cc',
     'reduce/kernels.cc',
     'route/graph.cc', 'route/topology.cc',

@@ -25,9 +25,12 @@ inline constexpr std::string_view kOutside;
 
 enum class Vdev : uint8_t { kVirtio, kMemif };
 enum class Polling : uint8_t { kAdaptive, kBusy };
+enum class Policy : uint8_t { kSingle, kPlaced, kTree, kPooled };
 
 inline constexpr auto kVdevNames = std::to_array<std::string_view>({"virtio", "memif"});
 inline constexpr auto kPollingNames = std::to_array<std::string_view>({"adaptive", "busy"});
+inline constexpr auto kPolicyNames =
+    std::to_array<std::string_view>({"single", "placed", "tree", "pooled"});
 
 struct Node {
   std::string name;
@@ -80,6 +83,7 @@ struct Fabric {
   uint16_t udp_port = kRoceUdpPort;
   Vdev vdev = Vdev::kVirtio;
   FlowControl flow_control = FlowControl::kTolerant;
+  Policy policy = Policy::kPooled;
   uint64_t seed = 1;
   std::vector<Switch> switches;
   std::vector<Host> hosts;

@@ -70,6 +70,7 @@ std::string format_fabric(const Fabric& fabric) {
                       {"udp_port", fabric.udp_port},
                       {"vdev", kVdevNames[static_cast<size_t>(fabric.vdev)]},
                       {"flow_control", kFlowControlNames[static_cast<size_t>(fabric.flow_control)]},
+                      {"policy", kPolicyNames[static_cast<size_t>(fabric.policy)]},
                       {"seed", static_cast<int64_t>(fabric.seed)},
                       {"switch", to_array(fabric.switches)},
                       {"host", to_array(fabric.hosts)},

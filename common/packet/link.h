@@ -34,6 +34,13 @@ struct LinkModel {
   bool operator==(const LinkModel&) const = default;
 };
 
+// In the simulator and the planner, a link that the fabric leaves open is a short 100 Gb/s cable.
+inline LinkModel with_defaults(LinkModel model) {
+  if (model.bits_per_second == 0) model.bits_per_second = 100'000'000'000;
+  model.delay = std::max<Duration>(model.delay, std::chrono::microseconds(1));
+  return model;
+}
+
 // Works out when each frame reaches the far end of a link.
 class Shaper {
  public:

@@ -38,4 +38,8 @@ struct Placement {
 std::vector<Placement> plan_jobs(const Fabric& fabric, const Topology& topology,
                                  std::span<const Demand> demands);
 
+// The same layouts, without the time that it takes to predict their rates.
+std::vector<std::optional<Layout>> lay_out_jobs(const Fabric& fabric, const Topology& topology,
+                                                std::span<const Demand> demands);
+
 }  // namespace weir

@@ -68,6 +68,12 @@ FlowControl parse_flow_control(const std::string& text) {
   return static_cast<FlowControl>(name - kFlowControlNames.begin());
 }
 
+Policy parse_policy(const std::string& text) {
+  const auto* const name = std::ranges::find(kPolicyNames, text);
+  if (name == kPolicyNames.end()) throw Error("'{}' is not single, placed, tree or pooled", text);
+  return static_cast<Policy>(name - kPolicyNames.begin());
+}
+
 Missing parse_missing(const std::string& text) {
   const auto* const name = std::ranges::find(kMissingNames, text);
   if (name == kMissingNames.end()) throw Error("'{}' is neither rescale nor zero", text);
@@ -103,11 +109,17 @@ struct FabricGroup {
   }
 };
 
-// Those that a simulated fabric has too.
-void add_model_options(FabricGroup& add, FabricOptions& options) {
+// Those that a plan depends on.
+void add_plan_options(FabricGroup& add, FabricOptions& options) {
+  add("--policy", "KIND", options.policy, parse_policy, "single, placed, tree or pooled (default)");
   add("--mtu", "N", options.mtu, whole_number(kMinMtu, kMaxMtu), "Default 9000");
   add("--pool", "SIZE", options.pool_bytes, parse_pool_size, "Each switch's slots; default 8MiB");
   add("--rate", "RATE", options.bits_per_second, parse_rate, "Shape every link, like 1Gb/s");
+}
+
+// Those that a simulated fabric has too.
+void add_model_options(FabricGroup& add, FabricOptions& options) {
+  add_plan_options(add, options);
   add("--loss", "P", options.loss, parse_probability, "Per frame, on every link, both ways");
   add("--duplicate", "P", options.duplicate, parse_probability, "Likewise");
   add("--reorder", "P", options.reorder, parse_probability, "Likewise");

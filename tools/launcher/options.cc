@@ -33,6 +33,7 @@ void override_with(T& value, const std::optional<T>& option) {
 void apply_options(const FabricOptions& chosen, Fabric& fabric) {
   override_with(fabric.vdev, chosen.vdev);
   override_with(fabric.flow_control, chosen.flow_control);
+  override_with(fabric.policy, chosen.policy);
   override_with(fabric.mtu, chosen.mtu);
   override_with(fabric.seed, chosen.seed);
   for (Switch& node : fabric.switches) override_with(node.pool_bytes, chosen.pool_bytes);

@@ -15,6 +15,7 @@ struct FabricOptions {
   Path file;
   std::optional<Vdev> vdev;
   std::optional<FlowControl> flow_control;
+  std::optional<Policy> policy;
   std::optional<uint16_t> mtu;
   std::optional<uint64_t> pool_bytes;
   std::optional<uint64_t> bits_per_second;

@@ -7,20 +7,12 @@
 namespace weir::sim {
 namespace {
 
-constexpr uint64_t kDefaultBitsPerSecond = 100'000'000'000;
-constexpr Duration kLeastDelay = std::chrono::microseconds(1);
 // As in a switch's own hardware, only this much is past the queues, where nothing overtakes it.
 constexpr size_t kBacklogFrames = 2;
 // What a turn of the loop costs, so that time passes even for a core that is always due.
 constexpr Duration kTurnTime = std::chrono::nanoseconds(100);
 
 }  // namespace
-
-LinkModel with_defaults(LinkModel model) {
-  if (model.bits_per_second == 0) model.bits_per_second = kDefaultBitsPerSecond;
-  model.delay = std::max(model.delay, kLeastDelay);
-  return model;
-}
 
 Node::Node(const Fabric& fabric, const std::string& name, Events& events, Hooks hooks)
     : events_(events),

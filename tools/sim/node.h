@@ -14,9 +14,6 @@ namespace weir::sim {
 
 using Frame = std::vector<uint8_t>;
 
-// A link that the fabric leaves open is a short 100 Gb/s cable.
-LinkModel with_defaults(LinkModel model);
-
 class Node final : public Ports {
  public:
   struct Hooks {

@@ -1,0 +1,114 @@
+#include "common/plan/footprint.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace weir::plan {
+namespace {
+
+// Keeps the rate of a job that never leaves its host finite.
+constexpr double kLeastHoldSeconds = 1e-6;
+
+void add_stake(Footprint& footprint, NodeId node, double hold_seconds) {
+  auto stake = std::ranges::lower_bound(footprint.stakes, node, {}, &Footprint::Stake::node);
+  if (stake == footprint.stakes.end() || stake->node != node) {
+    stake = footprint.stakes.insert(stake, {node});
+  }
+  ++stake->lanes;
+  stake->hold_seconds = std::max(stake->hold_seconds, hold_seconds);
+}
+
+}  // namespace
+
+void Tracer::Tally::add(uint32_t wire, uint32_t count) {
+  if (frames[wire] == 0) wires.push_back(wire);
+  frames[wire] += count;
+}
+
+void Tracer::Tally::clear() {
+  for (const uint32_t wire : wires) frames[wire] = 0;
+  wires.clear();
+}
+
+Tracer::Tracer(const Network& network) : network_(network) {
+  lane_.frames.resize(network.wires().size());
+  layout_.frames.resize(network.wires().size());
+}
+
+std::optional<Footprint> Tracer::trace(const Demand& demand, const Layout& layout) {
+  Footprint footprint;
+  is_cut_ = false;
+  for (const Tree& tree : layout.trees) {
+    for (unsigned lane = 0; lane < tree.lanes; ++lane) trace_lane(demand, tree, footprint);
+  }
+  Tree flat{{{}}, std::vector<uint16_t>(demand.hosts.size())};
+  for (const Rank rank : layout.agent_roots) {
+    flat.vertices[0].node = demand.hosts[rank];
+    trace_lane(demand, flat, footprint);
+  }
+  collect_loads(footprint);
+  if (is_cut_ || footprint.lanes == 0) return {};
+  return footprint;
+}
+
+// A slot is held while credit goes down, the chunk up, its result down and the confirmation up.
+// Credit and confirmations ride on other chunks, so all four wait for whole frames.
+void Tracer::trace_lane(const Demand& demand, const Tree& tree, Footprint& footprint) {
+  const uint16_t flow = flow_of_lane(static_cast<uint16_t>(footprint.lanes++));
+  std::vector<double> trips(tree.vertices.size());
+  const auto join = [&](NodeId child, double trip_below, uint16_t vertex) {
+    const NodeId parent = tree.vertices[vertex].node;
+    const double trip = follow(child, parent, flow) + follow(parent, child, flow);
+    trips[vertex] = std::max(trips[vertex], trip_below + trip);
+  };
+  for (size_t rank = 0; rank < demand.hosts.size(); ++rank) {
+    join(demand.hosts[rank], 0, tree.entries[rank]);
+  }
+  for (size_t index = tree.vertices.size() - 1; index > 0; --index) {
+    join(tree.vertices[index].node, trips[index], tree.vertices[index].parent);
+  }
+  const double hold_seconds = std::max(kLeastHoldSeconds, 2 * (trips[0] + finish_lane()));
+  footprint.hold_seconds = std::max(footprint.hold_seconds, hold_seconds);
+  for (const Tree::Vertex& vertex : tree.vertices) add_stake(footprint, vertex.node, hold_seconds);
+}
+
+double Tracer::follow(NodeId from, NodeId to, uint16_t flow) {
+  ++paths_followed_;
+  const std::vector<DirectedLink> path = network_.topology().path(from, to, flow);
+  if (path.empty() && from != to) is_cut_ = true;
+  double seconds = 0;
+  for (const DirectedLink& link : path) {
+    const Wire& wire = network_.wires()[link.index()];
+    seconds += wire.frame_seconds + wire.delay_seconds;
+    lane_.add(static_cast<uint32_t>(link.index()), 1);
+  }
+  return seconds;
+}
+
+// Returns how long the last copy of a chunk waits behind the others.
+double Tracer::finish_lane() {
+  double wait_seconds = 0;
+  for (const uint32_t wire : lane_.wires) {
+    const uint32_t frames = lane_.frames[wire];
+    wait_seconds = std::max(wait_seconds, (frames - 1) * network_.wires()[wire].frame_seconds);
+    layout_.add(wire, frames);
+  }
+  lane_.clear();
+  return wait_seconds;
+}
+
+void Tracer::collect_loads(Footprint& footprint) {
+  std::ranges::sort(layout_.wires);
+  footprint.lone_bits_per_second = INFINITY;
+  for (const uint32_t wire : layout_.wires) {
+    const double copies = static_cast<double>(layout_.frames[wire]) / footprint.lanes;
+    footprint.loads.push_back({wire, copies});
+    const double allowed = network_.wires()[wire].bits_per_second / copies;
+    if (allowed >= footprint.lone_bits_per_second) continue;
+    footprint.lone_bits_per_second = allowed;
+    footprint.tightest_wire = wire;
+  }
+  layout_.clear();
+}
+
+}  // namespace weir::plan

@@ -1,0 +1,43 @@
+#include "common/plan/network.h"
+
+#include "common/aggregate/slot_account.h"
+#include "common/wire/header.h"
+
+namespace weir::plan {
+namespace {
+
+constexpr size_t kOverheadBytes =
+    kEthernetBytes + kIpv4Bytes + kUdpBytes + kBthBytes + kHeaderBytes + kIcrcBytes + kFramingBytes;
+
+Wire wire_for(const LinkModel& given, double chunk_bits) {
+  const LinkModel model = with_defaults(given);
+  const double frame_seconds =
+      (chunk_bits + 8 * kOverheadBytes) / static_cast<double>(model.bits_per_second);
+  return {chunk_bits / frame_seconds, frame_seconds, to_seconds(model.delay),
+          given.bits_per_second != 0};
+}
+
+}  // namespace
+
+Network::Network(const Fabric& fabric, const Topology& topology)
+    : fabric_(fabric),
+      topology_(topology),
+      chunk_bits_(8 * static_cast<double>(payload_bytes_for(fabric.mtu))) {
+  // Copies fill the same tables until a link changes, and another thread may own the original.
+  if (!fabric.links.empty()) {
+    topology_.set_link_up(0, !topology.is_link_up(0));
+    topology_.set_link_up(0, topology.is_link_up(0));
+  }
+  for (const Link& link : fabric.links) {
+    wires_.insert(wires_.end(), 2, wire_for(link.model, chunk_bits_));
+  }
+  for (const Switch& node : fabric.switches) {
+    if (fabric.pool_slots(node) >= kSlotsPerReservedChunk) {
+      switches_with_pools_.push_back(static_cast<NodeId>(pool_slots_.size()));
+    }
+    pool_slots_.push_back(fabric.pool_slots(node));
+  }
+  for (const Host& node : fabric.hosts) pool_slots_.push_back(fabric.pool_slots(node));
+}
+
+}  // namespace weir::plan

@@ -1,0 +1,46 @@
+// A fabric as the planner sees it: what each link carries, and what each pool holds.
+#pragma once
+
+#include <vector>
+
+#include "common/fabric/fabric.h"
+#include "common/route/topology.h"
+
+namespace weir::plan {
+
+// One direction of a link, under frames that each carry a whole chunk.
+struct Wire {
+  double bits_per_second = 0;  // of payload
+  double frame_seconds = 0;
+  double delay_seconds = 0;
+  bool has_rate = false;  // or else the rate is only assumed
+};
+
+class Network {
+ public:
+  Network(const Fabric& fabric, const Topology& topology);
+
+  const Fabric& fabric() const { return fabric_; }
+  const Topology& topology() const { return topology_; }
+  size_t node_count() const { return topology_.graph().node_count(); }
+  double chunk_bits() const { return chunk_bits_; }
+
+  // By `DirectedLink::index`.
+  const std::vector<Wire>& wires() const { return wires_; }
+
+  const Switch& switch_at(NodeId node) const { return fabric_.switches[index_of(node)]; }
+  uint32_t pool_slots(NodeId node) const { return pool_slots_[index_of(node)]; }
+
+  // In the file's order.
+  const std::vector<NodeId>& switches_with_pools() const { return switches_with_pools_; }
+
+ private:
+  const Fabric& fabric_;
+  Topology topology_;
+  double chunk_bits_;
+  std::vector<Wire> wires_;
+  std::vector<uint32_t> pool_slots_;
+  std::vector<NodeId> switches_with_pools_;
+};
+
+}  // namespace weir::plan
