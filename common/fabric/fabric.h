@@ -68,6 +68,7 @@ struct Link {
 struct Tenant {
   std::string name;
   uint32_t weight = 1;
+  std::optional<uint64_t> quota_bytes;  // the most that it holds in any one node's pool
 
   bool operator==(const Tenant&) const = default;
 };
