@@ -93,6 +93,17 @@ std::optional<TomlSection> TomlSection::section(std::string_view key) const {
   return TomlSection(*table, file_name_, fmt::format("`{}`", key));
 }
 
+TomlSection TomlSection::table(std::string_view key) const {
+  static const toml::table kEmpty;
+  const std::string title = title_.starts_with('[')
+                                ? fmt::format("{}.{}]", title_.substr(0, title_.size() - 1), key)
+                                : fmt::format("[{}]", key);
+  const auto* found = has(key) ? table_->get_as<toml::table>(key) : &kEmpty;
+  if (found == nullptr)
+    fail(key, fmt::format("write `{}` as one table, {}, with single brackets", key, title));
+  return {*found, file_name_, title};
+}
+
 std::vector<TomlSection> TomlSection::sections(std::string_view key) const {
   std::vector<TomlSection> found;
   if (!has(key)) return found;

@@ -34,6 +34,8 @@ class TomlSection {
   std::vector<std::string> texts(std::string_view key) const;
   std::vector<std::string> text_or_texts(std::string_view key) const;
   std::optional<TomlSection> section(std::string_view key) const;
+  // Empty if the key is absent.
+  TomlSection table(std::string_view key) const;
   std::vector<TomlSection> sections(std::string_view key) const;
 
   // These leave `value` alone if the key is absent.

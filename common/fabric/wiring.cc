@@ -3,63 +3,99 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
+
+#include "common/base/parts.h"
 
 namespace weir {
 namespace {
 
-constexpr const char* kNoMixing =
-    "a link between two hosts needs a fabric with no switch, and with no other kind of link";
+// Nodes are numbered as in `node_names`, and the outside comes last.
+class Wiring {
+ public:
+  explicit Wiring(const Fabric& fabric)
+      : names_(fabric.node_names()), switches_(fabric.switches.size()), outside_(names_.size()) {
+    std::map<std::string_view, size_t> numbers{{kOutside, outside_}};
+    for (size_t node = 0; node < outside_; ++node) numbers.emplace(names_[node], node);
+    for (const Link& link : fabric.links) {
+      links_.emplace_back(std::minmax(numbers.at(link.ends[0]), numbers.at(link.ends[1])));
+    }
+  }
+
+  // An ordinary network learns addresses from frames, and would find one behind two of its ports.
+  std::optional<WiringFault> find_loop_through_outside() const {
+    Parts parts(outside_ + 1);
+    for (const auto& [one, other] : links_) {
+      if (other != outside_) parts.join(one, other);
+    }
+    for (const auto& [one, other] : links_) {
+      if (other != outside_ || parts.join(one, other)) continue;
+      return WiringFault{names_[one], fmt::format("'{}' has two ways into the ordinary network, "
+                                                  "which must not lie on a loop",
+                                                  names_[one])};
+    }
+    return {};
+  }
+
+  // A switch that cannot reach the first is still of use, as a second way between hosts.
+  std::optional<WiringFault> find_gap() const {
+    Parts parts(outside_ + 1);
+    for (const auto& [one, other] : links_) {
+      if (!is_host(one) && !is_host(other)) parts.join(one, other);
+    }
+    const size_t main_part = parts.part_of(switches_ > 0 ? 0 : outside_);
+    std::set<size_t> joined{main_part};  // hosts, and parts
+    for (const auto& [one, other] : links_) {
+      if (is_host(one) == is_host(other)) continue;
+      const size_t part = parts.part_of(is_host(one) ? other : one);
+      joined.insert(part);
+      if (part == main_part) joined.insert(is_host(one) ? one : other);
+    }
+    for (size_t node = 0; node < outside_; ++node) {
+      if (!joined.contains(parts.part_of(node))) return gap("no path", node, node == 0 ? 1 : 0);
+    }
+    return {};
+  }
+
+  std::optional<WiringFault> find_gap_in_mesh() const {
+    const std::set linked(links_.begin(), links_.end());
+    for (size_t host = 0; host < outside_; ++host) {
+      for (size_t earlier = 0; earlier < host; ++earlier) {
+        if (!linked.contains({earlier, host})) return gap("no link", host, earlier);
+      }
+    }
+    return {};
+  }
+
+  bool is_mesh() const {
+    return switches_ == 0 && std::ranges::count(links_, outside_, &Ends::second) == 0;
+  }
+
+ private:
+  using Ends = std::pair<size_t, size_t>;  // the lower number first
+
+  bool is_host(size_t node) const { return node >= switches_ && node != outside_; }
+
+  WiringFault gap(std::string_view lack, size_t from, size_t to) const {
+    return {names_[from],
+            fmt::format("{} leads from '{}' to '{}'{}; add a [[link]]", lack, names_[from],
+                        names_[to], is_host(from) ? ", and hosts forward nothing" : "")};
+  }
+
+  std::vector<std::string> names_;
+  size_t switches_;
+  size_t outside_;
+  std::vector<Ends> links_;
+};
 
 }  // namespace
 
-std::optional<std::string> Wiring::connect(const std::string& one, const std::string& other) {
-  if (is_host(one) && is_host(other)) return connect_hosts(one, other);
-  if (!in_mesh_.empty()) return kNoMixing;
-  for (const std::string& name : {one, other}) {
-    if (!in_tree_.insert(name).second && is_host(name)) {
-      return fmt::format("host '{}' already has a link; a host has one", name);
-    }
-  }
-  if (part_of(one) == part_of(other)) {
-    return fmt::format("this link closes a loop through '{}'; the links must form a tree", one);
-  }
-  joined_to_.emplace(part_of(one), part_of(other));
-  return {};
-}
-
-std::optional<std::string> Wiring::connect_hosts(const std::string& one, const std::string& other) {
-  if (!fabric_.switches.empty() || !in_tree_.empty()) return kNoMixing;
-  if (one == other) return fmt::format("this link closes a loop through '{}'", one);
-  if (in_mesh_.insert(std::minmax(one, other)).second) return {};
-  return fmt::format("'{}' and '{}' already have a link", one, other);
-}
-
-std::string Wiring::part_of(std::string name) const {
-  while (joined_to_.contains(name)) name = joined_to_.at(name);
-  return name;
-}
-
-std::optional<Wiring::Gap> Wiring::find_gap() const {
-  if (!in_mesh_.empty()) return find_gap_in_mesh();
-  const std::string& controller = fabric_.controller().name;
-  for (const std::string& name : fabric_.node_names()) {
-    if (part_of(name) == part_of(controller)) continue;
-    return Gap{name,
-               fmt::format("no path leads from '{}' to '{}'; add a [[link]]", name, controller)};
-  }
-  return {};
-}
-
-std::optional<Wiring::Gap> Wiring::find_gap_in_mesh() const {
-  for (const Host& host : fabric_.hosts) {
-    for (const Host* earlier = fabric_.hosts.data(); earlier != &host; ++earlier) {
-      if (in_mesh_.contains(std::minmax(host.name, earlier->name))) continue;
-      return Gap{host.name, fmt::format("no link leads from '{}' to '{}', and hosts forward "
-                                        "nothing; add a [[link]]",
-                                        host.name, earlier->name)};
-    }
-  }
-  return {};
+std::optional<WiringFault> find_wiring_fault(const Fabric& fabric) {
+  const Wiring wiring(fabric);
+  if (wiring.is_mesh()) return wiring.find_gap_in_mesh();
+  const auto gap = wiring.find_gap();
+  return gap ? gap : wiring.find_loop_through_outside();
 }
 
 }  // namespace weir

@@ -28,6 +28,9 @@ enum class Drop : uint8_t {
   kNoHeadroom,
   kPauseIgnored,
   kLinkDown,
+  kTtlExpired,
+  kBadHello,
+  kMiswired,
   kInjectedLoss,
 };
 
@@ -35,7 +38,8 @@ inline constexpr auto kDropNames = std::to_array<std::string_view>(
     {"malformed",   "bad_ip_checksum", "bad_icrc",      "not_weir",      "wrong_version",
      "not_for_us",  "stale",           "duplicate",     "beyond_credit", "mismatch",
      "out_of_turn", "no_route",        "oversized",     "no_buffer",     "queue_full",
-     "congestion",  "no_headroom",     "pause_ignored", "link_down",     "injected_loss"});
+     "congestion",  "no_headroom",     "pause_ignored", "link_down",     "ttl_expired",
+     "bad_hello",   "miswired",        "injected_loss"});
 static_assert(kDropNames.size() == static_cast<size_t>(Drop::kInjectedLoss) + 1);
 
 struct Counters {

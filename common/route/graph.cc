@@ -1,5 +1,6 @@
 #include "common/route/graph.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "common/base/parts.h"
@@ -27,6 +28,8 @@ Graph::Graph(const Fabric& fabric) : switch_count_(fabric.switches.size()) {
   for (const Host& node : fabric.hosts) add_node(node);
   nodes_.emplace_back();
   for (const Link& link : fabric.links) add_link(link);
+  is_routed_ = switch_count_ > 0 &&
+               std::ranges::any_of(directed_, [&](const auto& link) { return needs_routes(link); });
   has_loop_ = find_loop();
 }
 
@@ -47,6 +50,11 @@ void Graph::add_link(const Link& link) {
     ports.push_back({number, side, ends[side], ends[1 - side], static_cast<PortId>(ports.size())});
     directed_.push_back(ports.back());
   }
+}
+
+bool Graph::needs_routes(const DirectedLink& link) const {
+  return is_host(link.from) ? links_from(link.from).size() > 1
+                            : is_switch(link.from) && is_switch(link.to);
 }
 
 bool Graph::find_loop() const {

@@ -60,6 +60,10 @@ class Graph {
     return directed_[2 * link + side];
   }
 
+  // Whether nodes watch their links and route by them: there is a switch, and a link between two
+  // switches or a host with several.
+  bool is_routed() const { return is_routed_; }
+
   // Whether switches form a loop, in which a frame could circle.
   bool has_loop() const { return has_loop_; }
 
@@ -72,6 +76,7 @@ class Graph {
 
   void add_node(const Node& node);
   void add_link(const Link& link);
+  bool needs_routes(const DirectedLink& link) const;
   bool find_loop() const;
 
   size_t switch_count_;
@@ -80,6 +85,7 @@ class Graph {
   std::unordered_map<Ipv4, NodeId> by_ip_;
   std::unordered_map<uint64_t, NodeId> by_mac_;
   std::map<std::string, NodeId, std::less<>> by_name_;
+  bool is_routed_ = false;
   bool has_loop_ = false;
 };
 

@@ -56,7 +56,7 @@ bool Connection::has_way_for(TrafficClass traffic, size_t awaited, Time now) {
       return false;
     }
   }
-  return ports_.has_room(route_.port) && !is_paused(traffic);
+  return ports_.has_room(port()) && !is_paused(traffic);
 }
 
 Envelope Connection::track(const Header& header, int64_t number, size_t payload_bytes, Time now) {

@@ -80,8 +80,9 @@ class Connection {
     return std::ranges::any_of(tracks_, [&](const Track& track) { return (track.flight.*test)(); });
   }
 
+  PortId port() const { return route_.port_for(flow_of_lane(lane_)); }
   bool is_paused(TrafficClass traffic) const {
-    return traffic == TrafficClass::kLossless && ports_.is_paused(route_.port);
+    return traffic == TrafficClass::kLossless && ports_.is_paused(port());
   }
   Duration data_round_trip() const { return flight(last_timed_).round_trip(); }
   size_t chunks_in_flight() const {

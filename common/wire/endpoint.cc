@@ -52,9 +52,14 @@ std::optional<Message> Endpoint::accept(PortId port, const Ethernet& ethernet, P
     answer_ping(port, ethernet, *packet);
     return {};
   }
-  Message message{
-      .reply_route = {port, address_, {ethernet.source, packet->source}, ethernet.vlan, udp_port_},
-      .payload = std::move(frame)};
+  Message message{.reply_route = {port,
+                                  address_,
+                                  {ethernet.source, packet->source},
+                                  ethernet.vlan,
+                                  udp_port_,
+                                  kControlQueuePair,
+                                  chooser_},
+                  .payload = std::move(frame)};
   if (const auto reason = read_weir(*packet, message)) return drop(*reason);
   if (message.envelope.header.kind != Kind::kControl) ++ports_.counters().lane_frames;
   return message;

@@ -17,8 +17,10 @@ struct Message {
 
 class Endpoint {
  public:
-  Endpoint(const Address& address, uint16_t udp_port, Ports& ports)
-      : address_(address), udp_port_(udp_port), ports_(ports) {}
+  // Replies leave as `chooser` says, or else by the port on which their request came.
+  Endpoint(const Address& address, uint16_t udp_port, Ports& ports,
+           const PortChooser* chooser = nullptr)
+      : address_(address), udp_port_(udp_port), ports_(ports), chooser_(chooser) {}
 
   // Whether the frame is for this node, rather than one to forward or ignore.
   bool is_addressed(const Ethernet& ethernet, ConstBytes frame) const;
@@ -36,6 +38,7 @@ class Endpoint {
   Address address_;
   uint16_t udp_port_;
   Ports& ports_;
+  const PortChooser* chooser_;
 };
 
 }  // namespace weir

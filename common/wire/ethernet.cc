@@ -61,6 +61,14 @@ void write_ipv4(uint8_t* header, const Ipv4Fields& fields) {
   store_be(header + 10, internet_checksum({header, kIpv4Bytes}));
 }
 
+void rewrite_ipv4_word(uint8_t* header, size_t offset, uint16_t word) {
+  uint32_t sum = (load_be<uint16_t>(header + 10) ^ 0xffffU) +
+                 (load_be<uint16_t>(header + offset) ^ 0xffffU) + word;
+  while (sum > 0xffff) sum = (sum & 0xffff) + (sum >> 16);
+  store_be(header + offset, word);
+  store_be(header + 10, static_cast<uint16_t>(~sum));
+}
+
 uint16_t internet_checksum(ConstBytes bytes) {
   uint64_t sum = bytes.size() % 2 != 0 ? bytes.back() : 0;
   for (size_t at = 0; at + 1 < bytes.size(); at += 2) sum += load<uint16_t>(&bytes[at]);

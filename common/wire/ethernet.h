@@ -10,6 +10,7 @@
 namespace weir {
 
 inline constexpr size_t kEthernetBytes = 14;
+inline constexpr size_t kLeastFrameBytes = 60;
 inline constexpr size_t kVlanBytes = 4;
 inline constexpr size_t kIpv4Bytes = 20;
 inline constexpr uint16_t kEtherTypeIpv4 = 0x0800;
@@ -19,6 +20,7 @@ inline constexpr uint16_t kEtherTypeVlan = 0x8100;
 inline constexpr uint8_t kEcnMask = 3;
 inline constexpr uint8_t kEcnCapable = 2;
 inline constexpr uint8_t kProtocolIcmp = 1;
+inline constexpr uint8_t kProtocolTcp = 6;
 inline constexpr uint8_t kProtocolUdp = 17;
 
 constexpr size_t largest_frame(size_t mtu) { return kEthernetBytes + kVlanBytes + mtu; }
@@ -57,6 +59,9 @@ struct Ipv4Fields {
   size_t payload_bytes;
 };
 void write_ipv4(uint8_t* header, const Ipv4Fields& fields);
+
+// The checksum is adjusted (RFC 1624) and not made afresh, so a damaged header stays damaged.
+void rewrite_ipv4_word(uint8_t* header, size_t offset, uint16_t word);
 
 // RFC 1071. Zero over bytes that hold their right checksum.
 uint16_t internet_checksum(ConstBytes bytes);

@@ -8,7 +8,6 @@ namespace {
 
 constexpr Mac kPauseAddress{{0x01, 0x80, 0xc2, 0, 0, 0x01}};
 constexpr uint16_t kPriorityPause = 0x0101;
-constexpr size_t kLeastFrameBytes = 60;
 constexpr uint64_t kNominalBitsPerSecond = 10'000'000'000;
 constexpr Duration kWatchdogTime = std::chrono::seconds(1);
 

@@ -5,9 +5,6 @@
 namespace weir {
 namespace {
 
-// Real RoCE NICs also send from these.
-constexpr uint16_t kControlSourcePort = 49152;
-constexpr uint16_t kFirstLaneSourcePort = 49153;
 // All that lies between the IP header and the payload.
 constexpr size_t kTransportBytes = kUdpBytes + kBthBytes + kHeaderBytes;
 constexpr size_t kLongestHeadBytes = kEthernetBytes + kVlanBytes + kIpv4Bytes + kTransportBytes;
@@ -15,6 +12,10 @@ constexpr std::array<uint8_t, 3> kZeros{};
 
 ConstBytes pad_for(size_t payload_bytes) {
   return {kZeros.data(), (4 - (kHeaderBytes + payload_bytes) % 4) % 4};
+}
+
+uint16_t flow_of(const Header& header) {
+  return header.kind == Kind::kControl ? kControlFlow : flow_of_lane(header.lane);
 }
 
 struct Head {
@@ -34,9 +35,7 @@ Head write_head(uint8_t* frame, const Route& route, const Envelope& envelope,
 
   write_ethernet(frame, ethernet);
   write_ipv4(ip, {route.local.ip, route.remote.ip, kProtocolUdp, service, udp_bytes});
-  store_be(udp, header.kind == Kind::kControl
-                    ? kControlSourcePort
-                    : static_cast<uint16_t>(kFirstLaneSourcePort + header.lane));
+  store_be(udp, flow_of(header));
   store_be(udp + 2, route.udp_port);
   store_be(udp + 4, static_cast<uint16_t>(udp_bytes));
   store_be<uint16_t>(udp + 6, 0);
@@ -73,7 +72,7 @@ void send_frame(Ports& ports, const Route& route, const Envelope& envelope, Cons
   uint8_t* const body = frame.data() + head.size;
   const uint32_t icrc = extend_crc(extend_crc_copying(head.crc, payload, body), pad);
   frame.narrow(0, head.size + payload.size() + write_tail(body + payload.size(), pad, icrc));
-  ports.send(route.port, std::move(frame));
+  ports.send(route.port_for(flow_of(envelope.header)), std::move(frame));
 }
 
 void send_frame(Ports& ports, const Route& route, const Envelope& envelope,
@@ -84,8 +83,8 @@ void send_frame(Ports& ports, const Route& route, const Envelope& envelope,
   const Head head = write_head(head_bytes.data(), route, envelope, size);
   const size_t tail_size =
       write_tail(tail_bytes.data(), pad_for(size), payload.crc.after(head.crc));
-  ports.send_shared(route.port, {head_bytes.data(), head.size}, payload.packet,
-                    {tail_bytes.data(), tail_size});
+  ports.send_shared(route.port_for(flow_of(envelope.header)), {head_bytes.data(), head.size},
+                    payload.packet, {tail_bytes.data(), tail_size});
 }
 
 }  // namespace weir

@@ -5,18 +5,32 @@
 
 #include "common/packet/core.h"
 #include "common/wire/crc.h"
+#include "common/wire/flow.h"
 #include "common/wire/header.h"
 
 namespace weir {
 
+class PortChooser {
+ public:
+  virtual ~PortChooser() = default;
+
+  // Empty if it knows no way.
+  virtual std::optional<PortId> port_to(Ipv4 peer, uint16_t flow) const = 0;
+};
+
 // All that a frame needs to reach one queue pair of one peer.
 struct Route {
-  PortId port{};
+  PortId port{};  // unless the chooser knows better
   Address local;
   Address remote;
   std::optional<uint16_t> vlan;
   uint16_t udp_port = kRoceUdpPort;
   QueuePair queue_pair = kControlQueuePair;
+  const PortChooser* chooser = nullptr;
+
+  PortId port_for(uint16_t flow) const {
+    return chooser == nullptr ? port : chooser->port_to(remote.ip, flow).value_or(port);
+  }
 };
 
 // The BTH's fields that change from frame to frame, and the Weir header.

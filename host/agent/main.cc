@@ -3,6 +3,7 @@
 #include <random>
 
 #include "common/dpdk/daemon.h"
+#include "common/dpdk/link_status.h"
 #include "common/dpdk/pool_status.h"
 #include "host/agent/clients.h"
 
@@ -49,6 +50,7 @@ void serve(const DaemonOptions& options) {
   HostCore core(options.fabric, *self, fresh_seed(), daemon.ports());
   Clients clients(options.dir.agent_socket(self->name), core, daemon.poller());
   daemon.run(core, clients, [&](nlohmann::json& status) {
+    describe_links(status, core.links());
     describe_pool(status, core.pool(), core.jobs());
     describe_traffic(status, core.traffic());
     status["clients"] = nlohmann::json::array();

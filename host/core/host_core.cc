@@ -11,14 +11,15 @@ size_t place_of(QueuePair queue_pair) { return index_of(queue_pair) / kQueuePair
 
 }  // namespace
 
-HostCore::HostCore(const Fabric& fabric, const Host& self, uint64_t seed, Ports& ports)
+HostCore::HostCore(const Fabric& fabric, const Topology& topology, const Host& self, uint64_t seed,
+                   Ports& ports)
     : fabric_(fabric),
-      state_{{fabric, self, ports},
+      state_{{fabric, topology, self, ports},
              {.host = self.name,
               .controller = fabric.title_of(fabric.controller()),
               .mtu = fabric.mtu},
              Pool(fabric.pool_slots(self))},
-      endpoint_(self.address, fabric.udp_port, state_.network),
+      endpoint_(self.address, fabric.udp_port, state_.network, state_.network.chooser()),
       random_(seed) {
   state_.uplink.route = state_.network.route_to(fabric.controller().address);
   if (fabric.controller().name == self.name) {
@@ -54,8 +55,7 @@ void HostCore::receive_frame(PortId port, Packet frame, Time now) {
   Counters& counters = state_.network.counters();
   const auto ethernet = parse_ethernet(frame.bytes());
   if (!ethernet) return counters.drop(Drop::kMalformed);
-  if (ethernet->type == kEtherTypeMacControl)
-    return state_.network.receive_pause(port, *ethernet, frame.bytes(), now);
+  if (state_.network.take_link_frame(port, *ethernet, frame.bytes(), now)) return;
   if (!endpoint_.is_addressed(*ethernet, frame.bytes())) return counters.drop(Drop::kNotForUs);
   auto message = endpoint_.accept(port, *ethernet, std::move(frame));
   if (!message) return;
@@ -92,8 +92,8 @@ Time HostCore::transmit(Time now) {
 
   const uint32_t committed = state_.pool.committed();
   const Time next_tick = controller_ ? controller_->tick(now) : kNever;
-  const Time pause_ends = state_.network.advance(now);
-  const Time deadline = std::min({next_tick, pause_ends, transmit_for_members(now)});
+  const Time for_links = state_.network.advance(now);
+  const Time deadline = std::min({next_tick, for_links, transmit_for_members(now)});
   // Ranks have yet to hear what the looped frames brought, and a root may wait for freed slots.
   const bool has_more = arrivals > 0 || !looped.empty() || state_.pool.committed() != committed;
   return has_more ? now : deadline;

@@ -22,7 +22,12 @@ struct JoinRequest {
 class HostCore final : public Core {
  public:
   // `seed` must differ from one start of an agent to the next: its members' tokens come from it.
-  HostCore(const Fabric& fabric, const Host& self, uint64_t seed, Ports& ports);
+  // The fabric must outlast the core.
+  HostCore(const Fabric& fabric, const Host& self, uint64_t seed, Ports& ports)
+      : HostCore(fabric, Topology(fabric), self, seed, ports) {}
+  // Many cores in one process can share what their copies of one topology have in common.
+  HostCore(const Fabric& fabric, const Topology& topology, const Host& self, uint64_t seed,
+           Ports& ports);
 
   // The member stays valid until its `close`.
   Member& join(const JoinRequest& request, Time now);
@@ -30,6 +35,11 @@ class HostCore final : public Core {
   void receive(PortId port, std::span<Packet> frames, Time now) override;
   Time transmit(Time now) override;
 
+  Route route_to(const Address& peer, QueuePair queue_pair = kControlQueuePair) const {
+    return state_.network.route_to(peer, queue_pair);
+  }
+
+  const LinkMonitor& links() const { return state_.network.links(); }
   size_t member_count() const { return members_.size(); }
   const Pool& pool() const { return state_.pool; }
   const Traffic& traffic() const { return state_.traffic; }
@@ -43,7 +53,7 @@ class HostCore final : public Core {
   void receive_control(const Message& message, Time now);
   Time transmit_for_members(Time now);
 
-  Fabric fabric_;
+  const Fabric& fabric_;
   HostState state_;
   Endpoint endpoint_;
   std::optional<Controller> controller_;

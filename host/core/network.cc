@@ -2,41 +2,44 @@
 
 namespace weir {
 
-Network::Network(const Fabric& fabric, const Host& self, Ports& ports)
+Network::Network(const Fabric& fabric, const Topology& topology, const Host& self, Ports& ports)
     : ports_(ports),
       counters_(ports.counters()),
-      address_(self.address),
-      udp_port_(fabric.udp_port),
-      loopback_(static_cast<PortId>(ports.count())),
-      neighbours_{{self.address.ip, loopback_}} {
-  uint16_t port = 0;
-  for (const auto [link, side] : fabric.attachments(self.name)) {
-    if (const Host* const peer = fabric.find_host(fabric.links[link].ends[1 - side])) {
-      neighbours_[peer->address.ip] = PortId{port};
-    }
-    pauses_.emplace_back(fabric.links[link].model.bits_per_second, counters_);
-    ++port;
+      links_(topology, topology.node_of(self.address.ip).value(), ports),
+      router_(links_.topology(), links_.self(), fabric.udp_port),
+      loopback_(static_cast<PortId>(ports.count())) {
+  for (const DirectedLink& link : topology.graph().links_from(links_.self())) {
+    pauses_.emplace_back(fabric.links[link.link].model.bits_per_second, counters_);
   }
   while (pauses_.size() <= ports.count()) pauses_.emplace_back(0, counters_);
 }
 
-void Network::receive_pause(PortId port, const Ethernet& ethernet, ConstBytes frame, Time now) {
-  pauses_[index_of(port)].receive(ethernet, frame, now);
+bool Network::take_link_frame(PortId port, const Ethernet& ethernet, ConstBytes frame, Time now) {
+  if (port == loopback_) return false;
+  if (ethernet.type == kEtherTypeMacControl) {
+    pauses_[index_of(port)].receive(ethernet, frame, now);
+  } else if (is_hello(ethernet)) {
+    links_.receive(port, ethernet, frame);
+  } else {
+    links_.note_arrival(port);
+    return false;
+  }
+  return true;
 }
 
 Time Network::advance(Time now) {
-  Time deadline = kNever;
+  Time deadline = links_.transmit(now);
   for (PauseTimer& pause : pauses_) deadline = std::min(deadline, pause.advance(now));
   return deadline;
 }
 
 Route Network::route_to(const Address& peer, QueuePair queue_pair) const {
-  const auto neighbour = neighbours_.find(peer.ip);
-  return {.port = neighbour == neighbours_.end() ? PortId{} : neighbour->second,
-          .local = address_,
-          .remote = peer,
-          .udp_port = udp_port_,
-          .queue_pair = queue_pair};
+  Route route = router_.route_to(peer, queue_pair);
+  if (peer.ip == route.local.ip) {
+    route.port = loopback_;
+    route.chooser = nullptr;
+  }
+  return route;
 }
 
 // Most of the queue is left for headers, which do not ask.

@@ -3,12 +3,11 @@
 #pragma once
 
 #include <deque>
-#include <map>
 
 #include "common/base/fixed_queue.h"
-#include "common/fabric/fabric.h"
+#include "common/route/link_monitor.h"
+#include "common/route/router.h"
 #include "common/wire/pause.h"
-#include "common/wire/route.h"
 
 namespace weir {
 
@@ -16,12 +15,16 @@ inline constexpr size_t kLoopbackFrames = 256;
 
 class Network final : public Ports {
  public:
-  Network(const Fabric& fabric, const Host& self, Ports& ports);
+  Network(const Fabric& fabric, const Topology& topology, const Host& self, Ports& ports);
 
   Route route_to(const Address& peer, QueuePair queue_pair = kControlQueuePair) const;
 
-  void receive_pause(PortId port, const Ethernet& ethernet, ConstBytes frame, Time now);
-  // Ends the pauses that are over, and returns when the next one is.
+  const PortChooser* chooser() const { return router_.chooser(); }
+  const LinkMonitor& links() const { return links_; }
+
+  // Sees every frame, and takes those that concern only their link: pauses and hellos.
+  bool take_link_frame(PortId port, const Ethernet& ethernet, ConstBytes frame, Time now);
+  // Sends hellos, ends the pauses that are over, and returns when to call again.
   Time advance(Time now);
 
   PortId loopback() const { return loopback_; }
@@ -38,10 +41,9 @@ class Network final : public Ports {
  private:
   Ports& ports_;
   Counters& counters_;
-  Address address_;
-  uint16_t udp_port_;
+  LinkMonitor links_;
+  Router router_;
   PortId loopback_;
-  std::map<Ipv4, PortId> neighbours_;  // all others are behind the first port
   std::deque<PauseTimer> pauses_;
   FixedQueue<Packet> looped_frames_{kLoopbackFrames};
 };

@@ -1,10 +1,13 @@
 #include "switch/core/switch_core.h"
 
 namespace weir {
-SwitchCore::SwitchCore(const Fabric& fabric, const Switch& self, Ports& ports)
+SwitchCore::SwitchCore(const Fabric& fabric, const Topology& topology, const Switch& self,
+                       Ports& ports)
     : ports_(fabric, self, ports),
-      endpoint_(self.address, fabric.udp_port, ports_),
-      bridge_(ports_),
+      links_(topology, topology.node_of(self.address.ip).value(), ports),
+      router_(links_.topology(), links_.self(), fabric.udp_port),
+      endpoint_(self.address, fabric.udp_port, ports_, router_.chooser()),
+      forwarder_(links_, router_, ports_),
       jobs_(fabric, self, ports_),
       controller_(controller_config(fabric, self), &jobs_, ports_) {}
 
@@ -17,10 +20,12 @@ void SwitchCore::receive_frame(PortId port, Packet frame, Time now) {
   if (!ethernet) return ports_.counters().drop(Drop::kMalformed);
   if (ethernet->type == kEtherTypeMacControl)
     return ports_.receive_pause(port, *ethernet, frame.bytes(), now);
-  bridge_.learn(ethernet->source, port);
+  if (is_hello(*ethernet)) return links_.receive(port, *ethernet, frame.bytes());
+  links_.note_arrival(port);
   if (!endpoint_.is_addressed(*ethernet, frame.bytes())) {
-    return bridge_.forward(port, *ethernet, std::move(frame));
+    return forwarder_.forward(port, *ethernet, std::move(frame));
   }
+  forwarder_.overhear(port, *ethernet);
   auto message = endpoint_.accept(port, *ethernet, std::move(frame));
   if (!message) return;
   if (message->envelope.header.kind != Kind::kControl) return jobs_.receive(*message, now);
@@ -30,9 +35,11 @@ void SwitchCore::receive_frame(PortId port, Packet frame, Time now) {
 }
 
 Time SwitchCore::transmit(Time now) {
+  const Time next_hello = links_.transmit(now);
+  forwarder_.follow_topology();
   const Time next_tick = controller_.tick(now);
   const Time for_queues = ports_.transmit(now);
-  return std::min({next_tick, for_queues, jobs_.transmit(now)});
+  return std::min({next_hello, next_tick, for_queues, jobs_.transmit(now)});
 }
 
 }  // namespace weir

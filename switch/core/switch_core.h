@@ -5,17 +5,25 @@
 #include "common/fabric/fabric.h"
 #include "common/wire/endpoint.h"
 #include "switch/core/job_table.h"
-#include "switch/forward/bridge.h"
+#include "switch/forward/forwarder.h"
 
 namespace weir {
 
 class SwitchCore final : public Core {
  public:
-  SwitchCore(const Fabric& fabric, const Switch& self, Ports& ports);
+  SwitchCore(const Fabric& fabric, const Switch& self, Ports& ports)
+      : SwitchCore(fabric, Topology(fabric), self, ports) {}
+  // Many cores in one process can share what their copies of one topology have in common.
+  SwitchCore(const Fabric& fabric, const Topology& topology, const Switch& self, Ports& ports);
 
   void receive(PortId port, std::span<Packet> frames, Time now) override;
   Time transmit(Time now) override;
 
+  Route route_to(const Address& peer, QueuePair queue_pair = kControlQueuePair) const {
+    return router_.route_to(peer, queue_pair);
+  }
+
+  const LinkMonitor& links() const { return links_; }
   const Pool& pool() const { return jobs_.pool(); }
   uint64_t buffered_bytes() const { return ports_.queued_bytes(); }
   size_t buffered_frames() const { return ports_.queued_frames(); }
@@ -26,8 +34,10 @@ class SwitchCore final : public Core {
   void receive_frame(PortId port, Packet frame, Time now);
 
   QueuedPorts ports_;
+  LinkMonitor links_;
+  Router router_;
   Endpoint endpoint_;
-  Bridge bridge_;
+  Forwarder forwarder_;
   JobTable jobs_;
   Controller controller_;
 };

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/dpdk/daemon.h"
+#include "common/dpdk/link_status.h"
 #include "common/dpdk/pool_status.h"
 #include "switch/core/switch_core.h"
 
@@ -22,6 +23,7 @@ void serve(const DaemonOptions& options) {
   SwitchCore core(options.fabric, *self, daemon.ports());
   Service nothing_else;
   daemon.run(core, nothing_else, [&](nlohmann::json& status) {
+    describe_links(status, core.links());
     describe_pool(status, core.pool(), core.jobs());
     status["buffered_bytes"] = core.buffered_bytes();
   });

@@ -15,7 +15,10 @@ bool is_link_local(const Mac& mac) {
 
 }  // namespace
 
-Bridge::Bridge(QueuedPorts& ports) : ports_(ports), stations_(size_t{1} << kTableBits) {}
+Bridge::Bridge(QueuedPorts& ports)
+    : ports_(ports), roles_(ports.count()), stations_(size_t{1} << kTableBits) {}
+
+void Bridge::forget_stations() { std::ranges::fill(stations_, Station{}); }
 
 Bridge::Station& Bridge::station_for(const Mac& mac) {
   uint64_t key = 0;
@@ -28,6 +31,8 @@ void Bridge::learn(const Mac& source, PortId port) {
 }
 
 void Bridge::forward(PortId from, const Ethernet& ethernet, Packet frame) {
+  if (!roles_[index_of(from)].listens) return ports_.counters().drop(Drop::kNoRoute);
+  learn(ethernet.source, from);
   const Station& station = station_for(ethernet.destination);
   const bool known = station.known && station.mac == ethernet.destination;
   if (is_link_local(ethernet.destination) || ports_.count() == 1 ||
@@ -44,7 +49,7 @@ void Bridge::forward(PortId from, const Ethernet& ethernet, Packet frame) {
 
 void Bridge::flood(PortId from, ConstBytes frame) {
   for (size_t index = 0; index < ports_.count(); ++index) {
-    if (index == index_of(from)) continue;
+    if (index == index_of(from) || !roles_[index].floods) continue;
     if (Packet copy = copy_to_packet(ports_.buffers(), frame)) {
       ports_.forward(from, static_cast<PortId>(index), std::move(copy));
     } else {

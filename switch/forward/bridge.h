@@ -1,4 +1,4 @@
-// A learning bridge for the frames that are not for the switch itself.
+// A learning bridge for the frames that are not routed.
 #pragma once
 
 #include <vector>
@@ -9,7 +9,15 @@ namespace weir {
 
 class Bridge {
  public:
+  struct Role {
+    bool floods = true;
+    bool listens = true;
+  };
+
   explicit Bridge(QueuedPorts& ports);
+
+  void set_role(PortId port, Role role) { roles_[index_of(port)] = role; }
+  void forget_stations();
 
   void learn(const Mac& source, PortId port);
   void forward(PortId from, const Ethernet& ethernet, Packet frame);
@@ -25,6 +33,7 @@ class Bridge {
   void flood(PortId from, ConstBytes frame);
 
   QueuedPorts& ports_;
+  std::vector<Role> roles_;
   // Direct-mapped: a collision forgets a station, which costs a flood and no memory.
   std::vector<Station> stations_;
 };

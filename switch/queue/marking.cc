@@ -11,16 +11,13 @@ size_t ip_offset(ConstBytes frame) {
   return has_one ? ethernet->size() : 0;
 }
 
-// The checksum is adjusted (RFC 1624) and not made afresh, so a damaged header stays damaged.
 bool mark(Bytes frame) {
   const size_t offset = ip_offset(frame);
   if (offset == 0) return false;
   uint8_t* const ip = &frame[offset];
-  const unsigned rise = kEcnMask - (ip[1] & kEcnMask);
-  if (rise == 0 || rise == kEcnMask) return false;
-  ip[1] |= kEcnMask;
-  const uint32_t sum = static_cast<uint16_t>(~load_be<uint16_t>(ip + 10)) + rise;
-  store_be(ip + 10, static_cast<uint16_t>(~(sum + (sum >> 16))));
+  const unsigned ecn = ip[1] & kEcnMask;
+  if (ecn == 0 || ecn == kEcnMask) return false;
+  rewrite_ipv4_word(ip, 0, load_be<uint16_t>(ip) | kEcnMask);
   return true;
 }
 

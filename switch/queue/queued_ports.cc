@@ -118,6 +118,14 @@ void QueuedPorts::drain(PortId port) {
   }
 }
 
+void QueuedPorts::discard(PortId port) {
+  Egress& egress = states_[index_of(port)].egress;
+  while (const auto queue = egress.choose(false)) {
+    release(*queue, egress.pop(*queue));
+    counters_.drop(Drop::kLinkDown);
+  }
+}
+
 void QueuedPorts::release(Queue queue, const Waiting& waiting) {
   queued_bytes_ -= waiting.frame.size();
   --queued_frames_;

@@ -24,6 +24,9 @@ class QueuedPorts final : public Ports {
   void forward(PortId from, PortId to, Packet frame);
   void receive_pause(PortId port, const Ethernet& ethernet, ConstBytes frame, Time now);
 
+  // Drops what waits for a dead link, which would otherwise keep its senders paused.
+  void discard(PortId port);
+
   // Sends what has room, pauses and resumes peers, and returns the next deadline.
   Time transmit(Time now);
 

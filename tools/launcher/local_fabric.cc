@@ -8,6 +8,7 @@ namespace weir {
 namespace {
 
 constexpr Duration kStartTime = std::chrono::seconds(30);
+constexpr Duration kRoutingTime = std::chrono::seconds(2);
 constexpr Duration kStopTime = std::chrono::seconds(3);
 constexpr Duration kLookInterval = std::chrono::milliseconds(5);
 constexpr Duration kAnswerTime = std::chrono::milliseconds(200);
@@ -29,6 +30,7 @@ void LocalFabric::start() {
   const std::vector<std::string> nodes = workspace_.fabric().node_names();
   for (const std::string& node : nodes) start_node(node, false);
   for (const std::string& node : nodes) wait_until_ready(node);
+  wait_for_routes();
 }
 
 void LocalFabric::restart(const std::string& node) {
@@ -41,6 +43,7 @@ void LocalFabric::restart(const std::string& node) {
   notice_deaths();
   start_node(node, true);
   wait_until_ready(node);
+  wait_for_routes();
 }
 
 void LocalFabric::start_node(const std::string& node, bool is_restart) {
@@ -81,6 +84,29 @@ void LocalFabric::wait_until_ready(const std::string& node) {
                   format_status(fabric_status(workspace_.dir(), workspace_.fabric())));
     }
     supervisor_.pause(kLookInterval);
+  }
+}
+
+bool LocalFabric::knows_routes(const std::string& node) const {
+  const auto status = node_status(workspace_.dir(), node, kAnswerTime);
+  const auto is_awaited = [&](const Json& port) {
+    return !port.value("heard", true) && is_running(port["peer"]);
+  };
+  const auto should_be_up = [&](const Json& link) {
+    return is_running(link["ends"][0]) && is_running(link["ends"][1]);
+  };
+  return status && std::ranges::none_of(status->at("ports"), is_awaited) &&
+         std::ranges::none_of(status->at("links_down"), should_be_up);
+}
+
+// So that the first job is planned on all links. One that loses everything is not waited for long.
+void LocalFabric::wait_for_routes() {
+  const Time deadline = monotonic_now() + kRoutingTime;
+  for (const auto& [node, pid] : pids_) {
+    while (!supervisor_.interruption() && monotonic_now() < deadline && is_running(node) &&
+           !knows_routes(node)) {
+      supervisor_.pause(kLookInterval);
+    }
   }
 }
 

@@ -28,6 +28,8 @@ class LocalFabric {
   bool is_running(const std::string& node) const;
   bool is_ready(const std::string& node) const;
   void wait_until_ready(const std::string& node);
+  bool knows_routes(const std::string& node) const;
+  void wait_for_routes();
 
   Supervisor& supervisor_;
   const Workspace& workspace_;

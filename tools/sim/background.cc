@@ -27,14 +27,6 @@ Frame make_datagram(const Address& from, const Address& to, std::array<uint16_t,
   return frame;
 }
 
-// The link that ends at the peer, or else the host's only one.
-size_t port_towards(const Fabric& fabric, const std::vector<Attachment>& ports, const Host& peer) {
-  for (size_t port = 0; port < ports.size(); ++port) {
-    if (fabric.links[ports[port].link].ends[1 - ports[port].side] == peer.name) return port;
-  }
-  return 0;
-}
-
 void count_arrival(FlowState& state, size_t frame_bytes, Time now) {
   ++state.outcome.received_frames;
   if (now > state.end) return;
@@ -44,7 +36,7 @@ void count_arrival(FlowState& state, size_t frame_bytes, Time now) {
 }  // namespace
 
 Background::Background(const Fabric& fabric, const Host& self, std::deque<FlowState>& flows,
-                       Core& agent, Ports& ports)
+                       HostCore& agent, Ports& ports)
     : fabric_(fabric), agent_(agent), ports_(ports) {
   for (FlowState& state : flows) {
     if (state.flow.from == self.name) sources_.push_back(make_end(state, self, true));
@@ -56,7 +48,7 @@ Background::End Background::make_end(FlowState& state, const Host& self, bool is
   const Flow& flow = state.flow;
   const Host& peer = *fabric_.find_host(is_source ? flow.to : flow.from);
   const std::vector<Attachment> ports = fabric_.attachments(self.name);
-  const size_t port = port_towards(fabric_, ports, peer);
+  const size_t port = index_of(agent_.route_to(peer.address).port_for(state.number));
   const TrafficClass traffic =
       is_source ? class_for_data(fabric_.flow_control, !flow.is_lossless) : TrafficClass::kControl;
   End end{state, static_cast<PortId>(port),

@@ -2,6 +2,7 @@
 // the driver and the agent's core, and pass on all that is not theirs.
 //
 // A source is open-loop: it keeps its rate whatever is lost, and never makes up for a pause.
+// It also keeps the port by which it began.
 // A sink greets its source now and then. That is how switches learn where it is, and a source
 // waits for the first greeting as it would for ARP.
 #pragma once
@@ -9,6 +10,7 @@
 #include <deque>
 
 #include "common/wire/pause.h"
+#include "host/core/host_core.h"
 #include "tools/sim/scenario.h"
 
 namespace weir::sim {
@@ -24,7 +26,7 @@ struct FlowState {
 
 class Background final : public Core {
  public:
-  Background(const Fabric& fabric, const Host& self, std::deque<FlowState>& flows, Core& agent,
+  Background(const Fabric& fabric, const Host& self, std::deque<FlowState>& flows, HostCore& agent,
              Ports& ports);
 
   void receive(PortId port, std::span<Packet> frames, Time now) override;
@@ -46,7 +48,7 @@ class Background final : public Core {
   Time run_sink(End& sink, Time now);
 
   const Fabric& fabric_;
-  Core& agent_;
+  HostCore& agent_;
   Ports& ports_;
   Counters unreported_;  // the agent counts the same pauses
   std::vector<End> sources_;

@@ -29,13 +29,31 @@ void read_outages(const TomlSection& section, ScenarioFile& file) {
   }
 }
 
-size_t find_link(const TomlSection& section, const Fabric& fabric,
-                 const std::array<std::string, 2>& ends) {
+// All that join the two, or the one that `index` picks.
+std::vector<size_t> find_links(const TomlSection& section, const Fabric& fabric,
+                               const std::array<std::string, 2>& ends) {
+  std::vector<size_t> links;
   for (const auto [link, side] : fabric.attachments(ends[0])) {
-    if (fabric.links[link].ends[1 - side] == ends[1]) return link;
+    if (fabric.links[link].ends[1 - side] == ends[1]) links.push_back(link);
   }
   if (ends[1] == kOutside) section.fail("link", "`link` must name both of its ends");
-  section.fail("link", fmt::format("no link joins '{}' and '{}'", ends[0], ends[1]));
+  if (links.empty())
+    section.fail("link", fmt::format("no link joins '{}' and '{}'", ends[0], ends[1]));
+  if (!section.has("index")) return links;
+  size_t index = 0;
+  section.read_integer("index", index, 0, std::ssize(links) - 1);
+  return {links[index]};
+}
+
+void add_link_fault(const TomlSection& section, const LinkFault& fault, ScenarioFile& file) {
+  for (const LinkFault& other : file.link_faults) {
+    if (other.link != fault.link || !overlap({fault.start, fault.stop}, {other.start, other.stop}))
+      continue;
+    const auto& ends = file.fabric.links[fault.link].ends;
+    section.fail("start", fmt::format("the link from '{}' to '{}' has another fault at that time",
+                                      ends[0], ends[1]));
+  }
+  file.link_faults.push_back(fault);
 }
 
 void read_link_faults(const TomlSection& section, LinkFault fault, ScenarioFile& file) {
@@ -43,23 +61,20 @@ void read_link_faults(const TomlSection& section, LinkFault fault, ScenarioFile&
   fault.start = period.start;
   fault.stop = period.stop;
   for (const auto& ends : read_link_ends(section, "link", file.fabric)) {
-    fault.link = find_link(section, file.fabric, ends);
-    for (const LinkFault& other : file.link_faults) {
-      if (other.link != fault.link || !overlap(period, {other.start, other.stop})) continue;
-      section.fail("start", fmt::format("the link from '{}' to '{}' has another fault at that time",
-                                        ends[0], ends[1]));
+    for (const size_t link : find_links(section, file.fabric, ends)) {
+      fault.link = link;
+      add_link_fault(section, fault, file);
     }
-    file.link_faults.push_back(fault);
   }
 }
 
 void read_link_down(const TomlSection& section, ScenarioFile& file) {
-  section.allow_only({"kind", "start", "stop", "link"});
+  section.allow_only({"kind", "start", "stop", "link", "index"});
   read_link_faults(section, {.is_down = true}, file);
 }
 
 void read_link_loss(const TomlSection& section, ScenarioFile& file) {
-  section.allow_only({"kind", "start", "stop", "link", "loss", "burst"});
+  section.allow_only({"kind", "start", "stop", "link", "index", "loss", "burst"});
   LinkFault fault;
   section.require("loss");
   section.read("loss", fault.loss, parse_probability);
@@ -92,7 +107,8 @@ void read_death(const TomlSection& section, ScenarioFile& file) {
 }  // namespace
 
 void read_fault(const TomlSection& section, ScenarioFile& file) {
-  section.allow_only({"kind", "start", "stop", "node", "link", "loss", "burst", "job", "rank"});
+  section.allow_only(
+      {"kind", "start", "stop", "node", "link", "index", "loss", "burst", "job", "rank"});
   FaultKind kind{};
   section.require("kind");
   section.read_choice("kind", kind, kFaultNames);

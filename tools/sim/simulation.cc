@@ -20,6 +20,7 @@ struct Machine {
   std::string name;
   std::unique_ptr<Node> node;
   Meddler meddler;
+  std::unique_ptr<Fabric> believed;  // by a host that was started with another file
   std::unique_ptr<SwitchCore> switch_core;
   std::unique_ptr<HostCore> host_core;
   std::vector<Application*> applications;
@@ -40,6 +41,7 @@ class Simulation {
       : scenario_(scenario),
         progress_(progress),
         fabric_(scenario.fabric),
+        topology_(fabric_),
         seeds_(fabric_.seed),
         link_ends_(fabric_.links.size()) {
     if (scenario.records) outcome_.timeline.links.resize(fabric_.links.size());
@@ -51,6 +53,11 @@ class Simulation {
     for (const JobScript& job : scenario.jobs) add_job(job);
     schedule_all(scenario.outages, &Outage::from);
     schedule_all(scenario.link_faults, &LinkFault::start);
+    if (!topology_.graph().is_routed()) return;
+    // Hellos start with nothing to wake their senders.
+    for (auto& [name, machine] : machines_) {
+      events_.at(Time(), [node = machine.node.get()] { node->run(); });
+    }
   }
 
   Outcome run() {
@@ -144,15 +151,17 @@ class Simulation {
   void boot(Machine& machine) {
     if (machine.name == fabric_.controller().name) results_.forget_sent();
     if (const Switch* const self = fabric_.find_switch(machine.name)) {
-      machine.switch_core = std::make_unique<SwitchCore>(fabric_, *self, *machine.node);
+      machine.switch_core = std::make_unique<SwitchCore>(fabric_, topology_, *self, *machine.node);
       machine.node->set_core(machine.switch_core.get());
       return;
     }
-    Fabric believed = fabric_;
-    if (scenario_.host_mtus.contains(machine.name))
-      believed.mtu = scenario_.host_mtus.at(machine.name);
-    machine.host_core = std::make_unique<HostCore>(believed, *believed.find_host(machine.name),
-                                                   seeds_.next(), *machine.node);
+    if (scenario_.host_mtus.contains(machine.name)) {
+      machine.believed = std::make_unique<Fabric>(fabric_);
+      machine.believed->mtu = scenario_.host_mtus.at(machine.name);
+    }
+    const Fabric& believed = machine.believed ? *machine.believed : fabric_;
+    machine.host_core = std::make_unique<HostCore>(
+        believed, topology_, *believed.find_host(machine.name), seeds_.next(), *machine.node);
     machine.node->set_core(machine.host_core.get());
     const auto ends_here = [&](const Flow& flow) {
       return flow.from == machine.name || flow.to == machine.name;
@@ -281,6 +290,7 @@ class Simulation {
   const Scenario& scenario_;
   const Progress& progress_;
   const Fabric& fabric_;
+  Topology topology_;
   Random seeds_;
   Events events_;
   ResultChecker results_;

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <vector>
 
 #include "common/base/rank.h"
@@ -44,8 +45,9 @@ std::string describe_drops(const Json& drops) {
 std::string describe_links(const Json& ports) {
   std::vector<std::string> down;
   for (const Json& port : ports) {
-    if (port["up"] == true) continue;
+    if (port["up"] == true && port.value("heard", true)) continue;
     down.push_back(port["peer"]);
+    if (port["up"] == true) down.back() += " (silent)";
     if (port.contains("error")) {
       const std::string error = port["error"];
       down.back() += fmt::format(" ({})", error.substr(0, error.find(';')));
@@ -100,6 +102,21 @@ std::string format_unless_empty(const std::vector<Row>& rows) {
   return rows.size() > 1 ? fmt::format("\n{}", format_table(rows)) : "";
 }
 
+// Nodes on two sides of a break know of different links.
+std::vector<Row> down_link_rows(const Json& status) {
+  std::map<size_t, Row> links;
+  for (const char* group : {"switches", "hosts"}) {
+    for (const Json& node : status[group]) {
+      for (const Json& link : node.value("links_down", Json::array())) {
+        links[link["link"]] = {link["link"].dump(), link["ends"][0], link["ends"][1]};
+      }
+    }
+  }
+  std::vector<Row> rows{{"link down", "between", "and"}};
+  for (const auto& [number, row] : links) rows.push_back(row);
+  return rows;
+}
+
 Row job_row(const std::string& node, const Json& job) {
   const std::vector<Rank> waiting_for = job["waiting_for"];
   const std::string plan = job.contains("plan") ? describe_plan(node, job["plan"]) : "-";
@@ -127,7 +144,8 @@ std::string format_status(const Json& status) {
       for (const Json& job : node.value("jobs", Json::array())) jobs.push_back(job_row(name, job));
     }
   }
-  return format_table(nodes) + format_unless_empty(paths) + format_unless_empty(jobs);
+  return format_table(nodes) + format_unless_empty(down_link_rows(status)) +
+         format_unless_empty(paths) + format_unless_empty(jobs);
 }
 
 }  // namespace weir

@@ -1,0 +1,141 @@
+#include "common/fabric/node_reader.h"
+
+#include <algorithm>
+
+#include "common/base/name.h"
+#include "common/base/rank.h"
+#include "common/base/units.h"
+#include "common/fabric/fabric_file.h"
+#include "common/fabric/name_range.h"
+#include "common/wire/plan.h"
+
+namespace weir {
+namespace {
+
+using Names = std::vector<std::string>;
+
+constexpr size_t kMaxNodeNameBytes = 64;
+constexpr int64_t kMaxCpu = 1023;
+
+// A node's name becomes a file name, and an item in comma-separated lists.
+bool is_valid_node_name(std::string_view name) {
+  return is_valid_name(name) && name.size() <= kMaxNodeNameBytes && !name.starts_with('.') &&
+         !name.starts_with('-') && name.find_first_of("/, ") == std::string_view::npos;
+}
+
+uint64_t parse_buffer_size(std::string_view text) {
+  const uint64_t bytes = parse_size(text);
+  if (bytes < (uint64_t{64} << 10) || bytes > (uint64_t{1} << 30)) {
+    throw Error("'{}' is not from 64KiB to 1GiB", text);
+  }
+  return bytes;
+}
+
+Names switch_keys() { return {"pool", "window", "lanes", "buffer", "cpu", "polling"}; }
+Names host_keys() { return {"ranks", "pool", "cpu", "polling"}; }
+
+// A shorthand's levels have none of the keys that tell nodes apart.
+Names read_names(const TomlSection& section, Names keys) {
+  keys.insert(keys.begin(), {"name", "mac", "ip"});
+  section.allow_only(keys);
+  const std::string pattern = section.text("name").value_or("");
+  return section.blame("name", [&] { return expand_names(pattern); });
+}
+
+void read_node(const TomlSection& section, Node& node) {
+  section.read("pool", node.pool_bytes, parse_pool_size);
+  section.read("mac", node.address.mac, parse_mac);
+  section.read("ip", node.address.ip, parse_ipv4);
+  section.read_choice("polling", node.polling, kPollingNames);
+  if (section.has("cpu")) section.read_integer("cpu", node.cpu.emplace(), 0, kMaxCpu);
+}
+
+void read_switch(const TomlSection& section, Switch& node) {
+  read_node(section, node);
+  if (section.has("window"))
+    section.read_integer("window", node.window_chunks.emplace(), 1, kMaxWindowChunks);
+  section.read_integer("lanes", node.lanes, 1, kMaxSwitchLanes);
+  section.read("buffer", node.buffer_bytes, parse_buffer_size);
+}
+
+void read_host(const TomlSection& section, Host& node) {
+  read_node(section, node);
+  section.read_integer("ranks", node.ranks, 1, kMaxRanks);
+}
+
+}  // namespace
+
+void NodeReader::read_levels(const Shape& shape) {
+  for (const auto& [settings, names] : shape.switches) {
+    settings.allow_only(switch_keys());
+    for (const std::string& name : names) {
+      read_switch(settings, fabric_.add_switch(claim_name(settings, name)));
+    }
+  }
+  const auto& [settings, names] = shape.hosts;
+  settings.allow_only(host_keys());
+  for (const std::string& name : names) {
+    read_host(settings, fabric_.add_host(claim_name(settings, name)));
+  }
+  shaped_switches_ = fabric_.switches.size();
+  shaped_hosts_ = fabric_.hosts.size();
+}
+
+template <class T>
+T* NodeReader::find_shaped(const TomlSection& section, const std::string& name,
+                           std::span<T> shaped) {
+  const auto node = std::ranges::find(shaped, name, &T::name);
+  if (node == shaped.end()) return nullptr;
+  sections_.at(name) = section;
+  return &*node;
+}
+
+void NodeReader::read_switches(const TomlSection& section) {
+  for (const std::string& name : read_names(section, switch_keys())) {
+    Switch* const node =
+        find_shaped(section, name, std::span(fabric_.switches).first(shaped_switches_));
+    read_switch(section, node != nullptr ? *node : fabric_.add_switch(claim_name(section, name)));
+  }
+}
+
+void NodeReader::read_hosts(const TomlSection& section) {
+  for (const std::string& name : read_names(section, host_keys())) {
+    Host* const node = find_shaped(section, name, std::span(fabric_.hosts).first(shaped_hosts_));
+    read_host(section, node != nullptr ? *node : fabric_.add_host(claim_name(section, name)));
+  }
+}
+
+std::string NodeReader::claim_name(const TomlSection& section, std::string name) {
+  if (!is_valid_node_name(name)) {
+    section.fail("name", fmt::format("a node needs a `name` of 1 to {} bytes, with no space, "
+                                     "comma or slash, and no leading dot or dash",
+                                     kMaxNodeNameBytes));
+  }
+  if (!sections_.emplace(name, section).second) {
+    section.fail("name", fmt::format("two nodes are named '{}'", name));
+  }
+  if (sections_.size() > kMostNodes) {
+    section.fail("name", fmt::format("a fabric has at most {} nodes", kMostNodes));
+  }
+  return name;
+}
+
+void NodeReader::check_addresses() const {
+  std::map<std::string, std::string> owners;
+  const auto claim = [&](const Node& node, std::string_view key, const std::string& address) {
+    const auto [owner, is_new] = owners.emplace(address, node.name);
+    if (is_new) return;
+    // One of the two may have it by default.
+    section_of(section_of(node.name).has(key) ? node.name : owner->second)
+        .fail(key, fmt::format("'{}' and '{}' both have the address {}", owner->second, node.name,
+                               address));
+  };
+  const auto claim_both = [&](const Node& node) {
+    claim(node, "mac", to_string(node.address.mac));
+    claim(node, "ip", to_string(node.address.ip));
+  };
+  std::ranges::for_each(fabric_.switches, claim_both);
+  std::ranges::for_each(fabric_.hosts, claim_both);
+}
+
+}  // namespace weir

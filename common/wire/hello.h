@@ -1,0 +1,45 @@
+// The frame by which neighbours show that their link works, and pass on news of other links.
+// It never leaves its link.
+#pragma once
+
+#include <span>
+
+#include "common/packet/core.h"
+#include "common/wire/ethernet.h"
+
+namespace weir {
+
+// IEEE 802's first local experimental EtherType.
+inline constexpr uint16_t kEtherTypeHello = 0x88b5;
+// IEEE 802.1Q's nearest bridge, past which nothing is forwarded.
+inline constexpr Mac kHelloAddress{{0x01, 0x80, 0xc2, 0, 0, 0x0e}};
+
+// As many as fit in the least MTU.
+inline constexpr size_t kMostHelloRecords = 150;
+
+struct LinkRecord {
+  uint32_t end = 0;      // twice the link's number, plus its side
+  uint32_t changes = 0;  // odd while that end hears nothing
+
+  bool operator==(const LinkRecord&) const = default;
+};
+
+struct Hello {
+  uint32_t end = 0;     // the sender's
+  uint64_t digest = 0;  // of all the records that the sender holds
+  size_t count = 0;
+  std::array<LinkRecord, kMostHelloRecords> room;
+
+  std::span<const LinkRecord> records() const { return std::span(room).first(count); }
+};
+
+inline bool is_hello(const Ethernet& ethernet) {
+  return ethernet.type == kEtherTypeHello && ethernet.destination == kHelloAddress;
+}
+
+void send_hello(Ports& ports, PortId port, const Mac& source, const Hello& hello);
+
+// `body` follows the Ethernet header. Returns why it is no good, if so.
+std::optional<Drop> parse_hello(ConstBytes body, Hello& hello);
+
+}  // namespace weir
