@@ -16,8 +16,16 @@ if host_machine.cpu_family() == 'x86_64'
   endforeach
 endif
 
+# Static, because the shared libraries load LAPACK: see plan/linear_program.cc.
+clp = declare_dependency(dependencies: [
+  cpp.find_library('Clp', static: true),
+  cpp.find_library('CoinUtils', static: true),
+  cpp.find_library('bz2'),
+])
+
 protocol_dependencies = [
   base,
+  clp,
   dependency('libhwy', include_type: 'system'),
   dependency('tomlplusplus'),
   dependency('zlib', version: '>= 1.2.12'),
@@ -33,8 +41,10 @@ protocol = declare_dependency(
     'fabric/name_range.cc', 'fabric/node_names.cc', 'fabric/node_reader.cc',
     'fabric/parse_fabric.cc', 'fabric/shape.cc', 'fabric/toml_section.cc', 'fabric/wiring.cc',
     'packet/fault_injector.cc',
-    'plan/basic.cc', 'plan/footprint.cc', 'plan/forecast.cc', 'plan/network.cc', 'plan/planner.cc',
-    'plan/reserves.cc', 'plan/sharing.cc',
+    'plan/basic.cc', 'plan/board.cc', 'plan/footprint.cc', 'plan/forecast.cc', 'plan/headroom.cc',
+    'plan/linear_program.cc', 'plan/menu.cc', 'plan/network.cc', 'plan/planner.cc',
+    'plan/relaxation.cc', 'plan/reserves.cc', 'plan/search.cc', 'plan/shape.cc', 'plan/sharing.cc',
+    'plan/turns.cc', 'plan/variants.cc', 'plan/windows.cc',
     'pool/fair_share.cc', 'pool/pool.cc',
     'reduce/kernels.cc',
     'route/graph.cc', 'route/link_monitor.cc', 'route/link_records.cc', 'route/router.cc',

@@ -94,6 +94,17 @@ Tree flat_tree(const Demand& demand, NodeId root, uint16_t lanes) {
   return {{{root}}, std::vector<uint16_t>(demand.hosts.size()), lanes};
 }
 
+void add_lanes(Layout& layout, const Tree& tree, uint16_t lanes) {
+  const auto same = std::ranges::find_if(layout.trees, [&](const Tree& other) {
+    return other.vertices == tree.vertices && other.entries == tree.entries;
+  });
+  if (same != layout.trees.end()) {
+    same->lanes += lanes;
+  } else if (lanes > 0) {
+    layout.trees.push_back({tree.vertices, tree.entries, lanes});
+  }
+}
+
 std::vector<Rank> possible_roots(const Demand& demand, const Reserves& reserves) {
   std::vector<Rank> roots;
   std::set<NodeId> hosts;
@@ -102,7 +113,7 @@ std::vector<Rank> possible_roots(const Demand& demand, const Reserves& reserves)
     const bool is_willing =
         (rank < demand.can_be_root.size() && demand.can_be_root[rank]) ||
         (demand.current && std::ranges::binary_search(demand.current->agent_roots, rank));
-    if (is_willing && reserves.room_at(host) > 0 && hosts.insert(host).second) {
+    if (is_willing && reserves.room_at(demand, host) > 0 && hosts.insert(host).second) {
       roots.push_back(rank);
     }
   }
@@ -121,7 +132,7 @@ std::optional<Layout> in_agents(const Network& network, const Demand& demand,
   if (demand.aggregators == Aggregators::kSwitch) return {};
   std::vector<Rank> roots = possible_roots(demand, reserves);
   if (roots.empty()) return {};
-  if (demand.aggregators == Aggregators::kServer) roots.resize(1);
+  if (demand.aggregators == Aggregators::kServer) roots = {roots.front()};
   return Layout{{}, std::move(roots), agents_window(network.fabric(), demand)};
 }
 

@@ -23,6 +23,9 @@ constexpr bool may_use_switches(const Demand& demand) {
 
 Tree flat_tree(const Demand& demand, NodeId root, uint16_t lanes);
 
+// Joins them to an equal tree, if the layout has one.
+void add_lanes(Layout& layout, const Tree& tree, uint16_t lanes);
+
 // The ranks whose agents could each take a lane. `reserves` must not hold the job's own.
 std::vector<Rank> possible_roots(const Demand& demand, const Reserves& reserves);
 

@@ -9,6 +9,10 @@ namespace {
 // Keeps the rate of a job that never leaves its host finite.
 constexpr double kLeastHoldSeconds = 1e-6;
 
+// How often a chunk waits behind its own copies. Fitted to the simulator, which gives about 1 on
+// idle links and 2 on busy ones.
+constexpr double kWaits = 1.5;
+
 void add_stake(Footprint& footprint, NodeId node, double hold_seconds) {
   auto stake = std::ranges::lower_bound(footprint.stakes, node, {}, &Footprint::Stake::node);
   if (stake == footprint.stakes.end() || stake->node != node) {
@@ -67,7 +71,7 @@ void Tracer::trace_lane(const Demand& demand, const Tree& tree, Footprint& footp
   for (size_t index = tree.vertices.size() - 1; index > 0; --index) {
     join(tree.vertices[index].node, trips[index], tree.vertices[index].parent);
   }
-  const double hold_seconds = std::max(kLeastHoldSeconds, 2 * (trips[0] + finish_lane()));
+  const double hold_seconds = std::max(kLeastHoldSeconds, 2 * trips[0] + kWaits * finish_lane());
   footprint.hold_seconds = std::max(footprint.hold_seconds, hold_seconds);
   for (const Tree::Vertex& vertex : tree.vertices) add_stake(footprint, vertex.node, hold_seconds);
 }

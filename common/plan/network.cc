@@ -17,6 +17,21 @@ Wire wire_for(const LinkModel& given, double chunk_bits) {
           given.bits_per_second != 0};
 }
 
+template <class Owner>
+PoolLimits pool_limits(const Fabric& fabric, const Owner& node) {
+  constexpr uint32_t kTinyPoolSlots = 64;
+  PoolLimits limits{fabric.pool_slots(node)};
+  if (std::is_same_v<Owner, Switch>) {
+    limits.most_reserved = std::max(limits.slots / 2, kTinyPoolSlots);
+  }
+  for (const Tenant& tenant : fabric.tenants) {
+    if (!tenant.quota_bytes) continue;
+    limits.quotas[tenant.name] =
+        static_cast<uint32_t>(*tenant.quota_bytes / payload_bytes_for(fabric.mtu));
+  }
+  return limits;
+}
+
 }  // namespace
 
 Network::Network(const Fabric& fabric, const Topology& topology)
@@ -33,11 +48,11 @@ Network::Network(const Fabric& fabric, const Topology& topology)
   }
   for (const Switch& node : fabric.switches) {
     if (fabric.pool_slots(node) >= kSlotsPerReservedChunk) {
-      switches_with_pools_.push_back(static_cast<NodeId>(pool_slots_.size()));
+      switches_with_pools_.push_back(static_cast<NodeId>(pools_.size()));
     }
-    pool_slots_.push_back(fabric.pool_slots(node));
+    pools_.push_back(pool_limits(fabric, node));
   }
-  for (const Host& node : fabric.hosts) pool_slots_.push_back(fabric.pool_slots(node));
+  for (const Host& node : fabric.hosts) pools_.push_back(pool_limits(fabric, node));
 }
 
 }  // namespace weir::plan

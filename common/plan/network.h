@@ -1,6 +1,7 @@
 // A fabric as the planner sees it: what each link carries, and what each pool holds.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "common/fabric/fabric.h"
@@ -16,6 +17,18 @@ struct Wire {
   bool has_rate = false;  // or else the rate is only assumed
 };
 
+struct PoolLimits {
+  uint32_t slots = 0;
+  uint32_t most_reserved = UINT32_MAX;
+  std::optional<uint32_t> partitions;
+  std::map<std::string, uint32_t> quotas;
+
+  uint32_t most_slots(const std::string& tenant) const {
+    const auto quota = quotas.find(tenant);
+    return std::min(slots / partitions.value_or(1), quota == quotas.end() ? slots : quota->second);
+  }
+};
+
 class Network {
  public:
   Network(const Fabric& fabric, const Topology& topology);
@@ -29,7 +42,8 @@ class Network {
   const std::vector<Wire>& wires() const { return wires_; }
 
   const Switch& switch_at(NodeId node) const { return fabric_.switches[index_of(node)]; }
-  uint32_t pool_slots(NodeId node) const { return pool_slots_[index_of(node)]; }
+  const PoolLimits& pool(NodeId node) const { return pools_[index_of(node)]; }
+  uint32_t pool_slots(NodeId node) const { return pool(node).slots; }
 
   // In the file's order.
   const std::vector<NodeId>& switches_with_pools() const { return switches_with_pools_; }
@@ -39,7 +53,7 @@ class Network {
   Topology topology_;
   double chunk_bits_;
   std::vector<Wire> wires_;
-  std::vector<uint32_t> pool_slots_;
+  std::vector<PoolLimits> pools_;
   std::vector<NodeId> switches_with_pools_;
 };
 

@@ -1,12 +1,15 @@
 #include "common/plan/planner.h"
 
 #include "common/plan/forecast.h"
+#include "common/plan/search.h"
 
 namespace weir {
 namespace {
 
 plan::Layouts lay_out(const plan::Network& network, std::span<const Demand> demands) {
-  return plan::lay_out_on_first_switch(network, demands);
+  const Fabric& fabric = network.fabric();
+  const bool has_choice = fabric.policy != Policy::kSingle && fabric.switches.size() > 1;
+  return (has_choice ? plan::search_layouts : plan::lay_out_on_first_switch)(network, demands);
 }
 
 }  // namespace

@@ -1,6 +1,9 @@
 // The reserves that lanes take from pools, by the rule of common/pool.
 #pragma once
 
+#include <map>
+#include <string_view>
+
 #include "common/plan/layout.h"
 #include "common/plan/network.h"
 
@@ -9,23 +12,28 @@ namespace weir::plan {
 // The chunks that so many lanes reserve in all, once they have come one after another.
 uint32_t reserved_chunks(uint32_t pool_slots, uint32_t lanes);
 
-// How many more lanes each node admits.
+// How many more lanes each node admits. The demands must outlive it.
 class Reserves {
  public:
   explicit Reserves(const Network& network);
 
-  int room_at(NodeId node) const { return room_[index_of(node)]; }
+  int room_at(const Demand& demand, NodeId node) const;
+  bool has_room(const Demand& demand, const Tree& tree, int lanes) const;
 
   // False, with nothing taken, if a node lacks room.
   bool try_take(const Demand& demand, const Layout& layout);
-  void take(const Demand& demand, const Layout& layout) { add(demand, layout, -1); }
-  void give_back(const Demand& demand, const Layout& layout) { add(demand, layout, 1); }
+  void take(const Demand& demand, const Layout& layout) { add(demand, layout, 1); }
+  void give_back(const Demand& demand, const Layout& layout) { add(demand, layout, -1); }
 
  private:
-  // Returns the least room that it leaves.
-  int add(const Demand& demand, const Layout& layout, int sign);
+  // Returns whether all had room.
+  bool add(const Demand& demand, const Layout& layout, int sign);
+  bool add_at(const Demand& demand, NodeId node, int lanes);
 
+  const Network* network_;
   std::vector<int> room_;
+  // Kept only where a quota or a partition bounds the tenant.
+  std::map<std::pair<NodeId, std::string_view>, int> tenants_lanes_;
 };
 
 }  // namespace weir::plan

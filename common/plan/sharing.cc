@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "common/aggregate/slot_account.h"
 #include "common/plan/reserves.h"
@@ -10,6 +11,7 @@ namespace weir::plan {
 namespace {
 
 constexpr double kRounding = 1e-9;
+constexpr uint32_t kSlotsPerUnlentSlot = 16;
 
 void lower(Share& share, const Share& bound) {
   if (bound.bits_per_second < share.bits_per_second) share = bound;
@@ -79,41 +81,70 @@ void Sharing::share_pools() {
 
 // Every lane asks for its whole window. Which lanes have the larger reserves depends on the order
 // in which they came, so each counts with the mean.
-void Sharing::share_pool(NodeId node, std::span<const Borrower> borrowers) {
-  const auto lanes_of = [](std::span<const Borrower> some) {
-    uint32_t lanes = 0;
-    for (const Borrower& one : some) lanes += one.stake->lanes;
-    return lanes;
-  };
-  const uint32_t slots = network_.pool_slots(node);
+Sharing::Group Sharing::group_of(const PoolLimits& limits, std::span<const Borrower> borrowers,
+                                 double reserve_chunks) const {
   const uint32_t lanes = lanes_of(borrowers);
-  const double reserve_chunks = static_cast<double>(reserved_chunks(slots, lanes)) / lanes;
-  const auto reserve_of = [&](std::span<const Borrower> group) {
-    return static_cast<uint64_t>(reserve_chunks * kSlotsPerReservedChunk * lanes_of(group));
-  };
+  const uint32_t most = limits.most_slots(tenants_[borrowers[0].tenant].name);
+  Group group{borrowers};
+  group.reserve_chunks =
+      std::min(reserve_chunks, static_cast<double>(reserved_chunks(most, lanes)) / lanes);
+  group.reserve = static_cast<uint64_t>(group.reserve_chunks * kSlotsPerReservedChunk * lanes);
+  group.demand = group.reserve;
+  for (const Borrower& one : borrowers) {
+    group.demand += uint64_t{one.stake->lanes} * jobs_[one.job].window_chunks;
+  }
+  const uint32_t allowed = most - most / kSlotsPerUnlentSlot;
+  group.is_at_quota = most < limits.slots && group.demand > allowed;
+  if (group.is_at_quota) group.demand = allowed;
+  return group;
+}
 
+uint32_t Sharing::lanes_of(std::span<const Borrower> borrowers) {
+  uint32_t lanes = 0;
+  for (const Borrower& one : borrowers) lanes += one.stake->lanes;
+  return lanes;
+}
+
+void Sharing::share_pool(NodeId node, std::span<const Borrower> borrowers) {
+  const PoolLimits& limits = network_.pool(node);
+  const uint32_t lanes = lanes_of(borrowers);
+  const double reserve_chunks = static_cast<double>(reserved_chunks(limits.slots, lanes)) / lanes;
   groups_.clear();
   tenant_claims_.clear();
   for (auto first = borrowers.begin(); first != borrowers.end();) {
     const auto end = std::ranges::upper_bound(borrowers, first->tenant, {}, &Borrower::tenant);
-    uint64_t demand = reserve_of(groups_.emplace_back(first, end));
-    const Tenant& tenant = tenants_[first->tenant];
-    for (; first != end; ++first) {
-      demand += uint64_t{first->stake->lanes} * jobs_[first->job].window_chunks;
-    }
-    tenant_claims_.push_back({.demand = demand, .weight = tenant.weight});
+    groups_.push_back(group_of(limits, {first, end}, reserve_chunks));
+    tenant_claims_.push_back({groups_.back().demand, tenants_[first->tenant].weight});
+    first = end;
   }
-  const uint32_t never_lent = std::max(kSlotsPerReservedChunk, slots / 16);
-  share_fairly(slots - std::min(slots, never_lent), tenant_claims_);
+  const uint32_t never_lent =
+      limits.partitions ? 0 : std::max(kSlotsPerReservedChunk, limits.slots / kSlotsPerUnlentSlot);
+  share_between_tenants(limits.slots - std::min(limits.slots, never_lent));
   for (size_t index = 0; index < groups_.size(); ++index) {
+    const Group& group = groups_[index];
     const uint64_t share = tenant_claims_[index].share;
-    lend(groups_[index], share - std::min(share, reserve_of(groups_[index])), reserve_chunks,
-         {Bottleneck::Kind::kPool, node});
+    const bool is_quota = group.is_at_quota && share == group.demand;
+    lend(group, share - std::min(share, group.reserve),
+         {is_quota ? Bottleneck::Kind::kQuota : Bottleneck::Kind::kPool, node});
   }
 }
 
-void Sharing::lend(std::span<const Borrower> borrowers, uint64_t slots, double reserve_chunks,
-                   Bottleneck cause) {
+// Reserves above a tenant's share cannot be taken back, so the others divide only what is left.
+void Sharing::share_between_tenants(uint64_t slots) {
+  for (bool has_withdrawn = true; std::exchange(has_withdrawn, false);) {
+    share_fairly(slots, tenant_claims_);
+    for (size_t index = 0; index < groups_.size(); ++index) {
+      Claim& claim = tenant_claims_[index];
+      if (claim.demand == 0 || claim.share >= groups_[index].reserve) continue;
+      slots -= std::min(slots, groups_[index].reserve);
+      claim = {};
+      has_withdrawn = true;
+    }
+  }
+}
+
+void Sharing::lend(const Group& group, uint64_t slots, Bottleneck cause) {
+  const std::span<const Borrower> borrowers = group.borrowers;
   job_claims_.clear();
   for (const Borrower& one : borrowers) {
     const uint64_t lanes = one.stake->lanes;
@@ -124,7 +155,7 @@ void Sharing::lend(std::span<const Borrower> borrowers, uint64_t slots, double r
     const Borrower& one = borrowers[index];
     const uint64_t borrowed = job_claims_[index].share / one.stake->lanes;
     const double chunks =
-        (reserve_chunks + static_cast<double>(borrowed)) * jobs_[one.job].footprint->lanes;
+        (group.reserve_chunks + static_cast<double>(borrowed)) * jobs_[one.job].footprint->lanes;
     lower(shares_[one.job], {chunks * network_.chunk_bits() / one.stake->hold_seconds, cause});
   }
 }

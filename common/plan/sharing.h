@@ -41,6 +41,14 @@ class Sharing {
     uint32_t job;
     const Footprint::Stake* stake;
   };
+  // One tenant's borrowers in one pool.
+  struct Group {
+    std::span<const Borrower> borrowers;
+    double reserve_chunks = 0;  // of each lane
+    uint64_t reserve = 0;
+    uint64_t demand = 0;  // with the reserve
+    bool is_at_quota = false;
+  };
   struct Filling {
     double left = 0;   // bits per second
     double slope = 0;  // how fast the jobs that still rise take those
@@ -49,8 +57,11 @@ class Sharing {
   void cap_alone(size_t job);
   void share_pools();
   void share_pool(NodeId node, std::span<const Borrower> borrowers);
-  void lend(std::span<const Borrower> borrowers, uint64_t slots, double reserve_chunks,
-            Bottleneck cause);
+  static uint32_t lanes_of(std::span<const Borrower> borrowers);
+  Group group_of(const PoolLimits& limits, std::span<const Borrower> borrowers,
+                 double reserve_chunks) const;
+  void share_between_tenants(uint64_t slots);
+  void lend(const Group& group, uint64_t slots, Bottleneck cause);
   void find_contested_wires();
   void fill_wires();
   void settle_at_next_level(std::vector<uint32_t>& rising);
@@ -66,7 +77,7 @@ class Sharing {
   std::span<const Contender> jobs_;
   std::vector<Share> shares_;
   std::vector<std::vector<Borrower>> borrowers_;  // by node
-  std::vector<std::span<const Borrower>> groups_;
+  std::vector<Group> groups_;
   std::vector<Claim> tenant_claims_;
   std::vector<Claim> job_claims_;
   std::vector<Filling> fillings_;  // by wire

@@ -10,6 +10,7 @@
 #include "tools/bench/bench.h"
 #include "tools/launcher/commands.h"
 #include "tools/launcher/say.h"
+#include "tools/plan_command/command.h"
 #include "tools/sim_command/command.h"
 #include "tools/status/command.h"
 
@@ -221,6 +222,18 @@ CLI::App* add_sim(CLI::App& app, SimOptions& options) {
   return &sim;
 }
 
+CLI::App* add_plan(CLI::App& app, PlanOptions& options) {
+  CLI::App& plan = *app.add_subcommand("plan", "Show where a fabric would aggregate its jobs");
+  add_parsed(plan, "FILE", "", options.fabric.file, as_text, "A fabric file, with any jobs")
+      ->required();
+  CLI::Option* const json = plan.add_flag("--json", options.as_json, "For programs");
+  plan.add_flag("--dot", options.as_dot, "A drawing, for Graphviz")->excludes(json);
+  FabricGroup add{plan};
+  add_plan_options(add, options.fabric);
+  plan.footer("Example:\n  weir plan config/128-hosts-scarce-4.toml --policy tree");
+  return &plan;
+}
+
 int run_command_line(std::vector<std::string> arguments) {
   // All that follows -- is the user's command, and is never parsed.
   LaunchOptions launch;
@@ -230,6 +243,7 @@ int run_command_line(std::vector<std::string> arguments) {
 
   BenchOptions bench_options;
   SimOptions sim_options;
+  PlanOptions plan_options;
   FabricDir status_dir = FabricDir::from_environment();
   bool as_json = false;
   CLI::App app("Weir sums gradients in the network.", "weir");
@@ -240,6 +254,7 @@ int run_command_line(std::vector<std::string> arguments) {
   const CLI::App* const up = add_up(app, launch);
   const CLI::App* const bench = add_bench(app, bench_options);
   const CLI::App* const sim = add_sim(app, sim_options);
+  const CLI::App* const plan = add_plan(app, plan_options);
   CLI::App& status = *app.add_subcommand("status", "Show counters, jobs, and who waits for whom");
   add_parsed(status, "--dir", "DIR", status_dir.path, as_text,
              "The fabric's folder; default $WEIR_DIR");
@@ -263,6 +278,7 @@ int run_command_line(std::vector<std::string> arguments) {
   }
   if (run->parsed()) return run_job(launch);
   if (up->parsed()) return launch.restart.empty() ? keep_fabric_up(launch) : restart_node(launch);
+  if (plan->parsed()) return show_plan(plan_options);
   if (sim->parsed()) return run_simulator(sim_options);
   return bench->parsed() ? run_bench(bench_options) : show_status(status_dir, as_json);
 }

@@ -28,7 +28,7 @@ IMPURE_HEADERS = {
     *("atomic", "condition_variable", "csignal", "cstdio", "ctime", "filesystem", "fstream"),
     *("future", "iostream", "mutex", "random", "shared_mutex", "thread"),
 }
-PURE_LIBRARIES = ("fmt/", "hwy/", "toml++/", "zlib.h", "immintrin.h")
+PURE_LIBRARIES = ("coin/", "fmt/", "hwy/", "toml++/", "zlib.h", "immintrin.h")
 IMPURE_CALLS = re.compile(r"_clock::now|\b(getenv|s?rand|__rdtsc|fopen|parse_file)\(")
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 

@@ -19,6 +19,11 @@ void refuse_ordinary_network(const TomlSection& root) {
   }
 }
 
+void read_default_job(const std::string& file_name, ScenarioFile& file) {
+  const toml::table no_keys;
+  read_job({no_keys, file_name, "[[job]]"}, file);
+}
+
 }  // namespace
 
 Duration parse_time(std::string_view text) {
@@ -72,16 +77,22 @@ std::vector<std::string> read_hosts(const TomlSection& section, std::string_view
   return names;
 }
 
+ScenarioFile parse_jobs(std::string_view text, const std::string& file_name) {
+  ScenarioFile file{parse_fabric(text, file_name)};
+  const toml::table table = parse_toml(text, file_name);
+  const TomlSection root(table, file_name, "the top level");
+  for (const TomlSection& section : root.sections("job")) read_job(section, file);
+  if (file.jobs.empty()) read_default_job(file_name, file);
+  return file;
+}
+
 ScenarioFile parse_scenario(std::string_view text, const std::string& file_name) {
   ScenarioFile file{parse_fabric(text, file_name)};
   const toml::table table = parse_toml(text, file_name);
   const TomlSection root(table, file_name, "the top level");
   refuse_ordinary_network(root);
   for (const TomlSection& section : root.sections("job")) read_job(section, file);
-  if (file.jobs.empty() && root.sections("flow").empty()) {
-    const toml::table no_keys;
-    read_job({no_keys, file_name, "[[job]]"}, file);
-  }
+  if (file.jobs.empty() && root.sections("flow").empty()) read_default_job(file_name, file);
   for (const TomlSection& section : root.sections("flow")) read_flows(section, file);
   for (const TomlSection& section : root.sections("fault")) read_fault(section, file);
   return file;

@@ -1,0 +1,199 @@
+#include "common/plan/search.h"
+
+#include <algorithm>
+
+#include "common/plan/relaxation.h"
+#include "common/plan/turns.h"
+#include "common/plan/windows.h"
+
+namespace weir::plan {
+namespace {
+
+constexpr size_t kMostOptionsRelaxed = 24;
+constexpr size_t kMostCostsRelaxed = 200'000;
+constexpr size_t kMostJobsShaken = 4;
+constexpr size_t kShakesPerJob = 12;
+constexpr size_t kMostLargeRounds = 2;
+
+bool are_twins(const Board& board, size_t one, size_t other) {
+  const auto traits = [&](size_t job) {
+    const Demand& demand = board.demand(job);
+    return std::tie(demand.hosts, demand.tenant, demand.aggregators, board.choice(job)->layout);
+  };
+  return traits(one) == traits(other);
+}
+
+class Search {
+ public:
+  Search(const Network& network, std::span<const Demand> demands)
+      : board_(network, demands), turns_(board_), policy_(network.fabric().policy) {}
+
+  Layouts run() {
+    const std::vector<size_t> newcomers = jobs_to_place();
+    if (policy_ == Policy::kTree || (policy_ == Policy::kPooled && newcomers.size() > 1)) {
+      place_together(newcomers);
+    }
+    for (const size_t job : newcomers) {
+      if (!board_.choice(job)) turns_.place(job);
+    }
+    turns_.open_budget();
+    for (const size_t job : movable_jobs()) turns_.spread(job);
+    take_large_steps();
+    if (policy_ == Policy::kPooled) stripe_all();
+    take_turns();
+    if (policy_ != Policy::kPlaced) {
+      shake();
+      undo_needless_moves();
+    }
+    return with_final_windows(board_, policy_ != Policy::kPlaced);
+  }
+
+ private:
+  // Those whose layouts broke come first.
+  std::vector<size_t> jobs_to_place() const {
+    std::vector<size_t> jobs;
+    for (const bool was_running : {true, false}) {
+      for (size_t job = 0; job < board_.size(); ++job) {
+        if (board_.demand(job).current.has_value() != was_running) continue;
+        if (board_.is_viable(job) && !board_.choice(job)) jobs.push_back(job);
+      }
+    }
+    return jobs;
+  }
+
+  // Reserves are not linear, so a job whose tree then has no room is left for `Turns::place`.
+  void place_together(std::span<const size_t> newcomers) {
+    std::vector<Applicant> applicants;
+    for (const size_t job : newcomers) {
+      if (!may_use_switches(board_.demand(job))) continue;
+      const size_t affordable =
+          kMostCostsRelaxed / (2 * board_.demand(job).hosts.size() * newcomers.size());
+      auto options =
+          turns_.best_options(job, std::clamp<size_t>(affordable, 2, kMostOptionsRelaxed));
+      if (!options.empty()) applicants.push_back({job, std::move(options)});
+    }
+    if (applicants.empty()) return;
+    const std::vector<const Option*> chosen = relax_and_round(board_, applicants);
+    for (size_t index = 0; index < applicants.size(); ++index) {
+      const size_t job = applicants[index].job;
+      if (!board_.offer(job, Layout{{chosen[index]->tree}})) turns_.place(job);
+    }
+  }
+
+  std::vector<size_t> movable_jobs() const {
+    std::vector<size_t> jobs;
+    for (size_t job = 0; job < board_.size(); ++job) {
+      if (board_.is_movable(job)) jobs.push_back(job);
+    }
+    std::ranges::sort(jobs, {}, [&](size_t job) { return std::pair(board_.level(job), job); });
+    return jobs;
+  }
+
+  // Whether every job is as fast as the only link of one of its hosts allows.
+  bool are_hosts_saturated() const {
+    const Graph& graph = board_.network().topology().graph();
+    const auto has_one_link = [&](NodeId node) {
+      return graph.is_host(node) && graph.links_from(node).size() == 1;
+    };
+    for (size_t job = 0; job < board_.size(); ++job) {
+      if (!board_.choice(job)) continue;
+      const auto& [kind, from, to] = board_.share(job).bottleneck;
+      if (kind != Bottleneck::Kind::kLink || !(has_one_link(from) || has_one_link(to)))
+        return false;
+      if (board_.is_movable(job) && !board_.choice(job)->layout.agent_roots.empty()) return false;
+    }
+    return true;
+  }
+
+  // A job that is just like one that found nothing would find nothing either.
+  bool take_one_round(bool (Turns::*turn)(size_t)) {
+    bool has_improved = false;
+    std::vector<size_t> stuck;
+    for (const size_t job : movable_jobs()) {
+      if (!turns_.has_budget()) return false;
+      const Choice& choice = *board_.choice(job);
+      if ((choice.is_current || choice.is_spread) && are_hosts_saturated()) continue;
+      const auto is_twin = [&](size_t other) { return are_twins(board_, job, other); };
+      if (std::ranges::any_of(stuck, is_twin)) continue;
+      if ((turns_.*turn)(job)) {
+        has_improved = true;
+        stuck.clear();
+      } else {
+        stuck.push_back(job);
+      }
+    }
+    return has_improved;
+  }
+
+  void take_large_steps() {
+    for (size_t round = 0; round < kMostLargeRounds; ++round) {
+      if (!take_one_round(&Turns::improve)) return;
+    }
+  }
+
+  void take_turns() {
+    while (take_one_round(&Turns::refine) || take_one_round(&Turns::improve)) continue;
+  }
+
+  // Pools are fair by themselves if all jobs draw on all of them, but no job gains by going first.
+  void stripe_all() {
+    for (const unsigned most_lanes : {4U, 8U, 16U}) {
+      const auto lacks_slots = [](const Share& share) {
+        return share.bottleneck.kind == Bottleneck::Kind::kPool;
+      };
+      if (std::ranges::none_of(board_.position().shares, lacks_slots)) return;
+      Position old = board_.position();
+      for (const size_t job : movable_jobs()) {
+        if (turns_.has_budget()) turns_.stripe(job, most_lanes);
+      }
+      take_one_round(&Turns::improve);
+      if (!board_.is_better_than(old)) board_.restore(std::move(old));
+    }
+  }
+
+  // Some gains need two jobs to move at once. So one is pushed, and the others answer first.
+  void shake() {
+    const std::vector<size_t> jobs = movable_jobs();
+    if (jobs.size() > kMostJobsShaken) return;
+    for (size_t attempt = 0; attempt < kShakesPerJob; ++attempt) {
+      for (const size_t job : jobs) {
+        if (!turns_.has_budget() || are_hosts_saturated()) return;
+        const std::vector<const Option*> options = turns_.best_options(job, kShakesPerJob);
+        if (attempt < options.size()) push(job, options[attempt]->tree);
+      }
+    }
+  }
+
+  void push(size_t pushed, const Tree& tree) {
+    Position old = board_.position();
+    if (!board_.put(pushed, board_.prepare(pushed, {{tree}}))) return;
+    for (const size_t job : movable_jobs()) {
+      if (job != pushed) turns_.improve(job);
+    }
+    take_turns();
+    if (!board_.is_better_than(old)) board_.restore(std::move(old));
+  }
+
+  // Later moves may have taken away the reason for an earlier one.
+  void undo_needless_moves() {
+    for (size_t job = 0; job < board_.size(); ++job) {
+      if (!board_.current(job) || board_.choice(job) == board_.current(job)) continue;
+      Position moved = board_.position();
+      if (board_.put(job, board_.current(job)) && is_worth_a_pause(job, board_.position(), moved)) {
+        board_.restore(std::move(moved));
+      }
+    }
+  }
+
+  Board board_;
+  Turns turns_;
+  Policy policy_;
+};
+
+}  // namespace
+
+Layouts search_layouts(const Network& network, std::span<const Demand> demands) {
+  return Search(network, demands).run();
+}
+
+}  // namespace weir::plan

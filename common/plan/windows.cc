@@ -1,0 +1,113 @@
+#include "common/plan/windows.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "common/wire/plan.h"
+
+namespace weir::plan {
+namespace {
+
+using Windows = std::vector<uint16_t>;
+
+// For the queues that the model leaves out.
+constexpr double kWindowMargin = 1.5;
+constexpr double kNoticeableChange = 0.05;
+
+double chunks_for(const Network& network, const Footprint& footprint, double bits_per_second) {
+  return bits_per_second / footprint.lanes * footprint.hold_seconds / network.chunk_bits();
+}
+
+std::optional<uint16_t> least_given_window(const Network& network, const Layout& layout) {
+  std::optional<uint16_t> least;
+  for (const Tree& tree : layout.trees) {
+    for (const Tree::Vertex& vertex : tree.vertices) {
+      const std::optional<uint16_t> given = network.switch_at(vertex.node).window_chunks;
+      if (given && (!least || *given < *least)) least = given;
+    }
+  }
+  return least;
+}
+
+// More lanes divide the default among them, so that it still fits the cores' caches.
+uint16_t derived_window(const Network& network, const Layout& layout, const Footprint& footprint) {
+  const double usual = default_window_chunks(network.fabric().mtu);
+  const double usual_lanes = network.switch_at(layout.trees[0].vertices[0].node).lanes;
+  const double needed = chunks_for(network, footprint, footprint.lone_bits_per_second);
+  const double chunks =
+      std::max(usual * std::min(1.0, usual_lanes / footprint.lanes), kWindowMargin * needed);
+  return static_cast<uint16_t>(std::clamp<double>(std::ceil(chunks), 2, kMaxWindowChunks));
+}
+
+// A link without a rate may be far slower than the model's, and then a narrow window would starve.
+bool may_narrow(const Board& board, size_t job) {
+  const Share& fair = board.share(job);
+  return board.choice(job) && !(board.demand(job).is_pinned && board.current(job)) &&
+         fair.bottleneck.kind == Bottleneck::Kind::kLink &&
+         board.network().wires()[fair.wire].has_rate;
+}
+
+// What one job gives up may put another above its share.
+void narrow_to_fair_rates(Board& board, Windows& windows) {
+  for (bool has_narrowed = true; std::exchange(has_narrowed, false);) {
+    const std::vector<Share> unchecked = board.shares_with(windows, false);
+    for (size_t job = 0; job < board.size(); ++job) {
+      const double fair = board.share(job).bits_per_second;
+      if (!may_narrow(board, job) || unchecked[job].bits_per_second <= kClearGain * fair) continue;
+      const double chunks = chunks_for(board.network(), board.choice(job)->footprint, fair);
+      const double narrow = std::max(1.0, std::round(chunks));
+      if (narrow >= windows[job]) continue;
+      windows[job] = static_cast<uint16_t>(narrow);
+      has_narrowed = true;
+    }
+  }
+}
+
+// A new window costs a pause, like a new tree.
+void keep_harmless_windows(Board& board, Windows& windows) {
+  Windows kept = windows;
+  for (size_t job = 0; job < board.size(); ++job) {
+    const ChoiceRef& choice = board.choice(job);
+    if (choice && choice->is_current) kept[job] = board.demand(job).current->window_chunks;
+  }
+  if (kept == windows) return;
+  const std::vector<Share> before = board.shares_with(kept, false);
+  const std::vector<Share> after = board.shares_with(windows, false);
+  const bool is_worth_it = has_clear_gain(before, after);
+  for (size_t job = 0; job < board.size(); ++job) {
+    const double change = std::abs(after[job].bits_per_second - before[job].bits_per_second);
+    if (!is_worth_it || change <= kNoticeableChange * before[job].bits_per_second) {
+      windows[job] = kept[job];
+    }
+  }
+}
+
+}  // namespace
+
+uint16_t full_window(const Network& network, const Demand& demand, const Layout& layout,
+                     const Footprint& footprint) {
+  const uint16_t towards_agents = agents_window(network.fabric(), demand);
+  if (layout.trees.empty()) return towards_agents;
+  const uint16_t window =
+      least_given_window(network, layout).value_or(derived_window(network, layout, footprint));
+  return layout.agent_roots.empty() ? window : std::min(window, towards_agents);
+}
+
+Layouts with_final_windows(Board& board, bool sets_rates) {
+  Windows windows(board.size());
+  for (size_t job = 0; job < board.size(); ++job) {
+    if (board.choice(job)) windows[job] = board.choice(job)->layout.window_chunks;
+  }
+  if (sets_rates) narrow_to_fair_rates(board, windows);
+  keep_harmless_windows(board, windows);
+  Layouts layouts(board.size());
+  for (size_t job = 0; job < board.size(); ++job) {
+    if (!board.choice(job)) continue;
+    layouts[job] = board.choice(job)->layout;
+    layouts[job]->window_chunks = windows[job];
+  }
+  return layouts;
+}
+
+}  // namespace weir::plan

@@ -1,0 +1,52 @@
+"""Times `weir plan` for 1,024 hosts that are dealt out at random to 64 jobs of 8 tenants."""
+
+import json
+import random
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+WEIR = Path(__file__).resolve().parents[2] / "build/weir"
+HOSTS, JOBS, TENANTS = 1024, 64, 8
+SHAPES = {
+    "leaf-spine": "[leaf_spine]\nleaves = 32\nspines = 16\nhosts_per_leaf = 32\n",
+    "fat-tree": "[fat_tree]\nk = 16\n",
+}
+
+
+def job_tables() -> str:
+    hosts = [f"h{index}" for index in range(HOSTS)]
+    random.Random(1).shuffle(hosts)
+    return "".join(
+        f'[[job]]\ntenant = "t{job % TENANTS}"\nhosts = {json.dumps(hosts[job::JOBS])}\n'
+        for job in range(JOBS)
+    )
+
+
+def report(file: Path, pool: str, policy: str) -> None:
+    start = time.monotonic()
+    plan = subprocess.check_output(
+        [str(WEIR), "plan", str(file), "--json", "--pool", pool, "--policy", policy]
+    )
+    seconds = time.monotonic() - start
+    rates = [job["bits_per_second"] / 1e9 for job in json.loads(plan)["jobs"].values()]
+    print(
+        f"{file.stem:10} {pool:6} {policy:6} {seconds:5.2f} s; predicted Gb/s: "
+        f"mean {sum(rates) / JOBS:5.1f}, least {min(rates):5.1f}",
+        flush=True,
+    )
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        for name, shape in SHAPES.items():
+            file = Path(folder) / f"{name}.toml"
+            file.write_text(shape + job_tables())
+            for pool in ("256KiB", "8MiB"):
+                for policy in ("placed", "tree", "pooled"):
+                    report(file, pool, policy)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+#include <nlohmann/json.hpp>
+
+#include "tools/plan_command/report.h"
+
+namespace weir {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json tree_json(const Topology& topology, const Tree& tree) {
+  const auto name_of = [&](size_t vertex) { return topology.name_of(tree.vertices[vertex].node); };
+  Json switches = Json::object();
+  for (size_t vertex = 0; vertex < tree.vertices.size(); ++vertex) {
+    switches[name_of(vertex)] = {
+        {"parent", vertex == 0 ? Json() : Json(name_of(tree.vertices[vertex].parent))},
+        {"ranks", ranks_entering(tree, vertex)}};
+  }
+  return {{"root", name_of(0)}, {"lanes", tree.lanes}, {"switches", std::move(switches)}};
+}
+
+Json bottleneck_json(const Topology& topology, const Bottleneck& bottleneck) {
+  using enum Bottleneck::Kind;
+  constexpr auto kKinds = std::to_array({"none", "link", "pool", "quota", "window"});
+  Json json{{"kind", kKinds[static_cast<size_t>(bottleneck.kind)]}};
+  if (bottleneck.kind == kLink) {
+    json["from"] = topology.name_of(bottleneck.node);
+    json["to"] = topology.name_of(bottleneck.peer);
+  } else if (bottleneck.kind == kPool || bottleneck.kind == kQuota) {
+    json["node"] = topology.name_of(bottleneck.node);
+  }
+  return json;
+}
+
+Json job_json(const Topology& topology, const PlannedJob& job) {
+  const Placement& placement = job.placement;
+  const Layout layout = placement.layout.value_or(Layout{});
+  Json json{{"tenant", job.demand.tenant},
+            {"ranks", job.demand.hosts.size()},
+            {"failure", placement.layout ? Json() : Json(why_unplanned(job.demand, topology))},
+            {"bits_per_second", placement.bits_per_second},
+            {"bottleneck", bottleneck_json(topology, placement.bottleneck)},
+            {"slots", Json::object()},
+            {"window_chunks", layout.window_chunks},
+            {"trees", Json::array()},
+            {"agents", Json::array()}};
+  for (const auto& [node, slots] : placement.slots) json["slots"][topology.name_of(node)] = slots;
+  for (const Tree& tree : layout.trees) json["trees"].push_back(tree_json(topology, tree));
+  for (const Rank rank : layout.agent_roots) {
+    json["agents"].push_back(topology.name_of(job.demand.hosts[rank]));
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string format_json(const PlanReport& report) {
+  Json json{{"policy", report.policy()}, {"jobs", Json::object()}};
+  for (const PlannedJob& job : report.jobs) json["jobs"][job.name] = job_json(report.topology, job);
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace weir

@@ -1,0 +1,37 @@
+// A fabric's plans, and the forms in which users get them.
+#pragma once
+
+#include "common/plan/planner.h"
+
+namespace weir {
+
+struct PlannedJob {
+  std::string name;
+  Demand demand;
+  Placement placement;
+};
+
+struct PlanReport {
+  Fabric fabric;
+  Topology topology;
+  std::vector<PlannedJob> jobs;
+
+  std::string_view policy() const { return kPolicyNames[static_cast<size_t>(fabric.policy)]; }
+};
+
+inline std::vector<Rank> ranks_entering(const Tree& tree, size_t vertex) {
+  std::vector<Rank> ranks;
+  for (Rank rank = 0; rank < tree.entries.size(); ++rank) {
+    if (tree.entries[rank] == vertex) ranks.push_back(rank);
+  }
+  return ranks;
+}
+
+std::string describe(const Bottleneck& bottleneck, const Topology& topology);
+std::string why_unplanned(const Demand& demand, const Topology& topology);
+
+std::string format_text(const PlanReport& report);
+std::string format_json(const PlanReport& report);
+std::string format_dot(const PlanReport& report);
+
+}  // namespace weir
