@@ -34,7 +34,7 @@ std::optional<bool> LinkMonitor::hears(PortId port) const {
 
 void LinkMonitor::receive(PortId port, const Ethernet& ethernet, ConstBytes frame) {
   Neighbour& sender = neighbours_[index_of(port)];
-  Hello hello;
+  LinkHello hello;
   std::optional<Drop> fault = parse_hello(frame.subspan(ethernet.size()), hello);
   if (!fault) fault = check_hello(sender, hello);
   if (fault) return ports_.counters().drop(*fault);
@@ -51,7 +51,8 @@ void LinkMonitor::receive(PortId port, const Ethernet& ethernet, ConstBytes fram
   sender.needs_all = hello.digest != records_.digest();
 }
 
-std::optional<Drop> LinkMonitor::check_hello(const Neighbour& sender, const Hello& hello) const {
+std::optional<Drop> LinkMonitor::check_hello(const Neighbour& sender,
+                                             const LinkHello& hello) const {
   const auto is_unknown = [&](const LinkRecord& record) {
     return record.end / 2 >= topology().graph().link_count();
   };
@@ -102,7 +103,7 @@ Time LinkMonitor::speak(Time now) {
 
 // All records go only in a turn, so neighbours that differ cannot keep each other busy.
 void LinkMonitor::tell(Neighbour& neighbour, bool is_turn) {
-  Hello hello{.end = neighbour.own_end(), .digest = records_.digest()};
+  LinkHello hello{.end = neighbour.own_end(), .digest = records_.digest()};
   const auto flush = [&] {
     send_hello(ports_, neighbour.link.port, topology().address_of(self_).mac, hello);
     hello.count = 0;

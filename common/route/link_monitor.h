@@ -56,7 +56,7 @@ class LinkMonitor {
     std::optional<PortId> from;
   };
 
-  std::optional<Drop> check_hello(const Neighbour& sender, const Hello& hello) const;
+  std::optional<Drop> check_hello(const Neighbour& sender, const LinkHello& hello) const;
   void learn(LinkRecord record, std::optional<PortId> from);
   void publish(const Neighbour& neighbour);
   void count_silence(Neighbour& neighbour);

@@ -20,7 +20,7 @@ constexpr size_t kCrcBytes = 4;
 
 constexpr size_t record_at(size_t index) { return kRecordsAt + index * kRecordBytes; }
 
-void write_body(uint8_t* body, const Hello& hello) {
+void write_body(uint8_t* body, const LinkHello& hello) {
   store_be(body, kMagic);
   body[kVersionAt] = kVersion;
   body[kCountAt] = static_cast<uint8_t>(hello.count);
@@ -36,7 +36,7 @@ void write_body(uint8_t* body, const Hello& hello) {
 
 }  // namespace
 
-void send_hello(Ports& ports, PortId port, const Mac& source, const Hello& hello) {
+void send_hello(Ports& ports, PortId port, const Mac& source, const LinkHello& hello) {
   Packet frame = ports.buffers().allocate();
   if (!frame) return ports.counters().drop(Drop::kNoBuffer);
   frame.narrow(0, std::max(kLeastFrameBytes, kEthernetBytes + record_at(hello.count) + kCrcBytes));
@@ -46,7 +46,7 @@ void send_hello(Ports& ports, PortId port, const Mac& source, const Hello& hello
   ports.send(port, std::move(frame));
 }
 
-std::optional<Drop> parse_hello(ConstBytes body, Hello& hello) {
+std::optional<Drop> parse_hello(ConstBytes body, LinkHello& hello) {
   if (body.size() < kRecordsAt) return Drop::kMalformed;
   if (load_be<uint16_t>(body.data()) != kMagic) return Drop::kNotWeir;
   if (body[kVersionAt] != kVersion) return Drop::kWrongVersion;

@@ -24,7 +24,7 @@ struct LinkRecord {
   bool operator==(const LinkRecord&) const = default;
 };
 
-struct Hello {
+struct LinkHello {
   uint32_t end = 0;     // the sender's
   uint64_t digest = 0;  // of all the records that the sender holds
   size_t count = 0;
@@ -37,9 +37,9 @@ inline bool is_hello(const Ethernet& ethernet) {
   return ethernet.type == kEtherTypeHello && ethernet.destination == kHelloAddress;
 }
 
-void send_hello(Ports& ports, PortId port, const Mac& source, const Hello& hello);
+void send_hello(Ports& ports, PortId port, const Mac& source, const LinkHello& hello);
 
 // `body` follows the Ethernet header. Returns why it is no good, if so.
-std::optional<Drop> parse_hello(ConstBytes body, Hello& hello);
+std::optional<Drop> parse_hello(ConstBytes body, LinkHello& hello);
 
 }  // namespace weir

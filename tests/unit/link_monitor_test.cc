@@ -43,7 +43,7 @@ void shake(CabledFabric& fabric, Random& random) {
   fabric.boot(node);
 }
 
-FrameBytes frame_of(const Hello& hello) {
+FrameBytes frame_of(const LinkHello& hello) {
   FakePorts ports(1);
   send_hello(ports, {}, {{2}}, hello);
   return ports.take({}).front();
