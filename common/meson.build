@@ -45,7 +45,7 @@ protocol = declare_dependency(
     'plan/linear_program.cc', 'plan/menu.cc', 'plan/network.cc', 'plan/planner.cc',
     'plan/relaxation.cc', 'plan/reserves.cc', 'plan/search.cc', 'plan/shape.cc', 'plan/sharing.cc',
     'plan/turns.cc', 'plan/variants.cc', 'plan/windows.cc',
-    'pool/fair_share.cc', 'pool/pool.cc',
+    'pool/fair_share.cc', 'pool/limits.cc', 'pool/pool.cc',
     'reduce/kernels.cc',
     'route/graph.cc', 'route/link_monitor.cc', 'route/link_records.cc', 'route/router.cc',
     'route/topology.cc',

@@ -33,6 +33,13 @@ nlohmann::json to_json(const JobStatus& job) {
 void describe_pool(nlohmann::json& status, const Pool& pool, const std::vector<JobStatus>& jobs) {
   status["pool_slots"] = pool.capacity();
   status["slots_committed"] = pool.committed();
+  status["tenants"] = nlohmann::json::object();
+  for (const Pool::Holding& tenant : pool.holdings()) {
+    status["tenants"][tenant.name] = {{"weight", tenant.weight},
+                                      {"lanes", tenant.lanes},
+                                      {"slots_committed", tenant.committed},
+                                      {"most_slots", tenant.most_slots}};
+  }
   status["jobs"] = nlohmann::json::array();
   for (const JobStatus& job : jobs) status["jobs"].push_back(to_json(job));
 }

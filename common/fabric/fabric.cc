@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/base/error.h"
 #include "common/wire/header.h"
 
 namespace weir {
@@ -45,6 +46,13 @@ uint32_t Fabric::pool_slots(const Node& node) const {
 uint32_t Fabric::weight_of(std::string_view tenant) const {
   const auto listed = std::ranges::find(tenants, tenant, &Tenant::name);
   return listed == tenants.end() ? 1 : listed->weight;
+}
+
+std::optional<uint32_t> Fabric::static_partitions() const {
+  if (pools == Pools::kShared) return {};
+  if (partitions) return partitions;
+  if (tenants.empty()) throw Error("static pools need `partitions`, or a [[tenant]] for each");
+  return static_cast<uint32_t>(tenants.size());
 }
 
 const Switch* Fabric::find_switch(std::string_view name) const { return find_node(switches, name); }

@@ -26,11 +26,13 @@ inline constexpr std::string_view kOutside;
 enum class Vdev : uint8_t { kVirtio, kMemif };
 enum class Polling : uint8_t { kAdaptive, kBusy };
 enum class Policy : uint8_t { kSingle, kPlaced, kTree, kPooled };
+enum class Pools : uint8_t { kShared, kStatic };
 
 inline constexpr auto kVdevNames = std::to_array<std::string_view>({"virtio", "memif"});
 inline constexpr auto kPollingNames = std::to_array<std::string_view>({"adaptive", "busy"});
 inline constexpr auto kPolicyNames =
     std::to_array<std::string_view>({"single", "placed", "tree", "pooled"});
+inline constexpr auto kPoolsNames = std::to_array<std::string_view>({"shared", "static"});
 
 struct Node {
   std::string name;
@@ -86,6 +88,8 @@ struct Fabric {
   FlowControl flow_control = FlowControl::kTolerant;
   Policy policy = Policy::kPooled;
   uint64_t seed = 1;
+  Pools pools = Pools::kShared;
+  std::optional<uint16_t> partitions;
   std::vector<Switch> switches;
   std::vector<Host> hosts;
   std::vector<Link> links;
@@ -100,6 +104,10 @@ struct Fabric {
   // How many payloads a node's pool holds.
   uint32_t pool_slots(const Node& node) const;
   uint32_t weight_of(std::string_view tenant) const;
+
+  // The equal parts of each switch's pool, one to a tenant; none if pools are shared. Throws an
+  // Error if they are static and nothing gives the number.
+  std::optional<uint32_t> static_partitions() const;
 
   const Switch* find_switch(std::string_view name) const;
   const Host* find_host(std::string_view name) const;

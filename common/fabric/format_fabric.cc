@@ -51,7 +51,9 @@ toml::table to_table(const Link& link) {
 }
 
 toml::table to_table(const Tenant& tenant) {
-  return toml::table{{"name", tenant.name}, {"weight", tenant.weight}};
+  toml::table table{{"name", tenant.name}, {"weight", tenant.weight}};
+  if (tenant.quota_bytes) table.insert("quota", static_cast<int64_t>(*tenant.quota_bytes));
+  return table;
 }
 
 template <class T>
@@ -65,6 +67,7 @@ toml::array to_array(const std::vector<T>& items) {
 
 std::string format_fabric(const Fabric& fabric) {
   std::ostringstream text;
+  if (fabric.partitions) text << "partitions = " << *fabric.partitions << '\n';
   text << toml::table{{"version", kFabricVersion},
                       {"mtu", fabric.mtu},
                       {"udp_port", fabric.udp_port},
@@ -72,6 +75,7 @@ std::string format_fabric(const Fabric& fabric) {
                       {"flow_control", kFlowControlNames[static_cast<size_t>(fabric.flow_control)]},
                       {"policy", kPolicyNames[static_cast<size_t>(fabric.policy)]},
                       {"seed", static_cast<int64_t>(fabric.seed)},
+                      {"pools", kPoolsNames[static_cast<size_t>(fabric.pools)]},
                       {"switch", to_array(fabric.switches)},
                       {"host", to_array(fabric.hosts)},
                       {"link", to_array(fabric.links)},

@@ -17,6 +17,13 @@ constexpr int64_t kMaxWeight = 1'000'000;
 constexpr double kLongestBurst = 10'000;
 constexpr size_t kMostMeshedHosts = 33;
 
+// Less would not hold one lane's reserve at the largest MTU, so no job could run.
+uint64_t parse_quota(std::string_view text) {
+  const uint64_t bytes = parse_pool_size(text);
+  if (bytes < (uint64_t{16} << 10)) throw Error("'{}' is below the least quota, 16KiB", text);
+  return bytes;
+}
+
 class FabricReader {
  public:
   explicit FabricReader(TomlSection root) : root_(std::move(root)) {}
@@ -27,6 +34,7 @@ class FabricReader {
     read_nodes(shape);
     read_links(shape);
     for (const TomlSection& section : root_.sections("tenant")) read_tenant(section);
+    read_pools();
     return fabric_;
   }
 
@@ -71,8 +79,8 @@ class FabricReader {
     }
     // The last three are a scenario's, which only the simulator reads.
     root_.allow_only({"version", "mtu", "udp_port", "vdev", "flow_control", "policy", "seed",
-                      "leaf_spine", "fat_tree", "switch", "host", "link", "tenant", "job", "flow",
-                      "fault"});
+                      "pools", "partitions", "leaf_spine", "fat_tree", "switch", "host", "link",
+                      "tenant", "job", "flow", "fault"});
     root_.read_integer("mtu", fabric_.mtu, kMinMtu, kMaxMtu);
     root_.read_integer("udp_port", fabric_.udp_port, 1, UINT16_MAX);
     root_.read_integer("seed", fabric_.seed, 0, INT64_MAX);
@@ -82,7 +90,7 @@ class FabricReader {
   }
 
   void read_tenant(const TomlSection& section) {
-    section.allow_only({"name", "weight"});
+    section.allow_only({"name", "weight", "quota"});
     Tenant tenant{section.text("name").value_or("")};
     if (!is_valid_name(tenant.name)) {
       section.fail("name", fmt::format("a tenant needs a `name` of 1 to {} bytes", kMaxNameBytes));
@@ -91,7 +99,16 @@ class FabricReader {
       section.fail("name", fmt::format("two tenants are named '{}'", tenant.name));
     }
     section.read_integer("weight", tenant.weight, 1, kMaxWeight);
+    section.read("quota", tenant.quota_bytes, parse_quota);
     fabric_.tenants.push_back(tenant);
+  }
+
+  void read_pools() {
+    root_.read_choice("pools", fabric_.pools, kPoolsNames);
+    if (root_.has("partitions")) {
+      root_.read_integer("partitions", fabric_.partitions.emplace(), 1, UINT16_MAX);
+    }
+    root_.blame("pools", [&] { return fabric_.static_partitions(); });
   }
 
   TomlSection root_;

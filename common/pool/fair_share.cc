@@ -21,8 +21,14 @@ void share_fairly(uint64_t supply, std::span<Claim> claims) {
     }
   }
   if (open_weight == 0) return;
+  // Rounding the running total, rather than each share, leaves nothing over.
+  uint64_t weight_so_far = 0;
+  uint64_t dealt = 0;
   for (Claim& claim : claims) {
-    if (claim.share != claim.demand) claim.share = supply * claim.weight / open_weight;
+    if (claim.share == claim.demand) continue;
+    weight_so_far += claim.weight;
+    claim.share = supply * weight_so_far / open_weight - dealt;
+    dealt += claim.share;
   }
 }
 

@@ -1,43 +1,60 @@
 #include "common/pool/pool.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "common/base/check.h"
 
 namespace weir {
+namespace {
+
+Ledger whole_pool(const PoolLimits& limits) {
+  // Each partition keeps back its own part.
+  const uint32_t never_lent =
+      limits.partitions ? 0 : std::max(kSlotsPerReservedChunk, never_lent_of(limits.slots));
+  return {.capacity = limits.slots,
+          .most_reserved = std::min(limits.most_reserved, limits.slots),
+          .never_lent = never_lent};
+}
+
+}  // namespace
 
 class Pool::Account final : public SlotAccount {
  public:
-  Account(Pool& pool, std::string tenant, uint32_t reserved_chunks)
-      : pool_(pool), tenant_(std::move(tenant)), reserved_chunks_(reserved_chunks) {
-    Tenant& owner = pool_.tenants_[tenant_];
-    owner.accounts.push_back(this);
-    owner.claims.emplace_back();
+  Account(Pool& pool, std::map<std::string, Tenant>::iterator owner, uint32_t reserved_chunks)
+      : pool_(pool),
+        owner_(owner),
+        ledgers_{&pool.all_, &owner->second.ledger},
+        reserved_chunks_(reserved_chunks) {
+    owner_->second.accounts.push_back(this);
+    owner_->second.claims.emplace_back();
     pool_.claims_.resize(pool_.tenants_.size());
-    pool_.reserves_promised_ += reserve();
+    for (Ledger* ledger : ledgers_) ledger->reserves_promised += reserve();
     pool_.shares_are_stale_ = true;
   }
   Account(const Account&) = delete;
   Account& operator=(const Account&) = delete;
 
   ~Account() override {
-    const auto owner = pool_.tenants_.find(tenant_);
-    std::erase(owner->second.accounts, this);
-    owner->second.claims.pop_back();
-    if (owner->second.accounts.empty()) {
-      pool_.tenants_.erase(owner);
+    for (Ledger* ledger : ledgers_) {
+      ledger->borrowed -= borrowed_;
+      ledger->reserves_promised -= reserve();
+      if (reserve_in_hand_) ledger->reserves_in_hand -= reserve();
+    }
+    std::erase(owner_->second.accounts, this);
+    owner_->second.claims.pop_back();
+    if (owner_->second.accounts.empty()) {
+      pool_.tenants_.erase(owner_);
       pool_.claims_.pop_back();
     }
-    pool_.borrowed_ -= borrowed_;
-    pool_.reserves_promised_ -= reserve();
-    if (reserve_in_hand_) pool_.reserves_in_hand_ -= reserve();
     pool_.shares_are_stale_ = true;
   }
 
   uint32_t reserved_chunks() override {
-    if (!reserve_in_hand_ && pool_.committed() + reserve() <= pool_.capacity_) {
-      pool_.reserves_in_hand_ += reserve();
+    const auto has_it = [&](const Ledger* ledger) { return ledger->can_hand_over(reserve()); };
+    if (!reserve_in_hand_ && std::ranges::all_of(ledgers_, has_it)) {
+      for (Ledger* ledger : ledgers_) ledger->reserves_in_hand += reserve();
       reserve_in_hand_ = true;
     }
     return reserve_in_hand_ ? reserved_chunks_ : 0;
@@ -53,26 +70,31 @@ class Pool::Account final : public SlotAccount {
   }
 
   bool borrow(uint32_t slots) override {
-    if (borrowed_ + slots > share() || pool_.borrowed_ + slots > pool_.lendable()) return false;
+    const auto has_them = [&](const Ledger* ledger) { return ledger->can_lend(slots); };
+    if (borrowed_ + slots > share() || !std::ranges::all_of(ledgers_, has_them)) return false;
     borrowed_ += slots;
-    pool_.borrowed_ += slots;
-    check(pool_.committed() <= pool_.capacity_, "credit stays within the pool");
+    for (Ledger* ledger : ledgers_) {
+      ledger->borrowed += slots;
+      check(ledger->committed() <= ledger->capacity, "credit stays within the pool and the quota");
+    }
     return true;
   }
 
   void give_back(uint32_t slots) override {
     check(slots <= borrowed_, "only borrowed slots come back");
     borrowed_ -= slots;
-    pool_.borrowed_ -= slots;
+    for (Ledger* ledger : ledgers_) ledger->borrowed -= slots;
   }
 
-  uint32_t reserve() const { return reserved_chunks_ * kSlotsPerReservedChunk; }
   uint32_t demand() const { return demand_; }
   void set_share(uint64_t slots) { share_ = static_cast<uint32_t>(slots); }
 
  private:
+  uint32_t reserve() const { return reserved_chunks_ * kSlotsPerReservedChunk; }
+
   Pool& pool_;
-  std::string tenant_;
+  std::map<std::string, Tenant>::iterator owner_;
+  std::array<Ledger*, 2> ledgers_;
   uint32_t reserved_chunks_;
   bool reserve_in_hand_ = false;
   uint32_t demand_ = 0;
@@ -80,59 +102,88 @@ class Pool::Account final : public SlotAccount {
   uint32_t borrowed_ = 0;
 };
 
+Pool::Pool(PoolLimits limits) : limits_(std::move(limits)), all_(whole_pool(limits_)) {}
+
 std::unique_ptr<SlotAccount> Pool::open_account(const std::string& tenant, uint32_t weight) {
-  const uint32_t chunks = reserve_for_newcomer();
+  const uint32_t chunks = reserve_for_newcomer(tenant);
   if (chunks == 0) return nullptr;
-  auto account = std::make_unique<Account>(*this, tenant, chunks);
-  tenants_[tenant].weight = weight;
-  return account;
+  const auto owner = tenants_.try_emplace(tenant, Tenant{new_ledger(tenant)}).first;
+  owner->second.weight = weight;
+  return std::make_unique<Account>(*this, owner, chunks);
 }
 
-// Two chunks let small collectives follow each other at one round trip each. Reserves shrink as
-// they fill the pool, so that they stay a small part of it for as long as they can.
-uint32_t Pool::reserve_for_newcomer() const {
-  const auto fits = [&](uint32_t chunks, uint32_t limit) {
-    return reserves_promised_ + chunks * kSlotsPerReservedChunk <= limit;
-  };
-  if (fits(4, capacity_ / 8)) return 4;
-  if (fits(2, capacity_ / 4)) return 2;
-  return fits(1, most_reserved_) ? 1 : 0;
+std::vector<Pool::Holding> Pool::holdings() const {
+  std::vector<Holding> holdings;
+  holdings.reserve(tenants_.size());
+  for (const auto& [name, tenant] : tenants_) {
+    holdings.push_back({name, tenant.weight, tenant.accounts.size(), tenant.ledger.committed(),
+                        tenant.ledger.capacity});
+  }
+  return holdings;
 }
 
-// A little is never lent, so that a new job can start even while the borrowers are stalled.
-uint32_t Pool::lendable() const {
-  const uint32_t kept = reserves_promised_ + std::max(kSlotsPerReservedChunk, capacity_ / 16);
-  return capacity_ - std::min(capacity_, kept);
+Ledger Pool::new_ledger(const std::string& tenant) const {
+  const uint32_t slots = limits_.most_slots(tenant);
+  return {.capacity = slots, .most_reserved = slots, .never_lent = never_lent_of(slots)};
+}
+
+uint32_t Pool::reserve_for_newcomer(const std::string& tenant) const {
+  const auto present = tenants_.find(tenant);
+  const bool is_new = present == tenants_.end();
+  if (is_new && tenants_.size() == limits_.partitions) return 0;
+  const Ledger own = is_new ? new_ledger(tenant) : present->second.ledger;
+  return std::min(all_.reserve_for_newcomer(), own.reserve_for_newcomer());
 }
 
 // A tenant's reserves count against its share, so more jobs do not buy it more.
 void Pool::rebalance() {
   shares_are_stale_ = false;
-  uint64_t supply = lendable();
+  uint64_t supply = gather_claims();
+  for (uint64_t withdrawn = 1; withdrawn > 0; supply -= withdrawn) {
+    share_fairly(supply, claims_);
+    withdrawn = withdraw_claims_met_by_reserves();
+  }
   auto claim = claims_.begin();
   for (auto& [name, tenant] : tenants_) {
-    uint64_t demand = 0;
-    uint64_t reserves = 0;
-    for (size_t i = 0; i < tenant.accounts.size(); ++i) {
-      tenant.claims[i].demand = tenant.accounts[i]->demand();
-      demand += tenant.accounts[i]->demand();
-      reserves += tenant.accounts[i]->reserve();
-    }
-    if (demand > 0) supply += reserves;
-    *claim++ = {.demand = demand > 0 ? demand + reserves : 0, .weight = tenant.weight};
-  }
-  share_fairly(supply, claims_);
-
-  claim = claims_.begin();
-  for (auto& [name, tenant] : tenants_) {
-    uint64_t share = (claim++)->share;
-    for (const Account* account : tenant.accounts)
-      share -= std::min<uint64_t>(share, account->reserve());
-    share_fairly(share, tenant.claims);
+    const uint64_t share = (claim++)->share;
+    share_fairly(share - std::min<uint64_t>(share, tenant.ledger.reserves_promised), tenant.claims);
     for (size_t i = 0; i < tenant.accounts.size(); ++i) {
       tenant.accounts[i]->set_share(tenant.claims[i].share);
     }
   }
+}
+
+// Returns the slots that the claims compete for, which include the claimants' reserves.
+uint64_t Pool::gather_claims() {
+  uint64_t supply = all_.lendable();
+  auto claim = claims_.begin();
+  for (auto& [name, tenant] : tenants_) {
+    uint64_t demand = 0;
+    for (size_t i = 0; i < tenant.accounts.size(); ++i) {
+      tenant.claims[i].demand = tenant.accounts[i]->demand();
+      demand += tenant.claims[i].demand;
+    }
+    demand = std::min<uint64_t>(demand, tenant.ledger.lendable());
+    const uint64_t reserves = demand > 0 ? tenant.ledger.reserves_promised : 0;
+    supply += reserves;
+    *claim++ = {.demand = demand + reserves, .weight = tenant.weight};
+  }
+  return supply;
+}
+
+// Reserves above a share cannot be taken back, so the other tenants divide only what is left.
+// Returns those tenants' reserves.
+uint64_t Pool::withdraw_claims_met_by_reserves() {
+  uint64_t reserves = 0;
+  auto claim = claims_.begin();
+  for (const auto& [name, tenant] : tenants_) {
+    if (claim->demand > 0 && claim->share < tenant.ledger.reserves_promised) {
+      reserves += tenant.ledger.reserves_promised;
+      *claim = {};
+    }
+    ++claim;
+  }
+  return reserves;
 }
 
 }  // namespace weir

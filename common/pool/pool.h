@@ -1,10 +1,10 @@
 // A node's slots, shared by all its jobs. The node's core owns it.
 //
-// Reserves in hand plus borrowed slots never exceed the capacity. Above the reserves, slots follow
-// demand: weighted max-min fair between tenants, and equally between a tenant's lanes.
+// Reserves in hand plus borrowed slots never exceed the capacity, nor a tenant's its quota or
+// partition. Above the reserves, slots follow demand: weighted max-min fair between tenants, and
+// equally between a tenant's lanes.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -13,40 +13,53 @@
 
 #include "common/aggregate/slot_account.h"
 #include "common/pool/fair_share.h"
+#include "common/pool/ledger.h"
+#include "common/pool/limits.h"
 
 namespace weir {
 
 class Pool {
  public:
-  explicit Pool(uint32_t capacity_slots) : Pool(capacity_slots, capacity_slots) {}
-  Pool(uint32_t capacity_slots, uint32_t most_reserved)
-      : capacity_(capacity_slots), most_reserved_(std::min(most_reserved, capacity_slots)) {}
+  struct Holding {
+    std::string name;
+    uint32_t weight = 1;
+    size_t lanes = 0;
+    uint32_t committed = 0;
+    uint32_t most_slots = 0;
+  };
 
-  // Null if the pool cannot promise even the least reserve. The pool must outlive the account.
+  explicit Pool(PoolLimits limits);
+  explicit Pool(uint32_t capacity_slots) : Pool(PoolLimits{.slots = capacity_slots}) {}
+
+  // Null if the tenant cannot be promised even the least reserve. The pool must outlive the
+  // account.
   std::unique_ptr<SlotAccount> open_account(const std::string& tenant, uint32_t weight);
 
-  bool has_room() const { return reserve_for_newcomer() > 0; }
-  uint32_t capacity() const { return capacity_; }
-  uint32_t committed() const { return reserves_in_hand_ + borrowed_; }
+  bool has_room(const std::string& tenant) const { return reserve_for_newcomer(tenant) > 0; }
+  uint32_t capacity() const { return all_.capacity; }
+  uint32_t committed() const { return all_.committed(); }
+
+  // Of the tenants that have an account.
+  std::vector<Holding> holdings() const;
 
  private:
   class Account;
 
   struct Tenant {
+    Ledger ledger;
     uint32_t weight = 1;
     std::vector<Account*> accounts;
     std::vector<Claim> claims;  // one per account
   };
 
-  uint32_t reserve_for_newcomer() const;
-  uint32_t lendable() const;
+  Ledger new_ledger(const std::string& tenant) const;
+  uint32_t reserve_for_newcomer(const std::string& tenant) const;
   void rebalance();
+  uint64_t gather_claims();
+  uint64_t withdraw_claims_met_by_reserves();
 
-  uint32_t capacity_;
-  uint32_t most_reserved_;
-  uint32_t reserves_promised_ = 0;
-  uint32_t reserves_in_hand_ = 0;
-  uint32_t borrowed_ = 0;
+  PoolLimits limits_;
+  Ledger all_;
   std::map<std::string, Tenant> tenants_;
   std::vector<Claim> claims_;  // one per tenant
   bool shares_are_stale_ = false;

@@ -18,7 +18,7 @@ HostCore::HostCore(const Fabric& fabric, const Topology& topology, const Host& s
              {.host = self.name,
               .controller = fabric.title_of(fabric.controller()),
               .mtu = fabric.mtu},
-             Pool(fabric.pool_slots(self))},
+             Pool(pool_limits(fabric, self))},
       endpoint_(self.address, fabric.udp_port, state_.network, state_.network.chooser()),
       random_(seed) {
   state_.uplink.route = state_.network.route_to(fabric.controller().address);
@@ -39,7 +39,7 @@ Member& HostCore::join(const JoinRequest& request, Time now) {
                            .job = request.job,
                            .host = state_.uplink.host,
                            .aggregators = request.aggregators,
-                           .has_slots = state_.pool.has_room()};
+                           .has_slots = state_.pool.has_room(request.tenant)};
   members_.push_back(std::make_unique<Member>(join, Token{random_.next()},
                                               fabric_.weight_of(request.tenant),
                                               saturating_add(now, request.timeout), state_));

@@ -4,18 +4,8 @@
 
 namespace weir {
 
-namespace {
-
-// Idle jobs must not take the pool from the busy ones, and agents can serve those that come later.
-Pool pool_with(uint32_t slots) {
-  constexpr uint32_t kTinyPoolSlots = 64;
-  return {slots, std::max(slots / 2, kTinyPoolSlots)};
-}
-
-}  // namespace
-
 JobTable::JobTable(Fabric fabric, const Switch& self, Ports& ports)
-    : pool_(pool_with(fabric.pool_slots(self))), fabric_(std::move(fabric)), ports_(ports) {}
+    : pool_(pool_limits(fabric, self)), fabric_(std::move(fabric)), ports_(ports) {}
 
 std::vector<QueuePair> JobTable::install(const Plan& plan, const std::string& tenant,
                                          std::vector<Route> children) {

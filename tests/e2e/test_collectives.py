@@ -115,6 +115,17 @@ def test_a_full_pool_sends_a_job_to_the_agents_and_status_says_so(tmp_path):
     assert "8 B: the switch's pool was full" in text and "on 2 hosts" in text
 
 
+def test_status_shows_a_tenants_slots_in_a_static_pool(tmp_path):
+    with fabric_up(tmp_path / "f", "-n", 2, "--pools", "static", "--partitions", 4) as fabric:
+        with fabric.launch("--tenant", "vision", "--", *rank_program("idle")) as job:
+            job.lines(2)
+            tenants = fabric.switch()["tenants"]
+            text = weir("status", "--dir", fabric.dir).stdout
+    held = {"weight": 1, "lanes": 1, "slots_committed": 8, "most_slots": 256}
+    assert tenants == {"vision": held}
+    assert "s0 vision 1 1 8 256".split() in [line.split() for line in text.splitlines()]
+
+
 @pytest.mark.parametrize("victim", ["rank", "agent"])
 def test_with_no_switch_a_death_is_named_and_frees_all_slots(victim, tmp_path):
     with fabric_up(tmp_path / "f", "--fabric", ROOT / "config/no-switch.toml") as fabric:

@@ -198,6 +198,7 @@ def test_the_status_has_its_keys_in_a_long_and_odd_folder(tmp_path):
         ("run --report no/such -- true", "cannot write no/such"),
         ("run --dir . -- true", "no fabric is up"),
         ("run --dir . --mtu 1500 -- true", "excludes"),
+        ("run --pools static -- true", "need `partitions`"),
         ("run -n 1 --pool 0B -- env WEIR_AGGREGATORS=switch weir bench", "raise `pool`"),
         ("up --dir . --restart s0", "no fabric is up"),
         ("status --dir .", "no fabric is running"),

@@ -27,12 +27,13 @@ TEST_CASE("what a fabric file leaves out has a working default") {
 TEST_CASE("every setting is read, and survives being written") {
   const Fabric fabric = parse_fabric(
       "\xef\xbb\xbfmtu = 1500\r\nudp_port = 5000\r\nvdev = 'memif'\r\nseed = 9\r\n"
+      "pools = 'static'\npartitions = 3\n"
       "[[switch]]\nname = 'лист'\npool = '2 MiB'\nwindow = 8\nlanes = 2\ncpu = 3\npolling = "
       "'busy'\n"
       "[[host]]\nname = 'h\"0'\nranks = 4\nip = '198.19.7.7'\nmac = '02-00-00-00-00-0A'\n"
       "[[link]]\nends = ['h\"0', 'лист']\nrate = '1 Gbps'\ndelay = '5us'\nloss = '1%'\n"
       "duplicate = 0.1\nreorder = 1e-7\ncorrupt = 1\nburst = 2.5\ndevice.'лист' = '0000:3b:00.0'\n"
-      "[[tenant]]\nname = 'vision'\nweight = 2\n",
+      "[[tenant]]\nname = 'vision'\nweight = 2\nquota = '1MiB'\n",
       "f");
   const Switch& leaf = fabric.switches[0];
   CHECK(std::tuple(fabric.mtu, fabric.udp_port, fabric.vdev, fabric.seed) ==
@@ -42,7 +43,8 @@ TEST_CASE("every setting is read, and survives being written") {
   CHECK(to_string(fabric.hosts[0].address.mac) == "02:00:00:00:00:0a");
   CHECK(fabric.links[0].model == LinkModel{1'000'000'000, 5us, {0.01, 0.1, 1e-7, 1, 2.5}});
   CHECK(fabric.links[0].devices[1] == "0000:3b:00.0");
-  CHECK(fabric.tenants[0].weight == 2);
+  CHECK(fabric.tenants[0] == Tenant{"vision", 2, 1 << 20});
+  CHECK(fabric.static_partitions() == 3);
   CHECK(parse_fabric(format_fabric(fabric), "copy") == fabric);
 }
 
@@ -126,6 +128,9 @@ TEST_CASE("a bad fabric file gets its file, line and cause") {
        "two ways into the ordinary network"},
       {kLink + "[[link]]\nends = ['s', 's']", 9, "closes a loop"},
       {kLink + "[[tenant]]\nname = 't'\nweight = 0", 10, "from 1 to"},
+      {kLink + "[[tenant]]\nname = 't'\nquota = 64", 10, "below the least quota"},
+      {"pools = 'static'\n" + kSmall, 1, "need `partitions`, or a [[tenant]]"},
+      {"partitions = 0\n" + kSmall, 1, "from 1 to"},
   }));
   CHECK_THROWS_WITH(parse_fabric(text, "my.toml"),
                     Catch::StartsWith(fmt::format("my.toml:{}: ", line)) && Catch::Contains(cause));

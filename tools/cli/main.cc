@@ -57,10 +57,16 @@ std::string as_name(const std::string& text) {
   return text;
 }
 
-Vdev parse_vdev(const std::string& text) {
-  const auto* const name = std::ranges::find(kVdevNames, text);
-  if (name == kVdevNames.end()) throw Error("'{}' is neither virtio nor memif", text);
-  return static_cast<Vdev>(name - kVdevNames.begin());
+template <class Choice>
+Choice parse_either(const std::string& text, const std::array<std::string_view, 2>& names) {
+  if (text == names[0] || text == names[1]) return static_cast<Choice>(text == names[1]);
+  throw Error("'{}' is neither {} nor {}", text, names[0], names[1]);
+}
+
+Vdev parse_vdev(const std::string& text) { return parse_either<Vdev>(text, kVdevNames); }
+Pools parse_pools(const std::string& text) { return parse_either<Pools>(text, kPoolsNames); }
+Missing parse_missing(const std::string& text) {
+  return parse_either<Missing>(text, kMissingNames);
 }
 
 FlowControl parse_flow_control(const std::string& text) {
@@ -73,12 +79,6 @@ Policy parse_policy(const std::string& text) {
   const auto* const name = std::ranges::find(kPolicyNames, text);
   if (name == kPolicyNames.end()) throw Error("'{}' is not single, placed, tree or pooled", text);
   return static_cast<Policy>(name - kPolicyNames.begin());
-}
-
-Missing parse_missing(const std::string& text) {
-  const auto* const name = std::ranges::find(kMissingNames, text);
-  if (name == kMissingNames.end()) throw Error("'{}' is neither rescale nor zero", text);
-  return static_cast<Missing>(name - kMissingNames.begin());
 }
 
 double parse_tolerance(const std::string& text) {
@@ -115,6 +115,9 @@ void add_plan_options(FabricGroup& add, FabricOptions& options) {
   add("--policy", "KIND", options.policy, parse_policy, "single, placed, tree or pooled (default)");
   add("--mtu", "N", options.mtu, whole_number(kMinMtu, kMaxMtu), "Default 9000");
   add("--pool", "SIZE", options.pool_bytes, parse_pool_size, "Each switch's slots; default 8MiB");
+  add("--pools", "KIND", options.pools, parse_pools, "shared (default) or static");
+  add("--partitions", "N", options.partitions, whole_number<uint16_t>(1, UINT16_MAX),
+      "Of a static pool; default one for each [[tenant]]");
   add("--rate", "RATE", options.bits_per_second, parse_rate, "Shape every link, like 1Gb/s");
 }
 

@@ -36,6 +36,9 @@ void apply_options(const FabricOptions& chosen, Fabric& fabric) {
   override_with(fabric.policy, chosen.policy);
   override_with(fabric.mtu, chosen.mtu);
   override_with(fabric.seed, chosen.seed);
+  override_with(fabric.pools, chosen.pools);
+  if (chosen.partitions) fabric.partitions = chosen.partitions;
+  fabric.static_partitions();  // refused here rather than by each switch
   for (Switch& node : fabric.switches) override_with(node.pool_bytes, chosen.pool_bytes);
   for (Link& link : fabric.links) {
     override_with(link.model.bits_per_second, chosen.bits_per_second);

@@ -18,6 +18,8 @@ struct FabricOptions {
   std::optional<Policy> policy;
   std::optional<uint16_t> mtu;
   std::optional<uint64_t> pool_bytes;
+  std::optional<Pools> pools;
+  std::optional<uint16_t> partitions;
   std::optional<uint64_t> bits_per_second;
   std::optional<double> loss;
   std::optional<double> burst;

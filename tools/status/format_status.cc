@@ -129,6 +129,18 @@ Row job_row(const std::string& node, const Json& job) {
           waiting_for.empty() ? "-" : describe_ranks(waiting_for)};
 }
 
+std::vector<Row> tenant_rows(const Json& switches) {
+  std::vector<Row> rows{{"switch", "tenant", "weight", "lanes", "slots", "at most"}};
+  for (const auto& [name, node] : switches.items()) {
+    if (!node.contains("tenants")) continue;
+    for (const auto& [tenant, held] : node["tenants"].items()) {
+      rows.push_back({name, tenant, held["weight"].dump(), held["lanes"].dump(),
+                      held["slots_committed"].dump(), held["most_slots"].dump()});
+    }
+  }
+  return rows;
+}
+
 }  // namespace
 
 std::string format_status(const Json& status) {
@@ -145,7 +157,8 @@ std::string format_status(const Json& status) {
     }
   }
   return format_table(nodes) + format_unless_empty(down_link_rows(status)) +
-         format_unless_empty(paths) + format_unless_empty(jobs);
+         format_unless_empty(paths) + format_unless_empty(tenant_rows(status["switches"])) +
+         format_unless_empty(jobs);
 }
 
 }  // namespace weir

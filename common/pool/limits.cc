@@ -1,0 +1,42 @@
+#include "common/pool/limits.h"
+
+#include <algorithm>
+
+#include "common/wire/header.h"
+
+namespace weir {
+namespace {
+
+constexpr uint32_t kTinyPoolSlots = 64;
+
+PoolLimits limits_of_any(const Fabric& fabric, const Node& node) {
+  PoolLimits limits{.slots = fabric.pool_slots(node)};
+  for (const Tenant& tenant : fabric.tenants) {
+    if (!tenant.quota_bytes) continue;
+    limits.quotas[tenant.name] =
+        static_cast<uint32_t>(*tenant.quota_bytes / payload_bytes_for(fabric.mtu));
+  }
+  return limits;
+}
+
+}  // namespace
+
+uint32_t PoolLimits::most_slots(const std::string& tenant) const {
+  const uint32_t part = slots / partitions.value_or(1);
+  const auto quota = quotas.find(tenant);
+  return quota == quotas.end() ? part : std::min(part, quota->second);
+}
+
+PoolLimits pool_limits(const Fabric& fabric, const Switch& node) {
+  PoolLimits limits = limits_of_any(fabric, node);
+  limits.partitions = fabric.static_partitions();
+  // Idle jobs must not take a shared pool from the busy ones, and agents can serve later ones.
+  if (!limits.partitions) limits.most_reserved = std::max(limits.slots / 2, kTinyPoolSlots);
+  return limits;
+}
+
+PoolLimits pool_limits(const Fabric& fabric, const Host& node) {
+  return limits_of_any(fabric, node);
+}
+
+}  // namespace weir
