@@ -5,6 +5,7 @@
   shaped     a sum in the switch against one sharded over hosts, on links of 500 Mb/s
   loss       a sum of 25 MiB while 1% of packets are lost: Weir exact, Weir with a tolerance of 2%,
              and Gloo and Open MPI in a network namespace; all at an MTU of 9000
+  tenants    the rates of tenants on a switch whose pool is the limit, against that limit
 
 Each contender first tries its settings and keeps its best. Then all take turns, round after round,
 so that noise falls on each alike. Run nothing else meanwhile.
@@ -21,6 +22,7 @@ from collections.abc import Iterator
 import contenders
 import ddp_contenders
 import loss_contenders
+import tenant_shares
 from contenders import Case, Contender
 from rounds import compare
 
@@ -63,7 +65,8 @@ def loss(arguments: argparse.Namespace) -> Tables:
     yield f"All-reduce at {LOSS:.0%} loss", "TCP peer", field, case
 
 
-PARTS = {part.__name__: part for part in (allreduce, ddp, shaped, loss)}
+CONTESTS = {part.__name__: part for part in (allreduce, ddp, shaped, loss)}
+PARTS = [*CONTESTS, "tenants"]
 
 
 def parse_parts(text: str) -> list[str]:
@@ -84,8 +87,8 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "scripts/compare", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--parts", type=parse_parts, default=list(PARTS), help="default: all")
-    parser.add_argument("--ranks", type=int, help="default: 4, and 8 for shaped")
+    parser.add_argument("--parts", type=parse_parts, default=PARTS, help="default: all")
+    parser.add_argument("--ranks", type=int, help="default: 4, 8 for shaped, 2 for tenants")
     parser.add_argument(
         "--sizes", type=parse_sizes, default="8,25M", help="for allreduce; default: 8,25M"
     )
@@ -106,7 +109,10 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     for name in arguments.parts:
-        for table in PARTS[name](arguments):
+        if name == "tenants":
+            tenant_shares.report(arguments.ranks or 2, arguments.vdev, arguments.rounds)
+            continue
+        for table in CONTESTS[name](arguments):
             compare(*table, rounds=arguments.rounds, tune=not arguments.no_tuning)
 
 
