@@ -21,7 +21,7 @@ POOL_SLOTS = 256
 DELAY_SECONDS = 0.02
 TENSOR = "64M"
 TENANTS = {"heavy": 2, "light": 1}
-WARMUP_SECONDS = 2
+WARMUP_SECONDS = 16  # a job needs some seconds to reach its steady rate
 MEASURED_SECONDS = 8
 
 # A slot is held for four crossings of a link: credit, contribution, result and confirmation.
