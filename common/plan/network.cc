@@ -17,21 +17,6 @@ Wire wire_for(const LinkModel& given, double chunk_bits) {
           given.bits_per_second != 0};
 }
 
-template <class Owner>
-PoolLimits pool_limits(const Fabric& fabric, const Owner& node) {
-  constexpr uint32_t kTinyPoolSlots = 64;
-  PoolLimits limits{fabric.pool_slots(node)};
-  if (std::is_same_v<Owner, Switch>) {
-    limits.most_reserved = std::max(limits.slots / 2, kTinyPoolSlots);
-  }
-  for (const Tenant& tenant : fabric.tenants) {
-    if (!tenant.quota_bytes) continue;
-    limits.quotas[tenant.name] =
-        static_cast<uint32_t>(*tenant.quota_bytes / payload_bytes_for(fabric.mtu));
-  }
-  return limits;
-}
-
 }  // namespace
 
 Network::Network(const Fabric& fabric, const Topology& topology)

@@ -1,10 +1,10 @@
 // A fabric as the planner sees it: what each link carries, and what each pool holds.
 #pragma once
 
-#include <map>
 #include <vector>
 
 #include "common/fabric/fabric.h"
+#include "common/pool/limits.h"
 #include "common/route/topology.h"
 
 namespace weir::plan {
@@ -15,18 +15,6 @@ struct Wire {
   double frame_seconds = 0;
   double delay_seconds = 0;
   bool has_rate = false;  // or else the rate is only assumed
-};
-
-struct PoolLimits {
-  uint32_t slots = 0;
-  uint32_t most_reserved = UINT32_MAX;
-  std::optional<uint32_t> partitions;
-  std::map<std::string, uint32_t> quotas;
-
-  uint32_t most_slots(const std::string& tenant) const {
-    const auto quota = quotas.find(tenant);
-    return std::min(slots / partitions.value_or(1), quota == quotas.end() ? slots : quota->second);
-  }
 };
 
 class Network {

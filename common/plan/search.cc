@@ -37,6 +37,8 @@ class Search {
       if (!board_.choice(job)) turns_.place(job);
     }
     turns_.open_budget();
+    // The cheapest gains come first, in case the budget runs out.
+    if (policy_ != Policy::kPlaced) take_one_round(&Turns::try_trees);
     for (const size_t job : movable_jobs()) turns_.spread(job);
     take_large_steps();
     if (policy_ == Policy::kPooled) stripe_all();

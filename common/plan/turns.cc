@@ -8,9 +8,9 @@
 namespace weir::plan {
 namespace {
 
-// A step is about a nanosecond.
+// A step takes a few nanoseconds.
 constexpr uint64_t kStepsPerLink = 16'000'000;
-constexpr uint64_t kMostSteps = 3'000'000'000;
+constexpr uint64_t kMostSteps = 500'000'000;
 
 // Programs make groups by the hundred, and each is planned as it comes.
 constexpr uint64_t kCrowdedStepsPerLink = kStepsPerLink / 32;

@@ -26,13 +26,13 @@ class Turns {
   // Gives the job the trees that would be best if it were alone, even if that is worse for now.
   void stripe(size_t job, unsigned most_lanes);
 
-  // These say whether the job moved. The first takes large steps, and the second small ones.
+  // These say whether the job moved. They try other single trees, all large steps, and small ones.
+  bool try_trees(size_t job);
   bool improve(size_t job);
   bool refine(size_t job);
 
  private:
   const Menu& menu(size_t job);
-  bool try_trees(size_t job);
   bool try_layouts(size_t job, std::vector<Layout> layouts);
   bool try_for_least_latency(size_t job);
   double latency(size_t job) const;

@@ -1,10 +1,14 @@
-"""Times `weir plan` for 1,024 hosts that are dealt out at random to 64 jobs of 8 tenants."""
+"""Times `weir plan` for 1,024 hosts that are dealt out at random to 64 jobs of 8 tenants.
+
+Arguments: the policies to time, by default all that search.
+"""
 
 import json
+import os
 import random
 import subprocess
+import sys
 import tempfile
-import time
 from pathlib import Path
 
 WEIR = Path(__file__).resolve().parents[2] / "build/weir"
@@ -24,15 +28,19 @@ def job_tables() -> str:
     )
 
 
+def cpu_seconds() -> float:
+    return os.times().children_user + os.times().children_system
+
+
 def report(file: Path, pool: str, policy: str) -> None:
-    start = time.monotonic()
+    start = cpu_seconds()
     plan = subprocess.check_output(
         [str(WEIR), "plan", str(file), "--json", "--pool", pool, "--policy", policy]
     )
-    seconds = time.monotonic() - start
+    seconds = cpu_seconds() - start
     rates = [job["bits_per_second"] / 1e9 for job in json.loads(plan)["jobs"].values()]
     print(
-        f"{file.stem:10} {pool:6} {policy:6} {seconds:5.2f} s; predicted Gb/s: "
+        f"{file.stem:10} {pool:6} {policy:6} {seconds:5.2f} CPU s; predicted Gb/s: "
         f"mean {sum(rates) / JOBS:5.1f}, least {min(rates):5.1f}",
         flush=True,
     )
@@ -44,7 +52,7 @@ def main() -> None:
             file = Path(folder) / f"{name}.toml"
             file.write_text(shape + job_tables())
             for pool in ("256KiB", "8MiB"):
-                for policy in ("placed", "tree", "pooled"):
+                for policy in sys.argv[1:] or ("placed", "tree", "pooled"):
                     report(file, pool, policy)
 
 
