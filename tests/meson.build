@@ -20,7 +20,7 @@ unit_tests = executable('unit-tests',
   'sim/agents_test.cc', 'sim/checkers_test.cc', 'sim/collectives_test.cc', 'sim/failures_test.cc',
   'sim/chosen_losses_test.cc', 'sim/pauses_test.cc', 'sim/tolerance_test.cc',
   'sim/tenants_test.cc',
-  'sim/congestion_test.cc', 'sim/results_test.cc', 'sim/sweep_test.cc',
+  'sim/congestion_test.cc', 'sim/failover_test.cc', 'sim/results_test.cc', 'sim/sweep_test.cc',
   cpp_args: '-DWEIR_SOURCE_DIR="@0@"'.format(meson.project_source_root()),
   dependencies: [catch2, sim, shm], link_with: catch_main,
   override_options: test_options, build_by_default: false)

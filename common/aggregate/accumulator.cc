@@ -12,59 +12,86 @@ void rescale(uint8_t* sums, size_t count, uint32_t ranks, uint32_t contributors)
   }
 }
 
+size_t half_of(Portion portion) { return portion == Portion::kSecondHalf ? 1 : 0; }
+
 }  // namespace
 
 bool Accumulator::open(const Signature& signature, Buffers& buffers) {
   kernels_ = &kernels_for(signature.type, signature.op);
   element_bytes_ = size_of(signature.type);
-  contributors_ = 0;
+  counts_ = {};
+  has_begun_ = {};
   if (!signature.widens()) return true;
+  wide_kernels_ = &kernels_for(DataType::kFloat32, signature.op);
   buffers_ = {buffers.allocate(), buffers.allocate()};
   if (buffers_[0] && buffers_[1]) return true;
-  buffers_ = {};
+  clear();
   return false;
 }
 
-template <class Action>
-void Accumulator::for_each_part(Action action) {
-  const size_t count = payload_bytes_ / element_bytes_;
-  if (kernels_->widen == nullptr) return action(buffers_[0].data(), size_t{0}, count);
-  const size_t half = count / 2;
-  action(buffers_[0].data(), size_t{0}, half);
-  action(buffers_[1].data(), half * element_bytes_, count - half);
+bool Accumulator::has_count(size_t half, size_t count) {
+  const auto& other = counts_[1 - half];
+  if (other && (half == 0 ? *other - count : count - *other) > 1) return false;
+  if (!counts_[half]) counts_[half] = count;
+  return counts_[half] == count;
 }
 
-Packet Accumulator::add(Packet payload) {
-  payload_bytes_ = payload.size();
-  const auto kernel = contributors_++ == 0 ? kernels_->widen : kernels_->combine;
-  if (kernel == nullptr) {
+bool Accumulator::fits(Portion portion, size_t bytes) {
+  if (portion != Portion::kWhole) return has_count(half_of(portion), bytes / sizeof(float));
+  const size_t count = bytes / element_bytes_;
+  if (!is_widened()) return has_count(0, count);
+  return has_count(0, count / 2) && has_count(1, count - count / 2);
+}
+
+Packet Accumulator::add(Portion portion, Packet payload) {
+  if (portion != Portion::kWhole) {
+    add_half(half_of(portion), payload.data(), true);
+    // The first half of an odd count is a little short for the result; its frame's ICRC follows.
+    payload.extend(sizeof(uint16_t));
+  } else if (is_widened()) {
+    add_half(0, payload.data(), false);
+    add_half(1, payload.data() + count(0) * element_bytes_, false);
+  } else if (std::exchange(has_begun_[0], true)) {
+    kernels_->combine(buffers_[0].data(), payload.data(), count(0));
+  } else {
     buffers_[0] = std::move(payload);
     return {};
   }
-  for_each_part([&](uint8_t* accumulator, size_t offset, size_t count) {
-    kernel(accumulator, payload.data() + offset, count);
-  });
   return payload;
 }
 
-Packet Accumulator::finish(const Signature& signature, uint32_t ranks, Packet spare) {
-  const bool rescales = contributors_ < ranks && signature.missing == Missing::kRescale;
-  Packet& result = signature.widens() ? spare : buffers_[0];
-  result.narrow(0, payload_bytes_);
-  for_each_part([&](uint8_t* accumulator, size_t offset, size_t count) {
-    if (rescales && signature.op == Op::kSum) {
-      (signature.type == DataType::kFloat64 ? rescale<double> : rescale<float>)(accumulator, count,
-                                                                                ranks,
-                                                                                contributors_);
-    }
-    if (kernels_->finish != nullptr) {
-      kernels_->finish(result.data() + offset, accumulator, count,
-                       rescales ? contributors_ : ranks);
-    }
-  });
+void Accumulator::add_half(size_t half, const uint8_t* input, bool is_wide) {
+  uint8_t* const sums = buffers_[half].data();
+  if (std::exchange(has_begun_[half], true)) {
+    return (is_wide ? wide_kernels_ : kernels_)->combine(sums, input, count(half));
+  }
+  is_wide ? copy_bytes(sums, {input, count(half) * sizeof(float)})
+          : kernels_->widen(sums, input, count(half));
+}
+
+Packet Accumulator::finish(const Signature& signature, uint32_t ranks, uint32_t contributors,
+                           Packet spare) {
+  const bool rescales = contributors < ranks && signature.missing == Missing::kRescale;
+  const auto scale = signature.type == DataType::kFloat64 ? rescale<double> : rescale<float>;
+  Packet& result = is_widened() ? spare : buffers_[0];
+  result.narrow(0, chunk_bytes());
+  for (size_t half = 0; half < (is_widened() ? 2 : 1); ++half) {
+    uint8_t* const sums = buffers_[half].data();
+    if (rescales && signature.op == Op::kSum) scale(sums, count(half), ranks, contributors);
+    if (kernels_->finish == nullptr) continue;
+    kernels_->finish(result.data() + half * count(0) * element_bytes_, sums, count(half),
+                     rescales ? contributors : ranks);
+  }
   Packet finished = std::move(result);
-  buffers_ = {};
+  clear();
   return finished;
+}
+
+std::array<Packet, 2> Accumulator::take_partial() {
+  for (size_t half = 0; is_widened() && half < buffers_.size(); ++half) {
+    buffers_[half].narrow(0, count(half) * sizeof(float));
+  }
+  return std::exchange(buffers_, {});
 }
 
 }  // namespace weir

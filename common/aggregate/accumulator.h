@@ -3,10 +3,11 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "common/packet/packet.h"
 #include "common/reduce/kernels.h"
-#include "common/wire/signature.h"
+#include "common/wire/header.h"
 
 namespace weir {
 
@@ -15,22 +16,34 @@ class Accumulator {
   // False if buffers ran out.
   bool open(const Signature& signature, Buffers& buffers);
 
-  // Payloads are all of one size. Returns the payload's buffer, unless it keeps that.
-  Packet add(Packet payload);
+  // Whether a payload has the size of the others.
+  bool fits(Portion portion, size_t bytes);
+  size_t chunk_bytes() const { return (count(0) + count(1)) * element_bytes_; }
 
-  // Returns the result for this many ranks, of which some may have been forgiven. A widened type
-  // needs a `spare` buffer to hold it.
-  Packet finish(const Signature& signature, uint32_t ranks, Packet spare);
+  // Takes a payload that fits. Returns its buffer, unless it keeps that.
+  Packet add(Portion portion, Packet payload);
+
+  // Returns the result for `ranks`, of which the others were forgiven. A widened type needs a
+  // `spare` that `add` returned, or a whole buffer.
+  Packet finish(const Signature& signature, uint32_t ranks, uint32_t contributors, Packet spare);
+
+  // The sum so far, neither divided nor rounded: one payload, or two halves of fp32.
+  std::array<Packet, 2> take_partial();
+
+  void clear() { buffers_ = {}; }
 
  private:
-  // Calls `action(accumulator, offset in the payload, count)` for each buffer.
-  template <class Action>
-  void for_each_part(Action action);
+  bool is_widened() const { return kernels_->widen != nullptr; }
+  size_t count(size_t half) const { return counts_[half].value_or(0); }
+  bool has_count(size_t half, size_t count);
+  void add_half(size_t half, const uint8_t* input, bool is_wide);
 
   const Kernels* kernels_ = nullptr;
+  const Kernels* wide_kernels_ = nullptr;
   size_t element_bytes_ = 1;
-  size_t payload_bytes_ = 0;
-  uint32_t contributors_ = 0;
+  // Only a widened type has a second half.
+  std::array<std::optional<size_t>, 2> counts_;
+  std::array<bool, 2> has_begun_{};
   std::array<Packet, 2> buffers_;
 };
 

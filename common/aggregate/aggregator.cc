@@ -4,79 +4,136 @@
 
 namespace weir {
 
-Aggregator::Aggregator(const Plan& plan, uint16_t first_lane, std::span<const Route> children,
+Aggregator::Aggregator(const Plan& plan, Vertex vertex,
                        std::vector<std::unique_ptr<SlotAccount>> accounts, Ports& ports)
-    : plan_(plan), first_lane_(first_lane), ports_(ports), agreement_(plan.ranks) {
+    : plan_(plan),
+      vertex_(std::move(vertex)),
+      ports_(ports),
+      agreement_(vertex_.children.size(),
+                 vertex_.first_lane == 0 ? plan.start.collective : CollectiveNumber()) {
   for (auto& account : accounts) {
-    lanes_.emplace_back(plan, first_lane + lanes_.size(), children, std::move(account), ports);
+    lanes_.emplace_back(plan, vertex_.first_lane + lanes_.size(), vertex_, std::move(account),
+                        ports);
   }
+}
+
+Lane* Aggregator::lane_of(const Header& header) {
+  const size_t index = size_t{header.lane} - vertex_.first_lane;
+  return index < lanes_.size() ? &lanes_[index] : nullptr;
 }
 
 void Aggregator::receive(Rank child, Message& message, Time now) {
   const Header& header = message.envelope.header;
-  if (!is_well_formed(message)) return ports_.counters().drop(Drop::kMalformed);
-
-  // A contribution doubles as an announcement, so a small collective is one packet.
-  if (header.lane == first_lane_ && header.kind != Kind::kAck) {
-    const uint32_t skipped = first_lane_ == 0 ? 0 : header.credit;
-    if (!agreement_.announce(child, header.collective - skipped, header.signature)) {
-      return ports_.counters().drop(Drop::kBeyondCredit);
-    }
-    while (const auto signature = agreement_.take_agreed()) {
-      for (RootLane& lane : lanes_) lane.add_demand(*signature);
-    }
+  Counters& counters = ports_.counters();
+  if (child >= vertex_.children.size() ||
+      vertex_.children[child].route.remote.ip != message.reply_route.remote.ip) {
+    return counters.drop(Drop::kStale);
   }
-  lanes_[header.lane - first_lane_].receive(child, message, now);
+  const Branch& branch = vertex_.children[child];
+  Lane* const lane = lane_of(header);
+  if (lane == nullptr || !is_well_formed(branch, message)) return counters.drop(Drop::kMalformed);
+
+  // A rank's contribution doubles as an announcement, so a small collective is one packet.
+  const bool announces =
+      header.kind == Kind::kAnnounce ||
+      (!branch.is_switch && header.kind != Kind::kAck && header.kind != Kind::kMark);
+  if (announces && lane == &lanes_.front() && !take_announcement(child, header)) {
+    return counters.drop(Drop::kBeyondCredit);
+  }
+  lane->receive(child, message, now);
 }
 
-bool Aggregator::is_well_formed(const Message& message) const {
+bool Aggregator::take_announcement(Rank child, const Header& header) {
+  const uint32_t skipped = vertex_.first_lane == 0 ? 0 : header.credit;
+  if (!agreement_.announce(child, {header.signature, header.collective, skipped})) return false;
+  while (const auto call = agreement_.take_agreed()) {
+    has_been_reproducible_ |= call->signature.reproducible;
+    lanes_.front().announce(*call);
+    for (Lane& lane : lanes_) lane.add_demand(*call);
+  }
+  return true;
+}
+
+void Aggregator::receive_from_parent(Message& message, Time now) {
   const Header& header = message.envelope.header;
-  const size_t size = message.payload.size();
+  if (!vertex_.parent || vertex_.parent->remote.ip != message.reply_route.remote.ip) {
+    return ports_.counters().drop(Drop::kStale);
+  }
+  Lane* const lane = lane_of(header);
+  if (lane == nullptr || !goes_down(header.kind)) return ports_.counters().drop(Drop::kMalformed);
+  lane->receive_from_parent(message, now);
+}
+
+bool Aggregator::is_well_formed(const Branch& child, const Message& message) const {
+  const Header& header = message.envelope.header;
+  if (header.kind == Kind::kAck || header.kind == Kind::kMark) return true;
+  if (header.kind == Kind::kAnnounce) return header.lane == vertex_.first_lane;
+  // Later hops are reliable.
+  if (child.is_switch && (header.kind == Kind::kLost || header.is_forgivable)) return false;
+  if (header.kind == Kind::kLost) return header.signature.tolerance > 0;
+  return header.kind == Kind::kContribution && has_right_payload(child, message);
+}
+
+bool Aggregator::has_right_payload(const Branch& child, const Message& message) const {
+  const Header& header = message.envelope.header;
   const Signature& signature = header.signature;
-  if (header.lane < first_lane_ || header.lane >= first_lane_ + lanes_.size()) return false;
-  if (header.kind == Kind::kAck) return true;
-  if (header.kind == Kind::kAnnounce) return header.lane == first_lane_;
-  if (header.kind == Kind::kLost) return signature.tolerance > 0;
-  if (header.kind != Kind::kContribution) return false;
-  if (header.contributors == 0) return size == 0 && !signature.reduces();
-  return header.contributors == 1 && plan_.cut(signature).has_chunk_of(size);
+  const size_t size = message.payload.size();
+  const bool is_sum = header.basis == Basis::kFresh && signature.reduces();
+  const bool is_wide = is_sum && child.is_switch && signature.widens();
+  if (is_wide != (header.portion != Portion::kWhole)) return false;
+  if (header.contributors == 0) return size == 0 && !is_sum && header.basis != Basis::kReplay;
+  const bool is_of_one = header.basis == Basis::kFresh && !child.is_switch;
+  if (header.contributors > (is_of_one ? 1 : plan_.ranks)) return false;
+  if (is_wide) return size <= plan_.payload_bytes && size % sizeof(float) == 0;
+  return plan_.cut(signature).has_chunk_of(size);
 }
 
 Time Aggregator::transmit(Time now) {
   Time deadline = kNever;
-  for (RootLane& lane : lanes_) deadline = std::min(deadline, lane.transmit(now));
+  for (Lane& lane : lanes_) deadline = std::min(deadline, lane.transmit(now));
   return deadline;
 }
 
-bool Aggregator::is_blocked() const { return std::ranges::any_of(lanes_, &RootLane::is_blocked); }
+bool Aggregator::is_blocked() const { return std::ranges::any_of(lanes_, &Lane::is_blocked); }
 
-void Aggregator::retire(Rank child) {
-  for (RootLane& lane : lanes_) lane.retire(child);
-}
-
-Holdup Aggregator::holdup(CollectiveNumber collective) const {
-  std::vector<Rank> missing = agreement_.missing(collective);
-  if (!missing.empty()) return {std::move(missing), false};
-  return {laggards(), true};
-}
-
-Holdup Aggregator::holdup() const {
-  return agreement_.is_pending() ? holdup(agreement_.agreed()) : Holdup{laggards(), true};
-}
-
-std::vector<Rank> Aggregator::laggards() const {
-  std::vector<Rank> ranks;
-  for (const RootLane& lane : lanes_) {
-    if (ranks.empty()) ranks = lane.laggards();
+void Aggregator::retire(const Ranks& departed) {
+  for (size_t child = 0; child < vertex_.children.size() && !departed.empty(); ++child) {
+    const Branch& branch = vertex_.children[child];
+    if (branch.is_switch || !std::ranges::binary_search(departed, branch.rank)) continue;
+    for (Lane& lane : lanes_) lane.retire(static_cast<Rank>(child));
   }
+}
+
+// A switch among the children reports on its own.
+Ranks Aggregator::ranks_among(const std::vector<Rank>& children) const {
+  Ranks ranks;
+  for (const Rank child : children) {
+    if (!vertex_.children[child].is_switch) ranks.push_back(vertex_.children[child].rank);
+  }
+  std::ranges::sort(ranks);
   return ranks;
 }
 
-int64_t Aggregator::chunks_granted() const {
-  int64_t chunks = 0;
-  for (const RootLane& lane : lanes_)
-    chunks += lane.window().credit() - lane.window().stable_mark();
-  return chunks;
+control::Report Aggregator::report() const {
+  control::Report report{.collectives_agreed = static_cast<uint64_t>(agreement_.agreed().index()),
+                         .is_pending = agreement_.is_pending(),
+                         .has_been_reproducible = has_been_reproducible_,
+                         .uncalled = ranks_among(agreement_.missing())};
+  for (const Lane& lane : lanes_) {
+    report.chunks_granted +=
+        static_cast<uint32_t>(lane.window().credit() - lane.window().stable_mark());
+    if (report.laggards.empty()) report.laggards = ranks_among(lane.laggards());
+  }
+  return report;
+}
+
+std::optional<Failure> Aggregator::describe_dispute() const {
+  const auto& found = dispute();
+  if (vertex_.first_lane != 0 || !found) return {};
+  Ranks names;
+  for (const Branch& child : vertex_.children) names.push_back(child.rank);
+  return Failure{Cause::kMismatch, static_cast<uint64_t>(found->collective.index()),
+                 found->describe(names)};
 }
 
 }  // namespace weir

@@ -1,50 +1,50 @@
-// One job's aggregation at one node, be that a switch or an agent: the lanes that end there, and
-// the agreement that feeds them demand. Ranks announce on the first of those lanes, and only the
-// collectives that reach it. All reach lane 0, so its node alone can judge a dispute.
+// One vertex of one of a job's trees, be that in a switch or in an agent: the tree's lanes there,
+// and the agreement that feeds them demand. Children announce on the first of those lanes, and only
+// the collectives that reach it. All reach lane 0, so its tree alone can judge a dispute.
 #pragma once
 
 #include <deque>
 #include <vector>
 
 #include "common/aggregate/agreement.h"
-#include "common/aggregate/root_lane.h"
+#include "common/aggregate/lane.h"
+#include "common/wire/control.h"
 
 namespace weir {
 
-// Who holds a job up.
-struct Holdup {
-  std::vector<Rank> ranks;
-  bool have_called = false;  // if so, it is their data that is missing
-};
-
 class Aggregator {
  public:
-  // One route per rank, and one account for each lane from `first_lane` on.
-  Aggregator(const Plan& plan, uint16_t first_lane, std::span<const Route> children,
-             std::vector<std::unique_ptr<SlotAccount>> accounts, Ports& ports);
+  // One account for each of the vertex's lanes.
+  Aggregator(const Plan& plan, Vertex vertex, std::vector<std::unique_ptr<SlotAccount>> accounts,
+             Ports& ports);
 
+  // `child` is a position among the vertex's children.
   void receive(Rank child, Message& message, Time now);
+  void receive_from_parent(Message& message, Time now);
   Time transmit(Time now);
   bool is_blocked() const;
-  void retire(Rank child);
 
-  const RootLane& first_lane() const { return lanes_.front(); }
-  Holdup holdup(CollectiveNumber collective) const;
-  Holdup holdup() const;
-  const Agreement& agreement() const { return agreement_; }
+  // Takes all ranks that have left so far.
+  void retire(const Ranks& departed);
 
-  // The chunks that have credit now.
-  int64_t chunks_granted() const;
+  const Lane& first_lane() const { return lanes_.front(); }
+  control::Report report() const;
+  const std::optional<Dispute>& dispute() const { return agreement_.dispute(); }
+  std::optional<Failure> describe_dispute() const;
 
  private:
-  bool is_well_formed(const Message& message) const;
-  std::vector<Rank> laggards() const;
+  Lane* lane_of(const Header& header);
+  bool is_well_formed(const Branch& child, const Message& message) const;
+  bool has_right_payload(const Branch& child, const Message& message) const;
+  bool take_announcement(Rank child, const Header& header);
+  Ranks ranks_among(const std::vector<Rank>& children) const;
 
   Plan plan_;
-  uint16_t first_lane_;
+  Vertex vertex_;
   Ports& ports_;
   Agreement agreement_;
-  std::deque<RootLane> lanes_;
+  std::deque<Lane> lanes_;
+  bool has_been_reproducible_ = false;
 };
 
 }  // namespace weir

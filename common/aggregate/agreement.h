@@ -1,4 +1,4 @@
-// Compares what the ranks of a job announce for each collective.
+// Compares what an aggregator's children announce for each collective.
 #pragma once
 
 #include <optional>
@@ -10,35 +10,41 @@
 
 namespace weir {
 
+// A collective that reaches a tree. Numbers are in their wire form.
+struct Agreed {
+  Signature signature;
+  uint32_t collective = 0;
+  uint32_t skipped = 0;  // by how much its number is above its place among those that reach it
+};
+
 struct Dispute {
   CollectiveNumber collective;
-  std::vector<std::optional<Signature>> calls;  // by rank
+  std::vector<std::optional<Signature>> calls;  // by child
 
   bool has_heard_all() const;
-  std::string describe() const;
+  std::string describe(const Ranks& rank_of_child) const;
 };
 
 class Agreement {
  public:
-  explicit Agreement(size_t ranks);
+  Agreement(size_t children, CollectiveNumber first);
 
   // False if the number is further ahead than any rank may be.
-  bool announce(Rank rank, uint32_t wire_collective, const Signature& signature);
+  bool announce(Rank child, const Agreed& call);
 
-  // The next collective in order, once all ranks have announced it alike.
-  std::optional<Signature> take_agreed();
+  // The next collective in order, once all have announced it alike.
+  std::optional<Agreed> take_agreed();
   CollectiveNumber agreed() const { return agreed_; }
 
-  // Ranks that have not announced this collective. None if all have.
-  std::vector<Rank> missing(CollectiveNumber collective) const;
+  // The children that have not announced the next collective.
+  std::vector<Rank> missing() const;
   bool is_pending() const { return call(agreed_).callers > 0; }
 
   // The earliest one.
   const std::optional<Dispute>& dispute() const { return dispute_; }
 
  private:
-  struct Call {
-    Signature signature;
+  struct Call : Agreed {
     size_t callers = 0;
     std::vector<bool> called;
   };
@@ -49,7 +55,7 @@ class Agreement {
   const Call& call(CollectiveNumber collective) const { return calls_[position(collective)]; }
   void open_dispute(CollectiveNumber collective);
 
-  size_t ranks_;
+  size_t children_;
   std::vector<Call> calls_;
   CollectiveNumber agreed_;
   std::optional<Dispute> dispute_;

@@ -1,6 +1,15 @@
 #include "common/aggregate/slot.h"
 
 namespace weir {
+namespace {
+
+constexpr uint8_t kBothHalves = 3;
+
+uint8_t bits_of(Portion portion) {
+  return portion == Portion::kWhole ? kBothHalves : static_cast<uint8_t>(portion);
+}
+
+}  // namespace
 
 std::optional<Drop> Slot::claim(const Header& header, Buffers& buffers) {
   if (!is_free()) {
@@ -11,47 +20,100 @@ std::optional<Drop> Slot::claim(const Header& header, Buffers& buffers) {
     return Drop::kNoBuffer;
   }
   phase_ = Phase::kFilling;
+  basis_ = Basis::kFresh;
   counted_ = contributors_ = forgiven_ = 0;
   collective_ = header.collective;
   signature_ = header.signature;
-  payload_bytes_.reset();
   return {};
 }
 
 std::optional<Drop> Slot::contribute(Rank child, const Header& header, Packet payload,
                                      SlotAccount& account) {
-  if (has_result() || seats_[child].state >= Seat::kParked) return Drop::kDuplicate;
-  if (!fits(header, payload.size())) return Drop::kMismatch;
+  Seat& seat = seats_[child];
+  if (is_filled() || seat.state >= Seat::kParked ||
+      (seat.portions & bits_of(header.portion)) != 0) {
+    return Drop::kDuplicate;
+  }
+  seat.declines_result = header.declines_result;
+  if (std::max(header.basis, basis_) != Basis::kFresh) {
+    replace_sum(child, header, std::move(payload), account);
+    return {};
+  }
+  return signature_.reduces() ? add(child, header, std::move(payload), account)
+                              : keep(child, header, std::move(payload));
+}
 
-  if (has_forgiven(child)) --forgiven_;
-  seats_[child].declines_result = header.declines_result;
-  if (!signature_.reduces()) {
-    keep(child, header.contributors > 0, std::move(payload));
-  } else if (!signature_.reproducible) {
-    count(child, std::move(payload));
-  } else if (child == turn()) {
-    count(child, std::move(payload));
-    count_parked(account);
-  } else if (account.borrow(1)) {
-    seats_[child] = {Seat::kParked, header.declines_result, std::move(payload)};
-  } else {
+std::optional<Drop> Slot::add(Rank child, const Header& header, Packet payload,
+                              SlotAccount& account) {
+  if (!accumulator_.fits(header.portion, payload.size())) return Drop::kMismatch;
+  const bool is_early = signature_.reproducible && child != turn();
+  if (is_early && !account.borrow(1)) {
     refuse(child);
     return Drop::kOutOfTurn;
   }
+  Seat& seat = seats_[child];
+  if (has_forgiven(child)) --forgiven_;
+  seat.contributors = header.contributors;
+  seat.portions |= bits_of(header.portion);
+  if (!is_early) {
+    add_in_turn(child, header.portion, std::move(payload), account);
+    return {};
+  }
+  parked_.push_back({child, header.portion, std::move(payload)});
+  if (seat.portions == kBothHalves) seat.state = Seat::kParked;
   return {};
 }
 
-bool Slot::fits(const Header& header, size_t payload_bytes) {
-  if (!signature_.reduces()) return header.contributors + contributors_ <= 1;
-  if (!payload_bytes_) payload_bytes_ = payload_bytes;
-  return payload_bytes_ == payload_bytes;
+// Goes on with the parked payloads whose turn it brings.
+void Slot::add_in_turn(Rank child, Portion portion, Packet payload, SlotAccount& account) {
+  while (true) {
+    Packet spare = accumulator_.add(portion, std::move(payload));
+    auto next = std::ranges::find(parked_, child, &Parked::child);
+    if (next == parked_.end() && seats_[child].portions == kBothHalves) {
+      count(child, std::move(spare));
+      child = turn();
+      next = std::ranges::find(parked_, child, &Parked::child);
+    }
+    if (next == parked_.end()) return;
+    portion = next->portion;
+    payload = std::move(next->payload);
+    parked_.erase(next);
+    account.give_back(1);
+  }
+}
+
+std::optional<Drop> Slot::keep(Rank child, const Header& header, Packet payload) {
+  if (header.contributors + contributors_ > 1) return Drop::kMismatch;
+  if (header.contributors > 0) payloads_[0] = SharedPayload(std::move(payload));
+  seats_[child].contributors = header.contributors;
+  count(child, {});
+  return {};
+}
+
+// It still waits for every child, since a rank can take no result before it has asked for it.
+void Slot::replace_sum(Rank child, const Header& header, Packet payload, SlotAccount& account) {
+  if (header.basis > basis_) {
+    basis_ = header.basis;
+    accumulator_.clear();
+    drop_parked(account);
+    payloads_[0] = basis_ == Basis::kReplay ? SharedPayload(std::move(payload)) : SharedPayload();
+    contributors_ = header.contributors;
+  }
+  seats_[child].state = Seat::kCounted;
+  counted_ = forgiven_ = 0;
+  for (Seat& seat : seats_) {
+    if (seat.state == Seat::kEmpty && seat.portions == 0) continue;
+    seat.state = Seat::kCounted;
+    ++counted_;
+  }
+  if (counted_ == seats_.size()) finish({});
 }
 
 bool Slot::forgive(Rank child, bool declines_result, Buffers& buffers) {
-  if (forgiven_ + 1U == seats_.size()) return false;
+  if (forgiven_ + 1U == seats_.size() || basis_ != Basis::kFresh) return false;
   const bool is_last = counted_ + forgiven_ + 1U == seats_.size();
   Packet spare;
-  if (is_last && signature_.widens()) {
+  if (is_last && is_root_ && signature_.widens()) {
     spare = buffers.allocate();
     if (!spare) return false;
   }
@@ -61,43 +123,60 @@ bool Slot::forgive(Rank child, bool declines_result, Buffers& buffers) {
   return true;
 }
 
-void Slot::keep(Rank child, bool has_payload, Packet payload) {
+void Slot::count(Rank child, Packet spare) {
   seats_[child].state = Seat::kCounted;
-  if (has_payload) {
-    result_ = SharedPayload(std::move(payload));
-    ++contributors_;
-  }
-  if (++counted_ == seats_.size()) phase_ = Phase::kHolding;
-}
-
-void Slot::count(Rank child, Packet payload) {
-  seats_[child].state = Seat::kCounted;
-  contributors_ = ++counted_;
-  Packet spare = accumulator_.add(std::move(payload));
-  if (size_t{counted_} + forgiven_ == seats_.size()) finish(std::move(spare));
+  contributors_ += seats_[child].contributors;
+  if (size_t{++counted_} + forgiven_ == seats_.size()) finish(std::move(spare));
 }
 
 void Slot::finish(Packet spare) {
-  const auto ranks = static_cast<uint32_t>(seats_.size());
-  result_ = SharedPayload(accumulator_.finish(signature_, ranks, std::move(spare)));
-  phase_ = Phase::kHolding;
+  phase_ = is_root_ ? Phase::kHolding : Phase::kWaiting;
+  if (!signature_.reduces() || basis_ != Basis::kFresh) return;
+  if (is_root_) {
+    payloads_[0] =
+        SharedPayload(accumulator_.finish(signature_, ranks_, contributors_, std::move(spare)));
+    return;
+  }
+  std::array<Packet, 2> partial = accumulator_.take_partial();
+  for (size_t half = 0; half < partial.size() && partial[half]; ++half) {
+    payloads_[half] = SharedPayload(std::move(partial[half]));
+  }
 }
 
-void Slot::count_parked(SlotAccount& account) {
-  while (!has_result() && seats_[turn()].state == Seat::kParked) {
-    count(turn(), std::move(seats_[turn()].parked));
-    account.give_back(1);
-  }
+std::optional<Drop> Slot::take_result(const Header& header, Packet payload) {
+  if (!awaits_parent()) return has_result() ? Drop::kDuplicate : Drop::kBeyondCredit;
+  if (header.collective != collective_ || header.signature != signature_) return Drop::kMismatch;
+  payloads_ = {payload.size() > 0 ? SharedPayload(std::move(payload)) : SharedPayload()};
+  basis_ = header.basis;
+  contributors_ = header.contributors;
+  phase_ = Phase::kHolding;
+  return {};
+}
+
+bool Slot::is_declined_by_all() const {
+  return std::ranges::all_of(seats_, &Seat::declines_result);
 }
 
 bool Slot::must_ask(Rank child) const {
   return seats_[child].state == Seat::kRefused && (!signature_.reproducible || child == turn());
 }
 
-void Slot::clear() {
+size_t Slot::chunk_bytes() const {
+  if (payload(1) != nullptr) return accumulator_.chunk_bytes();
+  return payload() != nullptr ? payload()->size() : 0;
+}
+
+void Slot::drop_parked(SlotAccount& account) {
+  if (!parked_.empty()) account.give_back(static_cast<uint32_t>(parked_.size()));
+  parked_.clear();
+}
+
+void Slot::clear(SlotAccount& account) {
   phase_ = Phase::kFree;
-  result_ = {};
-  for (Seat& seat : seats_) seat.state = Seat::kEmpty;
+  accumulator_.clear();
+  drop_parked(account);
+  payloads_ = {};
+  std::ranges::fill(seats_, Seat{});
 }
 
 }  // namespace weir

@@ -1,6 +1,7 @@
-// The place where one chunk is combined and its result kept: free, then filling, then holding.
-// It counts each child once, or forgives it. In reproducible mode it adds them in rank order. For
-// a collective that combines nothing, the result is the one payload that comes, if any.
+// The place where one chunk is combined and its result kept: free, then filling, below the root
+// waiting for the parent, and then holding. It counts each child once, or forgives it. In
+// reproducible mode it adds them in their order. For a collective that combines nothing, the result
+// is the one payload that comes, if any. In a replay, an earlier result replaces the sum.
 #pragma once
 
 #include <optional>
@@ -15,14 +16,16 @@ namespace weir {
 
 class Slot {
  public:
-  explicit Slot(size_t children) : seats_(children) {}
+  // Only a root finishes the sum of the job's `ranks`.
+  Slot(size_t children, uint16_t ranks, bool is_root)
+      : ranks_(ranks), is_root_(is_root), seats_(children) {}
 
   // Opens a free slot for the header's collective, or says why the slot is not for it.
   std::optional<Drop> claim(const Header& header, Buffers& buffers);
 
   // Takes a contribution that has claimed the slot, or says why not. An early one waits in a spare
   // slot from `account`; without a spare it is refused, and asked for when its turn comes. One that
-  // was forgiven is still welcome until there is a result.
+  // was forgiven is still welcome while the slot is filling.
   std::optional<Drop> contribute(Rank child, const Header& header, Packet payload,
                                  SlotAccount& account);
 
@@ -30,53 +33,75 @@ class Slot {
   bool forgive(Rank child, bool declines_result, Buffers& buffers);
   void refuse(Rank child) { seats_[child].state = Seat::kRefused; }
 
+  // Takes the parent's answer, or says why not.
+  std::optional<Drop> take_result(const Header& header, Packet payload);
+
   bool is_free() const { return phase_ == Phase::kFree; }
+  bool is_filled() const { return phase_ > Phase::kFilling; }
+  bool awaits_parent() const { return phase_ == Phase::kWaiting; }
   bool has_result() const { return phase_ == Phase::kHolding; }
   bool awaits(Rank child) const { return seats_[child].state < Seat::kForgiven; }
   bool has_no_word_from(Rank child) const { return seats_[child].state == Seat::kEmpty; }
   bool has_forgiven(Rank child) const { return seats_[child].state == Seat::kForgiven; }
   bool is_declined_by(Rank child) const { return seats_[child].declines_result; }
+  bool is_declined_by_all() const;
 
   // The child that reproducible mode adds next.
   Rank turn() const { return counted_; }
   bool must_ask(Rank child) const;
   void note_asked(Rank child) { seats_[child].state = Seat::kAsked; }
 
-  const SharedPayload& result() const { return result_; }
+  // The result, or what goes to the parent. Null for a bare header.
+  const SharedPayload* payload(size_t half = 0) const {
+    return payloads_[half].packet ? &payloads_[half] : nullptr;
+  }
+  size_t chunk_bytes() const;
   const Signature& signature() const { return signature_; }
   uint32_t collective() const { return collective_; }
+  Basis basis() const { return basis_; }
   uint16_t contributors() const { return contributors_; }
   uint16_t forgiven() const { return forgiven_; }
 
-  // For a slot that holds its result.
-  void clear();
+  void clear(SlotAccount& account);
 
  private:
-  enum class Phase : uint8_t { kFree, kFilling, kHolding };
+  enum class Phase : uint8_t { kFree, kFilling, kWaiting, kHolding };
 
   struct Seat {
     enum State : uint8_t { kEmpty, kRefused, kAsked, kForgiven, kParked, kCounted };
     State state = kEmpty;
     bool declines_result = false;
-    Packet parked;
+    uint8_t portions = 0;  // a bit for each half that has come
+    uint16_t contributors = 0;
   };
 
-  bool fits(const Header& header, size_t payload_bytes);
-  void keep(Rank child, bool has_payload, Packet payload);
-  void count(Rank child, Packet payload);
-  void count_parked(SlotAccount& account);
+  struct Parked {
+    Rank child = 0;
+    Portion portion = Portion::kWhole;
+    Packet payload;
+  };
+
+  std::optional<Drop> add(Rank child, const Header& header, Packet payload, SlotAccount& account);
+  std::optional<Drop> keep(Rank child, const Header& header, Packet payload);
+  void replace_sum(Rank child, const Header& header, Packet payload, SlotAccount& account);
+  void add_in_turn(Rank child, Portion portion, Packet payload, SlotAccount& account);
+  void count(Rank child, Packet spare);
   void finish(Packet spare);
+  void drop_parked(SlotAccount& account);
 
   Phase phase_ = Phase::kFree;
+  Basis basis_ = Basis::kFresh;
+  uint16_t ranks_;
+  bool is_root_;
   uint16_t counted_ = 0;
   uint16_t contributors_ = 0;
   uint16_t forgiven_ = 0;
   uint32_t collective_ = 0;
-  std::optional<size_t> payload_bytes_;
   Signature signature_;
   Accumulator accumulator_;
-  SharedPayload result_;
+  std::array<SharedPayload, 2> payloads_;
   std::vector<Seat> seats_;
+  std::vector<Parked> parked_;
 };
 
 }  // namespace weir

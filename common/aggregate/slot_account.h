@@ -8,6 +8,8 @@ namespace weir {
 // A chunk within the reserve is granted before its type is known, so it is charged the most.
 inline constexpr uint32_t kSlotsPerReservedChunk = 2;
 
+inline constexpr uint32_t kMostReservedChunks = 4;
+
 // Destroying the account returns everything.
 class SlotAccount {
  public:
@@ -20,6 +22,9 @@ class SlotAccount {
   // How many slots the lane could use above its reserve, and how many of those are its fair share.
   virtual void set_demand(uint32_t slots) = 0;
   virtual uint32_t share() = 0;
+
+  // Whether another lane would use more slots than it has.
+  virtual bool is_envied() const = 0;
 
   virtual bool borrow(uint32_t slots) = 0;
   virtual void give_back(uint32_t slots) = 0;

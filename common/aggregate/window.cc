@@ -10,13 +10,15 @@ constexpr uint32_t kMostSparesPerChunk = 7;
 
 }  // namespace
 
-Window::Window(const Plan& plan, std::unique_ptr<SlotAccount> account, Ports& ports)
+Window::Window(const Plan& plan, const Vertex& vertex, std::unique_ptr<SlotAccount> account,
+               Ports& ports)
     : plan_(plan),
       account_(std::move(account)),
       ports_(ports),
       mask_(std::bit_ceil(size_t{plan.window_chunks}) - 1) {
   entries_.reserve(mask_ + 1);
-  while (entries_.size() <= mask_) entries_.push_back({Slot(plan.ranks)});
+  while (entries_.size() <= mask_)
+    entries_.push_back({Slot(vertex.children.size(), plan.ranks, !vertex.parent)});
 }
 
 Window::~Window() {
@@ -35,16 +37,20 @@ uint32_t Window::spares_per_chunk() const {
   return stable_mark_ < ordered_until_ ? std::min(plan_.ranks - 1U, kMostSparesPerChunk) : 0;
 }
 
-bool Window::grant() {
+bool Window::grant(ChunkNumber limit) {
   const uint32_t reserve = account_->reserved_chunks();
   if (reserve == 0) return true;
 
-  const bool needs_pool = demand_ - stable_mark_ > reserve || stable_mark_ < ordered_until_;
-  account_->set_demand(needs_pool ? plan_.window_chunks * (slots_per_chunk() + spares_per_chunk())
-                                  : 0);
-  while (credit_ - stable_mark_ < plan_.window_chunks) {
+  // Below the root, the parent's credit shows whether the rest of the job has called too.
+  const bool is_held_back = limit < demand_ && limit - stable_mark_ <= kMostReservedChunks;
+  const bool needs_pool =
+      (demand_ - stable_mark_ > reserve && !is_held_back) || stable_mark_ < ordered_until_;
+  account_->set_demand(needs_pool && !is_stalled_
+                           ? plan_.window_chunks * (slots_per_chunk() + spares_per_chunk())
+                           : 0);
+  while (credit_ - stable_mark_ < plan_.window_chunks && credit_ < limit) {
     // Past what all have announced a lane gets only its reserve, so an idle job holds no more.
-    if (credit_ >= demand_ && credit_ - stable_mark_ >= reserve) return false;
+    if ((credit_ >= demand_ || is_stalled_) && credit_ - stable_mark_ >= reserve) return false;
     if (reserve_in_use_ < reserve) {
       ++reserve_in_use_;
     } else if (!borrow_next()) {
@@ -81,12 +87,29 @@ void Window::release(size_t children) {
   for (; stable_mark_ < credit_; ++stable_mark_) {
     Entry& oldest = entry(stable_mark_);
     if (!oldest.slot.has_result() || oldest.confirmations < children) return;
-    oldest.slot.clear();
-    oldest.confirmations = 0;
-    --ports_.counters().slots_in_use;
-    if (oldest.borrowed == 0) --reserve_in_use_;
-    account_->give_back(std::exchange(oldest.borrowed, 0));
+    vacate(oldest);
+    is_stalled_ = false;
   }
+}
+
+bool Window::take_back(ChunkNumber parents_credit) {
+  const ChunkNumber before = credit_;
+  const ChunkNumber least = std::min(stable_mark_ + account_->reserved_chunks(), parents_credit);
+  for (; credit_ > std::max(least, stable_mark_); credit_ = credit_ + -1) {
+    Entry& last = entry(credit_ + -1);
+    if (last.slot.has_result() || (last.slot.is_filled() && credit_ <= parents_credit)) break;
+    vacate(last);
+  }
+  is_stalled_ = true;
+  return credit_ < before;
+}
+
+void Window::vacate(Entry& entry) {
+  if (!entry.slot.is_free()) --ports_.counters().slots_in_use;
+  entry.slot.clear(*account_);
+  entry.confirmations = 0;
+  if (entry.borrowed == 0) --reserve_in_use_;
+  account_->give_back(std::exchange(entry.borrowed, 0));
 }
 
 }  // namespace weir

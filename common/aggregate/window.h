@@ -9,29 +9,38 @@
 
 #include "common/aggregate/slot.h"
 #include "common/wire/plan.h"
+#include "common/wire/vertex.h"
 
 namespace weir {
 
 class Window {
  public:
-  Window(const Plan& plan, std::unique_ptr<SlotAccount> account, Ports& ports);
+  Window(const Plan& plan, const Vertex& vertex, std::unique_ptr<SlotAccount> account,
+         Ports& ports);
   Window(const Window&) = delete;
   Window& operator=(const Window&) = delete;
   ~Window();
 
+  // Every child has every result below it.
   ChunkNumber stable_mark() const { return stable_mark_; }
   ChunkNumber credit() const { return credit_; }
   bool contains(ChunkNumber chunk) const { return chunk >= stable_mark_ && chunk < credit_; }
   Slot& slot(ChunkNumber chunk) { return entry(chunk).slot; }
   const Slot& slot(ChunkNumber chunk) const { return entries_[position(chunk)].slot; }
 
-  // Adds the lane's chunks of a collective that all ranks have announced.
+  // Adds the lane's chunks of a collective that all children have announced.
   void add_demand(const Signature& signature, int64_t chunks);
   ChunkNumber demand() const { return demand_; }
 
-  // Extends credit as far as the reserve, the demand and the pool allow. Returns whether it
-  // should be tried again when other lanes give slots back.
-  bool grant();
+  // Extends credit as far as the reserve, the demand, the pool and the parent's credit allow.
+  // Returns whether it should be tried again when other lanes give slots back.
+  bool grant(ChunkNumber limit);
+
+  // Empties the latest slots and withdraws their credit, down to the reserve. It stops at a result,
+  // or at a sum that the parent may have counted. No more is borrowed until the stable mark moves.
+  // Returns whether any came back.
+  bool take_back(ChunkNumber parents_credit);
+  bool is_past_reserve() const { return credit_ - stable_mark_ > reserve_in_use_; }
 
   // Makes the chunk's slot the header's collective's, or says why not.
   std::optional<Drop> claim(ChunkNumber chunk, const Header& header);
@@ -56,6 +65,7 @@ class Window {
   uint32_t slots_per_chunk() const { return credit_ < widened_until_ ? 2 : 1; }
   uint32_t spares_per_chunk() const;
   bool borrow_next();
+  void vacate(Entry& entry);
 
   Plan plan_;
   std::unique_ptr<SlotAccount> account_;
@@ -68,6 +78,7 @@ class Window {
   ChunkNumber widened_until_;
   ChunkNumber ordered_until_;
   uint32_t reserve_in_use_ = 0;
+  bool is_stalled_ = false;
 };
 
 }  // namespace weir

@@ -2,7 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <iterator>
+
 namespace weir {
+
+void add_ranks(Ranks& ranks, const Ranks& more) {
+  Ranks all;
+  all.reserve(ranks.size() + more.size());
+  std::ranges::set_union(ranks, more, std::back_inserter(all));
+  ranks = std::move(all);
+}
 
 std::string describe_ranks(std::span<const Rank> ranks) {
   if (ranks.empty()) return "no rank";

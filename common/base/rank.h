@@ -15,6 +15,8 @@ using Ranks = std::vector<Rank>;
 
 inline constexpr unsigned kMaxRanks = 4096;
 
+void add_ranks(Ranks& ranks, const Ranks& more);
+
 // "rank 3" or "ranks 0-2, 5", from ranks in rising order.
 std::string describe_ranks(std::span<const Rank> ranks);
 

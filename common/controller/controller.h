@@ -1,23 +1,28 @@
 // Rendezvous: sorts joining ranks into jobs, and gives each complete job an epoch and a plan.
-// It is driven by messages and time alone, and all its state is soft. It runs in the first switch,
-// or in the first host's agent where there is no switch.
+// It is driven by messages and time alone, and all its state is soft. It runs in the first switch
+// that can be reached, or in the first host's agent where there is no switch.
 #pragma once
 
+#include <functional>
 #include <list>
 #include <map>
 #include <string>
 #include <utility>
 
-#include "common/controller/job.h"
-#include "common/controller/planner.h"
+#include "common/controller/planning.h"
 
 namespace weir {
 
 class Controller {
  public:
-  // `data_plane` is null in an agent.
-  Controller(ControllerConfig config, DataPlane* data_plane, Ports& ports)
-      : config_(std::move(config)), data_plane_(data_plane), ports_(ports) {}
+  // The fabric must outlive it.
+  Controller(const Fabric& fabric, const Node& self, const Switches& switches)
+      : title_(fabric.title_of(self)),
+        mtu_(fabric.mtu),
+        switches_(switches),
+        planning_(fabric, switches_) {}
+  Controller(const Controller&) = delete;
+  Controller& operator=(const Controller&) = delete;
 
   // Takes a message that `is_for_controller`.
   void receive(const Control& message, const Route& reply_route, Time now);
@@ -29,7 +34,8 @@ class Controller {
 
  private:
   using MemberKey = std::pair<Ipv4, Token>;
-  using JobKey = std::pair<std::string, std::string>;  // tenant and name
+  // The tenant, the name and, for a job that started under another controller, its first epoch.
+  using JobKey = std::tuple<std::string, std::string, Epoch>;
 
   struct Place {
     Job* job;
@@ -39,18 +45,22 @@ class Controller {
   void welcome(const Control& message, const Route& route);
   Job* job_for(const control::Join& join);
   void contest(const Job& job, const Control& message, const Route& route);
-  void plan(Job& job, const control::Join& last);
+  void pass_on(Job& job, const std::function<void()>& event);
+  bool belongs_elsewhere(const Place& place, const Control& message);
   void forget_old_jobs();
 
-  ControllerConfig config_;
-  DataPlane* data_plane_;
-  Ports& ports_;
+  std::string title_;
+  uint16_t mtu_;
+  Switches switches_;
+  Planning planning_;
   std::list<Job> jobs_;
   std::map<JobKey, Job*> latest_;
   std::map<MemberKey, Place> seats_;
+  std::map<Token, Job*> by_token_;  // rank 0's, by which switches know the job
   // Newcomers for a rank that is taken, and how many heartbeats they have waited.
   std::map<MemberKey, unsigned> contenders_;
-  uint32_t highest_epoch_ = 0;
+  uint64_t topology_version_ = 0;
+  bool needs_review_ = false;
   Time next_tick_ = kNever;
 };
 

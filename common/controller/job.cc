@@ -12,19 +12,17 @@ constexpr unsigned kRememberedHeartbeats = 50;
 
 }  // namespace
 
-Job::Job(const control::Join& first, std::string controller, Ports& ports)
+Job::Job(const control::Join& first, std::string controller, const Switches& switches)
     : name_(first.job),
       tenant_(first.tenant),
       ranks_(first.ranks),
       controller_(std::move(controller)),
-      ports_(ports) {}
-
-Job::~Job() {
-  if (data_plane_ != nullptr) data_plane_->remove(epoch_);
-}
+      switches_(switches),
+      has_started_(first.has_started),
+      origin_(first.origin) {}
 
 bool Job::is_open_to(const control::Join& join) const {
-  if (plan_) return false;
+  if (plan_.lanes > 0) return false;
   if (!failure_) return true;
   // Latecomers to a misconfigured job are told so. After any other failure they may be a restart.
   return failure_->cause == Cause::kMismatch && !members_.contains(join.rank);
@@ -54,6 +52,38 @@ void Job::add(const control::Join& join, Token token, const Route& route) {
   ++present_;
 }
 
+bool Job::remove(Rank rank) {
+  if (has_started_ || plan_.lanes > 0 || failure_) return false;
+  present_ -= members_.erase(rank);
+  return true;
+}
+
+Deployment::Fault Job::fault() const {
+  if (!deployment_) return Deployment::Fault::kNone;
+  return is_overtaken_ || deployment_->unreachable_switch() ? Deployment::Fault::kLost
+                                                            : deployment_->fault();
+}
+
+uint32_t Job::highest_epoch_seen() const {
+  uint32_t highest = deployment_ ? deployment_->highest_epoch_seen() : 0;
+  for (const auto& [rank, member] : members_)
+    highest = std::max(highest, member.join.highest_epoch_seen);
+  return highest;
+}
+
+Demand Job::demand() const {
+  Demand demand{.tenant = tenant_, .aggregators = members_.begin()->second.join.aggregators};
+  for (const auto& [rank, member] : members_) {
+    const auto host = switches_.topology.node_of(member.route.remote.ip);
+    if (!host) return {.tenant = tenant_, .aggregators = demand.aggregators};
+    demand.hosts.push_back(*host);
+    demand.can_be_root.push_back(member.join.has_slots);
+  }
+  if (deployment_ && !deployment_->unreachable_switch()) demand.current = deployment_->layout();
+  demand.is_pinned = has_been_reproducible_;
+  return demand;
+}
+
 Roster Job::candidates() const {
   Roster roster;
   for (const auto& [rank, member] : members_) {
@@ -62,79 +92,110 @@ Roster Job::candidates() const {
   return roster;
 }
 
-void Job::offer(const Plan& plan, Roster roster) {
+void Job::adopt(const Plan& plan, Layout layout) {
+  // A new plan that is lost in its turn does not put off the error.
+  if (is_running()) heartbeats_stalled_ = 0;
+  withdraw();
   plan_ = plan;
-  epoch_ = plan.epoch;
-  roster_ = std::move(roster);
+  if (!has_started_) origin_ = plan.epoch;
+  roster_ = candidates();
+  std::vector<Route> leaves;
+  for (auto& [rank, member] : members_) {
+    roster_[rank].is_root = std::ranges::binary_search(layout.agent_roots, rank);
+    leaves.push_back(member.route);
+    leaves.back().queue_pair = member.join.queue_pair;
+    member.has_accepted = false;
+    member.join.seats_known = 0;
+    member.round_at_timeout.reset();
+  }
   plan_hash_ = hash_of(plan, roster_);
-  answer_all();
+  accepted_ = 0;
+  is_overtaken_ = dispute_has_waited_ = false;
+  deployment_.emplace(plan, std::move(layout), members_.at(0).token, tenant_, leaves, switches_);
+  deployment_->renew();
+  if (deployment_->is_installed()) answer_all();
 }
 
-bool Job::offer_in(DataPlane& data_plane, const Plan& plan) {
-  std::vector<Route> routes;
-  for (const auto& [rank, member] : members_) {
-    routes.push_back(member.route);
-    routes.back().queue_pair = member.join.queue_pair;
-  }
-  const std::vector<QueuePair> queue_pairs = data_plane.install(plan, tenant_, std::move(routes));
-  if (queue_pairs.empty()) return false;
-  data_plane_ = &data_plane;
-  for (auto& [rank, member] : members_) member.queue_pair = queue_pairs[rank];
-  Roster roster = candidates();
-  for (Seat& seat : roster) seat.is_root = false;
-  offer(plan, std::move(roster));
-  return true;
+void Job::withdraw() {
+  if (deployment_) deployment_->withdraw();
+  deployment_.reset();
 }
 
 void Job::receive(Rank rank, const Control& message) {
   Member& member = members_.at(rank);
   member.silent_heartbeats = 0;
   if (const auto* acceptance = std::get_if<control::Accept>(&message.body)) {
-    return accept(member, acceptance->plan_hash);
+    return accept(member, *acceptance);
   }
   if (const auto* report = std::get_if<control::Report>(&message.body)) {
     report_ = *report;
     ++reports_;
     return;
   }
-  if (const auto* join = std::get_if<control::Join>(&message.body)) {
-    member.join.seats_known = std::min(join->seats_known, ranks_);
-  }
+  if (const auto* join = std::get_if<control::Join>(&message.body)) take_join(member, *join);
   if (const auto* leave = std::get_if<control::Leave>(&message.body)) take_leave(member, *leave);
+  if (const auto* relay = std::get_if<control::Relay>(&message.body)) {
+    add_ranks(departed_, relay->end.departed);
+    fail(relay->end.failure);
+  }
   answer(member);
 }
 
-void Job::accept(Member& member, uint32_t plan_hash) {
-  if (!plan_ || failure_ || member.has_accepted || plan_hash != plan_hash_) return;
+void Job::take_join(Member& member, const control::Join& join) {
+  member.join.seats_known = std::min(join.seats_known, ranks_);
+  member.join.highest_epoch_seen =
+      std::max(member.join.highest_epoch_seen, join.highest_epoch_seen);
+  is_overtaken_ |= deployment_ && join.epoch > plan_.epoch;
+  // Ranks repeat themselves more often than the controller's own clock ticks.
+  if (member.join.rank == 0 && deployment_ && !deployment_->is_installed()) deployment_->renew();
+}
+
+void Job::receive(const control::Installed& answer, Ipv4 from) {
+  if (!deployment_ || answer.epoch != plan_.epoch) return;
+  const bool was_installed = deployment_->is_installed();
+  deployment_->receive(answer, from);
+  if (deployment_->is_installed() && !was_installed) answer_all();
+}
+
+void Job::accept(Member& member, const control::Accept& acceptance) {
+  if (!deployment_ || failure_ || member.has_accepted || acceptance.plan_hash != plan_hash_) return;
   member.has_accepted = true;
+  plan_.start =
+      accepted_ == 0 ? acceptance.first_lacking : std::min(plan_.start, acceptance.first_lacking);
   if (++accepted_ < ranks_) return;
-  if (data_plane_ != nullptr) data_plane_->start(epoch_);
+  plan_.start.chunk -= plan_.start.chunk % plan_.lanes;
+  has_started_ = true;
+  deployment_->start(plan_.start);
   answer_all();
 }
 
 void Job::take_leave(Member& member, const control::Leave& leave) {
   if (leave.departure == Departure::kTimedOut) {
-    if (!has_fresh_report(member)) return;
-    check_agreement();
+    if (!has_fresh_reports(member)) return;
+    check_agreement(false);
   }
   depart(member, explain(member, leave));
 }
 
-// An older one could blame ranks that have called since. The Leave comes again meanwhile.
-bool Job::has_fresh_report(Member& timed_out) const {
-  if (!is_running() || data_plane_ != nullptr || failure_) return true;
-  if (!timed_out.reports_at_timeout) timed_out.reports_at_timeout = reports_;
-  return timed_out.reports_at_timeout < reports_;
+// Older ones could blame ranks that have called since. The Leave comes again meanwhile.
+bool Job::has_fresh_reports(Member& timed_out) {
+  if (!is_running() || failure_) return true;
+  const auto round = deployment_->layout().trees.empty() ? reports_ : deployment_->report_round();
+  if (!round) return true;
+  if (!timed_out.round_at_timeout) timed_out.round_at_timeout = round;
+  if (timed_out.round_at_timeout < round) return true;
+  deployment_->renew();
+  return false;
 }
 
 void Job::depart(Member& member, Failure failure) {
   if (std::exchange(member.has_left, true)) return;
   --present_;
-  departed_.insert(std::ranges::upper_bound(departed_, member.join.rank), member.join.rank);
+  const Rank rank = member.join.rank;
+  if (!std::ranges::binary_search(departed_, rank)) departed_.insert(std::ranges::upper_bound(departed_, rank), rank);
   fail(std::move(failure));
-  if (data_plane_ == nullptr) return;
-  data_plane_->retire(epoch_, member.join.rank);
-  if (is_over()) data_plane_->remove(epoch_);
+  if (is_over()) return withdraw();
+  if (deployment_) deployment_->retire(departed_);
 }
 
 void Job::fail(Failure failure) {
@@ -149,19 +210,32 @@ void Job::fail(Failure failure) {
 }
 
 void Job::answer(const Member& member) {
-  const auto send = [&](auto body, size_t padded_bytes = 0) {
-    send_control(ports_, member.route, {member.token, std::move(body)}, padded_bytes);
+  const auto send = [&](auto body) {
+    send_control(switches_.ports, member.route, {member.token, std::move(body)});
   };
   if (failure_ && member.has_left) return send(control::Gone{*failure_});
-  if (failure_) return send(control::End{*failure_, departed_});
-  if (is_running()) return send(control::Run{});
+  if (failure_) {
+    const bool is_halted =
+        has_started_ && (!is_running() || !deployment_ || fault() != Deployment::Fault::kNone);
+    return send(control::End{*failure_, departed_, is_halted});
+  }
+  if (is_running()) return send(control::Run{plan_.epoch, plan_.start});
   send(control::Wait{});
-  if (!plan_ || member.has_accepted) return;
+  if (deployment_ && deployment_->is_installed() && !member.has_accepted) offer(member);
+}
+
+void Job::offer(const Member& member) {
   const uint16_t first = member.join.seats_known;
-  const auto page =
-      std::span(roster_).subspan(first, std::min<size_t>(kSeatsPerOffer, ranks_ - first));
-  send(control::Offer{*plan_, member.queue_pair, first, {page.begin(), page.end()}},
-       plan_->payload_bytes);
+  std::vector<control::Entry> entries = deployment_->entries_of(member.join.rank);
+  const auto page = std::span(roster_).subspan(
+      first, std::min<size_t>(kSeatsPerOffer - entries.size(), ranks_ - first));
+  const QueuePair queue_pair = entries.empty() ? QueuePair{} : entries.front().queue_pair;
+  send_control(
+      switches_.ports, member.route,
+      {member.token,
+       control::Offer{
+           plan_, queue_pair, first, {page.begin(), page.end()}, origin_, std::move(entries)}},
+      plan_.payload_bytes);
 }
 
 void Job::answer_all() {
@@ -175,6 +249,13 @@ void Job::tick() {
     ++heartbeats_since_end_;
     return;
   }
+  check_silence();
+  if (deployment_) deployment_->tick();
+  check_progress();
+  check_agreement(true);
+}
+
+void Job::check_silence() {
   for (auto& [rank, member] : members_) {
     if (member.has_left || ++member.silent_heartbeats <= kSilentHeartbeats) continue;
     depart(member, {Cause::kPeerDied, 0,
@@ -182,34 +263,33 @@ void Job::tick() {
                                 describe({rank}), controller_, member.join.host,
                                 to_seconds(kSilentHeartbeats * kHeartbeatInterval))});
   }
-  check_acceptance();
-  // A dispute waits one interval for the remaining ranks, so that the message can list them too.
-  const Aggregator* const running = aggregator();
-  if (running == nullptr) return;
-  if (const auto& dispute = running->agreement().dispute()) {
-    if (std::exchange(dispute_has_waited_, true) || dispute->has_heard_all()) check_agreement();
+}
+
+// Only ranks that have yet to start may take their time.
+void Job::check_progress() {
+  const bool is_gathering = !has_started_ && members_.size() < ranks_;
+  const bool is_silent = deployment_ && deployment_->silent_switch();
+  if (!is_silent && (is_gathering || (is_running() && fault() == Deployment::Fault::kNone))) {
+    heartbeats_stalled_ = 0;
+    return;
+  }
+  // After a failure, `is_halted` ends what cannot finish.
+  if (failure_ && !is_silent) return;
+  if (++heartbeats_stalled_ > kSilentHeartbeats + 1 || (is_silent && is_running())) {
+    fail({Cause::kUnreachable, 0, explain_stall()});
   }
 }
 
-// A rank that is heard but never accepts is behind a path that drops full-sized frames.
-void Job::check_acceptance() {
-  if (!plan_ || is_running() || ++heartbeats_since_offer_ <= kSilentHeartbeats + 1) return;
-  for (const auto& [rank, member] : members_) {
-    if (member.has_accepted) continue;
-    fail({Cause::kUnreachable, 0,
-          fmt::format("small frames pass between {} and {}, but those with {} bytes of payload do "
-                      "not: the path's MTU is below the fabric's {}; lower `mtu` or fix the path",
-                      describe({rank}), controller_, plan_->payload_bytes, member.join.mtu)});
+// A dispute waits one interval for the remaining ranks, so that the message can list them too.
+void Job::check_agreement(bool may_wait) {
+  bool has_waiting = false;
+  for (const control::Installed& vertex : reports()) {
+    has_been_reproducible_ |= vertex.report.has_been_reproducible;
+    if (!vertex.dispute) continue;
+    has_waiting = true;
+    if (!may_wait || dispute_has_waited_ || vertex.has_heard_all) fail(*vertex.dispute);
   }
-}
-
-void Job::check_agreement() {
-  const Aggregator* const running = aggregator();
-  if (running == nullptr) return;
-  if (const auto& dispute = running->agreement().dispute()) {
-    fail({Cause::kMismatch, static_cast<uint64_t>(dispute->collective.index()),
-          dispute->describe()});
-  }
+  dispute_has_waited_ = has_waiting;
 }
 
 bool Job::can_be_forgotten() const {

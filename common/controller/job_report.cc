@@ -25,22 +25,56 @@ Failure Job::explain(const Member& member, const control::Leave& leave) const {
 }
 
 std::string Job::explain_timeout(uint64_t collective) const {
-  if (!is_running()) {
+  if (!has_started_) {
     return fmt::format("joining job '{}': {} never joined", name_, describe(absent_ranks()));
   }
+  if (!is_running()) return fmt::format("in collective {}, during a change of plan", collective);
   const Holdup holdup = holdup_of(collective);
   if (holdup.ranks.empty()) return fmt::format("in collective {}, which was under way", collective);
   return fmt::format("in collective {}: {} {}", collective, describe(holdup.ranks),
                      holdup.have_called ? "called it but did not keep up" : "never called it");
 }
 
-Holdup Job::holdup_of(uint64_t collective) const {
-  if (const Aggregator* const running = aggregator()) {
-    const auto number = static_cast<int64_t>(std::min<uint64_t>(collective, INT64_MAX));
-    return running->holdup(CollectiveNumber(number));
+// A rank that is heard but never accepts is behind a path that drops full-sized frames.
+std::string Job::explain_stall() const {
+  const auto lost = !deployment_                   ? std::nullopt
+                    : deployment_->silent_switch() ? deployment_->silent_switch()
+                                                   : deployment_->unreachable_switch();
+  if (lost) {
+    return fmt::format("switch {} does not answer {}; check that it is running",
+                       switches_.topology.name_of(*lost), controller_);
   }
-  const bool is_about_it = report_.have_called == (collective < report_.collectives_agreed);
-  return is_about_it ? Holdup{report_.waiting_for, report_.have_called} : Holdup{};
+  if (members_.size() < ranks_) {
+    return fmt::format("{} has taken over job '{}', but cannot be reached by {}", controller_,
+                       name_, describe(absent_ranks()));
+  }
+  if (!deployment_ || !deployment_->is_installed() || absent_ranks().empty()) {
+    return fmt::format("{} finds no path that joins all the hosts of job '{}'", controller_, name_);
+  }
+  return fmt::format(
+      "small frames pass between {} and {}, but those with {} bytes of payload do "
+      "not: the path's MTU is below the fabric's {}; lower `mtu` or fix the path",
+      describe({absent_ranks().front()}), controller_, plan_.payload_bytes,
+      members_.at(0).join.mtu);
+}
+
+std::vector<control::Installed> Job::reports() const {
+  if (!deployment_ || !is_running()) return {};
+  if (deployment_->layout().trees.empty()) return {{.report = report_}};
+  return deployment_->reports();
+}
+
+// Each aggregator knows only the ranks that send to it.
+Job::Holdup Job::holdup_of(uint64_t collective) const {
+  Holdup uncalled;
+  Holdup laggards{.have_called = true};
+  for (const control::Installed& vertex : reports()) {
+    const control::Report& report = vertex.report;
+    if (vertex.first_lane == 0 && report.collectives_agreed <= collective)
+      add_ranks(uncalled.ranks, report.uncalled);
+    add_ranks(laggards.ranks, report.laggards);
+  }
+  return uncalled.ranks.empty() ? laggards : uncalled;
 }
 
 std::string Job::describe(const Ranks& ranks) const {
@@ -51,29 +85,44 @@ std::string Job::describe(const Ranks& ranks) const {
 Ranks Job::absent_ranks() const {
   Ranks ranks;
   for (Rank rank = 0; rank < ranks_; ++rank) {
-    if (!members_.contains(rank) || (plan_ && !members_.at(rank).has_accepted))
+    if (!members_.contains(rank) || (deployment_ && !members_.at(rank).has_accepted))
       ranks.push_back(rank);
   }
   return ranks;
 }
 
+void Job::describe_plan(JobStatus& status) const {
+  status.plan = plan_;
+  const Layout& layout = deployment_->layout();
+  for (const Rank root : layout.agent_roots) status.roots.push_back(members_.at(root).join.host);
+  for (const Tree& tree : layout.trees) {
+    TreeStatus& shown = status.trees.emplace_back(TreeStatus{tree.lanes});
+    for (const Tree::Vertex& vertex : tree.vertices)
+      shown.switches.push_back(switches_.topology.name_of(vertex.node));
+  }
+  const std::vector<control::Installed> vertices = reports();
+  if (vertices.empty()) return;
+  const uint64_t agreed = vertices.front().report.collectives_agreed;
+  bool is_pending = false;
+  for (const control::Installed& vertex : vertices) {
+    status.chunks_granted += vertex.report.chunks_granted;
+    is_pending |= vertex.first_lane == 0 && vertex.report.is_pending;
+  }
+  status.collectives = static_cast<int64_t>(agreed);
+  if (is_pending || agreed > 0)
+    status.waiting_for = holdup_of(is_pending ? agreed : agreed - 1).ranks;
+}
+
 JobStatus Job::status() const {
   JobStatus status{.name = name_,
                    .tenant = tenant_,
-                   .state = is_running() ? "running" : "joining",
+                   .state = is_running()   ? "running"
+                            : has_started_ ? "replanning"
+                                           : "joining",
                    .ranks = ranks_,
-                   .plan = plan_,
-                   .collectives = static_cast<int64_t>(report_.collectives_agreed),
-                   .waiting_for = is_running() ? report_.waiting_for : absent_ranks()};
-  for (const auto& [rank, member] : members_) {
-    status.hosts[rank] = member.join.host;
-    if (plan_ && roster_[rank].is_root) status.roots.push_back(member.join.host);
-  }
-  if (const Aggregator* const running = aggregator()) {
-    status.collectives = running->agreement().agreed().index();
-    status.chunks_granted = running->chunks_granted();
-    status.waiting_for = running->holdup().ranks;
-  }
+                   .waiting_for = absent_ranks()};
+  for (const auto& [rank, member] : members_) status.hosts[rank] = member.join.host;
+  if (deployment_) describe_plan(status);
   if (failure_) {
     status.state = "ending";
     status.error = failure_->text;

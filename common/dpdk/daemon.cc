@@ -31,6 +31,7 @@ nlohmann::json common_status(DpdkPorts& ports) {
                         {"chunks_aggregated", counters.chunks_aggregated},
                         {"bytes_aggregated", counters.bytes_aggregated},
                         {"slots_in_use", counters.slots_in_use},
+                        {"takebacks", counters.takebacks},
                         {"retransmits", counters.retransmits},
                         {"probes", counters.probes},
                         {"retransmitted_bytes", counters.retransmitted_bytes},

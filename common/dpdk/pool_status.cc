@@ -21,10 +21,11 @@ nlohmann::json to_json(const JobStatus& job) {
                   {"payload_bytes", job.plan->payload_bytes},
                   {"window", job.plan->window_chunks},
                   {"aggregators", name_of(job.plan->aggregators)}};
-  if (!job.plan->is_in_switch()) {
-    json["plan"]["reason"] = name_of(job.plan->detour);
-    json["plan"]["roots"] = job.roots;
+  for (const TreeStatus& tree : job.trees) {
+    json["plan"]["trees"].push_back({{"lanes", tree.lanes}, {"switches", tree.switches}});
   }
+  if (!job.plan->is_in_switch()) json["plan"]["reason"] = name_of(job.plan->detour);
+  if (!job.roots.empty()) json["plan"]["roots"] = job.roots;
   return json;
 }
 

@@ -4,7 +4,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <vector>
 
-#include "common/controller/job.h"
+#include "common/controller/job_status.h"
 #include "common/pool/pool.h"
 
 namespace weir {

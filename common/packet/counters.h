@@ -53,6 +53,7 @@ struct Counters {
   uint64_t chunks_aggregated = 0;
   uint64_t bytes_aggregated = 0;
   uint64_t slots_in_use = 0;
+  uint64_t takebacks = 0;  // times that a stalled lane had to give its slots back
   uint64_t retransmits = 0;
   uint64_t retransmitted_bytes = 0;  // their payloads
   uint64_t probes = 0;

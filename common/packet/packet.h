@@ -47,6 +47,9 @@ class Packet {
 
   void narrow(size_t offset, size_t size) { bytes_ = bytes_.subspan(offset, size); }
 
+  // The caller knows that the buffer goes on.
+  void extend(size_t bytes) { bytes_ = {bytes_.data(), bytes_.size() + bytes}; }
+
   void reset() {
     if (handle_ != nullptr) owner_->release(disown());
   }

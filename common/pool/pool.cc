@@ -69,6 +69,14 @@ class Pool::Account final : public SlotAccount {
     return share_;
   }
 
+  bool is_envied() const override {
+    return std::ranges::any_of(pool_.tenants_, [&](const auto& tenant) {
+      return std::ranges::any_of(tenant.second.accounts, [&](const Account* other) {
+        return other != this && other->demand_ > other->borrowed_;
+      });
+    });
+  }
+
   bool borrow(uint32_t slots) override {
     const auto has_them = [&](const Ledger* ledger) { return ledger->can_lend(slots); };
     if (borrowed_ + slots > share() || !std::ranges::all_of(ledgers_, has_them)) return false;

@@ -31,7 +31,7 @@ void Connection::take_echo(uint16_t echo, size_t chunks, Time now) {
   const auto marks = static_cast<int16_t>(echo - marks_echoed_by_peer_);
   if (marks < 0) return;
   marks_echoed_by_peer_ = echo;
-  if (rate_.note_marks(static_cast<unsigned>(marks), chunks, data_round_trip(), now)) {
+  if (rate_.note_marks(static_cast<unsigned>(marks), chunks, round_trip(), now)) {
     ++ports_.counters().rate_cuts;
   }
 }
@@ -50,7 +50,7 @@ bool Connection::has_way_for(TrafficClass traffic, size_t awaited, Time now) {
   if (rate_.is_paced()) {
     const size_t flying = chunks_in_flight();
     const Time turn =
-        rate_.ask_turn(flying, awaited - std::min(awaited, flying), data_round_trip(), now);
+        rate_.ask_turn(flying, awaited - std::min(awaited, flying), round_trip(), now);
     if (now < turn) {
       paced_until_ = turn;
       return false;
@@ -66,7 +66,7 @@ Envelope Connection::track(const Header& header, int64_t number, size_t payload_
   }
   const TrafficClass traffic = class_for_data(flow_control_, header.is_forgivable);
   ++ports_.counters().chunks_sent;
-  if (rate_.note_sent(payload_bytes, data_round_trip(), now)) ++ports_.counters().rate_cuts;
+  if (rate_.note_sent(payload_bytes, round_trip(), now)) ++ports_.counters().rate_cuts;
   Envelope envelope = seal(traffic, flight(traffic).send(item, now), header);
   if (rate_.is_paced() && ++sent_without_request_ * kAcksPerTrip >= rate_.chunks_per_trip()) {
     envelope.ack_request = true;

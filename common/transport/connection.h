@@ -65,6 +65,7 @@ class Connection {
   void send_ack_if_due(const Header& header, bool force, Time now);
 
   Time deadline() const;
+  Duration round_trip() const { return flight(last_timed_).round_trip(); }
 
  private:
   struct Track {
@@ -84,7 +85,6 @@ class Connection {
   bool is_paused(TrafficClass traffic) const {
     return traffic == TrafficClass::kLossless && ports_.is_paused(port());
   }
-  Duration data_round_trip() const { return flight(last_timed_).round_trip(); }
   size_t chunks_in_flight() const {
     return flight(TrafficClass::kLossless).on_the_way() + flight(TrafficClass::kLossy).on_the_way();
   }

@@ -1,144 +1,15 @@
 #include "common/wire/control.h"
 
 #include <bit>
-#include <type_traits>
-#include <vector>
 
 #include "common/base/name.h"
+#include "common/wire/control_fields.h"
 
 namespace weir {
 namespace {
 
-template <class T>
-using WireInteger = std::make_unsigned_t<T>;
-
-class Writer {
- public:
-  template <class... Fields>
-  void operator()(const Fields&... fields) {
-    (put(fields), ...);
-  }
-
-  std::vector<uint8_t> bytes;
-
- private:
-  void put(bool flag) { bytes.push_back(flag ? 1 : 0); }
-
-  void put(const Roster& seats) {
-    put(static_cast<uint16_t>(seats.size()));
-    for (const Seat& seat : seats) {
-      for (const uint8_t byte : seat.address.mac.bytes) put(byte);
-      (*this)(seat.address.ip, seat.first_queue_pair, seat.is_root);
-    }
-  }
-
-  // As a bitmap, so that any set of a job's ranks fits a frame.
-  void put(const Ranks& ranks) {
-    std::vector<uint8_t> bitmap(ranks.empty() ? 0 : ranks.back() / 8U + 1);
-    for (const Rank rank : ranks) bitmap[rank / 8] |= static_cast<uint8_t>(1 << (rank % 8));
-    put(static_cast<uint16_t>(bitmap.size()));
-    bytes.insert(bytes.end(), bitmap.begin(), bitmap.end());
-  }
-
-  template <class T>
-  void put(T value) {
-    const auto number = static_cast<WireInteger<T>>(value);
-    for (size_t left = sizeof number; left-- > 0;)
-      bytes.push_back(static_cast<uint8_t>(number >> (8 * left)));
-  }
-
-  void put(const std::string& text) {
-    const auto kept = std::string_view(text).substr(0, kMaxControlTextBytes);
-    put(static_cast<uint16_t>(kept.size()));
-    bytes.insert(bytes.end(), kept.begin(), kept.end());
-  }
-};
-
-class Reader {
- public:
-  explicit Reader(ConstBytes bytes) : rest_(bytes) {}
-
-  template <class... Fields>
-  void operator()(Fields&... fields) {
-    (get(fields), ...);
-  }
-
-  bool ran_out() const { return ran_out_; }
-
- private:
-  ConstBytes take(size_t size) {
-    ran_out_ = ran_out_ || size > rest_.size();
-    if (ran_out_) return {};
-    return std::exchange(rest_, rest_.subspan(size)).first(size);
-  }
-
-  template <class T>
-  void get(T& value) {
-    const ConstBytes bytes = take(sizeof value);
-    if (!ran_out_) value = static_cast<T>(load_be<WireInteger<T>>(bytes.data()));
-  }
-
-  uint16_t get_length() {
-    uint16_t length = 0;
-    get(length);
-    return length;
-  }
-
-  void get(bool& flag) {
-    const ConstBytes byte = take(1);
-    flag = !byte.empty() && byte[0] != 0;
-  }
-
-  void get(std::string& text) {
-    const ConstBytes bytes = take(get_length());
-    text.assign(bytes.begin(), bytes.end());
-  }
-
-  void get(Roster& seats) {
-    for (uint16_t left = get_length(); left > 0 && !ran_out_; --left) {
-      Seat& seat = seats.emplace_back();
-      for (uint8_t& byte : seat.address.mac.bytes) get(byte);
-      (*this)(seat.address.ip, seat.first_queue_pair, seat.is_root);
-    }
-  }
-
-  void get(Ranks& ranks) {
-    const ConstBytes bitmap = take(get_length());
-    for (Rank rank = 0; rank < std::min<size_t>(8 * bitmap.size(), kMaxRanks); ++rank) {
-      if (((bitmap[rank / 8] >> (rank % 8)) & 1) != 0) ranks.push_back(rank);
-    }
-  }
-
-  ConstBytes rest_;
-  bool ran_out_ = false;
-};
-
-// Each message's fields in wire order, for reading and for writing.
-template <class Visit, class Body>
-void visit_fields(Visit& visit, Body& body) {
-  using T = std::remove_const_t<Body>;
-  if constexpr (std::is_same_v<T, Plan>) {
-    visit(body.epoch.counter, body.epoch.controller, body.ranks, body.payload_bytes, body.lanes,
-          body.window_chunks, body.aggregators, body.detour, body.flow_control);
-  } else if constexpr (std::is_same_v<T, control::Join>) {
-    visit(body.rank, body.ranks, body.mtu, body.queue_pair, body.highest_epoch_seen, body.tenant,
-          body.job, body.host, body.aggregators, body.has_slots, body.seats_known);
-  } else if constexpr (std::is_same_v<T, control::Accept>) {
-    visit(body.plan_hash);
-  } else if constexpr (std::is_same_v<T, control::Leave>) {
-    visit(body.departure, body.collectives_done, body.late_collective, body.cause, body.text);
-  } else if constexpr (std::is_same_v<T, control::Report>) {
-    visit(body.collectives_agreed, body.have_called, body.waiting_for);
-  } else if constexpr (std::is_same_v<T, control::Offer>) {
-    visit_fields(visit, body.plan);
-    visit(body.queue_pair, body.first_seat, body.seats);
-  } else if constexpr (std::is_same_v<T, control::End> || std::is_same_v<T, control::Gone>) {
-    visit(body.failure.cause, body.failure.first_collective, body.failure.text);
-    if constexpr (std::is_same_v<T, control::End>) visit(body.departed);
-  } else {
-    static_assert(std::is_empty_v<T>);
-  }
-}
+using control::Reader;
+using control::Writer;
 
 bool is_valid(QueuePair queue_pair) {
   return queue_pair > kControlQueuePair && queue_pair <= QueuePair{0xffffff - kQueuePairsPerRank};
@@ -161,7 +32,10 @@ bool is_valid(const Plan& plan) {
 }
 
 bool is_valid(const control::Offer& offer) {
-  return is_valid(offer.plan) && (!offer.plan.is_in_switch() || is_valid(offer.queue_pair)) &&
+  const auto is_usable = [](const control::Entry& entry) {
+    return entry.lanes > 0 && is_valid(entry.queue_pair);
+  };
+  return is_valid(offer.plan) && std::ranges::all_of(offer.entries, is_usable) &&
          offer.first_seat + offer.seats.size() <= offer.plan.ranks;
 }
 
@@ -170,6 +44,31 @@ bool is_valid(const control::Leave& leave) {
 }
 bool is_valid(const control::End& end) { return end.failure.cause <= Cause::kUnreachable; }
 bool is_valid(const control::Gone& gone) { return gone.failure.cause <= Cause::kUnreachable; }
+bool is_valid(const control::Relay& relay) { return is_valid(relay.end); }
+
+bool is_valid(Position position) {
+  return position.collective >= CollectiveNumber() && position.collective.index() < INT64_MAX / 2;
+}
+bool is_valid(const control::Accept& accept) { return is_valid(accept.first_lacking); }
+bool is_valid(const control::Run& run) { return is_valid(run.start); }
+
+bool is_valid(const control::Install& install) {
+  const Vertex& vertex = install.vertex;
+  return is_valid(install.plan) && is_valid_name(install.tenant) &&
+         install.plan.ranks <= kMaxRanks && install.children >= 1 &&
+         install.children <= install.plan.ranks &&
+         install.first_child + vertex.children.size() <= install.children && vertex.lanes >= 1 &&
+         vertex.first_lane + vertex.lanes <= install.plan.lanes &&
+         std::ranges::is_sorted(vertex.children, {}, &Branch::rank);
+}
+bool is_valid(const control::Lease& lease) {
+  return lease.order <= control::Lease::Order::kRemove && is_valid(lease.start);
+}
+bool is_valid(const control::Installed& installed) {
+  return installed.state <= control::Installed::State::kRunning &&
+         installed.highest_epoch_seen < UINT32_MAX / 2 &&
+         (!installed.dispute || installed.dispute->cause == Cause::kMismatch);
+}
 bool is_valid(const auto& /*body*/) { return true; }
 
 template <size_t kIndex = 0>
@@ -179,7 +78,7 @@ bool read_body(size_t index, Reader& reader, Control& message) {
   } else {
     if (index != kIndex) return read_body<kIndex + 1>(index, reader, message);
     auto& body = message.body.emplace<kIndex>();
-    visit_fields(reader, body);
+    reader(body);
     return !reader.ran_out() && is_valid(body);
   }
 }
@@ -191,7 +90,14 @@ bool Control::is_for_controller() const {
          std::holds_alternative<control::Accept>(body) ||
          std::holds_alternative<control::Alive>(body) ||
          std::holds_alternative<control::Leave>(body) ||
-         std::holds_alternative<control::Report>(body);
+         std::holds_alternative<control::Report>(body) ||
+         std::holds_alternative<control::Relay>(body) ||
+         std::holds_alternative<control::Installed>(body);
+}
+
+bool Control::is_for_switch() const {
+  return std::holds_alternative<control::Install>(body) ||
+         std::holds_alternative<control::Lease>(body);
 }
 
 std::optional<Control> parse_control(ConstBytes payload) {
@@ -206,15 +112,14 @@ std::optional<Control> parse_control(ConstBytes payload) {
 void send_control(Ports& ports, const Route& route, const Control& message, size_t padded_bytes) {
   Writer writer;
   writer(static_cast<uint8_t>(message.body.index() + 1), message.token);
-  std::visit([&](const auto& body) { visit_fields(writer, body); }, message.body);
+  std::visit([&](const auto& body) { writer(body); }, message.body);
   writer.bytes.resize(std::max(writer.bytes.size(), padded_bytes));
   send_frame(ports, route, {.header = {.kind = Kind::kControl}}, writer.bytes);
 }
 
 uint32_t hash_of(const Plan& plan, const Roster& roster) {
   Writer writer;
-  visit_fields(writer, plan);
-  writer(roster);
+  writer(plan, roster);
   return extend_crc(0, writer.bytes);
 }
 

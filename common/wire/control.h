@@ -1,4 +1,5 @@
-// Messages between agents and the controller. All are idempotent, and repeated until answered.
+// Messages between the controller and agents or switches. All are idempotent, and repeated until
+// answered.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +9,7 @@
 
 #include "common/base/rank.h"
 #include "common/wire/plan.h"
-#include "common/wire/route.h"
+#include "common/wire/vertex.h"
 
 namespace weir {
 
@@ -19,7 +20,8 @@ inline constexpr unsigned kSilentHeartbeats = 15;
 
 // These keep every message within the least MTU.
 inline constexpr size_t kMaxControlTextBytes = 600;
-inline constexpr size_t kSeatsPerOffer = 64;
+inline constexpr size_t kSeatsPerOffer = 64;  // less one for each entry
+inline constexpr size_t kChildrenPerInstall = 48;
 
 // An agent's random name for one rank's membership of one job.
 enum class Token : uint64_t {};
@@ -68,10 +70,15 @@ struct Join {
   Aggregators aggregators = Aggregators::kAuto;
   bool has_slots = false;  // its host can be the root of a lane
   uint16_t seats_known = 0;
+  // Of the plan that it accepted last, if any.
+  Epoch origin;
+  Epoch epoch;
+  bool has_started = false;
   bool operator==(const Join&) const = default;
 };
 struct Accept {
   uint32_t plan_hash = 0;
+  Position first_lacking;
   bool operator==(const Accept&) const = default;
 };
 struct Alive {
@@ -85,11 +92,14 @@ struct Leave {
   std::string text;
   bool operator==(const Leave&) const = default;
 };
-// What the root of lane 0 sees, if that is in an agent. It gets no answer.
+// What an aggregator sees of the ranks that send to it. An agent's gets no answer.
 struct Report {
   uint64_t collectives_agreed = 0;
-  bool have_called = false;
-  Ranks waiting_for;
+  bool is_pending = false;  // some child has announced the next one
+  bool has_been_reproducible = false;
+  uint32_t chunks_granted = 0;
+  Ranks uncalled;  // those that have not
+  Ranks laggards;  // those that hold up the oldest chunk
   bool operator==(const Report&) const = default;
 };
 
@@ -97,24 +107,78 @@ struct Report {
 struct Wait {
   bool operator==(const Wait&) const = default;
 };
+// Where a rank sends the lanes of one tree of switches.
+struct Entry {
+  uint16_t node = 0;
+  uint16_t lanes = 0;
+  QueuePair queue_pair{};
+  bool operator==(const Entry&) const = default;
+};
 struct Offer {
   Plan plan;
   QueuePair queue_pair{};
   uint16_t first_seat = 0;
   Roster seats;
+  Epoch origin;  // of the job's first plan
+  std::vector<Entry> entries;
   bool operator==(const Offer&) const = default;
 };
 struct Run {
+  Epoch epoch;
+  Position start;
   bool operator==(const Run&) const = default;
 };
 struct End {
   Failure failure;
   Ranks departed;
+  bool is_halted = false;  // the plan is broken, so not even the earlier collectives can finish
   bool operator==(const End&) const = default;
 };
 struct Gone {
   Failure failure;
+  bool is_forgotten = false;  // the controller does not know the rank
   bool operator==(const Gone&) const = default;
+};
+
+// From an agent to a controller that has taken over.
+struct Relay {
+  End end;
+  bool operator==(const Relay&) const = default;
+};
+
+// From the controller to a switch. The token is that of the job's rank 0.
+struct Install {
+  Plan plan;
+  std::string tenant;
+  uint16_t children = 0;
+  uint16_t first_child = 0;
+  Vertex vertex;  // with a page of its children
+  bool operator==(const Install&) const = default;
+};
+struct Lease {
+  enum class Order : uint8_t { kWait, kRun, kRemove };
+
+  Epoch epoch;
+  uint16_t first_lane = 0;
+  Order order = Order::kWait;
+  Position start;
+  Ranks departed;
+  bool operator==(const Lease&) const = default;
+};
+
+// A switch's answer to both.
+struct Installed {
+  enum class State : uint8_t { kUnknown, kNoRoom, kEpochTaken, kPartial, kReady, kRunning };
+
+  Epoch epoch;
+  uint16_t first_lane = 0;
+  State state = State::kUnknown;
+  uint16_t children_known = 0;
+  uint32_t highest_epoch_seen = 0;
+  Report report;  // with no ranks if there is a dispute, which leaves room for its text
+  std::optional<Failure> dispute;
+  bool has_heard_all = false;  // in that dispute
+  bool operator==(const Installed&) const = default;
 };
 
 }  // namespace control
@@ -123,10 +187,12 @@ struct Control {
   Token token{};
   // A message's type on the wire is its position here, from 1.
   std::variant<control::Join, control::Accept, control::Alive, control::Leave, control::Wait,
-               control::Offer, control::Run, control::End, control::Gone, control::Report>
+               control::Offer, control::Run, control::End, control::Gone, control::Report,
+               control::Relay, control::Install, control::Lease, control::Installed>
       body;
 
   bool is_for_controller() const;
+  bool is_for_switch() const;
 
   bool operator==(const Control&) const = default;
 };

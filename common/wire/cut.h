@@ -35,6 +35,7 @@ class Cut {
 
   // With no data there is one empty chunk, so that no rank finishes before all have agreed.
   uint64_t chunks() const { return chunks_; }
+  size_t payload_bytes() const { return payload_bytes_; }
   uint64_t bytes() const { return blocks_ * block_bytes_; }
 
   uint64_t bitmap_bytes() const { return (chunks_ + 7) / 8; }

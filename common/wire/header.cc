@@ -21,6 +21,7 @@ constexpr uint8_t kKnownModes = kReproducibleBit | kMissingIsZeroBit;
 constexpr size_t kVersionAt = 4;
 constexpr size_t kKindAt = 5;
 constexpr size_t kFlagsAt = 6;
+constexpr size_t kGenerationAt = 7;
 constexpr size_t kEpochCounterAt = 8;
 constexpr size_t kEpochControllerAt = 12;
 constexpr size_t kLaneAt = 14;
@@ -38,6 +39,8 @@ constexpr size_t kModeAt = 55;
 constexpr size_t kRootAt = 56;
 constexpr size_t kToleranceAt = 58;
 constexpr size_t kContributorsAt = 62;
+constexpr size_t kBasisAt = 64;
+constexpr size_t kPortionAt = 65;
 constexpr size_t kCongestionEchoAt = 68;
 constexpr size_t kSenderAt = 70;
 constexpr size_t kClassAt = 72;
@@ -46,7 +49,7 @@ constexpr size_t kAckClassAt = 73;
 constexpr uint8_t bit_if(bool condition, uint8_t bit) { return condition ? bit : 0; }
 
 bool is_known(Kind kind) {
-  return (kind >= Kind::kContribution && kind <= Kind::kLost) || kind == Kind::kControl;
+  return (kind >= Kind::kContribution && kind <= Kind::kMark) || kind == Kind::kControl;
 }
 
 }  // namespace
@@ -84,10 +87,14 @@ std::optional<Drop> parse_header(ConstBytes body, Header& header) {
       .congestion_echo = load_be<uint16_t>(at + kCongestionEchoAt),
       .traffic = TrafficClass{at[kClassAt]},
       .ack_class = TrafficClass{at[kAckClassAt]},
+      .generation = at[kGenerationAt],
+      .basis = Basis{at[kBasisAt]},
+      .portion = Portion{at[kPortionAt]},
   };
   // A flag or mode that this version does not know would change what the payload means.
   const bool understood = (at[kFlagsAt] & ~kKnownFlags) == 0 && (at[kModeAt] & ~kKnownModes) == 0 &&
-                          at[kClassAt] < kTrafficClasses && at[kAckClassAt] < kTrafficClasses;
+                          at[kClassAt] < kTrafficClasses && at[kAckClassAt] < kTrafficClasses &&
+                          header.basis <= Basis::kSettled && header.portion <= Portion::kSecondHalf;
   if (!understood || !is_known(header.kind) || !header.signature.is_valid()) {
     return Drop::kMalformed;
   }
@@ -124,6 +131,9 @@ void write_header(uint8_t* to, const Header& header) {
   store_be(to + kSenderAt, header.sender);
   store(to + kClassAt, header.traffic);
   store(to + kAckClassAt, header.ack_class);
+  to[kGenerationAt] = header.generation;
+  store(to + kBasisAt, header.basis);
+  store(to + kPortionAt, header.portion);
 }
 
 size_t payload_bytes_for(size_t mtu) {

@@ -57,12 +57,27 @@ enum class Kind : uint8_t {
   kProgress,
   kDone,
   kLost,
+  kMark,
   kControl = 16,
 };
 
 constexpr bool is_data(Kind kind) {
   return kind == Kind::kContribution || kind == Kind::kResult || kind == Kind::kPiece;
 }
+
+constexpr bool goes_down(Kind kind) {
+  return kind == Kind::kResult || (kind >= Kind::kRequest && kind <= Kind::kAck);
+}
+
+// After a change of plan, a chunk may have had its result already. A later one here prevails.
+enum class Basis : uint8_t {
+  kFresh,
+  kReplay,   // the payload is that result
+  kSettled,  // every rank has it, and there is no payload
+};
+
+// A partial sum of a widened type takes two frames of fp32.
+enum class Portion : uint8_t { kWhole, kFirstHalf, kSecondHalf };
 
 // Sequence numbers are in their wire form here.
 struct Header {
@@ -84,7 +99,14 @@ struct Header {
   uint16_t congestion_echo = 0;  // how many marked packets have come, with wrap
   TrafficClass traffic = TrafficClass::kControl;
   TrafficClass ack_class = TrafficClass::kControl;
+  uint8_t generation = 0;  // of an edge; it rises when the parent takes credit back
+  Basis basis = Basis::kFresh;
+  Portion portion = Portion::kWhole;
 };
+
+constexpr bool is_later(uint8_t generation, uint8_t than) {
+  return static_cast<int8_t>(generation - than) > 0;
+}
 
 // Fills `header` from the body of a RoCE packet, or says why not.
 std::optional<Drop> parse_header(ConstBytes body, Header& header);

@@ -17,6 +17,14 @@ inline constexpr unsigned kMaxWindowChunks = 4096;
 // A rank announces collective n + kMaxOpenCollectives only once it has finished collective n.
 inline constexpr int64_t kMaxOpenCollectives = 64;
 
+// A chunk's place in its job, whatever the plan.
+struct Position {
+  CollectiveNumber collective;
+  uint64_t chunk = 0;
+
+  auto operator<=>(const Position&) const = default;
+};
+
 // Chunk i of every collective travels on lane i mod `lanes`.
 struct Plan {
   Epoch epoch;
@@ -28,11 +36,17 @@ struct Plan {
   Detour detour = Detour::kNone;
   FlowControl flow_control = FlowControl::kTolerant;
 
+  // If another plan may follow, ranks must keep what a replay would need.
+  bool may_change = false;
+  // Every rank has all before it. Its chunk is a multiple of `lanes`.
+  Position start;
+
   bool is_in_switch() const { return aggregators == Aggregators::kSwitch; }
   Cut cut(const Signature& signature) const { return {signature, ranks, payload_bytes}; }
 
-  int64_t chunks_on_lane(const Signature& signature, uint16_t lane) const {
-    return static_cast<int64_t>(share_of(cut(signature).chunks(), lane));
+  // Those before it are not part of this plan. The collective is in its wire form.
+  uint64_t first_chunk_of(uint32_t collective) const {
+    return collective == start.collective.wire() ? start.chunk : 0;
   }
 
   // How many of each rank's chunks the lane may forgive.

@@ -28,6 +28,8 @@ struct Route {
   QueuePair queue_pair = kControlQueuePair;
   const PortChooser* chooser = nullptr;
 
+  bool operator==(const Route&) const = default;
+
   PortId port_for(uint16_t flow) const {
     return chooser == nullptr ? port : chooser->port_to(remote.ip, flow).value_or(port);
   }

@@ -147,7 +147,10 @@ bool Session::stream(AgentEnd& channel) {
 }
 
 bool Session::report(AgentEnd& channel) {
-  if (member_->has_started()) channel.report_start(member_->plan());
+  if (member_->has_started()) {
+    channel.report_start(
+        {.epoch = member_->first_epoch(), .payload_bytes = member_->plan().payload_bytes});
+  }
   for (; completed_ < member_->completed(); ++completed_) open_.pop();
   uint64_t delivered = 0;
   if (!open_.empty()) {

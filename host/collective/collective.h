@@ -1,10 +1,12 @@
 // One rank's part in one collective, and the queue of those that it has open.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
-#include "common/base/fixed_queue.h"
+#include "common/base/check.h"
 #include "common/base/time.h"
 #include "common/wire/plan.h"
 
@@ -36,30 +38,72 @@ struct Collective {
 struct OpenCollective : Collective {
   Cut cut;
   Time deadline = kNever;
-  uint64_t chunks_left = 0;
+  uint64_t chunks_left = 0;  // in this epoch
+
+  // These are empty where the role has none.
+  ConstBytes input_of(uint64_t chunk, const ChunkRole& role) const {
+    if (!role.input) return {};
+    return {staging ? staging->at(chunk * cut.payload_bytes()) : input + *role.input, role.bytes};
+  }
+  Bytes output_of(uint64_t chunk, const ChunkRole& role) const {
+    if (!role.output) return {};
+    return {staging ? staging->at(chunk * cut.payload_bytes()) : output + *role.output, role.bytes};
+  }
+
+  void deliver(uint64_t chunk, const ChunkRole& role, ConstBytes result, bool is_left_out) const {
+    if (role.output) copy_bytes(output_of(chunk, role).data(), result);
+    if (is_left_out && forgiven != nullptr) {
+      forgiven[chunk / 8] |= static_cast<uint8_t>(1U << (chunk % 8));
+    }
+  }
 };
 
-// Collectives finish in the order that they were posted.
+// Collectives finish in the order that they were posted. The latest finished ones are remembered,
+// without their memory, since after a change of plan another rank may need them replayed.
 class CollectiveQueue {
  public:
+  // The oldest that lacks answers in this epoch; only in a replay is that before `first`.
+  CollectiveNumber unanswered() const { return unanswered_; }
   CollectiveNumber first() const { return first_; }
-  CollectiveNumber end() const { return first_ + static_cast<int64_t>(open_.size()); }
-  bool full() const { return open_.full(); }
+  CollectiveNumber end() const { return end_; }
+  bool full() const { return end_ - first_ == kMaxOpenCollectives; }
 
-  OpenCollective& operator[](CollectiveNumber number) {
-    return open_[static_cast<size_t>(number - first_)];
-  }
+  OpenCollective& operator[](CollectiveNumber number) { return ring_[place_of(number)]; }
   const OpenCollective& operator[](CollectiveNumber number) const {
-    return open_[static_cast<size_t>(number - first_)];
+    return ring_[place_of(number)];
   }
 
-  void push(const OpenCollective& collective) { open_.push(collective); }
+  void push(const OpenCollective& collective) {
+    check(!full(), "the queue of collectives has room");
+    (*this)[std::exchange(end_, end_ + 1)] = collective;
+  }
+
+  // Gives up those that are open: their memory must not be touched again.
+  void abandon() { live_end_ = std::min(live_end_, first_); }
+  CollectiveNumber live_end() const { return live_end_; }
+
+  bool remembers(CollectiveNumber number) const { return first_ - number <= kMaxOpenCollectives; }
+
+  void replay_from(Position start) {
+    unanswered_ = start.collective;
+    for (CollectiveNumber number = unanswered_; number < end_; ++number) {
+      (*this)[number].chunks_left = (*this)[number].cut.chunks() - std::exchange(start.chunk, 0);
+    }
+  }
+
+  // For those whose results are known to be written.
+  void finish_before(CollectiveNumber limit) {
+    for (CollectiveNumber number = unanswered_; number < std::min(limit, end_); ++number) {
+      (*this)[number].chunks_left = 0;
+    }
+  }
 
   // Returns the bytes of those that it retired.
   uint64_t retire_finished() {
     uint64_t bytes = 0;
-    for (; !open_.empty() && open_.front().chunks_left == 0; ++first_) {
-      bytes += open_.pop().cut.bytes();
+    for (; unanswered_ < std::min(end_, live_end_) && (*this)[unanswered_].chunks_left == 0;
+         ++unanswered_) {
+      if (unanswered_ == first_) bytes += (*this)[std::exchange(first_, first_ + 1)].cut.bytes();
     }
     return bytes;
   }
@@ -68,8 +112,18 @@ class CollectiveQueue {
   uint64_t staged = 0;
 
  private:
-  FixedQueue<OpenCollective> open_{kMaxOpenCollectives};
+  // No rank finishes a collective that another has not posted, so none is further ahead than this.
+  static constexpr size_t kRemembered = 2 * kMaxOpenCollectives;
+
+  static size_t place_of(CollectiveNumber number) {
+    return static_cast<size_t>(number.index()) % kRemembered;
+  }
+
+  std::array<OpenCollective, kRemembered> ring_;
+  CollectiveNumber unanswered_;
   CollectiveNumber first_;
+  CollectiveNumber end_;
+  CollectiveNumber live_end_{INT64_MAX};
 };
 
 }  // namespace weir

@@ -2,25 +2,38 @@
 
 namespace weir {
 
-Leaf::Leaf(const Plan& plan, Rank rank, std::span<const Route> parents,
-           CollectiveQueue& collectives, Ports& ports)
-    : plan_(plan), collectives_(collectives), ports_(ports), first_to_send_(rank) {
+Leaf::Leaf(const Plan& plan, Rank rank, std::span<const LaneParent> parents,
+           CollectiveQueue& collectives, Holdings& holdings, Ports& ports)
+    : plan_(plan),
+      rank_(rank),
+      collectives_(collectives),
+      holdings_(holdings),
+      ports_(ports),
+      striped_(plan.start.collective),
+      first_to_send_(rank) {
+  holdings.settle_before(plan.start, collectives, rank);
+  collectives.replay_from(plan.start);
   for (uint16_t lane = 0; lane < plan.lanes; ++lane) {
-    lanes_.emplace_back(plan, lane, rank, parents[lane], collectives, ports);
+    lanes_.emplace_back(plan, lane, rank, parents[lane], collectives, holdings, ports);
   }
 }
 
-void Leaf::post(const Collective& collective, Time deadline) {
-  const CollectiveNumber number = collectives_.end();
-  const Cut cut = plan_.cut(collective.signature);
-  collectives_.push({collective, cut, deadline, cut.chunks()});
-  for (size_t lane = 0; lane < std::min<uint64_t>(lanes_.size(), cut.chunks()); ++lane) {
-    lanes_[lane].add(number);
+// In a replay, finished collectives count among the open ones that an aggregator has room for.
+void Leaf::stripe_new_collectives() {
+  const CollectiveNumber end =
+      std::min(collectives_.end(), collectives_.unanswered() + kMaxOpenCollectives);
+  for (; striped_ < end; ++striped_) {
+    const uint64_t chunks = collectives_[striped_].cut.chunks();
+    Position first = first_unstriped();
+    for (auto lane = lanes_.begin(); lane != lanes_.end() && first.chunk < chunks; ++lane) {
+      lane->add(first);
+      ++first.chunk;
+    }
   }
 }
 
-void Leaf::stop() {
-  for (LeafLane& lane : lanes_) lane.stop();
+void Leaf::prepare_to_leave() {
+  for (LeafLane& lane : lanes_) lane.prepare_to_leave();
 }
 
 void Leaf::receive(const Message& message, Time now) {
@@ -35,24 +48,49 @@ void Leaf::receive(const Message& message, Time now) {
 
 // Lanes take turns at being first to the port, and ranks start at different ones.
 Time Leaf::transmit(Time now) {
+  stripe_new_collectives();
+  if (const Position horizon{holdings_.horizon()};
+      !holdings_.is_empty() && first_unstable() >= horizon) {
+    holdings_.settle_before(horizon, collectives_, rank_);
+  }
   if (lanes_.size() == 1) return lanes_.front().transmit(now);
   Time deadline = kNever;
   const size_t first = first_to_send_;
   for (size_t turn = 0; turn < lanes_.size(); ++turn) {
     const size_t index = (first + turn) % lanes_.size();
-    const ChunkNumber before = lanes_[index].next_chunk();
+    const ChunkNumber before = lanes_[index].sent().next();
     deadline = std::min(deadline, lanes_[index].transmit(now));
-    if (lanes_[index].next_chunk() != before) first_to_send_ = index + 1;
+    if (lanes_[index].sent().next() != before) first_to_send_ = index + 1;
   }
   return deadline;
 }
 
-uint64_t Leaf::delivered_bytes() const {
-  const CollectiveNumber oldest = collectives_.first();
-  if (oldest == collectives_.end()) return 0;
-  uint64_t chunks = collectives_[oldest].cut.chunks();
-  for (const LeafLane& lane : lanes_) chunks = std::min(chunks, lane.delivered_chunks(oldest));
-  return chunks * plan_.payload_bytes;
+Position Leaf::first_unwritten() const {
+  Position first = first_unstriped();
+  for (const LeafLane& lane : lanes_)
+    first = std::min(first, lane.first_unwritten().value_or(first));
+  return first;
+}
+
+Position Leaf::first_unstable() const {
+  Position first = first_unstriped();
+  for (const LeafLane& lane : lanes_)
+    first = std::min(first, lane.first_unstable().value_or(first));
+  return first;
+}
+
+void Leaf::hand_over() {
+  std::vector<Position> frontier;
+  for (LeafLane& lane : lanes_) {
+    lane.sent().hand_over();
+    frontier.push_back(lane.first_unstable().value_or(first_unstriped()));
+  }
+  holdings_.close_epoch(std::move(frontier), collectives_.end());
+}
+
+bool Leaf::has_lost_result() const {
+  return std::ranges::any_of(lanes_,
+                             [](const LeafLane& lane) { return lane.sent().has_lost_result(); });
 }
 
 }  // namespace weir

@@ -1,4 +1,4 @@
-// A rank as a leaf of all its job's trees: stripes each collective over their lanes.
+// A rank as a leaf of all its job's trees, for one epoch: stripes each collective over their lanes.
 #pragma once
 
 #include <deque>
@@ -9,25 +9,36 @@ namespace weir {
 
 class Leaf {
  public:
-  // One parent for each lane.
-  Leaf(const Plan& plan, Rank rank, std::span<const Route> parents, CollectiveQueue& collectives,
-       Ports& ports);
+  // One parent for each lane. It replays all from the plan's start.
+  Leaf(const Plan& plan, Rank rank, std::span<const LaneParent> parents,
+       CollectiveQueue& collectives, Holdings& holdings, Ports& ports);
 
-  void post(const Collective& collective, Time deadline);
-  void stop();
+  void prepare_to_leave();
 
   void receive(const Message& message, Time now);
   Time transmit(Time now);
 
-  // How far the oldest open collective's results are written, as an offset in its staging.
-  uint64_t delivered_bytes() const;
+  // This rank has all before the first, and every rank all before the second.
+  Position first_unwritten() const;
+  Position first_unstable() const;
+
+  // Ends the epoch: all that a replay could need goes to the holdings.
+  void hand_over();
+
   bool is_cut_off(size_t lane) const { return lanes_[lane].connection().is_cut_off(); }
+  bool has_lost_result() const;
 
  private:
+  void stripe_new_collectives();
+  Position first_unstriped() const { return std::max(plan_.start, {striped_}); }
+
   Plan plan_;
+  Rank rank_;
   CollectiveQueue& collectives_;
+  Holdings& holdings_;
   Ports& ports_;
   std::deque<LeafLane> lanes_;
+  CollectiveNumber striped_;
   size_t first_to_send_;
 };
 

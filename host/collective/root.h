@@ -1,9 +1,8 @@
-// A rank's agent as the root of one lane. It is the switch's aggregator, with what the controller
-// would otherwise see for itself: who is late, and whether the ranks disagree.
+// A rank's agent as the root of one lane. It is the switch's aggregator, and as the root of lane 0
+// it also tells the controller who is late, and judges whether the ranks disagree.
 #pragma once
 
 #include "common/aggregate/aggregator.h"
-#include "common/wire/control.h"
 
 namespace weir {
 
@@ -13,11 +12,11 @@ class Root {
        std::unique_ptr<SlotAccount> account, Ports& ports);
 
   Aggregator& aggregator() { return aggregator_; }
-  const RootLane& lane() const { return aggregator_.first_lane(); }
+  const Lane& lane() const { return aggregator_.first_lane(); }
 
   // Only the root of lane 0 has anything to say in these.
   std::optional<control::Report> report() const;
-  std::optional<Failure> dispute() const;
+  std::optional<Failure> dispute() const { return aggregator_.describe_dispute(); }
 
   // A dispute waits a while for the remaining ranks, so that its text can list them too.
   bool has_ripe_dispute(Time now);

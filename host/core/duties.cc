@@ -11,83 +11,135 @@ Ranks roots_of(const Roster& roster) {
   return roots;
 }
 
-std::vector<Route> routes_to_all(const Roster& roster, Duty duty, const Network& network) {
-  std::vector<Route> routes;
-  for (const Seat& seat : roster) {
-    routes.push_back(network.route_to(seat.address, seat.queue_pair(duty)));
-  }
-  return routes;
-}
-
-std::vector<Route> routes_to_roots(const Assignment& assignment, const Network& network) {
-  if (assignment.plan.is_in_switch()) {
-    return {assignment.plan.lanes, assignment.switch_route};
-  }
-  Roster roots = assignment.roster;
-  std::erase_if(roots, [](const Seat& seat) { return !seat.is_root; });
-  return routes_to_all(roots, Duty::kRoot, network);
+Plan plan_for_messages(const Assignment& assignment) {
+  Plan plan = assignment.plan;
+  plan.epoch = assignment.origin;
+  return plan;
 }
 
 }  // namespace
 
-Duties::Duties(const Assignment& assignment, std::unique_ptr<SlotAccount> account,
-               CollectiveQueue& collectives, TransferTable& transfers, Network& network)
+Duties::Duties(const Assignment& assignment, CollectiveQueue& collectives, TransferTable& transfers,
+               Network& network)
     : assignment_(assignment),
-      counters_(network.counters()),
-      roots_(roots_of(assignment.roster)),
-      has_left_(assignment.plan.ranks),
-      leaf_(assignment.plan, assignment.rank, routes_to_roots(assignment, network), collectives,
-            network),
-      messenger_(assignment.plan, assignment.rank,
-                 routes_to_all(assignment.roster, Duty::kMessages, network), transfers, network) {
+      collectives_(collectives),
+      network_(network),
+      messenger_(plan_for_messages(assignment), assignment.rank, routes_to_all(Duty::kMessages),
+                 transfers, network) {}
+
+std::vector<Route> Duties::routes_to_all(Duty duty) const {
+  std::vector<Route> routes;
+  for (const Seat& seat : assignment_.roster) {
+    routes.push_back(network_.route_to(seat.address, seat.queue_pair(duty)));
+  }
+  return routes;
+}
+
+std::vector<LaneParent> Duties::parents() const {
+  std::vector<LaneParent> parents;
+  for (const control::Entry& entry : assignment_.entries) {
+    const Address& address = network_.links().topology().address_of(NodeId{entry.node});
+    const Route route = network_.route_to(address, entry.queue_pair);
+    for (size_t lane = 0; lane < entry.lanes; ++lane) parents.push_back({route, lane == 0});
+  }
+  for (const Rank root : roots_) {
+    const Seat& seat = assignment_.roster[root];
+    parents.push_back({network_.route_to(seat.address, seat.queue_pair(Duty::kRoot)), true});
+  }
+  return parents;
+}
+
+void Duties::begin_epoch(const Assignment& assignment, std::unique_ptr<SlotAccount> account) {
+  assignment_ = assignment;
+  roots_ = roots_of(assignment.roster);
+  leaf_.emplace(assignment.plan, assignment.rank, parents(), collectives_, holdings_, network_);
+  if (has_stopped_) leaf_->prepare_to_leave();
   if (!account) return;
-  const auto lane = std::ranges::find(roots_, assignment.rank) - roots_.begin();
-  root_.emplace(assignment.plan, static_cast<uint16_t>(lane),
-                routes_to_all(assignment.roster, Duty::kLeaf, network), std::move(account),
-                network);
+  const auto place =
+      static_cast<size_t>(std::ranges::find(roots_, assignment.rank) - roots_.begin());
+  root_.emplace(assignment.plan, static_cast<uint16_t>(assignment.lanes_in_switches() + place),
+                routes_to_all(Duty::kLeaf), std::move(account), network_);
+  root_->aggregator().retire(departed_);
+}
+
+Position Duties::freeze() {
+  if (leaf_) {
+    first_unwritten_ = leaf_->first_unwritten();
+    first_unstable_ = std::max(first_unstable_, leaf_->first_unstable());
+    leaf_->hand_over();
+    leaf_.reset();
+    root_.reset();
+  }
+  return std::min(first_unwritten_, {collectives_.live_end()});
+}
+
+void Duties::settle_before(CollectiveNumber collective) {
+  freeze();
+  holdings_.settle_before({collective}, collectives_, assignment_.rank);
+  collectives_.finish_before(collective);
 }
 
 void Duties::receive(Duty duty, Message& message, Time now) {
-  if (duty == Duty::kLeaf) return leaf_.receive(message, now);
-  const Rank sender = message.envelope.header.sender;
-  if (sender >= assignment_.roster.size() ||
-      assignment_.roster[sender].address.ip != message.reply_route.remote.ip) {
-    return counters_.drop(Drop::kStale);
+  const Header& header = message.envelope.header;
+  Counters& counters = network_.counters();
+  if (duty == Duty::kMessages) {
+    const bool is_from_peer =
+        header.sender < assignment_.roster.size() &&
+        assignment_.roster[header.sender].address.ip == message.reply_route.remote.ip;
+    return is_from_peer && header.epoch == assignment_.origin ? messenger_.receive(message, now)
+                                                              : counters.drop(Drop::kStale);
   }
-  if (duty == Duty::kMessages) return messenger_.receive(message, now);
-  if (!root_) return counters_.drop(Drop::kStale);
-  root_->aggregator().receive(sender, message, now);
+  if (!leaf_ || header.epoch != assignment_.plan.epoch) return counters.drop(Drop::kStale);
+  if (duty == Duty::kLeaf) return leaf_->receive(message, now);
+  root_ ? root_->aggregator().receive(header.sender, message, now) : counters.drop(Drop::kStale);
 }
 
 // Results go first, since they free slots.
 Time Duties::transmit(Time now) {
   const Time for_root = root_ ? root_->aggregator().transmit(now) : kNever;
-  const Time for_leaf = leaf_.transmit(now);
+  const Time for_leaf = leaf_ ? leaf_->transmit(now) : kNever;
   return std::min({for_root, for_leaf, messenger_.transmit(now)});
 }
 
 void Duties::retire(const Ranks& departed) {
-  if (std::exchange(departures_, departed.size()) == departed.size()) return;
+  if (departed.size() == departed_.size()) return;
   for (const Rank rank : departed) {
-    if (rank >= has_left_.size() || has_left_[rank]) continue;
-    has_left_[rank] = true;
-    messenger_.retire(rank);
-    if (root_) root_->aggregator().retire(rank);
+    if (rank < assignment_.plan.ranks && !std::ranges::binary_search(departed_, rank))
+      messenger_.retire(rank);
   }
+  departed_ = departed;
+  if (root_) root_->aggregator().retire(departed);
 }
 
 void Duties::stop() {
-  leaf_.stop();
+  has_stopped_ = true;
+  collectives_.abandon();
+  if (leaf_) leaf_->prepare_to_leave();
   messenger_.stop();
+}
+
+uint64_t Duties::delivered_bytes() const {
+  const Position first = leaf_ ? leaf_->first_unwritten() : first_unwritten_;
+  const CollectiveNumber oldest = collectives_.first();
+  if (oldest == collectives_.end() || first.collective < oldest) return 0;
+  const uint64_t chunks =
+      first.collective == oldest ? first.chunk : collectives_[oldest].cut.chunks();
+  return chunks * assignment_.plan.payload_bytes;
 }
 
 bool Duties::is_settled(CollectiveNumber collective) const {
   return messenger_.is_settled() && !(root_ && root_->lane().owes_results_before(collective));
 }
 
+bool Duties::is_stable_before(CollectiveNumber collective) const {
+  const Position end{collective};
+  return first_unstable_ >= end || (leaf_ && leaf_->first_unstable() >= end);
+}
+
 std::optional<Rank> Duties::peer_cut_off() const {
-  for (size_t lane = 0; lane < roots_.size(); ++lane) {
-    if (!has_left_[roots_[lane]] && leaf_.is_cut_off(lane)) return roots_[lane];
+  for (size_t place = 0; leaf_ && place < roots_.size(); ++place) {
+    if (std::ranges::binary_search(departed_, roots_[place])) continue;
+    if (leaf_->is_cut_off(assignment_.lanes_in_switches() + place)) return roots_[place];
   }
   const auto child = root_ ? root_->lane().child_cut_off() : std::nullopt;
   return child ? child : messenger_.peer_cut_off();

@@ -1,5 +1,5 @@
-// All that an agent does on the network for one rank of a running job: it is a leaf of every lane,
-// perhaps the root of one, and one end of the rank's messages.
+// All that an agent does on the network for one rank of a job that has started: it is one end of
+// the rank's messages and, in each epoch, a leaf of every lane and perhaps the root of one.
 #pragma once
 
 #include <optional>
@@ -7,28 +7,25 @@
 #include "common/pool/pool.h"
 #include "host/collective/leaf.h"
 #include "host/collective/root.h"
+#include "host/core/assignment.h"
 #include "host/core/network.h"
 #include "host/message/messenger.h"
 
 namespace weir {
 
-struct Assignment {
-  Plan plan;
-  Roster roster;
-  Route switch_route;  // for a plan that is in the switch
-  Rank rank = 0;
-
-  bool is_root() const { return roster[rank].is_root; }
-};
-
 class Duties {
  public:
-  // A root needs an account.
-  Duties(const Assignment& assignment, std::unique_ptr<SlotAccount> account,
-         CollectiveQueue& collectives, TransferTable& transfers, Network& network);
+  Duties(const Assignment& assignment, CollectiveQueue& collectives, TransferTable& transfers,
+         Network& network);
 
-  Leaf& leaf() { return leaf_; }
-  const Leaf& leaf() const { return leaf_; }
+  // A root needs an account.
+  void begin_epoch(const Assignment& assignment, std::unique_ptr<SlotAccount> account);
+  bool is_frozen() const { return !leaf_; }
+  // Ends the epoch, if one is running. Returns the first chunk that the rank lacks.
+  Position freeze();
+  // Freezes, and finishes the earlier collectives, which every rank is known to have.
+  void settle_before(CollectiveNumber collective);
+
   Messenger& messenger() { return messenger_; }
   Root* root() { return root_ ? &*root_ : nullptr; }
 
@@ -41,24 +38,38 @@ class Duties {
   // From here on it touches none of the rank's memory, but still serves the other ranks.
   void stop();
 
+  // How far the oldest open collective's results are written, as an offset in its staging.
+  uint64_t delivered_bytes() const;
+
   // Whether the others can finish the collectives before this one, and their messages, without it.
   bool is_settled(CollectiveNumber collective) const;
+  // Whether they could even after a change of plan.
+  bool is_stable_before(CollectiveNumber collective) const;
 
   // Whether nothing waits for room on a port, or for slots, on behalf of other ranks.
   bool is_idle() { return messenger_.is_settled() && !(root_ && root_->aggregator().is_blocked()); }
 
   // A rank that is still in the job, and whose agent does not answer this one.
   std::optional<Rank> peer_cut_off() const;
+  bool has_lost_result() const { return leaf_ && leaf_->has_lost_result(); }
 
  private:
-  const Assignment& assignment_;
-  Counters& counters_;
+  std::vector<LaneParent> parents() const;
+  std::vector<Route> routes_to_all(Duty duty) const;
+
+  Assignment assignment_;
+  CollectiveQueue& collectives_;
+  Network& network_;
   Ranks roots_;
-  std::vector<bool> has_left_;
-  size_t departures_ = 0;
-  Leaf leaf_;
+  Ranks departed_;
   Messenger messenger_;
+  Holdings holdings_;
+  std::optional<Leaf> leaf_;
   std::optional<Root> root_;
+  // As they were at the last freeze.
+  Position first_unwritten_;
+  Position first_unstable_;
+  bool has_stopped_ = false;
 };
 
 }  // namespace weir

@@ -17,14 +17,26 @@ HostCore::HostCore(const Fabric& fabric, const Topology& topology, const Host& s
       state_{{fabric, topology, self, ports},
              {.host = self.name,
               .controller = fabric.title_of(fabric.controller()),
-              .mtu = fabric.mtu},
+              .mtu = fabric.mtu,
+              .switches = fabric.switches.size()},
              Pool(pool_limits(fabric, self))},
       endpoint_(self.address, fabric.udp_port, state_.network, state_.network.chooser()),
       random_(seed) {
   state_.uplink.route = state_.network.route_to(fabric.controller().address);
   if (fabric.controller().name == self.name) {
-    controller_.emplace(controller_config(fabric, self), nullptr, state_.network);
+    Network& network = state_.network;
+    controller_.emplace(fabric_, self,
+                        Switches{network.links().topology(), network.router(),
+                                 network.links().self(), nullptr, network});
   }
+}
+
+void HostCore::follow_controller() {
+  const NodeId controller = state_.network.links().controller();
+  if (std::exchange(followed_, controller) == controller) return;
+  const Switch& node = fabric_.switches[index_of(controller)];
+  state_.uplink.controller = fabric_.title_of(node);
+  state_.uplink.route = state_.network.route_to(node.address);
 }
 
 Member& HostCore::join(const JoinRequest& request, Time now) {
@@ -93,6 +105,7 @@ Time HostCore::transmit(Time now) {
   const uint32_t committed = state_.pool.committed();
   const Time next_tick = controller_ ? controller_->tick(now) : kNever;
   const Time for_links = state_.network.advance(now);
+  follow_controller();
   const Time deadline = std::min({next_tick, for_links, transmit_for_members(now)});
   // Ranks have yet to hear what the looped frames brought, and a root may wait for freed slots.
   const bool has_more = arrivals > 0 || !looped.empty() || state_.pool.committed() != committed;

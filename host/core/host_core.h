@@ -51,12 +51,14 @@ class HostCore final : public Core {
  private:
   void receive_frame(PortId port, Packet frame, Time now);
   void receive_control(const Message& message, Time now);
+  void follow_controller();
   Time transmit_for_members(Time now);
 
   const Fabric& fabric_;
   HostState state_;
   Endpoint endpoint_;
   std::optional<Controller> controller_;
+  NodeId followed_{};  // the controller that the uplink leads to
   Random random_;
   std::vector<std::unique_ptr<Member>> members_;
   std::vector<Member*> by_queue_pairs_;

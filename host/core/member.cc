@@ -19,7 +19,9 @@ Duties& Member::duties() {
 
 void Member::post(const Collective& collective, Time now) {
   const Time deadline = saturating_add(now, collective.timeout);
-  duties().leaf().post(collective, deadline);
+  duties();
+  const Cut cut = plan().cut(collective.signature);
+  collectives_.push({collective, cut, deadline, cut.chunks()});
   next_timeout_ = std::min(next_timeout_, deadline);
 }
 
@@ -50,47 +52,67 @@ void Member::close(Departure departure) {
 void Member::receive(const Control& message) {
   idle_until_ = {};
   membership_.receive(message);
+  if (membership_.has_new_offer()) membership_.accept(duties_ ? duties_->freeze() : Position{});
   take_up_duties();
+
+  // The first to leave in good order has waited until every rank had all that it did.
+  const auto& failure = membership_.failure();
+  if (duties_ && plan().may_change && failure && failure->cause == Cause::kPeerLeft &&
+      completed() < failure->first_collective) {
+    duties_->settle_before(CollectiveNumber(
+        static_cast<int64_t>(std::min<uint64_t>(failure->first_collective, INT64_MAX))));
+    retire_finished();
+  }
 }
 
 void Member::receive(Duty duty, Message& message, Time now) {
-  const Assignment* const assignment = membership_.assignment();
-  if (assignment == nullptr || message.envelope.header.epoch != assignment->plan.epoch) {
-    return host_.network.counters().drop(Drop::kStale);
-  }
   if (!duties_) {
-    membership_.note_running();
+    membership_.note_data(message.envelope.header.epoch);
     take_up_duties();
     if (!duties_) return host_.network.counters().drop(Drop::kStale);
   }
   idle_until_ = {};
   duties_->receive(duty, message, now);
-  host_.traffic.on_tree(assignment->plan.detour) += collectives_.retire_finished();
+  retire_finished();
+}
+
+void Member::retire_finished() {
+  host_.traffic.on_tree(plan().detour) += collectives_.retire_finished();
   host_.traffic.direct += transfers_.take_finished_bytes();
 }
 
 void Member::take_up_duties() {
-  if (duties_ || leave_ || !has_started()) return;
+  if (!has_started() || (leave_ && !duties_)) return;
   const Assignment& assignment = *membership_.assignment();
+  if (!duties_)
+    duties_ = std::make_unique<Duties>(assignment, collectives_, transfers_, host_.network);
+  if (membership_.is_running() && begun_ != assignment.plan.epoch) begin_epoch(assignment);
+}
+
+void Member::begin_epoch(const Assignment& assignment) {
+  begun_ = assignment.plan.epoch;
+  if (!collectives_.remembers(assignment.plan.start.collective)) {
+    return give_up({Cause::kMismatch, 0, "the job's new plan starts too far back to be replayed"});
+  }
   std::unique_ptr<SlotAccount> account;
   if (assignment.is_root()) {
     account = host_.pool.open_account(membership_.request().tenant, weight_);
     if (!account) {
-      return fail({Cause::kRefused, 0,
-                   fmt::format("the pool of host {} has filled up; raise its `pool`, or wait for "
-                               "another job to end",
-                               host_.uplink.host)});
+      return give_up(
+          {Cause::kRefused, 0,
+           fmt::format("the pool of host {} has filled up; raise its `pool`, or wait for "
+                       "another job to end",
+                       host_.uplink.host)});
     }
   }
-  duties_ = std::make_unique<Duties>(assignment, std::move(account), collectives_, transfers_,
-                                     host_.network);
+  duties_->begin_epoch(assignment, std::move(account));
 }
 
 // A rank may have hundreds of groups, so one with nothing to do costs next to nothing.
 Time Member::transmit(Time now) {
   if (now < idle_until_) return idle_until_;
   const Time deadline = work(now);
-  const bool is_idle = is_active() && collectives_.first() == collectives_.end() &&
+  const bool is_idle = is_active() && collectives_.unanswered() == collectives_.end() &&
                        transfers_.is_empty() && duties_->is_idle();
   idle_until_ = is_idle ? deadline : Time{};
   return deadline;
@@ -142,6 +164,8 @@ void Member::check_messages(Time now) {
 // The collectives before the first failed one run to their end, with all their transfers.
 bool Member::has_reached(const Failure& failure) const {
   if (!has_started()) return true;
+  const bool is_stuck = membership_.is_halted() && collectives_.first() < collectives_.end();
+  if (is_stuck) return true;
   if (completed() < failure.first_collective) return false;
   if (!failure.ends_job() && collectives_.first() == collectives_.end()) return false;
   return transfers_.find_if([&](const OpenTransfer& transfer) {
@@ -165,6 +189,12 @@ void Member::check_timeouts(Time now) {
 void Member::check_peers(Time now) {
   if (now < next_peer_check_ || membership_.is_leaving()) return;
   next_peer_check_ = now + kHeartbeatInterval;
+  if (duties_->has_lost_result()) {
+    return give_up(
+        {Cause::kUnreachable, 0,
+         fmt::format("rank {} (on {}) was cut off while its job went on, and has missed a result",
+                     membership_.request().rank, host_.uplink.host)});
+  }
   const auto peer = duties_->peer_cut_off();
   if (!peer) return;
   const std::string text = fmt::format(
@@ -172,8 +202,13 @@ void Member::check_peers(Time now) {
       "them",
       *peer, to_string(membership_.assignment()->roster[*peer].address.ip),
       membership_.request().rank, host_.uplink.host);
-  fail({Cause::kUnreachable, 0, text});
-  membership_.leave({Departure::kFailed, 0, 0, Cause::kUnreachable, text});
+  give_up({Cause::kUnreachable, 0, text});
+}
+
+// Leaves without waiting for the others, since it can serve them no more.
+void Member::give_up(const Failure& failure) {
+  fail(failure);
+  membership_.leave({Departure::kFailed, 0, 0, failure.cause, failure.text});
 }
 
 void Member::fail(Failure failure) {
@@ -196,9 +231,13 @@ void Member::leave_if_settled() {
   const auto& failure = membership_.failure();
   const uint64_t promised =
       std::min(leave_->collectives_done, failure ? failure->first_collective : UINT64_MAX);
-  if (!duties_ || duties_->is_settled(CollectiveNumber(static_cast<int64_t>(promised)))) {
-    membership_.leave(*leave_);
-  }
+  const CollectiveNumber end(static_cast<int64_t>(promised));
+  // Once the job has failed, it gets no new plan.
+  const bool may_be_replayed =
+      duties_ && plan().may_change && !failure && !duties_->is_stable_before(end);
+  const bool owes =
+      duties_ && !duties_->is_settled(membership_.is_halted() ? CollectiveNumber() : end);
+  if (!may_be_replayed && !owes) membership_.leave(*leave_);
 }
 
 }  // namespace weir

@@ -5,6 +5,7 @@
 // after it stops it serves them until they do not, and only then leaves the job.
 #pragma once
 
+#include "host/core/duties.h"
 #include "host/core/membership.h"
 #include "host/core/traffic.h"
 
@@ -23,16 +24,18 @@ class Member {
   Member(control::Join join, Token token, uint32_t weight, Time join_deadline, HostState& host);
 
   // For the rank.
-  bool has_started() const { return membership_.is_running(); }
+  bool has_started() const { return membership_.has_started(); }
   bool is_active() const { return duties_ && !leave_; }
   bool can_post() const { return is_active() && !collectives_.full(); }
   const Plan& plan() const { return membership_.assignment()->plan; }
+  // The same on all ranks, whichever plan they have.
+  Epoch first_epoch() const { return membership_.assignment()->origin; }
   void post(const Collective& collective, Time now);
   void set_staged(uint64_t position) { collectives_.staged = position; }
 
   uint64_t completed() const { return static_cast<uint64_t>(collectives_.first().index()); }
   // How far the oldest open collective's results are written, as an offset in its staging.
-  uint64_t delivered_bytes() const { return duties_ ? duties_->leaf().delivered_bytes() : 0; }
+  uint64_t delivered_bytes() const { return duties_ ? duties_->delivered_bytes() : 0; }
 
   // Any time that it `is_active`.
   void post(TransferId id, const Transfer& transfer, Time now);
@@ -57,6 +60,9 @@ class Member {
   Duties& duties();
   Root* root() { return duties_ ? duties_->root() : nullptr; }
   void take_up_duties();
+  void begin_epoch(const Assignment& assignment);
+  void retire_finished();
+  void give_up(const Failure& failure);
   Time work(Time now);
   void look_for_trouble(Time now);
   void check_messages(Time now);
@@ -73,6 +79,7 @@ class Member {
   CollectiveQueue collectives_;
   TransferTable transfers_;
   std::unique_ptr<Duties> duties_;
+  Epoch begun_;  // the latest epoch that the duties have been given
   Time next_timeout_;
   Time next_peer_check_{};
   Time idle_until_{};

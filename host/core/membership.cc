@@ -12,26 +12,41 @@ constexpr Duration kSilenceLimit = kSilentHeartbeats * kHeartbeatInterval;
 }  // namespace
 
 Membership::Membership(control::Join join, Token token, Uplink& uplink, Ports& ports)
-    : join_(std::move(join)), token_(token), uplink_(uplink), ports_(ports) {}
+    : join_(std::move(join)),
+      token_(token),
+      uplink_(uplink),
+      ports_(ports),
+      controller_(uplink.route.remote.ip) {}
 
 void Membership::receive(const Control& message) {
   if (is_over_) return;
   unanswered_ = {};
+  if (controller_ != uplink_.route.remote.ip) rejoin();
+  if (std::holds_alternative<control::Wait>(message.body) && can_rejoin()) is_confirmed_ = false;
   if (const auto* offer = std::get_if<control::Offer>(&message.body)) consider(*offer);
-  if (std::holds_alternative<control::Run>(message.body) && has_accepted_) is_running_ = true;
-  if (const auto* end = std::get_if<control::End>(&message.body)) {
-    note(end->failure);
-    if (end->departed.size() > departed_.size()) departed_ = end->departed;
-  }
+  if (const auto* run = std::get_if<control::Run>(&message.body)) take(*run);
+  if (const auto* end = std::get_if<control::End>(&message.body)) take(*end);
   if (const auto* gone = std::get_if<control::Gone>(&message.body)) {
+    if (gone->is_forgotten && can_rejoin()) return rejoin();
     note(gone->failure);
     is_over_ = true;
   }
 }
 
+bool Membership::can_rejoin() const {
+  return has_started() ? accepted_->plan.may_change : uplink_.switches > 1;
+}
+
+void Membership::rejoin() {
+  controller_ = uplink_.route.remote.ip;
+  if (!can_rejoin() || std::exchange(is_stranger_, true)) return;
+  is_confirmed_ = false;
+  next_message_ = {};
+}
+
 void Membership::consider(const control::Offer& offer) {
   const Plan& plan = offer.plan;
-  if (is_running_ || leave_ || plan.epoch < offered_.plan.epoch) return;
+  if (leave_ || failure_ || (has_started() && !accepted_->plan.may_change)) return;
   if (plan.ranks != join_.ranks || plan.payload_bytes > payload_bytes_for(uplink_.mtu)) {
     return note({Cause::kMismatch, 0,
                  fmt::format("{} planned {} ranks with {}-byte payloads, but host {} "
@@ -39,34 +54,86 @@ void Membership::consider(const control::Offer& offer) {
                              uplink_.controller, plan.ranks, plan.payload_bytes, uplink_.host,
                              join_.ranks, payload_bytes_for(uplink_.mtu))});
   }
-  if (plan != offered_.plan) {
-    offered_ = {.plan = plan, .switch_route = uplink_.route, .rank = join_.rank};
-    offered_.switch_route.queue_pair = offer.queue_pair;
-    has_accepted_ = false;
-  }
   uplink_.highest_epoch_seen = std::max(uplink_.highest_epoch_seen, plan.epoch.counter);
-  Roster& roster = offered_.roster;
-  if (offer.first_seat == roster.size() && !offer.seats.empty()) {
-    roster.insert(roster.end(), offer.seats.begin(), offer.seats.end());
-    if (roster.size() < plan.ranks) next_message_ = {};
+  if (accepted_ && plan.epoch <= accepted_->plan.epoch) {
+    if (plan == accepted_->plan && !is_running_) send_acceptance();
+    return;
   }
-  if (roster.size() == plan.ranks) accept();
+  if (plan != offered_.plan) {
+    offered_ = {.plan = plan, .origin = offer.origin, .entries = offer.entries, .rank = join_.rank};
+  }
+  Roster& roster = offered_.roster;
+  if (offer.first_seat == roster.size())
+    roster.insert(roster.end(), offer.seats.begin(), offer.seats.end());
+  is_confirmed_ = false;
+  if (roster.size() < plan.ranks) {
+    if (!offer.seats.empty()) next_message_ = {};
+  } else if (is_usable(offered_)) {
+    has_new_offer_ = true;
+  } else {
+    ports_.counters().drop(Drop::kMalformed);
+  }
 }
 
-void Membership::accept() {
-  const Plan& plan = offered_.plan;
-  const auto roots = std::ranges::count(offered_.roster, true, &Seat::is_root);
-  if (roots != (plan.is_in_switch() ? 0 : plan.lanes))
-    return ports_.counters().drop(Drop::kMalformed);
-  has_accepted_ = true;
-  send_control(ports_, uplink_.route, {token_, control::Accept{hash_of(plan, offered_.roster)}},
+bool Membership::is_usable(const Assignment& assignment) const {
+  const auto roots =
+      static_cast<size_t>(std::ranges::count(assignment.roster, true, &Seat::is_root));
+  const auto is_switch = [&](const control::Entry& entry) { return entry.node < uplink_.switches; };
+  const bool continues =
+      !has_started() || (assignment.origin == accepted_->origin &&
+                         assignment.plan.payload_bytes == accepted_->plan.payload_bytes);
+  return continues && roots + assignment.lanes_in_switches() == assignment.plan.lanes &&
+         std::ranges::all_of(assignment.entries, is_switch);
+}
+
+void Membership::accept(Position first_lacking) {
+  accepted_ = std::exchange(offered_, {});
+  join_.origin = accepted_->origin;
+  join_.epoch = accepted_->plan.epoch;
+  first_lacking_ = first_lacking;
+  has_new_offer_ = is_running_ = false;
+  send_acceptance();
+}
+
+void Membership::send_acceptance() {
+  const Plan& plan = accepted_->plan;
+  send_control(ports_, uplink_.route,
+               {token_, control::Accept{hash_of(plan, accepted_->roster), first_lacking_}},
                plan.payload_bytes);
+}
+
+void Membership::take(const control::Run& run) {
+  if (!accepted_ || run.epoch != accepted_->plan.epoch) return;
+  if (!is_running_) {
+    Plan& plan = accepted_->plan;
+    if (run.start > first_lacking_ || run.start.chunk % plan.lanes != 0) {
+      return ports_.counters().drop(Drop::kMalformed);
+    }
+    plan.start = run.start;
+  }
+  join_.has_started = is_running_ = is_confirmed_ = true;
+  is_stranger_ = false;
+}
+
+void Membership::note_data(Epoch epoch) {
+  if (!accepted_ || epoch != accepted_->origin || epoch != accepted_->plan.epoch) return;
+  join_.has_started = is_running_ = is_confirmed_ = true;
+}
+
+void Membership::take(const control::End& end) {
+  note(end.failure);
+  add_ranks(departed_, end.departed);
+  is_halted_ |= end.is_halted;
+  is_confirmed_ = true;
+  is_stranger_ = false;
 }
 
 void Membership::note(const Failure& failure) {
   if (!failure_ || failure.overrides(*failure_)) failure_ = failure;
+  if (!accepted_ || failure.cause != Cause::kPeerLeft) return;
   // A rank can only finish a job that has started, so this too stands in for a lost Run.
-  if (has_accepted_ && failure.cause == Cause::kPeerLeft) is_running_ = true;
+  join_.has_started = true;
+  note_data(accepted_->origin);
 }
 
 void Membership::leave(const control::Leave& leave) {
@@ -77,6 +144,7 @@ void Membership::leave(const control::Leave& leave) {
 
 Time Membership::transmit(Time now, const Root* root) {
   if (is_over_) return kNever;
+  if (controller_ != uplink_.route.remote.ip) rejoin();
   if (now < next_message_) return next_message_;
   if (unanswered_ >= kSilenceLimit) {
     give_up();
@@ -85,20 +153,27 @@ Time Membership::transmit(Time now, const Root* root) {
   if (const auto report = root != nullptr ? root->report() : std::nullopt) {
     send_control(ports_, uplink_.route, {token_, *report});
   }
-  Control message{token_, control::Alive{}};
-  if (leave_) {
-    message.body = *leave_;
-  } else if (!is_running_) {
-    join_.highest_epoch_seen = uplink_.highest_epoch_seen;
-    join_.seats_known = static_cast<uint16_t>(offered_.roster.size());
-    message.body = join_;
-  }
-  send_control(ports_, uplink_.route, message);
-
-  const Duration interval = is_running_ && !is_in_a_hurry_ ? kHeartbeatInterval : kRetryInterval;
+  send_heartbeat();
+  const Duration interval = is_confirmed_ && !is_in_a_hurry_ ? kHeartbeatInterval : kRetryInterval;
   unanswered_ += interval;
   next_message_ = now + interval;
   return next_message_;
+}
+
+// The news that a job has failed must not die with the controller that had it.
+void Membership::send_heartbeat() {
+  const auto send = [&](auto body) {
+    send_control(ports_, uplink_.route, {token_, std::move(body)});
+  };
+  if (is_stranger_ || (!is_confirmed_ && !leave_)) {
+    join_.highest_epoch_seen = uplink_.highest_epoch_seen;
+    join_.seats_known = static_cast<uint16_t>(offered_.roster.size());
+    send(join_);
+  } else if (!leave_) {
+    send(control::Alive{});
+  }
+  if (is_stranger_ && failure_) send(control::Relay{{*failure_, departed_}});
+  if (leave_) send(*leave_);
 }
 
 void Membership::give_up() {

@@ -1,11 +1,12 @@
-// One rank's dealings with the controller: joining, heartbeats, and leaving.
+// One rank's dealings with the controller: joining, heartbeats, changes of plan, and leaving. When
+// another switch takes over, or the controller has restarted, it joins there as it stands.
 #pragma once
 
 #include <optional>
 #include <string>
 
-#include "common/wire/control.h"
-#include "host/core/duties.h"
+#include "host/collective/root.h"
+#include "host/core/assignment.h"
 
 namespace weir {
 
@@ -15,6 +16,7 @@ struct Uplink {
   std::string controller;  // "switch s0"
   Route route;
   uint16_t mtu = 0;
+  size_t switches = 0;
   uint32_t highest_epoch_seen = 0;
 };
 
@@ -24,6 +26,10 @@ class Membership {
 
   void receive(const Control& message);
 
+  // A whole plan has come. The caller freezes the present epoch, and then accepts.
+  bool has_new_offer() const { return has_new_offer_; }
+  void accept(Position first_lacking);
+
   // Sends what is due, with a report from `root` if it has one, and returns the next deadline.
   Time transmit(Time now, const Root* root);
 
@@ -32,38 +38,53 @@ class Membership {
   // The first call counts.
   void leave(const control::Leave& leave);
 
-  // Data of the accepted epoch says as much as a Run that was lost.
-  void note_running() { is_running_ = true; }
+  // Data of a job's first epoch says as much as a Run that was lost.
+  void note_data(Epoch epoch);
 
   Token token() const { return token_; }
   const control::Join& request() const { return join_; }
 
-  // Null until a plan is accepted. It does not change once the job runs.
-  const Assignment* assignment() const { return has_accepted_ ? &offered_ : nullptr; }
+  // The plan that it accepted last, or null.
+  const Assignment* assignment() const { return accepted_ ? &*accepted_ : nullptr; }
   const std::optional<Failure>& failure() const { return failure_; }
   const Ranks& departed() const { return departed_; }
-  bool is_running() const { return is_running_; }
+  bool has_started() const { return join_.has_started; }
+  bool is_running() const { return is_running_; }  // that plan
+  // The job has failed, and no collective will move again.
+  bool is_halted() const { return failure_ && (is_halted_ || !is_running_); }
   bool is_leaving() const { return leave_.has_value(); }
 
   // Nothing more will be sent, and `failure` is set.
   bool is_over() const { return is_over_; }
 
  private:
+  bool can_rejoin() const;
+  void rejoin();
   void consider(const control::Offer& offer);
-  void accept();
+  bool is_usable(const Assignment& assignment) const;
+  void send_acceptance();
+  void take(const control::Run& run);
+  void take(const control::End& end);
   void note(const Failure& failure);
+  void send_heartbeat();
   void give_up();
 
   control::Join join_;
   Token token_;
   Uplink& uplink_;
   Ports& ports_;
+  Ipv4 controller_;
   Assignment offered_;  // its roster comes a page at a time
+  std::optional<Assignment> accepted_;
+  Position first_lacking_;
   std::optional<control::Leave> leave_;
   std::optional<Failure> failure_;
   Ranks departed_;
-  bool has_accepted_ = false;
+  bool has_new_offer_ = false;
   bool is_running_ = false;
+  bool is_halted_ = false;
+  bool is_confirmed_ = false;  // the controller's last word was Run or End
+  bool is_stranger_ = false;   // it has rejoined, and heard neither since
   bool is_in_a_hurry_ = false;
   bool is_over_ = false;
   Duration unanswered_{};

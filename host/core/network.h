@@ -20,6 +20,7 @@ class Network final : public Ports {
   Route route_to(const Address& peer, QueuePair queue_pair = kControlQueuePair) const;
 
   const PortChooser* chooser() const { return router_.chooser(); }
+  const Router& router() const { return router_; }
   const LinkMonitor& links() const { return links_; }
 
   // Sees every frame, and takes those that concern only their link: pauses and hellos.

@@ -1,12 +1,13 @@
-// The switch's data plane: its pool, its jobs' aggregators, and the queue pairs that lead to them.
+// The switch's data plane: its pool, and the vertices that controllers have installed here. It
+// grants its own slots, and keeps a vertex only while its lease is renewed.
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "common/controller/data_plane.h"
+#include "common/aggregate/aggregator.h"
+#include "common/controller/switches.h"
 #include "common/fabric/fabric.h"
 #include "common/pool/pool.h"
 
@@ -14,14 +15,10 @@ namespace weir {
 
 class JobTable final : public DataPlane {
  public:
-  JobTable(Fabric fabric, const Switch& self, Ports& ports);
+  JobTable(const Fabric& fabric, const Switch& self, Ports& ports);
 
-  std::vector<QueuePair> install(const Plan& plan, const std::string& tenant,
-                                 std::vector<Route> children) override;
-  void start(Epoch epoch) override;
-  void retire(Epoch epoch, Rank rank) override;
-  void remove(Epoch epoch) override;
-  const Aggregator* find(Epoch epoch) const override;
+  control::Installed obey(const Control& message) override;
+  control::Installed state_of(Epoch epoch, uint16_t first_lane) const override;
 
   void receive(Message& message, Time now);
   Time transmit(Time now);
@@ -30,31 +27,38 @@ class JobTable final : public DataPlane {
 
  private:
   struct Entry {
+    Token job{};
     Plan plan;
-    std::vector<Route> children;
-    std::vector<QueuePair> queue_pairs;
+    Vertex vertex;
+    uint16_t children = 0;                               // once all have come
     std::vector<std::unique_ptr<SlotAccount>> accounts;  // until the aggregator takes them
     std::unique_ptr<Aggregator> aggregator;
+    unsigned silent_heartbeats = 0;
     bool is_ready = false;
   };
 
-  struct Edge {
-    Entry* job = nullptr;
-    Rank rank = 0;
-  };
+  // By epoch and first lane.
+  using Key = std::pair<Epoch, uint16_t>;
 
-  QueuePair open_edge(Edge edge);
-  void wake(Entry& job);
+  control::Installed install(Token job, const control::Install& install);
+  std::optional<control::Installed::State> admit(Token job, const control::Install& install);
+  void renew(Entry& entry, const control::Lease& lease);
+  template <class Test>
+  void remove_if(Test test);
+  Entry* find(const Header& header);
+  void wake(Entry& entry);
+  Time age_leases(Time now);
 
   Pool pool_;
-  Fabric fabric_;
+  const Fabric& fabric_;
   Ports& ports_;
-  std::map<Epoch, Entry> jobs_;
-  std::vector<Edge> edges_;  // by queue pair
-  std::vector<QueuePair> free_queue_pairs_;
-  // Only these jobs are visited, so the cost of a packet does not grow with the number of jobs.
+  std::map<Key, Entry> entries_;
+  Entry* last_found_ = nullptr;
+  // Only these are visited, so the cost of a packet does not grow with the number of jobs.
   std::vector<Entry*> ready_;
+  uint32_t highest_epoch_seen_ = 0;
   Time deadline_ = kNever;
+  Time next_ageing_{};
 };
 
 }  // namespace weir

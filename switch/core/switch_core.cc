@@ -3,13 +3,24 @@
 namespace weir {
 SwitchCore::SwitchCore(const Fabric& fabric, const Topology& topology, const Switch& self,
                        Ports& ports)
-    : ports_(fabric, self, ports),
+    : fabric_(fabric),
+      ports_(fabric, self, ports),
       links_(topology, topology.node_of(self.address.ip).value(), ports),
       router_(links_.topology(), links_.self(), fabric.udp_port),
       endpoint_(self.address, fabric.udp_port, ports_, router_.chooser()),
       forwarder_(links_, router_, ports_),
-      jobs_(fabric, self, ports_),
-      controller_(controller_config(fabric, self), &jobs_, ports_) {}
+      jobs_(fabric_, self, ports_) {
+  follow_topology();
+}
+
+// A controller that steps down just forgets its jobs: their ranks join the other one.
+void SwitchCore::follow_topology() {
+  forwarder_.follow_topology();
+  if (links_.controller() != links_.self()) return controller_.reset();
+  if (controller_) return;
+  controller_.emplace(fabric_, fabric_.switches[index_of(links_.self())],
+                      Switches{links_.topology(), router_, links_.self(), &jobs_, ports_});
+}
 
 void SwitchCore::receive(PortId port, std::span<Packet> frames, Time now) {
   for (Packet& frame : frames) receive_frame(port, std::move(frame), now);
@@ -29,15 +40,33 @@ void SwitchCore::receive_frame(PortId port, Packet frame, Time now) {
   auto message = endpoint_.accept(port, *ethernet, std::move(frame));
   if (!message) return;
   if (message->envelope.header.kind != Kind::kControl) return jobs_.receive(*message, now);
-  const auto control = parse_control(message->payload.bytes());
-  if (!control || !control->is_for_controller()) return ports_.counters().drop(Drop::kMalformed);
-  controller_.receive(*control, message->reply_route, now);
+  receive_control(*message, now);
+}
+
+void SwitchCore::receive_control(const Message& message, Time now) {
+  auto control = parse_control(message.payload.bytes());
+  if (control && control->is_for_controller()) {
+    return controller_ ? controller_->receive(*control, message.reply_route, now)
+                       : ports_.counters().drop(Drop::kStale);
+  }
+  const auto sender = links_.topology().node_of(message.reply_route.remote.ip);
+  if (!control || !control->is_for_switch() || !sender || !links_.topology().is_switch(*sender)) {
+    return ports_.counters().drop(Drop::kMalformed);
+  }
+  if (auto* const install = std::get_if<control::Install>(&control->body)) {
+    const auto resolve = [&](Route& route) {
+      route = router_.route_to(route.remote, route.queue_pair);
+    };
+    if (install->vertex.parent) resolve(*install->vertex.parent);
+    for (Branch& child : install->vertex.children) resolve(child.route);
+  }
+  send_control(ports_, message.reply_route, {control->token, jobs_.obey(*control)});
 }
 
 Time SwitchCore::transmit(Time now) {
   const Time next_hello = links_.transmit(now);
-  forwarder_.follow_topology();
-  const Time next_tick = controller_.tick(now);
+  follow_topology();
+  const Time next_tick = controller_ ? controller_->tick(now) : kNever;
   const Time for_queues = ports_.transmit(now);
   return std::min({next_hello, next_tick, for_queues, jobs_.transmit(now)});
 }

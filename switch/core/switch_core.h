@@ -28,18 +28,24 @@ class SwitchCore final : public Core {
   uint64_t buffered_bytes() const { return ports_.queued_bytes(); }
   size_t buffered_frames() const { return ports_.queued_frames(); }
   uint64_t queued_bytes(PortId port) const { return ports_.queued_bytes(port); }
-  std::vector<JobStatus> jobs() const { return controller_.status(); }
+  std::vector<JobStatus> jobs() const {
+    return controller_ ? controller_->status() : std::vector<JobStatus>();
+  }
 
  private:
   void receive_frame(PortId port, Packet frame, Time now);
 
+  void receive_control(const Message& message, Time now);
+  void follow_topology();
+
+  Fabric fabric_;
   QueuedPorts ports_;
   LinkMonitor links_;
   Router router_;
   Endpoint endpoint_;
   Forwarder forwarder_;
   JobTable jobs_;
-  Controller controller_;
+  std::optional<Controller> controller_;  // while this is the first switch that it can reach
 };
 
 }  // namespace weir

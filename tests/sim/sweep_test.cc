@@ -2,20 +2,23 @@
 #include "common/base/random.h"
 #include "common/os/files.h"
 #include "common/wire/header.h"
-#include "tests/sim/scenarios.h"
+#include "tests/sim/fabrics.h"
 
 namespace weir::sim {
 namespace {
 
+constexpr unsigned kSpines = 3;
+
 class ScenarioMaker {
  public:
-  explicit ScenarioMaker(uint64_t seed) : random_(seed) {
-    make_fabric(seed);
+  ScenarioMaker(uint64_t seed, bool has_spines) : random_(seed) {
+    make_fabric(seed, has_spines);
     const uint64_t jobs = 1 + random_.below(3);
     while (scenario.jobs.size() < jobs) make_job();
     make_pools(jobs);
     scenario.meddling = 0.1;
-    if (random_.chance(0.35)) add_mishap();
+    if (has_spines) add_survivable_faults();
+    if (random_.chance(has_spines ? 0.15 : 0.35)) add_mishap();
   }
 
   Scenario scenario;
@@ -41,6 +44,9 @@ class ScenarioMaker {
     };
     for (Host& host : scenario.fabric.hosts) host.pool_bytes = enough(1);
     if (scenario.fabric.switches.empty()) return;
+    for (Switch& node : scenario.fabric.switches) {
+      if (random_.chance(0.6)) node.pool_bytes = pick({0, 4, 12, 40, 200}) * payload_bytes();
+    }
     Switch& first = scenario.fabric.switches[0];
     first.pool_bytes =
         random_.chance(0.8) ? enough(first.lanes) : pick({0, 2, 4}) * payload_bytes();
@@ -64,13 +70,46 @@ class ScenarioMaker {
     for (Switch& node : fabric.switches) node.buffer_bytes = pick({64 << 10, 4 << 20});
   }
 
-  void make_fabric(uint64_t seed) {
-    Fabric& fabric = scenario.fabric = star_fabric(static_cast<unsigned>(pick({1, 2, 3, 4, 8})));
+  // One spine always stays, with all its links. Most faults come while data flows, or just as the
+  // job has got over an earlier one.
+  void add_survivable_faults() {
+    const Fabric& fabric = scenario.fabric;
+    const size_t spared = random_.below(kSpines);
+    const auto moment = [&] {
+      return up_to(random_.chance(0.6) ? 15ms : 200ms) + pick({0, 0, 0, 700}) * 1ms;
+    };
+    const auto end = [&](Duration start) {
+      return random_.chance(0.5) ? std::optional<Duration>(start + 1ms + up_to(1500ms))
+                                 : std::nullopt;
+    };
+    for (size_t spine = 0; spine < kSpines; ++spine) {
+      if (spine == spared) continue;
+      const Duration start = moment();
+      if (random_.chance(0.7)) {
+        scenario.outages.push_back({fabric.switches[spine].name, start, end(start)});
+      } else {
+        const size_t leaf = random_.below(fabric.switches.size() - kSpines);
+        scenario.link_faults.push_back({leaf * kSpines + spine, start, end(start), true});
+      }
+    }
+  }
+
+  void make_fabric(uint64_t seed, bool has_spines) {
+    const auto hosts = static_cast<unsigned>(pick({1, 2, 3, 4, 8}));
+    Fabric& fabric = scenario.fabric =
+        has_spines ? spines_over_leaves(kSpines, static_cast<unsigned>(pick({2, 3})), hosts + 1)
+                   : star_fabric(hosts);
     fabric.seed = seed;
     fabric.mtu = static_cast<uint16_t>(pick({1500, 1500, 1500, 9000}));
     fabric.tenants = {{"t1", 3}};
     fabric.flow_control = static_cast<FlowControl>(pick({0, 0, 1, 2}));
-    make_switches(fabric);
+    if (has_spines) {
+      fabric.policy = static_cast<Policy>(random_.below(kPolicyNames.size()));
+      const auto window = static_cast<uint16_t>(pick({2, 5, 16}));
+      for (Switch& node : fabric.switches) node.window_chunks = window;
+    } else {
+      make_switches(fabric);
+    }
     for (Link& link : fabric.links) {
       const auto chance = [&] { return static_cast<double>(pick({0, 1, 5, 5, 10})) / 100; };
       link.model = {pick({0, 1'000'000'000, 10'000'000'000}),
@@ -163,29 +202,37 @@ class ScenarioMaker {
                 : static_cast<void>(victim.calls[call] = make_call(ranks.size()));
     } else {
       first_safe_job = scenario.jobs.size();
-      scenario.outages.push_back(
-          {kind == 4 ? any_host() : scenario.fabric.controller().name, when});
-      if (random_.chance(0.5)) scenario.outages[0].restart = when + up_to(100ms);
+      const Fabric& fabric = scenario.fabric;
+      const Node& node =
+          fabric.switches.size() > kSpines ? fabric.switches.back() : fabric.controller();
+      scenario.outages.push_back({kind == 4 ? any_host() : node.name, when});
+      if (random_.chance(0.5)) scenario.outages.back().restart = when + up_to(100ms);
     }
   }
 
   Random random_;
 };
 
-}  // namespace
-
-TEST_CASE("the invariants hold over the seed sweep") {
+void sweep(bool has_spines, const std::string& default_seeds) {
   const uint64_t first = std::stoull(environment("WEIR_FIRST_SEED").value_or("0"));
-  const uint64_t seeds = std::stoull(environment("WEIR_SEEDS").value_or("2000"));
+  const uint64_t seeds = std::stoull(environment("WEIR_SEEDS").value_or(default_seeds));
   for (uint64_t seed = first; seed < first + seeds; ++seed) {
     CAPTURE(seed);
-    const ScenarioMaker maker(seed);
+    const ScenarioMaker maker(seed, has_spines);
     const Outcome outcome = simulate(maker.scenario);
     for (size_t job = maker.first_safe_job; job < outcome.jobs.size(); ++job) {
       require_success(maker.scenario, outcome, job);
     }
     if (seed % 16 == 0) REQUIRE(simulate(maker.scenario).trace_hash == outcome.trace_hash);
   }
+}
+
+}  // namespace
+
+TEST_CASE("the invariants hold over the seed sweep") { sweep(false, "2000"); }
+
+TEST_CASE("jobs outlive spines, links and controllers over the failover sweep") {
+  sweep(true, "400");
 }
 
 }  // namespace weir::sim

@@ -67,7 +67,9 @@ void ResultChecker::check_tolerant(const Part& part, ConstBytes forgiven, ConstB
 void ResultChecker::check_delivered(const Signature& signature, uint64_t seed, uint32_t ranks,
                                     ConstBytes result, uint32_t block) {
   if (!check_same_bits(signature, seed, block, result)) return;
-  if (const auto fault = find_fault(signature, seed, ranks, result, block)) {
+  Signature promised = signature;
+  promised.reproducible &= has_rank_order_;
+  if (const auto fault = find_fault(promised, seed, ranks, result, block)) {
     throw Error("counted once: {}", *fault);
   }
 }

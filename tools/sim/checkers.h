@@ -5,7 +5,7 @@
 #include <map>
 #include <tuple>
 
-#include "common/controller/job.h"
+#include "common/controller/job_status.h"
 #include "common/pool/pool.h"
 #include "tools/sim/heap_buffers.h"
 #include "tools/sim/oracle.h"
@@ -16,6 +16,9 @@ namespace weir::sim {
 // ranks get the same bits.
 class ResultChecker {
  public:
+  // With deep trees, reproducible mode has a fixed order that is not the ranks'.
+  explicit ResultChecker(bool has_rank_order = true) : has_rank_order_(has_rank_order) {}
+
   // Every result that leaves a node, first copies and resent ones alike.
   void check_sent(ConstBytes frame);
   void forget_sent() { sent_.clear(); }
@@ -38,6 +41,7 @@ class ResultChecker {
   bool check_same_bits(const Signature& signature, uint64_t seed, uint32_t block,
                        ConstBytes result);
 
+  bool has_rank_order_;
   std::map<uint64_t, Tolerant> tolerant_;
   std::map<std::tuple<Epoch, uint16_t, uint32_t>, uint32_t> sent_;
   std::map<std::pair<uint64_t, uint32_t>, uint32_t> delivered_;

@@ -54,7 +54,9 @@ Frame Meddler::forge(ConstBytes frame) {
       break;  // from another address
     default:
       // As if from long ago: the same slot, and packet numbers that are long forgotten.
-      header.chunk -= 1U << (16 + random_.below(15));
+      const uint32_t age = 1U << (16 + random_.below(15));
+      header.chunk -= age;
+      header.mark -= age;
       forged[kHeaderAt - 3] ^= 0x80;
       forged[kHeaderAt - 3] += 1;
   }

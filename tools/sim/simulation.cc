@@ -149,7 +149,9 @@ class Simulation {
   }
 
   void boot(Machine& machine) {
-    if (machine.name == fabric_.controller().name) results_.forget_sent();
+    // A controller that restarts may use an epoch again.
+    if (fabric_.switches.empty() || fabric_.find_switch(machine.name) != nullptr)
+      results_.forget_sent();
     if (const Switch* const self = fabric_.find_switch(machine.name)) {
       machine.switch_core = std::make_unique<SwitchCore>(fabric_, topology_, *self, *machine.node);
       machine.node->set_core(machine.switch_core.get());
@@ -251,8 +253,10 @@ class Simulation {
                                      ConstBytes(frame).first(frame.size() - kIcrcBytes));
     if (is_own(sender, frame)) {
       results_.check_sent(frame);
-      // A frame that has waited in a queue tells of an earlier state of the pool.
-      if (!sender.had_queued_frames) check_credit(sender.pool(), frame);
+      // A frame that has waited in a queue tells of an earlier state of the pool. Below a root,
+      // slots are free before the stable mark passes them.
+      const bool is_root = sender.host_core || fabric_.switches.size() == 1;
+      if (is_root && !sender.had_queued_frames) check_credit(sender.pool(), frame);
     }
     if (sender.recorder) sender.recorder->note_sent(from, frame.size(), arrival, events_.now());
     if (frame.size() > scenario_.longest_frame) return;
@@ -293,7 +297,7 @@ class Simulation {
   Topology topology_;
   Random seeds_;
   Events events_;
-  ResultChecker results_;
+  ResultChecker results_{fabric_.switches.size() <= 1};
   std::deque<std::deque<Application>> applications_;
   std::deque<FlowState> flows_;
   std::map<std::string, Machine> machines_;

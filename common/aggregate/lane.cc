@@ -1,31 +1,79 @@
-#include "common/aggregate/root_lane.h"
+#include "common/aggregate/lane.h"
 
 #include <bit>
 
 namespace weir {
+namespace {
 
-RootLane::RootLane(const Plan& plan, uint16_t lane, std::span<const Route> children,
-                   std::unique_ptr<SlotAccount> account, Ports& ports)
+// A lane is stalled if its mark stays put for this long, and for several round trips.
+constexpr Duration kLeastStall = std::chrono::milliseconds(250);
+constexpr int kRoundTripsInStall = 8;
+
+}  // namespace
+
+Lane::Lane(const Plan& plan, uint16_t lane, const Vertex& vertex,
+           std::unique_ptr<SlotAccount> account, Ports& ports)
     : plan_(plan),
       lane_(lane),
       ports_(ports),
-      window_(plan, std::move(account), ports),
-      live_children_(children.size()),
+      window_(plan, vertex, std::move(account), ports),
+      live_children_(vertex.children.size()),
       finished_(std::bit_ceil(size_t{plan.window_chunks})) {
-  children_.reserve(children.size());
-  ready_.reserve(children.size());
-  for (const Route& route : children) children_.push_back({Connection(ports, route, plan, lane)});
-  starved_ = window_.grant();
+  if (vertex.parent) parent_.emplace(plan, lane, *vertex.parent, window_, ports);
+  children_.reserve(live_children_);
+  ready_.reserve(live_children_);
+  for (const Branch& child : vertex.children) {
+    children_.push_back({Connection(ports, child.route, plan, lane)});
+  }
+  starved_ = window_.grant(parents_credit());
   wake_all();
 }
 
-void RootLane::receive(Rank child, Message& message, Time now) {
+Time Lane::watch_for_stall(Time now) {
+  if (!window_.is_past_reserve()) return next_watch_ = kNever;
+  if (now < next_watch_ && next_watch_ != kNever) return next_watch_;
+  const bool has_moved =
+      std::exchange(watched_mark_, window_.stable_mark()) != window_.stable_mark();
+  if (next_watch_ != kNever && !has_moved && window_.account().is_envied()) take_back();
+  Duration stall = kLeastStall;
+  for (const Child& child : children_)
+    stall = std::max(stall, kRoundTripsInStall * child.connection.round_trip());
+  return next_watch_ = now + stall;
+}
+
+// Frames that are on their way may be for the emptied slots, so all of the old generation are
+// ignored.
+void Lane::take_back() {
+  if (!window_.take_back(parents_credit())) return;
+  ++generation_;
+  ++ports_.counters().takebacks;
+  for (Child& child : children_) child.knows_generation = false;
+  wake_all();
+}
+
+void Lane::receive_from_parent(Message& message, Time now) {
+  if (const auto chunk = parent_->receive(message, now)) publish(*chunk);
+  if (window_.credit() > parent_->credit()) take_back();
+}
+
+void Lane::announce(const Agreed& call) {
+  if (parent_) parent_->announce(call);
+}
+
+void Lane::await(Child& child, uint32_t wire_mark) {
+  child.awaited = std::clamp(child.mark.nearest(wire_mark), child.awaited, child.mark);
+  awaited_ = std::max(awaited_, child.awaited);
+  if (parent_) parent_->await(awaited_);
+}
+
+void Lane::receive(Rank child, Message& message, Time now) {
   Child& sender = children_[child];
   const Header& header = message.envelope.header;
   if (sender.is_retired) return ports_.counters().drop(Drop::kStale);
   if (!advance_mark(sender, header.mark)) return ports_.counters().drop(Drop::kMalformed);
   sender.connection.take_acknowledgements(header, now);
   wake(child);
+  if (header.kind == Kind::kMark) await(sender, header.chunk);
 
   const auto refusal = header.kind == Kind::kContribution || header.kind == Kind::kLost
                            ? take(child, message)
@@ -36,7 +84,7 @@ void RootLane::receive(Rank child, Message& message, Time now) {
 }
 
 // False if the child claims a result that does not exist.
-bool RootLane::advance_mark(Child& child, uint32_t wire_mark) {
+bool Lane::advance_mark(Child& child, uint32_t wire_mark) {
   const ChunkNumber mark = child.mark.nearest(wire_mark);
   for (ChunkNumber chunk = child.mark; chunk < mark; ++chunk) {
     if (!window_.contains(chunk) || !window_.slot(chunk).has_result()) return false;
@@ -45,8 +93,9 @@ bool RootLane::advance_mark(Child& child, uint32_t wire_mark) {
   return true;
 }
 
-std::optional<Drop> RootLane::take(Rank child, Message& message) {
+std::optional<Drop> Lane::take(Rank child, Message& message) {
   const Header& header = message.envelope.header;
+  if (header.generation != generation_) return Drop::kStale;
   const ChunkNumber chunk = window_.stable_mark().nearest(header.chunk);
   if (const auto refusal = window_.claim(chunk, header)) return refusal;
   if (header.kind == Kind::kContribution) return contribute(child, chunk, message);
@@ -54,7 +103,7 @@ std::optional<Drop> RootLane::take(Rank child, Message& message) {
   return {};
 }
 
-std::optional<Drop> RootLane::contribute(Rank child, ChunkNumber chunk, Message& message) {
+std::optional<Drop> Lane::contribute(Rank child, ChunkNumber chunk, Message& message) {
   const Header& header = message.envelope.header;
   Slot& slot = window_.slot(chunk);
   const bool was_forgiven = slot.has_forgiven(child);
@@ -63,8 +112,8 @@ std::optional<Drop> RootLane::contribute(Rank child, ChunkNumber chunk, Message&
     return refusal;
   }
   if (was_forgiven) children_[child].losses.refund(header.collective);
-  if (slot.has_result()) {
-    publish(chunk);
+  if (slot.is_filled()) {
+    note_filled(chunk);
   } else if (slot.must_ask(slot.turn())) {
     ask(slot.turn());
   }
@@ -73,7 +122,7 @@ std::optional<Drop> RootLane::contribute(Rank child, ChunkNumber chunk, Message&
 }
 
 // The child knows that this chunk was lost, and would rather not send it again.
-void RootLane::take_loss(Rank child, ChunkNumber chunk, const Header& header) {
+void Lane::take_loss(Rank child, ChunkNumber chunk, const Header& header) {
   Slot& slot = window_.slot(chunk);
   if (!slot.has_no_word_from(child) || forgive(child, chunk, header.declines_result)) return;
   slot.refuse(child);
@@ -82,7 +131,7 @@ void RootLane::take_loss(Rank child, ChunkNumber chunk, const Header& header) {
 
 // A child's earlier chunks of one collective went before this one, and in its class. Forgiving one
 // that is well behind saves the round trip in which the child would find out for itself.
-void RootLane::forgive_gaps(Rank child, ChunkNumber latest, uint32_t collective) {
+void Lane::forgive_gaps(Rank child, ChunkNumber latest, uint32_t collective) {
   ChunkNumber& chunk = children_[child].gaps_checked;
   for (chunk = std::max(chunk, window_.stable_mark()); latest - chunk >= kReorderPackets; ++chunk) {
     const Slot& slot = window_.slot(chunk);
@@ -92,7 +141,7 @@ void RootLane::forgive_gaps(Rank child, ChunkNumber latest, uint32_t collective)
   }
 }
 
-bool RootLane::forgive(Rank child, ChunkNumber chunk, bool declines_result) {
+bool Lane::forgive(Rank child, ChunkNumber chunk, bool declines_result) {
   Slot& slot = window_.slot(chunk);
   LossAccount& losses = children_[child].losses;
   if (losses.spent_in(slot.collective()) >= plan_.budget_on_lane(slot.signature(), lane_) ||
@@ -100,32 +149,41 @@ bool RootLane::forgive(Rank child, ChunkNumber chunk, bool declines_result) {
     return false;
   }
   losses.spend(slot.collective());
-  if (slot.has_result()) publish(chunk);
+  if (slot.is_filled()) note_filled(chunk);
   return true;
 }
 
-void RootLane::publish(ChunkNumber chunk) {
+void Lane::note_filled(ChunkNumber chunk) {
   const Slot& slot = window_.slot(chunk);
-  finished(finished_count_++) = chunk;
   Counters& counters = ports_.counters();
   ++counters.chunks_aggregated;
-  counters.bytes_aggregated += slot.result().size();
+  counters.bytes_aggregated += slot.chunk_bytes();
   counters.forgiven += slot.forgiven();
+  parent_ ? parent_->note_filled(chunk) : publish(chunk);
+}
+
+void Lane::publish(ChunkNumber chunk) {
+  finished(finished_count_++) = chunk;
   wake_all();
 }
 
-void RootLane::ask(Rank child) {
+void Lane::ask(Rank child) {
   children_[child].is_owed_requests = true;
   wake(child);
 }
 
-void RootLane::add_demand(const Signature& signature) {
-  window_.add_demand(signature, plan_.chunks_on_lane(signature, lane_));
+void Lane::add_demand(const Agreed& call) {
+  const uint64_t chunks = plan_.cut(call.signature).chunks();
+  // The number comes round again, but only the first collective starts in its middle.
+  const uint64_t before =
+      window_.demand() == ChunkNumber() ? plan_.first_chunk_of(call.collective) : 0;
+  const uint64_t on_lane = plan_.share_of(chunks - std::min(chunks, before), lane_);
+  window_.add_demand(call.signature, static_cast<int64_t>(on_lane));
   // Credit that was not worth a packet of its own may be now.
   wake_all();
 }
 
-void RootLane::retire(Rank child) {
+void Lane::retire(Rank child) {
   Child& leaver = children_[child];
   if (std::exchange(leaver.is_retired, true)) return;
   for (ChunkNumber chunk = window_.stable_mark(); chunk < leaver.mark; ++chunk) {
@@ -134,11 +192,11 @@ void RootLane::retire(Rank child) {
   --live_children_;
 }
 
-void RootLane::wake(Rank child) {
+void Lane::wake(Rank child) {
   if (!std::exchange(children_[child].is_ready, true)) ready_.push_back(child);
 }
 
-void RootLane::wake_all() {
+void Lane::wake_all() {
   if (std::exchange(all_ready_, true)) return;
   // Roots in different agents start at different children, so that no link has them all at once.
   for (size_t turn = 0; turn < children_.size(); ++turn) {
@@ -146,11 +204,14 @@ void RootLane::wake_all() {
   }
 }
 
-Time RootLane::transmit(Time now) {
+Time Lane::transmit(Time now) {
   const ChunkNumber old_credit = window_.credit();
   window_.release(live_children_);
-  starved_ = window_.grant();
-  if (window_.credit() != old_credit) wake_all();
+  const Time next_watch = watch_for_stall(now);
+  starved_ = window_.grant(parents_credit());
+  const bool has_awaited_news = stable_served_ < std::min(stable_mark(), awaited_);
+  stable_served_ = stable_mark();
+  if (window_.credit() != old_credit || has_awaited_news) wake_all();
   if (now >= deadline_) {
     deadline_ = kNever;
     wake_all();
@@ -160,10 +221,10 @@ Time RootLane::transmit(Time now) {
     return !children_[rank].is_ready;
   });
   all_ready_ = false;
-  return deadline_;
+  return std::min({deadline_, next_watch, parent_ ? parent_->transmit(now) : kNever});
 }
 
-bool RootLane::serve(Rank rank, Time now) {
+bool Lane::serve(Rank rank, Time now) {
   Child& child = children_[rank];
   if (child.is_retired) return true;
   Connection& connection = child.connection;
@@ -177,29 +238,33 @@ bool RootLane::serve(Rank rank, Time now) {
   const bool needs_credit =
       child.credit_told < window_.credit() &&
       (child.credit_told < window_.demand() || child.credit_told == window_.stable_mark());
-  if (needs_credit && connection.can_send_header()) send_item(child, Kind::kCredit, {}, now);
+  const bool needs_mark = child.stable_told < std::min(stable_mark(), child.awaited);
+  if ((needs_credit || needs_mark || !child.knows_generation) && connection.can_send_header())
+    send_item(child, Kind::kCredit, {}, now);
   connection.send_ack_if_due(header_for(Kind::kAck, {}), false, now);
 
   deadline_ = std::min(deadline_, connection.deadline());
   return child.results_sent == finished_count_ && !connection.has_lost();
 }
 
-void RootLane::resend(Rank rank, Item item, Time now) {
+void Lane::resend(Rank rank, Item item, Time now) {
   Child& child = children_[rank];
   const ChunkNumber chunk(item.number);
   if (item.kind == Kind::kResult && send_result(rank, chunk, now)) {
     const Slot& slot = window_.slot(chunk);
-    ports_.counters().resend(slot.is_declined_by(rank) ? 0 : slot.result().size());
+    ports_.counters().resend(slot.is_declined_by(rank) ? 0 : slot.chunk_bytes());
   } else if (item.kind == Kind::kRequest && window_.contains(chunk) &&
              window_.slot(chunk).awaits(rank)) {
     send_item(child, Kind::kRequest, chunk, now);
   } else {
     // The lost packet may have been the only one with the latest credit.
     child.credit_told = window_.stable_mark();
+    child.stable_told = {};
+    child.knows_generation = generation_ == 0;
   }
 }
 
-void RootLane::send_requests(Rank rank, Time now) {
+void Lane::send_requests(Rank rank, Time now) {
   Child& child = children_[rank];
   for (ChunkNumber chunk = window_.stable_mark(); chunk < window_.credit(); ++chunk) {
     if (!window_.slot(chunk).must_ask(rank)) continue;
@@ -211,7 +276,7 @@ void RootLane::send_requests(Rank rank, Time now) {
 }
 
 // False if the child has the result already.
-bool RootLane::send_result(Rank rank, ChunkNumber chunk, Time now) {
+bool Lane::send_result(Rank rank, ChunkNumber chunk, Time now) {
   Child& child = children_[rank];
   if (chunk < child.mark) return false;
   const Slot& slot = window_.slot(chunk);
@@ -220,34 +285,42 @@ bool RootLane::send_result(Rank rank, ChunkNumber chunk, Time now) {
   header.signature = slot.signature();
   header.contributors = slot.contributors();
   header.is_left_out = slot.has_forgiven(rank);
-  if (slot.is_declined_by(rank) || slot.contributors() == 0) {
+  header.basis = slot.basis();
+  if (slot.is_declined_by(rank) || slot.payload() == nullptr) {
     child.connection.send(header, chunk.index(), now);
   } else {
-    child.connection.send(header, chunk.index(), now, slot.result());
+    child.connection.send(header, chunk.index(), now, *slot.payload());
   }
-  child.credit_told = window_.credit();
+  note_told(child);
   return true;
 }
 
-void RootLane::send_item(Child& child, Kind kind, ChunkNumber chunk, Time now) {
+void Lane::send_item(Child& child, Kind kind, ChunkNumber chunk, Time now) {
   child.connection.send(header_for(kind, chunk), chunk.index(), now);
-  child.credit_told = window_.credit();
+  note_told(child);
 }
 
-Header RootLane::header_for(Kind kind, ChunkNumber chunk) const {
+void Lane::note_told(Child& child) const {
+  child.credit_told = window_.credit();
+  child.stable_told = stable_mark();
+  child.knows_generation = true;
+}
+
+Header Lane::header_for(Kind kind, ChunkNumber chunk) const {
   return {.kind = kind,
           .chunk = chunk.wire(),
           .credit = window_.credit().wire(),
-          .mark = window_.stable_mark().wire()};
+          .mark = stable_mark().wire(),
+          .generation = generation_};
 }
 
-bool RootLane::owes_results_before(CollectiveNumber collective) const {
+bool Lane::owes_results_before(CollectiveNumber collective) const {
   const ChunkNumber oldest = window_.stable_mark();
   return window_.contains(oldest) && window_.slot(oldest).has_result() &&
          collective.nearest(window_.slot(oldest).collective()) < collective;
 }
 
-std::optional<Rank> RootLane::child_cut_off() const {
+std::optional<Rank> Lane::child_cut_off() const {
   const auto child = std::ranges::find_if(children_, [](const Child& candidate) {
     return !candidate.is_retired && candidate.connection.is_cut_off();
   });
@@ -255,7 +328,7 @@ std::optional<Rank> RootLane::child_cut_off() const {
   return static_cast<Rank>(child - children_.begin());
 }
 
-std::vector<Rank> RootLane::laggards() const {
+std::vector<Rank> Lane::laggards() const {
   std::vector<Rank> ranks;
   const ChunkNumber oldest = window_.stable_mark();
   if (oldest >= window_.demand() || !window_.contains(oldest)) return ranks;

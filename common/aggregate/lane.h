@@ -1,23 +1,26 @@
-// One lane at the root of its tree: takes contributions from its children, and sends them
-// results and credit. One core owns it.
+// One lane at an aggregator: takes contributions from its children, and sends them results and
+// credit. The root makes the results, and any other gets them from its parent. One core owns it.
 #pragma once
 
 #include <vector>
 
 #include "common/aggregate/loss_account.h"
+#include "common/aggregate/parent_edge.h"
 #include "common/aggregate/window.h"
 #include "common/transport/connection.h"
 #include "common/wire/endpoint.h"
 
 namespace weir {
 
-class RootLane {
+class Lane {
  public:
-  RootLane(const Plan& plan, uint16_t lane, std::span<const Route> children,
-           std::unique_ptr<SlotAccount> account, Ports& ports);
+  Lane(const Plan& plan, uint16_t lane, const Vertex& vertex, std::unique_ptr<SlotAccount> account,
+       Ports& ports);
 
   void receive(Rank child, Message& message, Time now);
-  void add_demand(const Signature& signature);
+  void receive_from_parent(Message& message, Time now);
+  void add_demand(const Agreed& call);
+  void announce(const Agreed& call);
 
   // Stops waiting for a child to confirm results.
   void retire(Rank child);
@@ -26,7 +29,9 @@ class RootLane {
   Time transmit(Time now);
 
   // Whether `transmit` has work that waits for room on a port or for slots, rather than for time.
-  bool is_blocked() const { return starved_ || !ready_.empty(); }
+  bool is_blocked() const {
+    return starved_ || !ready_.empty() || (parent_ && parent_->is_blocked());
+  }
 
   // Whether a child still lacks a result of an earlier collective, given that all those exist.
   bool owes_results_before(CollectiveNumber collective) const;
@@ -41,9 +46,12 @@ class RootLane {
     Connection connection;
     ChunkNumber mark;          // it has every result below this
     ChunkNumber credit_told;   // in an item that must arrive
+    ChunkNumber stable_told;   // likewise
+    ChunkNumber awaited;       // it waits to hear that the stable mark has come this far
     ChunkNumber gaps_checked;  // below this
     LossAccount losses;
     uint64_t results_sent = 0;
+    bool knows_generation = true;
     bool is_ready = false;
     bool is_owed_requests = false;
     bool is_retired = false;
@@ -55,7 +63,14 @@ class RootLane {
   void take_loss(Rank child, ChunkNumber chunk, const Header& header);
   void forgive_gaps(Rank child, ChunkNumber latest, uint32_t collective);
   bool forgive(Rank child, ChunkNumber chunk, bool declines_result);
+  void note_filled(ChunkNumber chunk);
   void publish(ChunkNumber chunk);
+  void await(Child& child, uint32_t wire_mark);
+  ChunkNumber parents_credit() const {
+    return parent_ ? parent_->credit() : ChunkNumber(INT64_MAX);
+  }
+  Time watch_for_stall(Time now);
+  void take_back();
   void ask(Rank child);
   void wake(Rank child);
   void wake_all();
@@ -66,6 +81,11 @@ class RootLane {
   void send_requests(Rank rank, Time now);
   bool send_result(Rank rank, ChunkNumber chunk, Time now);
   void send_item(Child& child, Kind kind, ChunkNumber chunk, Time now);
+  void note_told(Child& child) const;
+  // Every rank of the job has every result below it.
+  ChunkNumber stable_mark() const {
+    return parent_ ? parent_->stable_mark() : window_.stable_mark();
+  }
   Header header_for(Kind kind, ChunkNumber chunk) const;
   ChunkNumber& finished(uint64_t position) { return finished_[position & (finished_.size() - 1)]; }
 
@@ -73,6 +93,7 @@ class RootLane {
   uint16_t lane_;
   Ports& ports_;
   Window window_;
+  std::optional<ParentEdge> parent_;
   std::vector<Child> children_;
   size_t live_children_;
 
@@ -82,6 +103,11 @@ class RootLane {
 
   // Only these children are visited, so the cost of a packet does not grow with their number.
   std::vector<Rank> ready_;
+  ChunkNumber awaited_;  // by any child
+  ChunkNumber stable_served_;
+  uint8_t generation_ = 0;
+  ChunkNumber watched_mark_;
+  Time next_watch_{};
   bool all_ready_ = false;
   bool starved_ = false;
   Time deadline_ = kNever;

@@ -1,0 +1,127 @@
+#include "common/aggregate/parent_edge.h"
+
+namespace weir {
+
+ParentEdge::ParentEdge(const Plan& plan, uint16_t lane, const Route& parent, Window& window,
+                       Ports& ports)
+    : window_chunks_(plan.window_chunks),
+      window_(window),
+      counters_(ports.counters()),
+      connection_(ports, parent, plan, lane) {}
+
+void ParentEdge::announce(const Agreed& call) {
+  calls_.resize(kMaxOpenCollectives);
+  calls_[static_cast<size_t>(calls_made_++ % kMaxOpenCollectives)] = call;
+}
+
+bool ParentEdge::is_waiting(ChunkNumber chunk) const {
+  return window_.contains(chunk) && window_.slot(chunk).awaits_parent();
+}
+
+std::optional<ChunkNumber> ParentEdge::receive(Message& message, Time now) {
+  const Header& header = message.envelope.header;
+  connection_.take_acknowledgements(header, now);
+  const ChunkNumber own_mark = window_.stable_mark();
+  stable_mark_ = std::clamp(own_mark.nearest(header.mark), stable_mark_, own_mark);
+  take_credit(header);
+
+  const ChunkNumber chunk = own_mark.nearest(header.chunk);
+  if (header.kind == Kind::kRequest && is_waiting(chunk)) note_filled(chunk);
+  std::optional<Drop> refusal;
+  if (header.kind == Kind::kResult && window_.contains(chunk)) {
+    refusal = window_.slot(chunk).take_result(header, std::move(message.payload));
+  } else if (header.kind == Kind::kResult) {
+    refusal = chunk < own_mark ? Drop::kDuplicate : Drop::kBeyondCredit;
+  }
+  if (refusal) counters_.drop(*refusal);
+  if (!refusal || refusal == Drop::kDuplicate) connection_.acknowledge(message.envelope, now);
+  return header.kind == Kind::kResult && !refusal ? std::optional(chunk) : std::nullopt;
+}
+
+// In a new generation the parent may have lost any sum, and its credit may be less.
+void ParentEdge::take_credit(const Header& header) {
+  if (is_later(header.generation, generation_)) {
+    generation_ = header.generation;
+    credit_ = window_.stable_mark();
+    for (ChunkNumber chunk = credit_; chunk < window_.credit(); ++chunk) {
+      if (is_waiting(chunk)) note_filled(chunk);
+    }
+  }
+  if (header.generation != generation_) return;
+  credit_ =
+      std::max(credit_, std::min(credit_.nearest(header.credit), stable_mark_ + window_chunks_));
+}
+
+Time ParentEdge::transmit(Time now) {
+  connection_.recover(now, [&](Item item) { resend(item, now); });
+  while (calls_told_ < calls_made_ && connection_.can_send_header()) {
+    send_announcement(calls_told_++, now);
+  }
+  while (!unsent_.empty() && connection_.can_send_chunk(now)) {
+    const ChunkNumber chunk = unsent_.pop();
+    if (!is_waiting(chunk)) continue;
+    send_partial(chunk, 0, now);
+    if (window_.slot(chunk).payload(1) != nullptr) send_partial(chunk, 1, now);
+  }
+  // The children confirm a result long after it was acknowledged, so nothing else need carry that.
+  const ChunkNumber awaited = std::min(awaited_, window_.stable_mark());
+  const bool has_news = mark_told_ < window_.stable_mark() || awaited_told_ < awaited;
+  if (has_news && connection_.can_send_header()) {
+    Header header = header_for(Kind::kMark);
+    header.chunk = awaited.wire();
+    connection_.send(header, 0, now);
+    mark_told_ = window_.stable_mark();
+    awaited_told_ = awaited;
+  }
+  connection_.send_ack_if_due(header_for(Kind::kAck), false, now);
+  return connection_.deadline();
+}
+
+// A partial sum's item number is twice its chunk's, and one more for a second half.
+void ParentEdge::resend(Item item, Time now) {
+  if (item.kind == Kind::kAnnounce) return send_announcement(item.number, now);
+  const ChunkNumber chunk(item.number / 2);
+  if (item.kind == Kind::kContribution && is_waiting(chunk)) {
+    return counters_.resend(send_partial(chunk, static_cast<size_t>(item.number % 2), now));
+  }
+  mark_told_ = stable_mark_;
+  awaited_told_ = stable_mark_;
+}
+
+// Returns the payload's size.
+size_t ParentEdge::send_partial(ChunkNumber chunk, size_t half, Time now) {
+  const Slot& slot = window_.slot(chunk);
+  Header header = header_for(Kind::kContribution);
+  header.chunk = chunk.wire();
+  header.collective = slot.collective();
+  header.signature = slot.signature();
+  header.contributors = slot.contributors();
+  header.declines_result = slot.is_declined_by_all();
+  header.basis = slot.basis();
+  if (slot.payload(1) != nullptr) {
+    header.portion = half == 0 ? Portion::kFirstHalf : Portion::kSecondHalf;
+  }
+  const int64_t number = 2 * chunk.index() + static_cast<int64_t>(half);
+  const SharedPayload* const payload = slot.payload(half);
+  payload != nullptr ? connection_.send(header, number, now, *payload)
+                     : connection_.send(header, number, now);
+  mark_told_ = window_.stable_mark();
+  return payload != nullptr ? payload->size() : 0;
+}
+
+// No rank calls a collective while one so far back is open, so the parent has heard of that one.
+void ParentEdge::send_announcement(int64_t visit, Time now) {
+  if (calls_made_ - visit > kMaxOpenCollectives) return;
+  const Agreed& call = calls_[static_cast<size_t>(visit % kMaxOpenCollectives)];
+  Header header = header_for(Kind::kAnnounce);
+  header.collective = call.collective;
+  header.credit = call.skipped;
+  header.signature = call.signature;
+  connection_.send(header, visit, now);
+}
+
+Header ParentEdge::header_for(Kind kind) const {
+  return {.kind = kind, .mark = window_.stable_mark().wire(), .generation = generation_};
+}
+
+}  // namespace weir

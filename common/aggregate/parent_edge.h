@@ -1,0 +1,55 @@
+// One lane's way from an aggregator to its parent: partial sums, announcements and the mark go up,
+// and results, credit and the stable mark come down.
+#pragma once
+
+#include "common/aggregate/agreement.h"
+#include "common/aggregate/window.h"
+#include "common/transport/connection.h"
+#include "common/wire/endpoint.h"
+
+namespace weir {
+
+class ParentEdge {
+ public:
+  ParentEdge(const Plan& plan, uint16_t lane, const Route& parent, Window& window, Ports& ports);
+
+  void announce(const Agreed& call);
+  void note_filled(ChunkNumber chunk) { unsent_.push_growing(chunk); }
+  // A child waits to hear that the stable mark has come this far.
+  void await(ChunkNumber mark) { awaited_ = std::max(awaited_, mark); }
+
+  // Returns the chunk whose result it brought, if it brought one.
+  std::optional<ChunkNumber> receive(Message& message, Time now);
+  Time transmit(Time now);
+
+  ChunkNumber credit() const { return credit_; }
+  ChunkNumber stable_mark() const { return stable_mark_; }
+  bool is_blocked() const { return !unsent_.empty() || connection_.has_lost(); }
+  const Route& route() const { return connection_.route(); }
+
+ private:
+  bool is_waiting(ChunkNumber chunk) const;
+  void take_credit(const Header& header);
+  void resend(Item item, Time now);
+  size_t send_partial(ChunkNumber chunk, size_t half, Time now);
+  void send_announcement(int64_t visit, Time now);
+  Header header_for(Kind kind) const;
+
+  uint16_t window_chunks_;
+  Window& window_;
+  Counters& counters_;
+  Connection connection_;
+  FixedQueue<ChunkNumber> unsent_{1};
+  std::vector<Agreed> calls_;  // the latest; empty but on a tree's first lane
+  int64_t calls_made_ = 0;
+  int64_t calls_told_ = 0;
+  uint8_t generation_ = 0;
+  ChunkNumber credit_;
+  ChunkNumber stable_mark_;
+  ChunkNumber awaited_;
+  // In items that must arrive.
+  ChunkNumber mark_told_;
+  ChunkNumber awaited_told_;
+};
+
+}  // namespace weir

@@ -1,0 +1,36 @@
+#include "host/collective/holdings.h"
+
+#include <algorithm>
+
+namespace weir {
+
+const Held* Holdings::look_up(Position chunk) const {
+  static const Held settled;
+  const auto has_passed = [&](const std::vector<Position>& lanes) {
+    return chunk < lanes[chunk.chunk % lanes.size()];
+  };
+  if (chunk < settled_before_ || std::ranges::any_of(frontiers_, has_passed)) return &settled;
+  const auto held = held_.find(chunk);
+  return held == held_.end() ? nullptr : &held->second;
+}
+
+void Holdings::close_epoch(std::vector<Position> frontier, CollectiveNumber horizon) {
+  frontiers_.push_back(std::move(frontier));
+  horizon_ = horizon;
+}
+
+void Holdings::settle_before(Position limit, CollectiveQueue& collectives, Rank rank) {
+  settled_before_ = std::max(settled_before_, limit);
+  for (; !held_.empty() && held_.begin()->first < limit; held_.erase(held_.begin())) {
+    const auto& [place, held] = *held_.begin();
+    if (held.kind != Held::kProvisional || place.collective >= collectives.live_end()) continue;
+    const OpenCollective& collective = collectives[place.collective];
+    collective.deliver(place.chunk, collective.cut.role(place.chunk, rank), held.bytes,
+                       held.is_left_out);
+  }
+  std::erase_if(frontiers_, [&](const std::vector<Position>& lanes) {
+    return std::ranges::max(lanes) <= settled_before_;
+  });
+}
+
+}  // namespace weir

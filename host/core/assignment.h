@@ -1,0 +1,24 @@
+// One rank's part in one plan.
+#pragma once
+
+#include "common/wire/control.h"
+
+namespace weir {
+
+struct Assignment {
+  Plan plan;
+  Epoch origin;  // of the job's first plan, which its messages keep
+  Roster roster;
+  std::vector<control::Entry> entries;
+  Rank rank = 0;
+
+  bool is_root() const { return roster[rank].is_root; }
+
+  size_t lanes_in_switches() const {
+    size_t lanes = 0;
+    for (const control::Entry& entry : entries) lanes += entry.lanes;
+    return lanes;
+  }
+};
+
+}  // namespace weir

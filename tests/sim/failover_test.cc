@@ -1,0 +1,117 @@
+// Deep trees, changes of plan, and slots that come back from stalled jobs.
+#include "tests/sim/fabrics.h"
+
+namespace weir::sim {
+namespace {
+
+// Slow links make a few chunks last long enough for a fault to meet them.
+Scenario two_racks(const std::vector<Call>& calls, uint64_t bits_per_second = 100'000'000) {
+  Scenario scenario{spines_over_leaves(2, 2, 4)};
+  scenario.fabric.mtu = 1500;
+  for (Link& link : scenario.fabric.links) link.model.bits_per_second = bits_per_second;
+  scenario.jobs.push_back(job_on(scenario.fabric, "job", calls));
+  return scenario;
+}
+
+uint64_t aggregated_at(const Outcome& outcome, const std::string& node) {
+  return outcome.counters.at(node).chunks_aggregated;
+}
+
+Duration longest_call(const RankOutcome& rank) {
+  Duration longest{};
+  for (size_t call = 0; call < rank.completions.size(); ++call) {
+    longest = std::max(longest, rank.completions[call] - rank.starts[call]);
+  }
+  return longest;
+}
+
+}  // namespace
+
+TEST_CASE("leaves add their racks, and both spines add the leaves' partial sums") {
+  Call call = floats(GENERATE(1U, 511U, 20'001U));
+  call.signature.type = GENERATE(DataType::kFloat32, DataType::kBfloat16, DataType::kFloat16);
+  call.signature.op = Op::kAvg;
+  call.signature.reproducible = GENERATE(false, true);
+  Scenario scenario = two_racks({call, floats(20'000)});
+  for (Link& link : scenario.fabric.links) link.model.faults = kAllFaults;
+  const Outcome outcome = simulate_success(scenario);
+  CHECK(aggregated_at(outcome, "spine0") > 0);
+  CHECK(aggregated_at(outcome, "spine1") > 0);
+  CHECK(aggregated_at(outcome, "leaf0") > 0);
+}
+
+TEST_CASE("a deep tree gives the same bits in reproducible mode, whatever is lost") {
+  Call call = floats(5'001, true);
+  call.signature.type = GENERATE(DataType::kFloat32, DataType::kBfloat16);
+  Scenario scenario = two_racks({call});
+  const auto expected = simulate_success(scenario).jobs[0][0].result_hashes;
+  for (Link& link : scenario.fabric.links) link.model.faults = kAllFaults;
+  for (scenario.fabric.seed = 0; scenario.fabric.seed < 5; ++scenario.fabric.seed) {
+    CHECK(simulate_success(scenario).jobs[0][0].result_hashes == expected);
+  }
+}
+
+TEST_CASE("a job goes on within two seconds of a spine's death, be that the controller or not") {
+  Scenario scenario = two_racks(std::vector<Call>(6, floats(30'000)));
+  const std::string victim = GENERATE("spine0", "spine1");
+  scenario.outages = {{victim, GENERATE(range(1, 60, 7)) * 1ms}};
+  const Outcome outcome = simulate_success(scenario);
+  for (const RankOutcome& rank : outcome.jobs[0]) {
+    CHECK(longest_call(rank) > 100ms);
+    CHECK(longest_call(rank) < 2s);
+  }
+}
+
+TEST_CASE("a spine that restarts is used again, even if nobody has missed it") {
+  Call call = floats(10'000);
+  call.compute_before = 300ms;
+  Scenario scenario = two_racks(std::vector<Call>(12, call));
+  const std::string victim = GENERATE("spine0", "spine1");
+  const Duration restart = GENERATE(as<Duration>(), 310ms, 2s);
+  scenario.outages = {{victim, 303ms, restart}};
+  const uint64_t in_first_call = 10'000 / 256 + 1;
+  CHECK(aggregated_at(simulate_success(scenario), victim) > 2 * in_first_call);
+}
+
+TEST_CASE("when no path remains, every rank learns what cannot be reached") {
+  Scenario scenario = two_racks(std::vector<Call>(6, floats(30'000)));
+  scenario.outages = {{"spine0", 10ms}, {"spine1", 10ms}};
+  const Outcome outcome = simulate(scenario);
+  check_failure(outcome.jobs[0][0], Cause::kUnreachable, "cannot be reached by ranks 1, 3");
+  check_failure(outcome.jobs[0][1], Cause::kUnreachable, "cannot be reached by ranks 0, 2");
+}
+
+TEST_CASE("ranks in different racks that disagree, or never call, are named") {
+  Scenario scenario = two_racks({floats(8), floats(8)});
+  SECTION("disagree") {
+    scenario.jobs[0].ranks[1].calls[1] = scenario.jobs[0].ranks[3].calls[1] = floats(9);
+    check_all_fail(scenario, Cause::kMismatch, "called allreduce(count=9");
+  }
+  SECTION("never call") {
+    scenario.jobs[0].timeout = 2s;
+    scenario.jobs[0].ranks[3].calls[1].compute_before = 1min;
+    check_all_fail(scenario, Cause::kTimeout, "rank 3 (on h3) never called it");
+  }
+}
+
+TEST_CASE("a job that stalls in mid-collective gives its slots to another, and later goes on") {
+  Scenario scenario = star(4, {floats(400'000)});
+  scenario.fabric.mtu = 1500;
+  scenario.fabric.switches[0].pool_bytes = 64 << 10;
+  for (Link& link : scenario.fabric.links) link.model.delay = 2ms;
+  scenario.jobs.push_back(scenario.jobs[0]);
+  scenario.jobs[0].ranks.resize(2);
+  scenario.jobs[1].name = "other";
+  scenario.jobs[1].ranks.erase(scenario.jobs[1].ranks.begin(), scenario.jobs[1].ranks.begin() + 2);
+  for (RankScript& rank : scenario.jobs[1].ranks) rank.start = 100ms;
+  // Rank 0 falls silent once its call has been heard, so the slots fill with rank 1's chunks alone.
+  const Duration called = simulate_success(scenario).jobs[0][0].starts[0];
+  scenario.link_faults = {{.link = 0, .start = called + 3ms, .stop = 2500ms, .is_down = true}};
+  const Outcome outcome = simulate_success(scenario);
+  CHECK(outcome.counters.at("s0").takebacks == 1);
+  // On its reserve alone, it would take over three seconds.
+  CHECK(outcome.jobs[1][0].completions[0] < 1500ms);
+  CHECK(outcome.jobs[0][0].completions[0] > 2500ms);
+}
+
+}  // namespace weir::sim
