@@ -42,8 +42,9 @@ void Deployment::add_tree(const Tree& tree, uint16_t first_lane, std::span<const
     queue_pairs.push_back(adopt(vertex, {leaves[rank], rank}));
     for (; vertex != 0 && !vertices[vertex].parent; vertex = tree.vertices[vertex].parent) {
       const size_t parent = tree.vertices[vertex].parent;
-      vertices[vertex].parent =
-          route_to(parent, adopt(parent, {route_to(vertex, queue_pair_of_edge(plan_.epoch, kParentEdge)), rank, true}));
+      vertices[vertex].parent = route_to(
+          parent, adopt(parent, {route_to(vertex, queue_pair_of_edge(plan_.epoch, kParentEdge)),
+                                 rank, true}));
     }
   }
   for (size_t vertex = 0; vertex < vertices.size(); ++vertex) {

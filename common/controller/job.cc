@@ -192,7 +192,8 @@ void Job::depart(Member& member, Failure failure) {
   if (std::exchange(member.has_left, true)) return;
   --present_;
   const Rank rank = member.join.rank;
-  if (!std::ranges::binary_search(departed_, rank)) departed_.insert(std::ranges::upper_bound(departed_, rank), rank);
+  if (!std::ranges::binary_search(departed_, rank))
+    departed_.insert(std::ranges::upper_bound(departed_, rank), rank);
   fail(std::move(failure));
   if (is_over()) return withdraw();
   if (deployment_) deployment_->retire(departed_);

@@ -98,8 +98,8 @@ void Planning::plan_in_agents(Job& job, Detour detour) {
   if (wanted == Aggregators::kSwitch || hosts.empty()) return refuse(job);
   uint16_t most = default_window_chunks(fabric_.mtu);
   if (!fabric_.switches.empty()) most = fabric_.switches.front().window_chunks.value_or(most);
-  layout.window_chunks = std::min(most,
-               static_cast<uint16_t>(std::max<size_t>(2, kChunksTowardsRoot / seats.size())));
+  layout.window_chunks =
+      std::min(most, static_cast<uint16_t>(std::max<size_t>(2, kChunksTowardsRoot / seats.size())));
   adopt(job, std::move(layout), detour);
 }
 
@@ -150,8 +150,9 @@ std::string Planning::explain_no_slots() const {
           : fmt::format("the pool of {} ({}) has no room", fabric_.title_of(first),
                         format_size(first.pool_bytes));
   return fmt::format(
-      "{} for this job's reserve of {}; raise `pool` or the tenant's `quota`, or wait for another job to end", pools,
-      format_size(least_reserve_bytes(fabric_, first)));
+      "{} for this job's reserve of {}; raise `pool` or the tenant's `quota`, or wait for another "
+      "job to end",
+      pools, format_size(least_reserve_bytes(fabric_, first)));
 }
 
 }  // namespace weir

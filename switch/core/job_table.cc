@@ -11,9 +11,7 @@ using Order = control::Lease::Order;
 }  // namespace
 
 JobTable::JobTable(const Fabric& fabric, const Switch& self, Ports& ports)
-    : pool_(pool_limits(fabric, self)),
-      fabric_(fabric),
-      ports_(ports) {}
+    : pool_(pool_limits(fabric, self)), fabric_(fabric), ports_(ports) {}
 
 template <class Test>
 void JobTable::remove_if(Test test) {
