@@ -8,7 +8,6 @@
 
 namespace weir::control {
 
-// A message may end before its `later` fields, which are then zero.
 // NOLINTNEXTLINE(readability-function-size, readability-function-cognitive-complexity): a table
 template <class Visit, class Body>
 void visit_fields(Visit& visit, Body& it) {
@@ -38,10 +37,9 @@ void visit_fields(Visit& visit, Body& it) {
   } else if constexpr (std::is_same_v<T, Join>) {
     visit(it.rank, it.ranks, it.mtu, it.queue_pair, it.highest_epoch_seen, it.tenant, it.job,
           it.host, it.aggregators, it.has_slots, it.seats_known);
-    visit.later(it.origin, it.epoch, it.has_started);
+    visit(it.origin, it.epoch, it.has_started);
   } else if constexpr (std::is_same_v<T, Accept>) {
-    visit(it.plan_hash);
-    visit.later(it.first_lacking);
+    visit(it.plan_hash, it.first_lacking);
   } else if constexpr (std::is_same_v<T, Leave>) {
     visit(it.departure, it.collectives_done, it.late_collective, it.cause, it.text);
   } else if constexpr (std::is_same_v<T, Report>) {
@@ -74,10 +72,6 @@ class Writer {
  public:
   template <class... Fields>
   void operator()(const Fields&... fields) {
-    (put(fields), ...);
-  }
-  template <class... Fields>
-  void later(const Fields&... fields) {
     (put(fields), ...);
   }
 
@@ -131,10 +125,6 @@ class Reader {
   template <class... Fields>
   void operator()(Fields&... fields) {
     (get(fields), ...);
-  }
-  template <class... Fields>
-  void later(Fields&... fields) {
-    if (!rest_.empty()) (get(fields), ...);
   }
 
   bool ran_out() const { return ran_out_; }

@@ -74,7 +74,9 @@ class Weir(Packet):
         ShortField("root", 0),
         IntField("tolerance", 0),
         ShortField("contributors", 0),
-        IntField("loss_budget", 0),
+        ByteField("basis", 0),
+        ByteField("portion", 0),
+        ShortField("spare", 0),
         ShortField("congestion_echo", 0),
         ShortField("sender", 0),
         ByteEnumField("traffic", 0, CLASSES),
@@ -109,11 +111,14 @@ class Join(Packet):
         ByteEnumField("aggregators", 0, AGGREGATORS),
         ByteField("has_slots", 0),
         ShortField("seats_known", 0),
+        StrFixedLenField("first_epoch", bytes(6), 6),
+        StrFixedLenField("latest_epoch", bytes(6), 6),
+        ByteField("has_started", 0),
     ]
 
 
 class Accept(Packet):
-    fields_desc = [XIntField("plan_hash", 0)]
+    fields_desc = [XIntField("plan_hash", 0), LongField("collective", 0), LongField("chunk", 0)]
 
 
 class Leave(Packet):

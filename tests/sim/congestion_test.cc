@@ -12,6 +12,8 @@ constexpr uint64_t kBitsPerSecond = 100'000'000'000;
 Scenario behind_one_link(unsigned jobs, unsigned ranks, const std::vector<Call>& calls) {
   Scenario scenario;
   Fabric& fabric = scenario.fabric;
+  // Other policies narrow the windows until there is no congestion to control.
+  fabric.policy = Policy::kSingle;
   fabric.add_switch("top");
   fabric.add_switch("leaf").pool_bytes = 0;
   fabric.links.push_back({{"leaf", "top"}});

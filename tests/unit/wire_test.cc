@@ -163,6 +163,7 @@ TEST_CASE("a frame that is cut short is dropped and counted") {
 
 TEST_CASE("control messages come back as they were sent, and never from a part") {
   const Failure failure{Cause::kTimeout, 9, "rank 3 never called it"};
+  const Route edge{.remote = route_to_switch().local, .queue_pair = QueuePair{21}};
   const std::vector<Control> messages{
       {Token{1}, control::Join{3, 4, 1500, QueuePair{17}, 5, "tenant", "jöb", "h3",
                                Aggregators::kServer, true, 2}},
@@ -176,7 +177,20 @@ TEST_CASE("control messages come back as they were sent, and never from a part")
                                 {{route_to_switch().local, QueuePair{19}, true}}}},
       {Token{7}, control::Run{}},
       {Token{8}, control::End{failure, {0, 9, kMaxRanks - 1}}},
-      {Token{9}, control::Report{12, true, {7, 8}}},
+      {Token{9}, control::Report{12, true, true, 5, {7, 8}, {2}}},
+      {Token{10}, control::Relay{{failure, {1}, true}}},
+      {Token{11},
+       control::Install{{{1, 2}, 4, 1024, 2, 64}, "tenant", 3, 2, {1, 1, edge, {{edge, 3, true}}}}},
+      {Token{12},
+       control::Lease{{1, 2}, 1, control::Lease::Order::kRun, {CollectiveNumber(5), 6}, {2}}},
+      {Token{13}, control::Installed{{1, 2},
+                                     1,
+                                     control::Installed::State::kRunning,
+                                     3,
+                                     4,
+                                     {12},
+                                     Failure{Cause::kMismatch},
+                                     true}},
       {Token{UINT64_MAX}, control::Gone{failure}}};
   RecordingPorts ports;
   for (const Control& message : messages) {
@@ -193,6 +207,12 @@ TEST_CASE("the longest control messages fit the least MTU") {
   RecordingPorts ports;
   send_control(ports, route_to_switch(), {{}, control::End{failure, {kMaxRanks - 1}}});
   send_control(ports, route_to_switch(), {{}, control::Offer{.seats = Roster(kSeatsPerOffer)}});
+  const control::Report full{.uncalled = {kMaxRanks - 1}, .laggards = {kMaxRanks - 1}};
+  send_control(ports, route_to_switch(), {{}, control::Installed{.report = full}});
+  send_control(ports, route_to_switch(), {{}, control::Installed{.dispute = failure}});
+  const Vertex page{.parent = Route{}, .children = std::vector<Branch>(kChildrenPerInstall)};
+  send_control(ports, route_to_switch(),
+               {{}, control::Install{.tenant = std::string(128, 'x'), .vertex = page}});
   for (const Frame& frame : ports.sent) CHECK(frame.size() - kEthernetBytes <= kMinMtu);
 }
 
