@@ -5,5 +5,5 @@ switch_core = declare_dependency(
     'queue/egress.cc', 'queue/marking.cc', 'queue/queued_ports.cc', 'queue/shared_buffer.cc',
     dependencies: protocol))
 
-switch_sources = files('daemon/main.cc')
+switch_sources = files('daemon/main.cc', 'daemon/planner_thread.cc')
 switch_dependencies = [switch_core, dpdk]

@@ -158,6 +158,7 @@ void Lane::note_filled(ChunkNumber chunk) {
   Counters& counters = ports_.counters();
   ++counters.chunks_aggregated;
   counters.bytes_aggregated += slot.chunk_bytes();
+  counters.bytes_added += slot.chunk_bytes() * (children_.size() - 1);
   counters.forgiven += slot.forgiven();
   parent_ ? parent_->note_filled(chunk) : publish(chunk);
 }

@@ -103,6 +103,7 @@ Time Controller::tick(Time now) {
   const uint64_t version = switches_.topology.version();
   needs_review_ |= std::exchange(topology_version_, version) != version;
   if (std::exchange(needs_review_, false)) planning_.review(jobs_);
+  planning_.collect(jobs_);
   if (now < next_tick_) return next_tick_;
   for (Job& job : jobs_) {
     pass_on(job, [&] { job.tick(); });

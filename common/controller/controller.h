@@ -16,11 +16,12 @@ namespace weir {
 class Controller {
  public:
   // The fabric must outlive it.
-  Controller(const Fabric& fabric, const Node& self, const Switches& switches)
+  Controller(const Fabric& fabric, const Node& self, const Switches& switches,
+             Planner* planner = nullptr)
       : title_(fabric.title_of(self)),
         mtu_(fabric.mtu),
         switches_(switches),
-        planning_(fabric, switches_) {}
+        planning_(fabric, switches_, planner) {}
   Controller(const Controller&) = delete;
   Controller& operator=(const Controller&) = delete;
 

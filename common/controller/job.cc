@@ -72,7 +72,8 @@ uint32_t Job::highest_epoch_seen() const {
 }
 
 Demand Job::demand() const {
-  Demand demand{.tenant = tenant_, .aggregators = members_.begin()->second.join.aggregators};
+  Demand demand{
+      .tenant = tenant_, .aggregators = members_.begin()->second.join.aggregators, .name = name_};
   for (const auto& [rank, member] : members_) {
     const auto host = switches_.topology.node_of(member.route.remote.ip);
     if (!host) return {.tenant = tenant_, .aggregators = demand.aggregators};
@@ -80,7 +81,8 @@ Demand Job::demand() const {
     demand.can_be_root.push_back(member.join.has_slots);
   }
   if (deployment_ && !deployment_->unreachable_switch()) demand.current = deployment_->layout();
-  demand.is_pinned = has_been_reproducible_;
+  demand.is_pinned = is_pinned();
+  demand.is_stranded = is_stranded();
   return demand;
 }
 
@@ -276,6 +278,7 @@ void Job::check_progress() {
   }
   // After a failure, `is_halted` ends what cannot finish.
   if (failure_ && !is_silent) return;
+  if (place_in_round && needs_plan()) return;
   if (++heartbeats_stalled_ > kSilentHeartbeats + 1 || (is_silent && is_running())) {
     fail({Cause::kUnreachable, 0, explain_stall()});
   }

@@ -33,7 +33,11 @@ class Job {
   bool needs_plan() const {
     return can_be_planned() && (!deployment_ || fault() != Deployment::Fault::kNone);
   }
+  bool is_stranded() const { return has_started_ && needs_plan(); }
+  // Once it has used reproducible mode, only a failure changes its plan.
+  bool is_pinned() const { return has_been_reproducible_; }
   Deployment::Fault fault() const;
+  const std::string& tenant() const { return tenant_; }
   const Plan* plan() const { return deployment_ ? &plan_ : nullptr; }
   uint32_t highest_epoch_seen() const;
 
@@ -56,6 +60,9 @@ class Job {
   bool can_be_forgotten() const;
 
   JobStatus status() const;
+
+  // Set while the planner works on it, which does not count as a stall.
+  std::optional<size_t> place_in_round;
 
  private:
   struct Member {

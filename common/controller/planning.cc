@@ -6,13 +6,10 @@
 
 #include "common/aggregate/slot_account.h"
 #include "common/base/units.h"
-#include "common/plan/planner.h"
+#include "common/plan/basic.h"
 
 namespace weir {
 namespace {
-
-// All ranks send to a root at once. This many chunks keep its link busy, and fit a switch's buffer.
-constexpr unsigned kChunksTowardsRoot = 192;
 
 uint64_t least_reserve_bytes(const Fabric& fabric, const Switch& node) {
   return uint64_t{payload_bytes_for(fabric.mtu)} * node.lanes * kSlotsPerReservedChunk;
@@ -32,44 +29,87 @@ bool Planning::is_planned_together(const Demand& demand) const {
   return fabric_.switches.size() > 1 && !demand.hosts.empty();
 }
 
+bool Planning::can_return_to_switch(const Job& job) const {
+  const Plan* const plan = job.plan();
+  if (fabric_.switches.size() != 1 || plan == nullptr || plan->detour != Detour::kPoolFull)
+    return false;
+  return job.can_be_planned() && !job.is_pinned() &&
+         switches_.own->has_room(job.tenant(), fabric_.switches[0].lanes);
+}
+
 void Planning::review(std::list<Job>& jobs) {
-  std::vector<Job*> together;
-  std::vector<Demand> demands;
   for (Job& job : jobs) {
-    if (!job.can_be_planned() || (fabric_.switches.size() <= 1 && !job.needs_plan())) continue;
-    Demand demand = job.demand();
-    if (!is_planned_together(demand)) {
-      if (job.needs_plan()) plan_alone(job);
+    if (!job.needs_plan() && !can_return_to_switch(job)) continue;
+    if (!is_planned_together(job.demand())) {
+      plan_alone(job);
     } else if (job.fault() == Deployment::Fault::kNoRoom) {
       plan_in_agents(job, Detour::kPoolFull);
-    } else {
-      together.push_back(&job);
-      demands.push_back(std::move(demand));
     }
   }
-  if (!together.empty()) plan_together(together, demands);
+  if (fabric_.switches.size() <= 1) return;
+  if (round_ && !must_give_up_round(jobs)) {
+    round_->is_outdated = true;
+  } else {
+    begin_round(jobs, false);
+  }
+  collect(jobs);
+}
+
+// Any other news waits for the answer, or a stream of jobs could keep the planner from ever giving
+// one.
+bool Planning::must_give_up_round(const std::list<Job>& jobs) const {
+  return round_->topology_version != switches_.topology.version() ||
+         (!round_->is_urgent && std::ranges::any_of(jobs, &Job::is_stranded));
+}
+
+void Planning::begin_round(std::list<Job>& jobs, bool is_repeat) {
+  Round round{.topology_version = switches_.topology.version(), .is_repeat = is_repeat};
+  for (Job& job : jobs) {
+    job.place_in_round.reset();
+    if (!job.can_be_planned()) continue;
+    Demand demand = job.demand();
+    if (!is_planned_together(demand)) continue;
+    job.place_in_round = round.demands.size();
+    round.is_urgent |= demand.is_stranded;
+    round.demands.push_back(std::move(demand));
+  }
+  round_.reset();
+  if (round.demands.empty()) return;
+  planner_.start({switches_.topology, round.demands});
+  round_ = std::move(round);
+}
+
+void Planning::collect(std::list<Job>& jobs) {
+  std::optional<Layouts> layouts = round_ ? planner_.take_answer() : std::nullopt;
+  if (!round_ || !layouts) return;
+  const Round round = *std::exchange(round_, {});
+
+  // Jobs that come together are laid out together, rather than started and then moved.
+  const auto is_left_out = [](const Job& job) { return job.needs_plan() && !job.place_in_round; };
+  if (!round.is_repeat && !round.is_urgent && std::ranges::any_of(jobs, is_left_out)) {
+    return begin_round(jobs, true);
+  }
+  for (Job& job : jobs) {
+    const std::optional<size_t> place = std::exchange(job.place_in_round, {});
+    if (place && job.can_be_planned())
+      apply(job, round.demands[*place], std::move((*layouts)[*place]));
+  }
+  if (round.is_outdated) review(jobs);
 }
 
 // A job whose hosts cannot reach each other waits: the link may come back, or its ranks be given
 // up.
-void Planning::plan_together(const std::vector<Job*>& jobs, std::span<const Demand> demands) {
-  const Topology& topology = switches_.topology;
-  std::vector<std::optional<Layout>> layouts = lay_out_jobs(fabric_, topology, demands);
-  for (size_t index = 0; index < jobs.size(); ++index) {
-    Job& job = *jobs[index];
-    const Demand& demand = demands[index];
-    std::optional<Layout>& layout = layouts[index];
-    const auto is_reachable = [&](NodeId host) {
-      return topology.is_reachable(switches_.self, host);
-    };
-    if (layout && (job.needs_plan() || layout != demand.current)) {
-      const Detour detour =
-          layout->trees.empty() ? why_not_in_switches(demand.aggregators) : Detour::kNone;
-      adopt(job, std::move(*layout), detour);
-      if (job.fault() == Deployment::Fault::kNoRoom) plan_in_agents(job, Detour::kPoolFull);
-    } else if (!layout && job.needs_plan() && std::ranges::all_of(demand.hosts, is_reachable)) {
-      refuse(job);
-    }
+void Planning::apply(Job& job, const Demand& demand, std::optional<Layout> layout) {
+  const auto is_reachable = [&](NodeId host) {
+    return switches_.topology.is_reachable(switches_.self, host);
+  };
+  if (layout && (job.needs_plan() || (layout != demand.current && !job.is_pinned()))) {
+    const Detour detour =
+        layout->trees.empty() ? why_not_in_switches(demand.aggregators) : Detour::kNone;
+    adopt(job, std::move(*layout), detour);
+    if (job.fault() == Deployment::Fault::kNoRoom) plan_in_agents(job, Detour::kPoolFull);
+  } else if (!layout && job.needs_plan() && std::ranges::all_of(demand.hosts, is_reachable)) {
+    refuse(job);
   }
 }
 
@@ -96,10 +136,7 @@ void Planning::plan_in_agents(Job& job, Detour detour) {
       layout.agent_roots.push_back(rank);
   }
   if (wanted == Aggregators::kSwitch || hosts.empty()) return refuse(job);
-  uint16_t most = default_window_chunks(fabric_.mtu);
-  if (!fabric_.switches.empty()) most = fabric_.switches.front().window_chunks.value_or(most);
-  layout.window_chunks =
-      std::min(most, static_cast<uint16_t>(std::max<size_t>(2, kChunksTowardsRoot / seats.size())));
+  layout.window_chunks = plan::agents_window(fabric_, seats.size());
   adopt(job, std::move(layout), detour);
 }
 
@@ -116,7 +153,8 @@ void Planning::adopt(Job& job, Layout layout, Detour detour) {
                   .aggregators = layout.trees.empty() ? in_agents : Aggregators::kSwitch,
                   .detour = detour,
                   .flow_control = fabric_.flow_control,
-                  .may_change = is_planned_together(demand)};
+                  .may_change = is_planned_together(demand) || job.has_started() ||
+                                (detour == Detour::kPoolFull && fabric_.switches.size() == 1)};
   job.adopt(plan, std::move(layout));
 }
 

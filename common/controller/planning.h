@@ -1,35 +1,66 @@
 // Decides when jobs get plans, and turns the planner's layouts into plans with epochs.
 //
-// A fabric with several switches plans all its jobs together, whenever one comes or goes or a link
-// changes. With one switch or none a job keeps its first plan, and its ranks need keep nothing for
-// a replay: that switch's pool says whether it has room, and otherwise the agents aggregate.
+// A fabric with several switches has the planner lay out all its jobs together, whenever one comes
+// or goes or a link changes. With one switch or none, that switch's pool says whether it has room,
+// and otherwise the agents aggregate. Only a job that found the pool full may then move, so the
+// ranks of the others need keep nothing for a replay.
 #pragma once
 
 #include <list>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "common/controller/job.h"
+#include "common/controller/planner.h"
+#include "common/controller/switches.h"
 #include "common/fabric/fabric.h"
 
 namespace weir {
 
 class Planning {
  public:
-  Planning(const Fabric& fabric, const Switches& switches) : fabric_(fabric), switches_(switches) {}
+  // With no planner, it plans on the caller's thread.
+  Planning(const Fabric& fabric, const Switches& switches, Planner* planner)
+      : fabric_(fabric),
+        switches_(switches),
+        instant_(fabric),
+        planner_(planner != nullptr ? *planner : instant_) {}
 
   void review(std::list<Job>& jobs);
 
+  // Acts on the planner's answer, if that has come.
+  void collect(std::list<Job>& jobs);
+
  private:
-  void plan_together(const std::vector<Job*>& jobs, std::span<const Demand> demands);
+  // What the planner is working on. Its jobs know their places in it.
+  struct Round {
+    uint64_t topology_version = 0;
+    std::vector<Demand> demands;
+    bool is_urgent = false;
+    bool is_repeat = false;
+    bool is_outdated = false;
+  };
+
+  bool is_planned_together(const Demand& demand) const;
+  bool can_return_to_switch(const Job& job) const;
+  bool must_give_up_round(const std::list<Job>& jobs) const;
+  void begin_round(std::list<Job>& jobs, bool is_repeat);
+  void apply(Job& job, const Demand& demand, std::optional<Layout> layout);
+
   void plan_alone(Job& job);
   void plan_in_agents(Job& job, Detour detour);
   void adopt(Job& job, Layout layout, Detour detour);
   void refuse(Job& job) const;
+
   Detour why_not_in_switches(Aggregators wanted) const;
   std::string explain_no_slots() const;
-  bool is_planned_together(const Demand& demand) const;
 
   const Fabric& fabric_;
   const Switches& switches_;
+  InstantPlanner instant_;
+  Planner& planner_;
+  std::optional<Round> round_;
   uint32_t highest_epoch_ = 0;
 };
 

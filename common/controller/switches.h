@@ -13,6 +13,7 @@ class DataPlane {
   // Takes a message that `is_for_switch`, whose routes are ready for use.
   virtual control::Installed obey(const Control& message) = 0;
   virtual control::Installed state_of(Epoch epoch, uint16_t first_lane) const = 0;
+  virtual bool has_room(const std::string& tenant, unsigned lanes) const = 0;
 };
 
 struct Switches {

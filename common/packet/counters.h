@@ -51,6 +51,7 @@ struct Counters {
   uint64_t lane_frames = 0;  // received; all Weir frames but control messages
   uint64_t chunks_sent = 0;  // contributions, results and pieces
   uint64_t chunks_aggregated = 0;
+  uint64_t bytes_added = 0;  // a chunk's, for each of its contributions but the first
   uint64_t bytes_aggregated = 0;
   uint64_t slots_in_use = 0;
   uint64_t takebacks = 0;  // times that a stalled lane had to give its slots back

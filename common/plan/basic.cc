@@ -120,11 +120,10 @@ std::vector<Rank> possible_roots(const Demand& demand, const Reserves& reserves)
   return roots;
 }
 
-uint16_t agents_window(const Fabric& fabric, const Demand& demand) {
+uint16_t agents_window(const Fabric& fabric, size_t ranks) {
   const size_t usual = fabric.switches.empty() ? default_window_chunks(fabric.mtu)
                                                : window_of(fabric, fabric.switches.front());
-  return static_cast<uint16_t>(
-      std::min(usual, std::max<size_t>(2, kChunksTowardsRoot / demand.hosts.size())));
+  return static_cast<uint16_t>(std::min(usual, std::max<size_t>(2, kChunksTowardsRoot / ranks)));
 }
 
 std::optional<Layout> in_agents(const Network& network, const Demand& demand,
@@ -133,7 +132,7 @@ std::optional<Layout> in_agents(const Network& network, const Demand& demand,
   std::vector<Rank> roots = possible_roots(demand, reserves);
   if (roots.empty()) return {};
   if (demand.aggregators == Aggregators::kServer) roots = {roots.front()};
-  return Layout{{}, std::move(roots), agents_window(network.fabric(), demand)};
+  return Layout{{}, std::move(roots), agents_window(network.fabric(), demand.hosts.size())};
 }
 
 Layouts lay_out_on_first_switch(const Network& network, std::span<const Demand> demands) {

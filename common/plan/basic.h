@@ -7,8 +7,6 @@
 
 namespace weir::plan {
 
-using Layouts = std::vector<std::optional<Layout>>;
-
 // In rising order, each once.
 std::vector<NodeId> hosts_of(const Demand& demand);
 
@@ -30,7 +28,7 @@ void add_lanes(Layout& layout, const Tree& tree, uint16_t lanes);
 std::vector<Rank> possible_roots(const Demand& demand, const Reserves& reserves);
 
 // The most that a lane may have in flight towards an agent.
-uint16_t agents_window(const Fabric& fabric, const Demand& demand);
+uint16_t agents_window(const Fabric& fabric, size_t ranks);
 
 // Sharded or on one server, as the job asks. Empty if it forbids agents, or none has room.
 std::optional<Layout> in_agents(const Network& network, const Demand& demand,

@@ -36,6 +36,7 @@ class Board {
 
   const Network& network() const { return network_; }
   size_t size() const { return demands_.size(); }
+  std::span<const Demand> demands() const { return demands_; }
   const Demand& demand(size_t job) const { return demands_[job]; }
   const ChoiceRef& choice(size_t job) const { return position_.choices[job]; }
   const ChoiceRef& current(size_t job) const { return currents_[job]; }

@@ -56,6 +56,7 @@ std::optional<Footprint> Tracer::trace(const Demand& demand, const Layout& layou
 }
 
 // A slot is held while credit goes down, the chunk up, its result down and the confirmation up.
+// Below the root, credit and confirmation have only the way to that aggregator's own ranks.
 // Credit and confirmations ride on other chunks, so all four wait for whole frames.
 void Tracer::trace_lane(const Demand& demand, const Tree& tree, Footprint& footprint) {
   const uint16_t flow = flow_of_lane(static_cast<uint16_t>(footprint.lanes++));
@@ -71,9 +72,11 @@ void Tracer::trace_lane(const Demand& demand, const Tree& tree, Footprint& footp
   for (size_t index = tree.vertices.size() - 1; index > 0; --index) {
     join(tree.vertices[index].node, trips[index], tree.vertices[index].parent);
   }
-  const double hold_seconds = std::max(kLeastHoldSeconds, 2 * trips[0] + kWaits * finish_lane());
-  footprint.hold_seconds = std::max(footprint.hold_seconds, hold_seconds);
-  for (const Tree::Vertex& vertex : tree.vertices) add_stake(footprint, vertex.node, hold_seconds);
+  const double common_seconds = std::max(kLeastHoldSeconds, trips[0] + kWaits * finish_lane());
+  footprint.hold_seconds = std::max(footprint.hold_seconds, common_seconds + trips[0]);
+  for (size_t index = 0; index < tree.vertices.size(); ++index) {
+    add_stake(footprint, tree.vertices[index].node, common_seconds + trips[index]);
+  }
 }
 
 double Tracer::follow(NodeId from, NodeId to, uint16_t flow) {

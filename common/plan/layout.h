@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -41,13 +42,21 @@ struct Layout {
   bool operator==(const Layout&) const = default;
 };
 
+// One for each job, or none if it can have none.
+using Layouts = std::vector<std::optional<Layout>>;
+
+// Asked now and then during a search, which ends early once this is true.
+using GiveUp = std::function<bool()>;
+
 struct Demand {
   std::string tenant;
   std::vector<NodeId> hosts;      // by rank
   std::vector<bool> can_be_root;  // by rank: whether its agent has room for a lane
   Aggregators aggregators = Aggregators::kAuto;
+  std::string name;
   std::optional<Layout> current;
-  bool is_pinned = false;  // keep `current` while its nodes can be reached
+  bool is_pinned = false;    // keep `current` while its nodes can be reached
+  bool is_stranded = false;  // it has lost its plan in mid-run, so the search is kept short
 };
 
 }  // namespace weir

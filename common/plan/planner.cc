@@ -6,10 +6,29 @@
 namespace weir {
 namespace {
 
-plan::Layouts lay_out(const plan::Network& network, std::span<const Demand> demands) {
+Layouts lay_out_in_order(const plan::Network& network, std::span<const Demand> demands,
+                         const GiveUp& give_up) {
   const Fabric& fabric = network.fabric();
   const bool has_choice = fabric.policy != Policy::kSingle && fabric.switches.size() > 1;
-  return (has_choice ? plan::search_layouts : plan::lay_out_on_first_switch)(network, demands);
+  return has_choice ? plan::search_layouts(network, demands, give_up)
+                    : plan::lay_out_on_first_switch(network, demands);
+}
+
+// By name, so that a fabric gives its jobs the plans that `weir plan` shows, whichever joins first.
+Layouts lay_out(const plan::Network& network, std::span<const Demand> demands,
+                const GiveUp& give_up = {}) {
+  std::multimap<std::pair<std::string, std::string>, size_t> order;
+  for (const Demand& demand : demands)
+    order.emplace(std::pair(demand.name, demand.tenant), order.size());
+  std::vector<Demand> sorted;
+  sorted.reserve(demands.size());
+  for (const auto& [name, job] : order) sorted.push_back(demands[job]);
+
+  Layouts found = lay_out_in_order(network, sorted, give_up);
+  Layouts layouts(demands.size());
+  auto next = found.begin();
+  for (const auto& [name, job] : order) layouts[job] = std::move(*next++);
+  return layouts;
 }
 
 }  // namespace
@@ -20,9 +39,9 @@ std::vector<Placement> plan_jobs(const Fabric& fabric, const Topology& topology,
   return plan::forecast(network, demands, lay_out(network, demands));
 }
 
-std::vector<std::optional<Layout>> lay_out_jobs(const Fabric& fabric, const Topology& topology,
-                                                std::span<const Demand> demands) {
-  return lay_out(plan::Network(fabric, topology), demands);
+Layouts lay_out_jobs(const Fabric& fabric, const Topology& topology,
+                     std::span<const Demand> demands, const GiveUp& give_up) {
+  return lay_out(plan::Network(fabric, topology), demands, give_up);
 }
 
 }  // namespace weir

@@ -34,12 +34,12 @@ struct Placement {
 };
 
 // One placement for each demand. Where reserves run short, running jobs come first, and then the
-// others in their order.
+// others by name.
 std::vector<Placement> plan_jobs(const Fabric& fabric, const Topology& topology,
                                  std::span<const Demand> demands);
 
 // The same layouts, without the time that it takes to predict their rates.
-std::vector<std::optional<Layout>> lay_out_jobs(const Fabric& fabric, const Topology& topology,
-                                                std::span<const Demand> demands);
+Layouts lay_out_jobs(const Fabric& fabric, const Topology& topology,
+                     std::span<const Demand> demands, const GiveUp& give_up = {});
 
 }  // namespace weir

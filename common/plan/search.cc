@@ -25,8 +25,8 @@ bool are_twins(const Board& board, size_t one, size_t other) {
 
 class Search {
  public:
-  Search(const Network& network, std::span<const Demand> demands)
-      : board_(network, demands), turns_(board_), policy_(network.fabric().policy) {}
+  Search(const Network& network, std::span<const Demand> demands, const GiveUp& give_up)
+      : board_(network, demands), turns_(board_, give_up), policy_(network.fabric().policy) {}
 
   Layouts run() {
     const std::vector<size_t> newcomers = jobs_to_place();
@@ -194,8 +194,9 @@ class Search {
 
 }  // namespace
 
-Layouts search_layouts(const Network& network, std::span<const Demand> demands) {
-  return Search(network, demands).run();
+Layouts search_layouts(const Network& network, std::span<const Demand> demands,
+                       const GiveUp& give_up) {
+  return Search(network, demands, give_up).run();
 }
 
 }  // namespace weir::plan

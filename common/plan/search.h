@@ -8,6 +8,7 @@
 
 namespace weir::plan {
 
-Layouts search_layouts(const Network& network, std::span<const Demand> demands);
+Layouts search_layouts(const Network& network, std::span<const Demand> demands,
+                       const GiveUp& give_up);
 
 }  // namespace weir::plan

@@ -6,12 +6,12 @@
 
 #include "common/aggregate/slot_account.h"
 #include "common/plan/reserves.h"
+#include "common/pool/ledger.h"
 
 namespace weir::plan {
 namespace {
 
 constexpr double kRounding = 1e-9;
-constexpr uint32_t kSlotsPerUnlentSlot = 16;
 
 void lower(Share& share, const Share& bound) {
   if (bound.bits_per_second < share.bits_per_second) share = bound;
@@ -93,7 +93,7 @@ Sharing::Group Sharing::group_of(const PoolLimits& limits, std::span<const Borro
   for (const Borrower& one : borrowers) {
     group.demand += uint64_t{one.stake->lanes} * jobs_[one.job].window_chunks;
   }
-  const uint32_t allowed = most - most / kSlotsPerUnlentSlot;
+  const uint32_t allowed = most - never_lent_of(most);
   group.is_at_quota = most < limits.slots && group.demand > allowed;
   if (group.is_at_quota) group.demand = allowed;
   return group;
@@ -118,7 +118,7 @@ void Sharing::share_pool(NodeId node, std::span<const Borrower> borrowers) {
     first = end;
   }
   const uint32_t never_lent =
-      limits.partitions ? 0 : std::max(kSlotsPerReservedChunk, limits.slots / kSlotsPerUnlentSlot);
+      limits.partitions ? 0 : std::max(kSlotsPerReservedChunk, never_lent_of(limits.slots));
   share_between_tenants(limits.slots - std::min(limits.slots, never_lent));
   for (size_t index = 0; index < groups_.size(); ++index) {
     const Group& group = groups_[index];

@@ -11,6 +11,7 @@ namespace {
 // A step takes a few nanoseconds.
 constexpr uint64_t kStepsPerLink = 16'000'000;
 constexpr uint64_t kMostSteps = 500'000'000;
+constexpr uint64_t kMostUrgentSteps = 30'000'000;
 
 // Programs make groups by the hundred, and each is planned as it comes.
 constexpr uint64_t kCrowdedStepsPerLink = kStepsPerLink / 32;
@@ -24,13 +25,18 @@ constexpr double kTensorBits = 8 << 20;
 
 }  // namespace
 
-Turns::Turns(Board& board)
-    : board_(board), policy_(board.network().fabric().policy), menus_(board.size()) {}
+Turns::Turns(Board& board, const GiveUp& give_up)
+    : board_(board),
+      give_up_(give_up),
+      policy_(board.network().fabric().policy),
+      menus_(board.size()) {}
 
 void Turns::open_budget() {
   const size_t links = board_.network().fabric().links.size();
   const uint64_t per_link = board_.size() > links ? kCrowdedStepsPerLink : kStepsPerLink;
-  last_step_ = board_.steps() + std::min(kMostSteps, per_link * links);
+  const bool is_urgent = std::ranges::any_of(board_.demands(), &Demand::is_stranded);
+  last_step_ =
+      board_.steps() + std::min(is_urgent ? kMostUrgentSteps : kMostSteps, per_link * links);
 }
 
 const Menu& Turns::menu(size_t job) {

@@ -8,11 +8,11 @@ namespace weir::plan {
 
 class Turns {
  public:
-  explicit Turns(Board& board);
+  Turns(Board& board, const GiveUp& give_up);
 
   // The budget is for improvement alone: every job is placed, whatever that takes.
   void open_budget();
-  bool has_budget() const { return board_.steps() < last_step_; }
+  bool has_budget() const { return board_.steps() < last_step_ && !(give_up_ && give_up_()); }
 
   // They last as long as this object.
   std::vector<const Option*> best_options(size_t job, size_t most);
@@ -38,6 +38,7 @@ class Turns {
   double latency(size_t job) const;
 
   Board& board_;
+  const GiveUp& give_up_;
   Policy policy_;
   std::vector<std::optional<Menu>> menus_;
   uint64_t last_step_ = 0;

@@ -87,7 +87,7 @@ void keep_harmless_windows(Board& board, Windows& windows) {
 
 uint16_t full_window(const Network& network, const Demand& demand, const Layout& layout,
                      const Footprint& footprint) {
-  const uint16_t towards_agents = agents_window(network.fabric(), demand);
+  const uint16_t towards_agents = agents_window(network.fabric(), demand.hosts.size());
   if (layout.trees.empty()) return towards_agents;
   const uint16_t window =
       least_given_window(network, layout).value_or(derived_window(network, layout, footprint));

@@ -135,12 +135,21 @@ Ledger Pool::new_ledger(const std::string& tenant) const {
   return {.capacity = slots, .most_reserved = slots, .never_lent = never_lent_of(slots)};
 }
 
-uint32_t Pool::reserve_for_newcomer(const std::string& tenant) const {
+uint32_t Pool::reserve_for_newcomer(const std::string& tenant, unsigned lanes_before) const {
   const auto present = tenants_.find(tenant);
   const bool is_new = present == tenants_.end();
   if (is_new && tenants_.size() == limits_.partitions) return 0;
-  const Ledger own = is_new ? new_ledger(tenant) : present->second.ledger;
-  return std::min(all_.reserve_for_newcomer(), own.reserve_for_newcomer());
+  Ledger own = is_new ? new_ledger(tenant) : present->second.ledger;
+  Ledger all = all_;
+  const auto next_reserve = [&] {
+    return std::min(all.reserve_for_newcomer(), own.reserve_for_newcomer());
+  };
+  for (; lanes_before > 0; --lanes_before) {
+    const uint32_t slots = next_reserve() * kSlotsPerReservedChunk;
+    own.reserves_promised += slots;
+    all.reserves_promised += slots;
+  }
+  return next_reserve();
 }
 
 // A tenant's reserves count against its share, so more jobs do not buy it more.

@@ -35,7 +35,9 @@ class Pool {
   // account.
   std::unique_ptr<SlotAccount> open_account(const std::string& tenant, uint32_t weight);
 
-  bool has_room(const std::string& tenant) const { return reserve_for_newcomer(tenant) > 0; }
+  bool has_room(const std::string& tenant, unsigned lanes = 1) const {
+    return reserve_for_newcomer(tenant, lanes - 1) > 0;
+  }
   uint32_t capacity() const { return all_.capacity; }
   uint32_t committed() const { return all_.committed(); }
 
@@ -53,7 +55,7 @@ class Pool {
   };
 
   Ledger new_ledger(const std::string& tenant) const;
-  uint32_t reserve_for_newcomer(const std::string& tenant) const;
+  uint32_t reserve_for_newcomer(const std::string& tenant, unsigned lanes_before = 0) const;
   void rebalance();
   uint64_t gather_claims();
   uint64_t withdraw_claims_met_by_reserves();

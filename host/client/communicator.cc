@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "common/os/clock.h"
+#include "common/os/thread.h"
 #include "host/client/fork_guard.h"
 #include "host/client/loss_report.h"
 
@@ -14,21 +15,6 @@ namespace {
 
 // A small collective ends within this, and sleeping would double its time.
 constexpr Duration kYieldTime = std::chrono::microseconds(150);
-
-// The application's signals belong to its own threads.
-template <class Body>
-std::thread start_deaf_thread(Body body) {
-  struct BlockAll {
-    BlockAll() {
-      sigset_t all;
-      sigfillset(&all);
-      pthread_sigmask(SIG_SETMASK, &all, &before);
-    }
-    ~BlockAll() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
-    sigset_t before{};
-  } const blocked;
-  return std::thread(body);
-}
 
 }  // namespace
 

@@ -1,5 +1,7 @@
 #include "host/message/messenger.h"
 
+#include "common/base/turns.h"
+
 #include <fmt/core.h>
 
 namespace weir {
@@ -87,8 +89,10 @@ void Messenger::receive(const Message& message, Time now) {
 // Peers take turns at being first to the port.
 Time Messenger::transmit(Time now) {
   Time deadline = trouble_ ? kNever : next_timeout_;
-  for (const Rank peer : linked_) deadline = std::min(deadline, links_[peer]->transmit(now));
-  if (linked_.size() > 1) std::rotate(linked_.begin(), linked_.begin() + 1, linked_.end());
+  take_turns(linked_, ports_.counters().chunks_sent, [&](Rank peer) {
+    deadline = std::min(deadline, links_[peer]->transmit(now));
+    return true;
+  });
   return deadline;
 }
 

@@ -19,6 +19,9 @@ class JobTable final : public DataPlane {
 
   control::Installed obey(const Control& message) override;
   control::Installed state_of(Epoch epoch, uint16_t first_lane) const override;
+  bool has_room(const std::string& tenant, unsigned lanes) const override {
+    return pool_.has_room(tenant, lanes);
+  }
 
   void receive(Message& message, Time now);
   Time transmit(Time now);

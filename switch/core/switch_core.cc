@@ -2,14 +2,15 @@
 
 namespace weir {
 SwitchCore::SwitchCore(const Fabric& fabric, const Topology& topology, const Switch& self,
-                       Ports& ports)
+                       Ports& ports, Planner* planner)
     : fabric_(fabric),
       ports_(fabric, self, ports),
       links_(topology, topology.node_of(self.address.ip).value(), ports),
       router_(links_.topology(), links_.self(), fabric.udp_port),
       endpoint_(self.address, fabric.udp_port, ports_, router_.chooser()),
       forwarder_(links_, router_, ports_),
-      jobs_(fabric_, self, ports_) {
+      jobs_(fabric_, self, ports_),
+      planner_(planner) {
   follow_topology();
 }
 
@@ -19,7 +20,8 @@ void SwitchCore::follow_topology() {
   if (links_.controller() != links_.self()) return controller_.reset();
   if (controller_) return;
   controller_.emplace(fabric_, fabric_.switches[index_of(links_.self())],
-                      Switches{links_.topology(), router_, links_.self(), &jobs_, ports_});
+                      Switches{links_.topology(), router_, links_.self(), &jobs_, ports_},
+                      planner_);
 }
 
 void SwitchCore::receive(PortId port, std::span<Packet> frames, Time now) {

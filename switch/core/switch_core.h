@@ -11,10 +11,12 @@ namespace weir {
 
 class SwitchCore final : public Core {
  public:
-  SwitchCore(const Fabric& fabric, const Switch& self, Ports& ports)
-      : SwitchCore(fabric, Topology(fabric), self, ports) {}
+  // With no planner, it plans on the caller's thread.
+  SwitchCore(const Fabric& fabric, const Switch& self, Ports& ports, Planner* planner = nullptr)
+      : SwitchCore(fabric, Topology(fabric), self, ports, planner) {}
   // Many cores in one process can share what their copies of one topology have in common.
-  SwitchCore(const Fabric& fabric, const Topology& topology, const Switch& self, Ports& ports);
+  SwitchCore(const Fabric& fabric, const Topology& topology, const Switch& self, Ports& ports,
+             Planner* planner = nullptr);
 
   void receive(PortId port, std::span<Packet> frames, Time now) override;
   Time transmit(Time now) override;
@@ -45,6 +47,7 @@ class SwitchCore final : public Core {
   Endpoint endpoint_;
   Forwarder forwarder_;
   JobTable jobs_;
+  Planner* planner_;
   std::optional<Controller> controller_;  // while this is the first switch that it can reach
 };
 

@@ -5,6 +5,7 @@
 #include "common/dpdk/link_status.h"
 #include "common/dpdk/pool_status.h"
 #include "switch/core/switch_core.h"
+#include "switch/daemon/planner_thread.h"
 
 namespace weir {
 namespace {
@@ -18,9 +19,11 @@ void serve(const DaemonOptions& options) {
     throw Error("{} has no [[switch]] of that name; its first is '{}'",
                 options.fabric_file.string(), options.fabric.controller().name);
   }
+  PlannerThread planner(options.fabric);
   Daemon daemon(options, *self,
                 options.fabric.pool_slots(*self) + frames_in_buffer(options.fabric, *self));
-  SwitchCore core(options.fabric, *self, daemon.ports());
+  daemon.poller().watch(planner.fd(), {});
+  SwitchCore core(options.fabric, *self, daemon.ports(), &planner);
   Service nothing_else;
   daemon.run(core, nothing_else, [&](nlohmann::json& status) {
     describe_links(status, core.links());

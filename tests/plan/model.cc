@@ -45,17 +45,22 @@ Lane Model::lane_of(const Demand& demand, const Tree& tree, uint16_t number) con
                           ? 0
                           : to_root.at(parent) + cross(aggregator, tree.vertices[parent].node, 1));
   }
-  double trip = 0;
+  std::vector<double> farthest(tree.vertices.size());  // rank below each vertex, from the root
   for (size_t rank = 0; rank < demand.hosts.size(); ++rank) {
-    const uint16_t entry = tree.entries.at(rank);
-    trip =
-        std::max(trip, to_root.at(entry) + cross(demand.hosts[rank], lane.aggregators[entry], 1));
+    uint16_t vertex = tree.entries.at(rank);
+    const double trip = to_root.at(vertex) + cross(demand.hosts[rank], lane.aggregators[vertex], 1);
+    for (; vertex != 0; vertex = tree.vertices[vertex].parent)
+      farthest[vertex] = std::max(farthest[vertex], trip);
+    farthest[0] = std::max(farthest[0], trip);
   }
   double wait = 0;
   for (size_t link = 0; link < lane.frames.size(); ++link) {
     wait = std::max(wait, (lane.frames[link] - 1) / capacity(link));
   }
-  lane.hold_seconds = 2 * trip + 1.5 * wait;
+  for (size_t vertex = 0; vertex < farthest.size(); ++vertex) {
+    lane.hold_seconds[lane.aggregators[vertex]] =
+        farthest[0] + farthest[vertex] - to_root[vertex] + 1.5 * wait;
+  }
   return lane;
 }
 
@@ -75,7 +80,7 @@ std::vector<Lane> Model::lanes_of(const Demand& demand, const Layout& layout) co
 std::vector<double> Model::slot_bounds(std::span<const Demand> demands,
                                        std::span<const Usage> usages) const {
   std::map<NodeId, Pool> pools;
-  std::vector<std::tuple<size_t, const Lane*, std::unique_ptr<SlotAccount>>> accounts;
+  std::vector<std::tuple<size_t, double, std::unique_ptr<SlotAccount>>> accounts;
   for (size_t job = 0; job < usages.size(); ++job) {
     const std::string& tenant = demands[job].tenant;
     for (const Lane* lane : usages[job].lanes) {
@@ -88,16 +93,16 @@ std::vector<double> Model::slot_bounds(std::span<const Demand> demands,
         if (topology_.is_switch(aggregator) && pool.committed() > std::max(slots / 2, 64U))
           return {};
         account->set_demand(usages[job].window_chunks);
-        accounts.emplace_back(job, lane, std::move(account));
+        accounts.emplace_back(job, lane->hold_seconds.at(aggregator), std::move(account));
       }
     }
   }
   std::vector<double> bounds(usages.size(), INFINITY);
-  for (const auto& [job, lane, account] : accounts) {
+  for (const auto& [job, hold_seconds, account] : accounts) {
     const double chunks =
         std::min(usages[job].window_chunks, account->reserved_chunks() + account->share());
     const auto lanes = static_cast<double>(usages[job].lanes.size());
-    bounds[job] = std::min(bounds[job], lanes * chunks / lane->hold_seconds);
+    bounds[job] = std::min(bounds[job], lanes * chunks / hold_seconds);
   }
   return bounds;
 }
@@ -132,7 +137,7 @@ double Model::upper_bound(const Usage& usage) const {
       double slot_seconds = 0;
       for (const Lane* other : usage.lanes) {
         if (std::ranges::count(other->aggregators, aggregator) > 0)
-          slot_seconds += other->hold_seconds;
+          slot_seconds += other->hold_seconds.at(aggregator);
       }
       const auto lanes = static_cast<double>(usage.lanes.size());
       bound = std::min(bound, chunks * lanes / slot_seconds);

@@ -9,7 +9,7 @@ namespace weir::test {
 struct Lane {
   std::vector<double> frames;  // for each chunk, by directed link
   std::vector<NodeId> aggregators;
-  double hold_seconds = 0;
+  std::map<NodeId, double> hold_seconds;  // at each of those
 };
 
 struct Usage {

@@ -229,11 +229,36 @@ TEST_CASE("tenants get their parts of scarce pools, and more jobs buy nothing", 
   for (Link& link : fabric.links) link.model.delay = std::chrono::microseconds(50);
   const double third = tenants_rates(fabric, 0).first / 3;
   const auto [heavy, light] = tenants_rates(fabric, 1);
-  CHECK(heavy >= 0.85 * 2 * third);
-  CHECK(light >= 0.85 * third);
+  CHECK(heavy >= 2 * third);
+  CHECK(light >= third);
   const auto [heavy_beside_many, many] = tenants_rates(fabric, 3);
   CHECK(heavy_beside_many >= 0.95 * heavy);
   CHECK(many <= light);
+}
+
+TEST_CASE("a static pool gives a tenant one part, and a latecomer none", "[plan]") {
+  Fabric fabric = two_by_two();
+  fabric.pools = Pools::kStatic;
+  fabric.partitions = 2;
+  fabric.policy = Policy::kSingle;
+  fabric.switches[0].pool_bytes = 16 * kSlot;
+  for (Link& link : fabric.links) link.model.delay = std::chrono::microseconds(50);
+  const auto placements = plan_all(
+      fabric, {on_all_hosts(fabric, "a"), on_all_hosts(fabric, "b"), on_all_hosts(fabric, "c")});
+  CHECK(placements[0].bottleneck.kind == Bottleneck::Kind::kQuota);
+  CHECK(placements[0].slots.at(NodeId{0}) <= 8);
+  CHECK(placements[1].slots == placements[0].slots);
+  CHECK(placements[2].slots.empty());
+}
+
+TEST_CASE("plans do not depend on the order in which jobs are listed", "[plan]") {
+  Instance instance = random_instance(3, {.switches = 5, .hosts = 8, .jobs = 6, .ranks = 4});
+  for (Demand& demand : instance.demands) demand.name = demand.tenant;
+  std::vector<Placement> expected = plan_all(instance.fabric, instance.demands);
+  std::ranges::reverse(instance.demands);
+  std::ranges::reverse(expected);
+  const std::vector<Placement> placements = plan_all(instance.fabric, instance.demands);
+  CHECK(std::ranges::equal(placements, expected, {}, &Placement::layout, &Placement::layout));
 }
 
 TEST_CASE("a quota bounds a tenant's slots in each switch", "[plan]") {

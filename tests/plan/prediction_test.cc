@@ -34,5 +34,33 @@ TEST_CASE("a switch behind a forwarding one is as fast as predicted", "[plan]") 
         Approx(placement.bits_per_second).epsilon(0.15));
 }
 
+TEST_CASE("jobs that share deep trees are each as fast as predicted", "[plan]") {
+  const std::string policy = GENERATE("single", "placed", "tree", "pooled");
+  const auto [pool, delay] = GENERATE(
+      table<std::string, std::string>({{"8MiB", "1us"}, {"256KiB", "1us"}, {"512KiB", "10us"}}));
+  const ScenarioFile file = parse_scenario(fmt::format(R"(
+    policy = "{0}"
+    job = [{{tenant = "a", hosts = "h[0-1,4-5]", size = "4MiB", iterations = 2}},
+           {{tenant = "b", hosts = "h[2-3,6-7]", size = "4MiB", iterations = 2}}]
+    [leaf_spine]
+    leaves = 2
+    spines = 2
+    hosts_per_leaf = 4
+    leaf = {{pool = "{1}"}}
+    spine = {{pool = "{1}"}}
+    host_link = {{rate = "100Gb/s"}}
+    spine_link = {{rate = "50Gb/s", delay = "{2}"}})",
+                                                       policy, pool, delay),
+                                           "file");
+  const Topology topology(file.fabric);
+  const auto placements = plan_jobs(file.fabric, topology, demands_of(file, topology));
+  const Summary summary = run_scenario(file).summary;
+  CAPTURE(policy, pool, delay);
+  for (size_t job = 0; job < placements.size(); ++job) {
+    CHECK(summary.jobs[job].contended_bits_per_second.value() ==
+          Approx(placements[job].bits_per_second).epsilon(0.15));
+  }
+}
+
 }  // namespace
 }  // namespace weir::sim

@@ -73,6 +73,54 @@ TEST_CASE("a spine that restarts is used again, even if nobody has missed it") {
   CHECK(aggregated_at(simulate_success(scenario), victim) > 2 * in_first_call);
 }
 
+TEST_CASE("a job waits for a slow planner, at its start and after a failure") {
+  Scenario scenario = two_racks(std::vector<Call>(6, floats(30'000)));
+  scenario.planning_time = 8s;
+  scenario.outages = {{"spine1", 8010ms}};
+  CHECK(longest_call(simulate_success(scenario).jobs[0][0]) > 8s);
+}
+
+TEST_CASE("a running job makes way for another, and takes its place back") {
+  Scenario scenario{spines_over_leaves(2, 2, 8)};
+  scenario.fabric.mtu = 1500;
+  scenario.fabric.tenants = {{"visitor", 3}};
+  for (Link& link : scenario.fabric.links) {
+    link.model = {link.ends[0].starts_with('h') ? 1'000'000'000U : 100'000'000U, 500us};
+  }
+  scenario.jobs.push_back(
+      job_on(scenario.fabric, "resident", std::vector<Call>(30, floats(50'000))));
+  scenario.jobs.push_back(job_on(scenario.fabric, "visitor", std::vector<Call>(8, floats(50'000))));
+  scenario.jobs[0].ranks.resize(4);
+  JobScript& visitor = scenario.jobs[1];
+  visitor.tenant = "visitor";
+  visitor.ranks.erase(visitor.ranks.begin(), visitor.ranks.begin() + 4);
+  for (RankScript& rank : visitor.ranks) rank.start = 50ms;
+
+  const Outcome outcome = simulate_success(scenario);
+  const RankOutcome& resident = outcome.jobs[0][0];
+  const auto time_of = [&](size_t call) {
+    return to_seconds(resident.completions[call] - resident.starts[call]);
+  };
+  CHECK(resident.plan.value().epoch > outcome.jobs[1][0].plan.value().epoch);
+  CHECK(outcome.overlap.calls[1] > 2 * outcome.overlap.calls[0]);
+  CHECK(time_of(29) == Approx(time_of(1)).epsilon(0.1));
+}
+
+TEST_CASE("a job that found the only switch full moves there once it has room") {
+  Scenario scenario = star(3, std::vector<Call>(40, floats(30'000)));
+  scenario.fabric.switches[0].pool_bytes = 2 * 8192;
+  for (Link& link : scenario.fabric.links) link.model = {1'000'000'000, 1us, kAllFaults};
+  scenario.jobs.push_back(job_on(scenario.fabric, "holder", {floats(1)}));
+  scenario.jobs[1].ranks[0].calls[0].compute_before = 500ms;
+  for (RankScript& rank : scenario.jobs[0].ranks) {
+    rank.start = 300ms;
+    for (Call& call : rank.calls) call.compute_before = 20ms;
+  }
+  const Outcome outcome = simulate_success(scenario);
+  CHECK(aggregated_at(outcome, "h0") > 0);
+  CHECK(outcome.jobs[0][0].plan.value().is_in_switch());
+}
+
 TEST_CASE("when no path remains, every rank learns what cannot be reached") {
   Scenario scenario = two_racks(std::vector<Call>(6, floats(30'000)));
   scenario.outages = {{"spine0", 10ms}, {"spine1", 10ms}};

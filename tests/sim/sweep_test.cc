@@ -18,6 +18,7 @@ class ScenarioMaker {
     make_pools(jobs);
     scenario.meddling = 0.1;
     if (has_spines) add_survivable_faults();
+    if (has_spines) scenario.planning_time = pick({0, 1, 20, 500}) * 1ms;
     if (random_.chance(has_spines ? 0.15 : 0.35)) add_mishap();
   }
 

@@ -113,6 +113,15 @@ void Application::lose_agent(Time now) {
   outcome_.ended = now.time_since_epoch();
 }
 
+double Application::calls_done() const {
+  const size_t done = outcome_.completions.size();
+  if (member_ == nullptr || in_flight_.empty()) return static_cast<double>(done);
+  const uint64_t whole =
+      member_->plan().cut(script_.calls[done].signature).chunks() * member_->plan().payload_bytes;
+  return static_cast<double>(done) +
+         static_cast<double>(member_->delivered_bytes()) / static_cast<double>(whole);
+}
+
 uint64_t Application::fingerprint() const {
   uint64_t sum = member_ == nullptr ? 0 : member_->completed();
   for (const Task& task : in_flight_) sum += task.fingerprint();

@@ -22,6 +22,8 @@ class Application {
 
   Duration start() const { return script_.start; }
   const RankOutcome& outcome() const { return outcome_; }
+  // With the part of the oldest open one whose results have come.
+  double calls_done() const;
   uint64_t fingerprint() const;
 
  private:

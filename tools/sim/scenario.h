@@ -84,6 +84,9 @@ struct Scenario {
   // Hosts that were started with another MTU, and a size above which all links drop frames.
   std::map<std::string, uint16_t> host_mtus;
   size_t longest_frame = SIZE_MAX;
+  // How long the planner takes to answer, in a fabric with several switches.
+  Duration planning_time{};
+
   // Every rank must have ended by then.
   Duration patience = std::chrono::seconds(120);
   // Whether the outcome gets a timeline. Every link must then have its rate and delay.
@@ -107,6 +110,12 @@ struct FlowOutcome {
   Series wire_bytes;  // received while it lasted
 };
 
+// From the last job's first result to the first job's end.
+struct Overlap {
+  Duration lasted{};
+  std::vector<double> calls;  // by job, with fractions; empty if there was no such time
+};
+
 struct Outcome {
   std::vector<std::vector<RankOutcome>> jobs;
   std::map<std::string, Counters> counters;
@@ -115,6 +124,7 @@ struct Outcome {
   Duration duration{};  // until the last rank or flow ended
   std::vector<FlowOutcome> flows;
   Timeline timeline;
+  Overlap overlap;
 };
 
 // Called every few thousand events, with the calls that all ranks together have completed.

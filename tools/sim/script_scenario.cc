@@ -50,6 +50,7 @@ Scenario script_scenario(const ScenarioFile& file) {
                     .outages = file.outages,
                     .flows = file.flows,
                     .link_faults = file.link_faults,
+                    .planning_time = std::chrono::microseconds(100),
                     .records = true};
   // The cores size their headroom and timers by the links, so they must know what is simulated.
   for (Link& link : scenario.fabric.links) link.model = with_defaults(link.model);

@@ -7,7 +7,9 @@
 #include "tools/sim/application.h"
 #include "tools/sim/background.h"
 #include "tools/sim/meddler.h"
+#include "tools/sim/overlap.h"
 #include "tools/sim/recorder.h"
+#include "tools/sim/slow_planner.h"
 
 namespace weir::sim {
 namespace {
@@ -27,6 +29,7 @@ struct Machine {
   bool had_queued_frames = false;  // when its core last began to transmit
   std::unique_ptr<Background> background;
   std::unique_ptr<Recorder> recorder;
+  std::unique_ptr<SlowPlanner> planner;
 
   const Pool& pool() const { return switch_core ? switch_core->pool() : host_core->pool(); }
   size_t buffers_held() const {
@@ -85,6 +88,7 @@ class Simulation {
       for (const Application& application : job) ranks.push_back(application.outcome());
     }
     for (const FlowState& state : flows_) outcome_.flows.push_back(state.outcome);
+    outcome_.overlap = overlap_.overlap();
     return std::move(outcome_);
   }
 
@@ -153,7 +157,10 @@ class Simulation {
     if (fabric_.switches.empty() || fabric_.find_switch(machine.name) != nullptr)
       results_.forget_sent();
     if (const Switch* const self = fabric_.find_switch(machine.name)) {
-      machine.switch_core = std::make_unique<SwitchCore>(fabric_, topology_, *self, *machine.node);
+      machine.planner =
+          std::make_unique<SlowPlanner>(fabric_, scenario_.planning_time, events_, *machine.node);
+      machine.switch_core = std::make_unique<SwitchCore>(fabric_, topology_, *self, *machine.node,
+                                                         machine.planner.get());
       machine.node->set_core(machine.switch_core.get());
       return;
     }
@@ -244,6 +251,7 @@ class Simulation {
     for_each_rank(machine, [&](Application& rank) {
       acted |= rank.serve(*machine.host_core, events_.now());
     });
+    if (machine.host_core) overlap_.observe(applications_, events_.now());
     return acted;
   }
 
@@ -299,6 +307,7 @@ class Simulation {
   Events events_;
   ResultChecker results_{fabric_.switches.size() <= 1};
   std::deque<std::deque<Application>> applications_;
+  OverlapWatch overlap_;
   std::deque<FlowState> flows_;
   std::map<std::string, Machine> machines_;
   std::vector<std::array<LinkEnd, 2>> link_ends_;

@@ -80,10 +80,29 @@ LinkSummary summarize_link(const Run& run, Attachment from) {
   return {from, rate, rate / capacity, static_cast<uint64_t>(port.queued_bytes.peak())};
 }
 
+void summarize_overlap(const ScenarioFile& file, const Overlap& overlap, Summary& summary) {
+  std::map<std::string, double> levels;
+  for (size_t job = 0; job < overlap.calls.size(); ++job) {
+    const JobSpec& spec = file.jobs[job];
+    const double rate =
+        rate_of(overlap.calls[job] * static_cast<double>(spec.bytes), overlap.lasted);
+    summary.jobs[job].contended_bits_per_second = rate;
+    levels[spec.tenant] += rate / file.fabric.weight_of(spec.tenant);
+  }
+  double sum = 0;
+  double squares = 0;
+  for (const auto& [tenant, level] : levels) {
+    sum += level;
+    squares += level * level;
+  }
+  if (squares > 0) summary.fairness = sum * sum / squares / static_cast<double>(levels.size());
+}
+
 void add_counters(Counters& sum, const Counters& node) {
-  for (const auto field : {&Counters::retransmits, &Counters::retransmitted_bytes,
-                           &Counters::ecn_marked, &Counters::rate_cuts, &Counters::pauses_sent,
-                           &Counters::paused_ns, &Counters::pause_watchdogs}) {
+  for (const auto field :
+       {&Counters::bytes_added, &Counters::retransmits, &Counters::retransmitted_bytes,
+        &Counters::ecn_marked, &Counters::rate_cuts, &Counters::pauses_sent, &Counters::paused_ns,
+        &Counters::pause_watchdogs}) {
     sum.*field += node.*field;
   }
   std::ranges::transform(sum.drops, node.drops, sum.drops.begin(), std::plus());
@@ -104,6 +123,15 @@ Summary summarize(const ScenarioFile& file, const Run& run) {
                  counters);
     add_counters(summary.all, counters);
   }
+  for (const auto& directions : outcome.timeline.links) {
+    for (const PortTimeline& port : directions)
+      summary.link_bytes += static_cast<uint64_t>(port.wire_bytes.sum());
+  }
+  if (summary.all.bytes_added > 0) {
+    summary.share_in_switches = static_cast<double>(summary.switches.bytes_added) /
+                                static_cast<double>(summary.all.bytes_added);
+  }
+  summarize_overlap(file, outcome.overlap, summary);
   return summary;
 }
 

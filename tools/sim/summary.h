@@ -14,7 +14,8 @@ struct JobSummary {
   Duration longest{};
   Duration mean_wait{};  // from a rank's call to the last rank's
   Duration elapsed{};
-  double bits_per_second = 0;  // its size over the mean time
+  double bits_per_second = 0;                       // its size over the mean time
+  std::optional<double> contended_bits_per_second;  // while all jobs ran, computing included
   uint64_t forgiven = 0;
   uint64_t most_forgiven = 0;  // of one rank in one collective
   std::optional<Aggregators> aggregators;
@@ -42,6 +43,11 @@ struct Summary {
   Counters hosts;                  // these hold only the counters that are reported
   Counters switches;
   Counters all;
+
+  uint64_t link_bytes = 0;                  // with framing
+  std::optional<double> share_in_switches;  // of all additions
+  std::optional<double>
+      fairness;  // Jain's index of the tenants' contended rates over their weights
 };
 
 // A scenario under one setting, and what came of it.

@@ -7,6 +7,8 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+Json or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
+
 Json job_json(const JobSpec& spec, const JobSummary& job) {
   const auto if_any = [&](double value) { return job.times.empty() ? Json() : Json(value); };
   Json times = Json::array();
@@ -23,6 +25,7 @@ Json job_json(const JobSpec& spec, const JobSummary& job) {
           {"wait_seconds", if_any(to_seconds(job.mean_wait))},
           {"elapsed_seconds", to_seconds(job.elapsed)},
           {"bits_per_second", if_any(job.bits_per_second)},
+          {"contended_bits_per_second", or_null(job.contended_bits_per_second)},
           {"forgiven", job.forgiven},
           {"most_forgiven", job.most_forgiven},
           {"failure", job.failure ? Json(*job.failure) : Json()},
@@ -65,6 +68,9 @@ Json counters_json(const Counters& counters) {
 Json run_json(const ScenarioFile& file, const Run& run) {
   const Summary& summary = run.summary;
   Json json{{"seconds", to_seconds(run.outcome.duration)},
+            {"link_bytes", summary.link_bytes},
+            {"share_in_switches", or_null(summary.share_in_switches)},
+            {"fairness", or_null(summary.fairness)},
             {"jobs", Json::object()},
             {"flows", Json::object()},
             {"total", counters_json(summary.all)},

@@ -46,6 +46,11 @@ Section job_section(const Report& report, size_t index) {
   add("completion time, p99", [&](Job job) { return if_any(job, format_time(job.p99)); });
   add("wait for the last rank", [&](Job job) { return if_any(job, format_time(job.mean_wait)); });
   add("rate", [&](Job job) { return if_any(job, format_rate(job.bits_per_second)); });
+  if (report.file.jobs.size() > 1) {
+    add("rate while all jobs ran", [](Job job) {
+      return job.contended_bits_per_second ? format_rate(*job.contended_bits_per_second) : "-";
+    });
+  }
   add("chunks forgiven", [](Job job) { return job.forgiven; });
   add("elapsed", [](Job job) { return format_time(job.elapsed); });
   for (const Run& run : report.runs) {
@@ -74,6 +79,14 @@ Section network_section(const Report& report) {
   const auto add = [&](std::string label, auto cell) {
     add_row(section, report, std::move(label), [&](const Run& run) { return cell(run.summary); });
   };
+  add("bytes on links", [](Sum sum) { return format_size(sum.link_bytes); });
+  add("added in switches", [](Sum sum) {
+    return sum.share_in_switches ? fmt::format("{:.1f}%", 100 * *sum.share_in_switches) : "-";
+  });
+  if (report.file.jobs.size() > 1) {
+    add("fairness between tenants",
+        [](Sum sum) { return sum.fairness ? fmt::format("{:.3f}", *sum.fairness) : "-"; });
+  }
   add("resent by hosts", [](Sum sum) { return format_size(sum.hosts.retransmitted_bytes); });
   add("resent by switches", [](Sum sum) { return format_size(sum.switches.retransmitted_bytes); });
   add("pause time, all ports", [](Sum sum) { return format_time(Duration(sum.all.paused_ns)); });

@@ -1,0 +1,61 @@
+#include "switch/daemon/planner_thread.h"
+
+#include <sys/eventfd.h>
+
+#include "common/os/thread.h"
+
+namespace weir {
+
+PlannerThread::PlannerThread(const Fabric& fabric)
+    : fabric_(fabric),
+      bell_(Descriptor::from(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd")),
+      thread_(start_deaf_thread([this] { work(); })) {}
+
+PlannerThread::~PlannerThread() {
+  {
+    const std::lock_guard lock(mutex_);
+    request_.reset();
+    is_called_ = true;
+  }
+  called_.notify_one();
+  thread_.join();
+}
+
+void PlannerThread::start(PlanRequest request) {
+  {
+    const std::lock_guard lock(mutex_);
+    request_ = std::move(request);
+    has_answer_ = false;
+    is_called_ = true;
+  }
+  called_.notify_one();
+}
+
+std::optional<Layouts> PlannerThread::take_answer() {
+  if (!has_answer_) return {};
+  const std::lock_guard lock(mutex_);
+  has_answer_ = false;
+  return std::exchange(answer_, {});
+}
+
+void PlannerThread::work() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    called_.wait(lock, [&] { return is_called_.load(); });
+    const std::optional<PlanRequest> request = std::exchange(request_, {});
+    if (!request) return;
+    is_called_ = false;
+
+    lock.unlock();
+    Layouts layouts = lay_out_jobs(fabric_, request->topology, request->demands,
+                                   [&] { return is_called_.load(); });
+    lock.lock();
+
+    if (is_called_) continue;
+    answer_ = std::move(layouts);
+    has_answer_ = true;
+    ::eventfd_write(bell_.get(), 1);
+  }
+}
+
+}  // namespace weir
