@@ -18,6 +18,11 @@ void Controller::receive(const Control& message, const Route& reply_route, Time 
 
   const Ipv4 sender = reply_route.remote.ip;
   auto seat = seats_.find({sender, message.token});
+  if (seat != seats_.end() && seat->second.job->was_lost_sight_of(seat->second.rank)) {
+    seat->second.job->forget();
+    forget_old_jobs();
+    seat = seats_.end();
+  }
   if (seat != seats_.end() && belongs_elsewhere(seat->second, message)) {
     seats_.erase(std::exchange(seat, seats_.end()));
   }
@@ -37,11 +42,13 @@ void Controller::receive(const Control& message, const Route& reply_route, Time 
   }
 }
 
-// Plans are reviewed when a job comes to need one, or gives its slots back.
+// Plans are reviewed when a job comes to need one, may move again, or gives its slots back.
 void Controller::pass_on(Job& job, const std::function<void()>& event) {
   const std::pair before(job.needs_plan(), job.is_over());
+  const bool was_pinned = job.is_pinned();
   event();
-  needs_review_ |= std::pair(job.needs_plan(), job.is_over()) != before;
+  needs_review_ |=
+      std::pair(job.needs_plan(), job.is_over()) != before || (was_pinned && !job.is_pinned());
 }
 
 // A rank that missed its job's Run joins as a newcomer, until one that did not miss it has come.

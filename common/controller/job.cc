@@ -1,5 +1,7 @@
 #include "common/controller/job.h"
 
+#include "common/route/cut_off.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -167,6 +169,7 @@ void Job::accept(Member& member, const control::Accept& acceptance) {
   if (++accepted_ < ranks_) return;
   plan_.start.chunk -= plan_.start.chunk % plan_.lanes;
   has_started_ = true;
+  heartbeats_without_room_.reset();
   deployment_->start(plan_.start);
   answer_all();
 }
@@ -219,7 +222,8 @@ void Job::answer(const Member& member) {
   if (failure_ && member.has_left) return send(control::Gone{*failure_});
   if (failure_) {
     const bool is_halted =
-        has_started_ && (!is_running() || !deployment_ || fault() != Deployment::Fault::kNone);
+        has_started_ && (!is_running() || !deployment_ || deployment_->silent_switch() ||
+                         fault() != Deployment::Fault::kNone);
     return send(control::End{*failure_, departed_, is_halted});
   }
   if (is_running()) return send(control::Run{plan_.epoch, plan_.start});
@@ -252,6 +256,8 @@ void Job::tick() {
     ++heartbeats_since_end_;
     return;
   }
+  if (heartbeats_benched_ > 0) --heartbeats_benched_;
+  if (heartbeats_without_room_) ++*heartbeats_without_room_;
   check_silence();
   if (deployment_) deployment_->tick();
   check_progress();
@@ -261,10 +267,12 @@ void Job::tick() {
 void Job::check_silence() {
   for (auto& [rank, member] : members_) {
     if (member.has_left || ++member.silent_heartbeats <= kSilentHeartbeats) continue;
-    depart(member, {Cause::kPeerDied, 0,
-                    fmt::format("{} is lost: {} has heard nothing from the agent on {} for {:g} s",
-                                describe({rank}), controller_, member.join.host,
-                                to_seconds(kSilentHeartbeats * kHeartbeatInterval))});
+    depart(member,
+           {Cause::kPeerDied, 0,
+            fmt::format("{} is lost: {} has heard nothing from the agent on {} for {:g} s{}",
+                        describe({rank}), controller_, member.join.host,
+                        to_seconds(kSilentHeartbeats * kHeartbeatInterval),
+                        explain_cut(switches_.topology, switches_.self, member.route.remote.ip))});
   }
 }
 
@@ -277,8 +285,9 @@ void Job::check_progress() {
     return;
   }
   // After a failure, `is_halted` ends what cannot finish.
-  if (failure_ && !is_silent) return;
-  if (place_in_round && needs_plan()) return;
+  const bool awaits_room =
+      heartbeats_without_room_ && *heartbeats_without_room_ <= kLeaseHeartbeats;
+  if (failure_ || awaits_room || (place_in_round && needs_plan())) return;
   if (++heartbeats_stalled_ > kSilentHeartbeats + 1 || (is_silent && is_running())) {
     fail({Cause::kUnreachable, 0, explain_stall()});
   }
@@ -294,6 +303,33 @@ void Job::check_agreement(bool may_wait) {
     if (!may_wait || dispute_has_waited_ || vertex.has_heard_all) fail(*vertex.dispute);
   }
   dispute_has_waited_ = has_waiting;
+}
+
+// Word that a rank has left in good order is kept, since the others may not have had it.
+bool Job::was_lost_sight_of(Rank caller) const {
+  const auto is_silent = [](const Member& member) {
+    return member.silent_heartbeats > kSilentHeartbeats / 2;
+  };
+  if (!is_silent(members_.at(caller)) || (plan_.lanes > 0 && !plan_.may_change) ||
+      (failure_ && !failure_->ends_job()))
+    return false;
+  return std::ranges::all_of(members_, [&](const auto& entry) {
+    return entry.second.has_left || is_silent(entry.second);
+  });
+}
+
+void Job::forget() {
+  withdraw();
+  present_ = 0;
+  heartbeats_since_end_ = kRememberedHeartbeats + 1;
+}
+
+bool Job::wait_for_room() {
+  if (!has_started_ || heartbeats_without_room_ > kLeaseHeartbeats) return false;
+  withdraw();
+  accepted_ = 0;
+  heartbeats_without_room_ = heartbeats_without_room_.value_or(0);
+  return true;
 }
 
 bool Job::can_be_forgotten() const {

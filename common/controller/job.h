@@ -34,8 +34,8 @@ class Job {
     return can_be_planned() && (!deployment_ || fault() != Deployment::Fault::kNone);
   }
   bool is_stranded() const { return has_started_ && needs_plan(); }
-  // Once it has used reproducible mode, only a failure changes its plan.
-  bool is_pinned() const { return has_been_reproducible_; }
+  // Only a failure changes its plan, above all once it has used reproducible mode.
+  bool is_pinned() const { return has_been_reproducible_ || heartbeats_benched_ > 0 || failure_; }
   Deployment::Fault fault() const;
   const std::string& tenant() const { return tenant_; }
   const Plan* plan() const { return deployment_ ? &plan_ : nullptr; }
@@ -58,6 +58,15 @@ class Job {
   void tick();
   bool is_over() const { return present_ == 0; }
   bool can_be_forgotten() const;
+
+  // None of its ranks has been heard for so long that it may have gone on under another controller.
+  bool was_lost_sight_of(Rank caller) const;
+  void forget();
+
+  // After a switch has refused it, it stays where it is until stale leases have run out.
+  void note_refusal() { heartbeats_benched_ = kLeaseHeartbeats + 1; }
+  // Withdraws its plan, to try again at the next tick. False if it has waited for long enough.
+  bool wait_for_room();
 
   JobStatus status() const;
 
@@ -117,6 +126,8 @@ class Job {
   Ranks departed_;
   std::optional<Failure> failure_;
   unsigned heartbeats_since_end_ = 0;
+  unsigned heartbeats_benched_ = 0;
+  std::optional<unsigned> heartbeats_without_room_;
   bool has_been_reproducible_ = false;
 
   // Of the latest plan.

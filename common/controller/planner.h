@@ -12,6 +12,7 @@ namespace weir {
 struct PlanRequest {
   Topology topology;
   std::vector<Demand> demands;
+  NodeId controller{};
 };
 
 // The packet thread makes all calls. The driver calls `transmit` when an answer is ready.
@@ -29,7 +30,7 @@ class InstantPlanner : public Planner {
   explicit InstantPlanner(const Fabric& fabric) : fabric_(fabric) {}
 
   void start(PlanRequest request) override {
-    answer_ = lay_out_jobs(fabric_, request.topology, request.demands);
+    answer_ = lay_out_jobs(fabric_, request.topology, request.demands, request.controller);
   }
   std::optional<Layouts> take_answer() override { return std::exchange(answer_, {}); }
 

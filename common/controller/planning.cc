@@ -43,7 +43,7 @@ void Planning::review(std::list<Job>& jobs) {
     if (!is_planned_together(job.demand())) {
       plan_alone(job);
     } else if (job.fault() == Deployment::Fault::kNoRoom) {
-      plan_in_agents(job, Detour::kPoolFull);
+      step_aside(job);
     }
   }
   if (fabric_.switches.size() <= 1) return;
@@ -66,16 +66,17 @@ void Planning::begin_round(std::list<Job>& jobs, bool is_repeat) {
   Round round{.topology_version = switches_.topology.version(), .is_repeat = is_repeat};
   for (Job& job : jobs) {
     job.place_in_round.reset();
-    if (!job.can_be_planned()) continue;
+    if (!job.can_be_planned() && job.plan() == nullptr) continue;
     Demand demand = job.demand();
-    if (!is_planned_together(demand)) continue;
+    // A job that is ending still has its reserves.
+    if (!is_planned_together(demand) || !(job.can_be_planned() || demand.current)) continue;
     job.place_in_round = round.demands.size();
     round.is_urgent |= demand.is_stranded;
     round.demands.push_back(std::move(demand));
   }
   round_.reset();
   if (round.demands.empty()) return;
-  planner_.start({switches_.topology, round.demands});
+  planner_.start({switches_.topology, round.demands, switches_.self});
   round_ = std::move(round);
 }
 
@@ -107,10 +108,16 @@ void Planning::apply(Job& job, const Demand& demand, std::optional<Layout> layou
     const Detour detour =
         layout->trees.empty() ? why_not_in_switches(demand.aggregators) : Detour::kNone;
     adopt(job, std::move(*layout), detour);
-    if (job.fault() == Deployment::Fault::kNoRoom) plan_in_agents(job, Detour::kPoolFull);
+    if (job.fault() == Deployment::Fault::kNoRoom) step_aside(job);
   } else if (!layout && job.needs_plan() && std::ranges::all_of(demand.hosts, is_reachable)) {
     refuse(job);
   }
+}
+
+// The switch holds reserves that the planner does not know of, such as an earlier controller's.
+void Planning::step_aside(Job& job) {
+  job.note_refusal();
+  plan_in_agents(job, Detour::kPoolFull);
 }
 
 void Planning::plan_alone(Job& job) {
@@ -159,6 +166,7 @@ void Planning::adopt(Job& job, Layout layout, Detour detour) {
 }
 
 void Planning::refuse(Job& job) const {
+  if (job.wait_for_room()) return;
   const Aggregators wanted = job.demand().aggregators;
   if (wanted == Aggregators::kSwitch) {
     return job.fail(

@@ -49,6 +49,7 @@ class Planning {
   void apply(Job& job, const Demand& demand, std::optional<Layout> layout);
 
   void plan_alone(Job& job);
+  void step_aside(Job& job);
   void plan_in_agents(Job& job, Detour detour);
   void adopt(Job& job, Layout layout, Detour detour);
   void refuse(Job& job) const;

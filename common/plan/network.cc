@@ -19,7 +19,7 @@ Wire wire_for(const LinkModel& given, double chunk_bits) {
 
 }  // namespace
 
-Network::Network(const Fabric& fabric, const Topology& topology)
+Network::Network(const Fabric& fabric, const Topology& topology, NodeId controller)
     : fabric_(fabric),
       topology_(topology),
       chunk_bits_(8 * static_cast<double>(payload_bytes_for(fabric.mtu))) {
@@ -32,10 +32,10 @@ Network::Network(const Fabric& fabric, const Topology& topology)
     wires_.insert(wires_.end(), 2, wire_for(link.model, chunk_bits_));
   }
   for (const Switch& node : fabric.switches) {
-    if (fabric.pool_slots(node) >= kSlotsPerReservedChunk) {
-      switches_with_pools_.push_back(static_cast<NodeId>(pools_.size()));
-    }
-    pools_.push_back(pool_limits(fabric, node));
+    const auto id = static_cast<NodeId>(pools_.size());
+    pools_.push_back(topology_.is_reachable(controller, id) ? pool_limits(fabric, node)
+                                                            : PoolLimits{});
+    if (pool_slots(id) >= kSlotsPerReservedChunk) switches_with_pools_.push_back(id);
   }
   for (const Host& node : fabric.hosts) pools_.push_back(pool_limits(fabric, node));
 }

@@ -19,7 +19,8 @@ struct Wire {
 
 class Network {
  public:
-  Network(const Fabric& fabric, const Topology& topology);
+  // A switch that the controller cannot reach counts as having no pool.
+  Network(const Fabric& fabric, const Topology& topology, NodeId controller);
 
   const Fabric& fabric() const { return fabric_; }
   const Topology& topology() const { return topology_; }

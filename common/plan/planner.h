@@ -38,8 +38,11 @@ struct Placement {
 std::vector<Placement> plan_jobs(const Fabric& fabric, const Topology& topology,
                                  std::span<const Demand> demands);
 
-// The same layouts, without the time that it takes to predict their rates.
+// The same layouts, without the time that it takes to predict their rates. Only switches that the
+// controller can reach aggregate. By default that is the first switch that the first host can
+// reach.
 Layouts lay_out_jobs(const Fabric& fabric, const Topology& topology,
-                     std::span<const Demand> demands, const GiveUp& give_up = {});
+                     std::span<const Demand> demands, std::optional<NodeId> controller = {},
+                     const GiveUp& give_up = {});
 
 }  // namespace weir

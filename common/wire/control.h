@@ -17,6 +17,8 @@ namespace weir {
 // does not wake to find all its peers dead.
 inline constexpr Duration kHeartbeatInterval = std::chrono::milliseconds(200);
 inline constexpr unsigned kSilentHeartbeats = 15;
+// A lease outlasts the controller's patience with its holder.
+inline constexpr unsigned kLeaseHeartbeats = kSilentHeartbeats + 5;
 
 // These keep every message within the least MTU.
 inline constexpr size_t kMaxControlTextBytes = 600;

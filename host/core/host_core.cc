@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/turns.h"
+#include "common/route/cut_off.h"
 
 namespace weir {
 namespace {
@@ -32,6 +33,10 @@ HostCore::HostCore(const Fabric& fabric, const Topology& topology, const Host& s
 }
 
 void HostCore::follow_controller() {
+  const Topology& topology = state_.network.links().topology();
+  if (std::exchange(topology_version_, topology.version()) == topology.version()) return;
+  const NodeId self = state_.network.links().self();
+  state_.uplink.cut = explain_cut(topology, self, topology.address_of(self).ip);
   const NodeId controller = state_.network.links().controller();
   if (std::exchange(followed_, controller) == controller) return;
   const Switch& node = fabric_.switches[index_of(controller)];

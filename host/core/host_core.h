@@ -59,6 +59,7 @@ class HostCore final : public Core {
   Endpoint endpoint_;
   std::optional<Controller> controller_;
   NodeId followed_{};  // the controller that the uplink leads to
+  uint64_t topology_version_ = 0;
   Random random_;
   std::vector<std::unique_ptr<Member>> members_;
   std::vector<Member*> by_queue_pairs_;

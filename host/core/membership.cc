@@ -178,10 +178,10 @@ void Membership::send_heartbeat() {
 
 void Membership::give_up() {
   note({Cause::kUnreachable, 0,
-        fmt::format("{} ({}) has not answered host {} for {:g} s; check that it is running, "
+        fmt::format("{} ({}) has not answered host {} for {:g} s{}; check that it is running, "
                     "that the link is up, and that both have the same fabric file and version",
                     uplink_.controller, to_string(uplink_.route.remote.ip), uplink_.host,
-                    to_seconds(kSilenceLimit))});
+                    to_seconds(kSilenceLimit), uplink_.cut)});
   is_over_ = true;
 }
 

@@ -14,6 +14,7 @@ namespace weir {
 struct Uplink {
   std::string host;
   std::string controller;  // "switch s0"
+  std::string cut;         // for an error: what keeps the controller out of reach, if that is known
   Route route;
   uint16_t mtu = 0;
   size_t switches = 0;

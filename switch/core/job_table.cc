@@ -130,12 +130,11 @@ void JobTable::wake(Entry& entry) {
   if (entry.aggregator && !std::exchange(entry.is_ready, true)) ready_.push_back(&entry);
 }
 
-// A lease outlasts the controller's patience with this switch.
 Time JobTable::age_leases(Time now) {
   if (entries_.empty()) return kNever;
   if (now < next_ageing_) return next_ageing_;
   for (auto& [key, entry] : entries_) ++entry.silent_heartbeats;
-  remove_if([](const Entry& entry) { return entry.silent_heartbeats > kSilentHeartbeats + 5; });
+  remove_if([](const Entry& entry) { return entry.silent_heartbeats > kLeaseHeartbeats; });
   return next_ageing_ = now + kHeartbeatInterval;
 }
 

@@ -48,7 +48,7 @@ void PlannerThread::work() {
 
     lock.unlock();
     Layouts layouts = lay_out_jobs(fabric_, request->topology, request->demands,
-                                   [&] { return is_called_.load(); });
+                                   request->controller, [&] { return is_called_.load(); });
     lock.lock();
 
     if (is_called_) continue;

@@ -121,6 +121,76 @@ TEST_CASE("a job that found the only switch full moves there once it has room") 
   CHECK(outcome.jobs[0][0].plan.value().is_in_switch());
 }
 
+// Steps of 100 ms, for that many seconds.
+Scenario two_racks_for(unsigned seconds) {
+  Call call = floats(1000);
+  call.compute_before = 100ms;
+  return two_racks(std::vector<Call>(size_t{10} * seconds, call));
+}
+
+TEST_CASE("a controller that was cut off takes its jobs back, though it had given them up") {
+  Scenario scenario = two_racks_for(8);
+  const Duration stop = GENERATE(3300, 3500, 3700, 3900, 6000) * 1ms;
+  scenario.link_faults = {{0, 300ms, stop, true}, {2, 300ms, stop, true}};
+  simulate_success(scenario);
+}
+
+TEST_CASE("jobs do not chase each other out of a switch that an ending job still holds") {
+  Scenario scenario = two_racks_for(2);
+  scenario.fabric.policy = GENERATE(Policy::kSingle, Policy::kPooled);
+  for (Switch& node : scenario.fabric.switches) node.pool_bytes = 0;
+  scenario.fabric.switches[1].pool_bytes = 2048;
+  for (RankScript& rank : scenario.jobs[0].ranks) rank.start = 500ms;
+  scenario.jobs.push_back(scenario.jobs[0]);
+  scenario.jobs[1].name = "second";
+  scenario.jobs.push_back(job_on(scenario.fabric, "holder", {}));
+  Call message = call_of(CollectiveKind::kMessage, 1);
+  message.to = message.from = 0;
+  message.compute_before = 1500ms;
+  scenario.jobs[2].ranks[0].calls = {message};
+  CHECK(simulate_success(scenario).jobs[0][0].plan.value().epoch.counter < 10);
+}
+
+TEST_CASE("after a takeover, a job that needs the one pool gets it back") {
+  Scenario scenario = two_racks_for(2);
+  for (Switch& node : scenario.fabric.switches) node.pool_bytes = 0;
+  scenario.fabric.switches[1].pool_bytes = 2048;
+  scenario.jobs.push_back(scenario.jobs[0]);
+  scenario.jobs[1].name = "needy";
+  scenario.jobs[1].aggregators = Aggregators::kSwitch;
+  for (RankScript& rank : scenario.jobs[0].ranks) rank.start = 100ms;
+  scenario.outages = {{"spine0", 500ms}};
+  CHECK(simulate_success(scenario).jobs[1][0].plan.value().is_in_switch());
+}
+
+TEST_CASE("messages go on after a rank has left and a switch has died") {
+  Scenario scenario = two_racks({});
+  for (const Rank rank : {Rank{0}, Rank{2}}) {
+    Call message = call_of(CollectiveKind::kMessage, 100);
+    message.to = message.from = static_cast<Rank>(2 - rank);
+    message.compute_before = 1s;
+    scenario.jobs[0].ranks[rank].calls.assign(6, message);
+  }
+  scenario.outages = {{"spine1", 500ms}};
+  simulate_success(scenario);
+}
+
+TEST_CASE("a rail that the controller cannot reach only forwards") {
+  Scenario scenario = star(4, {floats(100'000)});
+  scenario.fabric.add_switch("s1");
+  for (const Host& host : scenario.fabric.hosts)
+    scenario.fabric.links.push_back({{host.name, "s1"}});
+  CHECK(aggregated_at(simulate_success(scenario), "s1") == 0);
+}
+
+TEST_CASE("all ranks learn which leaf has died") {
+  Scenario scenario = two_racks_for(2);
+  scenario.outages = {{"leaf1", 200ms}};
+  const Outcome outcome = simulate(scenario);
+  for (const RankOutcome& rank : outcome.jobs[0])
+    CHECK_THAT(rank.failure.value().text, Catch::Contains("leaf1"));
+}
+
 TEST_CASE("when no path remains, every rank learns what cannot be reached") {
   Scenario scenario = two_racks(std::vector<Call>(6, floats(30'000)));
   scenario.outages = {{"spine0", 10ms}, {"spine1", 10ms}};

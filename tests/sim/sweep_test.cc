@@ -86,13 +86,25 @@ class ScenarioMaker {
     for (size_t spine = 0; spine < kSpines; ++spine) {
       if (spine == spared) continue;
       const Duration start = moment();
-      if (random_.chance(0.7)) {
+      if (random_.chance(0.6)) {
         scenario.outages.push_back({fabric.switches[spine].name, start, end(start)});
+      } else if (random_.chance(0.4)) {
+        cut_off(spine, start, start + up_to(6s));
       } else {
         const size_t leaf = random_.below(fabric.switches.size() - kSpines);
         scenario.link_faults.push_back({leaf * kSpines + spine, start, end(start), true});
       }
     }
+  }
+
+  // The spine lives on, and the first job lasts until it is back.
+  void cut_off(size_t spine, Duration start, Duration stop) {
+    for (size_t link = spine; link < kSpines * (scenario.fabric.switches.size() - kSpines);
+         link += kSpines) {
+      scenario.link_faults.push_back({link, start, stop + 1ms, true});
+    }
+    std::vector<Call>& calls = scenario.jobs[0].ranks[0].calls;
+    if (!calls.empty()) calls.back().compute_before = stop + up_to(300ms);
   }
 
   void make_fabric(uint64_t seed, bool has_spines) {
