@@ -1,7 +1,7 @@
 switch_core = declare_dependency(
   dependencies: protocol,
   link_with: static_library('switch_core',
-    'core/job_table.cc', 'core/switch_core.cc', 'forward/bridge.cc', 'forward/forwarder.cc',
+    'core/switch_core.cc', 'forward/bridge.cc', 'forward/forwarder.cc',
     'queue/egress.cc', 'queue/marking.cc', 'queue/queued_ports.cc', 'queue/shared_buffer.cc',
     dependencies: protocol))
 

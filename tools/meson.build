@@ -2,7 +2,7 @@ sim = declare_dependency(
   dependencies: [host_core, switch_core],
   link_with: static_library('sim',
     'sim/application.cc', 'sim/checkers.cc', 'sim/meddler.cc', 'sim/node.cc', 'sim/oracle.cc',
-    'sim/simulation.cc', 'sim/task.cc',
+    'sim/simulation.cc', 'sim/stream.cc', 'sim/task.cc',
     'sim/background.cc', 'sim/read_fault.cc', 'sim/read_flow.cc', 'sim/read_job.cc',
     'sim/recorder.cc', 'sim/script_scenario.cc', 'sim/sections.cc', 'sim/series.cc',
     'sim/summary.cc',

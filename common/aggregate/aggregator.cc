@@ -36,7 +36,7 @@ void Aggregator::receive(Rank child, Message& message, Time now) {
   // A rank's contribution doubles as an announcement, so a small collective is one packet.
   const bool announces =
       header.kind == Kind::kAnnounce ||
-      (!branch.is_switch && header.kind != Kind::kAck && header.kind != Kind::kMark);
+      (branch.is_rank() && header.kind != Kind::kAck && header.kind != Kind::kMark);
   if (announces && lane == &lanes_.front() && !take_announcement(child, header)) {
     return counters.drop(Drop::kBeyondCredit);
   }
@@ -46,12 +46,18 @@ void Aggregator::receive(Rank child, Message& message, Time now) {
 bool Aggregator::take_announcement(Rank child, const Header& header) {
   const uint32_t skipped = vertex_.first_lane == 0 ? 0 : header.credit;
   if (!agreement_.announce(child, {header.signature, header.collective, skipped})) return false;
-  while (const auto call = agreement_.take_agreed()) {
+  take_agreed();
+  return true;
+}
+
+void Aggregator::take_agreed() {
+  while (lanes_.front().can_announce()) {
+    const auto call = agreement_.take_agreed();
+    if (!call) return;
     has_been_reproducible_ |= call->signature.reproducible;
     lanes_.front().announce(*call);
     for (Lane& lane : lanes_) lane.add_demand(*call);
   }
-  return true;
 }
 
 void Aggregator::receive_from_parent(Message& message, Time now) {
@@ -62,6 +68,7 @@ void Aggregator::receive_from_parent(Message& message, Time now) {
   Lane* const lane = lane_of(header);
   if (lane == nullptr || !goes_down(header.kind)) return ports_.counters().drop(Drop::kMalformed);
   lane->receive_from_parent(message, now);
+  if (agreement_.is_pending()) take_agreed();
 }
 
 bool Aggregator::is_well_formed(const Branch& child, const Message& message) const {
@@ -69,7 +76,8 @@ bool Aggregator::is_well_formed(const Branch& child, const Message& message) con
   if (header.kind == Kind::kAck || header.kind == Kind::kMark) return true;
   if (header.kind == Kind::kAnnounce) return header.lane == vertex_.first_lane;
   // Later hops are reliable.
-  if (child.is_switch && (header.kind == Kind::kLost || header.is_forgivable)) return false;
+  if (child.kind == Branch::kAggregator && (header.kind == Kind::kLost || header.is_forgivable))
+    return false;
   if (header.kind == Kind::kLost) return header.signature.tolerance > 0;
   return header.kind == Kind::kContribution && has_right_payload(child, message);
 }
@@ -79,10 +87,10 @@ bool Aggregator::has_right_payload(const Branch& child, const Message& message) 
   const Signature& signature = header.signature;
   const size_t size = message.payload.size();
   const bool is_sum = header.basis == Basis::kFresh && signature.reduces();
-  const bool is_wide = is_sum && child.is_switch && signature.widens();
+  const bool is_wide = is_sum && !child.is_rank() && signature.widens();
   if (is_wide != (header.portion != Portion::kWhole)) return false;
   if (header.contributors == 0) return size == 0 && !is_sum && header.basis != Basis::kReplay;
-  const bool is_of_one = header.basis == Basis::kFresh && !child.is_switch;
+  const bool is_of_one = header.basis == Basis::kFresh && child.is_rank();
   if (header.contributors > (is_of_one ? 1 : plan_.ranks)) return false;
   if (is_wide) return size <= plan_.payload_bytes && size % sizeof(float) == 0;
   return plan_.cut(signature).has_chunk_of(size);
@@ -99,16 +107,24 @@ bool Aggregator::is_blocked() const { return std::ranges::any_of(lanes_, &Lane::
 void Aggregator::retire(const Ranks& departed) {
   for (size_t child = 0; child < vertex_.children.size() && !departed.empty(); ++child) {
     const Branch& branch = vertex_.children[child];
-    if (branch.is_switch || !std::ranges::binary_search(departed, branch.rank)) continue;
+    if (!branch.is_rank() || !std::ranges::binary_search(departed, branch.rank)) continue;
     for (Lane& lane : lanes_) lane.retire(static_cast<Rank>(child));
   }
 }
 
-// A switch among the children reports on its own.
+const Route* Aggregator::route_cut_off() const {
+  for (const Lane& lane : lanes_) {
+    if (const auto child = lane.child_cut_off()) return &vertex_.children[*child].route;
+    if (vertex_.parent && lane.is_parent_cut_off()) return &*vertex_.parent;
+  }
+  return nullptr;
+}
+
+// An aggregator among the children reports on its own.
 Ranks Aggregator::ranks_among(const std::vector<Rank>& children) const {
   Ranks ranks;
   for (const Rank child : children) {
-    if (!vertex_.children[child].is_switch) ranks.push_back(vertex_.children[child].rank);
+    if (vertex_.children[child].is_rank()) ranks.push_back(vertex_.children[child].rank);
   }
   std::ranges::sort(ranks);
   return ranks;

@@ -32,11 +32,15 @@ class Aggregator {
   const std::optional<Dispute>& dispute() const { return agreement_.dispute(); }
   std::optional<Failure> describe_dispute() const;
 
+  // To a child or the parent that does not answer, or null.
+  const Route* route_cut_off() const;
+
  private:
   Lane* lane_of(const Header& header);
   bool is_well_formed(const Branch& child, const Message& message) const;
   bool has_right_payload(const Branch& child, const Message& message) const;
   bool take_announcement(Rank child, const Header& header);
+  void take_agreed();
   Ranks ranks_among(const std::vector<Rank>& children) const;
 
   Plan plan_;

@@ -19,7 +19,8 @@ Lane::Lane(const Plan& plan, uint16_t lane, const Vertex& vertex,
       window_(plan, vertex, std::move(account), ports),
       live_children_(vertex.children.size()),
       finished_(std::bit_ceil(size_t{plan.window_chunks})) {
-  if (vertex.parent) parent_.emplace(plan, lane, *vertex.parent, window_, ports);
+  if (vertex.parent)
+    parent_.emplace(plan, lane, *vertex.parent, vertex.is_host_stage(), window_, ports);
   children_.reserve(live_children_);
   ready_.reserve(live_children_);
   for (const Branch& child : vertex.children) {
@@ -141,11 +142,13 @@ void Lane::forgive_gaps(Rank child, ChunkNumber latest, uint32_t collective) {
   }
 }
 
+// A host leaves that to its parent, so that no rank is charged twice.
 bool Lane::forgive(Rank child, ChunkNumber chunk, bool declines_result) {
+  if (parent_ && parent_->may_be_forgiven()) return false;
   Slot& slot = window_.slot(chunk);
   LossAccount& losses = children_[child].losses;
   if (losses.spent_in(slot.collective()) >= plan_.budget_on_lane(slot.signature(), lane_) ||
-      !slot.forgive(child, declines_result, ports_.buffers())) {
+      !slot.forgive(child, declines_result, ports_.buffers(), window_.account())) {
     return false;
   }
   losses.spend(slot.collective());
@@ -174,11 +177,13 @@ void Lane::ask(Rank child) {
 }
 
 void Lane::add_demand(const Agreed& call) {
-  const uint64_t chunks = plan_.cut(call.signature).chunks();
+  const Cut cut = plan_.cut(call.signature);
+  const uint64_t chunks = cut.chunks();
   // The number comes round again, but only the first collective starts in its middle.
   const uint64_t before =
       window_.demand() == ChunkNumber() ? plan_.first_chunk_of(call.collective) : 0;
-  const uint64_t on_lane = plan_.share_of(chunks - std::min(chunks, before), lane_);
+  const uint64_t on_lane = plan_.stripe_of(cut).share_of(chunks - std::min(chunks, before), lane_);
+  if (on_lane == 0) return;
   window_.add_demand(call.signature, static_cast<int64_t>(on_lane));
   // Credit that was not worth a packet of its own may be now.
   wake_all();
@@ -285,7 +290,7 @@ bool Lane::send_result(Rank rank, ChunkNumber chunk, Time now) {
   header.collective = slot.collective();
   header.signature = slot.signature();
   header.contributors = slot.contributors();
-  header.is_left_out = slot.has_forgiven(rank);
+  header.is_left_out = slot.has_forgiven(rank) || slot.is_left_out();
   header.basis = slot.basis();
   if (slot.is_declined_by(rank) || slot.payload() == nullptr) {
     child.connection.send(header, chunk.index(), now);

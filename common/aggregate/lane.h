@@ -20,6 +20,7 @@ class Lane {
   void receive(Rank child, Message& message, Time now);
   void receive_from_parent(Message& message, Time now);
   void add_demand(const Agreed& call);
+  bool can_announce() const { return !parent_ || parent_->can_announce(); }
   void announce(const Agreed& call);
 
   // Stops waiting for a child to confirm results.
@@ -36,6 +37,7 @@ class Lane {
   // Whether a child still lacks a result of an earlier collective, given that all those exist.
   bool owes_results_before(CollectiveNumber collective) const;
   std::optional<Rank> child_cut_off() const;
+  bool is_parent_cut_off() const { return parent_ && parent_->is_cut_off(); }
 
   // The children that hold up the oldest chunk.
   std::vector<Rank> laggards() const;

@@ -2,12 +2,29 @@
 
 namespace weir {
 
-ParentEdge::ParentEdge(const Plan& plan, uint16_t lane, const Route& parent, Window& window,
-                       Ports& ports)
+ParentEdge::ParentEdge(const Plan& plan, uint16_t lane, const Route& parent, bool may_be_forgiven,
+                       Window& window, Ports& ports)
     : window_chunks_(plan.window_chunks),
       window_(window),
       counters_(ports.counters()),
-      connection_(ports, parent, plan, lane) {}
+      connection_(ports, parent, plan, lane),
+      fates_(may_be_forgiven ? plan.window_chunks : 0) {}
+
+bool ParentEdge::can_announce() const {
+  const int64_t oldest = calls_made_ - kMaxOpenCollectives;
+  return oldest < 0 || (oldest < calls_told_ &&
+                        !connection_.is_announcing(
+                            calls_[static_cast<size_t>(oldest % kMaxOpenCollectives)].collective));
+}
+
+void ParentEdge::note_filled(ChunkNumber chunk) {
+  queue(chunk, window_.slot(chunk).is_forgivable() ? Fate::kForgivable : Fate::kResent);
+}
+
+void ParentEdge::queue(ChunkNumber chunk, Fate fate) {
+  if (may_be_forgiven()) fates_[place_of(chunk)] = fate;
+  unsent_.push_growing(chunk);
+}
 
 void ParentEdge::announce(const Agreed& call) {
   calls_.resize(kMaxOpenCollectives);
@@ -26,7 +43,7 @@ std::optional<ChunkNumber> ParentEdge::receive(Message& message, Time now) {
   take_credit(header);
 
   const ChunkNumber chunk = own_mark.nearest(header.chunk);
-  if (header.kind == Kind::kRequest && is_waiting(chunk)) note_filled(chunk);
+  if (header.kind == Kind::kRequest && is_waiting(chunk)) queue(chunk, Fate::kResent);
   std::optional<Drop> refusal;
   if (header.kind == Kind::kResult && window_.contains(chunk)) {
     refusal = window_.slot(chunk).take_result(header, std::move(message.payload));
@@ -44,7 +61,7 @@ void ParentEdge::take_credit(const Header& header) {
     generation_ = header.generation;
     credit_ = window_.stable_mark();
     for (ChunkNumber chunk = credit_; chunk < window_.credit(); ++chunk) {
-      if (is_waiting(chunk)) note_filled(chunk);
+      if (is_waiting(chunk)) queue(chunk, Fate::kResent);
     }
   }
   if (header.generation != generation_) return;
@@ -57,7 +74,8 @@ Time ParentEdge::transmit(Time now) {
   while (calls_told_ < calls_made_ && connection_.can_send_header()) {
     send_announcement(calls_told_++, now);
   }
-  while (!unsent_.empty() && connection_.can_send_chunk(now)) {
+  while (!unsent_.empty() &&
+         connection_.can_send_chunk(now, fate_of(unsent_.front()) == Fate::kForgivable)) {
     const ChunkNumber chunk = unsent_.pop();
     if (!is_waiting(chunk)) continue;
     send_partial(chunk, 0, now);
@@ -81,22 +99,37 @@ Time ParentEdge::transmit(Time now) {
 void ParentEdge::resend(Item item, Time now) {
   if (item.kind == Kind::kAnnounce) return send_announcement(item.number, now);
   const ChunkNumber chunk(item.number / 2);
-  if (item.kind == Kind::kContribution && is_waiting(chunk)) {
-    return counters_.resend(send_partial(chunk, static_cast<size_t>(item.number % 2), now));
+  if (item.kind != Kind::kMark && is_waiting(chunk)) {
+    const Fate fate = fate_of(chunk);
+    if (fate == Fate::kForgivable || item.kind == Kind::kLost) return report_loss(chunk, now);
+    if (fate == Fate::kResent)
+      return counters_.resend(send_partial(chunk, static_cast<size_t>(item.number % 2), now));
   }
   mark_told_ = stable_mark_;
   awaited_told_ = stable_mark_;
 }
 
-// Returns the payload's size.
-size_t ParentEdge::send_partial(ChunkNumber chunk, size_t half, Time now) {
+void ParentEdge::report_loss(ChunkNumber chunk, Time now) {
+  if (fate_of(chunk) == Fate::kForgivable) fates_[place_of(chunk)] = Fate::kReported;
+  connection_.send(header_for(Kind::kLost, chunk), 2 * chunk.index(), now);
+}
+
+Header ParentEdge::header_for(Kind kind, ChunkNumber chunk) const {
   const Slot& slot = window_.slot(chunk);
-  Header header = header_for(Kind::kContribution);
+  Header header = header_for(kind);
   header.chunk = chunk.wire();
   header.collective = slot.collective();
   header.signature = slot.signature();
-  header.contributors = slot.contributors();
   header.declines_result = slot.is_declined_by_all();
+  return header;
+}
+
+// Returns the payload's size.
+size_t ParentEdge::send_partial(ChunkNumber chunk, size_t half, Time now) {
+  const Slot& slot = window_.slot(chunk);
+  Header header = header_for(Kind::kContribution, chunk);
+  header.contributors = slot.contributors();
+  header.is_forgivable = fate_of(chunk) == Fate::kForgivable;
   header.basis = slot.basis();
   if (slot.payload(1) != nullptr) {
     header.portion = half == 0 ? Portion::kFirstHalf : Portion::kSecondHalf;
@@ -109,9 +142,7 @@ size_t ParentEdge::send_partial(ChunkNumber chunk, size_t half, Time now) {
   return payload != nullptr ? payload->size() : 0;
 }
 
-// No rank calls a collective while one so far back is open, so the parent has heard of that one.
 void ParentEdge::send_announcement(int64_t visit, Time now) {
-  if (calls_made_ - visit > kMaxOpenCollectives) return;
   const Agreed& call = calls_[static_cast<size_t>(visit % kMaxOpenCollectives)];
   Header header = header_for(Kind::kAnnounce);
   header.collective = call.collective;

@@ -11,10 +11,17 @@ namespace weir {
 
 class ParentEdge {
  public:
-  ParentEdge(const Plan& plan, uint16_t lane, const Route& parent, Window& window, Ports& ports);
+  ParentEdge(const Plan& plan, uint16_t lane, const Route& parent, bool may_be_forgiven,
+             Window& window, Ports& ports);
+
+  // Only a host's sum may. Its ranks keep count of the budget, and flag their contributions.
+  bool may_be_forgiven() const { return !fates_.empty(); }
+
+  // False while the parent may lack the oldest announcement that is remembered.
+  bool can_announce() const;
 
   void announce(const Agreed& call);
-  void note_filled(ChunkNumber chunk) { unsent_.push_growing(chunk); }
+  void note_filled(ChunkNumber chunk);
   // A child waits to hear that the stable mark has come this far.
   void await(ChunkNumber mark) { awaited_ = std::max(awaited_, mark); }
 
@@ -25,9 +32,22 @@ class ParentEdge {
   ChunkNumber credit() const { return credit_; }
   ChunkNumber stable_mark() const { return stable_mark_; }
   bool is_blocked() const { return !unsent_.empty() || connection_.has_lost(); }
-  const Route& route() const { return connection_.route(); }
+  bool is_cut_off() const { return connection_.is_cut_off(); }
 
  private:
+  // What a loss of the chunk leads to.
+  enum class Fate : uint8_t { kResent, kForgivable, kReported };
+
+  Fate fate_of(ChunkNumber chunk) const {
+    return fates_.empty() ? Fate::kResent : fates_[place_of(chunk)];
+  }
+  size_t place_of(ChunkNumber chunk) const {
+    return static_cast<size_t>(chunk.index()) % fates_.size();
+  }
+  void queue(ChunkNumber chunk, Fate fate);
+  void report_loss(ChunkNumber chunk, Time now);
+  Header header_for(Kind kind, ChunkNumber chunk) const;
+
   bool is_waiting(ChunkNumber chunk) const;
   void take_credit(const Header& header);
   void resend(Item item, Time now);
@@ -40,6 +60,7 @@ class ParentEdge {
   Counters& counters_;
   Connection connection_;
   FixedQueue<ChunkNumber> unsent_{1};
+  std::vector<Fate> fates_;
   std::vector<Agreed> calls_;  // the latest; empty but on a tree's first lane
   int64_t calls_made_ = 0;
   int64_t calls_told_ = 0;

@@ -22,6 +22,8 @@ std::optional<Drop> Slot::claim(const Header& header, Buffers& buffers) {
   phase_ = Phase::kFilling;
   basis_ = Basis::kFresh;
   counted_ = contributors_ = forgiven_ = 0;
+  is_forgivable_ = true;
+  is_left_out_ = false;
   collective_ = header.collective;
   signature_ = header.signature;
   return {};
@@ -34,6 +36,9 @@ std::optional<Drop> Slot::contribute(Rank child, const Header& header, Packet pa
       (seat.portions & bits_of(header.portion)) != 0) {
     return Drop::kDuplicate;
   }
+  // The other half may never come.
+  if (seat.state == Seat::kForgiven && header.portion != Portion::kWhole) return Drop::kDuplicate;
+  is_forgivable_ &= header.is_forgivable;
   seat.declines_result = header.declines_result;
   if (std::max(header.basis, basis_) != Basis::kFresh) {
     replace_sum(child, header, std::move(payload), account);
@@ -55,7 +60,10 @@ std::optional<Drop> Slot::add(Rank child, const Header& header, Packet payload,
   if (has_forgiven(child)) --forgiven_;
   seat.contributors = header.contributors;
   seat.portions |= bits_of(header.portion);
-  if (!is_early) {
+  // A half that was added could not be taken out again if the other were lost.
+  const bool awaits_other_half =
+      header.is_forgivable && seat.portions != kBothHalves && !is_early && account.borrow(1);
+  if (!is_early && !awaits_other_half) {
     add_in_turn(child, header.portion, std::move(payload), account);
     return {};
   }
@@ -71,6 +79,7 @@ void Slot::add_in_turn(Rank child, Portion portion, Packet payload, SlotAccount&
     auto next = std::ranges::find(parked_, child, &Parked::child);
     if (next == parked_.end() && seats_[child].portions == kBothHalves) {
       count(child, std::move(spare));
+      if (!signature_.reproducible) return;
       child = turn();
       next = std::ranges::find(parked_, child, &Parked::child);
     }
@@ -109,13 +118,20 @@ void Slot::replace_sum(Rank child, const Header& header, Packet payload, SlotAcc
   if (counted_ == seats_.size()) finish({});
 }
 
-bool Slot::forgive(Rank child, bool declines_result, Buffers& buffers) {
-  if (forgiven_ + 1U == seats_.size() || basis_ != Basis::kFresh) return false;
+bool Slot::forgive(Rank child, bool declines_result, Buffers& buffers, SlotAccount& account) {
+  const auto half = std::ranges::find(parked_, child, &Parked::child);
+  if (forgiven_ + 1U == seats_.size() || basis_ != Basis::kFresh ||
+      (seats_[child].portions != 0 && half == parked_.end()))
+    return false;
   const bool is_last = counted_ + forgiven_ + 1U == seats_.size();
   Packet spare;
   if (is_last && is_root_ && signature_.widens()) {
     spare = buffers.allocate();
     if (!spare) return false;
+  }
+  if (half != parked_.end()) {
+    parked_.erase(half);
+    account.give_back(1);
   }
   seats_[child] = {Seat::kForgiven, declines_result};
   ++forgiven_;
@@ -149,6 +165,7 @@ std::optional<Drop> Slot::take_result(const Header& header, Packet payload) {
   payloads_ = {payload.size() > 0 ? SharedPayload(std::move(payload)) : SharedPayload()};
   basis_ = header.basis;
   contributors_ = header.contributors;
+  is_left_out_ = header.is_left_out;
   phase_ = Phase::kHolding;
   return {};
 }

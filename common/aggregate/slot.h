@@ -29,8 +29,9 @@ class Slot {
   std::optional<Drop> contribute(Rank child, const Header& header, Packet payload,
                                  SlotAccount& account);
 
-  // For a child that the slot `has_no_word_from`. False if nobody else is left to contribute.
-  bool forgive(Rank child, bool declines_result, Buffers& buffers);
+  // For a child that the slot `has_no_word_from`. False if nobody else is left to contribute, or if
+  // half of the child's sum has been added.
+  bool forgive(Rank child, bool declines_result, Buffers& buffers, SlotAccount& account);
   void refuse(Rank child) { seats_[child].state = Seat::kRefused; }
 
   // Takes the parent's answer, or says why not.
@@ -45,6 +46,11 @@ class Slot {
   bool has_forgiven(Rank child) const { return seats_[child].state == Seat::kForgiven; }
   bool is_declined_by(Rank child) const { return seats_[child].declines_result; }
   bool is_declined_by_all() const;
+
+  // Whether every child would rather lose its contribution than resend it, and whether the parent
+  // has in fact done without them.
+  bool is_forgivable() const { return is_forgivable_; }
+  bool is_left_out() const { return is_left_out_; }
 
   // The child that reproducible mode adds next.
   Rank turn() const { return counted_; }
@@ -93,6 +99,8 @@ class Slot {
   Basis basis_ = Basis::kFresh;
   uint16_t ranks_;
   bool is_root_;
+  bool is_forgivable_ = false;
+  bool is_left_out_ = false;
   uint16_t counted_ = 0;
   uint16_t contributors_ = 0;
   uint16_t forgiven_ = 0;

@@ -18,7 +18,7 @@ void Controller::receive(const Control& message, const Route& reply_route, Time 
 
   const Ipv4 sender = reply_route.remote.ip;
   auto seat = seats_.find({sender, message.token});
-  if (seat != seats_.end() && seat->second.job->was_lost_sight_of(seat->second.rank)) {
+  if (seat != seats_.end() && seat->second.job->was_lost_sight_of(seat->second.rank, message)) {
     seat->second.job->forget();
     forget_old_jobs();
     seat = seats_.end();
@@ -38,7 +38,7 @@ void Controller::receive(const Control& message, const Route& reply_route, Time 
     const Failure forgotten{
         Cause::kUnreachable, 0,
         fmt::format("{} does not know this job: it was restarted, or gave this host up", title_)};
-    send_control(switches_.ports, reply_route, {message.token, control::Gone{forgotten, true}});
+    send_control(nodes_.ports, reply_route, {message.token, control::Gone{forgotten, true}});
   }
 }
 
@@ -64,7 +64,7 @@ void Controller::welcome(const Control& message, const Route& route) {
     const Failure full{
         Cause::kRefused, 0,
         fmt::format("{} has its limit of {} ranks; try again later", title_, kMaxSeats)};
-    return send_control(switches_.ports, route, {message.token, control::Gone{full}});
+    return send_control(nodes_.ports, route, {message.token, control::Gone{full}});
   }
   Job& job = *job_for(join);
   if (job.holder_of(join.rank) != nullptr) return contest(job, message, route);
@@ -87,7 +87,7 @@ Job* Controller::job_for(const control::Join& join) {
       (join.has_started || latest_.contains({join.tenant, join.job, join.origin}));
   Job*& latest = latest_[{join.tenant, join.job, is_taken_over ? join.origin : Epoch{}}];
   if (latest == nullptr || (!is_taken_over && !latest->is_open_to(join))) {
-    latest = &jobs_.emplace_back(join, title_, switches_);
+    latest = &jobs_.emplace_back(join, title_, nodes_);
   }
   return latest;
 }
@@ -97,17 +97,17 @@ void Controller::contest(const Job& job, const Control& message, const Route& ro
   const auto& join = std::get<control::Join>(message.body);
   const unsigned waited = contenders_[{route.remote.ip, message.token}];
   if (waited < kContestHeartbeats || job.silence_of(join.rank) + 1 >= kContestHeartbeats) {
-    return send_control(switches_.ports, route, {message.token, control::Wait{}});
+    return send_control(nodes_.ports, route, {message.token, control::Wait{}});
   }
   const Failure taken{Cause::kRefused, 0,
                       fmt::format("job '{}' already has a rank {}, on {}; give each rank its own "
                                   "RANK, and each job its own WEIR_JOB",
                                   join.job, join.rank, job.holder_of(join.rank)->host)};
-  send_control(switches_.ports, route, {message.token, control::Gone{taken}});
+  send_control(nodes_.ports, route, {message.token, control::Gone{taken}});
 }
 
 Time Controller::tick(Time now) {
-  const uint64_t version = switches_.topology.version();
+  const uint64_t version = nodes_.topology.version();
   needs_review_ |= std::exchange(topology_version_, version) != version;
   if (std::exchange(needs_review_, false)) planning_.review(jobs_);
   planning_.collect(jobs_);

@@ -16,12 +16,11 @@ namespace weir {
 class Controller {
  public:
   // The fabric must outlive it.
-  Controller(const Fabric& fabric, const Node& self, const Switches& switches,
-             Planner* planner = nullptr)
+  Controller(const Fabric& fabric, const Node& self, const Nodes& nodes, Planner* planner = nullptr)
       : title_(fabric.title_of(self)),
         mtu_(fabric.mtu),
-        switches_(switches),
-        planning_(fabric, switches_, planner) {}
+        nodes_(nodes),
+        planning_(fabric, nodes_, planner) {}
   Controller(const Controller&) = delete;
   Controller& operator=(const Controller&) = delete;
 
@@ -52,7 +51,7 @@ class Controller {
 
   std::string title_;
   uint16_t mtu_;
-  Switches switches_;
+  Nodes nodes_;
   Planning planning_;
   std::list<Job> jobs_;
   std::map<JobKey, Job*> latest_;

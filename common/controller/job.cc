@@ -14,12 +14,12 @@ constexpr unsigned kRememberedHeartbeats = 50;
 
 }  // namespace
 
-Job::Job(const control::Join& first, std::string controller, const Switches& switches)
+Job::Job(const control::Join& first, std::string controller, const Nodes& nodes)
     : name_(first.job),
       tenant_(first.tenant),
       ranks_(first.ranks),
       controller_(std::move(controller)),
-      switches_(switches),
+      nodes_(nodes),
       has_started_(first.has_started),
       origin_(first.origin) {}
 
@@ -35,21 +35,23 @@ const control::Join* Job::holder_of(Rank rank) const {
   return member == members_.end() ? nullptr : &member->second.join;
 }
 
+void Job::compare_settings(const control::Join& join, const control::Join& other) {
+  const auto compare = [&](std::string_view setting, std::string_view variable, auto own,
+                           auto others) {
+    if (own == others) return;
+    fail({Cause::kMismatch, 0,
+          fmt::format("ranks disagree on the {} of job '{}': {} says {}, but rank {} (on {}) says "
+                      "{}; check {}",
+                      setting, name_, describe({other.rank}), others, join.rank, join.host, own,
+                      variable)});
+  };
+  compare("aggregators", "WEIR_AGGREGATORS", name_of(join.aggregators), name_of(other.aggregators));
+  compare("stages", "WEIR_STAGES", name_of(join.stages), name_of(other.stages));
+  compare("size", "WORLD_SIZE", join.ranks, ranks_);
+}
+
 void Job::add(const control::Join& join, Token token, const Route& route) {
-  const control::Join& other = members_.empty() ? join : members_.begin()->second.join;
-  if (join.aggregators != other.aggregators) {
-    fail({Cause::kMismatch, 0,
-          fmt::format("ranks disagree on the aggregators of job '{}': {} says {}, but rank {} (on "
-                      "{}) says {}; check WEIR_AGGREGATORS",
-                      name_, describe({other.rank}), name_of(other.aggregators), join.rank,
-                      join.host, name_of(join.aggregators))});
-  }
-  if (join.ranks != ranks_) {
-    fail({Cause::kMismatch, 0,
-          fmt::format("ranks disagree on the size of job '{}': {} says {}, but rank {} (on {}) "
-                      "says {}; check WORLD_SIZE",
-                      name_, describe({other.rank}), ranks_, join.rank, join.host, join.ranks)});
-  }
+  compare_settings(join, members_.empty() ? join : members_.begin()->second.join);
   members_.emplace(join.rank, Member{.join = join, .token = token, .route = route});
   ++present_;
 }
@@ -58,6 +60,12 @@ bool Job::remove(Rank rank) {
   if (has_started_ || plan_.lanes > 0 || failure_) return false;
   present_ -= members_.erase(rank);
   return true;
+}
+
+bool Job::needs_plan() const {
+  if (!can_be_planned()) return false;
+  return !deployment_ ||
+         (fault() != Deployment::Fault::kNone && (plan_.may_change || !has_started_));
 }
 
 Deployment::Fault Job::fault() const {
@@ -74,15 +82,20 @@ uint32_t Job::highest_epoch_seen() const {
 }
 
 Demand Job::demand() const {
-  Demand demand{
-      .tenant = tenant_, .aggregators = members_.begin()->second.join.aggregators, .name = name_};
+  const control::Join& first = members_.begin()->second.join;
+  const bool has_no_room = fault() == Deployment::Fault::kNoRoomInAgent;
+  Demand demand{.tenant = tenant_,
+                .aggregators = first.aggregators,
+                .stages = is_cramped_ || has_no_room ? Stages::kFlat : first.stages,
+                .name = name_};
   for (const auto& [rank, member] : members_) {
-    const auto host = switches_.topology.node_of(member.route.remote.ip);
+    const auto host = nodes_.topology.node_of(member.route.remote.ip);
     if (!host) return {.tenant = tenant_, .aggregators = demand.aggregators};
     demand.hosts.push_back(*host);
     demand.can_be_root.push_back(member.join.has_slots);
   }
-  if (deployment_ && !deployment_->unreachable_switch()) demand.current = deployment_->layout();
+  if (deployment_ && !deployment_->unreachable_switch() && !has_no_room)
+    demand.current = deployment_->layout();
   demand.is_pinned = is_pinned();
   demand.is_stranded = is_stranded();
   return demand;
@@ -115,12 +128,13 @@ void Job::adopt(const Plan& plan, Layout layout) {
   plan_hash_ = hash_of(plan, roster_);
   accepted_ = 0;
   is_overtaken_ = dispute_has_waited_ = false;
-  deployment_.emplace(plan, std::move(layout), members_.at(0).token, tenant_, leaves, switches_);
+  deployment_.emplace(plan, std::move(layout), members_.at(0).token, tenant_, leaves, nodes_);
   deployment_->renew();
   if (deployment_->is_installed()) answer_all();
 }
 
 void Job::withdraw() {
+  is_cramped_ |= fault() == Deployment::Fault::kNoRoomInAgent;
   if (deployment_) deployment_->withdraw();
   deployment_.reset();
 }
@@ -167,7 +181,7 @@ void Job::accept(Member& member, const control::Accept& acceptance) {
   plan_.start =
       accepted_ == 0 ? acceptance.first_lacking : std::min(plan_.start, acceptance.first_lacking);
   if (++accepted_ < ranks_) return;
-  plan_.start.chunk -= plan_.start.chunk % plan_.lanes;
+  plan_.start.chunk -= plan_.start.chunk % plan_.round_of_chunks();
   has_started_ = true;
   heartbeats_without_room_.reset();
   deployment_->start(plan_.start);
@@ -217,12 +231,12 @@ void Job::fail(Failure failure) {
 
 void Job::answer(const Member& member) {
   const auto send = [&](auto body) {
-    send_control(switches_.ports, member.route, {member.token, std::move(body)});
+    send_control(nodes_.ports, member.route, {member.token, std::move(body)});
   };
   if (failure_ && member.has_left) return send(control::Gone{*failure_});
   if (failure_) {
     const bool is_halted =
-        has_started_ && (!is_running() || !deployment_ || deployment_->silent_switch() ||
+        has_started_ && (!is_running() || !deployment_ || deployment_->silent_node() ||
                          fault() != Deployment::Fault::kNone);
     return send(control::End{*failure_, departed_, is_halted});
   }
@@ -235,10 +249,10 @@ void Job::offer(const Member& member) {
   const uint16_t first = member.join.seats_known;
   std::vector<control::Entry> entries = deployment_->entries_of(member.join.rank);
   const auto page = std::span(roster_).subspan(
-      first, std::min<size_t>(kSeatsPerOffer - entries.size(), ranks_ - first));
+      first, std::min<size_t>(seats_per_offer(entries.size()), ranks_ - first));
   const QueuePair queue_pair = entries.empty() ? QueuePair{} : entries.front().queue_pair;
   send_control(
-      switches_.ports, member.route,
+      nodes_.ports, member.route,
       {member.token,
        control::Offer{
            plan_, queue_pair, first, {page.begin(), page.end()}, origin_, std::move(entries)}},
@@ -272,14 +286,14 @@ void Job::check_silence() {
             fmt::format("{} is lost: {} has heard nothing from the agent on {} for {:g} s{}",
                         describe({rank}), controller_, member.join.host,
                         to_seconds(kSilentHeartbeats * kHeartbeatInterval),
-                        explain_cut(switches_.topology, switches_.self, member.route.remote.ip))});
+                        explain_cut(nodes_.topology, nodes_.self, member.route.remote.ip))});
   }
 }
 
 // Only ranks that have yet to start may take their time.
 void Job::check_progress() {
   const bool is_gathering = !has_started_ && members_.size() < ranks_;
-  const bool is_silent = deployment_ && deployment_->silent_switch();
+  const bool is_silent = deployment_ && deployment_->silent_node();
   if (!is_silent && (is_gathering || (is_running() && fault() == Deployment::Fault::kNone))) {
     heartbeats_stalled_ = 0;
     return;
@@ -298,7 +312,8 @@ void Job::check_agreement(bool may_wait) {
   bool has_waiting = false;
   for (const control::Installed& vertex : reports()) {
     has_been_reproducible_ |= vertex.report.has_been_reproducible;
-    if (!vertex.dispute) continue;
+    // Once the job is ending, a node may well fall silent.
+    if (!vertex.dispute || (failure_ && vertex.dispute->cause == Cause::kUnreachable)) continue;
     has_waiting = true;
     if (!may_wait || dispute_has_waited_ || vertex.has_heard_all) fail(*vertex.dispute);
   }
@@ -306,7 +321,10 @@ void Job::check_agreement(bool may_wait) {
 }
 
 // Word that a rank has left in good order is kept, since the others may not have had it.
-bool Job::was_lost_sight_of(Rank caller) const {
+bool Job::was_lost_sight_of(Rank caller, const Control& message) const {
+  const auto* const join = std::get_if<control::Join>(&message.body);
+  if (join != nullptr && join->has_started && (!has_started_ || join->origin != origin_))
+    return true;
   const auto is_silent = [](const Member& member) {
     return member.silent_heartbeats > kSilentHeartbeats / 2;
   };

@@ -14,7 +14,7 @@ namespace weir {
 class Job {
  public:
   // If `first` has started, the job is taken over from another controller.
-  Job(const control::Join& first, std::string controller, const Switches& switches);
+  Job(const control::Join& first, std::string controller, const Nodes& nodes);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
@@ -30,9 +30,7 @@ class Job {
   bool has_started() const { return has_started_; }
   // It has all its ranks, and has not failed.
   bool can_be_planned() const { return !failure_ && members_.size() == ranks_; }
-  bool needs_plan() const {
-    return can_be_planned() && (!deployment_ || fault() != Deployment::Fault::kNone);
-  }
+  bool needs_plan() const;
   bool is_stranded() const { return has_started_ && needs_plan(); }
   // Only a failure changes its plan, above all once it has used reproducible mode.
   bool is_pinned() const { return has_been_reproducible_ || heartbeats_benched_ > 0 || failure_; }
@@ -59,8 +57,9 @@ class Job {
   bool is_over() const { return present_ == 0; }
   bool can_be_forgotten() const;
 
-  // None of its ranks has been heard for so long that it may have gone on under another controller.
-  bool was_lost_sight_of(Rank caller) const;
+  // Whether it has gone on under another controller, as the message says or a long silence
+  // suggests.
+  bool was_lost_sight_of(Rank caller, const Control& message) const;
   void forget();
 
   // After a switch has refused it, it stays where it is until stale leases have run out.
@@ -90,6 +89,7 @@ class Job {
     bool have_called = false;  // if so, it is their data that is missing
   };
 
+  void compare_settings(const control::Join& join, const control::Join& other);
   void take_join(Member& member, const control::Join& join);
   void accept(Member& member, const control::Accept& acceptance);
   void take_leave(Member& member, const control::Leave& leave);
@@ -117,7 +117,7 @@ class Job {
   std::string tenant_;
   uint16_t ranks_;
   std::string controller_;
-  const Switches& switches_;
+  const Nodes& nodes_;
   bool has_started_;
   Epoch origin_;
 
@@ -129,6 +129,7 @@ class Job {
   unsigned heartbeats_benched_ = 0;
   std::optional<unsigned> heartbeats_without_room_;
   bool has_been_reproducible_ = false;
+  bool is_cramped_ = false;  // an agent has had no room for its stages
 
   // Of the latest plan.
   Plan plan_;

@@ -37,12 +37,13 @@ std::string Job::explain_timeout(uint64_t collective) const {
 
 // A rank that is heard but never accepts is behind a path that drops full-sized frames.
 std::string Job::explain_stall() const {
-  const auto lost = !deployment_                   ? std::nullopt
-                    : deployment_->silent_switch() ? deployment_->silent_switch()
-                                                   : deployment_->unreachable_switch();
+  const auto lost = !deployment_                 ? std::nullopt
+                    : deployment_->silent_node() ? deployment_->silent_node()
+                                                 : deployment_->unreachable_switch();
   if (lost) {
-    return fmt::format("switch {} does not answer {}; check that it is running",
-                       switches_.topology.name_of(*lost), controller_);
+    return fmt::format("{} {} does not answer {}; check that it is running",
+                       nodes_.topology.is_switch(*lost) ? "switch" : "host",
+                       nodes_.topology.name_of(*lost), controller_);
   }
   if (members_.size() < ranks_) {
     return fmt::format("{} has taken over job '{}', but cannot be reached by {}", controller_,
@@ -97,8 +98,13 @@ void Job::describe_plan(JobStatus& status) const {
   for (const Rank root : layout.agent_roots) status.roots.push_back(members_.at(root).join.host);
   for (const Tree& tree : layout.trees) {
     TreeStatus& shown = status.trees.emplace_back(TreeStatus{tree.lanes});
-    for (const Tree::Vertex& vertex : tree.vertices)
-      shown.switches.push_back(switches_.topology.name_of(vertex.node));
+    for (const Tree::Vertex& vertex : tree.vertices) {
+      if (nodes_.topology.is_switch(vertex.node))
+        shown.switches.push_back(nodes_.topology.name_of(vertex.node));
+    }
+    const std::string& root = nodes_.topology.name_of(tree.vertices[0].node);
+    if (shown.switches.empty() && std::ranges::count(status.roots, root) == 0)
+      status.roots.push_back(root);
   }
   const std::vector<control::Installed> vertices = reports();
   if (vertices.empty()) return;

@@ -34,7 +34,7 @@ bool Planning::can_return_to_switch(const Job& job) const {
   if (fabric_.switches.size() != 1 || plan == nullptr || plan->detour != Detour::kPoolFull)
     return false;
   return job.can_be_planned() && !job.is_pinned() &&
-         switches_.own->has_room(job.tenant(), fabric_.switches[0].lanes);
+         nodes_.own.has_room(job.tenant(), fabric_.switches[0].lanes);
 }
 
 void Planning::review(std::list<Job>& jobs) {
@@ -58,12 +58,12 @@ void Planning::review(std::list<Job>& jobs) {
 // Any other news waits for the answer, or a stream of jobs could keep the planner from ever giving
 // one.
 bool Planning::must_give_up_round(const std::list<Job>& jobs) const {
-  return round_->topology_version != switches_.topology.version() ||
+  return round_->topology_version != nodes_.topology.version() ||
          (!round_->is_urgent && std::ranges::any_of(jobs, &Job::is_stranded));
 }
 
 void Planning::begin_round(std::list<Job>& jobs, bool is_repeat) {
-  Round round{.topology_version = switches_.topology.version(), .is_repeat = is_repeat};
+  Round round{.topology_version = nodes_.topology.version(), .is_repeat = is_repeat};
   for (Job& job : jobs) {
     job.place_in_round.reset();
     if (!job.can_be_planned() && job.plan() == nullptr) continue;
@@ -76,7 +76,7 @@ void Planning::begin_round(std::list<Job>& jobs, bool is_repeat) {
   }
   round_.reset();
   if (round.demands.empty()) return;
-  planner_.start({switches_.topology, round.demands, switches_.self});
+  planner_.start({nodes_.topology, round.demands, nodes_.self});
   round_ = std::move(round);
 }
 
@@ -102,12 +102,10 @@ void Planning::collect(std::list<Job>& jobs) {
 // up.
 void Planning::apply(Job& job, const Demand& demand, std::optional<Layout> layout) {
   const auto is_reachable = [&](NodeId host) {
-    return switches_.topology.is_reachable(switches_.self, host);
+    return nodes_.topology.is_reachable(nodes_.self, host);
   };
   if (layout && (job.needs_plan() || (layout != demand.current && !job.is_pinned()))) {
-    const Detour detour =
-        layout->trees.empty() ? why_not_in_switches(demand.aggregators) : Detour::kNone;
-    adopt(job, std::move(*layout), detour);
+    adopt(job, std::move(*layout), why_not_in_switches(demand.aggregators));
     if (job.fault() == Deployment::Fault::kNoRoom) step_aside(job);
   } else if (!layout && job.needs_plan() && std::ranges::all_of(demand.hosts, is_reachable)) {
     refuse(job);
@@ -122,11 +120,12 @@ void Planning::step_aside(Job& job) {
 
 void Planning::plan_alone(Job& job) {
   const Aggregators wanted = job.demand().aggregators;
-  if (!wants_agents(wanted) && switches_.own != nullptr) {
-    const Switch& self = fabric_.switches[index_of(switches_.self)];
-    const Tree tree{{{switches_.self}}, std::vector<uint16_t>(job.candidates().size()), self.lanes};
-    adopt(job, {{tree}, {}, self.window_chunks.value_or(default_window_chunks(fabric_.mtu))},
-          Detour::kNone);
+  if (!wants_agents(wanted) && !fabric_.switches.empty()) {
+    const Switch& self = fabric_.switches[index_of(nodes_.self)];
+    const Tree tree{{{nodes_.self}}, std::vector<uint16_t>(job.candidates().size()), self.lanes};
+    stage_and_adopt(job,
+                    {{tree}, {}, self.window_chunks.value_or(default_window_chunks(fabric_.mtu))},
+                    Detour::kNone);
     if (job.fault() != Deployment::Fault::kNoRoom) return;
   }
   plan_in_agents(job, why_not_in_switches(wanted));
@@ -144,24 +143,50 @@ void Planning::plan_in_agents(Job& job, Detour detour) {
   }
   if (wanted == Aggregators::kSwitch || hosts.empty()) return refuse(job);
   layout.window_chunks = plan::agents_window(fabric_, seats.size());
-  adopt(job, std::move(layout), detour);
+  stage_and_adopt(job, layout, detour);
 }
+
+// Of all pools, only the controller's own is known here. A second attempt is flat.
+void Planning::stage_and_adopt(Job& job, const Layout& flat, Detour detour) {
+  const auto has_room = [&](const Layout& layout) {
+    unsigned lanes = 0;
+    for (const Tree& tree : layout.trees)
+      lanes += tree.vertices[0].node == nodes_.self ? tree.lanes : 0U;
+    return lanes == 0 || nodes_.own.has_room(job.tenant(), lanes);
+  };
+  do {
+    Demand demand = job.demand();
+    demand.current.reset();
+    adopt(job, stage_job(fabric_, nodes_.topology, nodes_.self, demand, flat, has_room), detour);
+  } while (job.fault() == Deployment::Fault::kNoRoomInAgent);
+}
+
+// `detour` counts only if no lane ends in a switch.
 
 void Planning::adopt(Job& job, Layout layout, Detour detour) {
   const Demand demand = job.demand();
   const Aggregators in_agents =
       wants_agents(demand.aggregators) ? demand.aggregators : Aggregators::kSharded;
+  const bool is_in_switch = std::ranges::any_of(layout.trees, [&](const Tree& tree) {
+    return nodes_.topology.is_switch(tree.vertices[0].node);
+  });
+  const bool is_on_one_host = layout.is_staged && plan::hosts_of(demand).size() == 1;
+  if (is_on_one_host && !wants_agents(demand.aggregators)) detour = Detour::kOneHost;
+  if (is_in_switch) detour = Detour::kNone;
   highest_epoch_ = std::max(highest_epoch_, job.highest_epoch_seen()) + 1;
-  const Plan plan{.epoch = {highest_epoch_, static_cast<uint16_t>(switches_.self)},
+  const Plan plan{.epoch = {highest_epoch_, static_cast<uint16_t>(nodes_.self)},
                   .ranks = static_cast<uint16_t>(job.candidates().size()),
                   .payload_bytes = static_cast<uint16_t>(payload_bytes_for(fabric_.mtu)),
                   .lanes = lanes_of(layout),
                   .window_chunks = layout.window_chunks,
-                  .aggregators = layout.trees.empty() ? in_agents : Aggregators::kSwitch,
+                  .aggregators = is_in_switch ? Aggregators::kSwitch : in_agents,
                   .detour = detour,
                   .flow_control = fabric_.flow_control,
                   .may_change = is_planned_together(demand) || job.has_started() ||
-                                (detour == Detour::kPoolFull && fabric_.switches.size() == 1)};
+                                (detour == Detour::kPoolFull && fabric_.switches.size() == 1),
+                  .is_staged = layout.is_staged,
+                  .flat_lanes = layout.flat_lanes,
+                  .flat_below_bytes = layout.flat_below_bytes};
   job.adopt(plan, std::move(layout));
 }
 

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "common/controller/job.h"
+#include "common/controller/nodes.h"
 #include "common/controller/planner.h"
-#include "common/controller/switches.h"
 #include "common/fabric/fabric.h"
 
 namespace weir {
@@ -21,9 +21,9 @@ namespace weir {
 class Planning {
  public:
   // With no planner, it plans on the caller's thread.
-  Planning(const Fabric& fabric, const Switches& switches, Planner* planner)
+  Planning(const Fabric& fabric, const Nodes& nodes, Planner* planner)
       : fabric_(fabric),
-        switches_(switches),
+        nodes_(nodes),
         instant_(fabric),
         planner_(planner != nullptr ? *planner : instant_) {}
 
@@ -51,6 +51,7 @@ class Planning {
   void plan_alone(Job& job);
   void step_aside(Job& job);
   void plan_in_agents(Job& job, Detour detour);
+  void stage_and_adopt(Job& job, const Layout& flat, Detour detour);
   void adopt(Job& job, Layout layout, Detour detour);
   void refuse(Job& job) const;
 
@@ -58,7 +59,7 @@ class Planning {
   std::string explain_no_slots() const;
 
   const Fabric& fabric_;
-  const Switches& switches_;
+  const Nodes& nodes_;
   InstantPlanner instant_;
   Planner& planner_;
   std::optional<Round> round_;

@@ -20,7 +20,9 @@ nlohmann::json to_json(const JobStatus& job) {
                   {"lanes", job.plan->lanes},
                   {"payload_bytes", job.plan->payload_bytes},
                   {"window", job.plan->window_chunks},
-                  {"aggregators", name_of(job.plan->aggregators)}};
+                  {"aggregators", name_of(job.plan->aggregators)},
+                  {"staged", job.plan->is_staged},
+                  {"flat_below_bytes", job.plan->flat_below_bytes}};
   for (const TreeStatus& tree : job.trees) {
     json["plan"]["trees"].push_back({{"lanes", tree.lanes}, {"switches", tree.switches}});
   }

@@ -12,6 +12,7 @@
 #include "common/packet/link.h"
 #include "common/packet/traffic_class.h"
 #include "common/wire/address.h"
+#include "common/wire/aggregators.h"
 #include "common/wire/roce.h"
 
 namespace weir {
@@ -87,6 +88,7 @@ struct Fabric {
   Vdev vdev = Vdev::kVirtio;
   FlowControl flow_control = FlowControl::kTolerant;
   Policy policy = Policy::kPooled;
+  Stages stages = Stages::kAuto;  // for jobs that do not say
   uint64_t seed = 1;
   Pools pools = Pools::kShared;
   std::optional<uint16_t> partitions;

@@ -74,6 +74,7 @@ std::string format_fabric(const Fabric& fabric) {
                       {"vdev", kVdevNames[static_cast<size_t>(fabric.vdev)]},
                       {"flow_control", kFlowControlNames[static_cast<size_t>(fabric.flow_control)]},
                       {"policy", kPolicyNames[static_cast<size_t>(fabric.policy)]},
+                      {"stages", name_of(fabric.stages)},
                       {"seed", static_cast<int64_t>(fabric.seed)},
                       {"pools", kPoolsNames[static_cast<size_t>(fabric.pools)]},
                       {"switch", to_array(fabric.switches)},

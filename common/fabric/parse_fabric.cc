@@ -78,15 +78,16 @@ class FabricReader {
                                         version, kFabricVersion));
     }
     // The last three are a scenario's, which only the simulator reads.
-    root_.allow_only({"version", "mtu", "udp_port", "vdev", "flow_control", "policy", "seed",
-                      "pools", "partitions", "leaf_spine", "fat_tree", "switch", "host", "link",
-                      "tenant", "job", "flow", "fault"});
+    root_.allow_only({"version", "mtu", "udp_port", "vdev", "flow_control", "policy", "stages",
+                      "seed", "pools", "partitions", "leaf_spine", "fat_tree", "switch", "host",
+                      "link", "tenant", "job", "flow", "fault"});
     root_.read_integer("mtu", fabric_.mtu, kMinMtu, kMaxMtu);
     root_.read_integer("udp_port", fabric_.udp_port, 1, UINT16_MAX);
     root_.read_integer("seed", fabric_.seed, 0, INT64_MAX);
     root_.read_choice("vdev", fabric_.vdev, kVdevNames);
     root_.read_choice("flow_control", fabric_.flow_control, kFlowControlNames);
     root_.read_choice("policy", fabric_.policy, kPolicyNames);
+    root_.read_choice("stages", fabric_.stages, kStagesNames);
   }
 
   void read_tenant(const TomlSection& section) {

@@ -42,7 +42,7 @@ Tracer::Tracer(const Network& network) : network_(network) {
 std::optional<Footprint> Tracer::trace(const Demand& demand, const Layout& layout) {
   Footprint footprint;
   is_cut_ = false;
-  for (const Tree& tree : layout.trees) {
+  for (const Tree& tree : layout.main_trees()) {
     for (unsigned lane = 0; lane < tree.lanes; ++lane) trace_lane(demand, tree, footprint);
   }
   Tree flat{{{}}, std::vector<uint16_t>(demand.hosts.size())};

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,10 @@ namespace weir {
 // Of all a job's trees together.
 inline constexpr unsigned kMaxTreeLanes = 32;
 
-// Switches that aggregate. An edge follows the lane's path, through switches that only forward it.
+inline constexpr size_t kMaxStagedLanes = 64;  // besides as many flat ones as trees may have
+
+// Switches that aggregate, and in a staged layout agents too. An edge follows the lane's path,
+// through switches that only forward it.
 struct Tree {
   struct Vertex {
     NodeId node{};
@@ -25,7 +29,7 @@ struct Tree {
     bool operator==(const Vertex&) const = default;
   };
 
-  // The root is first, parents come before their children, and no switch comes twice.
+  // The root is first, parents come before their children, and no node comes twice.
   std::vector<Vertex> vertices;
   std::vector<uint16_t> entries;  // for each rank, the vertex that it sends to
   uint16_t lanes = 1;
@@ -38,6 +42,20 @@ struct Layout {
   std::vector<Tree> trees;
   std::vector<Rank> agent_roots;  // one lane each; ascending, and at most one rank of a host
   uint16_t window_chunks = 0;
+
+  // If staged, it has only trees. The last ones may be flat, for collectives below a size.
+  bool is_staged = false;
+  uint16_t flat_lanes = 0;
+  uint64_t flat_below_bytes = 0;
+
+  // What the search chose, if that was something else; a vector only because the type is its own.
+  std::vector<Layout> outline;
+
+  std::span<const Tree> main_trees() const {
+    size_t count = trees.size();
+    for (unsigned lanes = 0; lanes < flat_lanes;) lanes += trees[--count].lanes;
+    return std::span(trees).first(count);
+  }
 
   bool operator==(const Layout&) const = default;
 };
@@ -53,6 +71,7 @@ struct Demand {
   std::vector<NodeId> hosts;      // by rank
   std::vector<bool> can_be_root;  // by rank: whether its agent has room for a lane
   Aggregators aggregators = Aggregators::kAuto;
+  Stages stages = Stages::kAuto;
   std::string name;
   std::optional<Layout> current;
   bool is_pinned = false;    // keep `current` while its nodes can be reached

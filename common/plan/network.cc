@@ -19,6 +19,10 @@ Wire wire_for(const LinkModel& given, double chunk_bits) {
 
 }  // namespace
 
+double Network::frame_share(double payload_bits) const {
+  return (payload_bits + 8 * kOverheadBytes) / (chunk_bits_ + 8 * kOverheadBytes);
+}
+
 Network::Network(const Fabric& fabric, const Topology& topology, NodeId controller)
     : fabric_(fabric),
       topology_(topology),

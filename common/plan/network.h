@@ -27,6 +27,9 @@ class Network {
   size_t node_count() const { return topology_.graph().node_count(); }
   double chunk_bits() const { return chunk_bits_; }
 
+  // How long a frame with so many bits of payload takes, beside one with a whole chunk.
+  double frame_share(double payload_bits) const;
+
   // By `DirectedLink::index`.
   const std::vector<Wire>& wires() const { return wires_; }
 

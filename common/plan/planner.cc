@@ -4,21 +4,35 @@
 
 #include "common/plan/forecast.h"
 #include "common/plan/search.h"
+#include "common/plan/staging.h"
 
 namespace weir {
 namespace {
 
-Layouts lay_out_in_order(const plan::Network& network, std::span<const Demand> demands,
-                         const GiveUp& give_up) {
-  const Fabric& fabric = network.fabric();
+using Schedules = std::vector<plan::Schedule>;
+
+struct Task {
+  const plan::Network& network;
+  GiveUp give_up;
+  bool describes = false;
+};
+
+Schedules schedule_in_order(const Task& task, std::span<const Demand> demands) {
+  const Fabric& fabric = task.network.fabric();
+  std::vector<plan::Units> units;
+  std::vector<Demand> senders;
+  senders.reserve(demands.size());
+  for (const Demand& demand : demands) senders.push_back(units.emplace_back(fabric, demand).demand);
+
   const bool has_choice = fabric.policy != Policy::kSingle && fabric.switches.size() > 1;
-  return has_choice ? plan::search_layouts(network, demands, give_up)
-                    : plan::lay_out_on_first_switch(network, demands);
+  Layouts outlines = has_choice ? plan::search_layouts(task.network, senders, task.give_up)
+                                : plan::lay_out_on_first_switch(task.network, senders);
+  return plan::stage_jobs(task.network, demands, units, std::move(outlines),
+                          {.describes = task.describes});
 }
 
 template <class Key>
-Layouts lay_out_by(Key key, const plan::Network& network, std::span<const Demand> demands,
-                   const GiveUp& give_up) {
+Schedules schedule_by(Key key, const Task& task, std::span<const Demand> demands) {
   std::vector<size_t> order(demands.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](size_t job) { return std::pair(key(demands[job]), job); });
@@ -26,32 +40,36 @@ Layouts lay_out_by(Key key, const plan::Network& network, std::span<const Demand
   sorted.reserve(demands.size());
   for (const size_t job : order) sorted.push_back(demands[job]);
 
-  Layouts found = lay_out_in_order(network, sorted, give_up);
-  Layouts layouts(demands.size());
+  Schedules found = schedule_in_order(task, sorted);
+  Schedules schedules(demands.size());
   for (size_t place = 0; place < order.size(); ++place)
-    layouts[order[place]] = std::move(found[place]);
-  return layouts;
+    schedules[order[place]] = std::move(found[place]);
+  return schedules;
 }
 
 // By name, so that a fabric gives its jobs the plans that `weir plan` shows, whichever joins first.
 // If a running job that needs a switch is then left without, the others give way to it.
-Layouts lay_out(const plan::Network& network, std::span<const Demand> demands,
-                const GiveUp& give_up = {}) {
-  Layouts layouts =
-      lay_out_by([](const Demand& demand) { return std::tie(demand.name, demand.tenant); }, network,
-                 demands, give_up);
-  const auto is_served = [&](const Demand& demand, const std::optional<Layout>& layout) {
-    return layout || !demand.is_stranded || demand.aggregators != Aggregators::kSwitch ||
-           !plan::hosts_can_meet(network.topology(), demand);
+Schedules schedule(const Task& task, std::span<const Demand> demands) {
+  Schedules schedules = schedule_by(
+      [](const Demand& demand) { return std::tie(demand.name, demand.tenant); }, task, demands);
+  const auto is_served = [&](const Demand& demand, const plan::Schedule& found) {
+    return found.layout || !demand.is_stranded || demand.aggregators != Aggregators::kSwitch ||
+           !plan::hosts_can_meet(task.network.topology(), demand);
   };
-  if (std::ranges::equal(demands, layouts, is_served)) return layouts;
+  if (std::ranges::equal(demands, schedules, is_served)) return schedules;
 
   std::vector<Demand> loose(demands.begin(), demands.end());
   for (Demand& demand : loose) {
     if (!demand.is_pinned && demand.aggregators == Aggregators::kAuto) demand.current.reset();
   }
-  return lay_out_by([](const Demand& demand) { return demand.aggregators != Aggregators::kSwitch; },
-                    network, loose, give_up);
+  return schedule_by(
+      [](const Demand& demand) { return demand.aggregators != Aggregators::kSwitch; }, task, loose);
+}
+
+Layouts take_layouts(Schedules& schedules) {
+  Layouts layouts;
+  for (plan::Schedule& each : schedules) layouts.push_back(std::move(each.layout));
+  return layouts;
 }
 
 NodeId usual_controller(const Topology& topology, std::span<const Demand> demands) {
@@ -67,14 +85,38 @@ NodeId usual_controller(const Topology& topology, std::span<const Demand> demand
 std::vector<Placement> plan_jobs(const Fabric& fabric, const Topology& topology,
                                  std::span<const Demand> demands) {
   const plan::Network network(fabric, topology, usual_controller(topology, demands));
-  return plan::forecast(network, demands, lay_out(network, demands));
+  Schedules schedules = schedule({.network = network, .describes = true}, demands);
+  std::vector<Placement> placements = plan::forecast(network, demands, take_layouts(schedules));
+  for (size_t job = 0; job < demands.size(); ++job) {
+    placements[job].stages = std::move(schedules[job].stages);
+    placements[job].estimates = std::move(schedules[job].estimates);
+  }
+  return placements;
 }
 
 Layouts lay_out_jobs(const Fabric& fabric, const Topology& topology,
                      std::span<const Demand> demands, std::optional<NodeId> controller,
                      const GiveUp& give_up) {
   if (!controller) controller = usual_controller(topology, demands);
-  return lay_out(plan::Network(fabric, topology, *controller), demands, give_up);
+  const plan::Network network(fabric, topology, *controller);
+  Schedules schedules = schedule({network, give_up}, demands);
+  return take_layouts(schedules);
+}
+
+Layout stage_job(const Fabric& fabric, const Topology& topology, NodeId controller,
+                 const Demand& demand, const Layout& flat,
+                 const std::function<bool(const Layout&)>& has_room) {
+  const plan::Units units(fabric, demand);
+  const auto has_links = [&](NodeId host) { return topology.graph().links_from(host).size() > 1; };
+  const bool has_choice = units.first_ranks.size() < demand.hosts.size() ||
+                          fabric.switches.size() > 1 ||
+                          (!flat.trees.empty() && std::ranges::any_of(demand.hosts, has_links));
+  if (demand.hosts.empty() || !has_choice) return flat;
+
+  const plan::Network network(fabric, topology, controller);
+  return plan::stage_jobs(network, {&demand, 1}, {&units, 1}, {units.outline_of(flat)},
+                          {.has_room = has_room})[0]
+      .layout.value_or(flat);
 }
 
 }  // namespace weir

@@ -9,6 +9,7 @@
 
 #include "common/fabric/fabric.h"
 #include "common/plan/layout.h"
+#include "common/plan/stage.h"
 
 namespace weir {
 
@@ -30,6 +31,10 @@ struct Placement {
   std::map<NodeId, uint32_t> slots;  // in each switch, at that rate
   Bottleneck bottleneck;
 
+  // These two are empty for a job that keeps its layout.
+  std::vector<Stage> stages;
+  std::vector<Estimate> estimates;
+
   bool operator==(const Placement&) const = default;
 };
 
@@ -44,5 +49,11 @@ std::vector<Placement> plan_jobs(const Fabric& fabric, const Topology& topology,
 Layouts lay_out_jobs(const Fabric& fabric, const Topology& topology,
                      std::span<const Demand> demands, std::optional<NodeId> controller = {},
                      const GiveUp& give_up = {});
+
+// Gives stages to a layout that was made without the planner, if they pay. `has_room` says which
+// layouts the pools would take.
+Layout stage_job(const Fabric& fabric, const Topology& topology, NodeId controller,
+                 const Demand& demand, const Layout& flat,
+                 const std::function<bool(const Layout&)>& has_room);
 
 }  // namespace weir

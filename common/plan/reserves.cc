@@ -66,6 +66,17 @@ bool Reserves::has_room(const Demand& demand, const Tree& tree, int lanes) const
   });
 }
 
+bool Reserves::leaves_room_in_agents(const Layout& layout) const {
+  const auto has_room = [&](const Tree::Vertex& vertex) {
+    if (network_->topology().is_switch(vertex.node)) return true;
+    const uint32_t slots = network_->pool_slots(vertex.node);
+    return most_lanes(slots, slots) - room_[index_of(vertex.node)] <=
+           most_lanes(slots, most_reserved_for_stages(slots));
+  };
+  return std::ranges::all_of(
+      layout.trees, [&](const Tree& tree) { return std::ranges::all_of(tree.vertices, has_room); });
+}
+
 bool Reserves::try_take(const Demand& demand, const Layout& layout) {
   if (add(demand, layout, 1)) return true;
   give_back(demand, layout);

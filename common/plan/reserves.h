@@ -20,6 +20,9 @@ class Reserves {
   int room_at(const Demand& demand, NodeId node) const;
   bool has_room(const Demand& demand, const Tree& tree, int lanes) const;
 
+  // For a layout that has been taken: whether its agents would admit its trees.
+  bool leaves_room_in_agents(const Layout& layout) const;
+
   // False, with nothing taken, if a node lacks room.
   bool try_take(const Demand& demand, const Layout& layout);
   void take(const Demand& demand, const Layout& layout) { add(demand, layout, 1); }

@@ -97,7 +97,7 @@ std::optional<Tree> tree_of(const Demand& demand, const Shape& shape, uint16_t l
   std::map<NodeId, uint16_t> indexes{{shape.root, 0}};
   std::vector<NodeId> chain;
   for (const NodeId host : demand.hosts) {
-    NodeId node = shape.parents.at(host);
+    NodeId node = shape.combining_hosts.contains(host) ? host : shape.parents.at(host);
     for (; !indexes.contains(node); node = shape.parents.at(node)) {
       if (chain.size() > shape.parents.size()) return {};
       chain.push_back(node);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 
 #include "common/plan/layout.h"
@@ -12,6 +13,7 @@ namespace weir::plan {
 struct Shape {
   NodeId root{};
   std::map<NodeId, NodeId> parents;  // of the hosts, and of the aggregators below the root
+  std::set<NodeId> combining_hosts;  // whose agents are aggregators
 };
 
 Shape shape_of(const Demand& demand, const Tree& tree);

@@ -23,6 +23,7 @@ std::optional<uint16_t> least_given_window(const Network& network, const Layout&
   std::optional<uint16_t> least;
   for (const Tree& tree : layout.trees) {
     for (const Tree::Vertex& vertex : tree.vertices) {
+      if (!network.topology().is_switch(vertex.node)) continue;
       const std::optional<uint16_t> given = network.switch_at(vertex.node).window_chunks;
       if (given && (!least || *given < *least)) least = given;
     }
@@ -33,11 +34,29 @@ std::optional<uint16_t> least_given_window(const Network& network, const Layout&
 // More lanes divide the default among them, so that it still fits the cores' caches.
 uint16_t derived_window(const Network& network, const Layout& layout, const Footprint& footprint) {
   const double usual = default_window_chunks(network.fabric().mtu);
-  const double usual_lanes = network.switch_at(layout.trees[0].vertices[0].node).lanes;
+  const NodeId root = layout.trees[0].vertices[0].node;
+  const double usual_lanes = network.topology().is_switch(root) ? network.switch_at(root).lanes : 1;
   const double needed = chunks_for(network, footprint, footprint.lone_bits_per_second);
   const double chunks =
       std::max(usual * std::min(1.0, usual_lanes / footprint.lanes), kWindowMargin * needed);
   return static_cast<uint16_t>(std::clamp<double>(std::ceil(chunks), 2, kMaxWindowChunks));
+}
+
+// The most that send over the network to one agent, in one lane.
+size_t senders_to_agents(const Network& network, const Demand& demand, const Layout& layout) {
+  size_t most = layout.agent_roots.empty() ? 0 : demand.hosts.size();
+  for (const Tree& tree : layout.trees) {
+    std::vector<size_t> senders(tree.vertices.size());
+    const auto count = [&](NodeId child, uint16_t vertex) {
+      const NodeId parent = tree.vertices[vertex].node;
+      if (child != parent && !network.topology().is_switch(parent))
+        most = std::max(most, ++senders[vertex]);
+    };
+    for (size_t rank = 0; rank < demand.hosts.size(); ++rank)
+      count(demand.hosts[rank], tree.entries[rank]);
+    for (const Tree::Vertex& vertex : tree.vertices) count(vertex.node, vertex.parent);
+  }
+  return most;
 }
 
 // A link without a rate may be far slower than the model's, and then a narrow window would starve.
@@ -87,11 +106,12 @@ void keep_harmless_windows(Board& board, Windows& windows) {
 
 uint16_t full_window(const Network& network, const Demand& demand, const Layout& layout,
                      const Footprint& footprint) {
-  const uint16_t towards_agents = agents_window(network.fabric(), demand.hosts.size());
-  if (layout.trees.empty()) return towards_agents;
+  const size_t senders = senders_to_agents(network, demand, layout);
+  const uint16_t towards_agents = agents_window(network.fabric(), std::max<size_t>(1, senders));
+  if (layout.trees.empty() || footprint.loads.empty()) return towards_agents;
   const uint16_t window =
       least_given_window(network, layout).value_or(derived_window(network, layout, footprint));
-  return layout.agent_roots.empty() ? window : std::min(window, towards_agents);
+  return senders == 0 ? window : std::min(window, towards_agents);
 }
 
 Layouts with_final_windows(Board& board, bool sets_rates) {

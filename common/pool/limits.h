@@ -21,6 +21,9 @@ struct PoolLimits {
   uint32_t most_slots(const std::string& tenant) const;
 };
 
+// The rest of a host's pool is for borrowers, and for jobs that could go nowhere else.
+constexpr uint32_t most_reserved_for_stages(uint32_t slots) { return slots / 2; }
+
 PoolLimits pool_limits(const Fabric& fabric, const Switch& node);
 PoolLimits pool_limits(const Fabric& fabric, const Host& node);
 

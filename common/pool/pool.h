@@ -40,6 +40,7 @@ class Pool {
   }
   uint32_t capacity() const { return all_.capacity; }
   uint32_t committed() const { return all_.committed(); }
+  uint32_t reserved() const { return all_.reserves_promised; }
 
   // Of the tenants that have an account.
   std::vector<Holding> holdings() const;

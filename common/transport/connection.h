@@ -59,6 +59,9 @@ class Connection {
 
   bool has_lost() const { return any_flight(&Flight::has_lost); }
   bool is_all_acknowledged() const { return !any_flight(&Flight::size); }
+  bool is_announcing(uint32_t collective) const {
+    return flight(TrafficClass::kControl).has_unacknowledged(Kind::kAnnounce, collective);
+  }
   bool is_cut_off() const { return any_flight(&Flight::is_unanswered); }
 
   // Sends a bare header for each probe and acknowledgement that is due, and one if `force` is set.

@@ -55,6 +55,17 @@ std::optional<Time> Flight::mark_acknowledged(Psn newest, uint64_t bits) {
   return sent_at;
 }
 
+bool Flight::has_unacknowledged(Kind kind, uint32_t message) const {
+  const auto is_it = [&](const Item& item) { return item.kind == kind && item.message == message; };
+  for (size_t i = 0; i < sent_.size(); ++i) {
+    if (!sent_[i].acknowledged && is_it(sent_[i].item)) return true;
+  }
+  for (size_t i = 0; i < lost_.size(); ++i) {
+    if (is_it(lost_[i])) return true;
+  }
+  return false;
+}
+
 void Flight::settle(Time now) {
   while (!sent_.empty()) {
     const Sent& oldest = sent_.front();

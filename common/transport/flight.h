@@ -21,7 +21,7 @@ inline constexpr int64_t kReorderPackets = 3;
 struct Item {
   Kind kind = Kind::kAck;
   int64_t number = 0;
-  uint32_t message = 0;  // between ranks, in its wire form
+  uint32_t message = 0;  // or collective, in its wire form
 };
 
 class Flight {
@@ -41,6 +41,8 @@ class Flight {
 
   // After about four seconds, which gives the controller time to name a dead peer first.
   bool is_unanswered() const { return unanswered_probes_ >= 50; }
+
+  bool has_unacknowledged(Kind kind, uint32_t message) const;
 
   bool has_lost() const { return !lost_.empty(); }
   Item take_lost() { return lost_.pop(); }

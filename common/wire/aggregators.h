@@ -12,12 +12,20 @@ namespace weir {
 enum class Aggregators : uint8_t { kAuto, kSwitch, kSharded, kServer };
 
 // Why they are not in a switch.
-enum class Detour : uint8_t { kNone, kRequested, kNoPool, kPoolFull, kNoSwitch };
+enum class Detour : uint8_t { kNone, kRequested, kNoPool, kPoolFull, kNoSwitch, kOneHost };
+
+// Whether ranks send for themselves, or hosts and racks add theirs first.
+enum class Stages : uint8_t { kAuto, kFlat, kStaged };
 
 inline constexpr auto kAggregatorsNames =
     std::to_array<std::string_view>({"auto", "switch", "sharded", "server"});
-inline constexpr auto kDetourNames =
-    std::to_array<std::string_view>({"none", "requested", "no_pool", "pool_full", "no_switch"});
+inline constexpr auto kDetourNames = std::to_array<std::string_view>(
+    {"none", "requested", "no_pool", "pool_full", "no_switch", "one_host"});
+inline constexpr auto kStagesNames = std::to_array<std::string_view>({"auto", "flat", "staged"});
+
+constexpr std::string_view name_of(Stages stages) {
+  return kStagesNames[static_cast<size_t>(stages)];
+}
 
 constexpr std::string_view name_of(Aggregators aggregators) {
   return kAggregatorsNames[static_cast<size_t>(aggregators)];

@@ -19,7 +19,8 @@ bool is_valid(const control::Join& join) {
   return join.rank < join.ranks && join.ranks <= kMaxRanks && is_valid(join.queue_pair) &&
          join.highest_epoch_seen < UINT32_MAX / 2 && is_valid_name(join.tenant) &&
          is_valid_name(join.job) && is_valid_name(join.host) &&
-         join.aggregators <= Aggregators::kServer && join.seats_known <= join.ranks;
+         join.aggregators <= Aggregators::kServer && join.seats_known <= join.ranks &&
+         join.stages <= Stages::kStaged;
 }
 
 bool is_valid(const Plan& plan) {
@@ -28,7 +29,8 @@ bool is_valid(const Plan& plan) {
          plan.payload_bytes <= kMaxPayloadBytes && plan.lanes >= 1 && plan.lanes <= kMaxLanes &&
          plan.window_chunks >= 1 && plan.window_chunks <= kMaxWindowChunks &&
          plan.aggregators > Aggregators::kAuto && plan.aggregators <= Aggregators::kServer &&
-         plan.detour <= Detour::kNoSwitch && plan.flow_control <= FlowControl::kLossy;
+         plan.flat_lanes < plan.lanes && plan.detour <= Detour::kOneHost &&
+         plan.flow_control <= FlowControl::kLossy;
 }
 
 bool is_valid(const control::Offer& offer) {
@@ -59,7 +61,9 @@ bool is_valid(const control::Install& install) {
          install.children <= install.plan.ranks &&
          install.first_child + vertex.children.size() <= install.children && vertex.lanes >= 1 &&
          vertex.first_lane + vertex.lanes <= install.plan.lanes &&
-         std::ranges::is_sorted(vertex.children, {}, &Branch::rank);
+         std::ranges::is_sorted(vertex.children, {}, &Branch::rank) &&
+         std::ranges::all_of(vertex.children,
+                             [](const Branch& child) { return child.kind <= Branch::kHost; });
 }
 bool is_valid(const control::Lease& lease) {
   return lease.order <= control::Lease::Order::kRemove && is_valid(lease.start);
@@ -67,7 +71,8 @@ bool is_valid(const control::Lease& lease) {
 bool is_valid(const control::Installed& installed) {
   return installed.state <= control::Installed::State::kRunning &&
          installed.highest_epoch_seen < UINT32_MAX / 2 &&
-         (!installed.dispute || installed.dispute->cause == Cause::kMismatch);
+         (!installed.dispute || installed.dispute->cause == Cause::kMismatch ||
+          installed.dispute->cause == Cause::kUnreachable);
 }
 bool is_valid(const auto& /*body*/) { return true; }
 
@@ -95,7 +100,7 @@ bool Control::is_for_controller() const {
          std::holds_alternative<control::Installed>(body);
 }
 
-bool Control::is_for_switch() const {
+bool Control::is_for_aggregator() const {
   return std::holds_alternative<control::Install>(body) ||
          std::holds_alternative<control::Lease>(body);
 }

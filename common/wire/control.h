@@ -22,7 +22,7 @@ inline constexpr unsigned kLeaseHeartbeats = kSilentHeartbeats + 5;
 
 // These keep every message within the least MTU.
 inline constexpr size_t kMaxControlTextBytes = 600;
-inline constexpr size_t kSeatsPerOffer = 64;  // less one for each entry
+constexpr size_t seats_per_offer(size_t entries) { return 64 - (8 * entries + 14) / 15; }
 inline constexpr size_t kChildrenPerInstall = 48;
 
 // An agent's random name for one rank's membership of one job.
@@ -76,6 +76,8 @@ struct Join {
   Epoch origin;
   Epoch epoch;
   bool has_started = false;
+
+  Stages stages = Stages::kAuto;
   bool operator==(const Join&) const = default;
 };
 struct Accept {
@@ -109,7 +111,7 @@ struct Report {
 struct Wait {
   bool operator==(const Wait&) const = default;
 };
-// Where a rank sends the lanes of one tree of switches.
+// Where a rank sends the lanes of one tree.
 struct Entry {
   uint16_t node = 0;
   uint16_t lanes = 0;
@@ -148,15 +150,17 @@ struct Relay {
   bool operator==(const Relay&) const = default;
 };
 
-// From the controller to a switch. The token is that of the job's rank 0.
+// From the controller to a switch or an agent. The token is that of the job's rank 0.
 struct Install {
   Plan plan;
   std::string tenant;
   uint16_t children = 0;
   uint16_t first_child = 0;
   Vertex vertex;  // with a page of its children
+  uint32_t layout_hash = 0;
   bool operator==(const Install&) const = default;
 };
+// For all of the epoch's vertices in one node.
 struct Lease {
   enum class Order : uint8_t { kWait, kRun, kRemove };
 
@@ -165,10 +169,11 @@ struct Lease {
   Order order = Order::kWait;
   Position start;
   Ranks departed;
+  uint16_t vertices = 1;  // how many the node must have, once they are to run
   bool operator==(const Lease&) const = default;
 };
 
-// A switch's answer to both.
+// The node's answer to both.
 struct Installed {
   enum class State : uint8_t { kUnknown, kNoRoom, kEpochTaken, kPartial, kReady, kRunning };
 
@@ -178,8 +183,8 @@ struct Installed {
   uint16_t children_known = 0;
   uint32_t highest_epoch_seen = 0;
   Report report;  // with no ranks if there is a dispute, which leaves room for its text
-  std::optional<Failure> dispute;
-  bool has_heard_all = false;  // in that dispute
+  std::optional<Failure> dispute;  // or a peer that does not answer
+  bool has_heard_all = false;      // in that dispute
   bool operator==(const Installed&) const = default;
 };
 
@@ -194,7 +199,7 @@ struct Control {
       body;
 
   bool is_for_controller() const;
-  bool is_for_switch() const;
+  bool is_for_aggregator() const;
 
   bool operator==(const Control&) const = default;
 };

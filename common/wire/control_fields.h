@@ -24,7 +24,7 @@ void visit_fields(Visit& visit, Body& it) {
   } else if constexpr (std::is_same_v<T, Route>) {
     visit(it.remote, it.queue_pair);
   } else if constexpr (std::is_same_v<T, Branch>) {
-    visit(it.route, it.rank, it.is_switch);
+    visit(it.route, it.rank, it.kind);
   } else if constexpr (std::is_same_v<T, Vertex>) {
     visit(it.first_lane, it.lanes, it.parent, it.children);
   } else if constexpr (std::is_same_v<T, Entry>) {
@@ -37,7 +37,7 @@ void visit_fields(Visit& visit, Body& it) {
   } else if constexpr (std::is_same_v<T, Join>) {
     visit(it.rank, it.ranks, it.mtu, it.queue_pair, it.highest_epoch_seen, it.tenant, it.job,
           it.host, it.aggregators, it.has_slots, it.seats_known);
-    visit(it.origin, it.epoch, it.has_started);
+    visit(it.origin, it.epoch, it.has_started, it.stages);
   } else if constexpr (std::is_same_v<T, Accept>) {
     visit(it.plan_hash, it.first_lacking);
   } else if constexpr (std::is_same_v<T, Leave>) {
@@ -48,6 +48,7 @@ void visit_fields(Visit& visit, Body& it) {
   } else if constexpr (std::is_same_v<T, Offer>) {
     visit(it.plan, it.queue_pair, it.first_seat, it.seats, it.origin, it.plan.may_change,
           it.entries);
+    visit(it.plan.is_staged, it.plan.flat_lanes, it.plan.flat_below_bytes);
   } else if constexpr (std::is_same_v<T, Run>) {
     visit(it.epoch, it.start);
   } else if constexpr (std::is_same_v<T, End>) {
@@ -57,9 +58,10 @@ void visit_fields(Visit& visit, Body& it) {
   } else if constexpr (std::is_same_v<T, Relay>) {
     visit(it.end);
   } else if constexpr (std::is_same_v<T, Install>) {
-    visit(it.plan, it.tenant, it.children, it.first_child, it.vertex);
+    visit(it.plan, it.tenant, it.children, it.first_child, it.vertex, it.layout_hash);
+    visit(it.plan.flat_lanes, it.plan.flat_below_bytes);
   } else if constexpr (std::is_same_v<T, Lease>) {
-    visit(it.epoch, it.first_lane, it.order, it.start, it.departed);
+    visit(it.epoch, it.first_lane, it.order, it.start, it.departed, it.vertices);
   } else if constexpr (std::is_same_v<T, Installed>) {
     visit(it.epoch, it.first_lane, it.state, it.children_known, it.highest_epoch_seen, it.report,
           it.dispute, it.has_heard_all);

@@ -69,7 +69,7 @@ std::optional<Drop> Endpoint::read_weir(const Ipv4Packet& packet, Message& messa
   if (!is_udp_to(packet, udp_port_)) return Drop::kNotWeir;
   const auto roce = parse_roce(packet);
   if (!roce) return Drop::kMalformed;
-  if (!has_valid_icrc(packet)) return Drop::kBadIcrc;
+  if (message.reply_route.port != loopback_ && !has_valid_icrc(packet)) return Drop::kBadIcrc;
   if (roce->bth.opcode != kUcSendOnly) return Drop::kNotWeir;
   if (const auto reason = parse_header(roce->body, message.envelope.header)) return reason;
 

@@ -19,8 +19,12 @@ class Endpoint {
  public:
   // Replies leave as `chooser` says, or else by the port on which their request came.
   Endpoint(const Address& address, uint16_t udp_port, Ports& ports,
-           const PortChooser* chooser = nullptr)
-      : address_(address), udp_port_(udp_port), ports_(ports), chooser_(chooser) {}
+           const PortChooser* chooser = nullptr, std::optional<PortId> loopback = {})
+      : address_(address),
+        udp_port_(udp_port),
+        ports_(ports),
+        chooser_(chooser),
+        loopback_(loopback) {}
 
   // Whether the frame is for this node, rather than one to forward or ignore.
   bool is_addressed(const Ethernet& ethernet, ConstBytes frame) const;
@@ -39,6 +43,7 @@ class Endpoint {
   uint16_t udp_port_;
   Ports& ports_;
   const PortChooser* chooser_;
+  std::optional<PortId> loopback_;  // whose frames have been on no wire, and need no check
 };
 
 }  // namespace weir

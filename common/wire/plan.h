@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <numeric>
 #include <vector>
 
 #include "common/wire/aggregators.h"
@@ -25,7 +26,17 @@ struct Position {
   auto operator<=>(const Position&) const = default;
 };
 
-// Chunk i of every collective travels on lane i mod `lanes`.
+// The lanes of one collective. Its chunk i travels on the i-th, in turn.
+struct Stripe {
+  uint16_t first_lane = 0;
+  uint16_t lanes = 1;
+
+  size_t lane_of(uint64_t chunk) const { return first_lane + chunk % lanes; }
+  uint64_t share_of(uint64_t total, uint16_t lane) const {
+    const unsigned place = unsigned{lane} - first_lane;
+    return place < lanes ? (total + lanes - 1 - place) / lanes : 0;
+  }
+};
 struct Plan {
   Epoch epoch;
   uint16_t ranks = 0;
@@ -38,11 +49,27 @@ struct Plan {
 
   // If another plan may follow, ranks must keep what a replay would need.
   bool may_change = false;
-  // Every rank has all before it. Its chunk is a multiple of `lanes`.
+  // The last lanes of a staged plan may be flat. Collectives below that size take only those.
+  bool is_staged = false;
+  uint16_t flat_lanes = 0;
+  uint64_t flat_below_bytes = 0;
+
+  // Every rank has all before it. Its chunk is a multiple of `round_of_chunks`.
   Position start;
 
   bool is_in_switch() const { return aggregators == Aggregators::kSwitch; }
   Cut cut(const Signature& signature) const { return {signature, ranks, payload_bytes}; }
+
+  Stripe stripe_of(const Cut& collective) const {
+    const auto others = static_cast<uint16_t>(lanes - flat_lanes);
+    return flat_lanes > 0 && collective.bytes() < flat_below_bytes ? Stripe{others, flat_lanes}
+                                                                   : Stripe{0, others};
+  }
+
+  // After so many, any collective is back at its first lane.
+  uint64_t round_of_chunks() const {
+    return std::lcm<uint64_t, uint64_t>(lanes - flat_lanes, std::max<uint16_t>(1, flat_lanes));
+  }
 
   // Those before it are not part of this plan. The collective is in its wire form.
   uint64_t first_chunk_of(uint32_t collective) const {
@@ -52,14 +79,12 @@ struct Plan {
   // How many of each rank's chunks the lane may forgive.
   uint64_t budget_on_lane(const Signature& signature, uint16_t lane) const {
     if (signature.tolerance == 0) return 0;
-    const uint64_t chunks = cut(signature).chunks();
-    return share_of(chunks / kWholeTolerance * signature.tolerance +
-                        chunks % kWholeTolerance * signature.tolerance / kWholeTolerance,
-                    lane);
-  }
-
-  uint64_t share_of(uint64_t total, uint16_t lane) const {
-    return (total + lanes - 1 - lane) / lanes;
+    const Cut collective = cut(signature);
+    const uint64_t chunks = collective.chunks();
+    return stripe_of(collective)
+        .share_of(chunks / kWholeTolerance * signature.tolerance +
+                      chunks % kWholeTolerance * signature.tolerance / kWholeTolerance,
+                  lane);
   }
 
   bool operator==(const Plan&) const = default;

@@ -70,7 +70,11 @@ void send_frame(Ports& ports, const Route& route, const Envelope& envelope, Cons
   const ConstBytes pad = pad_for(payload.size());
   const Head head = write_head(frame.data(), route, envelope, payload.size());
   uint8_t* const body = frame.data() + head.size;
-  const uint32_t icrc = extend_crc(extend_crc_copying(head.crc, payload, body), pad);
+  // A frame that never leaves its agent cannot be damaged, and is not checked.
+  const bool stays_here = route.remote.ip == route.local.ip;
+  if (stays_here) copy_bytes(body, payload);
+  const uint32_t icrc =
+      stays_here ? 0 : extend_crc(extend_crc_copying(head.crc, payload, body), pad);
   frame.narrow(0, head.size + payload.size() + write_tail(body + payload.size(), pad, icrc));
   ports.send(route.port_for(flow_of(envelope.header)), std::move(frame));
 }

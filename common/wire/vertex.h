@@ -1,6 +1,7 @@
 // An aggregator's place in a tree.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -9,23 +10,37 @@
 
 namespace weir {
 
-// A vertex in a switch has an edge for each child, and this one for its parent.
+// An installed vertex has an edge for each child, and this one for its parent.
 inline constexpr size_t kParentEdge = kMaxRanks;
 inline constexpr size_t kEdgesPerEpoch = 2 * size_t{kMaxRanks};
 
+inline constexpr size_t kEpochsOfEdges = 1024;
+
+// In an agent, the lower half of the queue pairs belongs to its ranks.
+inline constexpr size_t kFirstEdgeInAgent = kEpochsOfEdges * kEdgesPerEpoch;
+
 // Nobody has to hand these out. Neighbouring epochs get different ones, as a second guard against
 // another job's frames.
-constexpr QueuePair queue_pair_of_edge(Epoch epoch, size_t edge) {
-  return data_queue_pair((epoch.counter - 1) % 1024 * kEdgesPerEpoch + edge);
+constexpr QueuePair queue_pair_of_edge(Epoch epoch, size_t edge, bool in_agent) {
+  return data_queue_pair((in_agent ? kFirstEdgeInAgent : 0) +
+                         (epoch.counter - 1) % kEpochsOfEdges * kEdgesPerEpoch + edge);
 }
-constexpr size_t edge_of(Epoch epoch, QueuePair queue_pair) {
-  return index_of(queue_pair) - index_of(queue_pair_of_edge(epoch, 0));
+constexpr size_t edge_of(Epoch epoch, QueuePair queue_pair, bool in_agent) {
+  return index_of(queue_pair) - index_of(queue_pair_of_edge(epoch, 0, in_agent));
 }
 
 struct Branch {
+  enum Kind : uint8_t {
+    kRank,
+    kAggregator,
+    kHost,  // an agent that has added only its own ranks, so that its losses can still be forgiven
+  };
+
   Route route;
-  Rank rank = 0;  // for a switch, the lowest below it
-  bool is_switch = false;
+  Rank rank = 0;  // the lowest below it
+  Kind kind = kRank;
+
+  bool is_rank() const { return kind == kRank; }
 
   bool operator==(const Branch&) const = default;
 };
@@ -35,6 +50,13 @@ struct Vertex {
   uint16_t lanes = 1;
   std::optional<Route> parent;
   std::vector<Branch> children;  // in the order that reproducible mode adds them
+
+  // For one whose routes are ready for use: whether its parent sees it as a `kHost`.
+  bool is_host_stage() const {
+    return parent && std::ranges::all_of(children, [&](const Branch& child) {
+             return child.route.remote.ip == child.route.local.ip;
+           });
+  }
 
   bool operator==(const Vertex&) const = default;
 };

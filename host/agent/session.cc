@@ -14,13 +14,17 @@ ChannelLayout& layout_in(const Mapping& mapping) {
 
 JoinRequest join_request(const Hello& hello) {
   if (hello.rank >= hello.ranks || hello.ranks > kMaxRanks || hello.timeout_ns <= 0 ||
-      hello.aggregators > Aggregators::kServer || !is_valid_name(name_in(hello.tenant)) ||
-      !is_valid_name(name_in(hello.job))) {
+      hello.aggregators > Aggregators::kServer || hello.stages > Stages::kStaged ||
+      !is_valid_name(name_in(hello.tenant)) || !is_valid_name(name_in(hello.job))) {
     throw Error("the rank, size, timeout, tenant or job is invalid");
   }
-  return {std::string(name_in(hello.tenant)), std::string(name_in(hello.job)),
-          static_cast<Rank>(hello.rank),      static_cast<uint16_t>(hello.ranks),
-          Duration(hello.timeout_ns),         hello.aggregators};
+  return {std::string(name_in(hello.tenant)),
+          std::string(name_in(hello.job)),
+          static_cast<Rank>(hello.rank),
+          static_cast<uint16_t>(hello.ranks),
+          Duration(hello.timeout_ns),
+          hello.aggregators,
+          hello.stages};
 }
 
 }  // namespace

@@ -49,7 +49,8 @@ AgentLink::AgentLink(const Settings& settings)
   Hello hello{.rank = static_cast<uint32_t>(settings.rank),
               .ranks = static_cast<uint32_t>(settings.size),
               .timeout_ns = settings.timeout.count(),
-              .aggregators = settings.aggregators};
+              .aggregators = settings.aggregators,
+              .stages = settings.stages};
   settings.tenant.copy(hello.tenant.data(), kMaxNameBytes);
   settings.job.copy(hello.job.data(), kMaxNameBytes);
   // If this fails the agent has hung up, and `trouble` will say why.

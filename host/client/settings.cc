@@ -1,5 +1,7 @@
 #include "host/client/settings.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -74,15 +76,17 @@ Duration timeout_setting(uint64_t given_ms) {
   }
 }
 
-Aggregators aggregators_setting(const char* given) {
-  const std::string text = chosen(given, "WEIR_AGGREGATORS").value_or("auto");
-  const auto* const name = std::ranges::find(kAggregatorsNames, text);
-  if (name == kAggregatorsNames.end()) {
-    throw StatusError(
-        WEIR_ERROR_INVALID,
-        "`aggregators` (WEIR_AGGREGATORS) must be auto, switch, sharded or server, not '{}'", text);
+// The first name is the default.
+template <class Choice>
+Choice choice_setting(const char* given, std::string_view setting, const char* variable,
+                      std::span<const std::string_view> names) {
+  const std::string text = chosen(given, variable).value_or(std::string(names[0]));
+  const auto name = std::ranges::find(names, text);
+  if (name == names.end()) {
+    throw StatusError(WEIR_ERROR_INVALID, "`{}` ({}) must be {} or {}, not '{}'", setting, variable,
+                      fmt::join(names.first(names.size() - 1), ", "), names.back(), text);
   }
-  return static_cast<Aggregators>(name - kAggregatorsNames.begin());
+  return static_cast<Choice>(name - names.begin());
 }
 
 std::vector<std::string> split(const std::string& text, char separator) {
@@ -131,12 +135,15 @@ Settings resolve_settings(const weir_config& config) {
                       "rank {} of {} is impossible: a job has 1 to {} ranks, counted from 0", rank,
                       size, kMaxRanks);
   }
-  Settings settings{.rank = rank,
-                    .size = size,
-                    .job = name_setting(config.job, "WEIR_JOB", "default"),
-                    .tenant = name_setting(config.tenant, "WEIR_TENANT", kDefaultTenant),
-                    .timeout = timeout_setting(config.timeout_ms),
-                    .aggregators = aggregators_setting(config.aggregators)};
+  Settings settings{
+      .rank = rank,
+      .size = size,
+      .job = name_setting(config.job, "WEIR_JOB", "default"),
+      .tenant = name_setting(config.tenant, "WEIR_TENANT", kDefaultTenant),
+      .timeout = timeout_setting(config.timeout_ms),
+      .aggregators = choice_setting<Aggregators>(config.aggregators, "aggregators",
+                                                 "WEIR_AGGREGATORS", kAggregatorsNames),
+      .stages = choice_setting<Stages>(config.stages, "stages", "WEIR_STAGES", kStagesNames)};
 
   const FabricDir dir =
       config.dir != nullptr ? FabricDir{config.dir} : FabricDir::from_environment();

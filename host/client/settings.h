@@ -19,6 +19,7 @@ struct Settings {
   Path agent_socket;
   Duration timeout{};
   Aggregators aggregators = Aggregators::kAuto;
+  Stages stages = Stages::kAuto;
 };
 
 // Throws a StatusError that names the remedy.

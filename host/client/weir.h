@@ -71,8 +71,12 @@ typedef struct weir_config {
   /* Where chunks are combined: "switch"; "sharded" over the ranks' agents; "server", in one agent;
    * or "auto", the switch if it has slots and else sharded. Default: WEIR_AGGREGATORS, or "auto" */
   const char* aggregators;
+  /* "staged": hosts and racks add their own ranks first; "flat": every rank sends for itself; or
+   * "auto", as the fabric says, by default the faster for each size. Default: WEIR_STAGES, or
+   * "auto" */
+  const char* stages;
 } weir_config;
-#define WEIR_CONFIG_INIT {sizeof(weir_config), 0, 0, NULL, NULL, NULL, NULL, 0, NULL}
+#define WEIR_CONFIG_INIT {sizeof(weir_config), 0, 0, NULL, NULL, NULL, NULL, 0, NULL, NULL}
 
 /* The same bits on every run, whatever the loss or order: ranks are added in rank order. */
 #define WEIR_REPRODUCIBLE 1U

@@ -4,18 +4,19 @@
 
 namespace weir {
 
-const Held* Holdings::look_up(Position chunk) const {
+const Held* Holdings::look_up(Position chunk, const Cut& cut) const {
   static const Held settled;
-  const auto has_passed = [&](const std::vector<Position>& lanes) {
-    return chunk < lanes[chunk.chunk % lanes.size()];
+  const auto has_passed = [&](const Frontier& frontier) {
+    return chunk < frontier.lanes[frontier.plan.stripe_of(cut).lane_of(chunk.chunk)];
   };
   if (chunk < settled_before_ || std::ranges::any_of(frontiers_, has_passed)) return &settled;
   const auto held = held_.find(chunk);
   return held == held_.end() ? nullptr : &held->second;
 }
 
-void Holdings::close_epoch(std::vector<Position> frontier, CollectiveNumber horizon) {
-  frontiers_.push_back(std::move(frontier));
+void Holdings::close_epoch(const Plan& plan, std::vector<Position> frontier,
+                           CollectiveNumber horizon) {
+  frontiers_.push_back({plan, std::move(frontier)});
   horizon_ = horizon;
 }
 
@@ -28,8 +29,8 @@ void Holdings::settle_before(Position limit, CollectiveQueue& collectives, Rank 
     collective.deliver(place.chunk, collective.cut.role(place.chunk, rank), held.bytes,
                        held.is_left_out);
   }
-  std::erase_if(frontiers_, [&](const std::vector<Position>& lanes) {
-    return std::ranges::max(lanes) <= settled_before_;
+  std::erase_if(frontiers_, [&](const Frontier& frontier) {
+    return std::ranges::max(frontier.lanes) <= settled_before_;
   });
 }
 

@@ -32,25 +32,30 @@ class Holdings {
   bool is_empty() const { return held_.empty() && frontiers_.empty(); }
 
   // Null for a chunk that has had no result here.
-  const Held* find(Position chunk) const {
-    return was_interrupted(chunk.collective) ? look_up(chunk) : nullptr;
+  const Held* find(Position chunk, const Cut& cut) const {
+    return was_interrupted(chunk.collective) ? look_up(chunk, cut) : nullptr;
   }
 
   void keep(Position chunk, Held held) { held_[chunk] = std::move(held); }
   void forget(Position chunk) { held_.erase(chunk); }
 
   // Ends an epoch, with each of its lanes' first chunk that is not known to be stable.
-  void close_epoch(std::vector<Position> frontier, CollectiveNumber horizon);
+  void close_epoch(const Plan& plan, std::vector<Position> frontier, CollectiveNumber horizon);
 
   // Every rank has all before this. Provisional results there are written.
   void settle_before(Position limit, CollectiveQueue& collectives, Rank rank);
 
  private:
-  const Held* look_up(Position chunk) const;
+  struct Frontier {
+    Plan plan;
+    std::vector<Position> lanes;
+  };
+
+  const Held* look_up(Position chunk, const Cut& cut) const;
 
   CollectiveNumber horizon_;
   Position settled_before_;
-  std::vector<std::vector<Position>> frontiers_;
+  std::vector<Frontier> frontiers_;
   std::map<Position, Held> held_;
 };
 

@@ -22,12 +22,14 @@ Leaf::Leaf(const Plan& plan, Rank rank, std::span<const LaneParent> parents,
 void Leaf::stripe_new_collectives() {
   const CollectiveNumber end =
       std::min(collectives_.end(), collectives_.unanswered() + kMaxOpenCollectives);
-  for (; striped_ < end; ++striped_) {
-    const uint64_t chunks = collectives_[striped_].cut.chunks();
+  for (; striped_ < end && lanes_.front().can_take(striped_); ++striped_) {
+    const Cut& cut = collectives_[striped_].cut;
+    const Stripe stripe = plan_.stripe_of(cut);
+    if (stripe.first_lane != 0) lanes_.front().herald(striped_);
     Position first = first_unstriped();
-    for (auto lane = lanes_.begin(); lane != lanes_.end() && first.chunk < chunks; ++lane) {
-      lane->add(first);
-      ++first.chunk;
+    for (const uint64_t last = std::min(cut.chunks(), first.chunk + stripe.lanes);
+         first.chunk < last; ++first.chunk) {
+      lanes_[stripe.lane_of(first.chunk)].add(first);
     }
   }
 }
@@ -85,7 +87,7 @@ void Leaf::hand_over() {
     lane.sent().hand_over();
     frontier.push_back(lane.first_unstable().value_or(first_unstriped()));
   }
-  holdings_.close_epoch(std::move(frontier), collectives_.end());
+  holdings_.close_epoch(plan_, std::move(frontier), collectives_.end());
 }
 
 bool Leaf::has_lost_result() const {

@@ -6,6 +6,9 @@ namespace {
 // Short bursts reach the root while they are in cache, and let other lanes have the port.
 constexpr unsigned kBurstChunks = 16;
 
+// The item number of an announcement that belongs to no visit.
+constexpr int64_t kHerald = -1;
+
 }  // namespace
 
 LeafLane::LeafLane(const Plan& plan, uint16_t lane, Rank rank, const LaneParent& parent,
@@ -25,6 +28,13 @@ void LeafLane::add(Position first) {
   visitor(visit_count_++) = {first, holdings_.was_interrupted(first.collective)
                                         ? 0
                                         : plan_.budget_on_lane(signature, lane_)};
+}
+
+bool LeafLane::can_take(CollectiveNumber collective) const {
+  if (plan_.flat_lanes == 0) return true;
+  const CollectiveNumber oldest = collective + -kMaxOpenCollectives;
+  return (unheralded_.empty() || unheralded_.front() > oldest) &&
+         !connection_.is_announcing(oldest.wire());
 }
 
 void LeafLane::receive(const Message& message, Time now) {
@@ -90,7 +100,9 @@ Time LeafLane::transmit(Time now) {
   for (; announces_ && is_open(announced_) && connection_.can_send_header(); ++announced_) {
     announce(announced_, now);
   }
+  while (!unheralded_.empty() && connection_.can_send_header()) send_herald(unheralded_.pop(), now);
   ask_for_stable_mark(now);
+
   // The mark frees slots, which brings credit. It can wait for a ride unless credit has run out.
   const bool starved = sent_.next() >= credit_ && (sending_ < visit_count_ || has_requests_);
   connection_.send_ack_if_due(header_for(Kind::kAck), starved && mark_told_ < sent_.mark(), now);
@@ -104,6 +116,7 @@ void LeafLane::resend(Item item, Time now) {
     return;
   }
   if (item.kind == Kind::kAnnounce) {
+    if (item.number == kHerald) return send_herald(collectives_.first().nearest(item.message), now);
     const auto visit = static_cast<Visit>(item.number);
     if (is_open(visit)) announce(visit, now);
     return;
@@ -139,7 +152,7 @@ bool LeafLane::send_new_chunks(Time now) {
     send_chunk(sent_.add({.position = unsent, .visit = sending_, .is_forgivable = budget > 0}),
                now);
     announced_ = std::max(announced_, sending_ + 1);
-    unsent.chunk += plan_.lanes;
+    unsent.chunk += plan_.stripe_of(collective.cut).lanes;
     if (unsent.chunk >= collective.cut.chunks()) ++sending_;
   }
   return false;
@@ -166,6 +179,13 @@ void LeafLane::report_loss(ChunkNumber number, Time now) {
 void LeafLane::announce(Visit visit, Time now) {
   connection_.send(header_for(Kind::kAnnounce, visit), static_cast<int64_t>(visit), now);
   mark_told_ = sent_.mark();
+}
+
+void LeafLane::send_herald(CollectiveNumber collective, Time now) {
+  Header header = header_for(Kind::kAnnounce);
+  header.collective = collective.wire();
+  header.signature = collectives_[collective].signature;
+  connection_.send(header, kHerald, now);
 }
 
 void LeafLane::ask_for_stable_mark(Time now) {

@@ -22,6 +22,11 @@ class LeafLane {
   // Takes, in order, each collective that has a chunk on this lane, and its first one there.
   void add(Position first);
 
+  // For lane 0, which must hear of a collective even if that has no chunk here. Such a collective
+  // can finish first, so the lane takes no later one that could make the rank forget it.
+  void herald(CollectiveNumber collective) { unheralded_.push_growing(collective); }
+  bool can_take(CollectiveNumber collective) const;
+
   // From here on it asks to be told when all that it has is stable.
   void prepare_to_leave() { is_leaving_ = plan_.may_change; }
 
@@ -64,6 +69,7 @@ class LeafLane {
   size_t send_chunk(ChunkNumber number, Time now);
   void report_loss(ChunkNumber number, Time now);
   void announce(Visit visit, Time now);
+  void send_herald(CollectiveNumber collective, Time now);
   void ask_for_stable_mark(Time now);
   Header header_for(Kind kind) const;
   Header header_for(Kind kind, Visit visit) const;
@@ -78,6 +84,7 @@ class LeafLane {
   SentChunks sent_;
   std::array<Visitor, kMaxOpenCollectives> visits_;
 
+  FixedQueue<CollectiveNumber> unheralded_{1};
   ChunkNumber mark_told_;
   ChunkNumber awaited_told_;
   ChunkNumber credit_;

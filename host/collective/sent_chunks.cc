@@ -38,7 +38,7 @@ ConstBytes SentChunks::describe(ChunkNumber number, Header& header) const {
   const ChunkRole role = collective.cut.role(position.chunk, rank_);
   header.chunk = number.wire();
   header.contributors = role.input ? 1 : 0;
-  const Held* const held = holdings_.find(position);
+  const Held* const held = holdings_.find(position, collective.cut);
   if (held == nullptr || held->kind == Held::kProvisional) {
     header.declines_result = !role.output;
     return collective.input_of(position.chunk, role);
@@ -61,7 +61,7 @@ std::optional<Drop> SentChunks::take_result(ChunkNumber number, const Message& m
       header.signature != collectives_[position.collective].signature) {
     return Drop::kMismatch;
   }
-  const Held* const held = holdings_.find(position);
+  const Held* const held = holdings_.find(position, collectives_[position.collective].cut);
   if (held != nullptr && (held->kind != Held::kProvisional || header.basis == Basis::kSettled)) {
     take_replayed(number, *held);
   } else if (const auto refusal = take_fresh(number, message)) {

@@ -14,7 +14,7 @@ struct Assignment {
 
   bool is_root() const { return roster[rank].is_root; }
 
-  size_t lanes_in_switches() const {
+  size_t lanes_in_trees() const {
     size_t lanes = 0;
     for (const control::Entry& entry : entries) lanes += entry.lanes;
     return lanes;

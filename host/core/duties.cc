@@ -57,7 +57,7 @@ void Duties::begin_epoch(const Assignment& assignment, std::unique_ptr<SlotAccou
   if (!account) return;
   const auto place =
       static_cast<size_t>(std::ranges::find(roots_, assignment.rank) - roots_.begin());
-  root_.emplace(assignment.plan, static_cast<uint16_t>(assignment.lanes_in_switches() + place),
+  root_.emplace(assignment.plan, static_cast<uint16_t>(assignment.lanes_in_trees() + place),
                 routes_to_all(Duty::kLeaf), std::move(account), network_);
   root_->aggregator().retire(departed_);
 }
@@ -139,7 +139,7 @@ bool Duties::is_stable_before(CollectiveNumber collective) const {
 std::optional<Rank> Duties::peer_cut_off() const {
   for (size_t place = 0; leaf_ && place < roots_.size(); ++place) {
     if (std::ranges::binary_search(departed_, roots_[place])) continue;
-    if (leaf_->is_cut_off(assignment_.lanes_in_switches() + place)) return roots_[place];
+    if (leaf_->is_cut_off(assignment_.lanes_in_trees() + place)) return roots_[place];
   }
   const auto child = root_ ? root_->lane().child_cut_off() : std::nullopt;
   return child ? child : messenger_.peer_cut_off();

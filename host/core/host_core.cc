@@ -19,16 +19,19 @@ HostCore::HostCore(const Fabric& fabric, const Topology& topology, const Host& s
              {.host = self.name,
               .controller = fabric.title_of(fabric.controller()),
               .mtu = fabric.mtu,
-              .switches = fabric.switches.size()},
+              .switches = fabric.switches.size(),
+              .nodes = topology.graph().node_count()},
              Pool(pool_limits(fabric, self))},
-      endpoint_(self.address, fabric.udp_port, state_.network, state_.network.chooser()),
+      endpoint_(self.address, fabric.udp_port, state_.network, state_.network.chooser(),
+                state_.network.loopback()),
+      stages_(fabric, state_.pool, state_.network, true),
       random_(seed) {
   state_.uplink.route = state_.network.route_to(fabric.controller().address);
   if (fabric.controller().name == self.name) {
     Network& network = state_.network;
     controller_.emplace(fabric_, self,
-                        Switches{network.links().topology(), network.router(),
-                                 network.links().self(), nullptr, network});
+                        Nodes{network.links().topology(), network.router(), network.links().self(),
+                              stages_, network});
   }
 }
 
@@ -56,7 +59,8 @@ Member& HostCore::join(const JoinRequest& request, Time now) {
                            .job = request.job,
                            .host = state_.uplink.host,
                            .aggregators = request.aggregators,
-                           .has_slots = state_.pool.has_room(request.tenant)};
+                           .has_slots = state_.pool.has_room(request.tenant),
+                           .stages = request.stages};
   members_.push_back(std::make_unique<Member>(join, Token{random_.next()},
                                               fabric_.weight_of(request.tenant),
                                               saturating_add(now, request.timeout), state_));
@@ -78,6 +82,7 @@ void HostCore::receive_frame(PortId port, Packet frame, Time now) {
   if (!message) return;
   if (message->envelope.header.kind == Kind::kControl) return receive_control(*message, now);
 
+  if (index_of(message->queue_pair) >= kFirstEdgeInAgent) return stages_.receive(*message, now);
   const size_t place = place_of(message->queue_pair);
   if (place >= by_queue_pairs_.size() || by_queue_pairs_[place] == nullptr) {
     return counters.drop(Drop::kStale);
@@ -88,18 +93,30 @@ void HostCore::receive_frame(PortId port, Packet frame, Time now) {
 
 void HostCore::receive_control(const Message& message, Time now) {
   Counters& counters = state_.network.counters();
-  const auto control = parse_control(message.payload.bytes());
+  auto control = parse_control(message.payload.bytes());
   if (!control) return counters.drop(Drop::kMalformed);
   if (control->is_for_controller()) {
     return controller_ ? controller_->receive(*control, message.reply_route, now)
                        : counters.drop(Drop::kNotForUs);
   }
+  if (control->is_for_aggregator()) return obey(*control, message.reply_route);
   if (message.reply_route.remote.ip == state_.uplink.route.remote.ip) {
     for (const auto& member : members_) {
       if (member->membership().token() == control->token) return member->receive(*control);
     }
   }
   counters.drop(Drop::kStale);
+}
+
+// Any switch may have become the controller, perhaps before this host has heard of it.
+void HostCore::obey(Control& control, const Route& reply_route) {
+  Network& network = state_.network;
+  const Topology& topology = network.links().topology();
+  const auto sender = topology.node_of(reply_route.remote.ip);
+  if (!sender || (!topology.is_switch(*sender) && *sender != network.links().controller()))
+    return network.counters().drop(Drop::kStale);
+  resolve_routes(control, network);
+  send_control(network, reply_route, {control.token, stages_.obey(control)});
 }
 
 Time HostCore::transmit(Time now) {
@@ -111,7 +128,9 @@ Time HostCore::transmit(Time now) {
   const Time next_tick = controller_ ? controller_->tick(now) : kNever;
   const Time for_links = state_.network.advance(now);
   follow_controller();
-  const Time deadline = std::min({next_tick, for_links, transmit_for_members(now)});
+  // Sums and results go first, since they free slots.
+  const Time for_stages = stages_.transmit(now);
+  const Time deadline = std::min({next_tick, for_links, for_stages, transmit_for_members(now)});
   // Ranks have yet to hear what the looped frames brought, and a root may wait for freed slots.
   const bool has_more = arrivals > 0 || !looped.empty() || state_.pool.committed() != committed;
   return has_more ? now : deadline;

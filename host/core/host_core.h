@@ -17,6 +17,7 @@ struct JoinRequest {
   uint16_t ranks = 0;
   Duration timeout{};
   Aggregators aggregators = Aggregators::kAuto;
+  Stages stages = Stages::kAuto;
 };
 
 class HostCore final : public Core {
@@ -40,6 +41,7 @@ class HostCore final : public Core {
   }
 
   const LinkMonitor& links() const { return state_.network.links(); }
+  bool has_stages() const { return !stages_.is_empty(); }
   size_t member_count() const { return members_.size(); }
   const Pool& pool() const { return state_.pool; }
   const Traffic& traffic() const { return state_.traffic; }
@@ -51,12 +53,14 @@ class HostCore final : public Core {
  private:
   void receive_frame(PortId port, Packet frame, Time now);
   void receive_control(const Message& message, Time now);
+  void obey(Control& control, const Route& reply_route);
   void follow_controller();
   Time transmit_for_members(Time now);
 
   const Fabric& fabric_;
   HostState state_;
   Endpoint endpoint_;
+  JobTable stages_;
   std::optional<Controller> controller_;
   NodeId followed_{};  // the controller that the uplink leads to
   uint64_t topology_version_ = 0;

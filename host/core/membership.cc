@@ -56,10 +56,11 @@ void Membership::consider(const control::Offer& offer) {
   }
   uplink_.highest_epoch_seen = std::max(uplink_.highest_epoch_seen, plan.epoch.counter);
   if (accepted_ && plan.epoch <= accepted_->plan.epoch) {
-    if (plan == accepted_->plan && !is_running_) send_acceptance();
+    if (plan == accepted_->plan && offer.entries == accepted_->entries && !is_running_)
+      send_acceptance();
     return;
   }
-  if (plan != offered_.plan) {
+  if (plan != offered_.plan || offer.entries != offered_.entries) {
     offered_ = {.plan = plan, .origin = offer.origin, .entries = offer.entries, .rank = join_.rank};
   }
   Roster& roster = offered_.roster;
@@ -78,12 +79,12 @@ void Membership::consider(const control::Offer& offer) {
 bool Membership::is_usable(const Assignment& assignment) const {
   const auto roots =
       static_cast<size_t>(std::ranges::count(assignment.roster, true, &Seat::is_root));
-  const auto is_switch = [&](const control::Entry& entry) { return entry.node < uplink_.switches; };
+  const auto is_known = [&](const control::Entry& entry) { return entry.node < uplink_.nodes; };
   const bool continues =
       !has_started() || (assignment.origin == accepted_->origin &&
                          assignment.plan.payload_bytes == accepted_->plan.payload_bytes);
-  return continues && roots + assignment.lanes_in_switches() == assignment.plan.lanes &&
-         std::ranges::all_of(assignment.entries, is_switch);
+  return continues && roots + assignment.lanes_in_trees() == assignment.plan.lanes &&
+         std::ranges::all_of(assignment.entries, is_known);
 }
 
 void Membership::accept(Position first_lacking) {
@@ -106,7 +107,7 @@ void Membership::take(const control::Run& run) {
   if (!accepted_ || run.epoch != accepted_->plan.epoch) return;
   if (!is_running_) {
     Plan& plan = accepted_->plan;
-    if (run.start > first_lacking_ || run.start.chunk % plan.lanes != 0) {
+    if (run.start > first_lacking_ || run.start.chunk % plan.round_of_chunks() != 0) {
       return ports_.counters().drop(Drop::kMalformed);
     }
     plan.start = run.start;

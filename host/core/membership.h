@@ -18,6 +18,7 @@ struct Uplink {
   Route route;
   uint16_t mtu = 0;
   size_t switches = 0;
+  size_t nodes = 0;
   uint32_t highest_epoch_seen = 0;
 };
 

@@ -11,7 +11,7 @@
 
 namespace weir {
 
-inline constexpr size_t kLoopbackFrames = 256;
+inline constexpr size_t kLoopbackFrames = 1024;
 
 class Network final : public Ports {
  public:

@@ -13,7 +13,7 @@
 namespace weir {
 
 // Covers these messages and the channel's layout.
-inline constexpr uint32_t kChannelVersion = 2;
+inline constexpr uint32_t kChannelVersion = 3;
 
 enum class RegionId : uint64_t {};
 
@@ -43,6 +43,7 @@ struct Hello {
   NameField tenant{};
   NameField job{};
   Aggregators aggregators = Aggregators::kAuto;
+  Stages stages = Stages::kAuto;
 };
 
 inline std::string_view name_in(const NameField& field) {

@@ -9,7 +9,8 @@ SwitchCore::SwitchCore(const Fabric& fabric, const Topology& topology, const Swi
       router_(links_.topology(), links_.self(), fabric.udp_port),
       endpoint_(self.address, fabric.udp_port, ports_, router_.chooser()),
       forwarder_(links_, router_, ports_),
-      jobs_(fabric_, self, ports_),
+      pool_(pool_limits(fabric, self)),
+      jobs_(fabric_, pool_, ports_, false),
       planner_(planner) {
   follow_topology();
 }
@@ -20,8 +21,7 @@ void SwitchCore::follow_topology() {
   if (links_.controller() != links_.self()) return controller_.reset();
   if (controller_) return;
   controller_.emplace(fabric_, fabric_.switches[index_of(links_.self())],
-                      Switches{links_.topology(), router_, links_.self(), &jobs_, ports_},
-                      planner_);
+                      Nodes{links_.topology(), router_, links_.self(), jobs_, ports_}, planner_);
 }
 
 void SwitchCore::receive(PortId port, std::span<Packet> frames, Time now) {
@@ -52,16 +52,11 @@ void SwitchCore::receive_control(const Message& message, Time now) {
                        : ports_.counters().drop(Drop::kStale);
   }
   const auto sender = links_.topology().node_of(message.reply_route.remote.ip);
-  if (!control || !control->is_for_switch() || !sender || !links_.topology().is_switch(*sender)) {
+  if (!control || !control->is_for_aggregator() || !sender ||
+      !links_.topology().is_switch(*sender)) {
     return ports_.counters().drop(Drop::kMalformed);
   }
-  if (auto* const install = std::get_if<control::Install>(&control->body)) {
-    const auto resolve = [&](Route& route) {
-      route = router_.route_to(route.remote, route.queue_pair);
-    };
-    if (install->vertex.parent) resolve(*install->vertex.parent);
-    for (Branch& child : install->vertex.children) resolve(child.route);
-  }
+  resolve_routes(*control, router_);
   send_control(ports_, message.reply_route, {control->token, jobs_.obey(*control)});
 }
 

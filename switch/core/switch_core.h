@@ -1,10 +1,10 @@
 // All that a switch decides, with no I/O of its own. One thread drives it.
 #pragma once
 
+#include "common/aggregate/job_table.h"
 #include "common/controller/controller.h"
 #include "common/fabric/fabric.h"
 #include "common/wire/endpoint.h"
-#include "switch/core/job_table.h"
 #include "switch/forward/forwarder.h"
 
 namespace weir {
@@ -26,7 +26,7 @@ class SwitchCore final : public Core {
   }
 
   const LinkMonitor& links() const { return links_; }
-  const Pool& pool() const { return jobs_.pool(); }
+  const Pool& pool() const { return pool_; }
   uint64_t buffered_bytes() const { return ports_.queued_bytes(); }
   size_t buffered_frames() const { return ports_.queued_frames(); }
   uint64_t queued_bytes(PortId port) const { return ports_.queued_bytes(port); }
@@ -46,6 +46,7 @@ class SwitchCore final : public Core {
   Router router_;
   Endpoint endpoint_;
   Forwarder forwarder_;
+  Pool pool_;
   JobTable jobs_;
   Planner* planner_;
   std::optional<Controller> controller_;  // while this is the first switch that it can reach

@@ -180,6 +180,20 @@ def loop(comm, stop_file="", forks=""):
             return say("ok")
 
 
+def sum_ten_times(comm, count):
+    for step in range(10):
+        reduce_and_check(comm, "float32", "sum", int(count), step)
+
+
+def sum_in_groups(comm):
+    """Both the split and the reversed order leave hosts with other numbers of ranks."""
+    for group in comm.split(comm.rank % 3 == 0, 0), comm.split(0, -comm.rank):
+        with group:
+            for step, count in enumerate([1, 100_003]):
+                reduce_and_check(group, "bfloat16", "avg", count, step)
+    say("ok")
+
+
 def inherited_buffer(comm):
     """Forked ranks that all used their parent's shared array would overwrite each other."""
     x = comm.empty(4)

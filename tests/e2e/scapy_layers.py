@@ -114,6 +114,7 @@ class Join(Packet):
         StrFixedLenField("first_epoch", bytes(6), 6),
         StrFixedLenField("latest_epoch", bytes(6), 6),
         ByteField("has_started", 0),
+        ByteField("stages", 0),
     ]
 
 

@@ -66,7 +66,7 @@ Lane Model::lane_of(const Demand& demand, const Tree& tree, uint16_t number) con
 
 std::vector<Lane> Model::lanes_of(const Demand& demand, const Layout& layout) const {
   std::vector<Tree> trees;
-  for (const Tree& tree : layout.trees) trees.insert(trees.end(), tree.lanes, tree);
+  for (const Tree& tree : layout.main_trees()) trees.insert(trees.end(), tree.lanes, tree);
   for (const Rank rank : layout.agent_roots) {
     trees.push_back({{{demand.hosts.at(rank)}}, std::vector<uint16_t>(demand.hosts.size())});
   }

@@ -63,12 +63,12 @@ void check_form(const Topology& topology, const Demand& demand, const Layout& la
     std::set<NodeId> switches;
     for (const auto& [node, parent] : tree.vertices) {
       REQUIRE(parent < std::max<size_t>(1, switches.size()));
-      REQUIRE((topology.is_switch(node) && switches.insert(node).second));
+      REQUIRE(((topology.is_switch(node) || layout.is_staged) && switches.insert(node).second));
     }
     REQUIRE((tree.entries.size() == demand.hosts.size() && tree.lanes > 0));
     lanes += tree.lanes;
   }
-  REQUIRE(lanes <= kMaxTreeLanes);
+  REQUIRE(lanes <= kMaxTreeLanes + (layout.is_staged ? kMaxStagedLanes : 0));
   REQUIRE(std::ranges::is_sorted(layout.agent_roots));
   for (const Rank rank : layout.agent_roots) REQUIRE(demand.can_be_root[rank]);
   REQUIRE(layout.window_chunks > 0);

@@ -64,6 +64,7 @@ TEST_CASE("a job too large for one offer is sharded, with two ranks to a host") 
       star(70, {floats(40'000), call_of(CollectiveKind::kAllgather, 3)}, kAllFaults);
   scenario.fabric.mtu = 1500;
   scenario.jobs[0].aggregators = Aggregators::kSharded;
+  scenario.jobs[0].stages = Stages::kFlat;
   auto& ranks = scenario.jobs[0].ranks;
   for (size_t rank = 0; rank < 70; ++rank) ranks.push_back(ranks[rank]);
   check_sharded(simulate_success(scenario).jobs[0], Detour::kRequested, 70);

@@ -37,8 +37,9 @@ TEST_CASE(
 TEST_CASE("two results that are each within rounding must still be the same") {
   const Signature signature = floats(100).signature;
   ResultChecker checker;
-  checker.check_delivered(signature, kSeed, 4, sum_of(signature, {0, 1, 2, 3}));
-  CHECK_THROWS_WITH(checker.check_delivered(signature, kSeed, 4, sum_of(signature, {3, 1, 0, 2})),
+  const Part part{signature, kSeed, 0, 4};
+  checker.check_delivered(part, signature, sum_of(signature, {0, 1, 2, 3}));
+  CHECK_THROWS_WITH(checker.check_delivered(part, signature, sum_of(signature, {3, 1, 0, 2})),
                     Catch::StartsWith("same bits"));
 }
 

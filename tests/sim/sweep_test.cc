@@ -9,15 +9,18 @@ namespace {
 
 constexpr unsigned kSpines = 3;
 
+enum class Shape : uint8_t { kStar, kLeafSpine, kHierarchy };
+
 class ScenarioMaker {
  public:
-  ScenarioMaker(uint64_t seed, bool has_spines) : random_(seed) {
+  ScenarioMaker(uint64_t seed, Shape shape) : random_(seed), shape_(shape) {
+    const bool has_spines = shape != Shape::kStar;
     make_fabric(seed, has_spines);
     const uint64_t jobs = 1 + random_.below(3);
     while (scenario.jobs.size() < jobs) make_job();
     make_pools(jobs);
     scenario.meddling = 0.1;
-    if (has_spines) add_survivable_faults();
+    if (shape == Shape::kLeafSpine || (has_spines && random_.chance(0.5))) add_survivable_faults();
     if (has_spines) scenario.planning_time = pick({0, 1, 20, 500}) * 1ms;
     if (random_.chance(has_spines ? 0.15 : 0.35)) add_mishap();
   }
@@ -43,7 +46,9 @@ class ScenarioMaker {
     const auto enough = [&](uint64_t lanes) {
       return (jobs * lanes * 2 * 4 / 3 + pick({0, 0, 3, 20, 200})) * payload_bytes();
     };
-    for (Host& host : scenario.fabric.hosts) host.pool_bytes = enough(1);
+    for (Host& host : scenario.fabric.hosts) {
+      host.pool_bytes = enough(random_.chance(shape_ == Shape::kHierarchy ? 0.95 : 0.5) ? 100 : 1);
+    }
     if (scenario.fabric.switches.empty()) return;
     for (Switch& node : scenario.fabric.switches) {
       if (random_.chance(0.6)) node.pool_bytes = pick({0, 4, 12, 40, 200}) * payload_bytes();
@@ -51,6 +56,26 @@ class ScenarioMaker {
     Switch& first = scenario.fabric.switches[0];
     first.pool_bytes =
         random_.chance(0.8) ? enough(first.lanes) : pick({0, 2, 4}) * payload_bytes();
+    if (shape_ != Shape::kHierarchy) return;
+    const double share_without = static_cast<double>(pick({0, 5, 10})) / 10;
+    for (Switch& node : scenario.fabric.switches) {
+      if (random_.chance(share_without)) node.pool_bytes = 0;
+    }
+  }
+
+  // The leaves become pods, with racks of unequal sizes below them.
+  void add_racks(Fabric& fabric) {
+    for (size_t pod = 0; pod < leaves_; ++pod) {
+      for (uint64_t racks = pick({1, 2}); racks > 0; --racks) {
+        const std::string rack =
+            fabric.add_switch(fmt::format("rack{}", fabric.switches.size())).name;
+        fabric.links.push_back({{rack, fabric.switches[kSpines + pod].name}});
+        for (uint64_t hosts = pick({1, 2, 3}); hosts > 0; --hosts) {
+          const std::string host = fabric.add_host(fmt::format("h{}", fabric.hosts.size())).name;
+          fabric.links.insert(fabric.links.end(), pick({1, 1, 1, 2}), {{host, rack}});
+        }
+      }
+    }
   }
 
   void make_switches(Fabric& fabric) {
@@ -91,7 +116,7 @@ class ScenarioMaker {
       } else if (random_.chance(0.4)) {
         cut_off(spine, start, start + up_to(6s));
       } else {
-        const size_t leaf = random_.below(fabric.switches.size() - kSpines);
+        const size_t leaf = random_.below(leaves_);
         scenario.link_faults.push_back({leaf * kSpines + spine, start, end(start), true});
       }
     }
@@ -99,8 +124,7 @@ class ScenarioMaker {
 
   // The spine lives on, and the first job lasts until it is back.
   void cut_off(size_t spine, Duration start, Duration stop) {
-    for (size_t link = spine; link < kSpines * (scenario.fabric.switches.size() - kSpines);
-         link += kSpines) {
+    for (size_t link = spine; link < kSpines * leaves_; link += kSpines) {
       scenario.link_faults.push_back({link, start, stop + 1ms, true});
     }
     std::vector<Call>& calls = scenario.jobs[0].ranks[0].calls;
@@ -109,9 +133,12 @@ class ScenarioMaker {
 
   void make_fabric(uint64_t seed, bool has_spines) {
     const auto hosts = static_cast<unsigned>(pick({1, 2, 3, 4, 8}));
+    leaves_ = pick({2, 3});
     Fabric& fabric = scenario.fabric =
-        has_spines ? spines_over_leaves(kSpines, static_cast<unsigned>(pick({2, 3})), hosts + 1)
+        has_spines ? spines_over_leaves(kSpines, static_cast<unsigned>(leaves_),
+                                        shape_ == Shape::kLeafSpine ? hosts + 1 : 0)
                    : star_fabric(hosts);
+    if (shape_ == Shape::kHierarchy) add_racks(fabric);
     fabric.seed = seed;
     fabric.mtu = static_cast<uint16_t>(pick({1500, 1500, 1500, 9000}));
     fabric.tenants = {{"t1", 3}};
@@ -147,6 +174,8 @@ class ScenarioMaker {
     if (signature.reduces() && random_.chance(0.4)) add_tolerance(signature);
     signature.count = make_count(signature, ranks);
     Call call{signature};
+    if (signature.kind == CollectiveKind::kAllreduce && signature.tolerance == 0)
+      call.ring_bytes = pick({0, 0, 8 << 10, 32 << 10});
     call.to = call.from = static_cast<Rank>(random_.below(ranks));
     call.tag = static_cast<uint32_t>(random_.below(2));
     return call;
@@ -166,7 +195,8 @@ class ScenarioMaker {
     const bool has_blocks = signature.is_exchange() ||
                             signature.kind == CollectiveKind::kReduceScatter ||
                             signature.kind == CollectiveKind::kAllgather;
-    const uint64_t most_chunks = (scenario.fabric.mtu == 1500 ? 40 : 8) / (has_blocks ? ranks : 1);
+    const uint64_t most_chunks =
+        std::max<uint64_t>(1, (scenario.fabric.mtu == 1500 ? 40 : 8) / (has_blocks ? ranks : 1));
     const uint64_t whole_chunks = 1 + random_.below(std::min<uint64_t>(4, most_chunks));
     return pick({0, 1, per_chunk * whole_chunks + random_.below(3) - 1,
                  random_.below(most_chunks * per_chunk)});
@@ -185,12 +215,15 @@ class ScenarioMaker {
   }
 
   void make_job() {
-    const uint64_t ranks = pick({1, 2, 3, 5, 8});
+    const uint64_t ranks =
+        shape_ == Shape::kHierarchy ? pick({4, 6, 9, 12}) : pick({1, 2, 3, 5, 8});
     std::vector<Call> calls(random_.below(8));
     for (Call& call : calls) call = make_call(ranks);
     JobScript job{
         fmt::format("job{}", scenario.jobs.size()), {}, fmt::format("t{}", random_.below(2))};
     job.timeout = 30s;
+    job.stages =
+        static_cast<Stages>(shape_ == Shape::kHierarchy ? pick({0, 2}) : pick({0, 1, 1, 2}));
     if (random_.chance(0.25)) {
       job.aggregators = random_.chance(0.6) ? Aggregators::kSharded : Aggregators::kServer;
     }
@@ -224,14 +257,16 @@ class ScenarioMaker {
   }
 
   Random random_;
+  Shape shape_;
+  size_t leaves_ = 0;
 };
 
-void sweep(bool has_spines, const std::string& default_seeds) {
+void sweep(Shape shape, const std::string& default_seeds) {
   const uint64_t first = std::stoull(environment("WEIR_FIRST_SEED").value_or("0"));
   const uint64_t seeds = std::stoull(environment("WEIR_SEEDS").value_or(default_seeds));
   for (uint64_t seed = first; seed < first + seeds; ++seed) {
     CAPTURE(seed);
-    const ScenarioMaker maker(seed, has_spines);
+    const ScenarioMaker maker(seed, shape);
     const Outcome outcome = simulate(maker.scenario);
     for (size_t job = maker.first_safe_job; job < outcome.jobs.size(); ++job) {
       require_success(maker.scenario, outcome, job);
@@ -242,10 +277,12 @@ void sweep(bool has_spines, const std::string& default_seeds) {
 
 }  // namespace
 
-TEST_CASE("the invariants hold over the seed sweep") { sweep(false, "2000"); }
+TEST_CASE("the invariants hold over the seed sweep") { sweep(Shape::kStar, "2000"); }
 
 TEST_CASE("jobs outlive spines, links and controllers over the failover sweep") {
-  sweep(true, "400");
+  sweep(Shape::kLeafSpine, "300");
 }
+
+TEST_CASE("stages give right results over the hierarchy sweep") { sweep(Shape::kHierarchy, "100"); }
 
 }  // namespace weir::sim

@@ -23,7 +23,8 @@ constexpr PortId kOut{2};
 FrameBytes numbered(TrafficClass traffic, uint32_t number, std::optional<uint16_t> vlan = {}) {
   FakePorts ports(1);
   const Header header{.kind = Kind::kPiece, .chunk = number, .traffic = traffic};
-  send_frame(ports, {.vlan = vlan}, {.header = header}, FrameBytes(1024));
+  send_frame(ports, {.remote = {.ip = Ipv4{1}}, .vlan = vlan}, {.header = header},
+             FrameBytes(1024));
   return ports.take({}).front();
 }
 

@@ -180,7 +180,8 @@ TEST_CASE("control messages come back as they were sent, and never from a part")
       {Token{9}, control::Report{12, true, true, 5, {7, 8}, {2}}},
       {Token{10}, control::Relay{{failure, {1}, true}}},
       {Token{11},
-       control::Install{{{1, 2}, 4, 1024, 2, 64}, "tenant", 3, 2, {1, 1, edge, {{edge, 3, true}}}}},
+       control::Install{
+           {{1, 2}, 4, 1024, 2, 64}, "tenant", 3, 2, {1, 1, edge, {{edge, 3, Branch::kHost}}}}},
       {Token{12},
        control::Lease{{1, 2}, 1, control::Lease::Order::kRun, {CollectiveNumber(5), 6}, {2}}},
       {Token{13}, control::Installed{{1, 2},
@@ -206,7 +207,7 @@ TEST_CASE("the longest control messages fit the least MTU") {
   const Failure failure{.text = std::string(2 * kMaxControlTextBytes, 'x')};
   RecordingPorts ports;
   send_control(ports, route_to_switch(), {{}, control::End{failure, {kMaxRanks - 1}}});
-  send_control(ports, route_to_switch(), {{}, control::Offer{.seats = Roster(kSeatsPerOffer)}});
+  send_control(ports, route_to_switch(), {{}, control::Offer{.seats = Roster(seats_per_offer(0))}});
   const control::Report full{.uncalled = {kMaxRanks - 1}, .laggards = {kMaxRanks - 1}};
   send_control(ports, route_to_switch(), {{}, control::Installed{.report = full}});
   send_control(ports, route_to_switch(), {{}, control::Installed{.dispute = failure}});

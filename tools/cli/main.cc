@@ -1,4 +1,6 @@
 // The `weir` command's arguments. It links no DPDK.
+#include <fmt/format.h>
+
 #include <CLI/CLI.hpp>
 #include <charconv>
 
@@ -58,28 +60,25 @@ std::string as_name(const std::string& text) {
 }
 
 template <class Choice>
-Choice parse_either(const std::string& text, const std::array<std::string_view, 2>& names) {
-  if (text == names[0] || text == names[1]) return static_cast<Choice>(text == names[1]);
-  throw Error("'{}' is neither {} nor {}", text, names[0], names[1]);
+Choice parse_choice(const std::string& text, std::span<const std::string_view> names) {
+  const auto name = std::ranges::find(names, text);
+  if (name != names.end()) return static_cast<Choice>(name - names.begin());
+  if (names.size() == 2) throw Error("'{}' is neither {} nor {}", text, names[0], names[1]);
+  throw Error("'{}' is not {} or {}", text, fmt::join(names.first(names.size() - 1), ", "),
+              names.back());
 }
 
-Vdev parse_vdev(const std::string& text) { return parse_either<Vdev>(text, kVdevNames); }
-Pools parse_pools(const std::string& text) { return parse_either<Pools>(text, kPoolsNames); }
+Vdev parse_vdev(const std::string& text) { return parse_choice<Vdev>(text, kVdevNames); }
+Pools parse_pools(const std::string& text) { return parse_choice<Pools>(text, kPoolsNames); }
 Missing parse_missing(const std::string& text) {
-  return parse_either<Missing>(text, kMissingNames);
+  return parse_choice<Missing>(text, kMissingNames);
 }
 
 FlowControl parse_flow_control(const std::string& text) {
-  const auto* const name = std::ranges::find(kFlowControlNames, text);
-  if (name == kFlowControlNames.end()) throw Error("'{}' is not tolerant, pfc or lossy", text);
-  return static_cast<FlowControl>(name - kFlowControlNames.begin());
+  return parse_choice<FlowControl>(text, kFlowControlNames);
 }
-
-Policy parse_policy(const std::string& text) {
-  const auto* const name = std::ranges::find(kPolicyNames, text);
-  if (name == kPolicyNames.end()) throw Error("'{}' is not single, placed, tree or pooled", text);
-  return static_cast<Policy>(name - kPolicyNames.begin());
-}
+Policy parse_policy(const std::string& text) { return parse_choice<Policy>(text, kPolicyNames); }
+Stages parse_stages(const std::string& text) { return parse_choice<Stages>(text, kStagesNames); }
 
 double parse_tolerance(const std::string& text) {
   const double fraction = parse_probability(text);
@@ -113,6 +112,7 @@ struct FabricGroup {
 // Those that a plan depends on.
 void add_plan_options(FabricGroup& add, FabricOptions& options) {
   add("--policy", "KIND", options.policy, parse_policy, "single, placed, tree or pooled (default)");
+  add("--stages", "KIND", options.stages, parse_stages, "flat, staged, or auto (default): by size");
   add("--mtu", "N", options.mtu, whole_number(kMinMtu, kMaxMtu), "Default 9000");
   add("--pool", "SIZE", options.pool_bytes, parse_pool_size, "Each switch's slots; default 8MiB");
   add("--pools", "KIND", options.pools, parse_pools, "shared (default) or static");

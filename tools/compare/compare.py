@@ -3,6 +3,7 @@
   allreduce  an in-place fp32 sum on Weir, Gloo and Open MPI
   ddp        a DDP step of a wide MLP (100 MB of gradients, batch of 8) on Weir and Gloo
   shaped     a sum in the switch against one sharded over hosts, on links of 500 Mb/s
+  stages     a sum on two hosts that add their own ranks first, against a flat one, at 1 Gb/s
   loss       a sum of 25 MiB while 1% of packets are lost: Weir exact, Weir with a tolerance of 2%,
              and Gloo and Open MPI in a network namespace; all at an MTU of 9000
   tenants    the rates of tenants on a switch whose pool is the limit, against that limit
@@ -29,6 +30,7 @@ from rounds import compare
 DDP_BYTES = 6 * 2048 * 2049 * 4
 SHAPED_BYTES = 8 << 20
 SHAPED_RATE = "500Mb/s"
+STAGES_RATE = "1Gb/s"
 LOSS_BYTES = 25 << 20
 LOSS = 0.01
 TOLERANCE = 0.02
@@ -59,13 +61,21 @@ def shaped(arguments: argparse.Namespace) -> Tables:
     yield f"All-reduce at {SHAPED_RATE}", "sharded", field, case
 
 
+def stages(arguments: argparse.Namespace) -> Tables:
+    each = max(1, (arguments.ranks or 8) // 2)
+    field = [
+        contenders.staged_weir(s, arguments.vdev, STAGES_RATE, each) for s in ("staged", "flat")
+    ]
+    yield f"Two hosts at {STAGES_RATE}", "flat", field, Case(2 * each, SHAPED_BYTES, iterations=5)
+
+
 def loss(arguments: argparse.Namespace) -> Tables:
     field = loss_contenders.field(arguments.torch_python, arguments.vdev, LOSS, TOLERANCE)
     case = Case(arguments.ranks or 4, LOSS_BYTES, iterations=10)
     yield f"All-reduce at {LOSS:.0%} loss", "TCP peer", field, case
 
 
-CONTESTS = {part.__name__: part for part in (allreduce, ddp, shaped, loss)}
+CONTESTS = {part.__name__: part for part in (allreduce, ddp, shaped, stages, loss)}
 PARTS = [*CONTESTS, "tenants"]
 
 
@@ -88,7 +98,9 @@ def parse_arguments() -> argparse.Namespace:
         "scripts/compare", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--parts", type=parse_parts, default=PARTS, help="default: all")
-    parser.add_argument("--ranks", type=int, help="default: 4, 8 for shaped, 2 for tenants")
+    parser.add_argument(
+        "--ranks", type=int, help="default: 4, 8 for shaped and stages, 2 for tenants"
+    )
     parser.add_argument(
         "--sizes", type=parse_sizes, default="8,25M", help="for allreduce; default: 8,25M"
     )

@@ -79,23 +79,27 @@ class Binding(enum.Enum):
     PACKED = ", one CPU"  # all share one CPU and its caches, which leaves the others to the ranks
 
 
-def fabric_text(hosts: int, bind: Binding) -> str:
+def fabric_text(hosts: int, bind: Binding, ranks_per_host: int) -> str:
     first, *others = sorted(os.sched_getaffinity(0))
     if bind == Binding.PACKED or not others:
         others = [first]
     nodes = [("switch", "s0", first)]
     nodes += [("host", f"h{i}", others[i % len(others)]) for i in range(hosts)]
     return "".join(
-        f'[[{kind}]]\nname = "{name}"\n' + ("" if bind == Binding.NONE else f"cpu = {cpu}\n")
+        f'[[{kind}]]\nname = "{name}"\n'
+        + ("" if bind == Binding.NONE else f"cpu = {cpu}\n")
+        + (f"ranks = {ranks_per_host}\n" if kind == "host" else "")
         for kind, name, cpu in nodes
     )
 
 
 @contextlib.contextmanager
-def weir_launcher(ranks: int, bind: Binding, options: list[str]) -> Iterator[list[str]]:
+def weir_launcher(
+    ranks: int, bind: Binding, options: list[str], ranks_per_host: int = 1
+) -> Iterator[list[str]]:
     """The words before a rank's command."""
     with tempfile.NamedTemporaryFile("w", suffix=".toml") as fabric:
-        print(fabric_text(ranks, bind), file=fabric, flush=True)
+        print(fabric_text(ranks // ranks_per_host, bind, ranks_per_host), file=fabric, flush=True)
         yield [str(BUILD / "weir"), "run", "--fabric", fabric.name, *options, "--"]
 
 
@@ -106,9 +110,11 @@ def time_weir(
     bind: Binding,
     case: Case,
     tolerance: float = 0,
+    ranks_per_host: int = 1,
 ) -> float:
     size, warmups, iterations = case.loop
-    with tempfile.TemporaryDirectory() as folder, weir_launcher(case.ranks, bind, options) as run:
+    launcher = weir_launcher(case.ranks, bind, options, ranks_per_host)
+    with tempfile.TemporaryDirectory() as folder, launcher as run:
         result = Path(folder) / "bench.json"
         bench = ["weir", "bench", "-b", size, "-e", size, "-w", warmups, "-n", iterations]
         bench += ["--memory", memory, "--tolerance", str(tolerance), "-J", str(result)]
@@ -180,6 +186,12 @@ def weir(memory: str, vdev: str) -> Contender:
 def shaped_weir(aggregators: str, vdev: str, rate: str) -> Contender:
     measure = partial(time_weir, ["--vdev", vdev, "--rate", rate], aggregators, "shared")
     return Contender(f"Weir, {aggregators}", weir_settings(vdev, measure), aggregators == "sharded")
+
+
+def staged_weir(stages: str, vdev: str, rate: str, ranks_per_host: int) -> Contender:
+    options = ["--vdev", vdev, "--rate", rate, "--stages", stages]
+    measure = partial(time_weir, options, "switch", "shared", ranks_per_host=ranks_per_host)
+    return Contender(f"Weir, {stages}", weir_settings(vdev, measure), stages == "flat")
 
 
 def open_mpi(over_tcp: bool, prefix: Sequence[str] = ()) -> Contender:

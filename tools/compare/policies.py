@@ -26,7 +26,9 @@ def row(case: tuple[str, str]) -> list[str]:
     rates = [job["contended_bits_per_second"] for job in run["jobs"].values()]
     predicted = [job["bits_per_second"] for job in planned]
     errors = [rate / expected - 1 for rate, expected in zip(rates, predicted)]
-    contributed = sum(job["bytes"] * job["completed"] * job["ranks"] for job in run["jobs"].values())
+    contributed = sum(
+        job["bytes"] * job["completed"] * job["ranks"] for job in run["jobs"].values()
+    )
     return [
         *scenario.split("-"),
         setting,

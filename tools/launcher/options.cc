@@ -34,6 +34,7 @@ void apply_options(const FabricOptions& chosen, Fabric& fabric) {
   override_with(fabric.vdev, chosen.vdev);
   override_with(fabric.flow_control, chosen.flow_control);
   override_with(fabric.policy, chosen.policy);
+  override_with(fabric.stages, chosen.stages);
   override_with(fabric.mtu, chosen.mtu);
   override_with(fabric.seed, chosen.seed);
   override_with(fabric.pools, chosen.pools);

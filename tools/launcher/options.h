@@ -16,6 +16,7 @@ struct FabricOptions {
   std::optional<Vdev> vdev;
   std::optional<FlowControl> flow_control;
   std::optional<Policy> policy;
+  std::optional<Stages> stages;
   std::optional<uint16_t> mtu;
   std::optional<uint64_t> pool_bytes;
   std::optional<Pools> pools;

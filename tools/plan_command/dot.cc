@@ -38,7 +38,7 @@ class JobDrawing {
                            label_of("no plan: " + why_unplanned(job_.demand, topology_))));
       return boxed(job_.name);
     }
-    const std::vector<Tree>& trees = placement.layout->trees;
+    const std::span<const Tree> trees = trees_shown(*placement.layout);
     for (size_t index = 0; index < trees.size(); ++index) {
       add_tree(trees[index], kColours[index % kColours.size()]);
     }
@@ -64,7 +64,8 @@ class JobDrawing {
     return entry->second;
   }
 
-  std::string add_switch(NodeId node) {
+  std::string add_aggregator(NodeId node) {
+    if (!topology_.is_switch(node)) return add_node("agent of " + topology_.name_of(node), "box3d");
     return add_node(
         fmt::format("{}\n{} slots", topology_.name_of(node), job_.placement.slots.at(node)), "box");
   }
@@ -78,7 +79,7 @@ class JobDrawing {
     std::map<std::vector<NodeId>, Ranks> groups;
     for (Rank rank = 0; rank < job_.demand.hosts.size(); ++rank) {
       std::vector<NodeId> entries;
-      for (const Tree& tree : job_.placement.layout->trees) {
+      for (const Tree& tree : trees_shown(*job_.placement.layout)) {
         entries.push_back(tree.vertices[tree.entries[rank]].node);
       }
       groups[entries].push_back(rank);
@@ -89,16 +90,16 @@ class JobDrawing {
   void add_tree(const Tree& tree, std::string_view colour) {
     for (const auto& [entries, ranks] : rank_groups()) {
       const std::string from = add_node(describe_ranks(ranks), "ellipse");
-      add_edge(from, add_switch(tree.vertices[tree.entries[ranks[0]]].node), colour);
+      add_edge(from, add_aggregator(tree.vertices[tree.entries[ranks[0]]].node), colour);
     }
     for (const Tree::Vertex& vertex : std::span(tree.vertices).subspan(1)) {
-      const std::string from = add_switch(vertex.node);
-      add_edge(from, add_switch(tree.vertices[vertex.parent].node), colour);
+      const std::string from = add_aggregator(vertex.node);
+      add_edge(from, add_aggregator(tree.vertices[vertex.parent].node), colour);
     }
     const std::string tag = fmt::format("j{}t{}", number_, trees_drawn_++);
     add_line(fmt::format("{} [shape=plain fontcolor=\"{}\" label=\"root of {} lane{}\"]", tag,
                          colour, tree.lanes, tree.lanes == 1 ? "" : "s"));
-    add_edge(add_switch(tree.vertices[0].node), tag, colour);
+    add_edge(add_aggregator(tree.vertices[0].node), tag, colour);
   }
 
   void add_agents(const Ranks& roots) {

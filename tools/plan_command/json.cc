@@ -9,13 +9,37 @@ using Json = nlohmann::ordered_json;
 
 Json tree_json(const Topology& topology, const Tree& tree) {
   const auto name_of = [&](size_t vertex) { return topology.name_of(tree.vertices[vertex].node); };
-  Json switches = Json::object();
+  Json json{{"root", name_of(0)},
+            {"lanes", tree.lanes},
+            {"switches", Json::object()},
+            {"hosts", Json::object()}};
   for (size_t vertex = 0; vertex < tree.vertices.size(); ++vertex) {
-    switches[name_of(vertex)] = {
+    json[topology.is_switch(tree.vertices[vertex].node) ? "switches" : "hosts"][name_of(vertex)] = {
         {"parent", vertex == 0 ? Json() : Json(name_of(tree.vertices[vertex].parent))},
         {"ranks", ranks_entering(tree, vertex)}};
   }
-  return {{"root", name_of(0)}, {"lanes", tree.lanes}, {"switches", std::move(switches)}};
+  return json;
+}
+
+void add_stages(const Placement& placement, const Layout& layout, Json& json) {
+  json["staged"] = layout.is_staged;
+  json["flat_lanes"] = layout.flat_lanes;
+  json["flat_below_bytes"] = layout.flat_below_bytes;
+  json["stages"] = json["times"] = Json::array();
+  for (const Stage& stage : placement.stages) {
+    json["stages"].push_back(
+        {{"level", stage.level},
+         {"runs_on", kMediumNames[static_cast<size_t>(stage.medium)]},
+         {"senders", stage.senders},
+         {"latency_seconds", stage.latency_seconds},
+         {"bits_per_second", stage.bits_per_second ? Json(*stage.bits_per_second) : Json()}});
+  }
+  for (const auto& [bytes, flat, staged] : placement.estimates) {
+    json["times"].push_back({{"bytes", bytes},
+                             {"flat_seconds", flat},
+                             {"staged_seconds", staged ? Json(*staged) : Json()},
+                             {"staged", is_staged_at(layout, bytes)}});
+  }
 }
 
 Json bottleneck_json(const Topology& topology, const Bottleneck& bottleneck) {
@@ -43,6 +67,7 @@ Json job_json(const Topology& topology, const PlannedJob& job) {
             {"window_chunks", layout.window_chunks},
             {"trees", Json::array()},
             {"agents", Json::array()}};
+  add_stages(placement, layout, json);
   for (const auto& [node, slots] : placement.slots) json["slots"][topology.name_of(node)] = slots;
   for (const Tree& tree : layout.trees) json["trees"].push_back(tree_json(topology, tree));
   for (const Rank rank : layout.agent_roots) {

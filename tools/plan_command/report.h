@@ -27,6 +27,19 @@ inline std::vector<Rank> ranks_entering(const Tree& tree, size_t vertex) {
   return ranks;
 }
 
+inline constexpr auto kMediumNames =
+    std::to_array<std::string_view>({"shared memory", "switches", "agents", "switches and agents"});
+
+inline bool is_staged_at(const Layout& layout, uint64_t bytes) {
+  return layout.is_staged && bytes >= layout.flat_below_bytes;
+}
+
+// A staged layout's trees differ in whose turn it is, so a few stand for all.
+inline std::span<const Tree> trees_shown(const Layout& layout) {
+  const std::span<const Tree> trees = layout.main_trees();
+  return layout.is_staged ? trees.first(std::min<size_t>(2, trees.size())) : trees;
+}
+
 std::string describe(const Bottleneck& bottleneck, const Topology& topology);
 std::string why_unplanned(const Demand& demand, const Topology& topology);
 

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "common/base/units.h"
 #include "common/plan/basic.h"
 #include "tools/plan_command/report.h"
 #include "tools/sim_command/report.h"
@@ -26,13 +27,50 @@ std::string format_vertex(const Topology& topology, const Tree& tree, size_t ver
 std::string format_layout(const Topology& topology, const Layout& layout) {
   std::string text =
       fmt::format("  window: {} on each lane\n", count_of(layout.window_chunks, "chunk"));
-  for (const Tree& tree : layout.trees) {
+  for (const Tree& tree : trees_shown(layout)) {
     text += fmt::format("  tree with {}\n{}", count_of(tree.lanes, "lane"),
                         format_vertex(topology, tree, 0, 2));
   }
+  if (const size_t more = layout.main_trees().size() - trees_shown(layout).size(); more > 0) {
+    text += fmt::format("  and {}, which --json lists\n", count_of(more, "more tree"));
+  }
+  if (layout.flat_lanes > 0)
+    text += fmt::format("  {} for collectives below {}\n", count_of(layout.flat_lanes, "flat lane"),
+                        format_size(layout.flat_below_bytes));
   if (layout.agent_roots.empty()) return text;
   return text + fmt::format("  agents with {}: {}\n", count_of(layout.agent_roots.size(), "lane"),
                             describe_ranks(layout.agent_roots));
+}
+
+std::string format_seconds(double seconds) {
+  return sim::format_time(
+      std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds)));
+}
+
+std::string format_stages(const std::vector<Stage>& stages) {
+  std::string text = "  stages:\n";
+  for (const Stage& stage : stages) {
+    const bool is_last = &stage == &stages.back() && stage.medium != Stage::Medium::kAgents;
+    text += fmt::format(
+        "    {}: {} of {} in {}, {} there and back{}\n", stage.level,
+        is_last ? "all-reduce" : "reduce-scatter and all-gather", stage.senders,
+        kMediumNames[static_cast<size_t>(stage.medium)], format_seconds(stage.latency_seconds),
+        stage.bits_per_second ? ", up to " + sim::format_rate(*stage.bits_per_second) : "");
+  }
+  return text;
+}
+
+std::string format_estimates(const std::vector<Estimate>& estimates, const Layout& layout) {
+  const auto row = [](const std::string& size, const std::string& flat, const std::string& staged,
+                      std::string_view chosen) {
+    return fmt::format("  {:>10}{:>12}{:>12}  {}\n", size, flat, staged, chosen);
+  };
+  std::string text = row("all-reduce", "flat", "staged", "runs");
+  for (const auto& [bytes, flat, staged] : estimates) {
+    text += row(format_size(bytes), format_seconds(flat), staged ? format_seconds(*staged) : "-",
+                is_staged_at(layout, bytes) ? "staged" : "flat");
+  }
+  return text;
 }
 
 std::string format_job(const Topology& topology, const PlannedJob& job) {
@@ -49,7 +87,9 @@ std::string format_job(const Topology& topology, const PlannedJob& job) {
     slots.push_back(fmt::format("{} in {}", count, topology.name_of(node)));
   }
   if (!slots.empty()) text += fmt::format("  slots: {}\n", fmt::join(slots, ", "));
-  return text + format_layout(topology, *placement.layout);
+  return text + format_stages(placement.stages) +
+         format_estimates(placement.estimates, *placement.layout) +
+         format_layout(topology, *placement.layout);
 }
 
 }  // namespace

@@ -18,9 +18,10 @@ bool Application::serve(HostCore& core, Time now) {
   if (outcome_.ended || now < Time(script_.start)) return false;
   if (member_ == nullptr) {
     const auto size = script_.claimed_size.value_or(static_cast<uint16_t>(job_.ranks.size()));
-    member_ = &core.join({job_.tenant, job_.name, script_.claimed_rank.value_or(rank_), size,
-                          job_.timeout, script_.claimed_aggregators.value_or(job_.aggregators)},
-                         now);
+    member_ = &core.join(
+        {job_.tenant, job_.name, script_.claimed_rank.value_or(rank_), size, job_.timeout,
+         script_.claimed_aggregators.value_or(job_.aggregators), job_.stages},
+        now);
     return true;
   }
   collect(now);
@@ -33,7 +34,8 @@ bool Application::serve(HostCore& core, Time now) {
     outcome_.failure = {.cause = Cause::kAborted, .text = "ended by its script"};
     end(script_.ending->second, now);
   } else {
-    return post(now);
+    const bool has_posted = post(now);
+    return advance_stream() || has_posted;
   }
   return true;
 }
@@ -44,11 +46,23 @@ void Application::collect(Time now) {
     --transfers_.extract(*id).mapped()->transfers_left;
   while (!in_flight_.empty() && in_flight_.front().transfers_left == 0 &&
          in_flight_.front().collectives_needed <= member_->completed()) {
+    advance_stream();
     outcome_.completions.push_back(now.time_since_epoch());
     outcome_.result_hashes.push_back(in_flight_.front().check(checker_));
     outcome_.forgiven.push_back(in_flight_.front().forgiven());
     in_flight_.pop_front();
   }
+}
+
+// Only the oldest call streams.
+bool Application::advance_stream() {
+  Stream* const stream = in_flight_.empty() ? nullptr : in_flight_.front().stream();
+  if (stream == nullptr) return false;
+  const bool is_complete = in_flight_.front().collectives_needed <= member_->completed();
+  const uint64_t staged =
+      stream->advance(is_complete ? UINT64_MAX : member_->delivered_bytes(), checker_);
+  member_->set_staged(staged);
+  return std::exchange(staged_, staged) != staged;
 }
 
 bool Application::post(Time now) {
@@ -76,9 +90,11 @@ bool Application::post(Time now) {
     ++task.transfers_left;
   }
   if (const weir::Call* const collective = task.collective()) {
-    member_->post({collective->signature, job_.timeout, collective->input, collective->output,
-                   std::nullopt, task.forgiven_bits()},
-                  now);
+    member_->post(
+        {collective->signature, job_.timeout, collective->input, collective->output,
+         task.stream() != nullptr ? std::optional(task.stream()->staging()) : std::nullopt,
+         task.forgiven_bits()},
+        now);
   }
   return true;
 }
@@ -89,9 +105,15 @@ Task& Application::add_task(const Call& call) {
     const uint64_t receive_seed = seed_of_next_message(Side::kReceive, call.from, call.tag);
     return in_flight_.emplace_back(call, rank_, send_seed, receive_seed);
   }
-  const Part part{call.signature, derive_seed(job_seed_, collectives_), rank_,
-                  static_cast<uint32_t>(job_.ranks.size()), member_->plan().payload_bytes};
-  Task& task = in_flight_.emplace_back(part, call.in_place);
+  const Part part{call.signature,
+                  derive_seed(job_seed_, collectives_),
+                  rank_,
+                  static_cast<uint32_t>(job_.ranks.size()),
+                  member_->plan().payload_bytes,
+                  !member_->plan().may_change && !member_->plan().is_staged};
+  Task& task = call.ring_bytes > 0 ? in_flight_.emplace_back(part, call.ring_bytes, stream_end_)
+                                   : in_flight_.emplace_back(part, call.in_place);
+  if (task.stream() != nullptr) stream_end_ = task.stream()->end();
   task.collectives_needed = ++collectives_;
   return task;
 }

@@ -29,6 +29,7 @@ class Application {
  private:
   void collect(Time now);
   bool post(Time now);
+  bool advance_stream();
   Task& add_task(const Call& call);
   void end(Departure departure, Time now);
   uint64_t seed_of_next_message(Side side, std::optional<Rank> peer, uint32_t tag);
@@ -45,6 +46,8 @@ class Application {
   std::map<TransferId, Task*> transfers_;
   std::map<std::tuple<Side, std::optional<Rank>, uint32_t>, uint64_t> messages_;
   uint64_t collectives_ = 0;
+  uint64_t stream_end_ = 0;
+  uint64_t staged_ = 0;
   std::optional<Time> computing_until_;
   RankOutcome outcome_;
 };

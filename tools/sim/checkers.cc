@@ -64,12 +64,11 @@ void ResultChecker::check_tolerant(const Part& part, ConstBytes forgiven, ConstB
   tolerant_.erase(part.seed);
 }
 
-void ResultChecker::check_delivered(const Signature& signature, uint64_t seed, uint32_t ranks,
-                                    ConstBytes result, uint32_t block) {
-  if (!check_same_bits(signature, seed, block, result)) return;
-  Signature promised = signature;
-  promised.reproducible &= has_rank_order_;
-  if (const auto fault = find_fault(promised, seed, ranks, result, block)) {
+void ResultChecker::check_delivered(const Part& part, Signature of_block, ConstBytes result,
+                                    uint32_t block) {
+  if (!check_same_bits(of_block, part.seed, block, result)) return;
+  of_block.reproducible &= part.has_rank_order;
+  if (const auto fault = find_fault(of_block, part.seed, part.ranks, result, block)) {
     throw Error("counted once: {}", *fault);
   }
 }

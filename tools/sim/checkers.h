@@ -16,16 +16,12 @@ namespace weir::sim {
 // ranks get the same bits.
 class ResultChecker {
  public:
-  // With deep trees, reproducible mode has a fixed order that is not the ranks'.
-  explicit ResultChecker(bool has_rank_order = true) : has_rank_order_(has_rank_order) {}
-
   // Every result that leaves a node, first copies and resent ones alike.
   void check_sent(ConstBytes frame);
   void forget_sent() { sent_.clear(); }
 
   // Every reduced block that a rank gets back. The seed names the job and the collective.
-  void check_delivered(const Signature& signature, uint64_t seed, uint32_t ranks, ConstBytes result,
-                       uint32_t block = 0);
+  void check_delivered(const Part& part, Signature of_block, ConstBytes result, uint32_t block = 0);
 
   // The same with a tolerance, and for ranks that get no result too. `forgiven` has the rank's bit
   // for each chunk. The sums are checked once all ranks have said what they lack.
@@ -41,7 +37,6 @@ class ResultChecker {
   bool check_same_bits(const Signature& signature, uint64_t seed, uint32_t block,
                        ConstBytes result);
 
-  bool has_rank_order_;
   std::map<uint64_t, Tolerant> tolerant_;
   std::map<std::tuple<Epoch, uint16_t, uint32_t>, uint32_t> sent_;
   std::map<std::pair<uint64_t, uint32_t>, uint32_t> delivered_;

@@ -9,7 +9,10 @@ namespace weir::sim {
 inline std::vector<Demand> demands_of(const ScenarioFile& file, const Topology& topology) {
   std::vector<Demand> demands;
   for (const JobSpec& job : file.jobs) {
-    Demand demand{.tenant = job.tenant, .aggregators = job.aggregators, .name = job.name};
+    Demand demand{.tenant = job.tenant,
+                  .aggregators = job.aggregators,
+                  .stages = job.stages,
+                  .name = job.name};
     for (const std::string& host : job.rank_hosts) {
       demand.hosts.push_back(topology.graph().node_named(host).value_or(NodeId{}));
     }

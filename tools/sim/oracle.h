@@ -34,6 +34,7 @@ struct Part {
   uint32_t rank = 0;
   uint32_t ranks = 0;
   uint32_t payload_bytes = 0;
+  bool has_rank_order = true;  // or else reproducible mode adds in the fixed order of some trees
 
   // For a reduction: how many chunks each rank has, and the one that holds an element.
   uint64_t chunks() const;

@@ -72,6 +72,16 @@ void read_signature(const TomlSection& section, JobSpec& job) {
   }
 }
 
+void read_memory(const TomlSection& section, JobSpec& job) {
+  constexpr auto kMemoryNames = std::to_array<std::string_view>({"shared", "ordinary"});
+  section.read_choice("memory", job.is_streamed, kMemoryNames);
+  if (job.is_streamed &&
+      (job.signature.kind != CollectiveKind::kAllreduce || job.signature.tolerance > 0)) {
+    section.fail("memory",
+                 "ordinary `memory` is simulated only for an allreduce with no `tolerance`");
+  }
+}
+
 void read_size(const TomlSection& section, JobSpec& job) {
   using enum CollectiveKind;
   Signature& signature = job.signature;
@@ -82,7 +92,9 @@ void read_size(const TomlSection& section, JobSpec& job) {
   uint64_t bytes = kDefaultBytes;
   section.read("size", bytes, parse_size);
   const uint64_t ranks = job.rank_hosts.size();
-  if (bytes > kMostJobBytes / ranks) {
+  if (job.is_streamed && bytes > kMostJobBytes)
+    section.fail("size", fmt::format("`size` must be at most {}", format_size(kMostJobBytes)));
+  if (!job.is_streamed && bytes > kMostJobBytes / ranks) {
     section.fail("size", fmt::format("{} ranks of {} would take more than {} of memory", ranks,
                                      format_size(bytes), format_size(kMostJobBytes)));
   }
@@ -118,17 +130,20 @@ void read_timing(const TomlSection& section, JobSpec& job) {
 }  // namespace
 
 void read_job(const TomlSection& section, ScenarioFile& file) {
-  section.allow_only({"name", "hosts", "tenant", "aggregators", "collective", "size", "type", "op",
-                      "root", "reproducible", "tolerance", "missing", "iterations", "start",
-                      "compute", "jitter", "timeout", "straggler"});
+  section.allow_only({"name",   "hosts",        "tenant",    "aggregators", "stages",
+                      "memory", "collective",   "size",      "type",        "op",
+                      "root",   "reproducible", "tolerance", "missing",     "iterations",
+                      "start",  "compute",      "jitter",    "timeout",     "straggler"});
   JobSpec job{read_name(section, "name", fmt::format("job{}", file.jobs.size()))};
   if (std::ranges::count(file.jobs, job.name, &JobSpec::name) > 0) {
     section.fail("name", fmt::format("two jobs are named '{}'", job.name));
   }
   job.tenant = read_name(section, "tenant", job.tenant);
   section.read_choice("aggregators", job.aggregators, kAggregatorsNames);
+  section.read_choice("stages", job.stages, kStagesNames);
   read_ranks(section, file.fabric, job);
   read_signature(section, job);
+  read_memory(section, job);
   read_size(section, job);
   read_timing(section, job);
   file.jobs.push_back(std::move(job));

@@ -22,6 +22,9 @@ struct Call {
   std::optional<Rank> to;
   std::optional<Rank> from;
   uint32_t tag = 0;
+
+  // If set, an all-reduce without tolerance is streamed through a ring of this size, on all ranks.
+  uint64_t ring_bytes = 0;
 };
 
 struct RankScript {
@@ -44,6 +47,7 @@ struct JobScript {
   std::string tenant{kDefaultTenant};
   Duration timeout = std::chrono::minutes(30);
   Aggregators aggregators = Aggregators::kAuto;
+  Stages stages = Stages::kAuto;
 };
 
 struct Outage {

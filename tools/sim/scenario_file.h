@@ -18,6 +18,8 @@ struct JobSpec {
   std::string tenant{kDefaultTenant};
   std::vector<std::string> rank_hosts;
   Aggregators aggregators = Aggregators::kAuto;
+  Stages stages = Stages::kAuto;
+  bool is_streamed = false;
   Signature signature{.type = DataType::kFloat32};
   uint64_t bytes = 0;  // a rank's larger buffer, which `weir bench` calls the size
   uint32_t iterations = 10;

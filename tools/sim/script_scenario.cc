@@ -8,6 +8,9 @@ namespace {
 
 // Far above any run, and far enough below the clock's limit.
 constexpr Duration kLongestRun = std::chrono::years(100);
+// As in the library.
+constexpr uint64_t kRingBytes = uint64_t{2} << 20;
+
 // For a job to learn of a timeout, and to end.
 constexpr Duration kGrace = std::chrono::minutes(1);
 
@@ -21,14 +24,15 @@ Duration draw_compute(const JobSpec& job, Rank rank, Random& random) {
 }
 
 JobScript script_job(const JobSpec& job, uint64_t seed) {
-  JobScript script{job.name, {}, job.tenant, job.timeout, job.aggregators};
+  JobScript script{job.name, {}, job.tenant, job.timeout, job.aggregators, job.stages};
   for (const std::string& host : job.rank_hosts) {
     const auto rank = static_cast<Rank>(script.ranks.size());
     Random random(derive_seed(seed, rank));
     RankScript& part = script.ranks.emplace_back(RankScript{.host = host, .start = job.start});
     for (uint32_t iteration = 0; iteration < job.iterations; ++iteration) {
-      part.calls.push_back(
-          {.signature = job.signature, .compute_before = draw_compute(job, rank, random)});
+      part.calls.push_back({.signature = job.signature,
+                            .compute_before = draw_compute(job, rank, random),
+                            .ring_bytes = job.is_streamed ? kRingBytes : 0});
     }
     if (job.deaths.contains(rank)) part.ending = {job.deaths.at(rank), Departure::kDied};
   }

@@ -263,7 +263,8 @@ class Simulation {
       results_.check_sent(frame);
       // A frame that has waited in a queue tells of an earlier state of the pool. Below a root,
       // slots are free before the stable mark passes them.
-      const bool is_root = sender.host_core || fabric_.switches.size() == 1;
+      const bool is_root =
+          sender.host_core ? !sender.host_core->has_stages() : fabric_.switches.size() == 1;
       if (is_root && !sender.had_queued_frames) check_credit(sender.pool(), frame);
     }
     if (sender.recorder) sender.recorder->note_sent(from, frame.size(), arrival, events_.now());
@@ -305,7 +306,7 @@ class Simulation {
   Topology topology_;
   Random seeds_;
   Events events_;
-  ResultChecker results_{fabric_.switches.size() <= 1};
+  ResultChecker results_;
   std::deque<std::deque<Application>> applications_;
   OverlapWatch overlap_;
   std::deque<FlowState> flows_;

@@ -23,6 +23,11 @@ Task::Task(const Part& part, bool in_place) : part_(part), input_(part.input()) 
   call_ = call;
 }
 
+Task::Task(const Part& part, uint64_t ring_bytes, uint64_t stream_start)
+    : part_(part),
+      call_(weir::Call{part.signature}),
+      stream_(std::in_place, part, ring_bytes, stream_start) {}
+
 void Task::lay_out(weir::Call& call, bool in_place) {
   const uint64_t output_bytes =
       buffer_sizes(call, static_cast<Rank>(part_.rank), static_cast<uint16_t>(part_.ranks)).output;
@@ -58,6 +63,7 @@ Task::Task(const Call& call, Rank rank, uint64_t send_seed, uint64_t receive_see
 }
 
 uint32_t Task::check(ResultChecker& checker) const {
+  if (stream_) return stream_->result_hash();
   const Signature& signature = part_.signature;
   if (input_hash_ && input_hash_ != extend_crc(0, input_)) {
     throw Error("{} changed its input, which was not in place", to_string(signature));
@@ -69,7 +75,7 @@ uint32_t Task::check(ResultChecker& checker) const {
   if (signature.tolerance > 0) {
     checker.check_tolerant(part_, forgiven_, result_, block);
   } else if (signature.reduces() && !result_.empty()) {
-    checker.check_delivered(signature, part_.seed, part_.ranks, result_, block);
+    checker.check_delivered(part_, signature, result_, block);
   }
   return extend_crc(0, result_);
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "common/base/rank.h"
@@ -71,15 +72,22 @@ Row node_row(const std::string& name, const Json& node) {
 
 std::string describe_detour(const std::string& reason) {
   if (reason == "no_pool") return "the switch has no pool";
+  if (reason == "one_host") return "all its ranks share a host";
   if (reason == "pool_full") return "the switch's pool was full";
   return reason == "no_switch" ? "there is no switch" : "the job asked";
 }
 
-std::string describe_plan(const std::string& controller, const Json& plan) {
+std::string describe_plan(const Json& plan) {
   const std::string shape =
-      fmt::format("{} x {} B", plan["lanes"].dump(), plan["payload_bytes"].dump());
-  if (!plan.contains("reason"))
-    return fmt::format("{} on {}, {}", plan["epoch"].dump(), controller, shape);
+      fmt::format("{} x {} B{}", plan["lanes"].dump(), plan["payload_bytes"].dump(),
+                  plan.value("staged", false) ? ", staged" : "");
+  if (!plan.contains("reason")) {
+    std::set<std::string> roots;
+    for (const Json& tree : plan["trees"]) {
+      if (!tree["switches"].empty()) roots.insert(tree["switches"][0].get<std::string>());
+    }
+    return fmt::format("{} on {}, {}", plan["epoch"].dump(), fmt::join(roots, "+"), shape);
+  }
   const std::vector<std::string> roots = plan["roots"];
   return fmt::format("{} on {}, {} ({})", plan["epoch"].dump(),
                      roots.size() == 1 ? roots[0] : fmt::format("{} hosts", roots.size()), shape,
@@ -117,9 +125,9 @@ std::vector<Row> down_link_rows(const Json& status) {
   return rows;
 }
 
-Row job_row(const std::string& node, const Json& job) {
+Row job_row(const Json& job) {
   const std::vector<Rank> waiting_for = job["waiting_for"];
-  const std::string plan = job.contains("plan") ? describe_plan(node, job["plan"]) : "-";
+  const std::string plan = job.contains("plan") ? describe_plan(job["plan"]) : "-";
   return {job["name"],
           job["tenant"],
           job["ranks"].dump(),
@@ -153,7 +161,7 @@ std::string format_status(const Json& status) {
     for (const auto& [name, node] : status[group].items()) {
       nodes.push_back(node_row(name, node));
       if (node.contains("bytes_by_path")) paths.push_back(path_row(name, node));
-      for (const Json& job : node.value("jobs", Json::array())) jobs.push_back(job_row(name, job));
+      for (const Json& job : node.value("jobs", Json::array())) jobs.push_back(job_row(job));
     }
   }
   return format_table(nodes) + format_unless_empty(down_link_rows(status)) +

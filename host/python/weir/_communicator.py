@@ -34,7 +34,8 @@ class Communicator(Collectives):
 
     What is left out comes from the environment, as `weir run` sets it. `timeout` is in seconds,
     and holds for joining and for each collective. `aggregators` is where chunks are combined:
-    auto, switch, sharded or server.
+    auto, switch, sharded or server. `stages` is whether hosts and racks add their own ranks first:
+    auto, flat or staged.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class Communicator(Collectives):
         host: str | None = None,
         timeout: float | None = None,
         aggregators: str | None = None,
+        stages: str | None = None,
     ) -> None:
         if (rank is None) != (size is None):
             raise Error("give both `rank` and `size`, or neither")
@@ -55,7 +57,7 @@ class Communicator(Collectives):
             size = whole_number("size", size, 1, _INT32_STOP)
             rank = whole_number("rank", rank, 0, size)
         texts = [c_text(text) for text in (job, tenant, dir, host)]
-        settings = (*texts, milliseconds(timeout), c_text(aggregators))
+        settings = (*texts, milliseconds(timeout), c_text(aggregators), c_text(stages))
         config = Config(ctypes.sizeof(Config), rank or 0, size or 0, *settings)
         self._join(Handle(library().weir_comm_icreate, ctypes.byref(config)))
 

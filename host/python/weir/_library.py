@@ -45,6 +45,7 @@ class Config(ctypes.Structure):
         ("host", c_char_p),
         ("timeout_ms", c_uint64),
         ("aggregators", c_char_p),
+        ("stages", c_char_p),
     ]
 
 

@@ -1,4 +1,6 @@
-#include "switch/core/job_table.h"
+#include "common/aggregate/job_table.h"
+
+#include <fmt/core.h>
 
 #include "common/base/turns.h"
 
@@ -10,9 +12,6 @@ using Order = control::Lease::Order;
 
 }  // namespace
 
-JobTable::JobTable(const Fabric& fabric, const Switch& self, Ports& ports)
-    : pool_(pool_limits(fabric, self)), fabric_(fabric), ports_(ports) {}
-
 template <class Test>
 void JobTable::remove_if(Test test) {
   last_found_ = nullptr;
@@ -23,12 +22,20 @@ void JobTable::remove_if(Test test) {
 control::Installed JobTable::obey(const Control& message) {
   if (const auto* const page = std::get_if<control::Install>(&message.body))
     return install(message.token, *page);
-  const auto& lease = std::get<control::Lease>(message.body);
-  const auto entry = entries_.find({lease.epoch, lease.first_lane});
-  if (entry == entries_.end() || entry->second.job != message.token)
-    return {lease.epoch, lease.first_lane};
-  renew(entry->second, lease);
-  return state_of(lease.epoch, lease.first_lane);
+  return renew(message.token, std::get<control::Lease>(message.body));
+}
+
+control::Installed JobTable::renew(Token job, const control::Lease& lease) {
+  const auto vertices = vertices_of(entries_, lease.epoch);
+  const bool is_known = !vertices.empty() && vertices.front().second.job == job;
+  if (is_known && lease.order == Order::kRemove) {
+    remove_if([&](const Entry& entry) { return entry.plan.epoch == lease.epoch; });
+  } else if (is_known &&
+             (lease.order == Order::kWait || std::ranges::distance(vertices) == lease.vertices)) {
+    for (auto& [key, entry] : vertices) renew(entry, lease);
+    return state_of(lease.epoch, lease.first_lane);
+  }
+  return {lease.epoch, lease.first_lane};
 }
 
 control::Installed JobTable::install(Token job, const control::Install& install) {
@@ -49,28 +56,34 @@ control::Installed JobTable::install(Token job, const control::Install& install)
 std::optional<State> JobTable::admit(Token job, const control::Install& install) {
   const Plan& plan = install.plan;
   const Vertex& vertex = install.vertex;
-  const auto same_epoch = entries_.lower_bound({plan.epoch, 0});
-  if (same_epoch != entries_.end() && same_epoch->first.first == plan.epoch &&
-      same_epoch->second.job != job) {
-    return State::kEpochTaken;
+  if (const auto others = vertices_of(entries_, plan.epoch); !others.empty()) {
+    const Entry& other = others.front().second;
+    Plan running = plan;
+    running.start = other.plan.start;
+    if (other.job != job || other.layout_hash != install.layout_hash || other.plan != running)
+      return State::kEpochTaken;
   }
   if (entries_.contains({plan.epoch, vertex.first_lane})) return {};
   if (plan.payload_bytes > payload_bytes_for(fabric_.mtu)) return State::kNoRoom;
   remove_if([&](const Entry& entry) { return entry.job == job && entry.plan.epoch < plan.epoch; });
-  Entry entry{job, plan, {vertex.first_lane, vertex.lanes, vertex.parent}, install.children};
+  Entry entry{job,
+              install.layout_hash,
+              plan,
+              {vertex.first_lane, vertex.lanes, vertex.parent},
+              install.children};
   while (entry.accounts.size() < vertex.lanes) {
     auto account = pool_.open_account(install.tenant, fabric_.weight_of(install.tenant));
     if (!account) return State::kNoRoom;
     entry.accounts.push_back(std::move(account));
   }
+  if (is_agent_ && pool_.reserved() > most_reserved_for_stages(pool_.capacity()))
+    return State::kNoRoom;
   entries_.emplace(Key{plan.epoch, vertex.first_lane}, std::move(entry));
   ready_.reserve(entries_.size());
   return {};
 }
 
 void JobTable::renew(Entry& entry, const control::Lease& lease) {
-  if (lease.order == Order::kRemove)
-    return remove_if([&](const Entry& each) { return &each == &entry; });
   entry.silent_heartbeats = 0;
   if (lease.order == Order::kRun && !entry.aggregator &&
       entry.vertex.children.size() == entry.children) {
@@ -96,11 +109,28 @@ control::Installed JobTable::state_of(Epoch epoch, uint16_t first_lane) const {
   answer.state = State::kRunning;
   answer.report = entry.aggregator->report();
   answer.dispute = entry.aggregator->describe_dispute();
-  if (answer.dispute) {
-    answer.has_heard_all = entry.aggregator->dispute()->has_heard_all();
-    answer.report.uncalled = answer.report.laggards = {};
+  answer.has_heard_all = !answer.dispute || entry.aggregator->dispute()->has_heard_all();
+  for (const auto& [key, each] : vertices_of(entries_, epoch, first_lane)) {
+    if (each.aggregator) report(each, answer);
   }
+  if (answer.dispute) answer.report.uncalled = answer.report.laggards = {};
   return answer;
+}
+
+// Hellos and the controller watch the way to a switch, but not every way between two agents.
+void JobTable::report(const Entry& entry, control::Installed& answer) const {
+  if (entry.vertex.first_lane != answer.first_lane) {
+    const control::Report own = entry.aggregator->report();
+    answer.report.has_been_reproducible |= own.has_been_reproducible;
+    answer.report.chunks_granted += own.chunks_granted;
+    add_ranks(answer.report.laggards, own.laggards);
+  }
+  const Route* const route =
+      is_agent_ && !answer.dispute ? entry.aggregator->route_cut_off() : nullptr;
+  if (route == nullptr) return;
+  answer.dispute = {Cause::kUnreachable, 0,
+                    fmt::format("{} does not answer the agent at {}; check the path between them",
+                                to_string(route->remote.ip), to_string(route->local.ip))};
 }
 
 // The last vertex of the epoch that starts at or before the lane. It checks the lane itself.
@@ -116,7 +146,7 @@ JobTable::Entry* JobTable::find(const Header& header) {
 
 void JobTable::receive(Message& message, Time now) {
   Entry* const entry = find(message.envelope.header);
-  const size_t child = edge_of(message.envelope.header.epoch, message.queue_pair);
+  const size_t child = edge_of(message.envelope.header.epoch, message.queue_pair, is_agent_);
   const bool is_from_parent = child == kParentEdge;
   if (entry == nullptr || !entry->aggregator || (!is_from_parent && child >= entry->children)) {
     return ports_.counters().drop(Drop::kStale);

@@ -1,0 +1,25 @@
+// The controller's way to the nodes that aggregate: its own by a call, and the others in band.
+#pragma once
+
+#include "common/aggregate/job_table.h"
+#include "common/route/router.h"
+#include "common/wire/control.h"
+
+namespace weir {
+
+struct Nodes {
+  const Topology& topology;
+  const Router& router;
+  NodeId self{};
+  JobTable& own;
+  Ports& ports;
+
+  // The answer, if it needs no waiting for.
+  std::optional<control::Installed> tell(NodeId node, const Control& message) const {
+    if (node == self) return own.obey(message);
+    send_control(ports, router.route_to(topology.address_of(node)), message);
+    return {};
+  }
+};
+
+}  // namespace weir

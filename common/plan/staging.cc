@@ -1,0 +1,242 @@
+#include "common/plan/staging.h"
+
+#include <cmath>
+
+#include "common/plan/basic.h"
+#include "common/plan/board.h"
+#include "common/plan/composer.h"
+#include "common/plan/sharing.h"
+#include "common/plan/timing.h"
+#include "common/plan/windows.h"
+
+namespace weir::plan {
+namespace {
+
+// More lanes or levels must be this much faster, and flat lanes beside staged ones this much.
+constexpr double kWorthwhileGain = 1.03;
+constexpr double kGainOfFlatLanes = 1.07;
+
+// The sizes at which flat and staged are compared, four to an octave.
+constexpr unsigned kSizesPerOctave = 4;
+constexpr unsigned kLeastOctave = 2;
+constexpr unsigned kGreatestOctave = 30;
+
+constexpr auto kSizesShown =
+    std::to_array<uint64_t>({8, 4 << 10, 64 << 10, 1 << 20, 16 << 20, 100 << 20});
+
+struct Candidate {
+  Layout layout;
+  double bits_per_second = 0;
+};
+
+// Empty if flat is the faster one even for the largest.
+std::optional<uint64_t> size_to_stage_from(const Timing& flat, const Timing& staged) {
+  std::optional<uint64_t> from;
+  for (unsigned step = kGreatestOctave * kSizesPerOctave; step >= kLeastOctave * kSizesPerOctave;
+       --step) {
+    const auto bytes = static_cast<uint64_t>(std::exp2(1.0 * step / kSizesPerOctave));
+    if (kGainOfFlatLanes * flat.seconds(bytes) < staged.seconds(bytes)) return from;
+    from = bytes;
+  }
+  return 0;
+}
+
+class Stager {
+ public:
+  Stager(const Network& network, std::span<const Demand> demands, std::span<const Units> units,
+         Layouts outlines, const StagingOptions& options)
+      : network_(network),
+        demands_(demands),
+        units_(units),
+        options_(options),
+        outlines_(std::move(outlines)),
+        hierarchy_(network.topology().graph()),
+        reserves_(network),
+        tracer_(network),
+        sharing_(network),
+        schedules_(demands.size()) {}
+
+  std::vector<Schedule> run() {
+    std::vector<size_t> changed;
+    for (size_t job = 0; job < demands_.size(); ++job) {
+      if (!outlines_[job]) continue;
+      const bool is_kept = outlines_[job] == units_[job].demand.current &&
+                           can_keep_current(network_.topology(), demands_[job]);
+      is_kept ? hold(job, *demands_[job].current) : changed.push_back(job);
+    }
+    std::erase_if(changed, [&](size_t job) { return !admit(job); });
+    for (const size_t job : changed) stage(job);
+    return std::move(schedules_);
+  }
+
+ private:
+  void hold(size_t job, Layout layout) {
+    reserves_.take(demands_[job], layout);
+    schedules_[job].layout = std::move(layout);
+  }
+
+  // The search does not see what running jobs' stages hold. Returns whether the job has a new
+  // outline.
+  bool admit(size_t job) {
+    const Demand& demand = demands_[job];
+    std::optional<Layout>& outline = outlines_[job];
+    if (!options_.has_room &&
+        !fits(job, units_[job].spread_to_ranks(network_.fabric(), *outline))) {
+      if (can_keep_current(network_.topology(), demand)) {
+        hold(job, *demand.current);
+        return false;
+      }
+      outline = in_agents(network_, units_[job].demand, reserves_);
+    }
+    if (outline) hold(job, units_[job].spread_to_ranks(network_.fabric(), *outline));
+    return outline.has_value();
+  }
+
+  bool fits(size_t job, const Layout& layout) {
+    if (!reserves_.try_take(demands_[job], layout)) return false;
+    const bool has_room = reserves_.leaves_room_in_agents(layout);
+    reserves_.give_back(demands_[job], layout);
+    return has_room && (!options_.has_room || options_.has_room(layout));
+  }
+
+  void stage(size_t job) {
+    const Layout& outline = *outlines_[job];
+    const Composer composer(network_, hierarchy_, demands_[job], units_[job], outline);
+    const std::vector<Layout> flat = composer.flat_layouts();
+    const std::vector<std::vector<Layout>> staged = composer.staged_layouts();
+    if (flat.size() == 1 && flat[0] == outline && staged.empty() && !options_.describes) return;
+
+    reserves_.give_back(demands_[job], flat[0]);
+    Layout layout = choose(job, flat, staged).value_or(flat[0]);
+    if (layout != outline) layout.outline = {outline};
+    hold(job, std::move(layout));
+    if (!footprints_.empty())
+      footprints_[job] = tracer_.trace(demands_[job], *schedules_[job].layout);
+  }
+
+  std::optional<Layout> choose(size_t job, const std::vector<Layout>& flat_layouts,
+                               const std::vector<std::vector<Layout>>& by_depth) {
+    const Demand& demand = demands_[job];
+    const bool is_forced = stages_of(network_.fabric(), demand) == Stages::kStaged;
+    std::optional<Candidate> flat = evaluate(job, flat_layouts[0]);
+    if (!flat) return {};
+    keep_best(job, std::span(flat_layouts).subspan(1), flat);
+    std::optional<Candidate> staged;
+    for (const std::vector<Layout>& layouts : by_depth) {
+      std::optional<Candidate> rival = is_forced ? std::nullopt : staged;
+      keep_best(job, layouts, rival);
+      if (rival) staged = std::move(rival);
+    }
+
+    const Timing flat_timing(network_, hierarchy_, demand, flat->layout, flat->bits_per_second);
+    if (!staged) {
+      describe(job, flat_timing, nullptr, false);
+      return flat->layout;
+    }
+    const Timing staged_timing(network_, hierarchy_, demand, staged->layout,
+                               staged->bits_per_second);
+    const std::optional<uint64_t> from =
+        is_forced ? 0 : size_to_stage_from(flat_timing, staged_timing);
+    const bool is_staged = from && (is_forced || is_worth_staging(job, *flat, *staged));
+    describe(job, flat_timing, &staged_timing, is_staged);
+    if (!is_staged) return flat->layout;
+
+    staged->layout.is_staged = true;
+    if (*from == 0) return staged->layout;
+    const auto chunks =
+        static_cast<size_t>(std::ceil(8 * static_cast<double>(*from) / network_.chunk_bits()));
+    Layout both = with_flat_lanes(staged->layout, flat->layout, demand,
+                                  std::min<size_t>(chunks, kMaxTreeLanes), *from);
+    return fits(job, both) ? both : staged->layout;
+  }
+
+  // A host's own stage spares its link for others even if the job gains nothing. Agents that work
+  // for other hosts must earn their CPUs.
+  bool is_worth_staging(size_t job, const Candidate& flat, const Candidate& staged) const {
+    return units_[job].first_ranks.size() < demands_[job].hosts.size() ||
+           staged.bits_per_second > kClearGain * flat.bits_per_second;
+  }
+
+  // A window that was narrowed for fairness' sake must not be made up for with more lanes.
+  void keep_best(size_t job, std::span<const Layout> layouts, std::optional<Candidate>& best) {
+    for (const Layout& layout : layouts) {
+      if (!fits(job, layout) || (layout.window_chunks == 0 && is_narrowed(job))) continue;
+      std::optional<Candidate> candidate = evaluate(job, layout);
+      if (candidate &&
+          (!best || candidate->bits_per_second > kWorthwhileGain * best->bits_per_second))
+        best = std::move(candidate);
+    }
+  }
+
+  bool is_narrowed(size_t job) {
+    const Layout& outline = *outlines_[job];
+    const Demand& senders = units_[job].demand;
+    if (outline.trees.empty() || network_.fabric().switches.size() < 2 ||
+        network_.fabric().policy < Policy::kTree)
+      return false;
+    const std::optional<Footprint> footprint = tracer_.trace(senders, outline);
+    return footprint && outline.window_chunks < full_window(network_, senders, outline, *footprint);
+  }
+
+  std::optional<Candidate> evaluate(size_t job, Layout layout) {
+    std::optional<Footprint> footprint = tracer_.trace(demands_[job], layout);
+    if (!footprint) return {};
+    if (layout.window_chunks == 0)
+      layout.window_chunks = full_window(network_, demands_[job], layout, *footprint);
+    std::vector<Contender> contenders = all_contenders();
+    contenders[job] = {&*footprint, layout.window_chunks, sharing_.tenant_of(demands_[job].tenant)};
+    const double rate = sharing_.share(contenders)[job].bits_per_second;
+    return Candidate{std::move(layout), rate};
+  }
+
+  // Jobs whose turn is still to come count with their outlines.
+  std::vector<Contender> all_contenders() {
+    for (size_t job = footprints_.size(); job < demands_.size(); ++job) {
+      const std::optional<Layout>& layout = schedules_[job].layout;
+      const bool is_final = layout && layout == demands_[job].current;
+      footprints_.push_back(!layout    ? std::nullopt
+                            : is_final ? tracer_.trace(demands_[job], *layout)
+                                       : tracer_.trace(units_[job].demand, *outlines_[job]));
+    }
+    std::vector<Contender> contenders(demands_.size());
+    for (size_t job = 0; job < demands_.size(); ++job) {
+      if (!footprints_[job]) continue;
+      contenders[job] = {&*footprints_[job], schedules_[job].layout->window_chunks,
+                         sharing_.tenant_of(demands_[job].tenant)};
+    }
+    return contenders;
+  }
+
+  void describe(size_t job, const Timing& flat, const Timing* staged, bool is_staged) {
+    if (!options_.describes) return;
+    Schedule& schedule = schedules_[job];
+    schedule.stages = (is_staged ? *staged : flat).stages();
+    for (const uint64_t bytes : kSizesShown) {
+      schedule.estimates.push_back(
+          {bytes, flat.seconds(bytes),
+           staged != nullptr ? std::optional(staged->seconds(bytes)) : std::nullopt});
+    }
+  }
+
+  const Network& network_;
+  std::span<const Demand> demands_;
+  std::span<const Units> units_;
+  const StagingOptions& options_;
+  Layouts outlines_;
+  Hierarchy hierarchy_;
+  Reserves reserves_;
+  Tracer tracer_;
+  Sharing sharing_;
+  std::vector<Schedule> schedules_;
+  std::vector<std::optional<Footprint>> footprints_;  // traced when a job first has a choice
+};
+
+}  // namespace
+
+std::vector<Schedule> stage_jobs(const Network& network, std::span<const Demand> demands,
+                                 std::span<const Units> units, Layouts outlines,
+                                 const StagingOptions& options) {
+  return Stager(network, demands, units, std::move(outlines), options).run();
+}
+
+}  // namespace weir::plan

@@ -1,0 +1,35 @@
+// Turns outlines into layouts: each job goes flat, or in stages, or in stages from some size on.
+//
+// A running job whose outline has not changed keeps its layout. Stages take only the reserves that
+// all jobs' outlines leave.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "common/plan/stage.h"
+#include "common/plan/units.h"
+
+namespace weir::plan {
+
+struct Schedule {
+  std::optional<Layout> layout;
+
+  // Only on request, and for a layout that is new.
+  std::vector<Stage> stages;
+  std::vector<Estimate> estimates;
+};
+
+struct StagingOptions {
+  bool describes = false;
+
+  // For a caller that knows a pool better than the other demands tell.
+  std::function<bool(const Layout&)> has_room;
+};
+
+std::vector<Schedule> stage_jobs(const Network& network, std::span<const Demand> demands,
+                                 std::span<const Units> units, Layouts outlines,
+                                 const StagingOptions& options = {});
+
+}  // namespace weir::plan

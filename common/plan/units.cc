@@ -1,0 +1,64 @@
+#include "common/plan/units.h"
+
+#include <map>
+
+#include "common/aggregate/slot_account.h"
+#include "common/plan/basic.h"
+
+namespace weir::plan {
+
+Stages stages_of(const Fabric& fabric, const Demand& demand) {
+  return demand.stages == Stages::kAuto ? fabric.stages : demand.stages;
+}
+
+bool can_combine(const Fabric& fabric, const Demand& demand, Rank rank) {
+  const Host& host = fabric.hosts[index_of(demand.hosts[rank]) - fabric.switches.size()];
+  return stages_of(fabric, demand) != Stages::kFlat && rank < demand.can_be_root.size() &&
+         demand.can_be_root[rank] &&
+         most_reserved_for_stages(fabric.pool_slots(host)) >= kSlotsPerReservedChunk;
+}
+
+Units::Units(const Fabric& fabric, const Demand& job) : demand(job) {
+  demand.hosts.clear();
+  demand.can_be_root.clear();
+  if (job.current && !job.current->outline.empty()) demand.current = job.current->outline.front();
+
+  std::map<NodeId, uint16_t> combined;
+  for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
+    const NodeId host = job.hosts[rank];
+    auto unit = static_cast<uint16_t>(first_ranks.size());
+    if (can_combine(fabric, job, rank) || combined.contains(host))
+      unit = combined.try_emplace(host, unit).first->second;
+    unit_of_rank.push_back(unit);
+    if (unit < first_ranks.size()) continue;
+    first_ranks.push_back(rank);
+    demand.hosts.push_back(host);
+    demand.can_be_root.push_back(rank < job.can_be_root.size() && job.can_be_root[rank]);
+  }
+}
+
+Layout Units::outline_of(const Layout& flat) const {
+  Layout outline{.window_chunks = flat.window_chunks};
+  for (const Tree& tree : flat.trees) {
+    Tree& condensed = outline.trees.emplace_back(Tree{tree.vertices, {}, tree.lanes});
+    for (const Rank rank : first_ranks) condensed.entries.push_back(tree.entries[rank]);
+  }
+  for (const Rank rank : flat.agent_roots) outline.agent_roots.push_back(unit_of_rank[rank]);
+  return outline;
+}
+
+Layout Units::spread_to_ranks(const Fabric& fabric, const Layout& outline) const {
+  Layout layout{.window_chunks = outline.window_chunks};
+  for (const Tree& tree : outline.trees) {
+    Tree& spread = layout.trees.emplace_back(Tree{tree.vertices, {}, tree.lanes});
+    for (const uint16_t unit : unit_of_rank) spread.entries.push_back(tree.entries[unit]);
+  }
+  for (const Rank unit : outline.agent_roots) layout.agent_roots.push_back(first_ranks[unit]);
+  if (!layout.agent_roots.empty() && first_ranks.size() < unit_of_rank.size()) {
+    layout.window_chunks =
+        std::min(layout.window_chunks, agents_window(fabric, unit_of_rank.size()));
+  }
+  return layout;
+}
+
+}  // namespace weir::plan

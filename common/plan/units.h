@@ -1,0 +1,30 @@
+// A job as the search sees it, with one sender for all the ranks that a host combines.
+#pragma once
+
+#include <vector>
+
+#include "common/plan/layout.h"
+#include "common/plan/network.h"
+
+namespace weir::plan {
+
+// The job's own setting, or else the fabric's.
+Stages stages_of(const Fabric& fabric, const Demand& demand);
+
+// Whether the rank's agent may take part in stages.
+bool can_combine(const Fabric& fabric, const Demand& demand, Rank rank);
+
+struct Units {
+  Units(const Fabric& fabric, const Demand& job);
+
+  // The outline with every rank sending for itself.
+  Layout spread_to_ranks(const Fabric& fabric, const Layout& outline) const;
+
+  Layout outline_of(const Layout& flat) const;
+
+  Demand demand;  // whose ranks are the units, and whose current layout is the job's outline
+  std::vector<Rank> first_ranks;
+  std::vector<uint16_t> unit_of_rank;
+};
+
+}  // namespace weir::plan

@@ -1,0 +1,61 @@
+"""Simulates config/192-ranks.toml flat, in stages and as the planner chooses, at each size.
+
+Arguments: sizes in KiB; by default from 4 KiB to 100 MiB.
+"""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+from pathlib import Path
+
+from simulated import CONFIG, on_all_cpus, print_heading, print_row, simulate
+
+SIZES_KIB = (4, 16, 64, 256, 1 << 10, 4 << 10, 16 << 10, 100 << 10)
+AGENTS = ("--pool", "0B")
+SETTINGS = {
+    "flat, agents": (*AGENTS, "--stages", "flat"),
+    "staged, agents": (*AGENTS, "--stages", "staged"),
+    "auto, agents": AGENTS,
+    "flat, switches": ("--stages", "flat"),
+    "staged, switches": ("--stages", "staged"),
+    "auto, switches": (),
+}
+
+# The file's fabric: ranks in a host, hosts in a rack, racks; and its links.
+SHAPE = (4, 8, 6)
+LINK_BYTES_PER_SECOND = 100e9 / 8
+LINK_SECONDS = 2e-6
+
+
+def ring_seconds(size: int) -> float:
+    """2(n-1) steps. In topology order a link carries one stream each way. A step has the mean
+    latency of the ring's edges: none in a host, two links in a rack, and four between racks."""
+    per_host, per_rack, racks = SHAPE
+    ranks = per_host * per_rack * racks
+    latency = racks * (2 * (per_rack - 1) + 4) * LINK_SECONDS / ranks
+    return 2 * (ranks - 1) * (latency + size / ranks / LINK_BYTES_PER_SECOND)
+
+
+def seconds(case: tuple[int, str]) -> float:
+    """Of the last call. Earlier ones bring the ranks into step, which large ones hardly need."""
+    size, setting = case
+    text = (CONFIG / "192-ranks.toml").read_text().replace('"1MiB"', str(size))
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder) / "192-ranks.toml"
+        calls = 3 if size <= 1 << 20 else 1
+        file.write_text(text.replace("iterations = 2", f"iterations = {calls}"))
+        return float(simulate(file, *SETTINGS[setting])["jobs"]["job0"]["seconds"][-1])
+
+
+def main() -> None:
+    sizes = [int(kib) << 10 for kib in sys.argv[1:] or map(str, SIZES_KIB)]
+    print_heading("KiB", *SETTINGS, "ring (formula)")
+    times = on_all_cpus(seconds, [(size, setting) for size in sizes for setting in SETTINGS])
+    for size in sizes:
+        row = [*(next(times) for _ in SETTINGS), ring_seconds(size)]
+        print_row(size >> 10, *(f"{time * 1e6:,.0f}" for time in row))
+
+
+if __name__ == "__main__":
+    main()
