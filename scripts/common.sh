@@ -11,9 +11,9 @@ BUILD_PACKAGES=(g++ meson ninja-build pkgconf libdpdk-dev libhwy-dev libfmt-dev 
   libbz2-dev)
 DEMO_PACKAGES=(dataset-fashion-mnist libopenblas0)
 TORCH_PACKAGES=(python3-torch libopenblas0)
-TEST_PACKAGES=(catch2 python3-pytest python3-pytest-timeout python3-pytest-xdist
-  python3-scapy tshark util-linux iproute2
-  openmpi-bin python3-mpi4py gfortran graphviz spin "${TORCH_PACKAGES[@]}")
+TEST_PACKAGES=(catch2 python3-pytest python3-pytest-timeout python3-pytest-xdist python3-scapy
+  tshark util-linux iproute2 openmpi-bin python3-mpi4py gfortran graphviz spin
+  "${TORCH_PACKAGES[@]}")
 LINT_PACKAGES=(clang-format-19 flake8 mypy shellcheck git)
 COMPARE_PACKAGES=(openmpi-bin util-linux iproute2 nftables "${TORCH_PACKAGES[@]}")
 

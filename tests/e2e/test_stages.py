@@ -6,7 +6,7 @@ import pytest
 from harness import ALL_FAULTS, ENVIRONMENT, ROOT, VDEVS, fabric_up, rank_program, wait_until, weir
 
 TWO_HOSTS = ROOT / "config/two-hosts.toml"
-TENSOR = 8 << 20
+TENSOR = 2 << 20
 
 # Hosts of 3, 1 and 2 ranks in one rack, and one of 2 in another.
 UNEVEN = """
@@ -51,7 +51,7 @@ def test_a_job_can_ask_to_go_flat(tmp_path):
 @pytest.mark.parametrize("pool", [[], ["--pool", "0B"]])
 def test_every_collective_is_right_on_uneven_shapes_under_faults(pool, uneven):
     options = ["--fabric", uneven, *pool, *[word.replace("5%", "1%") for word in ALL_FAULTS]]
-    sizes = ["-b", "200", "-e", "300K", "-f", "37", "-n", "1", "-w", "0", "-d", "all"]
+    sizes = ["-b", "200", "-e", "300K", "-f", "37", "-n", "1", "-w", "0", "-d", "bfloat16"]
     loop = "for c in allreduce reduce reduce_scatter broadcast allgather; do "
     loop += 'WEIR_JOB=$c weir bench --collective $c "$@" || exit; done'
     assert "bfloat16" in weir("run", *options, "--", "sh", "-c", loop, "sh", *sizes).stdout

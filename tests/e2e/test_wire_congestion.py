@@ -18,6 +18,7 @@ SLOW_EXIT = FABRIC.replace("window = 4", 'buffer = "64KiB"').replace(
     '["h1", "s0"],', '["h1", "s0"], rate = "10Mb/s",'
 )
 PAUSED_LINK = """
+stages = "flat"
 mtu = 1500
 switch = [{name = "s0"}]
 host = [{name = "h0", ranks = 2}]

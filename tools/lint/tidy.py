@@ -2,6 +2,7 @@
 
 Most of a run goes into the libraries' headers, so files of one folder that are compiled alike are
 included in one unit. Where their private names clash, the unit is halved until they do not.
+A few checks look only at a unit's main file: for those, --alone gives each file a run of its own.
 """
 
 from __future__ import annotations
@@ -33,14 +34,14 @@ def flags_by_file() -> dict[Path, Flags]:
     return flags
 
 
-def units_of(files: list[Path]) -> list[tuple[list[Path], Flags]]:
+def units_of(files: list[Path], most_files: int) -> list[tuple[list[Path], Flags]]:
     flags = flags_by_file()
     groups: dict[tuple[Path, str, Flags], list[Path]] = defaultdict(list)
     for file in sorted(files):
         groups[file.parent, file.suffix, flags.get(file.resolve(), ())].append(file)
     units = []
     for (_, _, shared), group in groups.items():
-        count = -(-len(group) // MOST_FILES) if shared else len(group)
+        count = -(-len(group) // most_files) if shared else len(group)
         units += [(group[first::count], shared) for first in range(count)]
     return sorted(units, key=lambda unit: -len(unit[0]))
 
@@ -72,7 +73,8 @@ def check(files: list[Path], flags: Flags) -> str:
 
 
 def main() -> None:
-    units = units_of([Path(name) for name in sys.stdin.read().split()])
+    files = [Path(name) for name in sys.stdin.read().split()]
+    units = units_of(files, 1 if "--alone" in sys.argv else MOST_FILES)
     is_clean = True
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         for findings in pool.map(lambda unit: check(*unit), units):
