@@ -148,8 +148,10 @@ std::optional<Failure> Aggregator::describe_dispute() const {
   if (vertex_.first_lane != 0 || !found) return {};
   Ranks names;
   for (const Branch& child : vertex_.children) names.push_back(child.rank);
+  const bool has_groups = !std::ranges::all_of(vertex_.children, &Branch::is_rank);
   return Failure{Cause::kMismatch, static_cast<uint64_t>(found->collective.index()),
-                 found->describe(names)};
+                 found->describe(names) +
+                     (has_groups ? " (each rank stands for those that are added with it)" : "")};
 }
 
 }  // namespace weir

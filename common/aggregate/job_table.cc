@@ -19,6 +19,10 @@ void JobTable::remove_if(Test test) {
   std::erase_if(entries_, [&](const auto& each) { return test(each.second); });
 }
 
+void JobTable::forget(Epoch epoch) {
+  remove_if([&](const Entry& entry) { return entry.plan.epoch == epoch; });
+}
+
 control::Installed JobTable::obey(const Control& message) {
   if (const auto* const page = std::get_if<control::Install>(&message.body))
     return install(message.token, *page);
@@ -29,7 +33,7 @@ control::Installed JobTable::renew(Token job, const control::Lease& lease) {
   const auto vertices = vertices_of(entries_, lease.epoch);
   const bool is_known = !vertices.empty() && vertices.front().second.job == job;
   if (is_known && lease.order == Order::kRemove) {
-    remove_if([&](const Entry& entry) { return entry.plan.epoch == lease.epoch; });
+    forget(lease.epoch);
   } else if (is_known &&
              (lease.order == Order::kWait || std::ranges::distance(vertices) == lease.vertices)) {
     for (auto& [key, entry] : vertices) renew(entry, lease);

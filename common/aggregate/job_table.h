@@ -27,6 +27,9 @@ class JobTable {
   bool has_room(const std::string& tenant, unsigned lanes) const {
     return pool_.has_room(tenant, lanes);
   }
+  // For an epoch that a rank has left behind. Its controller may be dead, and withdraw nothing.
+  void forget(Epoch epoch);
+
   bool is_empty() const { return entries_.empty(); }
 
   void receive(Message& message, Time now);

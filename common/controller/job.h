@@ -11,6 +11,7 @@
 
 namespace weir {
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there are few, and fields go by topic
 class Job {
  public:
   // If `first` has started, the job is taken over from another controller.

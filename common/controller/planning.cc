@@ -186,7 +186,7 @@ void Planning::adopt(Job& job, Layout layout, Detour detour) {
                                 (detour == Detour::kPoolFull && fabric_.switches.size() == 1),
                   .is_staged = layout.is_staged,
                   .flat_lanes = layout.flat_lanes,
-                  .flat_below_bytes = layout.flat_below_bytes};
+                  .flat_below = layout.flat_below};
   job.adopt(plan, std::move(layout));
 }
 

@@ -22,7 +22,8 @@ nlohmann::json to_json(const JobStatus& job) {
                   {"window", job.plan->window_chunks},
                   {"aggregators", name_of(job.plan->aggregators)},
                   {"staged", job.plan->is_staged},
-                  {"flat_below_bytes", job.plan->flat_below_bytes}};
+                  {"flat_below_bytes", job.plan->flat_below.bytes},
+                  {"widened_flat_below_bytes", job.plan->flat_below.widened_bytes}};
   for (const TreeStatus& tree : job.trees) {
     json["plan"]["trees"].push_back({{"lanes", tree.lanes}, {"switches", tree.switches}});
   }

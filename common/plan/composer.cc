@@ -26,7 +26,7 @@ Composer::Composer(const Network& network, const Hierarchy& hierarchy, const Dem
     shapes_.push_back(shape_of(senders, flat_tree(senders, root, 1)));
   }
 
-  for (Rank rank = 0; rank < demand.hosts.size(); ++rank) {
+  for (Rank rank = 0; rank < static_cast<Rank>(demand.hosts.size()); ++rank) {
     const NodeId host = demand.hosts[rank];
     most_links_ = std::max(most_links_, network.topology().graph().links_from(host).size());
     if (can_combine(network.fabric(), demand, rank) && !able_hosts_.insert(host).second)
@@ -173,17 +173,23 @@ std::optional<Composer::Delegate> Composer::elect(const Delegates& members, size
                   count * below};
 }
 
-Layout with_flat_lanes(Layout staged, const Layout& flat, const Demand& demand, size_t lanes,
-                       uint64_t below_bytes) {
+// They get the staged window, so where that is narrower there must be more of them.
+Layout with_flat_lanes(Layout staged, const Layout& flat, const Demand& demand, uint64_t chunks) {
+  std::vector<const Tree*> lanes;
   std::vector<Tree> trees = flat.trees;
   for (const Rank root : flat.agent_roots)
     trees.push_back(flat_tree(demand, demand.hosts[root], 1));
-  for (Tree& tree : trees) {
-    tree.lanes = static_cast<uint16_t>(std::min<size_t>(tree.lanes, lanes - staged.flat_lanes));
-    staged.flat_lanes += tree.lanes;
-    if (tree.lanes > 0) staged.trees.push_back(std::move(tree));
-  }
-  staged.flat_below_bytes = below_bytes;
+  for (const Tree& tree : trees) lanes.insert(lanes.end(), tree.lanes, &tree);
+
+  const uint64_t window =
+      std::min<uint64_t>(flat.window_chunks, (chunks + lanes.size() - 1) / lanes.size());
+  const uint64_t repeats = (window + staged.window_chunks - 1) / staged.window_chunks;
+  staged.flat_lanes =
+      static_cast<uint16_t>(std::min<uint64_t>({chunks, repeats * lanes.size(), kMaxTreeLanes}));
+  Layout added;
+  for (size_t lane = 0; lane < staged.flat_lanes; ++lane)
+    add_lanes(added, *lanes[lane % lanes.size()], 1);
+  staged.trees.insert(staged.trees.end(), added.trees.begin(), added.trees.end());
   return staged;
 }
 

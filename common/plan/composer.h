@@ -63,9 +63,7 @@ class Composer {
   size_t most_links_ = 1;          // of one host
 };
 
-// The staged layout with the flat one's first lanes behind its own, for collectives below that
-// size.
-Layout with_flat_lanes(Layout staged, const Layout& flat, const Demand& demand, size_t lanes,
-                       uint64_t below_bytes);
+// The staged layout, and behind its lanes as many flat ones as collectives of so many chunks need.
+Layout with_flat_lanes(Layout staged, const Layout& flat, const Demand& demand, uint64_t chunks);
 
 }  // namespace weir::plan

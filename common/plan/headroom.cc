@@ -18,6 +18,7 @@ std::vector<Layout> sample_backwards(std::vector<Layout> layouts, size_t most) {
   std::ranges::reverse(layouts);
   if (layouts.size() <= most) return layouts;
   std::vector<Layout> sample;
+  sample.reserve(most);
   for (size_t index = 0; index < most; ++index) {
     sample.push_back(std::move(layouts[index * (layouts.size() - 1) / (most - 1)]));
   }

@@ -11,6 +11,7 @@
 #include "common/base/rank.h"
 #include "common/route/topology.h"
 #include "common/wire/aggregators.h"
+#include "common/wire/plan.h"
 
 namespace weir {
 
@@ -46,7 +47,7 @@ struct Layout {
   // If staged, it has only trees. The last ones may be flat, for collectives below a size.
   bool is_staged = false;
   uint16_t flat_lanes = 0;
-  uint64_t flat_below_bytes = 0;
+  FlatLimits flat_below;
 
   // What the search chose, if that was something else; a vector only because the type is its own.
   std::vector<Layout> outline;

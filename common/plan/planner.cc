@@ -28,7 +28,7 @@ Schedules schedule_in_order(const Task& task, std::span<const Demand> demands) {
   Layouts outlines = has_choice ? plan::search_layouts(task.network, senders, task.give_up)
                                 : plan::lay_out_on_first_switch(task.network, senders);
   return plan::stage_jobs(task.network, demands, units, std::move(outlines),
-                          {.describes = task.describes});
+                          {task.describes, task.give_up});
 }
 
 template <class Key>

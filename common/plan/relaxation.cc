@@ -87,6 +87,7 @@ std::vector<Ballot> add_jobs(Relaxation& relaxation, const Board& board,
   std::vector<Ballot> ballots;
   for (const Applicant& applicant : applicants) {
     std::vector<const Costs*> options;
+    options.reserve(applicant.options.size());
     for (const Option* option : applicant.options) options.push_back(&option->costs);
     ballots.push_back({ballots.size(), relaxation.add_job(applicant.job, options),
                        static_cast<int>(options.size())});

@@ -12,9 +12,14 @@
 namespace weir::plan {
 namespace {
 
-// More lanes or levels must be this much faster, and flat lanes beside staged ones this much.
+// More lanes or levels must be this much faster.
 constexpr double kWorthwhileGain = 1.03;
+
+// Flat lanes beside staged ones take reserves that other jobs could have, so they must gain both.
 constexpr double kGainOfFlatLanes = 1.07;
+constexpr double kSecondsGainedByFlatLanes = 5e-7;
+
+constexpr uint64_t kNeverStaged = INT64_MAX;
 
 // The sizes at which flat and staged are compared, four to an octave.
 constexpr unsigned kSizesPerOctave = 4;
@@ -29,13 +34,15 @@ struct Candidate {
   double bits_per_second = 0;
 };
 
-// Empty if flat is the faster one even for the largest.
-std::optional<uint64_t> size_to_stage_from(const Timing& flat, const Timing& staged) {
-  std::optional<uint64_t> from;
+uint64_t size_to_stage_from(const Timing& flat, const Timing& staged) {
+  uint64_t from = kNeverStaged;
   for (unsigned step = kGreatestOctave * kSizesPerOctave; step >= kLeastOctave * kSizesPerOctave;
        --step) {
     const auto bytes = static_cast<uint64_t>(std::exp2(1.0 * step / kSizesPerOctave));
-    if (kGainOfFlatLanes * flat.seconds(bytes) < staged.seconds(bytes)) return from;
+    const double seconds = flat.seconds(bytes);
+    if (staged.seconds(bytes) >
+        std::max(kGainOfFlatLanes * seconds, seconds + kSecondsGainedByFlatLanes))
+      return from;
     from = bytes;
   }
   return 0;
@@ -65,7 +72,9 @@ class Stager {
       is_kept ? hold(job, *demands_[job].current) : changed.push_back(job);
     }
     std::erase_if(changed, [&](size_t job) { return !admit(job); });
-    for (const size_t job : changed) stage(job);
+    for (const size_t job : changed) {
+      if (!options_.give_up || !options_.give_up()) stage(job);
+    }
     return std::move(schedules_);
   }
 
@@ -128,26 +137,34 @@ class Stager {
       if (rival) staged = std::move(rival);
     }
 
-    const Timing flat_timing(network_, hierarchy_, demand, flat->layout, flat->bits_per_second);
-    if (!staged) {
-      describe(job, flat_timing, nullptr, false);
-      return flat->layout;
-    }
-    const Timing staged_timing(network_, hierarchy_, demand, staged->layout,
-                               staged->bits_per_second);
-    const std::optional<uint64_t> from =
-        is_forced ? 0 : size_to_stage_from(flat_timing, staged_timing);
-    const bool is_staged = from && (is_forced || is_worth_staging(job, *flat, *staged));
-    describe(job, flat_timing, &staged_timing, is_staged);
-    if (!is_staged) return flat->layout;
+    if (staged) staged->layout.is_staged = true;
+    Layout layout = !staged     ? flat->layout
+                    : is_forced ? staged->layout
+                                : choose_by_size(job, *flat, *staged);
+    if (options_.describes) describe(job, *flat, staged, layout.is_staged);
+    return layout;
+  }
 
-    staged->layout.is_staged = true;
-    if (*from == 0) return staged->layout;
-    const auto chunks =
-        static_cast<size_t>(std::ceil(8 * static_cast<double>(*from) / network_.chunk_bits()));
-    Layout both = with_flat_lanes(staged->layout, flat->layout, demand,
-                                  std::min<size_t>(chunks, kMaxTreeLanes), *from);
-    return fits(job, both) ? both : staged->layout;
+  Layout choose_by_size(size_t job, const Candidate& flat, const Candidate& staged) {
+    if (!is_worth_staging(job, flat, staged)) return flat.layout;
+    const auto limit = [&](bool widens) {
+      return size_to_stage_from(time(job, flat, widens), time(job, staged, widens));
+    };
+    const FlatLimits limits{limit(false), limit(true)};
+    if (limits.bytes == kNeverStaged) return flat.layout;
+    if (limits == FlatLimits{}) return staged.layout;
+
+    const uint64_t chunks = (std::max(limits.bytes, limits.widened_bytes) - 1) /
+                                payload_bytes_for(network_.fabric().mtu) +
+                            1;
+    Layout both = with_flat_lanes(staged.layout, flat.layout, demands_[job], chunks);
+    both.flat_below = limits;
+    return fits(job, both) ? both : staged.layout;
+  }
+
+  Timing time(size_t job, const Candidate& candidate, bool widens = false) const {
+    return {network_, hierarchy_, demands_[job], candidate.layout, candidate.bits_per_second,
+            widens};
   }
 
   // A host's own stage spares its link for others even if the job gains nothing. Agents that work
@@ -207,14 +224,15 @@ class Stager {
     return contenders;
   }
 
-  void describe(size_t job, const Timing& flat, const Timing* staged, bool is_staged) {
-    if (!options_.describes) return;
+  void describe(size_t job, const Candidate& flat, const std::optional<Candidate>& staged,
+                bool is_staged) {
+    const Timing flat_timing = time(job, flat);
+    const std::optional<Timing> timing = staged ? std::optional(time(job, *staged)) : std::nullopt;
     Schedule& schedule = schedules_[job];
-    schedule.stages = (is_staged ? *staged : flat).stages();
+    schedule.stages = (timing && is_staged ? *timing : flat_timing).stages();
     for (const uint64_t bytes : kSizesShown) {
-      schedule.estimates.push_back(
-          {bytes, flat.seconds(bytes),
-           staged != nullptr ? std::optional(staged->seconds(bytes)) : std::nullopt});
+      schedule.estimates.push_back({bytes, flat_timing.seconds(bytes),
+                                    timing ? std::optional(timing->seconds(bytes)) : std::nullopt});
     }
   }
 

@@ -23,6 +23,7 @@ struct Schedule {
 
 struct StagingOptions {
   bool describes = false;
+  GiveUp give_up;
 
   // For a caller that knows a pool better than the other demands tell.
   std::function<bool(const Layout&)> has_room;

@@ -21,17 +21,23 @@ double most_of(const std::map<size_t, double>& seconds) {
 }  // namespace
 
 Timing::Timing(const Network& network, const Hierarchy& hierarchy, const Demand& demand,
-               const Layout& layout, double bits_per_second)
+               const Layout& layout, double bits_per_second, bool widens)
     : network_(network),
       hierarchy_(hierarchy),
       demand_(demand),
       bits_per_second_(bits_per_second),
+      is_staged_(layout.is_staged),
+      frames_of_sum_(widens ? 2 : 1),
       wire_seconds_(network.wires().size()) {
   for (const NodeId host : demand.hosts) ++ranks_on_[host];
   std::map<NodeId, uint32_t> lanes_at;
   const auto add = [&](const Tree& tree) {
     for (unsigned lane = 0; lane < tree.lanes; ++lane) add_lane(tree);
-    for (const Tree::Vertex& vertex : tree.vertices) lanes_at[vertex.node] += tree.lanes;
+    // An agent below the root is near its senders, so its credit comes soon.
+    for (const Tree::Vertex& vertex : tree.vertices) {
+      if (network.topology().is_switch(vertex.node) || vertex == tree.vertices[0])
+        lanes_at[vertex.node] += tree.lanes;
+    }
   };
   for (const Tree& tree : layout.main_trees()) add(tree);
   for (const Rank root : layout.agent_roots) add(flat_tree(demand, demand.hosts[root], 1));
@@ -52,25 +58,28 @@ void Timing::add_lane(const Tree& tree) {
   std::vector<Below> vertices(tree.vertices.size());
   busiest_seconds_.push_back(busiest_seconds_.empty() ? 0 : busiest_seconds_.back());
 
-  const auto join = [&](NodeId child, NodeId host, unsigned level, uint16_t vertex) {
+  const auto join = [&](NodeId child, NodeId host, unsigned level, unsigned frames,
+                        uint16_t vertex) {
     const NodeId parent = tree.vertices[vertex].node;
     Below& below = vertices[vertex];
     below.host = below.host.value_or(host);
     below.level = std::max({below.level, level, hierarchy_.level_between(host, *below.host)});
-    if (child == parent && ranks_on_.at(host) == 1) return;
-    const unsigned index = child == parent ? 0 : level + 1;
+    const bool is_host_stage = is_staged_ && child == parent;
+    if (is_host_stage && ranks_on_.at(host) == 1) return;
+    const unsigned index = is_host_stage ? 0 : level + 1;
     Step& step = steps_[index];
-    const unsigned children = ++below.children[index];
-    const bool is_among_them = child != parent && !network_.topology().is_switch(parent);
-    step.fan_in = std::max(step.fan_in, children + (is_among_them ? 1 : 0));
-    add_edge(child, parent, step);
+    const bool is_among_them =
+        is_staged_ && !is_host_stage && !network_.topology().is_switch(parent);
+    step.fan_in = std::max(step.fan_in, ++below.children[index] + (is_among_them ? 1 : 0));
+    add_edge(child, parent, frames, step);
   };
   for (size_t rank = 0; rank < demand_.hosts.size(); ++rank)
-    join(demand_.hosts[rank], demand_.hosts[rank], 0, tree.entries[rank]);
+    join(demand_.hosts[rank], demand_.hosts[rank], 0, 1, tree.entries[rank]);
   for (size_t index = tree.vertices.size() - 1; index > 0; --index) {
     const Below& below = vertices[index];
     if (below.host)
-      join(tree.vertices[index].node, *below.host, below.level, tree.vertices[index].parent);
+      join(tree.vertices[index].node, *below.host, below.level, frames_of_sum_,
+           tree.vertices[index].parent);
   }
   if (busiest_seconds_.size() > 1) return;
   for (auto& [index, step] : steps_) step.queueing_seconds = 2 * most_queued(step.wire_seconds);
@@ -83,18 +92,19 @@ double Timing::most_queued(const std::map<size_t, double>& wire_seconds) const {
   return most;
 }
 
-void Timing::add_edge(NodeId child, NodeId parent, Step& step) {
+void Timing::add_edge(NodeId child, NodeId parent, unsigned frames_up, Step& step) {
   const uint16_t flow = flow_of_lane(static_cast<uint16_t>(busiest_seconds_.size() - 1));
   double delay_seconds = child == parent ? kHostStageSeconds : 0;
   double forwarding_seconds = 0;
-  for (const auto& [from, to] : {std::pair(child, parent), std::pair(parent, child)}) {
+  for (const auto& [from, to, frames] :
+       {std::tuple(child, parent, frames_up), std::tuple(parent, child, 1U)}) {
     for (const DirectedLink& link : network_.topology().path(from, to, flow)) {
       const Wire& wire = network_.wires()[link.index()];
       delay_seconds += wire.delay_seconds;
       forwarding_seconds += wire.frame_seconds;
-      step.wire_seconds[link.index()] += wire.frame_seconds;
-      busiest_seconds_.back() =
-          std::max(busiest_seconds_.back(), wire_seconds_[link.index()] += wire.frame_seconds);
+      step.wire_seconds[link.index()] += frames * wire.frame_seconds;
+      busiest_seconds_.back() = std::max(
+          busiest_seconds_.back(), wire_seconds_[link.index()] += frames * wire.frame_seconds);
     }
   }
   step.delay_seconds = std::max(step.delay_seconds, delay_seconds);
@@ -138,7 +148,7 @@ std::vector<Stage> Timing::stages() const {
     if (index == 0) continue;
     stage.level = next == steps_.end() ? "fabric" : name_of_level(next->first - 1);
     stage.medium = !step.has_agents ? kSwitches : step.has_switches ? kBoth : kAgents;
-    stage.bits_per_second = bits / most_of(step.wire_seconds);
+    if (!step.wire_seconds.empty()) stage.bits_per_second = bits / most_of(step.wire_seconds);
   }
   return stages;
 }

@@ -15,8 +15,9 @@ namespace weir::plan {
 class Timing {
  public:
   // The rate is what pools, windows and other jobs leave it in the long run. It ignores flat lanes.
+  // If `widens`, partial sums take two frames.
   Timing(const Network& network, const Hierarchy& hierarchy, const Demand& demand,
-         const Layout& layout, double bits_per_second);
+         const Layout& layout, double bits_per_second, bool widens);
 
   double seconds(uint64_t bytes) const;
 
@@ -37,12 +38,14 @@ class Timing {
 
   void add_lane(const Tree& tree);
   double most_queued(const std::map<size_t, double>& wire_seconds) const;
-  void add_edge(NodeId child, NodeId parent, Step& step);
+  void add_edge(NodeId child, NodeId parent, unsigned frames_up, Step& step);
 
   const Network& network_;
   const Hierarchy& hierarchy_;
   const Demand& demand_;
   double bits_per_second_;
+  bool is_staged_;
+  unsigned frames_of_sum_;
   std::map<NodeId, unsigned> ranks_on_;
 
   std::map<unsigned, Step> steps_;  // 0 within a host, and else one above its children's level

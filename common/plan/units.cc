@@ -24,7 +24,7 @@ Units::Units(const Fabric& fabric, const Demand& job) : demand(job) {
   if (job.current && !job.current->outline.empty()) demand.current = job.current->outline.front();
 
   std::map<NodeId, uint16_t> combined;
-  for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
+  for (Rank rank = 0; rank < static_cast<Rank>(job.hosts.size()); ++rank) {
     const NodeId host = job.hosts[rank];
     auto unit = static_cast<uint16_t>(first_ranks.size());
     if (can_combine(fabric, job, rank) || combined.contains(host))

@@ -5,6 +5,7 @@
 // run of as many flows as there are paths takes each path once.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <numeric>
 
@@ -15,8 +16,8 @@ class Spread {
   // Each of the `hops` leads on by `paths_beyond` paths.
   Spread(uint32_t hops, uint32_t paths_beyond, uint16_t offset)
       : hops_(hops),
-        paths_(hops * paths_beyond),
-        slip_after_(std::lcm(hops, paths_beyond)),
+        paths_(std::max(1U, hops * paths_beyond)),
+        slip_after_(std::max(1U, std::lcm(hops, paths_beyond))),
         offset_(offset) {}
 
   uint32_t choose(uint16_t flow) const {

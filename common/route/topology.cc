@@ -48,6 +48,12 @@ std::vector<DirectedLink> Topology::path(NodeId from, NodeId to, uint16_t flow) 
   std::vector<DirectedLink> links;
   for (auto link = step(from, goal, flow); link; link = step(link->to, goal, flow)) {
     links.push_back(*link);
+    // A host's only link needs no search through all of its switch's.
+    if (goal.last_hops == 0) continue;
+    const DirectedLink& last = graph_->links_from(to).front();
+    if (last.to != link->to) continue;
+    links.push_back(graph_->directed(last.link, 1U - last.side));
+    break;
   }
   return links;
 }

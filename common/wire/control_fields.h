@@ -27,6 +27,8 @@ void visit_fields(Visit& visit, Body& it) {
     visit(it.route, it.rank, it.kind);
   } else if constexpr (std::is_same_v<T, Vertex>) {
     visit(it.first_lane, it.lanes, it.parent, it.children);
+  } else if constexpr (std::is_same_v<T, FlatLimits>) {
+    visit(it.bytes, it.widened_bytes);
   } else if constexpr (std::is_same_v<T, Entry>) {
     visit(it.node, it.lanes, it.queue_pair);
   } else if constexpr (std::is_same_v<T, Failure>) {
@@ -48,7 +50,7 @@ void visit_fields(Visit& visit, Body& it) {
   } else if constexpr (std::is_same_v<T, Offer>) {
     visit(it.plan, it.queue_pair, it.first_seat, it.seats, it.origin, it.plan.may_change,
           it.entries);
-    visit(it.plan.is_staged, it.plan.flat_lanes, it.plan.flat_below_bytes);
+    visit(it.plan.is_staged, it.plan.flat_lanes, it.plan.flat_below);
   } else if constexpr (std::is_same_v<T, Run>) {
     visit(it.epoch, it.start);
   } else if constexpr (std::is_same_v<T, End>) {
@@ -59,7 +61,7 @@ void visit_fields(Visit& visit, Body& it) {
     visit(it.end);
   } else if constexpr (std::is_same_v<T, Install>) {
     visit(it.plan, it.tenant, it.children, it.first_child, it.vertex, it.layout_hash);
-    visit(it.plan.flat_lanes, it.plan.flat_below_bytes);
+    visit(it.plan.flat_lanes, it.plan.flat_below);
   } else if constexpr (std::is_same_v<T, Lease>) {
     visit(it.epoch, it.first_lane, it.order, it.start, it.departed, it.vertices);
   } else if constexpr (std::is_same_v<T, Installed>) {

@@ -24,6 +24,7 @@ class Cut {
   Cut() = default;
   Cut(const Signature& signature, uint16_t ranks, size_t payload_bytes)
       : kind_(signature.kind),
+        widens_(signature.widens()),
         root_(signature.root),
         payload_bytes_(payload_bytes),
         block_bytes_(signature.reduces() || signature.copies() ? signature.bytes() : 0) {
@@ -35,6 +36,7 @@ class Cut {
 
   // With no data there is one empty chunk, so that no rank finishes before all have agreed.
   uint64_t chunks() const { return chunks_; }
+  bool widens() const { return widens_; }
   size_t payload_bytes() const { return payload_bytes_; }
   uint64_t bytes() const { return blocks_ * block_bytes_; }
 
@@ -67,6 +69,7 @@ class Cut {
 
  private:
   CollectiveKind kind_ = CollectiveKind::kBarrier;
+  bool widens_ = false;
   Rank root_ = 0;
   size_t payload_bytes_ = 0;
   uint64_t block_bytes_ = 0;

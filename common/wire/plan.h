@@ -37,6 +37,14 @@ struct Stripe {
     return place < lanes ? (total + lanes - 1 - place) / lanes : 0;
   }
 };
+// The sizes below which collectives go flat. Stages cost more for types whose sums are widened.
+struct FlatLimits {
+  uint64_t bytes = 0;
+  uint64_t widened_bytes = 0;
+
+  bool operator==(const FlatLimits&) const = default;
+};
+
 struct Plan {
   Epoch epoch;
   uint16_t ranks = 0;
@@ -49,10 +57,10 @@ struct Plan {
 
   // If another plan may follow, ranks must keep what a replay would need.
   bool may_change = false;
-  // The last lanes of a staged plan may be flat. Collectives below that size take only those.
+  // The last lanes of a staged plan may be flat. Collectives below the limits take only those.
   bool is_staged = false;
   uint16_t flat_lanes = 0;
-  uint64_t flat_below_bytes = 0;
+  FlatLimits flat_below;
 
   // Every rank has all before it. Its chunk is a multiple of `round_of_chunks`.
   Position start;
@@ -62,8 +70,9 @@ struct Plan {
 
   Stripe stripe_of(const Cut& collective) const {
     const auto others = static_cast<uint16_t>(lanes - flat_lanes);
-    return flat_lanes > 0 && collective.bytes() < flat_below_bytes ? Stripe{others, flat_lanes}
-                                                                   : Stripe{0, others};
+    const uint64_t limit = collective.widens() ? flat_below.widened_bytes : flat_below.bytes;
+    return flat_lanes > 0 && collective.bytes() < limit ? Stripe{others, flat_lanes}
+                                                        : Stripe{0, others};
   }
 
   // After so many, any collective is back at its first lane.

@@ -21,17 +21,17 @@ HostCore::HostCore(const Fabric& fabric, const Topology& topology, const Host& s
               .mtu = fabric.mtu,
               .switches = fabric.switches.size(),
               .nodes = topology.graph().node_count()},
-             Pool(pool_limits(fabric, self))},
+             Pool(pool_limits(fabric, self)),
+             {fabric, state_.pool, state_.network, true}},
       endpoint_(self.address, fabric.udp_port, state_.network, state_.network.chooser(),
                 state_.network.loopback()),
-      stages_(fabric, state_.pool, state_.network, true),
       random_(seed) {
   state_.uplink.route = state_.network.route_to(fabric.controller().address);
   if (fabric.controller().name == self.name) {
     Network& network = state_.network;
     controller_.emplace(fabric_, self,
                         Nodes{network.links().topology(), network.router(), network.links().self(),
-                              stages_, network});
+                              state_.stages, network});
   }
 }
 
@@ -82,7 +82,8 @@ void HostCore::receive_frame(PortId port, Packet frame, Time now) {
   if (!message) return;
   if (message->envelope.header.kind == Kind::kControl) return receive_control(*message, now);
 
-  if (index_of(message->queue_pair) >= kFirstEdgeInAgent) return stages_.receive(*message, now);
+  if (index_of(message->queue_pair) >= kFirstEdgeInAgent)
+    return state_.stages.receive(*message, now);
   const size_t place = place_of(message->queue_pair);
   if (place >= by_queue_pairs_.size() || by_queue_pairs_[place] == nullptr) {
     return counters.drop(Drop::kStale);
@@ -116,7 +117,7 @@ void HostCore::obey(Control& control, const Route& reply_route) {
   if (!sender || (!topology.is_switch(*sender) && *sender != network.links().controller()))
     return network.counters().drop(Drop::kStale);
   resolve_routes(control, network);
-  send_control(network, reply_route, {control.token, stages_.obey(control)});
+  send_control(network, reply_route, {control.token, state_.stages.obey(control)});
 }
 
 Time HostCore::transmit(Time now) {
@@ -129,7 +130,7 @@ Time HostCore::transmit(Time now) {
   const Time for_links = state_.network.advance(now);
   follow_controller();
   // Sums and results go first, since they free slots.
-  const Time for_stages = stages_.transmit(now);
+  const Time for_stages = state_.stages.transmit(now);
   const Time deadline = std::min({next_tick, for_links, for_stages, transmit_for_members(now)});
   // Ranks have yet to hear what the looped frames brought, and a root may wait for freed slots.
   const bool has_more = arrivals > 0 || !looped.empty() || state_.pool.committed() != committed;

@@ -41,7 +41,7 @@ class HostCore final : public Core {
   }
 
   const LinkMonitor& links() const { return state_.network.links(); }
-  bool has_stages() const { return !stages_.is_empty(); }
+  bool has_stages() const { return !state_.stages.is_empty(); }
   size_t member_count() const { return members_.size(); }
   const Pool& pool() const { return state_.pool; }
   const Traffic& traffic() const { return state_.traffic; }
@@ -60,7 +60,6 @@ class HostCore final : public Core {
   const Fabric& fabric_;
   HostState state_;
   Endpoint endpoint_;
-  JobTable stages_;
   std::optional<Controller> controller_;
   NodeId followed_{};  // the controller that the uplink leads to
   uint64_t topology_version_ = 0;

@@ -52,7 +52,7 @@ void Member::close(Departure departure) {
 void Member::receive(const Control& message) {
   idle_until_ = {};
   membership_.receive(message);
-  if (membership_.has_new_offer()) membership_.accept(duties_ ? duties_->freeze() : Position{});
+  if (membership_.has_new_offer()) accept_offer();
   take_up_duties();
 
   // The first to leave in good order has waited until every rank had all that it did.
@@ -81,6 +81,12 @@ void Member::retire_finished() {
   host_.traffic.direct += transfers_.take_finished_bytes();
 }
 
+void Member::accept_offer() {
+  const Assignment* const old = membership_.assignment();
+  if (old != nullptr && old->plan.is_staged) host_.stages.forget(old->plan.epoch);
+  membership_.accept(duties_ ? duties_->freeze() : Position{});
+}
+
 void Member::take_up_duties() {
   if (!has_started() || (leave_ && !duties_)) return;
   const Assignment& assignment = *membership_.assignment();
@@ -90,13 +96,19 @@ void Member::take_up_duties() {
 }
 
 void Member::begin_epoch(const Assignment& assignment) {
-  begun_ = assignment.plan.epoch;
+  const Epoch earlier = std::exchange(begun_, assignment.plan.epoch);
   if (!collectives_.remembers(assignment.plan.start.collective)) {
     return give_up({Cause::kMismatch, 0, "the job's new plan starts too far back to be replayed"});
   }
   std::unique_ptr<SlotAccount> account;
   if (assignment.is_root()) {
     account = host_.pool.open_account(membership_.request().tenant, weight_);
+    // Other jobs' old plans give their slots back soon, and each heartbeat's answer tries again.
+    if (!account && earlier != Epoch{} && ++heartbeats_without_room_ <= kLeaseHeartbeats) {
+      begun_ = earlier;
+      return;
+    }
+    heartbeats_without_room_ = 0;
     if (!account) {
       return give_up(
           {Cause::kRefused, 0,

@@ -5,6 +5,7 @@
 // after it stops it serves them until they do not, and only then leaves the job.
 #pragma once
 
+#include "common/aggregate/job_table.h"
 #include "host/core/duties.h"
 #include "host/core/membership.h"
 #include "host/core/traffic.h"
@@ -16,6 +17,7 @@ struct HostState {
   Network network;
   Uplink uplink;
   Pool pool;
+  JobTable stages;
   Traffic traffic;
 };
 
@@ -59,6 +61,7 @@ class Member {
  private:
   Duties& duties();
   Root* root() { return duties_ ? duties_->root() : nullptr; }
+  void accept_offer();
   void take_up_duties();
   void begin_epoch(const Assignment& assignment);
   void retire_finished();
@@ -80,6 +83,7 @@ class Member {
   TransferTable transfers_;
   std::unique_ptr<Duties> duties_;
   Epoch begun_;  // the latest epoch that the duties have been given
+  unsigned heartbeats_without_room_ = 0;
   Time next_timeout_;
   Time next_peer_check_{};
   Time idle_until_{};

@@ -116,6 +116,33 @@ TEST_CASE("each size takes the faster way") {
   CHECK(to_seconds(time_of_last_call(scenario, Stages::kAuto)) < 1.1 * std::min(flat, in_stages));
 }
 
+TEST_CASE("16-bit floats go flat where their wide sums would make stages slower") {
+  Fabric fabric = spines_over_leaves(1, 2, 4);
+  fabric.switches[1].pool_bytes = fabric.switches[2].pool_bytes = 0;
+  Call call = floats(1 << 19);
+  call.signature.type = GENERATE(DataType::kFloat32, DataType::kBfloat16);
+  const Scenario scenario = staged(fabric, {1, 1, 1, 1}, {call, call});
+  const double flat = to_seconds(time_of_last_call(scenario, Stages::kFlat));
+  const double in_stages = to_seconds(time_of_last_call(scenario, Stages::kStaged));
+  CHECK((flat < in_stages) == call.signature.widens());
+  CHECK(to_seconds(time_of_last_call(scenario, Stages::kAuto)) < 1.1 * std::min(flat, in_stages));
+}
+
+TEST_CASE("jobs that fill their hosts' pools outlive a takeover that stages other ones") {
+  Call call = floats(1);
+  call.compute_before = 500ms;
+  Scenario scenario =
+      staged(without_pools(spines_over_leaves(2, 2, 2)), {2, 2}, {call, call, call});
+  for (Host& host : scenario.fabric.hosts) host.pool_bytes = 512 << 10;
+  scenario.jobs.resize(22, scenario.jobs[0]);
+  for (size_t job = 0; job < scenario.jobs.size(); ++job) {
+    scenario.jobs[job].name = fmt::format("job{}", 99 - job);
+    for (RankScript& rank : scenario.jobs[job].ranks) rank.start = job * 1ms;
+  }
+  scenario.outages = {{"spine0", 200ms}};
+  simulate_success(scenario);
+}
+
 TEST_CASE("flat and staged collectives mix, over loss and a change of controller") {
   std::vector<Call> calls(300, floats(3));
   for (size_t call = 0; call < calls.size(); call += 75) calls[call] = floats(9'000);

@@ -58,8 +58,8 @@ TEST_CASE("routes: paths on random fabrics are shortest, and use only live links
   Topology topology(fabric);
   for (int round = 0; round < 3; ++round) {
     const Distances hops = reference_hops(topology);
-    for (uint16_t from = 0; from < hops.size(); ++from) {
-      for (uint16_t to = 0; to < hops.size(); ++to) {
+    for (uint16_t from = 0; from < static_cast<uint16_t>(hops.size()); ++from) {
+      for (uint16_t to = 0; to < static_cast<uint16_t>(hops.size()); ++to) {
         const auto flow = static_cast<uint16_t>(random.next());
         check_path(topology, NodeId{from}, NodeId{to}, flow, hops[from][to]);
       }
@@ -77,7 +77,7 @@ TEST_CASE("routes: consecutive lanes take every path of a fat-tree, and each upl
   const NodeId far = named(topology, fmt::format("h{}", half * half));
   std::set<NodeId> cores;
   std::map<NodeId, unsigned> lanes_by_spine;
-  for (uint16_t lane = first; lane < first + half * half; ++lane) {
+  for (uint16_t lane = first; lane < static_cast<uint16_t>(first + half * half); ++lane) {
     const auto path = topology.path(named(topology, "h0"), far, flow_of_lane(lane));
     REQUIRE(path.size() == 6);
     CHECK(++lanes_by_spine[path[1].to] <= (lane - first) / half + 2);

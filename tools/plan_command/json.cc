@@ -24,7 +24,8 @@ Json tree_json(const Topology& topology, const Tree& tree) {
 void add_stages(const Placement& placement, const Layout& layout, Json& json) {
   json["staged"] = layout.is_staged;
   json["flat_lanes"] = layout.flat_lanes;
-  json["flat_below_bytes"] = layout.flat_below_bytes;
+  json["flat_below_bytes"] = layout.flat_below.bytes;
+  json["widened_flat_below_bytes"] = layout.flat_below.widened_bytes;
   json["stages"] = json["times"] = Json::array();
   for (const Stage& stage : placement.stages) {
     json["stages"].push_back(

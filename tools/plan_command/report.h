@@ -31,7 +31,7 @@ inline constexpr auto kMediumNames =
     std::to_array<std::string_view>({"shared memory", "switches", "agents", "switches and agents"});
 
 inline bool is_staged_at(const Layout& layout, uint64_t bytes) {
-  return layout.is_staged && bytes >= layout.flat_below_bytes;
+  return layout.is_staged && bytes >= layout.flat_below.bytes;
 }
 
 // A staged layout's trees differ in whose turn it is, so a few stand for all.

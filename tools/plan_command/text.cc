@@ -24,6 +24,11 @@ std::string format_vertex(const Topology& topology, const Tree& tree, size_t ver
   return text;
 }
 
+std::string sizes_below(uint64_t bytes) {
+  if (bytes == 0) return "no size";
+  return bytes > kMaxCount ? "all sizes" : "less than " + format_size(bytes);
+}
+
 std::string format_layout(const Topology& topology, const Layout& layout) {
   std::string text =
       fmt::format("  window: {} on each lane\n", count_of(layout.window_chunks, "chunk"));
@@ -35,8 +40,9 @@ std::string format_layout(const Topology& topology, const Layout& layout) {
     text += fmt::format("  and {}, which --json lists\n", count_of(more, "more tree"));
   }
   if (layout.flat_lanes > 0)
-    text += fmt::format("  {} for collectives below {}\n", count_of(layout.flat_lanes, "flat lane"),
-                        format_size(layout.flat_below_bytes));
+    text += fmt::format(
+        "  {}: for {}, and for {} of 16-bit floats\n", count_of(layout.flat_lanes, "flat lane"),
+        sizes_below(layout.flat_below.bytes), sizes_below(layout.flat_below.widened_bytes));
   if (layout.agent_roots.empty()) return text;
   return text + fmt::format("  agents with {}: {}\n", count_of(layout.agent_roots.size(), "lane"),
                             describe_ranks(layout.agent_roots));
