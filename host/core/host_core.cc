@@ -129,9 +129,10 @@ Time HostCore::transmit(Time now) {
   const Time next_tick = controller_ ? controller_->tick(now) : kNever;
   const Time for_links = state_.network.advance(now);
   follow_controller();
-  // Sums and results go first, since they free slots.
-  const Time for_stages = state_.stages.transmit(now);
-  const Time deadline = std::min({next_tick, for_links, for_stages, transmit_for_members(now)});
+  // Credit bounds what ranks send. If stages went first, they could fill the port for good, and
+  // starve the stages in other hosts that wait for these ranks.
+  const Time for_members = transmit_for_members(now);
+  const Time deadline = std::min({next_tick, for_links, for_members, state_.stages.transmit(now)});
   // Ranks have yet to hear what the looped frames brought, and a root may wait for freed slots.
   const bool has_more = arrivals > 0 || !looped.empty() || state_.pool.committed() != committed;
   return has_more ? now : deadline;

@@ -44,7 +44,7 @@ Duration longest_wait(const Outcome& outcome) {
 bool is_whole_without(const Fabric& fabric, size_t link) {
   Topology topology(fabric);
   topology.set_link_up(link, false);
-  for (uint16_t node = 0; node < topology.graph().node_count(); ++node) {
+  for (uint16_t node = 0; node < static_cast<uint16_t>(topology.graph().node_count()); ++node) {
     if (!topology.is_reachable(NodeId{node}, NodeId{0})) return false;
   }
   return true;

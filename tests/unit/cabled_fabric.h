@@ -26,7 +26,7 @@ class CabledFabric {
         fabric_(std::move(fabric)),
         whole_(fabric_),
         random_(seed) {
-    for (uint16_t node = 0; node < graph().node_count(); ++node) {
+    for (uint16_t node = 0; node < static_cast<uint16_t>(graph().node_count()); ++node) {
       machines_.emplace_back(graph().links_from(NodeId{node}).size());
       boot(NodeId{node});
     }
@@ -58,7 +58,7 @@ class CabledFabric {
   void run(Duration time) {
     for (const Time end = now + time; now < end; now += kStep) {
       std::vector<std::pair<DirectedLink, FrameBytes>> under_way;
-      for (uint16_t node = 0; node < graph().node_count(); ++node)
+      for (uint16_t node = 0; node < static_cast<uint16_t>(graph().node_count()); ++node)
         transmit(NodeId{node}, under_way);
       frames_carried += under_way.size();
       for (const auto& [link, frame] : under_way) {

@@ -34,7 +34,8 @@ std::vector<size_t> spread_of(CabledFabric& fabric, NodeId from, PortId port,
   fabric.send(from, port, frame);
   fabric.run(100ms);
   std::vector<size_t> copies;
-  for (uint16_t node = 0; node < fabric.graph().node_count(); ++node) {
+  copies.reserve(fabric.graph().node_count());
+  for (uint16_t node = 0; node < static_cast<uint16_t>(fabric.graph().node_count()); ++node) {
     copies.push_back(std::exchange(fabric.at(NodeId{node}).received, {}).size());
   }
   return copies;
@@ -48,7 +49,7 @@ TEST_CASE("forwarding: a frame between nodes takes the topology's path") {
   const Topology topology(file);
   CabledFabric fabric(file);
   const NodeId from = fabric.graph().host(0);
-  for (uint16_t to = 0; to < fabric.graph().node_count(); ++to) {
+  for (uint16_t to = 0; to < static_cast<uint16_t>(fabric.graph().node_count()); ++to) {
     if (NodeId{to} == from) continue;
     const auto path = topology.path(from, NodeId{to}, flow_of_lane(to));
     std::vector<size_t> expected(fabric.graph().node_count());
@@ -69,7 +70,7 @@ TEST_CASE("forwarding: a flood reaches each node once, also after links have die
   for (int round = 0; round < 3; ++round) {
     for (const Address& to : {kEveryone, kStranger}) {
       const auto copies = spread_of(fabric, from, {}, datagram(truth.address_of(from), to));
-      for (uint16_t node = 0; node < copies.size(); ++node) {
+      for (uint16_t node = 0; node < static_cast<uint16_t>(copies.size()); ++node) {
         if (NodeId{node} == from) continue;
         REQUIRE(copies[node] == (truth.is_reachable(first.to, NodeId{node}) ? 1 : 0));
       }

@@ -17,7 +17,7 @@ std::vector<size_t> links_down(const Topology& topology) {
 }
 
 void require_all_know(CabledFabric& fabric, const std::vector<size_t>& down) {
-  for (uint16_t node = 0; node < fabric.graph().node_count(); ++node) {
+  for (uint16_t node = 0; node < static_cast<uint16_t>(fabric.graph().node_count()); ++node) {
     REQUIRE(links_down(fabric.at(NodeId{node}).links().topology()) == down);
   }
 }
@@ -26,7 +26,7 @@ void require_all_know(CabledFabric& fabric, const std::vector<size_t>& down) {
 void require_quiet(CabledFabric& fabric) {
   const Graph& graph = fabric.graph();
   size_t greeters = 0;
-  for (uint16_t node = 0; node < graph.node_count(); ++node) {
+  for (uint16_t node = 0; node < static_cast<uint16_t>(graph.node_count()); ++node) {
     const size_t ports = graph.links_from(NodeId{node}).size();
     if (graph.is_switch(NodeId{node}) || ports > 1) greeters += ports;
   }
@@ -107,7 +107,8 @@ TEST_CASE("links: gossip converges after losses, cuts and restarts") {
   // The first links are a tree over the switches, so a cut of a later one parts nothing.
   fabric.is_cut.assign(fabric.is_cut.size(), false);
   std::vector<size_t> down;
-  for (size_t link = file.switches.size() - 1; file.find_switch(file.links[link].ends[0]); ++link) {
+  for (size_t link = file.switches.size() - 1;
+       file.find_switch(file.links[link].ends[0]) != nullptr; ++link) {
     fabric.cut(link);
     down.push_back(link);
   }

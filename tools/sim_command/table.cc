@@ -35,7 +35,7 @@ std::string direction_of(const Fabric& fabric, Attachment from) {
   const auto is_parallel = [&](const Link& link) {
     return std::ranges::is_permutation(link.ends, ends);
   };
-  const std::string text = fmt::format("{} to {}", ends[from.side], ends[1 - from.side]);
+  std::string text = fmt::format("{} to {}", ends[from.side], ends[1 - from.side]);
   if (std::ranges::count_if(fabric.links, is_parallel) == 1) return text;
   return fmt::format("{} #{}", text,
                      std::ranges::count_if(std::span(fabric.links).first(from.link), is_parallel));
