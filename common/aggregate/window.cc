@@ -41,13 +41,14 @@ bool Window::grant(ChunkNumber limit) {
   const uint32_t reserve = account_->reserved_chunks();
   if (reserve == 0) return true;
 
-  // Below the root, the parent's credit shows whether the rest of the job has called too.
+  // Below the root, the parent's credit shows whether the rest of the job has called too. If
+  // that may be only its reserve, the lane borrows no more than matches it.
   const bool is_held_back = limit < demand_ && limit - stable_mark_ <= kMostReservedChunks;
-  const bool needs_pool =
-      (demand_ - stable_mark_ > reserve && !is_held_back) || stable_mark_ < ordered_until_;
-  account_->set_demand(needs_pool && !is_stalled_
-                           ? plan_.window_chunks * (slots_per_chunk() + spares_per_chunk())
-                           : 0);
+  const bool is_ordered = stable_mark_ < ordered_until_;
+  const bool needs_pool = (demand_ - stable_mark_ > reserve || is_ordered) && !is_stalled_;
+  const uint32_t chunks =
+      is_held_back && !is_ordered ? kMostReservedChunks - reserve : plan_.window_chunks;
+  account_->set_demand(needs_pool ? chunks * (slots_per_chunk() + spares_per_chunk()) : 0);
   while (credit_ - stable_mark_ < plan_.window_chunks && credit_ < limit) {
     // Past what all have announced a lane gets only its reserve, so an idle job holds no more.
     if ((credit_ >= demand_ || is_stalled_) && credit_ - stable_mark_ >= reserve) return false;

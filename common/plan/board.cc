@@ -15,13 +15,19 @@ constexpr uint64_t kStepsPerPath = 300;
 constexpr double kFairnessExponent = 16;
 constexpr double kRounding = 1e-7;
 
+// Many ranks that send to one agent make queues, which the model leaves out. In the simulator those
+// also slow the lanes and jobs that are short of slots.
+double burden_of_agents(const Demand& demand) {
+  return 0.02 + 0.08 * std::max(0.0, std::log2(static_cast<double>(demand.hosts.size()) / 4));
+}
+
 // The small terms only break ties: fewer bytes on links, then less delay, then fewer aggregators.
 double burden_of(const Demand& demand, const Layout& layout, const Footprint& footprint) {
   double copies = 0;
   for (const Footprint::Load& load : footprint.loads) copies += load.copies;
   const auto trees = static_cast<double>(std::max<size_t>(1, layout.trees.size()));
   return 1.001 + 0.005 * std::log2(footprint.lanes) + 0.005 * std::log2(trees) +
-         (layout.agent_roots.empty() ? 0 : 0.02) +
+         (layout.agent_roots.empty() ? 0 : burden_of_agents(demand)) +
          1e-3 * copies / static_cast<double>(demand.hosts.size()) +
          1e-4 * std::log2(static_cast<double>(footprint.stakes.size())) +
          3e-4 * std::log2(footprint.hold_seconds * 1e6);

@@ -55,12 +55,12 @@ Headroom::Headroom(Board& board, size_t job, Beside beside)
   }
 }
 
-double Headroom::crowding_by(const Option& option, std::span<const double> used) const {
+double Headroom::crowding_by(const Costs& costs, std::span<const double> used) const {
   double added = 0;
-  for (const auto& [resource, amount] : option.costs) {
+  for (const auto& [resource, amount] : costs) {
     added += crowding(used[resource] + amount * scarcity_[resource]) - crowding(used[resource]);
   }
-  board_.spend(3 * option.costs.size());
+  board_.spend(3 * costs.size());
   return added;
 }
 
@@ -69,7 +69,7 @@ std::vector<const Option*> Headroom::best_of(const Menu& menu, size_t most) cons
   std::vector<std::pair<double, const Option*>> ranked;
   for (const Option& option : menu) {
     if (!reserves_.has_room(demand_, option.tree, option.tree.lanes)) continue;
-    ranked.emplace_back(crowding_by(option, unused), &option);
+    ranked.emplace_back(crowding_by(option.costs, unused), &option);
   }
   std::ranges::sort(ranked);
   std::vector<const Option*> best;
@@ -90,14 +90,14 @@ std::vector<Layout> Headroom::packings(const Menu& menu, unsigned most_lanes, si
     std::optional<std::pair<double, const Option*>> next;
     for (const Option& option : menu) {
       if (!reserves.has_room(demand_, option.tree, 1)) continue;
-      const std::pair candidate(crowding_by(option, used), &option);
+      const std::pair candidate(crowding_by(option.lane_costs, used), &option);
       if (!next || candidate < *next) next = candidate;
     }
     if (!next) break;
     const Option& option = *next->second;
     reserves.take(demand_, {{{option.tree.vertices, {}, 1}}});
     add_lanes(layout, option.tree, 1);
-    for (const auto& [resource, amount] : option.costs) {
+    for (const auto& [resource, amount] : option.lane_costs) {
       fullest = std::max(fullest, used[resource] += amount * scarcity_[resource]);
     }
     if (lanes / fullest < kPromisingGain * best_rate) continue;

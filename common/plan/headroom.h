@@ -21,7 +21,7 @@ class Headroom {
   std::vector<Layout> packings(const Menu& menu, unsigned most_lanes, size_t most);
 
  private:
-  double crowding_by(const Option& option, std::span<const double> used) const;
+  double crowding_by(const Costs& costs, std::span<const double> used) const;
 
   Board& board_;
   const Demand& demand_;

@@ -48,10 +48,12 @@ std::vector<Root> roots_for(const Board& board, size_t job) {
 void add_option(Board& board, size_t job, std::optional<Tree> tree, Menu& menu) {
   if (!tree || (!menu.empty() && menu.back().tree == *tree)) return;
   Layout sketch{{*tree}};
-  if (board.network().fabric().policy == Policy::kPooled) sketch.trees[0].lanes = kSketchLanes;
-  if (const std::optional<Footprint> footprint = board.trace(job, sketch)) {
-    menu.push_back({std::move(*tree), costs_of(board.network(), *footprint)});
-  }
+  const std::optional<Footprint> alone = board.trace(job, sketch);
+  if (!alone) return;
+  menu.push_back({std::move(*tree), costs_of(board.network(), *alone)});
+  if (board.network().fabric().policy != Policy::kPooled) return;
+  sketch.trees[0].lanes = kSketchLanes;
+  menu.back().lane_costs = costs_of(board.network(), board.trace(job, sketch).value_or(*alone));
 }
 
 }  // namespace

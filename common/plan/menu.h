@@ -20,6 +20,7 @@ Costs costs_of(const Network& network, const Footprint& footprint);
 struct Option {
   Tree tree;  // with its root's `lanes`
   Costs costs;
+  Costs lane_costs;  // as one of several trees, under `pooled`
 };
 
 using Menu = std::vector<Option>;

@@ -82,7 +82,8 @@ void LinkMonitor::count_silence(Neighbour& neighbour) {
 
 // Paths are the same both ways, and those to this node all come from one table.
 NodeId LinkMonitor::find_controller() const {
-  for (uint16_t index = 0; index < topology().graph().switch_count(); ++index) {
+  for (uint16_t index = 0; index < static_cast<uint16_t>(topology().graph().switch_count());
+       ++index) {
     if (topology().is_reachable(NodeId{index}, self_)) return NodeId{index};
   }
   return {};

@@ -107,7 +107,8 @@ void Membership::take(const control::Run& run) {
   if (!accepted_ || run.epoch != accepted_->plan.epoch) return;
   if (!is_running_) {
     Plan& plan = accepted_->plan;
-    if (run.start > first_lacking_ || run.start.chunk % plan.round_of_chunks() != 0) {
+    if (run.start > first_lacking_ ||
+        run.start.chunk % std::max<uint64_t>(1, plan.round_of_chunks()) != 0) {
       return ports_.counters().drop(Drop::kMalformed);
     }
     plan.start = run.start;

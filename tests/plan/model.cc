@@ -71,6 +71,7 @@ std::vector<Lane> Model::lanes_of(const Demand& demand, const Layout& layout) co
     trees.push_back({{{demand.hosts.at(rank)}}, std::vector<uint16_t>(demand.hosts.size())});
   }
   std::vector<Lane> lanes;
+  lanes.reserve(trees.size());
   for (const Tree& tree : trees) {
     lanes.push_back(lane_of(demand, tree, static_cast<uint16_t>(lanes.size())));
   }

@@ -18,7 +18,7 @@ bool count_on(std::vector<uint16_t>& digits, size_t base) {
 
 // An aggregator with no child only costs.
 bool has_idle_vertex(const Tree& tree) {
-  for (uint16_t vertex = 1; vertex < tree.vertices.size(); ++vertex) {
+  for (uint16_t vertex = 1; vertex < static_cast<uint16_t>(tree.vertices.size()); ++vertex) {
     if (std::ranges::count(tree.entries, vertex) == 0 &&
         std::ranges::count(tree.vertices, vertex, &Tree::Vertex::parent) == 0) {
       return true;

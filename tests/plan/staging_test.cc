@@ -19,6 +19,7 @@ struct Planned {
 
   std::vector<std::string> stages() const {
     std::vector<std::string> names;
+    names.reserve(placement.stages.size());
     for (const Stage& stage : placement.stages)
       names.push_back(fmt::format("{} {} {}", stage.level, stage.senders,
                                   "msab"[static_cast<size_t>(stage.medium)]));

@@ -49,7 +49,7 @@ def seconds(case: tuple[int, str]) -> float:
 
 
 def main() -> None:
-    sizes = [int(kib) << 10 for kib in sys.argv[1:] or map(str, SIZES_KIB)]
+    sizes = [int(kib) << 10 for kib in sys.argv[1:]] or [kib << 10 for kib in SIZES_KIB]
     print_heading("KiB", *SETTINGS, "ring (formula)")
     times = on_all_cpus(seconds, [(size, setting) for size in sizes for setting in SETTINGS])
     for size in sizes:

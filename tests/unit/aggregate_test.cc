@@ -1,0 +1,38 @@
+// Windows and installed vertices, apart from any network.
+#include <catch2/catch.hpp>
+
+#include "common/aggregate/job_table.h"
+#include "tests/unit/fake_ports.h"
+
+namespace weir {
+namespace {
+
+constexpr Plan kPlan{
+    .epoch = {1, 0}, .ranks = 1, .payload_bytes = 8192, .lanes = 1, .window_chunks = 64};
+
+TEST_CASE("below the root, a lane with a small reserve borrows up to its parent's credit") {
+  FakePorts ports(1);
+  Pool pool(8);
+  Window window(kPlan, {.parent = Route{}, .children = {Branch{}}}, pool.open_account("tenant", 1),
+                ports);
+  window.add_demand({.count = 1 << 20}, 128);
+  REQUIRE(window.account().reserved_chunks() == 1);
+  window.grant(ChunkNumber(3));
+  CHECK(window.credit() == ChunkNumber(3));
+}
+
+TEST_CASE("a node refuses other trees under an epoch that a restarted controller uses again") {
+  using State = control::Installed::State;
+  FakePorts ports(1);
+  const Fabric fabric = star_fabric(1);
+  Pool pool(64);
+  JobTable table(fabric, pool, ports, false);
+  control::Install install{kPlan, "tenant", 1, 0, {.children = {Branch{}}}, 7};
+  CHECK(table.obey({Token{1}, install}).state == State::kReady);
+  CHECK(table.obey({Token{1}, install}).state == State::kReady);
+  install.layout_hash = 8;
+  CHECK(table.obey({Token{1}, install}).state == State::kEpochTaken);
+}
+
+}  // namespace
+}  // namespace weir
