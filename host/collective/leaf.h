@@ -30,6 +30,7 @@ class Leaf {
 
  private:
   void stripe_new_collectives();
+  Time transmit_on(size_t index, Time now);
   Position first_unstriped() const { return std::max(plan_.start, {striped_}); }
 
   Plan plan_;
@@ -40,6 +41,10 @@ class Leaf {
   std::deque<LeafLane> lanes_;
   CollectiveNumber striped_;
   size_t first_to_send_;
+
+  // A job can have dozens of lanes, of which few have news in any one turn.
+  std::vector<Time> quiet_until_;
+  mutable std::optional<size_t> slowest_lane_;  // with the first unwritten chunk, if still known
 };
 
 }  // namespace weir

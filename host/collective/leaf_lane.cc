@@ -110,6 +110,11 @@ Time LeafLane::transmit(Time now) {
   return has_more ? now : connection_.deadline();
 }
 
+bool LeafLane::is_blocked() const {
+  return has_requests_ || connection_.has_lost() || !connection_.can_send_header() ||
+         (sent_.next() < credit_ && sending_ < visit_count_);
+}
+
 void LeafLane::resend(Item item, Time now) {
   if (item.kind == Kind::kMark) {
     awaited_told_ = {};

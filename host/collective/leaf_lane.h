@@ -35,6 +35,9 @@ class LeafLane {
   // Returns the next deadline.
   Time transmit(Time now);
 
+  // After `transmit`: whether it waits for a port or for staging, rather than for a frame or time.
+  bool is_blocked() const;
+
   // Empty if there is none in the collectives that it has been given.
   std::optional<Position> first_unstable() const;
   std::optional<Position> first_unwritten() const;

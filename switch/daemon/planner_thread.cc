@@ -42,13 +42,14 @@ void PlannerThread::work() {
   std::unique_lock lock(mutex_);
   while (true) {
     called_.wait(lock, [&] { return is_called_.load(); });
-    const std::optional<PlanRequest> request = std::exchange(request_, {});
-    if (!request) return;
+    if (!request_) return;
+    const PlanRequest request = std::move(*request_);
+    request_.reset();
     is_called_ = false;
 
     lock.unlock();
-    Layouts layouts = lay_out_jobs(fabric_, request->topology, request->demands,
-                                   request->controller, [&] { return is_called_.load(); });
+    Layouts layouts = lay_out_jobs(fabric_, request.topology, request.demands, request.controller,
+                                   [&] { return is_called_.load(); });
     lock.lock();
 
     if (is_called_) continue;
