@@ -77,7 +77,7 @@ class JobDrawing {
   // Ranks that all trees treat alike are drawn as one.
   std::map<std::vector<NodeId>, Ranks> rank_groups() const {
     std::map<std::vector<NodeId>, Ranks> groups;
-    for (Rank rank = 0; rank < job_.demand.hosts.size(); ++rank) {
+    for (Rank rank = 0; rank < static_cast<Rank>(job_.demand.hosts.size()); ++rank) {
       std::vector<NodeId> entries;
       for (const Tree& tree : trees_shown(*job_.placement.layout)) {
         entries.push_back(tree.vertices[tree.entries[rank]].node);

@@ -21,7 +21,7 @@ struct PlanReport {
 
 inline std::vector<Rank> ranks_entering(const Tree& tree, size_t vertex) {
   std::vector<Rank> ranks;
-  for (Rank rank = 0; rank < tree.entries.size(); ++rank) {
+  for (Rank rank = 0; rank < static_cast<Rank>(tree.entries.size()); ++rank) {
     if (tree.entries[rank] == vertex) ranks.push_back(rank);
   }
   return ranks;

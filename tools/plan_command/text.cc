@@ -89,6 +89,7 @@ std::string format_job(const Topology& topology, const PlannedJob& job) {
   text += fmt::format("  rate: {}\n  bottleneck: {}\n", sim::format_rate(placement.bits_per_second),
                       describe(placement.bottleneck, topology));
   std::vector<std::string> slots;
+  slots.reserve(placement.slots.size());
   for (const auto& [node, count] : placement.slots) {
     slots.push_back(fmt::format("{} in {}", count, topology.name_of(node)));
   }
