@@ -97,7 +97,7 @@ struct Fabric {
   std::vector<Link> links;
   std::vector<Tenant> tenants;
 
-  // The node that admits jobs. If it is a switch it aggregates too, and the others forward.
+  // The node that admits jobs while all is well: the first switch, or else the first host.
   const Node& controller() const;
 
   // "switch s0" or "host h0"

@@ -71,19 +71,15 @@ std::vector<std::vector<Layout>> Composer::staged_layouts() const {
   // A level at which no two senders meet, or at which all do, adds no stage.
   size_t stages_before = 0;
   for (unsigned levels = 1; levels < hierarchy_.top() && may_use_agents_between_hosts(); ++levels) {
-    Turns turns;
-    for (size_t lane = 0; lane < shapes_.size(); ++lane) shape_of_lane(lane, levels, turns);
-    if (std::exchange(stages_before, turns.groups) < turns.groups)
-      by_depth.push_back(staged_layouts(levels));
+    const size_t groups = count_turns(levels).groups;
+    if (std::exchange(stages_before, groups) < groups) by_depth.push_back(staged_layouts(levels));
   }
   return by_depth;
 }
 
 // More lanes than the turns need can still spread better over equal paths.
 std::vector<Layout> Composer::staged_layouts(unsigned levels) const {
-  Turns turns;
-  for (size_t lane = 0; lane < shapes_.size() && levels > 0; ++lane)
-    shape_of_lane(lane, levels, turns);
+  const Turns turns = count_turns(levels);
   const size_t step = levels > 0 && is_sharded() ? 1 : shapes_.size();
   const size_t least_even = std::lcm(step, size_t{turns.innermost});
   const size_t unit = least_even <= kMaxStagedLanes ? least_even : step;
@@ -100,6 +96,13 @@ std::vector<Layout> Composer::staged_layouts(unsigned levels) const {
   if (levels == 0 && outline_.agent_roots.empty())
     layouts[0].window_chunks = outline_.window_chunks;
   return layouts;
+}
+
+Composer::Turns Composer::count_turns(unsigned levels) const {
+  Turns turns;
+  for (size_t lane = 0; lane < shapes_.size() && levels > 0; ++lane)
+    shape_of_lane(lane, levels, turns);
+  return turns;
 }
 
 Layout Composer::compose(size_t lanes, unsigned levels) const {

@@ -43,6 +43,7 @@ class Composer {
   };
 
   std::vector<Layout> staged_layouts(unsigned levels) const;
+  Turns count_turns(unsigned levels) const;
   Shape shape_of_lane(size_t lane, unsigned levels, Turns& turns) const;
   Delegates combine(const Delegates& members, unsigned level, NodeId above, size_t lane,
                     Shape& shape, Turns& turns) const;

@@ -176,8 +176,9 @@ class Stager {
 
   // A window that was narrowed for fairness' sake must not be made up for with more lanes.
   void keep_best(size_t job, std::span<const Layout> layouts, std::optional<Candidate>& best) {
+    const bool keeps_lanes = !layouts.empty() && is_narrowed(job);
     for (const Layout& layout : layouts) {
-      if (!fits(job, layout) || (layout.window_chunks == 0 && is_narrowed(job))) continue;
+      if ((layout.window_chunks == 0 && keeps_lanes) || !fits(job, layout)) continue;
       std::optional<Candidate> candidate = evaluate(job, layout);
       if (candidate &&
           (!best || candidate->bits_per_second > kWorthwhileGain * best->bits_per_second))
