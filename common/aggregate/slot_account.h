@@ -23,7 +23,7 @@ class SlotAccount {
   virtual void set_demand(uint32_t slots) = 0;
   virtual uint32_t share() = 0;
 
-  // Whether another lane would use more slots than it has.
+  // Whether another lane waits for its reserve, or would use more slots than it has.
   virtual bool is_envied() const = 0;
 
   virtual bool borrow(uint32_t slots) = 0;

@@ -57,6 +57,7 @@ class Pool::Account final : public SlotAccount {
       for (Ledger* ledger : ledgers_) ledger->reserves_in_hand += reserve();
       reserve_in_hand_ = true;
     }
+    awaits_reserve_ = !reserve_in_hand_;
     return reserve_in_hand_ ? reserved_chunks_ : 0;
   }
 
@@ -72,7 +73,7 @@ class Pool::Account final : public SlotAccount {
   bool is_envied() const override {
     return std::ranges::any_of(pool_.tenants_, [&](const auto& tenant) {
       return std::ranges::any_of(tenant.second.accounts, [&](const Account* other) {
-        return other != this && other->demand_ > other->borrowed_;
+        return other != this && (other->awaits_reserve_ || other->demand_ > other->borrowed_);
       });
     });
   }
@@ -105,6 +106,7 @@ class Pool::Account final : public SlotAccount {
   std::array<Ledger*, 2> ledgers_;
   uint32_t reserved_chunks_;
   bool reserve_in_hand_ = false;
+  bool awaits_reserve_ = false;
   uint32_t demand_ = 0;
   uint32_t share_ = 0;
   uint32_t borrowed_ = 0;

@@ -215,7 +215,8 @@ TEST_CASE("ranks in different racks that disagree, or never call, are named") {
 TEST_CASE("a job that stalls in mid-collective gives its slots to another, and later goes on") {
   Scenario scenario = star(4, {floats(400'000)});
   scenario.fabric.mtu = 1500;
-  scenario.fabric.switches[0].pool_bytes = 64 << 10;
+  // In the smaller pool, the slots that are never lent do not hold the newcomer's reserve.
+  scenario.fabric.switches[0].pool_bytes = GENERATE(32U, 64U) << 10;
   for (Link& link : scenario.fabric.links) link.model.delay = 2ms;
   scenario.jobs.push_back(scenario.jobs[0]);
   scenario.jobs[0].ranks.resize(2);
