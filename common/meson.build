@@ -23,8 +23,17 @@ clp = declare_dependency(dependencies: [
   cpp.find_library('bz2'),
 ])
 
+# It has no pkg-config file, and exists only for x86-64.
+ipsec_mb = cpp.find_library('IPSec_MB', has_headers: 'intel-ipsec-mb.h',
+  required: get_option('ipsec_mb'))
+crypto_dependencies = [base, dependency('libcrypto', version: '>= 3.0'), ipsec_mb]
+crypto = declare_dependency(
+  dependencies: crypto_dependencies,
+  link_with: static_library('crypto', 'crypto/gcm.cc', 'crypto/key.cc',
+    cpp_args: ipsec_mb.found() ? '-DWEIR_HAS_IPSEC_MB' : [], dependencies: crypto_dependencies))
+
 protocol_dependencies = [
-  base,
+  crypto,
   clp,
   dependency('libhwy', include_type: 'system'),
   dependency('tomlplusplus'),
@@ -37,10 +46,11 @@ protocol = declare_dependency(
     'aggregate/job_table.cc',
     'aggregate/lane.cc', 'aggregate/parent_edge.cc', 'aggregate/slot.cc', 'aggregate/window.cc',
     'controller/controller.cc', 'controller/job.cc', 'controller/job_report.cc',
-    'controller/deployment.cc', 'controller/planning.cc',
+    'controller/admission.cc', 'controller/deployment.cc', 'controller/planning.cc',
     'fabric/fabric.cc', 'fabric/format_fabric.cc', 'fabric/link_reader.cc',
     'fabric/name_range.cc', 'fabric/node_names.cc', 'fabric/node_reader.cc',
     'fabric/parse_fabric.cc', 'fabric/shape.cc', 'fabric/toml_section.cc', 'fabric/wiring.cc',
+    'fabric/nesting.cc', 'fabric/tenant_reader.cc',
     'packet/fault_injector.cc',
     'plan/basic.cc', 'plan/board.cc', 'plan/footprint.cc', 'plan/forecast.cc', 'plan/headroom.cc',
     'plan/linear_program.cc', 'plan/menu.cc', 'plan/network.cc', 'plan/planner.cc',
@@ -51,10 +61,12 @@ protocol = declare_dependency(
     'reduce/kernels.cc',
     'route/graph.cc', 'route/link_monitor.cc', 'route/link_records.cc', 'route/router.cc',
     'route/topology.cc',
+    'seal/association.cc', 'seal/frame_keys.cc', 'seal/gate.cc', 'seal/keyring.cc',
+    'seal/pairing.cc',
     'transport/connection.cc', 'transport/flight.cc', 'transport/rate_control.cc',
     'wire/address.cc', 'wire/control.cc', 'wire/crc.cc', 'wire/endpoint.cc', 'wire/ethernet.cc',
     'wire/header.cc', 'wire/hello.cc', 'wire/pause.cc', 'wire/roce.cc', 'wire/route.cc',
-    'wire/signature.cc',
+    'wire/seal.cc', 'wire/signature.cc',
     dependencies: protocol_dependencies, link_with: crc_folds))
 
 os = declare_dependency(
@@ -63,8 +75,13 @@ os = declare_dependency(
     'os/files.cc', 'os/poller.cc', 'os/shared_memory.cc', 'os/unix_socket.cc',
     dependencies: base))
 
+# Apart from the rest, because libweir holds no keys and links no cipher.
+key_files = declare_dependency(
+  dependencies: [protocol, os],
+  link_with: static_library('key_files', 'os/key_files.cc', dependencies: [protocol, os]))
+
 dpdk_dependencies = [
-  protocol, os, json, cli11, threads, dependency('libdpdk', include_type: 'system'),
+  key_files, json, cli11, threads, dependency('libdpdk', include_type: 'system'),
 ]
 dpdk = declare_dependency(
   dependencies: dpdk_dependencies,

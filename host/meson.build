@@ -17,8 +17,14 @@ shm = declare_dependency(
   link_with: [calls, static_library('shm',
     'shm/channel.cc', 'client/courier.cc', 'client/pipeline.cc', dependencies: os)])
 
-agent_sources = files('agent/clients.cc', 'agent/main.cc', 'agent/regions.cc', 'agent/session.cc')
-agent_dependencies = [host_core, shm, dpdk]
+sessions = declare_dependency(
+  dependencies: [host_core, shm, key_files],
+  link_with: static_library('sessions',
+    'agent/access.cc', 'agent/allowance.cc', 'agent/regions.cc', 'agent/session.cc',
+    dependencies: [host_core, shm, key_files]))
+
+agent_sources = files('agent/clients.cc', 'agent/main.cc')
+agent_dependencies = [sessions, dpdk]
 
 libweir_sources = files(
   'client/agent_link.cc', 'client/api.cc', 'client/arguments.cc', 'client/collectives.cc',

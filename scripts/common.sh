@@ -8,11 +8,13 @@ PYTHON=/usr/bin/python3
 
 BUILD_PACKAGES=(g++ meson ninja-build pkgconf libdpdk-dev libhwy-dev libfmt-dev libcli11-dev
   libtomlplusplus-dev nlohmann-json3-dev zlib1g-dev python3-numpy libopenmpi-dev coinor-libclp-dev
-  libbz2-dev)
+  libbz2-dev libssl-dev)
+# It exists only there. Elsewhere OpenSSL serves.
+[[ $(uname -m) != x86_64 ]] || BUILD_PACKAGES+=(libipsec-mb-dev)
 DEMO_PACKAGES=(dataset-fashion-mnist libopenblas0)
 TORCH_PACKAGES=(python3-torch libopenblas0)
 TEST_PACKAGES=(catch2 python3-pytest python3-pytest-timeout python3-pytest-xdist python3-scapy
-  tshark util-linux iproute2 openmpi-bin python3-mpi4py gfortran graphviz spin
+  tshark util-linux iproute2 openmpi-bin python3-mpi4py gfortran graphviz spin python3-cryptography
   "${TORCH_PACKAGES[@]}")
 LINT_PACKAGES=(clang-format-19 flake8 mypy shellcheck git)
 COMPARE_PACKAGES=(openmpi-bin util-linux iproute2 nftables "${TORCH_PACKAGES[@]}")
@@ -54,6 +56,15 @@ configure() {
   elif (($# > 0)); then
     log=$(meson configure "$folder" "$@") || { echo "$log" >&2; return 1; }
   fi
+}
+
+# One build serves the tests and the fuzzers. Tracing comparisons would slow the tests too much.
+configure_sanitizers() {
+  local flags=(-fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -fsanitize=fuzzer-no-link -w
+    "-fno-sanitize-coverage=trace-cmp,indirect-calls,stack-depth")
+  install_packages "${BUILD_PACKAGES[@]}" catch2 clang-19 libclang-rt-19-dev
+  CC=clang-19 CXX=clang++-19 configure build-asan -Db_sanitize=address,undefined -Doptimization=1 \
+    -Dtests=enabled -Dfuzzers=true "-Dcpp_args=${flags[*]}"
 }
 
 # build FOLDER [TARGETS]

@@ -8,7 +8,21 @@ test_options = ['optimization=1']
 catch_main = static_library('catch_main', 'unit/main.cc',
   dependencies: catch2, override_options: ['optimization=0'], build_by_default: false)
 
+source_dir = '-DWEIR_SOURCE_DIR="@0@"'.format(meson.project_source_root())
+fuzz_targets = static_library('fuzz_targets',
+  'fuzz/client_target.cc', 'fuzz/fabric_target.cc', 'fuzz/rig.cc', 'fuzz/wire_targets.cc',
+  cpp_args: source_dir, dependencies: [sim, sessions],
+  override_options: test_options, build_by_default: false)
+# Listed in every build, so that the linters know how to compile it.
+fuzz_main = static_library('fuzz_main', 'fuzz/main.cc', dependencies: os, build_by_default: false)
+if get_option('fuzzers')
+  executable('weir-fuzz', link_whole: fuzz_main, link_with: fuzz_targets,
+    dependencies: [sim, sessions], link_args: '-fsanitize=fuzzer', build_by_default: false)
+endif
+
 unit_tests = executable('unit-tests',
+  'unit/crypto_test.cc', 'unit/pairing_test.cc', 'unit/session_test.cc', 'sim/keys_test.cc',
+  'fuzz/hostile_test.cc',
   'unit/base_test.cc', 'unit/channel_test.cc', 'unit/crc_test.cc', 'unit/fabric_test.cc',
   'unit/egress_test.cc', 'unit/fault_injector_test.cc', 'unit/pause_test.cc',
   'unit/queued_ports_test.cc', 'unit/rate_control_test.cc', 'unit/shared_buffer_test.cc',
@@ -21,8 +35,8 @@ unit_tests = executable('unit-tests',
   'sim/chosen_losses_test.cc', 'sim/pauses_test.cc', 'sim/tolerance_test.cc',
   'sim/tenants_test.cc', 'sim/stages_test.cc', 'plan/staging_test.cc',
   'sim/congestion_test.cc', 'sim/failover_test.cc', 'sim/results_test.cc', 'sim/sweep_test.cc',
-  cpp_args: '-DWEIR_SOURCE_DIR="@0@"'.format(meson.project_source_root()),
-  dependencies: [catch2, sim, shm], link_with: catch_main,
+  cpp_args: source_dir,
+  dependencies: [catch2, sim, sessions], link_with: [catch_main, fuzz_targets],
   override_options: test_options, build_by_default: false)
 
 # On its own, so that the build under ThreadSanitizer is small.

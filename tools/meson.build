@@ -5,7 +5,7 @@ sim = declare_dependency(
     'sim/simulation.cc', 'sim/stream.cc', 'sim/task.cc',
     'sim/background.cc', 'sim/read_fault.cc', 'sim/read_flow.cc', 'sim/read_job.cc',
     'sim/recorder.cc', 'sim/script_scenario.cc', 'sim/sections.cc', 'sim/series.cc',
-    'sim/summary.cc',
+    'sim/seal_checker.cc', 'sim/summary.cc',
     dependencies: [host_core, switch_core]))
 
 cli_sources = files(
@@ -13,12 +13,12 @@ cli_sources = files(
   'bench/pattern.cc', 'bench/report.cc', 'bench/runner.cc',
   'cli/main.cc',
   'launcher/commands.cc', 'launcher/local_fabric.cc', 'launcher/options.cc', 'launcher/process.cc',
-  'launcher/ranks.cc', 'launcher/supervisor.cc', 'launcher/workspace.cc',
+  'launcher/keys.cc', 'launcher/ranks.cc', 'launcher/supervisor.cc', 'launcher/workspace.cc',
   'plan_command/command.cc', 'plan_command/dot.cc', 'plan_command/json.cc', 'plan_command/text.cc',
   'sim_command/chart.cc', 'sim_command/command.cc', 'sim_command/html.cc', 'sim_command/json.cc',
   'sim_command/plots.cc', 'sim_command/progress.cc',
   'sim_command/table.cc', 'sim_command/tabulate.cc',
   'status/format_status.cc', 'status/status.cc')
-cli_dependencies = [protocol, os, json, cli11, sim]
+cli_dependencies = [key_files, json, cli11, sim]
 
 executable('kernel-bench', 'compare/kernel_bench.cc', dependencies: protocol)

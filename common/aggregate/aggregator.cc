@@ -31,7 +31,9 @@ void Aggregator::receive(Rank child, Message& message, Time now) {
   }
   const Branch& branch = vertex_.children[child];
   Lane* const lane = lane_of(header);
-  if (lane == nullptr || !is_well_formed(branch, message)) return counters.drop(Drop::kMalformed);
+  if (lane == nullptr) return counters.drop(Drop::kMalformed);
+  if (!lane->open(child, message)) return;
+  if (!is_well_formed(branch, message)) return counters.drop(Drop::kMalformed);
 
   // A rank's contribution doubles as an announcement, so a small collective is one packet.
   const bool announces =

@@ -10,6 +10,10 @@ namespace {
 using State = control::Installed::State;
 using Order = control::Lease::Order;
 
+// About 200 MB. An agent obeys any holder of a tenant's key, so it bounds what each can install.
+constexpr uint64_t kMostSeatsInAgent = uint64_t{1} << 25;
+constexpr uint64_t kSeatsPerEmptySlot = 64;
+
 }  // namespace
 
 template <class Test>
@@ -19,34 +23,42 @@ void JobTable::remove_if(Test test) {
   std::erase_if(entries_, [&](const auto& each) { return test(each.second); });
 }
 
-void JobTable::forget(Epoch epoch) {
-  remove_if([&](const Entry& entry) { return entry.plan.epoch == epoch; });
+uint64_t JobTable::Entry::size() const {
+  return uint64_t{vertex.lanes} * (plan.window_chunks + kSeatsPerEmptySlot) *
+         (children + kSeatsPerEmptySlot);
+}
+
+void JobTable::forget(TenantEpoch epoch) {
+  remove_if([&](const Entry& entry) { return entry.epoch() == epoch; });
 }
 
 control::Installed JobTable::obey(const Control& message) {
   if (const auto* const page = std::get_if<control::Install>(&message.body))
-    return install(message.token, *page);
-  return renew(message.token, std::get<control::Lease>(message.body));
+    return install(message.tenant, message.token, *page);
+  return renew(message.tenant, message.token, std::get<control::Lease>(message.body));
 }
 
-control::Installed JobTable::renew(Token job, const control::Lease& lease) {
-  const auto vertices = vertices_of(entries_, lease.epoch);
+control::Installed JobTable::renew(TenantId tenant, Token job, const control::Lease& lease) {
+  const TenantEpoch epoch{tenant, lease.epoch};
+  const auto vertices = vertices_of(entries_, epoch);
   const bool is_known = !vertices.empty() && vertices.front().second.job == job;
   if (is_known && lease.order == Order::kRemove) {
-    forget(lease.epoch);
+    forget(epoch);
   } else if (is_known &&
              (lease.order == Order::kWait || std::ranges::distance(vertices) == lease.vertices)) {
     for (auto& [key, entry] : vertices) renew(entry, lease);
-    return state_of(lease.epoch, lease.first_lane);
+    return state_of(epoch, lease.first_lane);
   }
   return {lease.epoch, lease.first_lane};
 }
 
-control::Installed JobTable::install(Token job, const control::Install& install) {
-  const Key key{install.plan.epoch, install.vertex.first_lane};
-  highest_epoch_seen_ = std::max(highest_epoch_seen_, std::min(key.first.counter, UINT32_MAX / 4));
-  if (const auto refusal = admit(job, install))
-    return {key.first, key.second, *refusal, 0, highest_epoch_seen_};
+control::Installed JobTable::install(TenantId tenant, Token job, const control::Install& install) {
+  const Epoch epoch = install.plan.epoch;
+  const Key key{{tenant, epoch}, install.vertex.first_lane};
+  uint32_t& highest = highest_epochs_seen_[tenant];
+  highest = std::max(highest, std::min(epoch.counter, UINT32_MAX / 4));
+  if (const auto refusal = admit(tenant, job, install))
+    return {epoch, key.second, *refusal, 0, highest};
   Entry& entry = entries_.at(key);
   std::vector<Branch>& children = entry.vertex.children;
   entry.silent_heartbeats = 0;
@@ -57,24 +69,32 @@ control::Installed JobTable::install(Token job, const control::Install& install)
 }
 
 // A restarted controller may reuse an epoch, and a dead one cannot withdraw its plans.
-std::optional<State> JobTable::admit(Token job, const control::Install& install) {
+std::optional<State> JobTable::admit(TenantId tenant, Token job, const control::Install& install) {
   const Plan& plan = install.plan;
   const Vertex& vertex = install.vertex;
-  if (const auto others = vertices_of(entries_, plan.epoch); !others.empty()) {
+  const Key key{{tenant, plan.epoch}, vertex.first_lane};
+  if (const auto others = vertices_of(entries_, key.first); !others.empty()) {
     const Entry& other = others.front().second;
     Plan running = plan;
     running.start = other.plan.start;
     if (other.job != job || other.layout_hash != install.layout_hash || other.plan != running)
       return State::kEpochTaken;
   }
-  if (entries_.contains({plan.epoch, vertex.first_lane})) return {};
-  if (plan.payload_bytes > payload_bytes_for(fabric_.mtu)) return State::kNoRoom;
-  remove_if([&](const Entry& entry) { return entry.job == job && entry.plan.epoch < plan.epoch; });
-  Entry entry{job,
+  if (entries_.contains(key)) return {};
+  if (plan.payload_bytes > payload_bytes_for(fabric_.mtu) ||
+      fabric_.id_of(install.tenant) != tenant)
+    return State::kNoRoom;
+  remove_if([&](const Entry& entry) {
+    return entry.tenant == tenant && entry.job == job && entry.plan.epoch < plan.epoch;
+  });
+
+  Entry entry{tenant,
+              job,
               install.layout_hash,
               plan,
               {vertex.first_lane, vertex.lanes, vertex.parent},
               install.children};
+  if (is_agent_ && !has_memory_for(entry)) return State::kNoRoom;
   while (entry.accounts.size() < vertex.lanes) {
     auto account = pool_.open_account(install.tenant, fabric_.weight_of(install.tenant));
     if (!account) return State::kNoRoom;
@@ -82,9 +102,16 @@ std::optional<State> JobTable::admit(Token job, const control::Install& install)
   }
   if (is_agent_ && pool_.reserved() > most_reserved_for_stages(pool_.capacity()))
     return State::kNoRoom;
-  entries_.emplace(Key{plan.epoch, vertex.first_lane}, std::move(entry));
+  entries_.emplace(key, std::move(entry));
   ready_.reserve(entries_.size());
   return {};
+}
+
+bool JobTable::has_memory_for(const Entry& entry) const {
+  uint64_t seats = entry.size();
+  for (const auto& [key, other] : entries_)
+    seats += other.tenant == entry.tenant ? other.size() : 0;
+  return seats <= kMostSeatsInAgent;
 }
 
 void JobTable::renew(Entry& entry, const control::Lease& lease) {
@@ -92,6 +119,8 @@ void JobTable::renew(Entry& entry, const control::Lease& lease) {
   if (lease.order == Order::kRun && !entry.aggregator &&
       entry.vertex.children.size() == entry.children) {
     entry.plan.start = lease.start;
+    if (entry.vertex.parent) entry.vertex.parent->tenant = entry.tenant;
+    for (Branch& child : entry.vertex.children) child.route.tenant = entry.tenant;
     entry.aggregator =
         std::make_unique<Aggregator>(entry.plan, entry.vertex, std::move(entry.accounts), ports_);
     wake(entry);
@@ -101,9 +130,10 @@ void JobTable::renew(Entry& entry, const control::Lease& lease) {
   wake(entry);
 }
 
-control::Installed JobTable::state_of(Epoch epoch, uint16_t first_lane) const {
-  control::Installed answer{
-      .epoch = epoch, .first_lane = first_lane, .highest_epoch_seen = highest_epoch_seen_};
+control::Installed JobTable::state_of(TenantEpoch epoch, uint16_t first_lane) const {
+  control::Installed answer{.epoch = epoch.second, .first_lane = first_lane};
+  if (const auto seen = highest_epochs_seen_.find(epoch.first); seen != highest_epochs_seen_.end())
+    answer.highest_epoch_seen = seen->second;
   const auto found = entries_.find({epoch, first_lane});
   if (found == entries_.end()) return answer;
   const Entry& entry = found->second;
@@ -139,12 +169,13 @@ void JobTable::report(const Entry& entry, control::Installed& answer) const {
 
 // The last vertex of the epoch that starts at or before the lane. It checks the lane itself.
 JobTable::Entry* JobTable::find(const Header& header) {
-  if (last_found_ != nullptr && last_found_->plan.epoch == header.epoch &&
+  const TenantEpoch epoch{header.tenant, header.epoch};
+  if (last_found_ != nullptr && last_found_->epoch() == epoch &&
       unsigned{header.lane} - last_found_->vertex.first_lane < last_found_->vertex.lanes) {
     return last_found_;
   }
-  auto entry = entries_.upper_bound({header.epoch, header.lane});
-  if (entry == entries_.begin() || (--entry)->first.first != header.epoch) return nullptr;
+  auto entry = entries_.upper_bound({epoch, header.lane});
+  if (entry == entries_.begin() || (--entry)->first.first != epoch) return nullptr;
   return last_found_ = &entry->second;
 }
 

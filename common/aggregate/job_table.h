@@ -15,6 +15,9 @@ namespace weir {
 
 class JobTable {
  public:
+  using TenantEpoch = std::pair<TenantId, Epoch>;
+
+  // The fabric must outlast it.
   JobTable(const Fabric& fabric, Pool& pool, Ports& ports, bool is_agent)
       : fabric_(fabric), pool_(pool), ports_(ports), is_agent_(is_agent) {}
 
@@ -22,13 +25,13 @@ class JobTable {
   control::Installed obey(const Control& message);
 
   // The report covers this vertex and the epoch's later ones here.
-  control::Installed state_of(Epoch epoch, uint16_t first_lane) const;
+  control::Installed state_of(TenantEpoch epoch, uint16_t first_lane) const;
 
   bool has_room(const std::string& tenant, unsigned lanes) const {
     return pool_.has_room(tenant, lanes);
   }
   // For an epoch that a rank has left behind. Its controller may be dead, and withdraw nothing.
-  void forget(Epoch epoch);
+  void forget(TenantEpoch epoch);
 
   bool is_empty() const { return entries_.empty(); }
 
@@ -37,6 +40,11 @@ class JobTable {
 
  private:
   struct Entry {
+    TenantEpoch epoch() const { return {tenant, plan.epoch}; }
+    // What its tables will take, in seats of slots.
+    uint64_t size() const;
+
+    TenantId tenant{};
     Token job{};
     uint32_t layout_hash = 0;
     Plan plan;
@@ -49,16 +57,18 @@ class JobTable {
   };
 
   // By epoch and first lane.
-  using Key = std::pair<Epoch, uint16_t>;
+  using Key = std::pair<TenantEpoch, uint16_t>;
 
-  static auto vertices_of(auto& entries, Epoch epoch, uint16_t first_lane = 0) {
+  static auto vertices_of(auto& entries, TenantEpoch epoch, uint16_t first_lane = 0) {
     return std::ranges::subrange(entries.lower_bound({epoch, first_lane}),
                                  entries.upper_bound({epoch, UINT16_MAX}));
   }
 
-  control::Installed install(Token job, const control::Install& install);
-  std::optional<control::Installed::State> admit(Token job, const control::Install& install);
-  control::Installed renew(Token job, const control::Lease& lease);
+  control::Installed install(TenantId tenant, Token job, const control::Install& install);
+  std::optional<control::Installed::State> admit(TenantId tenant, Token job,
+                                                 const control::Install& install);
+  bool has_memory_for(const Entry& entry) const;
+  control::Installed renew(TenantId tenant, Token job, const control::Lease& lease);
   void renew(Entry& entry, const control::Lease& lease);
   void report(const Entry& entry, control::Installed& answer) const;
   template <class Test>
@@ -77,7 +87,7 @@ class JobTable {
   // Only these are visited, so the cost of a packet does not grow with the number of jobs.
   std::vector<Entry*> ready_;
 
-  uint32_t highest_epoch_seen_ = 0;
+  std::map<TenantId, uint32_t> highest_epochs_seen_;
   Time deadline_ = kNever;
   Time next_ageing_{};
 };

@@ -9,6 +9,15 @@ namespace {
 constexpr Duration kLeastStall = std::chrono::milliseconds(250);
 constexpr int kRoundTripsInStall = 8;
 
+std::unique_ptr<GroupKey> group_key_for(const Vertex& vertex, Epoch epoch, uint16_t lane) {
+  const auto sealed = static_cast<size_t>(std::ranges::count_if(
+      vertex.children, [](const Branch& child) { return child.route.is_sealed(); }));
+  if (sealed < 2) return nullptr;
+  const Route& route = vertex.children.front().route;
+  return std::make_unique<GroupKey>(route.guard->key_of(route.tenant), epoch, lane,
+                                    sealed < vertex.children.size());
+}
+
 }  // namespace
 
 Lane::Lane(const Plan& plan, uint16_t lane, const Vertex& vertex,
@@ -17,6 +26,7 @@ Lane::Lane(const Plan& plan, uint16_t lane, const Vertex& vertex,
       lane_(lane),
       ports_(ports),
       window_(plan, vertex, std::move(account), ports),
+      group_key_(group_key_for(vertex, plan.epoch, lane)),
       live_children_(vertex.children.size()),
       finished_(std::bit_ceil(size_t{plan.window_chunks})) {
   if (vertex.parent)
@@ -67,13 +77,18 @@ void Lane::await(Child& child, uint32_t wire_mark) {
   if (parent_) parent_->await(awaited_);
 }
 
+bool Lane::open(Rank child, Message& message) {
+  const Connection::Arrival arrival = children_[child].connection.open(message);
+  if (arrival != Connection::Arrival::kDropped) wake(child);
+  return arrival == Connection::Arrival::kOpen;
+}
+
 void Lane::receive(Rank child, Message& message, Time now) {
   Child& sender = children_[child];
   const Header& header = message.envelope.header;
   if (sender.is_retired) return ports_.counters().drop(Drop::kStale);
   if (!advance_mark(sender, header.mark)) return ports_.counters().drop(Drop::kMalformed);
   sender.connection.take_acknowledgements(header, now);
-  wake(child);
   if (header.kind == Kind::kMark) await(sender, header.chunk);
 
   const auto refusal = header.kind == Kind::kContribution || header.kind == Kind::kLost
@@ -285,7 +300,7 @@ void Lane::send_requests(Rank rank, Time now) {
 bool Lane::send_result(Rank rank, ChunkNumber chunk, Time now) {
   Child& child = children_[rank];
   if (chunk < child.mark) return false;
-  const Slot& slot = window_.slot(chunk);
+  Slot& slot = window_.slot(chunk);
   Header header = header_for(Kind::kResult, chunk);
   header.collective = slot.collective();
   header.signature = slot.signature();
@@ -295,7 +310,9 @@ bool Lane::send_result(Rank rank, ChunkNumber chunk, Time now) {
   if (slot.is_declined_by(rank) || slot.payload() == nullptr) {
     child.connection.send(header, chunk.index(), now);
   } else {
-    child.connection.send(header, chunk.index(), now, *slot.payload());
+    if (group_key_ && child.connection.route().is_sealed())
+      group_key_->seal_once(slot.result(), ports_.buffers());
+    child.connection.send(header, chunk.index(), now, slot.result());
   }
   note_told(child);
   return true;

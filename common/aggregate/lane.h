@@ -7,6 +7,7 @@
 #include "common/aggregate/loss_account.h"
 #include "common/aggregate/parent_edge.h"
 #include "common/aggregate/window.h"
+#include "common/seal/group_key.h"
 #include "common/transport/connection.h"
 #include "common/wire/endpoint.h"
 
@@ -17,6 +18,8 @@ class Lane {
   Lane(const Plan& plan, uint16_t lane, const Vertex& vertex, std::unique_ptr<SlotAccount> account,
        Ports& ports);
 
+  // Returns whether the child's frame is authentic, fresh, and to be received.
+  bool open(Rank child, Message& message);
   void receive(Rank child, Message& message, Time now);
   void receive_from_parent(Message& message, Time now);
   void add_demand(const Agreed& call);
@@ -97,6 +100,7 @@ class Lane {
   Window window_;
   std::optional<ParentEdge> parent_;
   std::vector<Child> children_;
+  std::unique_ptr<GroupKey> group_key_;  // if results are sealed for several children
   size_t live_children_;
 
   // The latest chunks in the order that they finished; each child has a cursor into it.

@@ -37,6 +37,7 @@ bool ParentEdge::is_waiting(ChunkNumber chunk) const {
 
 std::optional<ChunkNumber> ParentEdge::receive(Message& message, Time now) {
   const Header& header = message.envelope.header;
+  if (connection_.open(message) != Connection::Arrival::kOpen) return {};
   connection_.take_acknowledgements(header, now);
   const ChunkNumber own_mark = window_.stable_mark();
   stable_mark_ = std::clamp(own_mark.nearest(header.mark), stable_mark_, own_mark);

@@ -61,6 +61,7 @@ class Slot {
   const SharedPayload* payload(size_t half = 0) const {
     return payloads_[half].packet ? &payloads_[half] : nullptr;
   }
+  SharedPayload& result() { return payloads_[0]; }
   size_t chunk_bytes() const;
   const Signature& signature() const { return signature_; }
   uint32_t collective() const { return collective_; }

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 #include <span>
+#include <string_view>
 
 namespace weir {
 
@@ -43,6 +44,10 @@ T load_be(const uint8_t* from) {
 template <std::unsigned_integral T>
 void store_be(uint8_t* to, T value) {
   store(to, swap_bytes(value));
+}
+
+inline ConstBytes bytes_in(std::string_view text) {
+  return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
 }
 
 // Unlike memcpy, this takes the null pointer of an empty view.

@@ -5,9 +5,6 @@
 namespace weir {
 namespace {
 
-// Includes the ranks of jobs that ended in the last few seconds.
-constexpr size_t kMaxSeats = 1 << 16;
-
 // Long enough for the agent of a killed predecessor to have said so, or to have fallen silent.
 constexpr unsigned kContestHeartbeats = 5;
 
@@ -17,7 +14,7 @@ void Controller::receive(const Control& message, const Route& reply_route, Time 
   if (next_tick_ == kNever) next_tick_ = now + kHeartbeatInterval;
 
   const Ipv4 sender = reply_route.remote.ip;
-  auto seat = seats_.find({sender, message.token});
+  auto seat = seats_.find({message.tenant, sender, message.token});
   if (seat != seats_.end() && seat->second.job->was_lost_sight_of(seat->second.rank, message)) {
     seat->second.job->forget();
     forget_old_jobs();
@@ -27,13 +24,13 @@ void Controller::receive(const Control& message, const Route& reply_route, Time 
     seats_.erase(std::exchange(seat, seats_.end()));
   }
   if (const auto* const answer = std::get_if<control::Installed>(&message.body)) {
-    const auto job = by_token_.find(message.token);
+    const auto job = by_token_.find({message.tenant, message.token});
     if (job != by_token_.end())
       pass_on(*job->second, [&] { job->second->receive(*answer, sender); });
   } else if (seat != seats_.end()) {
     pass_on(*seat->second.job, [&] { seat->second.job->receive(seat->second.rank, message); });
   } else if (std::holds_alternative<control::Join>(message.body)) {
-    welcome(message, reply_route);
+    welcome(message, reply_route, now);
   } else {
     const Failure forgotten{
         Cause::kUnreachable, 0,
@@ -58,44 +55,55 @@ bool Controller::belongs_elsewhere(const Place& place, const Control& message) {
          latest_.contains({join->tenant, join->job, join->origin}) && place.job->remove(place.rank);
 }
 
-void Controller::welcome(const Control& message, const Route& route) {
+void Controller::welcome(const Control& message, const Route& route, Time now) {
   const auto& join = std::get<control::Join>(message.body);
-  if (seats_.size() + contenders_.size() >= kMaxSeats) {
+  if (fabric_.id_of(join.tenant) != message.tenant)
+    return nodes_.ports.counters().drop(Drop::kWrongKey);
+  const MemberKey member{message.tenant, route.remote.ip, message.token};
+  Job* open = job_for(join);
+  if (const auto limit = contenders_.contains(member)
+                             ? std::nullopt
+                             : admission_.admit(message.tenant, open == nullptr, now)) {
     const Failure full{
         Cause::kRefused, 0,
-        fmt::format("{} has its limit of {} ranks; try again later", title_, kMaxSeats)};
+        fmt::format("{} has reached its limit of {}{}; try again later", title_, *limit,
+                    fabric_.has_keys() ? fmt::format(" for tenant '{}'", join.tenant) : "")};
     return send_control(nodes_.ports, route, {message.token, control::Gone{full}});
   }
-  Job& job = *job_for(join);
+  if (open == nullptr)
+    open = latest_[key_of(join)] = &jobs_.emplace_back(join, message.tenant, title_, nodes_);
+  Job& job = *open;
   if (job.holder_of(join.rank) != nullptr) return contest(job, message, route);
-
+  contenders_.erase(member);
   job.add(join, message.token, route);
-  seats_[{route.remote.ip, message.token}] = {&job, join.rank};
-  if (join.rank == 0) by_token_[message.token] = &job;
-  if (join.mtu != mtu_) {
+  seats_[member] = {&job, join.rank};
+  if (join.rank == 0) by_token_[{message.tenant, message.token}] = &job;
+  if (join.mtu != fabric_.mtu) {
     job.fail({Cause::kMismatch, 0,
               fmt::format("host {} (rank {}) has MTU {}, but {} has MTU {}; start all nodes "
                           "from the same fabric file",
-                          join.host, join.rank, join.mtu, title_, mtu_)});
+                          join.host, join.rank, join.mtu, title_, fabric_.mtu)});
   }
   job.needs_plan() ? planning_.review(jobs_) : job.receive(join.rank, message);
 }
 
-Job* Controller::job_for(const control::Join& join) {
+Controller::JobKey Controller::key_of(const control::Join& join) const {
   const bool is_taken_over =
-      join.origin != Epoch{} &&
-      (join.has_started || latest_.contains({join.tenant, join.job, join.origin}));
-  Job*& latest = latest_[{join.tenant, join.job, is_taken_over ? join.origin : Epoch{}}];
-  if (latest == nullptr || (!is_taken_over && !latest->is_open_to(join))) {
-    latest = &jobs_.emplace_back(join, title_, nodes_);
-  }
-  return latest;
+      join.has_started || latest_.contains({join.tenant, join.job, join.origin});
+  return {join.tenant, join.job, is_taken_over ? join.origin : Epoch{}};
+}
+
+Job* Controller::job_for(const control::Join& join) const {
+  const auto latest = latest_.find(key_of(join));
+  if (latest == latest_.end()) return nullptr;
+  const bool is_taken_over = std::get<Epoch>(latest->first) != Epoch{};
+  return is_taken_over || latest->second->is_open_to(join) ? latest->second : nullptr;
 }
 
 // The newcomer waits in case the holder is its own dead predecessor, and is refused if it is not.
 void Controller::contest(const Job& job, const Control& message, const Route& route) {
   const auto& join = std::get<control::Join>(message.body);
-  const unsigned waited = contenders_[{route.remote.ip, message.token}];
+  const unsigned waited = contenders_[{message.tenant, route.remote.ip, message.token}];
   if (waited < kContestHeartbeats || job.silence_of(join.rank) + 1 >= kContestHeartbeats) {
     return send_control(nodes_.ports, route, {message.token, control::Wait{}});
   }
@@ -129,6 +137,12 @@ void Controller::forget_old_jobs() {
   std::erase_if(by_token_, [](const auto& entry) { return entry.second->can_be_forgotten(); });
   std::erase_if(latest_, [](const auto& entry) { return entry.second->can_be_forgotten(); });
   std::erase_if(jobs_, [](const Job& job) { return job.can_be_forgotten(); });
+
+  admission_.clear_counts();
+  for (const Job& job : jobs_) admission_.count(job.tenant_id(), 1, 0);
+  for (const auto& [member, place] : seats_) admission_.count(std::get<TenantId>(member), 0, 1);
+  for (const auto& [member, waited] : contenders_)
+    admission_.count(std::get<TenantId>(member), 0, 1);
 }
 
 std::vector<JobStatus> Controller::status() const {

@@ -9,6 +9,7 @@
 #include <string>
 #include <utility>
 
+#include "common/controller/admission.h"
 #include "common/controller/planning.h"
 
 namespace weir {
@@ -17,8 +18,8 @@ class Controller {
  public:
   // The fabric must outlive it.
   Controller(const Fabric& fabric, const Node& self, const Nodes& nodes, Planner* planner = nullptr)
-      : title_(fabric.title_of(self)),
-        mtu_(fabric.mtu),
+      : fabric_(fabric),
+        title_(fabric.title_of(self)),
         nodes_(nodes),
         planning_(fabric, nodes_, planner) {}
   Controller(const Controller&) = delete;
@@ -33,7 +34,7 @@ class Controller {
   std::vector<JobStatus> status() const;
 
  private:
-  using MemberKey = std::pair<Ipv4, Token>;
+  using MemberKey = std::tuple<TenantId, Ipv4, Token>;
   // The tenant, the name and, for a job that started under another controller, its first epoch.
   using JobKey = std::tuple<std::string, std::string, Epoch>;
 
@@ -42,21 +43,24 @@ class Controller {
     Rank rank;
   };
 
-  void welcome(const Control& message, const Route& route);
-  Job* job_for(const control::Join& join);
+  void welcome(const Control& message, const Route& route, Time now);
+  JobKey key_of(const control::Join& join) const;
+  // Null if the rank is the first of its run.
+  Job* job_for(const control::Join& join) const;
   void contest(const Job& job, const Control& message, const Route& route);
   void pass_on(Job& job, const std::function<void()>& event);
   bool belongs_elsewhere(const Place& place, const Control& message);
   void forget_old_jobs();
 
+  const Fabric& fabric_;
   std::string title_;
-  uint16_t mtu_;
   Nodes nodes_;
   Planning planning_;
+  Admission admission_;
   std::list<Job> jobs_;
   std::map<JobKey, Job*> latest_;
   std::map<MemberKey, Place> seats_;
-  std::map<Token, Job*> by_token_;  // rank 0's, by which switches know the job
+  std::map<std::pair<TenantId, Token>, Job*> by_token_;  // rank 0's, by which switches know the job
   // Newcomers for a rank that is taken, and how many heartbeats they have waited.
   std::map<MemberKey, unsigned> contenders_;
   uint64_t topology_version_ = 0;

@@ -33,6 +33,7 @@ Deployment::Deployment(const Plan& plan, Layout layout, Token token, const std::
       layout_(std::move(layout)),
       token_(token),
       tenant_(tenant),
+      tenant_id_(leaves.front().tenant),
       nodes_(nodes),
       lease_{.epoch = plan.epoch} {
   uint16_t first_lane = 0;
@@ -114,19 +115,21 @@ Control Deployment::message_for(const Post& post) const {
     control::Lease lease = lease_;
     lease.first_lane = vertex.first_lane;
     lease.vertices = post.speaks_for;
-    return {token_, std::move(lease)};
+    return {token_, std::move(lease), tenant_id_};
   }
   const auto children = static_cast<uint16_t>(vertex.children.size());
   const uint16_t first = std::min(post.latest.children_known, children);
   const auto page = std::span(vertex.children)
                         .subspan(first, std::min<size_t>(kChildrenPerInstall, children - first));
-  return {token_, control::Install{
-                      plan_,
-                      tenant_,
-                      children,
-                      first,
-                      {vertex.first_lane, vertex.lanes, vertex.parent, {page.begin(), page.end()}},
-                      layout_hash_}};
+  return {
+      token_,
+      control::Install{plan_,
+                       tenant_,
+                       children,
+                       first,
+                       {vertex.first_lane, vertex.lanes, vertex.parent, {page.begin(), page.end()}},
+                       layout_hash_},
+      tenant_id_};
 }
 
 void Deployment::receive(const control::Installed& answer, Ipv4 from) {
@@ -201,7 +204,7 @@ std::vector<control::Installed> Deployment::reports() const {
   for (const Post& post : posts_) {
     if (post.speaks_for == 0) continue;
     reports.push_back(post.node == nodes_.self
-                          ? nodes_.own.state_of(plan_.epoch, post.vertex.first_lane)
+                          ? nodes_.own.state_of({tenant_id_, plan_.epoch}, post.vertex.first_lane)
                           : post.latest);
   }
   return reports;

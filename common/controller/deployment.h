@@ -75,6 +75,7 @@ class Deployment {
   Layout layout_;
   Token token_;
   std::string tenant_;
+  TenantId tenant_id_;
   const Nodes& nodes_;
 
   std::vector<Post> posts_;

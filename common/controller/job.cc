@@ -14,9 +14,10 @@ constexpr unsigned kRememberedHeartbeats = 50;
 
 }  // namespace
 
-Job::Job(const control::Join& first, std::string controller, const Nodes& nodes)
+Job::Job(const control::Join& first, TenantId tenant, std::string controller, const Nodes& nodes)
     : name_(first.job),
       tenant_(first.tenant),
+      tenant_id_(tenant),
       ranks_(first.ranks),
       controller_(std::move(controller)),
       nodes_(nodes),

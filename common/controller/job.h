@@ -15,7 +15,7 @@ namespace weir {
 class Job {
  public:
   // If `first` has started, the job is taken over from another controller.
-  Job(const control::Join& first, std::string controller, const Nodes& nodes);
+  Job(const control::Join& first, TenantId tenant, std::string controller, const Nodes& nodes);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
@@ -37,6 +37,7 @@ class Job {
   bool is_pinned() const { return has_been_reproducible_ || heartbeats_benched_ > 0 || failure_; }
   Deployment::Fault fault() const;
   const std::string& tenant() const { return tenant_; }
+  TenantId tenant_id() const { return tenant_id_; }
   const Plan* plan() const { return deployment_ ? &plan_ : nullptr; }
   uint32_t highest_epoch_seen() const;
 
@@ -116,6 +117,7 @@ class Job {
 
   std::string name_;
   std::string tenant_;
+  TenantId tenant_id_;
   uint16_t ranks_;
   std::string controller_;
   const Nodes& nodes_;

@@ -41,9 +41,12 @@ std::string Job::explain_stall() const {
                     : deployment_->silent_node() ? deployment_->silent_node()
                                                  : deployment_->unreachable_switch();
   if (lost) {
-    return fmt::format("{} {} does not answer {}; check that it is running",
-                       nodes_.topology.is_switch(*lost) ? "switch" : "host",
-                       nodes_.topology.name_of(*lost), controller_);
+    const Topology& topology = nodes_.topology;
+    const std::string node =
+        (topology.is_switch(*lost) ? "switch " : "host ") + topology.name_of(*lost);
+    const auto refusal = nodes_.gate.refusal_by(topology.address_of(*lost).ip, tenant_id_);
+    if (refusal) return weir::explain(*refusal, node, controller_, tenant_);
+    return fmt::format("{} does not answer {}; check that it is running", node, controller_);
   }
   if (members_.size() < ranks_) {
     return fmt::format("{} has taken over job '{}', but cannot be reached by {}", controller_,

@@ -3,6 +3,7 @@
 
 #include "common/aggregate/job_table.h"
 #include "common/route/router.h"
+#include "common/seal/gate.h"
 #include "common/wire/control.h"
 
 namespace weir {
@@ -13,11 +14,14 @@ struct Nodes {
   NodeId self{};
   JobTable& own;
   Ports& ports;
+  const Gate& gate;
 
   // The answer, if it needs no waiting for.
   std::optional<control::Installed> tell(NodeId node, const Control& message) const {
     if (node == self) return own.obey(message);
-    send_control(ports, router.route_to(topology.address_of(node)), message);
+    Route route = router.route_to(topology.address_of(node));
+    route.tenant = message.tenant;
+    send_control(ports, route, message);
     return {};
   }
 };

@@ -173,8 +173,9 @@ void Planning::adopt(Job& job, Layout layout, Detour detour) {
   const bool is_on_one_host = layout.is_staged && plan::hosts_of(demand).size() == 1;
   if (is_on_one_host && !wants_agents(demand.aggregators)) detour = Detour::kOneHost;
   if (is_in_switch) detour = Detour::kNone;
-  highest_epoch_ = std::max(highest_epoch_, job.highest_epoch_seen()) + 1;
-  const Plan plan{.epoch = {highest_epoch_, static_cast<uint16_t>(nodes_.self)},
+  uint32_t& highest_epoch = highest_epochs_[job.tenant_id()];
+  highest_epoch = std::max(highest_epoch, job.highest_epoch_seen()) + 1;
+  const Plan plan{.epoch = {highest_epoch, static_cast<uint16_t>(nodes_.self)},
                   .ranks = static_cast<uint16_t>(job.candidates().size()),
                   .payload_bytes = static_cast<uint16_t>(payload_bytes_for(fabric_.mtu)),
                   .lanes = lanes_of(layout),

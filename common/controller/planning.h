@@ -63,7 +63,7 @@ class Planning {
   InstantPlanner instant_;
   Planner& planner_;
   std::optional<Round> round_;
-  uint32_t highest_epoch_ = 0;
+  std::map<TenantId, uint32_t> highest_epochs_;
 };
 
 }  // namespace weir

@@ -48,6 +48,13 @@ uint32_t Fabric::weight_of(std::string_view tenant) const {
   return listed == tenants.end() ? 1 : listed->weight;
 }
 
+std::optional<TenantId> Fabric::id_of(std::string_view tenant) const {
+  if (!has_keys()) return kNoTenant;
+  const auto listed = std::ranges::find(tenants, tenant, &Tenant::name);
+  if (listed == tenants.end()) return {};
+  return static_cast<TenantId>(listed - tenants.begin() + 1);
+}
+
 std::optional<uint32_t> Fabric::static_partitions() const {
   if (pools == Pools::kShared) return {};
   if (partitions) return partitions;

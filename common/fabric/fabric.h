@@ -9,10 +9,12 @@
 #include <vector>
 
 #include "common/base/random.h"
+#include "common/crypto/tenant_key.h"
 #include "common/packet/link.h"
 #include "common/packet/traffic_class.h"
 #include "common/wire/address.h"
 #include "common/wire/aggregators.h"
+#include "common/wire/header.h"
 #include "common/wire/roce.h"
 
 namespace weir {
@@ -72,6 +74,10 @@ struct Tenant {
   std::string name;
   uint32_t weight = 1;
   std::optional<uint64_t> quota_bytes;  // the most that it holds in any one node's pool
+  std::string key_file;                 // as written; all tenants have one, or none has
+  // Who may act as it, by name or number.
+  std::vector<std::string> users;
+  std::vector<std::string> groups;
 
   bool operator==(const Tenant&) const = default;
 };
@@ -92,6 +98,7 @@ struct Fabric {
   uint64_t seed = 1;
   Pools pools = Pools::kShared;
   std::optional<uint16_t> partitions;
+  Suite suite;
   std::vector<Switch> switches;
   std::vector<Host> hosts;
   std::vector<Link> links;
@@ -106,6 +113,9 @@ struct Fabric {
   // How many payloads a node's pool holds.
   uint32_t pool_slots(const Node& node) const;
   uint32_t weight_of(std::string_view tenant) const;
+  bool has_keys() const { return !tenants.empty() && !tenants.front().key_file.empty(); }
+  // Empty if the fabric does not admit it. Without keys, all are admitted as kNoTenant.
+  std::optional<TenantId> id_of(std::string_view tenant) const;
 
   // The equal parts of each switch's pool, one to a tenant; none if pools are shared. Throws an
   // Error if they are static and nothing gives the number.

@@ -50,9 +50,18 @@ toml::table to_table(const Link& link) {
   return table;
 }
 
+toml::array to_strings(const std::vector<std::string>& texts) {
+  toml::array array;
+  for (const std::string& text : texts) array.push_back(text);
+  return array;
+}
+
 toml::table to_table(const Tenant& tenant) {
   toml::table table{{"name", tenant.name}, {"weight", tenant.weight}};
   if (tenant.quota_bytes) table.insert("quota", static_cast<int64_t>(*tenant.quota_bytes));
+  if (!tenant.key_file.empty()) table.insert("key", tenant.key_file);
+  if (!tenant.users.empty()) table.insert("users", to_strings(tenant.users));
+  if (!tenant.groups.empty()) table.insert("groups", to_strings(tenant.groups));
   return table;
 }
 
@@ -77,6 +86,8 @@ std::string format_fabric(const Fabric& fabric) {
                       {"stages", name_of(fabric.stages)},
                       {"seed", static_cast<int64_t>(fabric.seed)},
                       {"pools", kPoolsNames[static_cast<size_t>(fabric.pools)]},
+                      {"cipher", name_of(fabric.suite.cipher)},
+                      {"frames_per_key", fabric.suite.frames_per_key},
                       {"switch", to_array(fabric.switches)},
                       {"host", to_array(fabric.hosts)},
                       {"link", to_array(fabric.links)},

@@ -7,22 +7,16 @@
 #include "common/fabric/fabric_file.h"
 #include "common/fabric/link_reader.h"
 #include "common/fabric/node_reader.h"
+#include "common/fabric/tenant_reader.h"
 #include "common/fabric/wiring.h"
 #include "common/wire/plan.h"
 
 namespace weir {
 namespace {
 
-constexpr int64_t kMaxWeight = 1'000'000;
+constexpr int64_t kFewestFramesPerKey = 64;
 constexpr double kLongestBurst = 10'000;
 constexpr size_t kMostMeshedHosts = 33;
-
-// Less would not hold one lane's reserve at the largest MTU, so no job could run.
-uint64_t parse_quota(std::string_view text) {
-  const uint64_t bytes = parse_pool_size(text);
-  if (bytes < (uint64_t{16} << 10)) throw Error("'{}' is below the least quota, 16KiB", text);
-  return bytes;
-}
 
 class FabricReader {
  public:
@@ -33,7 +27,7 @@ class FabricReader {
     const std::optional<Shape> shape = read_shape(root_);
     read_nodes(shape);
     read_links(shape);
-    for (const TomlSection& section : root_.sections("tenant")) read_tenant(section);
+    fabric_.tenants = read_tenants(root_);
     read_pools();
     return fabric_;
   }
@@ -78,9 +72,11 @@ class FabricReader {
                                         version, kFabricVersion));
     }
     // The last three are a scenario's, which only the simulator reads.
-    root_.allow_only({"version", "mtu", "udp_port", "vdev", "flow_control", "policy", "stages",
-                      "seed", "pools", "partitions", "leaf_spine", "fat_tree", "switch", "host",
-                      "link", "tenant", "job", "flow", "fault"});
+    root_.allow_only(
+        {"version",    "mtu",      "udp_port", "vdev",       "flow_control", "policy",
+         "stages",     "seed",     "pools",    "partitions", "cipher",       "frames_per_key",
+         "leaf_spine", "fat_tree", "switch",   "host",       "link",         "tenant",
+         "job",        "flow",     "fault"});
     root_.read_integer("mtu", fabric_.mtu, kMinMtu, kMaxMtu);
     root_.read_integer("udp_port", fabric_.udp_port, 1, UINT16_MAX);
     root_.read_integer("seed", fabric_.seed, 0, INT64_MAX);
@@ -88,20 +84,9 @@ class FabricReader {
     root_.read_choice("flow_control", fabric_.flow_control, kFlowControlNames);
     root_.read_choice("policy", fabric_.policy, kPolicyNames);
     root_.read_choice("stages", fabric_.stages, kStagesNames);
-  }
-
-  void read_tenant(const TomlSection& section) {
-    section.allow_only({"name", "weight", "quota"});
-    Tenant tenant{section.text("name").value_or("")};
-    if (!is_valid_name(tenant.name)) {
-      section.fail("name", fmt::format("a tenant needs a `name` of 1 to {} bytes", kMaxNameBytes));
-    }
-    if (std::ranges::count(fabric_.tenants, tenant.name, &Tenant::name) > 0) {
-      section.fail("name", fmt::format("two tenants are named '{}'", tenant.name));
-    }
-    section.read_integer("weight", tenant.weight, 1, kMaxWeight);
-    section.read("quota", tenant.quota_bytes, parse_quota);
-    fabric_.tenants.push_back(tenant);
+    root_.read_choice("cipher", fabric_.suite.cipher, kCipherNames);
+    root_.read_integer("frames_per_key", fabric_.suite.frames_per_key, kFewestFramesPerKey,
+                       kMostFramesPerKey);
   }
 
   void read_pools() {

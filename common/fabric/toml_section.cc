@@ -1,5 +1,8 @@
 #include "common/fabric/toml_section.h"
 
+#include "common/base/name.h"
+#include "common/fabric/nesting.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -26,6 +29,10 @@ size_t edit_distance(std::string_view from, std::string_view to) {
 toml::table parse_toml(std::string_view text, const std::string& file_name) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
     throw Error("{}:1: the file is in UTF-16; save it as UTF-8", file_name);
+  }
+  if (const auto line = find_deep_nesting(text)) {
+    throw Error("{}:{}: tables and lists may nest at most {} deep", file_name, *line,
+                kDeepestNesting);
   }
   try {
     return toml::parse(text);
@@ -84,6 +91,23 @@ std::vector<std::string> TomlSection::texts(std::string_view key) const {
 std::vector<std::string> TomlSection::text_or_texts(std::string_view key) const {
   if (const auto* value = table_->get_as<std::string>(key)) return {value->get()};
   return texts(key);
+}
+
+std::vector<std::string> TomlSection::names_or_numbers(std::string_view key) const {
+  std::vector<std::string> values;
+  if (!has(key)) return values;
+  const auto refuse = [&] {
+    fail(key,
+         fmt::format(R"(`{}` must be a list of names or numbers, like ["backup", 1001])", key));
+  };
+  const auto* array = table_->get_as<toml::array>(key);
+  if (array == nullptr) refuse();
+  for (const toml::node& item : *array) {
+    values.push_back(item.is_integer() ? fmt::to_string(item.as_integer()->get())
+                                       : item.value_or<std::string>(""));
+    if (!is_valid_name(values.back())) refuse();
+  }
+  return values;
 }
 
 std::optional<TomlSection> TomlSection::section(std::string_view key) const {

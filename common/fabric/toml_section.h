@@ -33,6 +33,8 @@ class TomlSection {
   std::optional<std::string> text(std::string_view key) const;
   std::vector<std::string> texts(std::string_view key) const;
   std::vector<std::string> text_or_texts(std::string_view key) const;
+  // A list of both kinds, as text. Empty if the key is absent.
+  std::vector<std::string> names_or_numbers(std::string_view key) const;
   std::optional<TomlSection> section(std::string_view key) const;
   // Empty if the key is absent.
   TomlSection table(std::string_view key) const;

@@ -20,6 +20,11 @@ void Poller::watch(int fd, std::function<void()> handler) {
   handlers_[fd] = std::move(handler);
 }
 
+void Poller::come_back_to(int fd) {
+  epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.fd = fd}};
+  ::epoll_ctl(epoll_.get(), EPOLL_CTL_MOD, fd, &event);
+}
+
 void Poller::forget(int fd) {
   ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, fd, nullptr);
   handlers_.erase(fd);

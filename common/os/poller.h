@@ -15,6 +15,8 @@ class Poller {
 
   // Edge-triggered: a handler must read all that there is. An empty one only ends the wait.
   void watch(int fd, std::function<void()> handler);
+  // For a handler that has left something unread: it is called again at the next dispatch.
+  void come_back_to(int fd);
   void forget(int fd);
 
   // Returns whether anything happened within the time.

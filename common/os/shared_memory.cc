@@ -1,9 +1,11 @@
 #include "common/os/shared_memory.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/mman.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "common/base/units.h"
 
@@ -39,13 +41,19 @@ void prefer_huge_pages(Bytes range) {
   }
 }
 
-Mapping::Mapping(const Descriptor& memory) {
+// A hole punched in hugetlbfs, which has seals too, is a SIGBUS once its pages have run out.
+size_t size_of_shared_memory(const Descriptor& memory) {
   struct stat status{};
+  struct statfs system{};
   const int seals = ::fcntl(memory.get(), F_GET_SEALS);
-  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || ::fstat(memory.get(), &status) != 0) {
-    throw Error("shared memory must be a memfd that is sealed against shrinking");
+  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || ::fstat(memory.get(), &status) != 0 ||
+      ::fstatfs(memory.get(), &system) != 0 || system.f_type != TMPFS_MAGIC) {
+    throw Error("shared memory must be an ordinary memfd that is sealed against shrinking");
   }
-  const auto size = static_cast<size_t>(status.st_size);
+  return static_cast<size_t>(status.st_size);
+}
+
+Mapping::Mapping(const Descriptor& memory, size_t size) {
   const std::string action = fmt::format("cannot map {} of shared memory", format_size(size));
 
   // Huge pages work only at aligned addresses.

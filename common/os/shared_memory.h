@@ -17,10 +17,14 @@ Descriptor create_shared_memory(const char* name, size_t bytes);
 // Asks the kernel to back the whole huge pages within `range` with huge pages. It may decline.
 void prefer_huge_pages(Bytes range);
 
+// Throws an Error unless whoever maps it is safe from its maker: see `create_shared_memory`.
+size_t size_of_shared_memory(const Descriptor& memory);
+
 class Mapping {
  public:
-  // Maps all of it. Throws an Error unless it is sealed against shrinking.
-  explicit Mapping(const Descriptor& memory);
+  explicit Mapping(const Descriptor& memory) : Mapping(memory, size_of_shared_memory(memory)) {}
+  // Its maker may have let it grow since its size was taken.
+  Mapping(const Descriptor& memory, size_t size);
   Mapping(const Mapping&) = delete;
   Mapping& operator=(const Mapping&) = delete;
   ~Mapping();

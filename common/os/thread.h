@@ -17,7 +17,7 @@ std::thread start_deaf_thread(Body body) {
     ~BlockAll() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
     sigset_t before{};
   } const blocked;
-  return std::thread(body);
+  return std::thread(std::move(body));
 }
 
 }  // namespace weir

@@ -28,9 +28,24 @@ int call_with_address(int (*call)(int, const sockaddr*, socklen_t), const Descri
                                                                                           : errno;
 }
 
+// Linux's SCM_MAX_FD. The kernel would close those that do not fit, on the reader's time.
+constexpr size_t kMostAttachments = 253;
+
+template <size_t kCount>
 struct alignas(cmsghdr) Ancillary {
-  std::array<char, CMSG_SPACE(sizeof(int))> bytes{};
+  std::array<char, CMSG_SPACE(kCount * sizeof(int))> bytes{};
 };
+
+void take_attachments(const msghdr& message, Received& received) {
+  const cmsghdr* const header = CMSG_FIRSTHDR(&message);
+  if (header == nullptr || header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS)
+    return;
+  for (size_t at = 0; CMSG_LEN(at) < header->cmsg_len; at += sizeof(int)) {
+    int fd = -1;
+    std::memcpy(&fd, CMSG_DATA(header) + at, sizeof fd);
+    (at == 0 ? received.attachment : received.surplus.emplace_back()) = Descriptor(fd);
+  }
+}
 
 }  // namespace
 
@@ -60,7 +75,7 @@ bool Socket::wait_for(short event, Duration patience) const {
 bool Socket::send(std::string_view bytes, Duration patience, int attachment) const {
   iovec data{const_cast<char*>(bytes.data()), bytes.size()};
   msghdr message{.msg_iov = &data, .msg_iovlen = 1};
-  Ancillary ancillary;
+  Ancillary<1> ancillary;
   if (attachment >= 0) {
     message.msg_control = ancillary.bytes.data();
     message.msg_controllen = ancillary.bytes.size();
@@ -84,20 +99,32 @@ std::optional<Received> Socket::receive(Duration patience) const {
 
   Received received{.bytes = std::string(static_cast<size_t>(size), '\0')};
   iovec data{received.bytes.data(), received.bytes.size()};
-  Ancillary ancillary;
+  Ancillary<kMostAttachments> ancillary;
   msghdr message{.msg_iov = &data,
                  .msg_iovlen = 1,
                  .msg_control = ancillary.bytes.data(),
-                 .msg_controllen = CMSG_LEN(sizeof(int))};
+                 .msg_controllen = ancillary.bytes.size()};
   if (::recvmsg(fd(), &message, MSG_CMSG_CLOEXEC) != size) return Received{};
-  const cmsghdr* const header = CMSG_FIRSTHDR(&message);
-  if (header != nullptr && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS) {
-    int attachment = -1;
-    std::memcpy(&attachment, CMSG_DATA(header), sizeof attachment);
-    received.attachment = Descriptor(attachment);
-  }
+  take_attachments(message, received);
   return received;
 }
+
+Credentials Socket::peer() const {
+  ucred own{};
+  socklen_t size = sizeof own;
+  if (::getsockopt(fd(), SOL_SOCKET, SO_PEERCRED, &own, &size) != 0)
+    throw_system_error("cannot tell who is calling");
+  // The first call gives only the size.
+  size = 0;
+  ::getsockopt(fd(), SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);
+  Credentials peer{own.uid, std::vector<gid_t>(size / sizeof(gid_t))};
+  if (::getsockopt(fd(), SOL_SOCKET, SO_PEERGROUPS, peer.groups.data(), &size) != 0)
+    peer.groups.clear();
+  peer.groups.push_back(own.gid);
+  return peer;
+}
+
+void Socket::shut_down() const { ::shutdown(fd(), SHUT_RDWR); }
 
 Listener::Listener(Path path) : path_(std::move(path)), fd_(open_socket()) {
   if (const int error = call_with_address(::connect, open_socket(), path_);
@@ -113,6 +140,12 @@ Listener::Listener(Path path) : path_(std::move(path)), fd_(open_socket()) {
 }
 
 Listener::~Listener() { remove_socket_file(path_); }
+
+void Listener::open_to_all() const {
+  using std::filesystem::perms;
+  std::filesystem::permissions(path_, perms::group_write | perms::others_write,
+                               std::filesystem::perm_options::add);
+}
 
 std::optional<Socket> Listener::accept() const {
   Descriptor fd(::accept4(fd_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/base/time.h"
 #include "common/os/files.h"
@@ -26,6 +27,14 @@ class ShortPath {
 struct Received {
   std::string bytes;  // empty: the peer has closed
   Descriptor attachment;
+  // Only a peer that breaks the rules sends more. The caller chooses where they are closed.
+  std::vector<Descriptor> surplus;
+};
+
+// As they were when the peer connected.
+struct Credentials {
+  uid_t user = 0;
+  std::vector<gid_t> groups;
 };
 
 class Socket {
@@ -41,6 +50,9 @@ class Socket {
   // Empty if nothing came within `patience`.
   std::optional<Received> receive(Duration patience = {}) const;
 
+  Credentials peer() const;
+  // The peer sees the end at once, even if the descriptor is closed later.
+  void shut_down() const;
   int fd() const { return fd_.get(); }
 
  private:
@@ -57,6 +69,8 @@ class Listener {
   Listener& operator=(const Listener&) = delete;
   ~Listener();
 
+  // Lets every user who can reach its folder connect.
+  void open_to_all() const;
   std::optional<Socket> accept() const;
   int fd() const { return fd_.get(); }
 

@@ -31,6 +31,10 @@ enum class Drop : uint8_t {
   kTtlExpired,
   kBadHello,
   kMiswired,
+  kUnsealed,
+  kWrongKey,
+  kBadTag,
+  kReplayed,
   kInjectedLoss,
 };
 
@@ -39,7 +43,8 @@ inline constexpr auto kDropNames = std::to_array<std::string_view>(
      "not_for_us",  "stale",           "duplicate",     "beyond_credit", "mismatch",
      "out_of_turn", "no_route",        "oversized",     "no_buffer",     "queue_full",
      "congestion",  "no_headroom",     "pause_ignored", "link_down",     "ttl_expired",
-     "bad_hello",   "miswired",        "injected_loss"});
+     "bad_hello",   "miswired",        "unsealed",      "wrong_key",     "bad_tag",
+     "replayed",    "injected_loss"});
 static_assert(kDropNames.size() == static_cast<size_t>(Drop::kInjectedLoss) + 1);
 
 struct Counters {

@@ -19,6 +19,18 @@ PoolLimits limits_of_any(const Fabric& fabric, const Node& node) {
   return limits;
 }
 
+// Only with keys is it known who may come. Half of the room for reserves is then kept, by weight.
+PoolLimits keeping_room(PoolLimits limits, const Fabric& fabric) {
+  if (!fabric.has_keys() || limits.partitions) return limits;
+  uint64_t weights = 0;
+  for (const Tenant& tenant : fabric.tenants) weights += tenant.weight;
+  const uint64_t slots = std::min(limits.most_reserved, limits.slots) / 2;
+  for (const Tenant& tenant : fabric.tenants) {
+    limits.kept[tenant.name] = static_cast<uint32_t>(slots * tenant.weight / weights);
+  }
+  return limits;
+}
+
 }  // namespace
 
 uint32_t PoolLimits::most_slots(const std::string& tenant) const {
@@ -32,11 +44,11 @@ PoolLimits pool_limits(const Fabric& fabric, const Switch& node) {
   limits.partitions = fabric.static_partitions();
   // Idle jobs must not take a shared pool from the busy ones, and agents can serve later ones.
   if (!limits.partitions) limits.most_reserved = std::max(limits.slots / 2, kTinyPoolSlots);
-  return limits;
+  return keeping_room(limits, fabric);
 }
 
 PoolLimits pool_limits(const Fabric& fabric, const Host& node) {
-  return limits_of_any(fabric, node);
+  return keeping_room(limits_of_any(fabric, node), fabric);
 }
 
 }  // namespace weir

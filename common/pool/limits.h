@@ -16,6 +16,8 @@ struct PoolLimits {
   // If set, the pool is static: so many equal parts, each for one tenant at a time.
   std::optional<uint32_t> partitions;
   std::map<std::string, uint32_t> quotas;
+  // Room for each of these tenants' reserves, which no other's jobs can take.
+  std::map<std::string, uint32_t> kept;
 
   // The least of the pool, a partition and the tenant's quota.
   uint32_t most_slots(const std::string& tenant) const;

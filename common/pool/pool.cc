@@ -137,12 +137,25 @@ Ledger Pool::new_ledger(const std::string& tenant) const {
   return {.capacity = slots, .most_reserved = slots, .never_lent = never_lent_of(slots)};
 }
 
+uint32_t Pool::kept_from(const std::string& tenant) const {
+  uint32_t kept = 0;
+  for (const auto& [other, slots] : limits_.kept) {
+    if (other == tenant) continue;
+    const auto present = tenants_.find(other);
+    kept +=
+        slots -
+        (present == tenants_.end() ? 0 : std::min(slots, present->second.ledger.reserves_promised));
+  }
+  return kept;
+}
+
 uint32_t Pool::reserve_for_newcomer(const std::string& tenant, unsigned lanes_before) const {
   const auto present = tenants_.find(tenant);
   const bool is_new = present == tenants_.end();
   if (is_new && tenants_.size() == limits_.partitions) return 0;
   Ledger own = is_new ? new_ledger(tenant) : present->second.ledger;
   Ledger all = all_;
+  all.most_reserved -= kept_from(tenant);
   const auto next_reserve = [&] {
     return std::min(all.reserve_for_newcomer(), own.reserve_for_newcomer());
   };

@@ -14,8 +14,12 @@ bool sends_hellos(const Graph& graph, const DirectedLink& link) {
 
 }  // namespace
 
-LinkMonitor::LinkMonitor(Topology topology, NodeId self, Ports& ports)
-    : records_(std::move(topology)), self_(self), ports_(ports), controller_(find_controller()) {
+LinkMonitor::LinkMonitor(Topology topology, NodeId self, Ports& ports, Guard* guard)
+    : records_(std::move(topology)),
+      self_(self),
+      ports_(ports),
+      guard_(guard),
+      controller_(find_controller()) {
   const Graph& graph = records_.topology().graph();
   for (const DirectedLink& link : graph.links_from(self)) {
     neighbours_.push_back(
@@ -33,16 +37,47 @@ std::optional<bool> LinkMonitor::hears(PortId port) const {
 }
 
 void LinkMonitor::receive(PortId port, const Ethernet& ethernet, ConstBytes frame) {
+  if (guard_ != nullptr) return ports_.counters().drop(Drop::kUnsealed);
+  take_hello(port, frame.subspan(ethernet.size()));
+}
+
+void LinkMonitor::receive(const Message& message) {
+  const PortId port = message.reply_route.port;
+  Neighbour& sender = neighbours_[index_of(port)];
+  if (topology().node_of(message.reply_route.remote.ip) != sender.link.to)
+    return ports_.counters().drop(Drop::kMiswired);
+  const Salt before = std::exchange(sender.salt, message.sealed.seal().sender);
+  if (before != kNoSalt && before != sender.salt && !topology().is_switch(self_)) forget_hearsay();
+  take_hello(port, message.payload.bytes());
+}
+
+// A host may be one tenant's, so with keys it is believed only about itself.
+bool LinkMonitor::may_tell(const Neighbour& sender, LinkRecord record) const {
+  return guard_ == nullptr || topology().is_switch(sender.link.to) ||
+         owner_of(record.end) == sender.link.to;
+}
+
+// A host cannot teach a neighbour that has restarted, so it starts from nothing too.
+void LinkMonitor::forget_hearsay() {
+  for (const auto& [end, changes] : std::map(records_.changes())) {
+    if (owner_of(end) != self_) records_.forget(end);
+  }
+  controller_ = find_controller();
+}
+
+void LinkMonitor::take_hello(PortId port, ConstBytes body) {
   Neighbour& sender = neighbours_[index_of(port)];
   LinkHello hello;
-  std::optional<Drop> fault = parse_hello(frame.subspan(ethernet.size()), hello);
+  std::optional<Drop> fault = parse_hello(body, hello);
   if (!fault) fault = check_hello(sender, hello);
   if (fault) return ports_.counters().drop(*fault);
 
   sender.missed = 0;
   sender.has_greeted = true;
   sender.is_silent = false;
-  for (const LinkRecord record : hello.records()) learn(record, port);
+  for (const LinkRecord record : hello.records()) {
+    if (may_tell(sender, record)) learn(record, port);
+  }
   // After a restart, others know later counts for this node's ends, and perhaps the wrong states.
   if (hello.count > 0) {
     for (const Neighbour& neighbour : neighbours_) publish(neighbour);
@@ -106,7 +141,10 @@ Time LinkMonitor::speak(Time now) {
 void LinkMonitor::tell(Neighbour& neighbour, bool is_turn) {
   LinkHello hello{.end = neighbour.own_end(), .digest = records_.digest()};
   const auto flush = [&] {
-    send_hello(ports_, neighbour.link.port, topology().address_of(self_).mac, hello);
+    const DirectedLink& link = neighbour.link;
+    guard_ != nullptr
+        ? send_hello(ports_, link.port, *guard_, topology().address_of(link.to).ip, hello)
+        : send_hello(ports_, link.port, topology().address_of(self_).mac, hello);
     hello.count = 0;
   };
   const auto add = [&](LinkRecord record) {

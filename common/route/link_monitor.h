@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/route/link_records.h"
+#include "common/wire/endpoint.h"
 
 namespace weir {
 
@@ -17,7 +18,7 @@ inline constexpr unsigned kMostMissedHellos = 6;
 class LinkMonitor {
  public:
   // `topology` has all its links up.
-  LinkMonitor(Topology topology, NodeId self, Ports& ports);
+  LinkMonitor(Topology topology, NodeId self, Ports& ports, Guard* guard = nullptr);
 
   NodeId self() const { return self_; }
   const Topology& topology() const { return records_.topology(); }
@@ -34,6 +35,8 @@ class LinkMonitor {
   // Takes a frame that `is_hello`.
   void receive(PortId port, const Ethernet& ethernet, ConstBytes frame);
 
+  // Takes a sealed hello that has been opened.
+  void receive(const Message& message);
   // Sends what is due, and returns when to call again.
   Time transmit(Time now) { return now < next_turn_ && news_.empty() ? next_turn_ : speak(now); }
 
@@ -46,6 +49,7 @@ class LinkMonitor {
     bool is_silent = false;
     bool needs_all = false;  // its records differ
     unsigned missed = 0;
+    Salt salt = kNoSalt;  // of its latest sealed hello
 
     uint32_t own_end() const { return static_cast<uint32_t>(link.index()); }
     bool gossips() const { return is_greeted || greets; }
@@ -56,6 +60,10 @@ class LinkMonitor {
     std::optional<PortId> from;
   };
 
+  void take_hello(PortId port, ConstBytes body);
+  bool may_tell(const Neighbour& sender, LinkRecord record) const;
+  NodeId owner_of(uint32_t end) const { return topology().graph().directed(end / 2, end % 2).from; }
+  void forget_hearsay();
   std::optional<Drop> check_hello(const Neighbour& sender, const LinkHello& hello) const;
   void learn(LinkRecord record, std::optional<PortId> from);
   void publish(const Neighbour& neighbour);
@@ -67,6 +75,7 @@ class LinkMonitor {
   LinkRecords records_;
   NodeId self_;
   Ports& ports_;
+  Guard* guard_;
   std::vector<Neighbour> neighbours_;  // by port
   std::vector<News> news_;
   NodeId controller_;

@@ -10,12 +10,20 @@ uint64_t hash_of(LinkRecord record) {
 }  // namespace
 
 bool LinkRecords::merge(LinkRecord record) {
-  const LinkRecord known = record_of(record.end);
-  if (record.changes <= known.changes) return false;
-  changes_[record.end] = record.changes;
-  digest_ ^= hash_of(known) ^ hash_of(record);
-  topology_.set_link_up(record.end / 2, is_up(record.end) && is_up(record.end ^ 1U));
+  if (record.changes <= record_of(record.end).changes) return false;
+  set(record);
   return true;
+}
+
+void LinkRecords::forget(uint32_t end) {
+  set({end, 0});
+  changes_.erase(end);
+}
+
+void LinkRecords::set(LinkRecord record) {
+  digest_ ^= hash_of(record_of(record.end)) ^ hash_of(record);
+  changes_[record.end] = record.changes;
+  topology_.set_link_up(record.end / 2, is_up(record.end) && is_up(record.end ^ 1U));
 }
 
 LinkRecord LinkRecords::record_of(uint32_t end) const {

@@ -23,6 +23,8 @@ class LinkRecords {
   // Returns whether it was news.
   bool merge(LinkRecord record);
 
+  // Takes the end as never having changed.
+  void forget(uint32_t end);
   LinkRecord record_of(uint32_t end) const;
   bool is_up(uint32_t end) const { return record_of(end).changes % 2 == 0; }
 
@@ -33,6 +35,8 @@ class LinkRecords {
   uint64_t digest() const { return digest_; }
 
  private:
+  void set(LinkRecord record);
+
   Topology topology_;
   std::map<uint32_t, uint32_t> changes_;
   uint64_t digest_ = 0;

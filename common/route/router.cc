@@ -14,10 +14,11 @@ bool has_choices(const Graph& graph, NodeId node) {
 
 }  // namespace
 
-Router::Router(const Topology& topology, NodeId self, uint16_t udp_port)
+Router::Router(const Topology& topology, NodeId self, uint16_t udp_port, Guard* guard)
     : topology_(topology),
       self_(self),
       udp_port_(udp_port),
+      guard_(guard),
       has_choices_(has_choices(topology.graph(), self)) {}
 
 Route Router::route_to(const Address& peer, QueuePair queue_pair) const {
@@ -27,7 +28,8 @@ Route Router::route_to(const Address& peer, QueuePair queue_pair) const {
           .remote = peer,
           .udp_port = udp_port_,
           .queue_pair = queue_pair,
-          .chooser = chooser()};
+          .chooser = chooser(),
+          .guard = guard_};
 }
 
 std::optional<PortId> Router::port_to(Ipv4 peer, uint16_t flow) const {

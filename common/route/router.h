@@ -8,13 +8,14 @@ namespace weir {
 
 class Router final : public PortChooser {
  public:
-  Router(const Topology& topology, NodeId self, uint16_t udp_port);
+  Router(const Topology& topology, NodeId self, uint16_t udp_port, Guard* guard = nullptr);
   Router(const Router&) = delete;
   Router& operator=(const Router&) = delete;
 
   // Its frames follow every change of the topology.
   Route route_to(const Address& peer, QueuePair queue_pair = kControlQueuePair) const;
 
+  bool has_keys() const { return guard_ != nullptr; }
   // For routes that are made elsewhere. Null if this node's ways never differ or change.
   const PortChooser* chooser() const { return has_choices_ ? this : nullptr; }
 
@@ -32,6 +33,7 @@ class Router final : public PortChooser {
   const Topology& topology_;
   NodeId self_;
   uint16_t udp_port_;
+  Guard* guard_;
   bool has_choices_;
   mutable std::unordered_map<Ipv4, Ways> ways_;  // to the nodes that were asked for
 };

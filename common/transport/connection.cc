@@ -12,12 +12,46 @@ Connection::Connection(Ports& ports, const Route& route, const Plan& plan, uint1
                        Rank sender)
     : ports_(ports),
       route_(route),
+      association_(route.is_sealed()
+                       ? std::make_unique<Association>(route.guard->key_of(route.tenant))
+                       : nullptr),
       epoch_(plan.epoch),
       lane_(lane),
       sender_(sender),
       flow_control_(plan.flow_control),
       capacity_(2 * (size_t{plan.window_chunks} + kMaxOpenCollectives)),
       rate_(plan.payload_bytes) {}
+
+Connection::Arrival Connection::open_sealed(Message& message) {
+  std::optional<Drop> refusal = Drop::kStale;
+  if (association_ && message.sealed) {
+    const Seal seal = message.sealed.seal();
+    const bool had_peer = association_->has_peer();
+    if (association_->is_named_by(seal)) {
+      refusal = association_->open(message);
+    } else if (message.is_handshake() && seal.receiver == kNoSalt) {
+      refusal = take_greeting(message, seal.sender);
+    }
+    // All that it has sent so far went as greetings.
+    if (association_->has_peer() && !had_peer) flight(TrafficClass::kControl).lose_all();
+  }
+  if (!refusal) return message.is_handshake() ? Arrival::kHandshake : Arrival::kOpen;
+  ports_.counters().drop(*refusal);
+  return Arrival::kDropped;
+}
+
+std::optional<Drop> Connection::take_greeting(Message& message, Salt greeter) {
+  if (!association_->has_peer()) {
+    if (!association_->is_authentic(message)) return Drop::kBadTag;
+  } else if (greeter != association_->peer()) {
+    return Drop::kStale;
+  } else if (const auto refusal = association_->open(message)) {
+    return refusal;
+  }
+  association_->answer(ports_, route_, {.epoch = epoch_, .lane = lane_, .sender = sender_},
+                       greeter);
+  return {};
+}
 
 void Connection::take_acknowledgements(const Header& header, Time now) {
   const size_t chunks = chunks_in_flight();
@@ -62,12 +96,12 @@ bool Connection::has_way_for(TrafficClass traffic, size_t awaited, Time now) {
 Envelope Connection::track(const Header& header, int64_t number, size_t payload_bytes, Time now) {
   const Item item{header.kind, number, header.collective};
   if (!is_data(header.kind)) {
-    return seal(TrafficClass::kControl, flight(TrafficClass::kControl).send(item, now), header);
+    return address(TrafficClass::kControl, flight(TrafficClass::kControl).send(item, now), header);
   }
   const TrafficClass traffic = class_for_data(flow_control_, header.is_forgivable);
   ++ports_.counters().chunks_sent;
   if (rate_.note_sent(payload_bytes, round_trip(), now)) ++ports_.counters().rate_cuts;
-  Envelope envelope = seal(traffic, flight(traffic).send(item, now), header);
+  Envelope envelope = address(traffic, flight(traffic).send(item, now), header);
   if (rate_.is_paced() && ++sent_without_request_ * kAcksPerTrip >= rate_.chunks_per_trip()) {
     envelope.ack_request = true;
     sent_without_request_ = 0;
@@ -75,7 +109,7 @@ Envelope Connection::track(const Header& header, int64_t number, size_t payload_
   return envelope;
 }
 
-Envelope Connection::seal(TrafficClass traffic, Psn psn, const Header& header) {
+Envelope Connection::address(TrafficClass traffic, Psn psn, const Header& header) {
   Envelope envelope{.psn = psn.wire(), .header = header};
   envelope.header.epoch = epoch_;
   envelope.header.lane = lane_;
@@ -105,17 +139,17 @@ void Connection::send_ack_if_due(const Header& header, bool force, Time now) {
   while (std::exchange(force, false) ||
          now >= tracks_[index_of(class_most_due())].arrivals.ack_due()) {
     const Psn psn = flight(TrafficClass::kControl).send_untracked();
-    send_frame(ports_, route_, seal(TrafficClass::kControl, psn, header));
+    emit(address(TrafficClass::kControl, psn, header));
   }
 }
 
 // A probe goes behind the packets that it asks after.
 void Connection::probe(TrafficClass traffic, const Header& header, Time now) {
   if (is_paused(traffic)) return flight(traffic).postpone_probe(now);
-  Envelope envelope = seal(traffic, flight(traffic).send_probe(now), header);
+  Envelope envelope = address(traffic, flight(traffic).send_probe(now), header);
   envelope.ack_request = true;
   ++ports_.counters().probes;
-  send_frame(ports_, route_, envelope);
+  emit(envelope);
 }
 
 Time Connection::deadline() const {

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 
+#include "common/seal/association.h"
 #include "common/transport/arrivals.h"
 #include "common/transport/flight.h"
 #include "common/transport/rate_control.h"
@@ -21,6 +22,12 @@ class Connection {
   Connection(Ports& ports, const Route& route, const Plan& plan, uint16_t lane, Rank sender = 0);
 
   const Route& route() const { return route_; }
+
+  // Nothing may act on a frame, or read its payload, unless this has called it open.
+  enum class Arrival : uint8_t { kDropped, kHandshake, kOpen };
+  Arrival open(Message& message) {
+    return association_ || message.sealed ? open_sealed(message) : Arrival::kOpen;
+  }
 
   void take_acknowledgements(const Header& header, Time now);
 
@@ -39,8 +46,7 @@ class Connection {
   // Sends an item that must arrive. `payload` is absent, bytes, or a SharedPayload.
   template <class... Payload>
   void send(const Header& header, int64_t number, Time now, const Payload&... payload) {
-    const Envelope envelope = track(header, number, (size_t{0} + ... + payload.size()), now);
-    send_frame(ports_, route_, envelope, payload...);
+    emit(track(header, number, (size_t{0} + ... + payload.size()), now), payload...);
   }
 
   // Calls `resend` with each lost item, as far as there is room to send it. A forgivable chunk may
@@ -84,6 +90,14 @@ class Connection {
     return std::ranges::any_of(tracks_, [&](const Track& track) { return (track.flight.*test)(); });
   }
 
+  template <class... Payload>
+  void emit(const Envelope& envelope, const Payload&... payload) {
+    association_ ? association_->send(ports_, route_, envelope, payload...)
+                 : send_frame(ports_, route_, envelope, payload...);
+  }
+  Arrival open_sealed(Message& message);
+  std::optional<Drop> take_greeting(Message& message, Salt greeter);
+
   PortId port() const { return route_.port_for(flow_of_lane(lane_)); }
   bool is_paused(TrafficClass traffic) const {
     return traffic == TrafficClass::kLossless && ports_.is_paused(port());
@@ -95,12 +109,13 @@ class Connection {
   bool can_resend(Time now) { return has_way_for(class_for_data(flow_control_, false), 0, now); }
   void take_echo(uint16_t echo, size_t chunks, Time now);
   Envelope track(const Header& header, int64_t number, size_t payload_bytes, Time now);
-  Envelope seal(TrafficClass traffic, Psn psn, const Header& header);
+  Envelope address(TrafficClass traffic, Psn psn, const Header& header);
   void probe(TrafficClass traffic, const Header& header, Time now);
   TrafficClass class_most_due() const;
 
   Ports& ports_;
   Route route_;
+  std::unique_ptr<Association> association_;  // if its frames are sealed
   Epoch epoch_;
   uint16_t lane_;
   Rank sender_;

@@ -77,6 +77,11 @@ void Flight::settle(Time now) {
   }
 }
 
+void Flight::lose_all() {
+  while (!sent_.empty()) lost_.push_growing(sent_.pop().item);
+  unanswered_probes_ = 0;
+}
+
 Time Flight::loss_due() const {
   if (sent_.empty() || sent_.front().psn > highest_acknowledged_) return kNever;
   return sent_.front().time + round_trip_.reorder_limit();

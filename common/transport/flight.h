@@ -44,6 +44,8 @@ class Flight {
 
   bool has_unacknowledged(Kind kind, uint32_t message) const;
 
+  // For when the peer is known to have read nothing so far.
+  void lose_all();
   bool has_lost() const { return !lost_.empty(); }
   Item take_lost() { return lost_.pop(); }
 

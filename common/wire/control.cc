@@ -105,9 +105,9 @@ bool Control::is_for_aggregator() const {
          std::holds_alternative<control::Lease>(body);
 }
 
-std::optional<Control> parse_control(ConstBytes payload) {
+std::optional<Control> parse_control(ConstBytes payload, TenantId tenant) {
   Reader reader(payload);
-  Control message;
+  Control message{.tenant = tenant};
   uint8_t type = 0;
   reader(type, message.token);
   if (type == 0 || !read_body(type - 1U, reader, message)) return {};
@@ -119,6 +119,7 @@ void send_control(Ports& ports, const Route& route, const Control& message, size
   writer(static_cast<uint8_t>(message.body.index() + 1), message.token);
   std::visit([&](const auto& body) { writer(body); }, message.body);
   writer.bytes.resize(std::max(writer.bytes.size(), padded_bytes));
+  if (route.is_sealed()) return route.guard->send_control(ports, route, writer.bytes);
   send_frame(ports, route, {.header = {.kind = Kind::kControl}}, writer.bytes);
 }
 

@@ -21,7 +21,7 @@ inline constexpr unsigned kSilentHeartbeats = 15;
 inline constexpr unsigned kLeaseHeartbeats = kSilentHeartbeats + 5;
 
 // These keep every message within the least MTU.
-inline constexpr size_t kMaxControlTextBytes = 600;
+inline constexpr size_t kMaxControlTextBytes = 560;
 constexpr size_t seats_per_offer(size_t entries) { return 64 - (8 * entries + 14) / 15; }
 inline constexpr size_t kChildrenPerInstall = 48;
 
@@ -198,13 +198,16 @@ struct Control {
                control::Relay, control::Install, control::Lease, control::Installed>
       body;
 
+  // Whose key it came under, or is for. It is in the frame's header, and not among the fields.
+  TenantId tenant = kNoTenant;
+
   bool is_for_controller() const;
   bool is_for_aggregator() const;
 
   bool operator==(const Control&) const = default;
 };
 
-std::optional<Control> parse_control(ConstBytes payload);
+std::optional<Control> parse_control(ConstBytes payload, TenantId tenant = kNoTenant);
 
 // Offer and Accept are padded to a full chunk, which proves that the path carries one.
 void send_control(Ports& ports, const Route& route, const Control& message,

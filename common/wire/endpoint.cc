@@ -27,8 +27,9 @@ bool is_ping(const Ipv4Packet& packet) {
 }  // namespace
 
 bool Endpoint::is_addressed(const Ethernet& ethernet, ConstBytes frame) const {
-  return ethernet.destination == address_.mac ||
-         (ethernet.destination.is_group() && asks_for_us(ethernet, frame));
+  if (!ethernet.destination.is_group()) return ethernet.destination == address_.mac;
+  return asks_for_us(ethernet, frame) ||
+         (ethernet.destination == kHelloAddress && ethernet.type == kEtherTypeIpv4);
 }
 
 bool Endpoint::asks_for_us(const Ethernet& ethernet, ConstBytes frame) const {
@@ -39,6 +40,7 @@ bool Endpoint::asks_for_us(const Ethernet& ethernet, ConstBytes frame) const {
 }
 
 std::optional<Message> Endpoint::accept(PortId port, const Ethernet& ethernet, Packet frame) {
+  if (ethernet.source.is_group()) return drop(Drop::kMalformed);
   if (asks_for_us(ethernet, frame.bytes())) {
     answer_arp(port, ethernet, std::move(frame));
     return {};
@@ -59,9 +61,14 @@ std::optional<Message> Endpoint::accept(PortId port, const Ethernet& ethernet, P
                                   udp_port_,
                                   kControlQueuePair,
                                   chooser_},
-                  .payload = std::move(frame)};
+                  .payload = std::move(frame),
+                  .is_looped = port == loopback_};
+  if (ethernet.destination == kHelloAddress) {
+    message.reply_route.remote.mac = kHelloAddress;
+    message.reply_route.chooser = nullptr;
+  }
   if (const auto reason = read_weir(*packet, message)) return drop(*reason);
-  if (message.envelope.header.kind != Kind::kControl) ++ports_.counters().lane_frames;
+  if (message.envelope.header.kind < Kind::kControl) ++ports_.counters().lane_frames;
   return message;
 }
 
@@ -69,7 +76,7 @@ std::optional<Drop> Endpoint::read_weir(const Ipv4Packet& packet, Message& messa
   if (!is_udp_to(packet, udp_port_)) return Drop::kNotWeir;
   const auto roce = parse_roce(packet);
   if (!roce) return Drop::kMalformed;
-  if (message.reply_route.port != loopback_ && !has_valid_icrc(packet)) return Drop::kBadIcrc;
+  if (!message.is_looped && !has_valid_icrc(packet)) return Drop::kBadIcrc;
   if (roce->bth.opcode != kUcSendOnly) return Drop::kNotWeir;
   if (const auto reason = parse_header(roce->body, message.envelope.header)) return reason;
 
@@ -77,7 +84,10 @@ std::optional<Drop> Endpoint::read_weir(const Ipv4Packet& packet, Message& messa
   message.envelope.psn = roce->bth.psn;
   message.envelope.ack_request = roce->bth.ack_request;
   message.envelope.is_marked = (packet.header()[1] & kEcnMask) == kEcnMask;
-  const ConstBytes payload = roce->body.subspan(kHeaderBytes);
+  const auto parts = split_payload(packet, *roce, message.envelope.header.sealing);
+  if (!parts) return Drop::kMalformed;
+  const ConstBytes payload = parts->first;
+  message.sealed = parts->second;
   message.payload.narrow(static_cast<size_t>(payload.data() - message.payload.data()),
                          payload.size());
   return {};

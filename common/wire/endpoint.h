@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "common/wire/hello.h"
 #include "common/wire/route.h"
 
 namespace weir {
@@ -12,7 +13,13 @@ struct Message {
   Route reply_route;  // to the sender's control queue pair
   QueuePair queue_pair{};
   Envelope envelope;
-  Packet payload;
+  Packet payload;  // in a sealed frame, ciphertext until that is opened
+  SealedParts sealed;
+  bool is_looped = false;  // it comes from this agent itself
+
+  bool is_handshake() const { return envelope.header.sealing == Sealing::kHandshake; }
+  // No switch forwards such a frame, so it comes from the far end of its link.
+  bool is_link_local() const { return reply_route.remote.mac == kHelloAddress; }
 };
 
 class Endpoint {

@@ -7,17 +7,18 @@ namespace weir {
 namespace {
 
 constexpr uint32_t kMagic = 0x57454952;  // "WEIR"
-constexpr size_t kSealBytes = 64;
 constexpr size_t kLongestPadBytes = 3;
 constexpr uint8_t kDeclinesResultBit = 1;
 constexpr uint8_t kForgivableBit = 2;
 constexpr uint8_t kLeftOutBit = 4;
-constexpr uint8_t kKnownFlags = kDeclinesResultBit | kForgivableBit | kLeftOutBit;
+constexpr unsigned kSealingShift = 3;
+constexpr uint8_t kSealingBits = 3 << kSealingShift;
+constexpr uint8_t kKnownFlags = kDeclinesResultBit | kForgivableBit | kLeftOutBit | kSealingBits;
 constexpr uint8_t kReproducibleBit = 1;
 constexpr uint8_t kMissingIsZeroBit = 2;
 constexpr uint8_t kKnownModes = kReproducibleBit | kMissingIsZeroBit;
 
-// Where each field lies. The gaps are reserved, and sent as zeros.
+// Where each field lies.
 constexpr size_t kVersionAt = 4;
 constexpr size_t kKindAt = 5;
 constexpr size_t kFlagsAt = 6;
@@ -41,6 +42,7 @@ constexpr size_t kToleranceAt = 58;
 constexpr size_t kContributorsAt = 62;
 constexpr size_t kBasisAt = 64;
 constexpr size_t kPortionAt = 65;
+constexpr size_t kTenantAt = 66;
 constexpr size_t kCongestionEchoAt = 68;
 constexpr size_t kSenderAt = 70;
 constexpr size_t kClassAt = 72;
@@ -49,7 +51,8 @@ constexpr size_t kAckClassAt = 73;
 constexpr uint8_t bit_if(bool condition, uint8_t bit) { return condition ? bit : 0; }
 
 bool is_known(Kind kind) {
-  return (kind >= Kind::kContribution && kind <= Kind::kMark) || kind == Kind::kControl;
+  return (kind >= Kind::kContribution && kind <= Kind::kMark) ||
+         (kind >= Kind::kControl && kind <= Kind::kRefusal);
 }
 
 }  // namespace
@@ -90,6 +93,8 @@ std::optional<Drop> parse_header(ConstBytes body, Header& header) {
       .generation = at[kGenerationAt],
       .basis = Basis{at[kBasisAt]},
       .portion = Portion{at[kPortionAt]},
+      .sealing = static_cast<Sealing>((at[kFlagsAt] & kSealingBits) >> kSealingShift),
+      .tenant = TenantId{load_be<uint16_t>(at + kTenantAt)},
   };
   // A flag or mode that this version does not know would change what the payload means.
   const bool understood = (at[kFlagsAt] & ~kKnownFlags) == 0 && (at[kModeAt] & ~kKnownModes) == 0 &&
@@ -108,7 +113,8 @@ void write_header(uint8_t* to, const Header& header) {
   store(to + kKindAt, header.kind);
   to[kFlagsAt] = bit_if(header.declines_result, kDeclinesResultBit) |
                  bit_if(header.is_forgivable, kForgivableBit) |
-                 bit_if(header.is_left_out, kLeftOutBit);
+                 bit_if(header.is_left_out, kLeftOutBit) |
+                 static_cast<uint8_t>(static_cast<unsigned>(header.sealing) << kSealingShift);
   store_be(to + kEpochCounterAt, header.epoch.counter);
   store_be(to + kEpochControllerAt, header.epoch.controller);
   store_be(to + kLaneAt, header.lane);
@@ -134,11 +140,12 @@ void write_header(uint8_t* to, const Header& header) {
   to[kGenerationAt] = header.generation;
   store(to + kBasisAt, header.basis);
   store(to + kPortionAt, header.portion);
+  store_be(to + kTenantAt, static_cast<uint16_t>(header.tenant));
 }
 
 size_t payload_bytes_for(size_t mtu) {
-  constexpr size_t kOverheadBytes = kIpv4Bytes + kUdpBytes + kBthBytes + kHeaderBytes + kSealBytes +
-                                    kLongestPadBytes + kIcrcBytes;
+  constexpr size_t kOverheadBytes = kIpv4Bytes + kUdpBytes + kBthBytes + kHeaderBytes +
+                                    trailer_bytes(Sealing::kGroup) + kLongestPadBytes + kIcrcBytes;
   return std::min(kMaxPayloadBytes, std::bit_floor(mtu - kOverheadBytes));
 }
 

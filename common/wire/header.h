@@ -59,6 +59,8 @@ enum class Kind : uint8_t {
   kLost,
   kMark,
   kControl = 16,
+  kHello,
+  kRefusal,
 };
 
 constexpr bool is_data(Kind kind) {
@@ -78,6 +80,26 @@ enum class Basis : uint8_t {
 
 // A partial sum of a widened type takes two frames of fp32.
 enum class Portion : uint8_t { kWhole, kFirstHalf, kSecondHalf };
+
+// In a fabric with keys, a tenant's place in the file, from 1. Each has epochs of its own.
+enum class TenantId : uint16_t {};
+inline constexpr TenantId kNoTenant{};
+constexpr size_t index_of(TenantId tenant) { return static_cast<size_t>(tenant); }
+
+enum class Sealing : uint8_t {
+  kClear,
+  kOwn,        // all under the connection's key
+  kGroup,      // but for the payload, which is under its aggregator's
+  kHandshake,  // only its salts count
+};
+
+inline constexpr size_t kSealBytes = 44;
+inline constexpr size_t kGroupSealBytes = 32;
+
+constexpr size_t trailer_bytes(Sealing sealing) {
+  if (sealing == Sealing::kClear) return 0;
+  return kSealBytes + (sealing == Sealing::kGroup ? kGroupSealBytes : 0);
+}
 
 // Sequence numbers are in their wire form here.
 struct Header {
@@ -102,6 +124,8 @@ struct Header {
   uint8_t generation = 0;  // of an edge; it rises when the parent takes credit back
   Basis basis = Basis::kFresh;
   Portion portion = Portion::kWhole;
+  Sealing sealing = Sealing::kClear;
+  TenantId tenant = kNoTenant;
 };
 
 constexpr bool is_later(uint8_t generation, uint8_t than) {
@@ -112,7 +136,7 @@ constexpr bool is_later(uint8_t generation, uint8_t than) {
 std::optional<Drop> parse_header(ConstBytes body, Header& header);
 void write_header(uint8_t* to, const Header& header);
 
-// The largest power of two that fits, with room left for the nonces and tags of a sealed frame.
+// The largest power of two that fits, with room left for the trailer of a sealed frame.
 size_t payload_bytes_for(size_t mtu);
 
 }  // namespace weir

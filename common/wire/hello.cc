@@ -46,6 +46,13 @@ void send_hello(Ports& ports, PortId port, const Mac& source, const LinkHello& h
   ports.send(port, std::move(frame));
 }
 
+void send_hello(Ports& ports, PortId port, Guard& guard, Ipv4 neighbour, const LinkHello& hello) {
+  std::array<uint8_t, record_at(kMostHelloRecords) + kCrcBytes> body;
+  write_body(body.data(), hello);
+  guard.send_hello(ports, port, neighbour,
+                   std::span(body).first(record_at(hello.count) + kCrcBytes));
+}
+
 std::optional<Drop> parse_hello(ConstBytes body, LinkHello& hello) {
   if (body.size() < kRecordsAt) return Drop::kMalformed;
   if (load_be<uint16_t>(body.data()) != kMagic) return Drop::kNotWeir;

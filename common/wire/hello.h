@@ -6,6 +6,7 @@
 
 #include "common/packet/core.h"
 #include "common/wire/ethernet.h"
+#include "common/wire/guard.h"
 
 namespace weir {
 
@@ -14,8 +15,8 @@ inline constexpr uint16_t kEtherTypeHello = 0x88b5;
 // IEEE 802.1Q's nearest bridge, past which nothing is forwarded.
 inline constexpr Mac kHelloAddress{{0x01, 0x80, 0xc2, 0, 0, 0x0e}};
 
-// As many as fit in the least MTU.
-inline constexpr size_t kMostHelloRecords = 150;
+// As many as fit in the least MTU, when sealed.
+inline constexpr size_t kMostHelloRecords = 128;
 
 struct LinkRecord {
   uint32_t end = 0;      // twice the link's number, plus its side
@@ -39,7 +40,10 @@ inline bool is_hello(const Ethernet& ethernet) {
 
 void send_hello(Ports& ports, PortId port, const Mac& source, const LinkHello& hello);
 
-// `body` follows the Ethernet header. Returns why it is no good, if so.
+void send_hello(Ports& ports, PortId port, Guard& guard, Ipv4 neighbour, const LinkHello& hello);
+
+// `body` follows the Ethernet header, or is a sealed frame's payload. Returns why it is no good, if
+// so.
 std::optional<Drop> parse_hello(ConstBytes body, LinkHello& hello);
 
 }  // namespace weir

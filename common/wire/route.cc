@@ -1,5 +1,7 @@
 #include "common/wire/route.h"
 
+#include "common/base/check.h"
+
 #include <array>
 
 namespace weir {
@@ -15,7 +17,7 @@ ConstBytes pad_for(size_t payload_bytes) {
 }
 
 uint16_t flow_of(const Header& header) {
-  return header.kind == Kind::kControl ? kControlFlow : flow_of_lane(header.lane);
+  return header.kind >= Kind::kControl ? kControlFlow : flow_of_lane(header.lane);
 }
 
 struct Head {
@@ -25,10 +27,12 @@ struct Head {
 
 Head write_head(uint8_t* frame, const Route& route, const Envelope& envelope,
                 size_t payload_bytes) {
-  const Header& header = envelope.header;
+  Header header = envelope.header;
+  header.tenant = route.tenant;
   const Ethernet ethernet{route.remote.mac, route.local.mac, route.vlan, kEtherTypeIpv4};
   const size_t pad_bytes = pad_for(payload_bytes).size();
-  const size_t udp_bytes = kTransportBytes + payload_bytes + pad_bytes + kIcrcBytes;
+  const size_t udp_bytes =
+      kTransportBytes + payload_bytes + trailer_bytes(header.sealing) + pad_bytes + kIcrcBytes;
   const auto service = static_cast<uint8_t>(dscp_of(header.traffic) << 2 | kEcnCapable);
   uint8_t* const ip = frame + ethernet.size();
   uint8_t* const udp = ip + kIpv4Bytes;
@@ -48,47 +52,78 @@ Head write_head(uint8_t* frame, const Route& route, const Envelope& envelope,
           begin_icrc({ip, kIpv4Bytes + kTransportBytes})};
 }
 
-size_t write_tail(uint8_t* to, ConstBytes pad, uint32_t icrc) {
-  copy_bytes(to, pad);
-  store(to + pad.size(), icrc);
-  return pad.size() + kIcrcBytes;
+// Adds the pad and the ICRC to a trailer that `crc` has yet to cover. Returns the size of all
+// three.
+size_t write_tail(uint8_t* trailer, size_t trailer_size, size_t payload_bytes, uint32_t crc) {
+  const ConstBytes pad = pad_for(payload_bytes);
+  const size_t covered = trailer_size + pad.size();
+  copy_bytes(trailer + trailer_size, pad);
+  store(trailer + covered, extend_crc(crc, {trailer, covered}));
+  return covered + kIcrcBytes;
+}
+
+// `fill` writes the payload and any trailer, and returns the CRC as far as the payload's end.
+void send_whole(Ports& ports, const Route& route, const Envelope& envelope, size_t payload_bytes,
+                const auto& fill) {
+  Packet frame = ports.buffers().allocate();
+  if (!frame) return ports.counters().drop(Drop::kNoBuffer);
+  const Head head = write_head(frame.data(), route, envelope, payload_bytes);
+  uint8_t* const body = frame.data() + head.size;
+  const size_t tail_bytes = write_tail(body + payload_bytes, trailer_bytes(envelope.header.sealing),
+                                       payload_bytes, fill(body, head.crc));
+  frame.narrow(0, head.size + payload_bytes + tail_bytes);
+  ports.send(route.port_for(flow_of(envelope.header)), std::move(frame));
+}
+
+void send_around(Ports& ports, const Route& route, const Envelope& envelope, const Sealer* sealer,
+                 const SharedPayload& payload) {
+  std::array<uint8_t, kLongestHeadBytes> head_bytes;
+  std::array<uint8_t, trailer_bytes(Sealing::kGroup) + kZeros.size() + kIcrcBytes> tail_bytes;
+  const Packet& body = sealer != nullptr ? payload.on_wire() : payload.packet;
+  const Head head = write_head(head_bytes.data(), route, envelope, body.size());
+  if (sealer != nullptr) {
+    sealer->write(head_bytes.data() + head.size - kCoveredHeadBytes, &*payload.seal, {}, nullptr,
+                  tail_bytes.data());
+  }
+  if (!route.stays_here() && !payload.crc)
+    payload.crc.emplace(extend_crc(0, body.bytes()), body.size());
+  const size_t tail_size =
+      write_tail(tail_bytes.data(), trailer_bytes(envelope.header.sealing), body.size(),
+                 route.stays_here() ? 0 : payload.crc->after(head.crc));
+  ports.send_shared(route.port_for(flow_of(envelope.header)), {head_bytes.data(), head.size}, body,
+                    {tail_bytes.data(), tail_size});
 }
 
 }  // namespace
 
-SharedPayload::SharedPayload(Packet payload) : packet(std::move(payload)) {
-  const ConstBytes pad = pad_for(packet.size());
-  crc = CrcSuffix(extend_crc(extend_crc(0, packet.bytes()), pad), packet.size() + pad.size());
-}
-
 void send_frame(Ports& ports, const Route& route, const Envelope& envelope, ConstBytes payload) {
-  Packet frame = ports.buffers().allocate();
-  if (!frame) {
-    ports.counters().drop(Drop::kNoBuffer);
-    return;
-  }
-  const ConstBytes pad = pad_for(payload.size());
-  const Head head = write_head(frame.data(), route, envelope, payload.size());
-  uint8_t* const body = frame.data() + head.size;
-  // A frame that never leaves its agent cannot be damaged, and is not checked.
-  const bool stays_here = route.remote.ip == route.local.ip;
-  if (stays_here) copy_bytes(body, payload);
-  const uint32_t icrc =
-      stays_here ? 0 : extend_crc(extend_crc_copying(head.crc, payload, body), pad);
-  frame.narrow(0, head.size + payload.size() + write_tail(body + payload.size(), pad, icrc));
-  ports.send(route.port_for(flow_of(envelope.header)), std::move(frame));
+  check(!route.is_sealed() || envelope.header.kind == Kind::kRefusal,
+        "with keys, no content leaves in the clear");
+  send_whole(ports, route, envelope, payload.size(), [&](uint8_t* body, uint32_t crc) {
+    if (!route.stays_here()) return extend_crc_copying(crc, payload, body);
+    copy_bytes(body, payload);
+    return 0U;
+  });
 }
 
 void send_frame(Ports& ports, const Route& route, const Envelope& envelope,
                 const SharedPayload& payload) {
-  std::array<uint8_t, kLongestHeadBytes> head_bytes;
-  std::array<uint8_t, kZeros.size() + kIcrcBytes> tail_bytes;
-  const size_t size = payload.packet.size();
-  const Head head = write_head(head_bytes.data(), route, envelope, size);
-  const size_t tail_size =
-      write_tail(tail_bytes.data(), pad_for(size), payload.crc.after(head.crc));
-  ports.send_shared(route.port_for(flow_of(envelope.header)), {head_bytes.data(), head.size},
-                    payload.packet, {tail_bytes.data(), tail_size});
+  check(!route.is_sealed() && (!payload.seal || payload.sealed_copy),
+        "a payload goes in the clear only where it may and can");
+  send_around(ports, route, envelope, nullptr, payload);
+}
+
+void send_sealed(Ports& ports, const Route& route, const Envelope& envelope, const Sealer& sealer,
+                 ConstBytes payload) {
+  send_whole(ports, route, envelope, payload.size(), [&](uint8_t* body, uint32_t crc) {
+    sealer.write(body - kCoveredHeadBytes, nullptr, payload, body, body + payload.size());
+    return extend_crc(crc, {body, payload.size()});
+  });
+}
+
+void send_sealed(Ports& ports, const Route& route, const Envelope& envelope, const Sealer& sealer,
+                 const SharedPayload& payload) {
+  send_around(ports, route, envelope, &sealer, payload);
 }
 
 }  // namespace weir

@@ -6,7 +6,9 @@
 #include "common/packet/core.h"
 #include "common/wire/crc.h"
 #include "common/wire/flow.h"
+#include "common/wire/guard.h"
 #include "common/wire/header.h"
+#include "common/wire/seal.h"
 
 namespace weir {
 
@@ -27,8 +29,14 @@ struct Route {
   uint16_t udp_port = kRoceUdpPort;
   QueuePair queue_pair = kControlQueuePair;
   const PortChooser* chooser = nullptr;
+  Guard* guard = nullptr;  // null in a fabric without keys
+  TenantId tenant = kNoTenant;
 
   bool operator==(const Route&) const = default;
+
+  // Such frames meet no wire, so they need neither an ICRC nor a seal.
+  bool stays_here() const { return remote.ip == local.ip; }
+  bool is_sealed() const { return guard != nullptr && !stays_here(); }
 
   PortId port_for(uint16_t flow) const {
     return chooser == nullptr ? port : chooser->port_to(remote.ip, flow).value_or(port);
@@ -43,15 +51,18 @@ struct Envelope {
   bool is_marked = false;  // on arrival: it has met congestion
 };
 
-// A payload for many frames, whose part of the ICRC is computed once.
+// A payload for many frames. Its part of the ICRC is computed once, and it is sealed at most once.
 struct SharedPayload {
   SharedPayload() = default;
-  explicit SharedPayload(Packet payload);
+  explicit SharedPayload(Packet payload) : packet(std::move(payload)) {}
 
   size_t size() const { return packet.size(); }
+  const Packet& on_wire() const { return sealed_copy ? sealed_copy : packet; }
 
-  Packet packet;
-  CrcSuffix crc;
+  Packet packet;  // once there is a seal, ciphertext unless there is a copy
+  Packet sealed_copy;
+  std::optional<GroupSeal> seal;
+  mutable std::optional<CrcSuffix> crc;
 };
 
 // With no buffer left the frame is counted as dropped, and recovered like any lost frame.
@@ -59,5 +70,11 @@ void send_frame(Ports& ports, const Route& route, const Envelope& envelope,
                 ConstBytes payload = {});
 void send_frame(Ports& ports, const Route& route, const Envelope& envelope,
                 const SharedPayload& payload);
+
+// The header says how. A shared payload has its seal already.
+void send_sealed(Ports& ports, const Route& route, const Envelope& envelope, const Sealer& sealer,
+                 ConstBytes payload);
+void send_sealed(Ports& ports, const Route& route, const Envelope& envelope, const Sealer& sealer,
+                 const SharedPayload& payload);
 
 }  // namespace weir

@@ -53,9 +53,8 @@ struct Vertex {
 
   // For one whose routes are ready for use: whether its parent sees it as a `kHost`.
   bool is_host_stage() const {
-    return parent && std::ranges::all_of(children, [&](const Branch& child) {
-             return child.route.remote.ip == child.route.local.ip;
-           });
+    return parent && std::ranges::all_of(
+                         children, [&](const Branch& child) { return child.route.stays_here(); });
   }
 
   bool operator==(const Vertex&) const = default;

@@ -1,26 +1,49 @@
 #include "host/agent/clients.h"
 
+#include "common/os/clock.h"
+#include "common/os/disposer.h"
+
 namespace weir {
 namespace {
 
-constexpr size_t kMaxClients = 1024;
+// So that a client which never stops asking cannot keep the packet thread to itself.
+constexpr unsigned kRequestsAtOnce = 16;
 
 }  // namespace
 
-Clients::Clients(const Path& socket, HostCore& core, Poller& poller)
-    : listener_(socket), core_(core), poller_(poller) {
+Clients::Clients(const Path& socket, const Access& access, HostCore& core, Poller& poller)
+    : listener_(socket), access_(access), core_(core), poller_(poller) {
+  if (access.has_rules()) listener_.open_to_all();
   poller_.watch(listener_.fd(), [this] { accept(); });
 }
 
 void Clients::accept() {
-  while (auto socket = listener_.accept()) {
-    if (sessions_.size() >= kMaxClients) {
-      socket->send(fmt::format("it has its limit of {} communicators; close some", kMaxClients));
-      continue;
-    }
-    Session& session = sessions_.emplace_back(std::move(*socket), core_);
-    poller_.watch(session.fd(), [&session] { session.read_socket(); });
+  for (unsigned count = 0; count < kRequestsAtOnce; ++count) {
+    auto socket = listener_.accept();
+    if (!socket) return;
+    welcome(std::move(*socket));
   }
+  poller_.come_back_to(listener_.fd());
+}
+
+void Clients::welcome(Socket socket) {
+  std::optional<Session::Caller> caller;
+  try {
+    const Credentials peer = socket.peer();
+    if (!access_.allows_any(peer))
+      throw Error("user {} may act as no tenant; add the user to a tenant's `users` or `groups`",
+                  peer.user);
+    UserLimits& limits = users_.try_emplace(peer.user, &allowance_).first->second;
+    caller.emplace(Session::Caller{peer, limits, limits.allowance.take({.clients = 1})});
+  } catch (const Error& error) {
+    socket.send(error.what());
+    socket.shut_down();
+    return dispose_elsewhere(std::move(socket));
+  }
+  Session& session = sessions_.emplace_back(std::move(socket), std::move(*caller), access_, core_);
+  poller_.watch(session.fd(), [this, &session] {
+    if (session.read_socket(kRequestsAtOnce, monotonic_now())) poller_.come_back_to(session.fd());
+  });
 }
 
 bool Clients::poll(Time now) {

@@ -10,7 +10,7 @@ namespace weir {
 
 class Clients final : public Service {
  public:
-  Clients(const Path& socket, HostCore& core, Poller& poller);
+  Clients(const Path& socket, const Access& access, HostCore& core, Poller& poller);
 
   bool poll(Time now) override;
   void set_asleep(bool asleep) override;
@@ -19,8 +19,12 @@ class Clients final : public Service {
 
  private:
   void accept();
+  void welcome(Socket socket);
 
   Listener listener_;
+  const Access& access_;
+  Allowance allowance_{kMostForAgent, "one agent"};
+  std::map<uid_t, UserLimits> users_;
   HostCore& core_;
   Poller& poller_;
   std::list<Session> sessions_;

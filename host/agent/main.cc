@@ -1,10 +1,10 @@
 // weir-agent: the host core on a DPDK port, serving the applications of one host.
 #include <nlohmann/json.hpp>
-#include <random>
 
 #include "common/dpdk/daemon.h"
 #include "common/dpdk/link_status.h"
 #include "common/dpdk/pool_status.h"
+#include "common/os/key_files.h"
 #include "host/agent/clients.h"
 
 namespace weir {
@@ -35,20 +35,20 @@ void describe_traffic(nlohmann::json& status, const Traffic& traffic) {
       {"switch", traffic.on_trees[0]}, {"agents", in_agents}, {"direct", traffic.direct}};
 }
 
-uint64_t fresh_seed() {
-  std::random_device entropy;
-  return uint64_t{entropy()} << 32 | entropy();
-}
-
 void serve(const DaemonOptions& options) {
   const Host* const self = options.fabric.find_host(options.node);
   if (self == nullptr) {
     throw Error("{} has no [[host]] of that name; its first is '{}'", options.fabric_file.string(),
                 options.fabric.hosts.front().name);
   }
-  Daemon daemon(options, *self, options.fabric.pool_slots(*self) + kLoopbackFrames);
-  HostCore core(options.fabric, *self, fresh_seed(), daemon.ports());
-  Clients clients(options.dir.agent_socket(self->name), core, daemon.poller());
+  const Fabric& fabric = options.fabric;
+  const Secrets secrets = load_secrets(fabric, options.fabric_file, Needs::kAnyKeys);
+  const Access access(fabric, options.fabric_file);
+  // A result for ranks here and elsewhere is kept both in the clear and sealed.
+  const size_t buffers_per_slot = fabric.has_keys() ? 2 : 1;
+  Daemon daemon(options, *self, fabric.pool_slots(*self) * buffers_per_slot + kLoopbackFrames);
+  HostCore core(fabric, *self, load<uint64_t>(secrets.entropy.data()), daemon.ports(), secrets);
+  Clients clients(options.dir.agent_socket(self->name), access, core, daemon.poller());
   daemon.run(core, clients, [&](nlohmann::json& status) {
     describe_links(status, core.links());
     describe_pool(status, core.pool(), core.jobs());

@@ -1,19 +1,25 @@
 #include "host/agent/regions.h"
 
+#include "common/os/disposer.h"
+
 #include "host/collective/call.h"
 
 namespace weir {
 namespace {
 
-constexpr size_t kMaxRegions = 4096;
+// Unmapping more would hold up the packet thread for milliseconds.
+constexpr size_t kLargeRegionBytes = size_t{32} << 20;
 
 }  // namespace
 
-void Regions::map(RegionId id, const Descriptor& memory) {
-  if (regions_.size() >= kMaxRegions) {
-    throw Error("a communicator may use at most {} regions of shared memory", kMaxRegions);
-  }
-  regions_[id] = std::make_shared<Mapping>(memory);
+Hold Regions::map(const Descriptor& memory) {
+  const size_t size = size_of_shared_memory(memory);
+  Charge charge = allowance_.take({.regions = 1, .bytes = size});
+  return {new Mapping(memory, size), [charge = std::move(charge)](const Mapping* held) mutable {
+            std::unique_ptr<const Mapping> mapping(held);
+            if (mapping->bytes().size() >= kLargeRegionBytes)
+              dispose_elsewhere(std::move(mapping), std::move(charge));
+          }};
 }
 
 HeldCollective Regions::resolve(const Submission& submission, Bytes staging, Rank rank,

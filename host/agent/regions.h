@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "common/os/shared_memory.h"
+#include "host/agent/allowance.h"
 #include "host/collective/collective.h"
 #include "host/shm/channel.h"
 
@@ -28,7 +29,11 @@ struct HeldTransfer {
 // Each method throws an Error for a request that is no good.
 class Regions {
  public:
-  void map(RegionId id, const Descriptor& memory);
+  explicit Regions(Allowance& user) : allowance_(kMostForClient, "a communicator", &user) {}
+
+  // It counts against the client's allowance, but has no id.
+  Hold map(const Descriptor& memory);
+  void map(RegionId id, const Descriptor& memory) { regions_[id] = map(memory); }
   void unmap(RegionId id) { regions_.erase(id); }
 
   bool knows(Place place) const {
@@ -42,6 +47,7 @@ class Regions {
   // Null for no bytes.
   uint8_t* hold(Place place, uint64_t bytes, Hold& held) const;
 
+  Allowance allowance_;
   std::map<RegionId, Hold> regions_;
 };
 

@@ -1,11 +1,13 @@
 #include "host/agent/session.h"
 
-#include "common/os/clock.h"
+#include "common/os/disposer.h"
 
 namespace weir {
 namespace {
 
 constexpr Duration kBeatInterval = std::chrono::milliseconds(50);
+// More than a socket holds, so only a client that keeps filling it can get this far.
+constexpr unsigned kRequestsPerPoll = 1024;
 
 ChannelLayout& layout_in(const Mapping& mapping) {
   if (mapping.bytes().size() < sizeof(ChannelLayout)) throw Error("the channel is too small");
@@ -29,21 +31,34 @@ JoinRequest join_request(const Hello& hello) {
 
 }  // namespace
 
-Session::Link::Link(const Descriptor& memory) : mapping(memory), channel(layout_in(mapping)) {}
+Session::Link::Link(Hold memory) : mapping(std::move(memory)), channel(layout_in(*mapping)) {}
 
-void Session::read_socket() {
+// Unread requests may hold descriptors too.
+Session::~Session() {
+  end(Departure::kDied);
+  socket_.shut_down();
+  dispose_elsewhere(std::move(socket_), std::move(refused_), std::move(caller_.charge));
+}
+
+bool Session::read_socket(unsigned most_requests, Time now) {
+  for (; most_requests > 0 && !has_ended_; --most_requests) {
+    auto message = socket_.receive();
+    if (!message) return false;
+    take(std::move(*message), now);
+  }
+  return !has_ended_;
+}
+
+void Session::take(Received message, Time now) {
   try {
-    while (!has_ended_) {
-      const auto message = socket_.receive();
-      if (!message) return;
-      handle(*message);
-    }
+    handle(message, now);
   } catch (const Error& error) {
+    refused_ = std::move(message);
     refuse(error);
   }
 }
 
-void Session::handle(const Received& message) {
+void Session::handle(const Received& message, Time now) {
   if (message.bytes.empty()) return end(Departure::kDied);
   const auto request = message_from<Request>(message.bytes);
   if (!request) throw Error("a request is too short");
@@ -51,7 +66,11 @@ void Session::handle(const Received& message) {
     throw Error("libweir speaks version {} and weir-agent version {}; use both from one release",
                 request->version, kChannelVersion);
   }
-  if (!link_) return greet(message);
+  const bool takes_memory =
+      request->type == RequestType::kHello || request->type == RequestType::kMap;
+  if (!message.surplus.empty() || (message.attachment && !takes_memory))
+    throw Error("a request has a descriptor too many");
+  if (!link_) return greet(message, now);
   switch (request->type) {
     case RequestType::kMap:
       return regions_.map(request->region, message.attachment);
@@ -69,13 +88,22 @@ void Session::handle(const Received& message) {
   throw Error("a request is of an unknown type");
 }
 
-void Session::greet(const Received& message) {
+void Session::greet(const Received& message, Time now) {
   const auto hello = message_from<Hello>(message.bytes);
   if (!hello || hello->request.type != RequestType::kHello)
     throw Error("a client must say hello first");
   const JoinRequest request = join_request(*hello);
-  link_.emplace(message.attachment);
-  member_ = &core_.join(request, monotonic_now());
+  if (!access_.allows(caller_.credentials, request.tenant)) {
+    throw Error(
+        "user {} may not act as tenant '{}'; choose another with WEIR_TENANT, or add the user to "
+        "its `users` or `groups`",
+        caller_.credentials.user, request.tenant);
+  }
+  if (!caller_.limits.joins.allows(now))
+    throw Error("one user may make at most {} communicators a second; try again later",
+                kMostJoinsOfUser);
+  link_.emplace(regions_.map(message.attachment));
+  member_ = &core_.join(request, now);
 }
 
 bool Session::poll(Time now) {
@@ -85,6 +113,7 @@ bool Session::poll(Time now) {
     channel.beat();
     next_beat_ = now + kBeatInterval;
   }
+  requests_left_ = kRequestsPerPoll;
   try {
     bool worked = stream(channel);
     worked |= report(channel);
@@ -104,7 +133,8 @@ bool Session::take_submissions(AgentEnd& channel, Time now) {
   while (member_->can_post()) {
     const auto submission = channel.take();
     if (!submission) break;
-    if (!catch_up_on({submission->input, submission->output, submission->forgiven})) return true;
+    if (!catch_up_on({submission->input, submission->output, submission->forgiven}, now))
+      return true;
     const Rank rank = member_->membership().request().rank;
     HeldCollective held = regions_.resolve(*submission, channel.staging(), rank, member_->plan());
     member_->post(held.collective, now);
@@ -120,7 +150,7 @@ bool Session::take_transfers(AgentEnd& channel, Time now) {
     const auto taken = channel.take_transfer();
     if (!taken) break;
     const auto& [id, submission] = *taken;
-    if (!catch_up_on({submission.data})) return true;
+    if (!catch_up_on({submission.data}, now)) return true;
     HeldTransfer held = regions_.resolve(submission, member_->plan().ranks);
     if (id >= TransferId{kMaxTransfers} || !transfers_.emplace(id, std::move(held.region)).second) {
       throw Error("a message has an invalid number");
@@ -134,9 +164,10 @@ bool Session::take_transfers(AgentEnd& channel, Time now) {
 
 // The rings are quicker than the socket, where a region's own message may still be waiting.
 // False if the session has ended.
-bool Session::catch_up_on(std::initializer_list<Place> places) {
-  if (!std::ranges::all_of(places, [&](Place place) { return regions_.knows(place); }))
-    read_socket();
+bool Session::catch_up_on(std::initializer_list<Place> places, Time now) {
+  const auto is_known = [&](Place place) { return regions_.knows(place); };
+  while (!std::ranges::all_of(places, is_known) && requests_left_ > 0 && read_socket(1, now))
+    --requests_left_;
   return !has_ended_;
 }
 

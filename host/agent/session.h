@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "common/os/unix_socket.h"
+#include "host/agent/access.h"
 #include "host/agent/regions.h"
 #include "host/core/host_core.h"
 
@@ -13,12 +14,25 @@ namespace weir {
 
 class Session {
  public:
-  Session(Socket socket, HostCore& core) : socket_(std::move(socket)), core_(core) {}
+  // Who the client is, and what it has taken of its user's allowance by connecting.
+  struct Caller {
+    Credentials credentials;
+    UserLimits& limits;
+    Charge charge;
+  };
+
+  Session(Socket socket, Caller caller, const Access& access, HostCore& core)
+      : socket_(std::move(socket)),
+        caller_(std::move(caller)),
+        access_(access),
+        core_(core),
+        regions_(caller_.limits.allowance) {}
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
-  ~Session() { end(Departure::kDied); }
+  ~Session();
 
-  void read_socket();
+  // Takes at most so many requests, and returns whether more may be waiting.
+  bool read_socket(unsigned most_requests, Time now);
 
   // Returns whether there was work.
   bool poll(Time now);
@@ -32,24 +46,29 @@ class Session {
 
  private:
   struct Link {
-    explicit Link(const Descriptor& memory);
+    explicit Link(Hold memory);
 
-    Mapping mapping;
+    Hold mapping;
     AgentEnd channel;
   };
 
-  void handle(const Received& message);
-  void greet(const Received& message);
+  void take(Received message, Time now);
+  void handle(const Received& message, Time now);
+  void greet(const Received& message, Time now);
   bool take_submissions(AgentEnd& channel, Time now);
   bool take_transfers(AgentEnd& channel, Time now);
-  bool catch_up_on(std::initializer_list<Place> places);
+  bool catch_up_on(std::initializer_list<Place> places, Time now);
   bool stream(AgentEnd& channel);
   bool report(AgentEnd& channel);
   void refuse(const Error& error);
   void end(Departure departure);
 
   Socket socket_;
+  Caller caller_;
+  const Access& access_;
   HostCore& core_;
+  Received refused_;            // kept for its descriptors
+  unsigned requests_left_ = 0;  // that this poll may read
   std::optional<Link> link_;
   Regions regions_;
   Member* member_ = nullptr;

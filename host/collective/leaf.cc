@@ -42,7 +42,7 @@ void Leaf::prepare_to_leave() {
   std::ranges::fill(quiet_until_, Time{});
 }
 
-void Leaf::receive(const Message& message, Time now) {
+void Leaf::receive(Message& message, Time now) {
   const uint16_t number = message.envelope.header.lane;
   if (number >= lanes_.size()) return ports_.counters().drop(Drop::kMalformed);
   LeafLane& lane = lanes_[number];

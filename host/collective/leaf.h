@@ -15,7 +15,7 @@ class Leaf {
 
   void prepare_to_leave();
 
-  void receive(const Message& message, Time now);
+  void receive(Message& message, Time now);
   Time transmit(Time now);
 
   // This rank has all before the first, and every rank all before the second.

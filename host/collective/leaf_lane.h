@@ -30,7 +30,7 @@ class LeafLane {
   // From here on it asks to be told when all that it has is stable.
   void prepare_to_leave() { is_leaving_ = plan_.may_change; }
 
-  void receive(const Message& message, Time now);
+  void receive(Message& message, Time now);
 
   // Returns the next deadline.
   Time transmit(Time now);

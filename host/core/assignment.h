@@ -11,6 +11,7 @@ struct Assignment {
   Roster roster;
   std::vector<control::Entry> entries;
   Rank rank = 0;
+  TenantId tenant = kNoTenant;
 
   bool is_root() const { return roster[rank].is_root; }
 

@@ -27,10 +27,16 @@ Duties::Duties(const Assignment& assignment, CollectiveQueue& collectives, Trans
       messenger_(plan_for_messages(assignment), assignment.rank, routes_to_all(Duty::kMessages),
                  transfers, network) {}
 
+Route Duties::route_to(const Address& peer, QueuePair queue_pair) const {
+  Route route = network_.route_to(peer, queue_pair);
+  route.tenant = assignment_.tenant;
+  return route;
+}
+
 std::vector<Route> Duties::routes_to_all(Duty duty) const {
   std::vector<Route> routes;
   for (const Seat& seat : assignment_.roster) {
-    routes.push_back(network_.route_to(seat.address, seat.queue_pair(duty)));
+    routes.push_back(route_to(seat.address, seat.queue_pair(duty)));
   }
   return routes;
 }
@@ -39,12 +45,12 @@ std::vector<LaneParent> Duties::parents() const {
   std::vector<LaneParent> parents;
   for (const control::Entry& entry : assignment_.entries) {
     const Address& address = network_.links().topology().address_of(NodeId{entry.node});
-    const Route route = network_.route_to(address, entry.queue_pair);
+    const Route route = route_to(address, entry.queue_pair);
     for (size_t lane = 0; lane < entry.lanes; ++lane) parents.push_back({route, lane == 0});
   }
   for (const Rank root : roots_) {
     const Seat& seat = assignment_.roster[root];
-    parents.push_back({network_.route_to(seat.address, seat.queue_pair(Duty::kRoot)), true});
+    parents.push_back({route_to(seat.address, seat.queue_pair(Duty::kRoot)), true});
   }
   return parents;
 }

@@ -54,6 +54,7 @@ class Duties {
   bool has_lost_result() const { return leaf_ && leaf_->has_lost_result(); }
 
  private:
+  Route route_to(const Address& peer, QueuePair queue_pair) const;
   std::vector<LaneParent> parents() const;
   std::vector<Route> routes_to_all(Duty duty) const;
 

@@ -13,14 +13,16 @@ size_t place_of(QueuePair queue_pair) { return index_of(queue_pair) / kQueuePair
 }  // namespace
 
 HostCore::HostCore(const Fabric& fabric, const Topology& topology, const Host& self, uint64_t seed,
-                   Ports& ports)
+                   Ports& ports, const Secrets& secrets)
     : fabric_(fabric),
-      state_{{fabric, topology, self, ports},
+      gate_(fabric, topology.graph(), self, secrets),
+      state_{{fabric, topology, self, ports, gate_.guard()},
              {.host = self.name,
               .controller = fabric.title_of(fabric.controller()),
               .mtu = fabric.mtu,
               .switches = fabric.switches.size(),
-              .nodes = topology.graph().node_count()},
+              .nodes = topology.graph().node_count(),
+              .gate = &gate_},
              Pool(pool_limits(fabric, self)),
              {fabric, state_.pool, state_.network, true}},
       endpoint_(self.address, fabric.udp_port, state_.network, state_.network.chooser(),
@@ -31,7 +33,7 @@ HostCore::HostCore(const Fabric& fabric, const Topology& topology, const Host& s
     Network& network = state_.network;
     controller_.emplace(fabric_, self,
                         Nodes{network.links().topology(), network.router(), network.links().self(),
-                              state_.stages, network});
+                              state_.stages, network, gate_});
   }
 }
 
@@ -61,11 +63,24 @@ Member& HostCore::join(const JoinRequest& request, Time now) {
                            .aggregators = request.aggregators,
                            .has_slots = state_.pool.has_room(request.tenant),
                            .stages = request.stages};
-  members_.push_back(std::make_unique<Member>(join, Token{random_.next()},
-                                              fabric_.weight_of(request.tenant),
-                                              saturating_add(now, request.timeout), state_));
+  members_.push_back(std::make_unique<Member>(
+      join, fabric_.id_of(request.tenant).value_or(kNoTenant), Token{random_.next()},
+      fabric_.weight_of(request.tenant), saturating_add(now, request.timeout), state_));
   by_queue_pairs_[place] = members_.back().get();
+  if (auto reason = explain_no_key(request.tenant)) members_.back()->refuse(std::move(*reason));
   return *members_.back();
+}
+
+std::optional<std::string> HostCore::explain_no_key(const std::string& tenant) {
+  const auto id = fabric_.id_of(tenant);
+  if (!id) {
+    return fmt::format(
+        "this fabric admits only tenants with keys, and '{}' is none of them; choose one with "
+        "WEIR_TENANT or --tenant, such as '{}'",
+        tenant, fabric_.tenants.front().name);
+  }
+  if (!fabric_.has_keys() || gate_.holds_key_of(*id)) return {};
+  return explain(Refusal::kLacksKey, "host " + state_.uplink.host, {}, tenant);
 }
 
 void HostCore::receive(PortId port, std::span<Packet> frames, Time now) {
@@ -79,7 +94,9 @@ void HostCore::receive_frame(PortId port, Packet frame, Time now) {
   if (state_.network.take_link_frame(port, *ethernet, frame.bytes(), now)) return;
   if (!endpoint_.is_addressed(*ethernet, frame.bytes())) return counters.drop(Drop::kNotForUs);
   auto message = endpoint_.accept(port, *ethernet, std::move(frame));
-  if (!message) return;
+  if (!message || !gate_.admit(state_.network, *message)) return;
+  if (message->envelope.header.kind == Kind::kHello)
+    return state_.network.take_sealed_hello(*message);
   if (message->envelope.header.kind == Kind::kControl) return receive_control(*message, now);
 
   if (index_of(message->queue_pair) >= kFirstEdgeInAgent)
@@ -94,7 +111,7 @@ void HostCore::receive_frame(PortId port, Packet frame, Time now) {
 
 void HostCore::receive_control(const Message& message, Time now) {
   Counters& counters = state_.network.counters();
-  auto control = parse_control(message.payload.bytes());
+  auto control = parse_control(message.payload.bytes(), message.reply_route.tenant);
   if (!control) return counters.drop(Drop::kMalformed);
   if (control->is_for_controller()) {
     return controller_ ? controller_->receive(*control, message.reply_route, now)
@@ -103,7 +120,9 @@ void HostCore::receive_control(const Message& message, Time now) {
   if (control->is_for_aggregator()) return obey(*control, message.reply_route);
   if (message.reply_route.remote.ip == state_.uplink.route.remote.ip) {
     for (const auto& member : members_) {
-      if (member->membership().token() == control->token) return member->receive(*control);
+      const Membership& membership = member->membership();
+      if (membership.token() == control->token && membership.tenant() == control->tenant)
+        return member->receive(*control);
     }
   }
   counters.drop(Drop::kStale);

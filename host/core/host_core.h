@@ -24,11 +24,12 @@ class HostCore final : public Core {
  public:
   // `seed` must differ from one start of an agent to the next: its members' tokens come from it.
   // The fabric must outlast the core.
-  HostCore(const Fabric& fabric, const Host& self, uint64_t seed, Ports& ports)
-      : HostCore(fabric, Topology(fabric), self, seed, ports) {}
+  HostCore(const Fabric& fabric, const Host& self, uint64_t seed, Ports& ports,
+           const Secrets& secrets = {})
+      : HostCore(fabric, Topology(fabric), self, seed, ports, secrets) {}
   // Many cores in one process can share what their copies of one topology have in common.
   HostCore(const Fabric& fabric, const Topology& topology, const Host& self, uint64_t seed,
-           Ports& ports);
+           Ports& ports, const Secrets& secrets = {});
 
   // The member stays valid until its `close`.
   Member& join(const JoinRequest& request, Time now);
@@ -55,9 +56,11 @@ class HostCore final : public Core {
   void receive_control(const Message& message, Time now);
   void obey(Control& control, const Route& reply_route);
   void follow_controller();
+  std::optional<std::string> explain_no_key(const std::string& tenant);
   Time transmit_for_members(Time now);
 
   const Fabric& fabric_;
+  Gate gate_;
   HostState state_;
   Endpoint endpoint_;
   std::optional<Controller> controller_;

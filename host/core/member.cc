@@ -4,11 +4,11 @@
 
 namespace weir {
 
-Member::Member(control::Join join, Token token, uint32_t weight, Time join_deadline,
-               HostState& host)
+Member::Member(control::Join join, TenantId tenant, Token token, uint32_t weight,
+               Time join_deadline, HostState& host)
     : host_(host),
       weight_(weight),
-      membership_(std::move(join), token, host.uplink, host.network),
+      membership_(std::move(join), tenant, token, host.uplink, host.network),
       next_timeout_(join_deadline) {}
 
 Duties& Member::duties() {
@@ -66,8 +66,11 @@ void Member::receive(const Control& message) {
 }
 
 void Member::receive(Duty duty, Message& message, Time now) {
+  if (message.envelope.header.tenant != membership_.tenant())
+    return host_.network.counters().drop(Drop::kStale);
   if (!duties_) {
-    membership_.note_data(message.envelope.header.epoch);
+    // Nothing can vouch for a sealed frame yet.
+    if (!message.sealed) membership_.note_data(message.envelope.header.epoch);
     take_up_duties();
     if (!duties_) return host_.network.counters().drop(Drop::kStale);
   }
@@ -83,7 +86,7 @@ void Member::retire_finished() {
 
 void Member::accept_offer() {
   const Assignment* const old = membership_.assignment();
-  if (old != nullptr && old->plan.is_staged) host_.stages.forget(old->plan.epoch);
+  if (old != nullptr && old->plan.is_staged) host_.stages.forget({old->tenant, old->plan.epoch});
   membership_.accept(duties_ ? duties_->freeze() : Position{});
 }
 

@@ -23,7 +23,8 @@ struct HostState {
 
 class Member {
  public:
-  Member(control::Join join, Token token, uint32_t weight, Time join_deadline, HostState& host);
+  Member(control::Join join, TenantId tenant, Token token, uint32_t weight, Time join_deadline,
+         HostState& host);
 
   // For the rank.
   bool has_started() const { return membership_.has_started(); }
@@ -52,6 +53,7 @@ class Member {
   void close(Departure departure);
 
   // For the core.
+  void refuse(std::string reason) { membership_.give_up({Cause::kRefused, 0, std::move(reason)}); }
   void receive(Duty duty, Message& message, Time now);
   void receive(const Control& message);
   Time transmit(Time now);

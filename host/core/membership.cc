@@ -8,11 +8,15 @@ namespace {
 // Joining and leaving hold up an application, so they are repeated sooner than heartbeats.
 constexpr Duration kRetryInterval = std::chrono::milliseconds(40);
 constexpr Duration kSilenceLimit = kSilentHeartbeats * kHeartbeatInterval;
+// Anyone could have sent a refusal, so a true answer gets time to come.
+constexpr Duration kRefusalLimit = std::chrono::seconds(1);
 
 }  // namespace
 
-Membership::Membership(control::Join join, Token token, Uplink& uplink, Ports& ports)
+Membership::Membership(control::Join join, TenantId tenant, Token token, Uplink& uplink,
+                       Ports& ports)
     : join_(std::move(join)),
+      tenant_(tenant),
       token_(token),
       uplink_(uplink),
       ports_(ports),
@@ -54,14 +58,19 @@ void Membership::consider(const control::Offer& offer) {
                              uplink_.controller, plan.ranks, plan.payload_bytes, uplink_.host,
                              join_.ranks, payload_bytes_for(uplink_.mtu))});
   }
-  uplink_.highest_epoch_seen = std::max(uplink_.highest_epoch_seen, plan.epoch.counter);
+  uint32_t& highest_epoch = uplink_.highest_epochs_seen[tenant_];
+  highest_epoch = std::max(highest_epoch, plan.epoch.counter);
   if (accepted_ && plan.epoch <= accepted_->plan.epoch) {
     if (plan == accepted_->plan && offer.entries == accepted_->entries && !is_running_)
       send_acceptance();
     return;
   }
   if (plan != offered_.plan || offer.entries != offered_.entries) {
-    offered_ = {.plan = plan, .origin = offer.origin, .entries = offer.entries, .rank = join_.rank};
+    offered_ = {.plan = plan,
+                .origin = offer.origin,
+                .entries = offer.entries,
+                .rank = join_.rank,
+                .tenant = tenant_};
   }
   Roster& roster = offered_.roster;
   if (offer.first_seat == roster.size())
@@ -98,9 +107,13 @@ void Membership::accept(Position first_lacking) {
 
 void Membership::send_acceptance() {
   const Plan& plan = accepted_->plan;
-  send_control(ports_, uplink_.route,
-               {token_, control::Accept{hash_of(plan, accepted_->roster), first_lacking_}},
-               plan.payload_bytes);
+  send(control::Accept{hash_of(plan, accepted_->roster), first_lacking_}, plan.payload_bytes);
+}
+
+void Membership::send(decltype(Control::body) body, size_t padded_bytes) {
+  Route route = uplink_.route;
+  route.tenant = tenant_;
+  send_control(ports_, route, {token_, std::move(body)}, padded_bytes);
 }
 
 void Membership::take(const control::Run& run) {
@@ -148,13 +161,11 @@ Time Membership::transmit(Time now, const Root* root) {
   if (is_over_) return kNever;
   if (controller_ != uplink_.route.remote.ip) rejoin();
   if (now < next_message_) return next_message_;
-  if (unanswered_ >= kSilenceLimit) {
-    give_up();
+  if (const auto failure = judge_silence()) {
+    give_up(*failure);
     return kNever;
   }
-  if (const auto report = root != nullptr ? root->report() : std::nullopt) {
-    send_control(ports_, uplink_.route, {token_, *report});
-  }
+  if (const auto report = root != nullptr ? root->report() : std::nullopt) send(*report);
   send_heartbeat();
   const Duration interval = is_confirmed_ && !is_in_a_hurry_ ? kHeartbeatInterval : kRetryInterval;
   unanswered_ += interval;
@@ -164,11 +175,8 @@ Time Membership::transmit(Time now, const Root* root) {
 
 // The news that a job has failed must not die with the controller that had it.
 void Membership::send_heartbeat() {
-  const auto send = [&](auto body) {
-    send_control(ports_, uplink_.route, {token_, std::move(body)});
-  };
   if (is_stranger_ || (!is_confirmed_ && !leave_)) {
-    join_.highest_epoch_seen = uplink_.highest_epoch_seen;
+    join_.highest_epoch_seen = uplink_.highest_epochs_seen[tenant_];
     join_.seats_known = static_cast<uint16_t>(offered_.roster.size());
     send(join_);
   } else if (!leave_) {
@@ -178,12 +186,23 @@ void Membership::send_heartbeat() {
   if (leave_) send(*leave_);
 }
 
-void Membership::give_up() {
-  note({Cause::kUnreachable, 0,
-        fmt::format("{} ({}) has not answered host {} for {:g} s{}; check that it is running, "
-                    "that the link is up, and that both have the same fabric file and version",
-                    uplink_.controller, to_string(uplink_.route.remote.ip), uplink_.host,
-                    to_seconds(kSilenceLimit), uplink_.cut)});
+std::optional<Failure> Membership::judge_silence() const {
+  if (unanswered_ < (has_started() ? kSilenceLimit : kRefusalLimit)) return {};
+  if (const auto refusal = uplink_.gate->refusal_by(uplink_.route.remote.ip, tenant_)) {
+    return Failure{Cause::kRefused, 0,
+                   explain(*refusal, uplink_.controller, "host " + uplink_.host, join_.tenant)};
+  }
+  if (unanswered_ < kSilenceLimit) return {};
+  return Failure{
+      Cause::kUnreachable, 0,
+      fmt::format("{} ({}) has not answered host {} for {:g} s{}; check that it is running, "
+                  "that the link is up, and that both have the same fabric file and version",
+                  uplink_.controller, to_string(uplink_.route.remote.ip), uplink_.host,
+                  to_seconds(kSilenceLimit), uplink_.cut)};
+}
+
+void Membership::give_up(const Failure& failure) {
+  note(failure);
   is_over_ = true;
 }
 

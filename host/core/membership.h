@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "common/seal/gate.h"
 #include "host/collective/root.h"
 #include "host/core/assignment.h"
 
@@ -19,12 +20,13 @@ struct Uplink {
   uint16_t mtu = 0;
   size_t switches = 0;
   size_t nodes = 0;
-  uint32_t highest_epoch_seen = 0;
+  const Gate* gate = nullptr;
+  std::map<TenantId, uint32_t> highest_epochs_seen;
 };
 
 class Membership {
  public:
-  Membership(control::Join join, Token token, Uplink& uplink, Ports& ports);
+  Membership(control::Join join, TenantId tenant, Token token, Uplink& uplink, Ports& ports);
 
   void receive(const Control& message);
 
@@ -43,6 +45,10 @@ class Membership {
   // Data of a job's first epoch says as much as a Run that was lost.
   void note_data(Epoch epoch);
 
+  // Ends it without a word to the controller.
+  void give_up(const Failure& failure);
+
+  TenantId tenant() const { return tenant_; }
   Token token() const { return token_; }
   const control::Join& request() const { return join_; }
 
@@ -69,9 +75,11 @@ class Membership {
   void take(const control::End& end);
   void note(const Failure& failure);
   void send_heartbeat();
-  void give_up();
+  void send(decltype(Control::body) body, size_t padded_bytes = 0);
+  std::optional<Failure> judge_silence() const;
 
   control::Join join_;
+  TenantId tenant_;
   Token token_;
   Uplink& uplink_;
   Ports& ports_;

@@ -2,11 +2,12 @@
 
 namespace weir {
 
-Network::Network(const Fabric& fabric, const Topology& topology, const Host& self, Ports& ports)
+Network::Network(const Fabric& fabric, const Topology& topology, const Host& self, Ports& ports,
+                 Guard* guard)
     : ports_(ports),
       counters_(ports.counters()),
-      links_(topology, topology.node_of(self.address.ip).value(), ports),
-      router_(links_.topology(), links_.self(), fabric.udp_port),
+      links_(topology, topology.node_of(self.address.ip).value(), ports, guard),
+      router_(links_.topology(), links_.self(), fabric.udp_port, guard),
       loopback_(static_cast<PortId>(ports.count())) {
   for (const DirectedLink& link : topology.graph().links_from(links_.self())) {
     pauses_.emplace_back(fabric.links[link.link].model.bits_per_second, counters_);
@@ -35,7 +36,7 @@ Time Network::advance(Time now) {
 
 Route Network::route_to(const Address& peer, QueuePair queue_pair) const {
   Route route = router_.route_to(peer, queue_pair);
-  if (peer.ip == route.local.ip) {
+  if (route.stays_here()) {
     route.port = loopback_;
     route.chooser = nullptr;
   }

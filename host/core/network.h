@@ -15,7 +15,8 @@ inline constexpr size_t kLoopbackFrames = 1024;
 
 class Network final : public Ports {
  public:
-  Network(const Fabric& fabric, const Topology& topology, const Host& self, Ports& ports);
+  Network(const Fabric& fabric, const Topology& topology, const Host& self, Ports& ports,
+          Guard* guard);
 
   Route route_to(const Address& peer, QueuePair queue_pair = kControlQueuePair) const;
 
@@ -25,6 +26,7 @@ class Network final : public Ports {
 
   // Sees every frame, and takes those that concern only their link: pauses and hellos.
   bool take_link_frame(PortId port, const Ethernet& ethernet, ConstBytes frame, Time now);
+  void take_sealed_hello(const Message& message) { links_.receive(message); }
   // Sends hellos, ends the pauses that are over, and returns when to call again.
   Time advance(Time now);
 

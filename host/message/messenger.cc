@@ -58,10 +58,14 @@ void Messenger::allow(OpenTransfer& transfer, uint64_t bytes) {
   if (!transfer.is_send() && links_[transfer.peer]) links_[transfer.peer]->inbox().review(transfer);
 }
 
-void Messenger::retire(Rank peer) {
-  has_left_[peer] = true;
+void Messenger::unlink(Rank peer) {
   links_[peer].reset();
   std::erase(linked_, peer);
+}
+
+void Messenger::retire(Rank peer) {
+  has_left_[peer] = true;
+  unlink(peer);
   const OpenTransfer* const orphan = table_.find_if(
       [&](const OpenTransfer& transfer) { return transfer.has_begun && transfer.peer == peer; });
   if (orphan == nullptr || trouble_) return;
@@ -78,11 +82,13 @@ void Messenger::stop() {
   }
 }
 
-void Messenger::receive(const Message& message, Time now) {
+void Messenger::receive(Message& message, Time now) {
   const Rank peer = message.envelope.header.sender;
   if (has_left_[peer]) return ports_.counters().drop(Drop::kStale);
+  const bool is_new = !links_[peer];
   PeerLink& link = link_to(peer);
-  link.receive(message, now);
+  // A forged frame leaves no link behind.
+  if (!link.receive(message, now) && is_new) return unlink(peer);
   note_mismatch(link);
 }
 

@@ -25,7 +25,7 @@ class Messenger {
   // From here on it touches no transfer's memory.
   void stop();
 
-  void receive(const Message& message, Time now);
+  void receive(Message& message, Time now);
   Time transmit(Time now);
 
   // Why a transfer cannot finish, if one cannot. `first_collective` is left for the caller.
@@ -35,6 +35,7 @@ class Messenger {
 
  private:
   PeerLink& link_to(Rank peer);
+  void unlink(Rank peer);
   void begin(OpenTransfer& transfer, Time now);
   void note_mismatch(PeerLink& link);
   void check_deadlines(Time now);

@@ -2,12 +2,15 @@
 
 namespace weir {
 
-void PeerLink::receive(const Message& message, Time now) {
+bool PeerLink::receive(Message& message, Time now) {
+  const Connection::Arrival arrival = connection_.open(message);
+  if (arrival != Connection::Arrival::kOpen) return arrival == Connection::Arrival::kHandshake;
   const auto refusal = take(message);
   if (refusal) counters_.drop(*refusal);
-  if (refusal && refusal != Drop::kDuplicate) return;
+  if (refusal && refusal != Drop::kDuplicate) return true;
   connection_.take_acknowledgements(message.envelope.header, now);
   connection_.acknowledge(message.envelope, now);
+  return true;
 }
 
 std::optional<Drop> PeerLink::take(const Message& message) {

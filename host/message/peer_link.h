@@ -17,7 +17,8 @@ class PeerLink {
   PeerLink(const PeerLink&) = delete;
   PeerLink& operator=(const PeerLink&) = delete;
 
-  void receive(const Message& message, Time now);
+  // False if the frame failed its seal.
+  bool receive(Message& message, Time now);
   Time transmit(Time now);
 
   // Whether the peer knows all that this end has to tell.

@@ -2,11 +2,12 @@
 
 namespace weir {
 SwitchCore::SwitchCore(const Fabric& fabric, const Topology& topology, const Switch& self,
-                       Ports& ports, Planner* planner)
+                       Ports& ports, Planner* planner, const Secrets& secrets)
     : fabric_(fabric),
       ports_(fabric, self, ports),
-      links_(topology, topology.node_of(self.address.ip).value(), ports),
-      router_(links_.topology(), links_.self(), fabric.udp_port),
+      gate_(fabric, topology.graph(), self, secrets),
+      links_(topology, topology.node_of(self.address.ip).value(), ports, gate_.guard()),
+      router_(links_.topology(), links_.self(), fabric.udp_port, gate_.guard()),
       endpoint_(self.address, fabric.udp_port, ports_, router_.chooser()),
       forwarder_(links_, router_, ports_),
       pool_(pool_limits(fabric, self)),
@@ -21,7 +22,8 @@ void SwitchCore::follow_topology() {
   if (links_.controller() != links_.self()) return controller_.reset();
   if (controller_) return;
   controller_.emplace(fabric_, fabric_.switches[index_of(links_.self())],
-                      Nodes{links_.topology(), router_, links_.self(), jobs_, ports_}, planner_);
+                      Nodes{links_.topology(), router_, links_.self(), jobs_, ports_, gate_},
+                      planner_);
 }
 
 void SwitchCore::receive(PortId port, std::span<Packet> frames, Time now) {
@@ -40,13 +42,14 @@ void SwitchCore::receive_frame(PortId port, Packet frame, Time now) {
   }
   forwarder_.overhear(port, *ethernet);
   auto message = endpoint_.accept(port, *ethernet, std::move(frame));
-  if (!message) return;
-  if (message->envelope.header.kind != Kind::kControl) return jobs_.receive(*message, now);
-  receive_control(*message, now);
+  if (!message || !gate_.admit(ports_, *message)) return;
+  const Kind kind = message->envelope.header.kind;
+  if (kind < Kind::kControl) return jobs_.receive(*message, now);
+  kind == Kind::kHello ? links_.receive(*message) : receive_control(*message, now);
 }
 
 void SwitchCore::receive_control(const Message& message, Time now) {
-  auto control = parse_control(message.payload.bytes());
+  auto control = parse_control(message.payload.bytes(), message.reply_route.tenant);
   if (control && control->is_for_controller()) {
     return controller_ ? controller_->receive(*control, message.reply_route, now)
                        : ports_.counters().drop(Drop::kStale);

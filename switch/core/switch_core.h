@@ -11,12 +11,13 @@ namespace weir {
 
 class SwitchCore final : public Core {
  public:
-  // With no planner, it plans on the caller's thread.
-  SwitchCore(const Fabric& fabric, const Switch& self, Ports& ports, Planner* planner = nullptr)
-      : SwitchCore(fabric, Topology(fabric), self, ports, planner) {}
+  // With no planner, it plans on the caller's thread. In a fabric with keys, it needs them all.
+  SwitchCore(const Fabric& fabric, const Switch& self, Ports& ports, Planner* planner = nullptr,
+             const Secrets& secrets = {})
+      : SwitchCore(fabric, Topology(fabric), self, ports, planner, secrets) {}
   // Many cores in one process can share what their copies of one topology have in common.
   SwitchCore(const Fabric& fabric, const Topology& topology, const Switch& self, Ports& ports,
-             Planner* planner = nullptr);
+             Planner* planner = nullptr, const Secrets& secrets = {});
 
   void receive(PortId port, std::span<Packet> frames, Time now) override;
   Time transmit(Time now) override;
@@ -42,6 +43,7 @@ class SwitchCore final : public Core {
 
   Fabric fabric_;
   QueuedPorts ports_;
+  Gate gate_;
   LinkMonitor links_;
   Router router_;
   Endpoint endpoint_;

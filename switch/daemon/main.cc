@@ -4,6 +4,7 @@
 #include "common/dpdk/daemon.h"
 #include "common/dpdk/link_status.h"
 #include "common/dpdk/pool_status.h"
+#include "common/os/key_files.h"
 #include "switch/core/switch_core.h"
 #include "switch/daemon/planner_thread.h"
 
@@ -19,11 +20,12 @@ void serve(const DaemonOptions& options) {
     throw Error("{} has no [[switch]] of that name; its first is '{}'",
                 options.fabric_file.string(), options.fabric.controller().name);
   }
+  const Secrets secrets = load_secrets(options.fabric, options.fabric_file, Needs::kAllKeys);
   PlannerThread planner(options.fabric);
   Daemon daemon(options, *self,
                 options.fabric.pool_slots(*self) + frames_in_buffer(options.fabric, *self));
   daemon.poller().watch(planner.fd(), {});
-  SwitchCore core(options.fabric, *self, daemon.ports(), &planner);
+  SwitchCore core(options.fabric, *self, daemon.ports(), &planner, secrets);
   Service nothing_else;
   daemon.run(core, nothing_else, [&](nlohmann::json& status) {
     describe_links(status, core.links());

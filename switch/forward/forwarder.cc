@@ -32,7 +32,9 @@ Forwarder::Forwarder(const LinkMonitor& links, const Router& router, QueuedPorts
 }
 
 void Forwarder::forward(PortId from, const Ethernet& ethernet, Packet frame) {
-  const auto to = graph_.is_routed() ? graph_.node_of(ethernet.destination) : std::nullopt;
+  // Anyone can teach a bridge a false way to a node, so with keys the file decides even in a star.
+  const auto to = graph_.is_routed() || router_.has_keys() ? graph_.node_of(ethernet.destination)
+                                                           : std::nullopt;
   if (to && graph_.node_of(ethernet.source)) return route(from, *to, ethernet, std::move(frame));
   follow_topology();
   bridge_.forward(from, ethernet, std::move(frame));

@@ -62,10 +62,10 @@ def descendants(pid):
 class Launched:
     """A `weir` command in the background, whose output is read line by line."""
 
-    def __init__(self, *arguments, **options):
+    def __init__(self, *arguments, inside=(), **options):
         options.setdefault("env", ENVIRONMENT)
         self.process = subprocess.Popen(
-            [WEIR, *map(str, arguments)], stdout=subprocess.PIPE, bufsize=0, **options
+            [*inside, WEIR, *map(str, arguments)], stdout=subprocess.PIPE, bufsize=0, **options
         )
 
     def line(self, seconds=60):
@@ -110,8 +110,8 @@ class Fabric:
 
 
 @contextlib.contextmanager
-def fabric_up(folder, *options):
-    with Launched("up", "--dir", folder, *options) as launcher:
+def fabric_up(folder, *options, inside=()):
+    with Launched("up", "--dir", folder, *options, inside=inside) as launcher:
         assert launcher.line() == "ready"
         yield Fabric(folder)
     assert launcher.process.returncode == 0

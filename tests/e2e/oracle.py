@@ -65,3 +65,7 @@ def check_floats(result, exact, dtype, op, ranks):
         atol=0 if op == "prod" else each_step * 1.4 * ranks,
         err_msg=f"{dtype} {op}",
     )
+
+
+def known_tensor(rank):
+    return np.random.default_rng(rank).integers(0, 2**28, 100 * 256, "int32")

@@ -76,7 +76,7 @@ class Weir(Packet):
         ShortField("contributors", 0),
         ByteField("basis", 0),
         ByteField("portion", 0),
-        ShortField("spare", 0),
+        ShortField("tenant_id", 0),
         ShortField("congestion_echo", 0),
         ShortField("sender", 0),
         ByteEnumField("traffic", 0, CLASSES),

@@ -95,7 +95,7 @@ def test_scapy_agrees_with_every_icrc(capture):
     assert {frame[BTH].padcount for frame in frames} == {0, 1, 2, 3}
     assert [n for n, frame in enumerate(frames, 1) if not wire.icrc_is_right(frame)] == []
     changed = frames[0].copy()
-    changed[Weir].spare ^= 1
+    changed[Weir].tenant_id ^= 1
     assert not wire.icrc_is_right(changed)
 
 

@@ -92,7 +92,8 @@ def test_a_gap_is_forgiven_unasked(tmp_path, sent, flags, forgiven):
     [
         (losses(1, [0, 1]), {}),
         (losses(1, [0, 0, 1, 1, 1]), {}),
-        (losses(1, [0, 1], flags=wire.FORGIVABLE, spare=4), {}),
+        (losses(1, [0, 1], flags=wire.FORGIVABLE), {}),
+        ([*losses(1, [0], tenant_id=4), *losses(1, [0, 1])], {"malformed": 1}),
         (
             [*losses(1, [0]), *losses(1, [1], tolerance=10**9 - 1), *losses(1, [1])],
             {"mismatch": 1},
@@ -104,7 +105,7 @@ def test_a_gap_is_forgiven_unasked(tmp_path, sent, flags, forgiven):
         # The chunk that comes after its result must not win the budget back.
         ([*losses(1, [0]), *chunks(1, [0]), *losses(1, [1])], {"duplicate": 1}),
     ],
-    ids=["plainly", "again", "spare bytes", "a tolerance", "a collective", "a refund"],
+    ids=["plainly", "again", "a flag", "a tenant", "a tolerance", "a collective", "a refund"],
 )
 def test_a_loss_beyond_the_budget_is_asked_for_whatever_is_claimed(tmp_path, claims, refusals):
     frames = [*handshake(), *chunks(0, range(4)), *claims, *chunks(1, [2, 3])]

@@ -13,7 +13,7 @@ enum class Shape : uint8_t { kStar, kLeafSpine, kHierarchy };
 
 class ScenarioMaker {
  public:
-  ScenarioMaker(uint64_t seed, Shape shape) : random_(seed), shape_(shape) {
+  ScenarioMaker(uint64_t seed, Shape shape, bool has_keys) : random_(seed), shape_(shape) {
     const bool has_spines = shape != Shape::kStar;
     make_fabric(seed, has_spines);
     const uint64_t jobs = 1 + random_.below(3);
@@ -23,6 +23,7 @@ class ScenarioMaker {
     if (shape == Shape::kLeafSpine || (has_spines && random_.chance(0.5))) add_survivable_faults();
     if (has_spines) scenario.planning_time = pick({0, 1, 20, 500}) * 1ms;
     if (random_.chance(has_spines ? 0.15 : 0.35)) add_mishap();
+    if (has_keys) add_keys();
   }
 
   Scenario scenario;
@@ -234,6 +235,16 @@ class ScenarioMaker {
     scenario.jobs.push_back(job);
   }
 
+  void add_keys() {
+    Fabric& fabric = scenario.fabric;
+    fabric.tenants = {{.name = "t0", .key_file = "0"},
+                      {.name = "t1", .weight = 3, .key_file = "1"}};
+    fabric.suite = {static_cast<Cipher>(random_.below(2)),
+                    static_cast<uint32_t>(pick({64, kMostFramesPerKey}))};
+    // Up to half of the room for reserves is now kept for the other tenant.
+    for (Host& host : fabric.hosts) host.pool_bytes *= 2;
+  }
+
   void add_mishap() {
     first_safe_job = 1;
     auto& ranks = scenario.jobs[0].ranks;
@@ -261,12 +272,12 @@ class ScenarioMaker {
   size_t leaves_ = 0;
 };
 
-void sweep(Shape shape, const std::string& default_seeds) {
+void sweep(Shape shape, const std::string& default_seeds, bool has_keys = false) {
   const uint64_t first = std::stoull(environment("WEIR_FIRST_SEED").value_or("0"));
   const uint64_t seeds = std::stoull(environment("WEIR_SEEDS").value_or(default_seeds));
   for (uint64_t seed = first; seed < first + seeds; ++seed) {
     CAPTURE(seed);
-    const ScenarioMaker maker(seed, shape);
+    const ScenarioMaker maker(seed, shape, has_keys);
     const Outcome outcome = simulate(maker.scenario);
     for (size_t job = maker.first_safe_job; job < outcome.jobs.size(); ++job) {
       require_success(maker.scenario, outcome, job);
@@ -284,5 +295,15 @@ TEST_CASE("jobs outlive spines, links and controllers over the failover sweep") 
 }
 
 TEST_CASE("stages give right results over the hierarchy sweep") { sweep(Shape::kHierarchy, "100"); }
+
+TEST_CASE("no nonce is used twice over the keyed seed sweep") { sweep(Shape::kStar, "300", true); }
+
+TEST_CASE("no nonce is used twice over the keyed failover sweep") {
+  sweep(Shape::kLeafSpine, "60", true);
+}
+
+TEST_CASE("no nonce is used twice over the keyed hierarchy sweep") {
+  sweep(Shape::kHierarchy, "20", true);
+}
 
 }  // namespace weir::sim

@@ -6,10 +6,10 @@
 #include <functional>
 #include <set>
 
+#include "common/wire/frame.h"
 #include "host/core/host_core.h"
 #include "switch/core/switch_core.h"
 #include "tests/unit/fake_ports.h"
-#include "tools/sim/frames.h"
 
 namespace weir::sim {
 

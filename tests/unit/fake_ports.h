@@ -30,6 +30,7 @@ class FakePorts final : public Ports {
 
   // The port has room while it keeps fewer frames than this.
   void set_room(PortId port, size_t frames) { ports_[index_of(port)].room = frames; }
+  std::span<const FrameBytes> peek(PortId port) const { return ports_[index_of(port)].sent; }
   std::vector<FrameBytes> take(PortId port) {
     return std::exchange(ports_[index_of(port)].sent, {});
   }

@@ -3,9 +3,9 @@
 #include <catch2/catch.hpp>
 #include <numeric>
 
+#include "common/wire/frame.h"
 #include "common/wire/route.h"
 #include "tests/unit/fake_ports.h"
-#include "tools/sim/frames.h"
 
 namespace weir {
 namespace {
@@ -32,7 +32,7 @@ FrameBytes numbered(TrafficClass traffic, uint32_t number, std::optional<uint16_
 std::vector<uint32_t> numbers_of(const Frames& frames) {
   std::vector<uint32_t> numbers;
   for (const FrameBytes& frame : frames) {
-    numbers.push_back(sim::read_frame(frame).value().header.chunk);
+    numbers.push_back(read_frame(frame).value().header.chunk);
   }
   return numbers;
 }
@@ -44,7 +44,7 @@ std::vector<uint32_t> first_numbers(size_t count) {
 }
 
 bool is_marked(const FrameBytes& frame) {
-  return (sim::read_frame(frame).value().packet.header()[1] & kEcnMask) == kEcnMask;
+  return (read_frame(frame).value().packet.header()[1] & kEcnMask) == kEcnMask;
 }
 
 // A switch of three ports, of which kOut starts with no room.
@@ -174,7 +174,7 @@ TEST_CASE("peers that obey pauses a little late lose no lossless frame, amid any
   std::vector<uint32_t> arrived;
   const auto drain = [&](size_t most) {
     Frames out = queues.drain(most);
-    std::erase_if(out, [](auto& x) { return sim::read_frame(x).value().header.traffic == kLossy; });
+    std::erase_if(out, [](auto& x) { return read_frame(x).value().header.traffic == kLossy; });
     std::ranges::copy(numbers_of(out), std::back_inserter(arrived));
   };
   for (size_t turn = 0; turn < 2000; ++turn) {

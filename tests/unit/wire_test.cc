@@ -1,9 +1,9 @@
 #include <catch2/catch.hpp>
 
 #include "common/base/random.h"
+#include "common/wire/frame.h"
 #include "host/core/host_core.h"
 #include "switch/core/switch_core.h"
-#include "tools/sim/frames.h"
 #include "tools/sim/node.h"
 
 namespace weir {
@@ -196,7 +196,7 @@ TEST_CASE("control messages come back as they were sent, and never from a part")
   RecordingPorts ports;
   for (const Control& message : messages) {
     send_control(ports, route_to_switch(), message);
-    const ConstBytes payload = sim::read_frame(ports.sent.back()).value().payload;
+    const ConstBytes payload = read_frame(ports.sent.back()).value().payload;
     CHECK((parse_control(payload) == message));
     for (size_t size = 0; size < payload.size(); ++size)
       REQUIRE_FALSE(parse_control(payload.first(size)));

@@ -11,6 +11,7 @@
 #include "common/wire/header.h"
 #include "tools/bench/bench.h"
 #include "tools/launcher/commands.h"
+#include "tools/launcher/keys.h"
 #include "tools/launcher/say.h"
 #include "tools/plan_command/command.h"
 #include "tools/sim_command/command.h"
@@ -80,6 +81,8 @@ FlowControl parse_flow_control(const std::string& text) {
 Policy parse_policy(const std::string& text) { return parse_choice<Policy>(text, kPolicyNames); }
 Stages parse_stages(const std::string& text) { return parse_choice<Stages>(text, kStagesNames); }
 
+Cipher parse_cipher(const std::string& text) { return parse_choice<Cipher>(text, kCipherNames); }
+
 double parse_tolerance(const std::string& text) {
   const double fraction = parse_probability(text);
   if (fraction == 1) throw Error("it must be below 1; write it like 0.02 or 2%");
@@ -129,7 +132,13 @@ void add_model_options(FabricGroup& add, FabricOptions& options) {
   add("--reorder", "P", options.reorder, parse_probability, "Likewise");
   add("--corrupt", "P", options.corrupt, parse_probability, "Likewise; flips one bit");
   add("--burst", "N", options.burst, parse_burst, "The mean length of a run of losses");
-  add("--seed", "S", options.seed, whole_number<uint64_t>(0, INT64_MAX), "For all that is random");
+  add("--seed", "S", options.seed, whole_number<uint64_t>(0, INT64_MAX),
+      "For all that is random, but keys");
+  add.added.push_back(
+      add.app
+          .add_flag("--encrypt", options.encrypts, "With throwaway keys, if the fabric has none")
+          ->group(kFabricGroup));
+  add("--cipher", "KIND", options.cipher, parse_cipher, "aes-128-gcm (default) or aes-256-gcm");
 }
 
 // Returns the options that make sense only for a new fabric.
@@ -237,6 +246,13 @@ CLI::App* add_plan(CLI::App& app, PlanOptions& options) {
   return &plan;
 }
 
+CLI::App* add_keygen(CLI::App& app, Path& file) {
+  CLI::App& keygen = *app.add_subcommand("keygen", "Make a new tenant key");
+  add_parsed(keygen, "FILE", "", file, as_text, "A new file, for its owner alone; default stdout");
+  keygen.footer("Example:\n  weir keygen vision.key");
+  return &keygen;
+}
+
 int run_command_line(std::vector<std::string> arguments) {
   // All that follows -- is the user's command, and is never parsed.
   LaunchOptions launch;
@@ -249,6 +265,7 @@ int run_command_line(std::vector<std::string> arguments) {
   PlanOptions plan_options;
   FabricDir status_dir = FabricDir::from_environment();
   bool as_json = false;
+  Path key_file;
   CLI::App app("Weir sums gradients in the network.", "weir");
   app.set_version_flag("--version", WEIR_VERSION);
   app.require_subcommand(1);
@@ -258,6 +275,7 @@ int run_command_line(std::vector<std::string> arguments) {
   const CLI::App* const bench = add_bench(app, bench_options);
   const CLI::App* const sim = add_sim(app, sim_options);
   const CLI::App* const plan = add_plan(app, plan_options);
+  const CLI::App* const keygen = add_keygen(app, key_file);
   CLI::App& status = *app.add_subcommand("status", "Show counters, jobs, and who waits for whom");
   add_parsed(status, "--dir", "DIR", status_dir.path, as_text,
              "The fabric's folder; default $WEIR_DIR");
@@ -281,6 +299,7 @@ int run_command_line(std::vector<std::string> arguments) {
   }
   if (run->parsed()) return run_job(launch);
   if (up->parsed()) return launch.restart.empty() ? keep_fabric_up(launch) : restart_node(launch);
+  if (keygen->parsed()) return generate_key(key_file);
   if (plan->parsed()) return show_plan(plan_options);
   if (sim->parsed()) return run_simulator(sim_options);
   return bench->parsed() ? run_bench(bench_options) : show_status(status_dir, as_json);

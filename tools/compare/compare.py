@@ -7,6 +7,7 @@
   loss       a sum of 25 MiB while 1% of packets are lost: Weir exact, Weir with a tolerance of 2%,
              and Gloo and Open MPI in a network namespace; all at an MTU of 9000
   tenants    the rates of tenants on a switch whose pool is the limit, against that limit
+  encrypt    a sum of 25 MiB with AES-GCM, against a plain one and the cipher's own speed
 
 Each contender first tries its settings and keeps its best. Then all take turns, round after round,
 so that noise falls on each alike. Run nothing else meanwhile.
@@ -22,6 +23,7 @@ from collections.abc import Iterator
 
 import contenders
 import ddp_contenders
+import encryption
 import loss_contenders
 import tenant_shares
 from contenders import Case, Contender
@@ -32,6 +34,7 @@ SHAPED_BYTES = 8 << 20
 SHAPED_RATE = "500Mb/s"
 STAGES_RATE = "1Gb/s"
 LOSS_BYTES = 25 << 20
+ENCRYPTED_BYTES = 25 << 20
 LOSS = 0.01
 TOLERANCE = 0.02
 
@@ -76,7 +79,7 @@ def loss(arguments: argparse.Namespace) -> Tables:
 
 
 CONTESTS = {part.__name__: part for part in (allreduce, ddp, shaped, stages, loss)}
-PARTS = [*CONTESTS, "tenants"]
+PARTS = [*CONTESTS, "tenants", "encrypt"]
 
 
 def parse_parts(text: str) -> list[str]:
@@ -120,12 +123,16 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = parse_arguments()
+    tune = not arguments.no_tuning
     for name in arguments.parts:
         if name == "tenants":
             tenant_shares.report(arguments.ranks or 2, arguments.vdev, arguments.rounds)
-            continue
-        for table in CONTESTS[name](arguments):
-            compare(*table, rounds=arguments.rounds, tune=not arguments.no_tuning)
+        elif name == "encrypt":
+            case = Case(arguments.ranks or 4, ENCRYPTED_BYTES, iterations=10)
+            encryption.report(case, arguments.vdev, rounds=arguments.rounds, tune=tune)
+        else:
+            for table in CONTESTS[name](arguments):
+                compare(*table, rounds=arguments.rounds, tune=tune)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
-// Times each CRC and sum kernel on one 8 KiB chunk in cache, beside a hand-written sum.
+// Times each CRC, sum and cipher on one 8 KiB chunk in cache. `kernel-bench ciphers` does only
+// those.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include <immintrin.h>
 #endif
 
+#include "common/crypto/gcm.h"
 #include "common/os/clock.h"
 #include "common/reduce/kernels.h"
 #include "common/wire/crc.h"
@@ -29,7 +31,7 @@ void report(std::string_view name, std::string_view target, Kernel kernel) {
     for (int call = 0; call < kCalls; ++call) kernel();
     best = std::min(best, monotonic_now() - start);
   }
-  fmt::print("{:16}{:24}{:6.1f} GB/s\n", name, target, kBytes * kCalls / to_seconds(best) / 1e9);
+  fmt::print("{:16}{:24}{:6.2f} GB/s\n", name, target, kBytes * kCalls / to_seconds(best) / 1e9);
 }
 
 #ifdef __x86_64__
@@ -43,7 +45,16 @@ void report(std::string_view name, std::string_view target, Kernel kernel) {
 }
 #endif
 
-void report_all(uint8_t* to, const uint8_t* from) {
+void report_ciphers(uint8_t* to, const uint8_t* from) {
+  for (const GcmLibrary& library : gcm_libraries()) {
+    for (const Cipher cipher : {Cipher::kAes128Gcm, Cipher::kAes256Gcm}) {
+      const auto gcm = library.make(cipher, {});
+      report(name_of(cipher), library.name, [&] { gcm->seal(Nonce(0), {}, {from, kBytes}, to); });
+    }
+  }
+}
+
+void report_kernels(uint8_t* to, const uint8_t* from) {
   for (const CrcTarget& target : crc_targets()) {
     if (!target.runs_here) continue;
     report("CRC", target.name, [&] { target.extend(0, from, kBytes, nullptr); });
@@ -64,7 +75,9 @@ void report_all(uint8_t* to, const uint8_t* from) {
 }  // namespace
 }  // namespace weir
 
-int main() {
+int main(int argc, char** argv) {
   alignas(64) static std::array<uint8_t, 2 * weir::kBytes> chunks{};
-  weir::report_all(chunks.data(), &chunks[weir::kBytes]);
+  if (argc < 2 || std::string_view(argv[1]) != "ciphers")
+    weir::report_kernels(chunks.data(), &chunks[weir::kBytes]);
+  weir::report_ciphers(chunks.data(), &chunks[weir::kBytes]);
 }

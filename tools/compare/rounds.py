@@ -22,8 +22,8 @@ def best_setting(contender: Contender, case: Case) -> str:
 
 def compare(
     title: str, baseline: str, field: list[Contender], case: Case, *, rounds: int, tune: bool
-) -> None:
-    """Speeds are given relative to the quickest baseline, under the heading `baseline`."""
+) -> list[float]:
+    """Prints speeds relative to the quickest baseline, under that heading. Returns the medians."""
     settings = [best_setting(c, case) if tune else next(iter(c.settings)) for c in field]
     times: list[list[float]] = [[] for _ in field]
     for number in range(rounds):
@@ -46,3 +46,4 @@ def compare(
     for contender in field:
         if contender.note:
             print(f"{contender.name}: {contender.note()}", flush=True)
+    return medians

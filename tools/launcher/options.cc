@@ -1,6 +1,8 @@
 #include "tools/launcher/options.h"
 
+#include "common/base/name.h"
 #include "common/fabric/fabric_file.h"
+#include "tools/launcher/keys.h"
 
 namespace weir {
 namespace {
@@ -37,6 +39,7 @@ void apply_options(const FabricOptions& chosen, Fabric& fabric) {
   override_with(fabric.stages, chosen.stages);
   override_with(fabric.mtu, chosen.mtu);
   override_with(fabric.seed, chosen.seed);
+  override_with(fabric.suite.cipher, chosen.cipher);
   override_with(fabric.pools, chosen.pools);
   if (chosen.partitions) fabric.partitions = chosen.partitions;
   fabric.static_partitions();  // refused here rather than by each switch
@@ -54,6 +57,15 @@ void apply_options(const FabricOptions& chosen, Fabric& fabric) {
 Fabric fabric_for(const LaunchOptions& options) {
   Fabric fabric = base_fabric(options);
   apply_options(options.fabric, fabric);
+  settle_key_paths(fabric, options.fabric.file);
+  if (options.fabric.encrypts) {
+    const std::string usual(kDefaultTenant);
+    const std::string own =
+        options.tenant.empty() ? environment("WEIR_TENANT").value_or(usual) : options.tenant;
+    name_throwaway_keys(fabric, {usual, is_valid_name(own) ? own : usual});
+  }
+  if (options.fabric.cipher && !fabric.has_keys())
+    throw Error("--cipher needs keys; add --encrypt");
   return fabric;
 }
 

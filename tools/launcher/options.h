@@ -28,6 +28,8 @@ struct FabricOptions {
   std::optional<double> reorder;
   std::optional<double> corrupt;
   std::optional<uint64_t> seed;
+  std::optional<Cipher> cipher;
+  bool encrypts = false;
   Path capture;
 };
 

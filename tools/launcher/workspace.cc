@@ -5,7 +5,9 @@
 #include <sys/file.h>
 
 #include "common/fabric/fabric_file.h"
+#include "common/os/key_files.h"
 #include "common/os/unix_socket.h"
+#include "tools/launcher/keys.h"
 #include "tools/launcher/options.h"
 
 namespace weir {
@@ -39,6 +41,11 @@ Workspace::Workspace(const Path& path, Fabric fabric)
 }
 
 void Workspace::write_files() const {
+  for (const Path& path : throwaway_keys(fabric_, dir_)) {
+    // One that is there was left by a launcher that was killed.
+    ::unlink(path.c_str());
+    write_key_file(path, fresh_key());
+  }
   write_file(dir_.fabric_file(), format_fabric(fabric_));
   write_file(dir_.placement_file(), fmt::format("{}\n", fmt::join(rank_hosts(fabric_), "\n")));
 }
@@ -52,6 +59,7 @@ void Workspace::clean_up() const {
   }
   for (size_t link = 0; link < fabric_.links.size(); ++link)
     remove_socket_file(dir_.link_socket(link));
+  for (const Path& path : throwaway_keys(fabric_, dir_)) std::filesystem::remove(path, ignored);
   remove_socket_file(dir_.launcher_socket());
   std::filesystem::remove(dir_.fabric_file(), ignored);
   std::filesystem::remove(dir_.placement_file(), ignored);

@@ -28,7 +28,10 @@ IMPURE_HEADERS = {
     *("atomic", "condition_variable", "csignal", "cstdio", "ctime", "filesystem", "fstream"),
     *("future", "iostream", "mutex", "random", "shared_mutex", "thread"),
 }
-PURE_LIBRARIES = ("coin/", "fmt/", "hwy/", "toml++/", "zlib.h", "immintrin.h")
+PURE_LIBRARIES = (
+    *("coin/", "fmt/", "hwy/", "toml++/", "zlib.h", "immintrin.h", "intel-ipsec-mb.h"),
+    *(f"openssl/{name}.h" for name in ("core_names", "crypto", "evp", "kdf", "params")),
+)
 IMPURE_CALLS = re.compile(r"_clock::now|\b(getenv|s?rand|__rdtsc|fopen|parse_file)\(")
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 

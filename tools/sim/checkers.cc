@@ -3,17 +3,17 @@
 #include <bit>
 
 #include "common/base/error.h"
-#include "tools/sim/frames.h"
+#include "common/wire/frame.h"
 #include "tools/sim/oracle.h"
 
 namespace weir::sim {
 
-void ResultChecker::check_sent(ConstBytes frame) {
-  const auto sent = read_frame(frame);
-  if (!sent || sent->header.kind != Kind::kResult || sent->payload.empty()) return;
-  const Header& header = sent->header;
-  const uint32_t hash = extend_crc(0, sent->payload);
-  if (sent_.try_emplace({header.epoch, header.lane, header.chunk}, hash).first->second != hash) {
+void ResultChecker::check_sent(const WeirFrame& sent) {
+  const Header& header = sent.header;
+  if (header.kind != Kind::kResult || sent.payload.empty()) return;
+  const uint32_t hash = extend_crc(0, sent.payload);
+  if (sent_.try_emplace({header.tenant, header.epoch, header.lane, header.chunk}, hash)
+          .first->second != hash) {
     throw Error("same bits: chunk {} left its root with two different results", header.chunk);
   }
 }
@@ -73,22 +73,19 @@ void ResultChecker::check_delivered(const Part& part, Signature of_block, ConstB
   }
 }
 
-void check_pool(const Pool& pool, size_t buffers_held, const Counters& counters) {
-  if (pool.committed() > pool.capacity() || buffers_held > pool.committed() ||
+void check_pool(const Pool& pool, size_t payloads_held, const Counters& counters) {
+  if (pool.committed() > pool.capacity() || payloads_held > pool.committed() ||
       counters.slots_in_use > pool.committed()) {
-    throw Error("bounded pool: {} buffers and {} slots in use, {} committed, of {}", buffers_held,
+    throw Error("bounded pool: {} buffers and {} slots in use, {} committed, of {}", payloads_held,
                 counters.slots_in_use, pool.committed(), pool.capacity());
   }
 }
 
-void check_credit(const Pool& pool, ConstBytes sent_frame) {
-  const auto sent = read_frame(sent_frame);
-  if (!sent) return;
-  const Kind kind = sent->header.kind;
+void check_credit(const Pool& pool, const Header& sent) {
+  const Kind kind = sent.kind;
   const bool gives_credit = kind == Kind::kResult || kind == Kind::kRequest ||
-                            kind == Kind::kCredit ||
-                            (kind == Kind::kAck && sent->header.credit != 0);
-  const uint32_t granted = sent->header.credit - sent->header.mark;
+                            kind == Kind::kCredit || (kind == Kind::kAck && sent.credit != 0);
+  const uint32_t granted = sent.credit - sent.mark;
   if (gives_credit && granted > pool.committed()) {
     throw Error("bounded pool: credit for {} chunks, but {} slots committed", granted,
                 pool.committed());

@@ -7,6 +7,7 @@
 
 #include "common/controller/job_status.h"
 #include "common/pool/pool.h"
+#include "common/wire/frame.h"
 #include "tools/sim/heap_buffers.h"
 #include "tools/sim/oracle.h"
 
@@ -17,7 +18,7 @@ namespace weir::sim {
 class ResultChecker {
  public:
   // Every result that leaves a node, first copies and resent ones alike.
-  void check_sent(ConstBytes frame);
+  void check_sent(const WeirFrame& sent);
   void forget_sent() { sent_.clear(); }
 
   // Every reduced block that a rank gets back. The seed names the job and the collective.
@@ -38,15 +39,15 @@ class ResultChecker {
                        ConstBytes result);
 
   std::map<uint64_t, Tolerant> tolerant_;
-  std::map<std::tuple<Epoch, uint16_t, uint32_t>, uint32_t> sent_;
+  std::map<std::tuple<TenantId, Epoch, uint16_t, uint32_t>, uint32_t> sent_;
   std::map<std::pair<uint64_t, uint32_t>, uint32_t> delivered_;
 };
 
 uint64_t count_bits(ConstBytes bitmap);
 
 // Credit never exceeds the pool, and a node holds no data that it has not granted room for.
-void check_pool(const Pool& pool, size_t buffers_held, const Counters& counters);
-void check_credit(const Pool& pool, ConstBytes sent_frame);
+void check_pool(const Pool& pool, size_t payloads_held, const Counters& counters);
+void check_credit(const Pool& pool, const Header& sent);
 
 // Every slot and buffer has come back.
 void check_drained(const std::string& node, const HeapBuffers& buffers, const Counters& counters);

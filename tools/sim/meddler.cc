@@ -1,6 +1,6 @@
 #include "tools/sim/meddler.h"
 
-#include "tools/sim/frames.h"
+#include "common/wire/frame.h"
 
 namespace weir::sim {
 namespace {
@@ -9,30 +9,39 @@ constexpr size_t kMostRemembered = 32;
 constexpr size_t kIpAt = kEthernetBytes;
 constexpr size_t kHeaderAt = kIpAt + kIpv4Bytes + kUdpBytes + kBthBytes;
 
-void repair_checksums(Frame& frame) {
-  store_be<uint16_t>(&frame[kIpAt + 10], 0);
-  store_be(&frame[kIpAt + 10], internet_checksum({&frame[kIpAt], kIpv4Bytes}));
-  const size_t icrc_at = frame.size() - kIcrcBytes;
-  store(&frame[icrc_at], begin_icrc({&frame[kIpAt], icrc_at - kIpAt}));
-}
-
 }  // namespace
 
 std::optional<Frame> Meddler::intruder_for(ConstBytes frame) {
   if (!random_.chance(chance_)) return {};
   const auto original = read_frame(frame);
-  if (!original || !original->is_chunk() || original->payload.empty()) return {};
+  if (!original ||
+      !(original->sealed || (is_data(original->header.kind) && !original->payload.empty())))
+    return {};
 
   const bool replay = !delivered_.empty() && random_.chance(0.3);
-  Frame intruder = replay ? delivered_[random_.below(delivered_.size())] : forge(frame);
+  Frame intruder = replay             ? delivered_[random_.below(delivered_.size())]
+                   : original->sealed ? forge_sealed(frame)
+                                      : forge(frame);
   // A reproducible contribution may be refused, and then a second copy is rightly welcome.
-  if (!original->header.signature.reproducible) {
+  if (original->sealed || !original->header.signature.reproducible) {
     if (delivered_.size() < kMostRemembered) delivered_.emplace_back();
     Frame& kept = delivered_.back().empty() ? delivered_.back()
                                             : delivered_[random_.below(delivered_.size())];
     kept.assign(frame.begin(), frame.end());
   }
   return intruder;
+}
+
+Frame Meddler::forge_sealed(ConstBytes frame) {
+  constexpr size_t kLongestEndBytes = 3 + kIcrcBytes;
+  Frame forged(frame.begin(), frame.end());
+  const size_t room = frame.size() - kLongestEndBytes - kHeaderAt;
+  const size_t place =
+      random_.below(random_.chance(0.5) ? room : kHeaderBytes + kSealBytes - kLongestEndBytes);
+  forged[kHeaderAt + (random_.chance(0.5) ? place : room - 1 - place)] ^=
+      static_cast<uint8_t>(1 << random_.below(8));
+  repair_checksums(forged);
+  return forged;
 }
 
 Frame Meddler::forge(ConstBytes frame) {

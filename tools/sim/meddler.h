@@ -1,5 +1,6 @@
 // Makes frames that a node must ignore, out of those that it receives: damaged ones, ones from
-// another epoch, host or turn of the numbers, and old ones again.
+// another epoch, host or turn of the numbers, and old ones again. Where frames are sealed, it
+// also changes any byte of any kind of frame.
 #pragma once
 
 #include <optional>
@@ -19,6 +20,7 @@ class Meddler {
 
  private:
   Frame forge(ConstBytes frame);
+  Frame forge_sealed(ConstBytes frame);
 
   double chance_;
   Random random_;

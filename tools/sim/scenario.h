@@ -88,6 +88,9 @@ struct Scenario {
   // Hosts that were started with another MTU, and a size above which all links drop frames.
   std::map<std::string, uint16_t> host_mtus;
   size_t longest_frame = SIZE_MAX;
+  // Nodes whose tenants or keys are not the fabric's, and the tenant whose key a host lacks.
+  std::map<std::string, std::vector<Tenant>> own_tenants;
+  std::map<std::string, std::string> missing_keys;
   // How long the planner takes to answer, in a fabric with several switches.
   Duration planning_time{};
 

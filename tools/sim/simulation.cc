@@ -9,6 +9,7 @@
 #include "tools/sim/meddler.h"
 #include "tools/sim/overlap.h"
 #include "tools/sim/recorder.h"
+#include "tools/sim/seal_checker.h"
 #include "tools/sim/slow_planner.h"
 
 namespace weir::sim {
@@ -22,7 +23,7 @@ struct Machine {
   std::string name;
   std::unique_ptr<Node> node;
   Meddler meddler;
-  std::unique_ptr<Fabric> believed;  // by a host that was started with another file
+  std::unique_ptr<Fabric> believed;  // by a node that was started with another file
   std::unique_ptr<SwitchCore> switch_core;
   std::unique_ptr<HostCore> host_core;
   std::vector<Application*> applications;
@@ -47,6 +48,7 @@ class Simulation {
         topology_(fabric_),
         seeds_(fabric_.seed),
         link_ends_(fabric_.links.size()) {
+    if (fabric_.has_keys()) seals_.emplace(fabric_);
     if (scenario.records) outcome_.timeline.links.resize(fabric_.links.size());
     for (const Flow& flow : scenario.flows) {
       flows_.push_back(
@@ -146,31 +148,43 @@ class Simulation {
 
   void observe(Machine& machine) {
     const Counters& counters = machine.node->counters();
-    check_pool(machine.pool(), machine.buffers_held(), counters);
+    // An agent may keep a result both in the clear and sealed.
+    const size_t copies = machine.host_core && seals_ ? 2 : 1;
+    check_pool(machine.pool(), machine.buffers_held() / copies, counters);
     if (!machine.recorder) return;
     machine.recorder->note_state(counters, machine.pool(), machine.switch_core.get(),
                                  events_.now());
   }
 
+  const Fabric& fabric_of(Machine& machine) {
+    const auto mtu = scenario_.host_mtus.find(machine.name);
+    const auto tenants = scenario_.own_tenants.find(machine.name);
+    if (mtu == scenario_.host_mtus.end() && tenants == scenario_.own_tenants.end()) return fabric_;
+    machine.believed = std::make_unique<Fabric>(fabric_);
+    if (mtu != scenario_.host_mtus.end()) machine.believed->mtu = mtu->second;
+    if (tenants != scenario_.own_tenants.end()) machine.believed->tenants = tenants->second;
+    return *machine.believed;
+  }
+
   void boot(Machine& machine) {
+    const Fabric& believed = fabric_of(machine);
+    Secrets secrets = made_up_secrets(believed, derive_seed(fabric_.seed, ++boots_));
+    if (scenario_.missing_keys.contains(machine.name))
+      secrets.keys.erase(scenario_.missing_keys.at(machine.name));
     // A controller that restarts may use an epoch again.
     if (fabric_.switches.empty() || fabric_.find_switch(machine.name) != nullptr)
       results_.forget_sent();
     if (const Switch* const self = fabric_.find_switch(machine.name)) {
       machine.planner =
           std::make_unique<SlowPlanner>(fabric_, scenario_.planning_time, events_, *machine.node);
-      machine.switch_core = std::make_unique<SwitchCore>(fabric_, topology_, *self, *machine.node,
-                                                         machine.planner.get());
+      machine.switch_core = std::make_unique<SwitchCore>(believed, topology_, *self, *machine.node,
+                                                         machine.planner.get(), secrets);
       machine.node->set_core(machine.switch_core.get());
       return;
     }
-    if (scenario_.host_mtus.contains(machine.name)) {
-      machine.believed = std::make_unique<Fabric>(fabric_);
-      machine.believed->mtu = scenario_.host_mtus.at(machine.name);
-    }
-    const Fabric& believed = machine.believed ? *machine.believed : fabric_;
-    machine.host_core = std::make_unique<HostCore>(
-        believed, topology_, *believed.find_host(machine.name), seeds_.next(), *machine.node);
+    machine.host_core =
+        std::make_unique<HostCore>(believed, topology_, *believed.find_host(machine.name),
+                                   seeds_.next(), *machine.node, secrets);
     machine.node->set_core(machine.host_core.get());
     const auto ends_here = [&](const Flow& flow) {
       return flow.from == machine.name || flow.to == machine.name;
@@ -259,19 +273,23 @@ class Simulation {
     const int64_t stamp = arrival.time_since_epoch().count();
     outcome_.trace_hash = extend_crc(outcome_.trace_hash ^ static_cast<uint32_t>(stamp),
                                      ConstBytes(frame).first(frame.size() - kIcrcBytes));
-    if (is_own(sender, frame)) {
-      results_.check_sent(frame);
-      // A frame that has waited in a queue tells of an earlier state of the pool. Below a root,
-      // slots are free before the stable mark passes them.
-      const bool is_root =
-          sender.host_core ? !sender.host_core->has_stages() : fabric_.switches.size() == 1;
-      if (is_root && !sender.had_queued_frames) check_credit(sender.pool(), frame);
-    }
+    if (auto sent = is_own(sender, frame) ? read_frame(frame) : std::nullopt)
+      check_sent(sender, *sent);
     if (sender.recorder) sender.recorder->note_sent(from, frame.size(), arrival, events_.now());
     if (frame.size() > scenario_.longest_frame) return;
     const LinkEnd to = link_ends_[from.link][1 - from.side];
     events_.at(arrival,
                [to, frame = std::move(frame)] { to.machine->node->arrive(to.port, frame); });
+  }
+
+  void check_sent(const Machine& sender, WeirFrame& sent) {
+    if (seals_ && !scenario_.own_tenants.contains(sender.name)) seals_->check_sent(sent);
+    results_.check_sent(sent);
+    // A frame that has waited in a queue tells of an earlier state of the pool. Below a root,
+    // slots are free before the stable mark passes them.
+    const bool is_root =
+        sender.host_core ? !sender.host_core->has_stages() : fabric_.switches.size() == 1;
+    if (is_root && !sender.had_queued_frames) check_credit(sender.pool(), sent.header);
   }
 
   // A switch only forwards the frames that do not have its address, at this offset.
@@ -287,9 +305,13 @@ class Simulation {
     if (!has_address_of(machine, frame, 0)) return;
     const auto intruder = machine.meddler.intruder_for(frame);
     if (!intruder) return;
+    const auto read = read_frame(*intruder);
+    // The answer to a greeting, or a refusal, may wait in a queue and so take a buffer.
+    const bool may_be_answered = read && (read->header.kind >= Kind::kControl ||
+                                          read->header.sealing == Sealing::kHandshake);
     const uint64_t before = fingerprint(machine);
     machine.node->inject(port, *intruder);
-    check_unchanged(machine.name, before, fingerprint(machine));
+    if (!may_be_answered) check_unchanged(machine.name, before, fingerprint(machine));
     ++outcome_.intrusions;
   }
 
@@ -307,6 +329,7 @@ class Simulation {
   Random seeds_;
   Events events_;
   ResultChecker results_;
+  std::optional<SealChecker> seals_;
   std::deque<std::deque<Application>> applications_;
   OverlapWatch overlap_;
   std::deque<FlowState> flows_;
@@ -314,6 +337,7 @@ class Simulation {
   std::vector<std::array<LinkEnd, 2>> link_ends_;
   size_t unfinished_ = 0;
   uint64_t steps_ = 0;
+  uint64_t boots_ = 0;
   Outcome outcome_;
 };
 

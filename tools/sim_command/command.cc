@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "tools/launcher/keys.h"
 #include "tools/sim_command/progress.h"
 #include "tools/sim_command/report.h"
 
@@ -40,6 +41,10 @@ int run_simulator(const SimOptions& options) {
   sim::Report report{path.filename(), sim::parse_scenario(read_file(path), path)};
   Fabric& fabric = report.file.fabric;
   apply_options(options.fabric, fabric);
+  std::vector<std::string> tenants;
+  tenants.reserve(report.file.jobs.size());
+  for (const sim::JobSpec& job : report.file.jobs) tenants.push_back(job.tenant);
+  if (options.fabric.encrypts) name_throwaway_keys(fabric, tenants);
   const Descriptor page = open_page(options);
 
   std::vector<FlowControl> settings = options.flow_controls;

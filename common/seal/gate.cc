@@ -1,0 +1,133 @@
+#include "common/seal/gate.h"
+
+#include "common/base/check.h"
+#include "common/wire/hello.h"
+
+namespace weir {
+
+Gate::Gate(const Fabric& fabric, const Graph& graph, const Node& self, const Secrets& secrets)
+    : graph_(graph),
+      address_(self.address),
+      udp_port_(fabric.udp_port),
+      has_keys_(fabric.has_keys()),
+      is_switch_(fabric.find_switch(self.name) != nullptr),
+      keyring_(fabric, secrets),
+      refusals_(has_keys_ ? fabric.tenants.size() + 1 : 1) {}
+
+TenantKey& Gate::key_of(TenantId tenant) {
+  TenantKey* const key = keyring_.find(tenant);
+  check(key != nullptr, "a node serves only the tenants whose keys it holds");
+  return *key;
+}
+
+TenantKey* Gate::key_for(Ipv4 peer, TenantId tenant, Kind kind) {
+  TenantKey* const own = keyring_.find(tenant);
+  if (own == nullptr || kind < Kind::kControl || !is_switch_) return own;
+  const auto node = graph_.node_of(peer);
+  return node && graph_.is_switch(*node) ? keyring_.between_switches() : own;
+}
+
+bool Gate::admit(Ports& ports, Message& message) {
+  const Header& header = message.envelope.header;
+  message.reply_route.guard = guard();
+  message.reply_route.tenant = header.tenant;
+  if (message.is_looped) return true;
+  if (header.kind == Kind::kRefusal) {
+    note_refusal(ports, message);
+  } else if (const auto refusal = find_fault(message)) {
+    refuse(ports, message, *refusal);
+  } else if (message.is_link_local() != (has_keys_ && header.kind == Kind::kHello) ||
+             (!has_keys_ && (header.kind == Kind::kHello || header.tenant != kNoTenant))) {
+    ports.counters().drop(Drop::kMalformed);
+  } else {
+    return header.kind < Kind::kControl || open(ports, message);
+  }
+  return false;
+}
+
+std::optional<Refusal> Gate::find_fault(const Message& message) {
+  if (!has_keys_) return message.sealed ? std::optional(Refusal::kHasNoKeys) : std::nullopt;
+  if (!message.sealed) return Refusal::kNeedsKeys;
+  const Header& header = message.envelope.header;
+  const Ipv4 peer = message.reply_route.remote.ip;
+  if (peer == address_.ip || (header.kind >= Kind::kControl && !graph_.node_of(peer)))
+    return Refusal::kStranger;
+  const TenantKey* const key = key_for(peer, header.tenant, header.kind);
+  if (key == nullptr) return Refusal::kLacksKey;
+  if (key->id() != message.sealed.seal().key_id) return Refusal::kWrongKey;
+  return {};
+}
+
+// The answer is about as long as the shortest frame that draws it, so it amplifies nothing.
+void Gate::refuse(Ports& ports, const Message& message, Refusal refusal) {
+  ports.counters().drop(refusal == Refusal::kNeedsKeys ? Drop::kUnsealed : Drop::kWrongKey);
+  if (message.envelope.header.kind < Kind::kControl || message.reply_route.remote.ip == address_.ip)
+    return;
+  const std::array reason{static_cast<uint8_t>(refusal)};
+  send_frame(ports, message.reply_route, {.header = {.kind = Kind::kRefusal}}, reason);
+}
+
+void Gate::note_refusal(Ports& ports, const Message& message) {
+  const Route& from = message.reply_route;
+  if (message.payload.size() != 1 || Refusal{*message.payload.data()} > Refusal::kStranger ||
+      index_of(from.tenant) >= refusals_.size()) {
+    return ports.counters().drop(Drop::kMalformed);
+  }
+  if (!message.is_link_local()) {
+    refusals_[index_of(from.tenant)] = {from.remote.ip, Refusal{*message.payload.data()}};
+  } else if (const auto link = link_tenants_.find(from.remote.ip);
+             link != link_tenants_.end() && link->second == from.tenant) {
+    link->second = keyring_.next_held(from.tenant).value_or(from.tenant);
+  }
+}
+
+std::optional<Refusal> Gate::refusal_by(Ipv4 peer, TenantId tenant) const {
+  const auto& latest = refusals_.at(index_of(tenant));
+  return latest && latest->first == peer ? std::optional(latest->second) : std::nullopt;
+}
+
+bool Gate::open(Ports& ports, Message& message) {
+  const Header& header = message.envelope.header;
+  const Ipv4 peer = message.reply_route.remote.ip;
+  if (has_keys_) {
+    auto pairing = pairings_.find({peer, header.tenant, header.kind});
+    if (pairing == pairings_.end()) {
+      TenantKey& key = *key_for(peer, header.tenant, header.kind);
+      // Opening changes the payload, and the pairing will want to open it too.
+      std::vector<uint8_t> payload(message.payload.bytes().begin(), message.payload.bytes().end());
+      if (!Opener(key).open(header, message.sealed, payload)) {
+        ports.counters().drop(Drop::kBadTag);
+        return false;
+      }
+      pairing = pairings_.try_emplace({peer, header.tenant, header.kind}, key, header.kind).first;
+    }
+    if (!pairing->second.receive(ports, message)) return false;
+  }
+  if (refusal_by(peer, header.tenant)) refusals_[index_of(header.tenant)].reset();
+  return true;
+}
+
+void Gate::send_control(Ports& ports, const Route& route, ConstBytes message) {
+  send(ports, route, Kind::kControl, message);
+}
+
+void Gate::send_hello(Ports& ports, PortId port, Ipv4 neighbour, ConstBytes hello) {
+  const auto first = keyring_.next_held(kNoTenant);
+  if (!first) return;
+  const Route route{.port = port,
+                    .local = address_,
+                    .remote = {kHelloAddress, neighbour},
+                    .udp_port = udp_port_,
+                    .guard = this,
+                    .tenant = link_tenants_.try_emplace(neighbour, *first).first->second};
+  send(ports, route, Kind::kHello, hello);
+}
+
+void Gate::send(Ports& ports, const Route& route, Kind kind, ConstBytes message) {
+  TenantKey* const key = key_for(route.remote.ip, route.tenant, kind);
+  check(key != nullptr, "a node speaks only for the tenants whose keys it holds");
+  pairings_.try_emplace({route.remote.ip, route.tenant, kind}, *key, kind)
+      .first->second.send(ports, route, message);
+}
+
+}  // namespace weir

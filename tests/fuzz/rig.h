@@ -1,0 +1,86 @@
+// Real cores in lockstep, with jobs of two tenants, for a test or a fuzzer to meddle with.
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include "host/core/host_core.h"
+#include "switch/core/switch_core.h"
+#include "tests/unit/fake_ports.h"
+
+namespace weir::fuzz {
+
+// Any two bytes are one.
+struct Setup {
+  enum Shape : uint8_t { kStar, kNoSwitch, kTwoLeaves };
+
+  static Setup from_bytes(uint8_t first, uint8_t second);
+  std::array<uint8_t, 2> bytes() const;
+
+  Shape shape = kStar;
+  bool has_keys = false;
+  bool is_sharded = false;
+  bool is_staged = false;
+  uint8_t workload = 0;
+};
+
+class Rig {
+ public:
+  static constexpr std::string_view kOwn = "own";
+  static constexpr std::string_view kOther = "other";
+
+  // Runs with another `entropy` have other salts.
+  explicit Rig(Setup setup, uint64_t entropy = 0);
+
+  const Fabric& fabric() const { return fabric_; }
+  const Graph& graph() const { return topology_.graph(); }
+  Counters& counters(NodeId node) { return machines_[index_of(node)].ports.tally; }
+  HostCore& host(size_t index) { return *machines_[index_of(graph().host(index))].host; }
+  Time now() const { return now_; }
+
+  // Each frame crosses one link.
+  void turn();
+  // Lets the fabric settle, and then a heartbeat's interval pass.
+  void heartbeat();
+  void inject(NodeId node, PortId port, ConstBytes frame);
+  // As if `from` had sent it, but with no key other than the first tenant's.
+  void impersonate(NodeId from, NodeId to, ConstBytes control_message);
+
+  // Throws an Error unless the tenant's job goes on with right results, and a new one runs too.
+  void require_service(std::string_view tenant);
+
+  // Sees each frame as it arrives.
+  std::function<void(NodeId node, PortId port, ConstBytes frame)> tap;
+
+ private:
+  struct Machine {
+    explicit Machine(size_t port_count) : ports(port_count) {}
+    Core& core() { return host ? static_cast<Core&>(*host) : *fabric_switch; }
+
+    FakePorts ports;
+    std::optional<SwitchCore> fabric_switch;
+    std::optional<HostCore> host;
+  };
+  struct Worker {
+    std::string tenant;
+    Member* member = nullptr;
+    bool has_begun = false;
+    std::vector<uint8_t> tensor;
+    std::vector<uint8_t> message;
+    std::vector<int32_t> proof;
+  };
+
+  void join(std::string_view tenant, const std::string& job);
+  void begin(Worker& worker);
+  bool prove(Worker& worker);
+
+  Setup setup_;
+  Fabric fabric_;
+  Topology topology_;
+  std::deque<Worker> workers_;
+  std::deque<Machine> machines_;
+  std::map<NodeId, Gate> impostors_;
+  Time now_{};
+};
+
+}  // namespace weir::fuzz
