@@ -11,6 +11,7 @@ constexpr size_t kElements = 600;
 constexpr Duration kTurn = std::chrono::microseconds(100);
 constexpr Duration kTimeout = std::chrono::hours(1);
 constexpr unsigned kTurnsToSettle = 12;
+constexpr uint8_t kPlannerBits = 0xe0;
 
 Fabric make_fabric(Setup setup) {
   Fabric fabric{.mtu = 1500};
@@ -35,6 +36,24 @@ Fabric make_fabric(Setup setup) {
   return fabric;
 }
 
+// The root is s0, and the ranks of h1 are first added in s1.
+class FixedPlanner final : public Planner {
+ public:
+  void start(PlanRequest request) override {
+    answer_.emplace();
+    for (const Demand& demand : request.demands) {
+      Tree tree{{{NodeId{0}}, {NodeId{1}}}, {}, 2};
+      for (const NodeId host : demand.hosts)
+        tree.entries.push_back(host == request.topology.graph().host(1) ? 1 : 0);
+      answer_->emplace_back(demand.current.value_or(Layout{{tree}, {}, 4}));
+    }
+  }
+  std::optional<Layouts> take_answer() override { return std::exchange(answer_, {}); }
+
+ private:
+  std::optional<Layouts> answer_;
+};
+
 Signature signature_for(uint8_t workload) {
   Signature signature{kElements, static_cast<CollectiveKind>(workload % 6),
                       (workload & 8) != 0 ? DataType::kFloat16 : DataType::kFloat32};
@@ -46,13 +65,17 @@ Signature signature_for(uint8_t workload) {
 }  // namespace
 
 Setup Setup::from_bytes(uint8_t first, uint8_t second) {
-  return {static_cast<Shape>((first & 3) % 3), (first & 4) != 0, (first & 8) != 0,
-          (first & 16) != 0, second};
+  return {static_cast<Shape>((first & 3) % 3),
+          (first & 4) != 0,
+          (first & 8) != 0,
+          (first & 16) != 0,
+          second,
+          first >= kPlannerBits};
 }
 
 std::array<uint8_t, 2> Setup::bytes() const {
   return {static_cast<uint8_t>(shape | (has_keys ? 4 : 0) | (is_sharded ? 8 : 0) |
-                               (is_staged ? 16 : 0)),
+                               (is_staged ? 16 : 0) | (uses_planner ? kPlannerBits : 0)),
           workload};
 }
 
@@ -62,7 +85,9 @@ Rig::Rig(Setup setup, uint64_t entropy)
     const Secrets secrets = sim::made_up_secrets(fabric_, derive_seed(entropy, machines_.size()));
     Machine& machine = machines_.emplace_back(fabric_.attachments(name).size());
     if (const Switch* const self = fabric_.find_switch(name)) {
-      machine.fabric_switch.emplace(fabric_, topology_, *self, machine.ports, nullptr, secrets);
+      if (!setup.uses_planner) machine.planner = std::make_unique<FixedPlanner>();
+      machine.fabric_switch.emplace(fabric_, topology_, *self, machine.ports, machine.planner.get(),
+                                    secrets);
     } else {
       machine.host.emplace(fabric_, topology_, *fabric_.find_host(name), machines_.size(),
                            machine.ports, secrets);

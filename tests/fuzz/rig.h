@@ -22,6 +22,8 @@ struct Setup {
   bool is_sharded = false;
   bool is_staged = false;
   uint8_t workload = 0;
+  // Otherwise two leaves get a fixed deep tree, which is fifty times as quick.
+  bool uses_planner = false;
 };
 
 class Rig {
@@ -58,6 +60,7 @@ class Rig {
     Core& core() { return host ? static_cast<Core&>(*host) : *fabric_switch; }
 
     FakePorts ports;
+    std::unique_ptr<Planner> planner;
     std::optional<SwitchCore> fabric_switch;
     std::optional<HostCore> host;
   };
