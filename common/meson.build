@@ -80,8 +80,15 @@ key_files = declare_dependency(
   dependencies: [protocol, os],
   link_with: static_library('key_files', 'os/key_files.cc', dependencies: [protocol, os]))
 
+pcap_dependencies = [protocol, os, json, threads]
+pcap = declare_dependency(
+  dependencies: pcap_dependencies,
+  link_with: static_library('pcap',
+    'pcap/capture_writer.cc', 'pcap/description.cc', 'pcap/input.cc', 'pcap/reader.cc',
+    dependencies: pcap_dependencies))
+
 dpdk_dependencies = [
-  key_files, json, cli11, threads, dependency('libdpdk', include_type: 'system'),
+  key_files, pcap, json, cli11, threads, dependency('libdpdk', include_type: 'system'),
 ]
 dpdk = declare_dependency(
   dependencies: dpdk_dependencies,
@@ -89,5 +96,4 @@ dpdk = declare_dependency(
     'dpdk/daemon.cc', 'dpdk/daemon_main.cc', 'dpdk/device.cc', 'dpdk/device_spec.cc',
     'dpdk/dpdk_ports.cc', 'dpdk/eal.cc', 'dpdk/interrupt_gate.cc', 'dpdk/link_status.cc',
     'dpdk/mbufs.cc', 'dpdk/packet_loop.cc', 'dpdk/pool_status.cc', 'dpdk/port.cc',
-    'pcap/capture_writer.cc',
     dependencies: dpdk_dependencies))

@@ -8,10 +8,13 @@ sim = declare_dependency(
     'sim/seal_checker.cc', 'sim/summary.cc',
     dependencies: [host_core, switch_core]))
 
+subdir('inspect')
+subdir('dissector')
+
 cli_sources = files(
   'bench/bench.cc', 'bench/cases.cc', 'bench/collective.cc', 'bench/losses.cc',
   'bench/pattern.cc', 'bench/report.cc', 'bench/runner.cc',
-  'cli/main.cc',
+  'cli/debug_commands.cc', 'cli/main.cc',
   'launcher/commands.cc', 'launcher/local_fabric.cc', 'launcher/options.cc', 'launcher/process.cc',
   'launcher/keys.cc', 'launcher/ranks.cc', 'launcher/supervisor.cc', 'launcher/workspace.cc',
   'plan_command/command.cc', 'plan_command/dot.cc', 'plan_command/json.cc', 'plan_command/text.cc',
@@ -19,6 +22,6 @@ cli_sources = files(
   'sim_command/plots.cc', 'sim_command/progress.cc',
   'sim_command/table.cc', 'sim_command/tabulate.cc',
   'status/format_status.cc', 'status/status.cc')
-cli_dependencies = [key_files, json, cli11, sim]
+cli_dependencies = [key_files, json, cli11, sim, inspect]
 
 executable('kernel-bench', 'compare/kernel_bench.cc', dependencies: protocol)

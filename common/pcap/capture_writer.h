@@ -8,10 +8,10 @@
 
 #include "common/os/files.h"
 #include "common/packet/core.h"
+#include "common/pcap/format.h"
 
 namespace weir {
 
-enum class Direction : uint8_t { kInbound = 1, kOutbound = 2 };
 
 class CaptureWriter {
  public:

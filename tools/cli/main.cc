@@ -15,44 +15,12 @@
 #include "tools/launcher/say.h"
 #include "tools/plan_command/command.h"
 #include "tools/sim_command/command.h"
-#include "tools/status/command.h"
+#include "tools/cli/debug_commands.h"
 
 namespace weir {
 namespace {
 
 constexpr const char* kFabricGroup = "Fabric options";
-
-template <class T, class Parse>
-CLI::Option* add_parsed(CLI::App& app, const std::string& flag, const std::string& type_name,
-                        T& value, Parse parse, const std::string& help) {
-  const auto set = [&value, parse, flag](const CLI::results_t& texts) {
-    try {
-      value = parse(texts.front());
-      return true;
-    } catch (const Error& error) {
-      throw CLI::ValidationError(flag, error.what());
-    }
-  };
-  return app.add_option(flag, CLI::callback_t(set), help)->type_name(type_name);
-}
-
-// CLI11's own integers take "010" for octal and "-1" for a huge number.
-template <class T>
-auto whole_number(T least, T most) {
-  return [=](const std::string& text) {
-    T value = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error != std::errc() || end != text.data() + text.size() || value < least || value > most) {
-      throw Error("'{}' is not a whole number from {} to {}", text, least, most);
-    }
-    return value;
-  };
-}
-
-std::string as_text(const std::string& text) {
-  if (text.empty()) throw Error("it must not be empty");
-  return text;
-}
 
 std::string as_name(const std::string& text) {
   if (!is_valid_name(text))
@@ -263,8 +231,6 @@ int run_command_line(std::vector<std::string> arguments) {
   BenchOptions bench_options;
   SimOptions sim_options;
   PlanOptions plan_options;
-  FabricDir status_dir = FabricDir::from_environment();
-  bool as_json = false;
   Path key_file;
   CLI::App app("Weir sums gradients in the network.", "weir");
   app.set_version_flag("--version", WEIR_VERSION);
@@ -276,11 +242,7 @@ int run_command_line(std::vector<std::string> arguments) {
   const CLI::App* const sim = add_sim(app, sim_options);
   const CLI::App* const plan = add_plan(app, plan_options);
   const CLI::App* const keygen = add_keygen(app, key_file);
-  CLI::App& status = *app.add_subcommand("status", "Show counters, jobs, and who waits for whom");
-  add_parsed(status, "--dir", "DIR", status_dir.path, as_text,
-             "The fabric's folder; default $WEIR_DIR");
-  status.add_flag("--json", as_json, "For programs");
-  status.footer("Example:\n  weir status --dir /tmp/fabric");
+  const std::vector<Subcommand> others = add_debug_commands(app);
 
   try {
     std::ranges::reverse(arguments);
@@ -302,7 +264,8 @@ int run_command_line(std::vector<std::string> arguments) {
   if (keygen->parsed()) return generate_key(key_file);
   if (plan->parsed()) return show_plan(plan_options);
   if (sim->parsed()) return run_simulator(sim_options);
-  return bench->parsed() ? run_bench(bench_options) : show_status(status_dir, as_json);
+  if (bench->parsed()) return run_bench(bench_options);
+return std::ranges::find_if(others, [](const Subcommand& other) { return other.app->parsed(); })->run();
 }
 
 }  // namespace

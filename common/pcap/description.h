@@ -1,0 +1,28 @@
+// What a node says of itself at the start of each section of its capture.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/base/time.h"
+#include "common/crypto/tenant_key.h"
+
+namespace weir {
+
+inline constexpr int kCaptureVersion = 1;
+
+struct Description {
+  std::string node;
+  std::string fabric;  // the text of its file, which names keys but holds none
+  // The rest is for a replay.
+  bool has_every_turn = false;  // of a switch's core, since it started
+  Duration clock_offset{};      // from the core's clock to the frames' times
+  Entropy entropy{};
+  std::vector<size_t> backlog_bytes;  // by port
+};
+
+std::string format_description(const Description& description);
+// Throws an Error.
+Description parse_description(const std::string& text);
+
+}  // namespace weir

@@ -1,0 +1,12 @@
+// The subcommands that look into a fabric that is up, or into a capture.
+#pragma once
+
+#include <vector>
+
+#include "tools/cli/arguments.h"
+
+namespace weir {
+
+std::vector<Subcommand> add_debug_commands(CLI::App& app);
+
+}  // namespace weir
