@@ -84,11 +84,18 @@ pcap_dependencies = [protocol, os, json, threads]
 pcap = declare_dependency(
   dependencies: pcap_dependencies,
   link_with: static_library('pcap',
-    'pcap/capture_writer.cc', 'pcap/description.cc', 'pcap/input.cc', 'pcap/reader.cc',
+    'pcap/blocks.cc', 'pcap/capture.cc', 'pcap/description.cc', 'pcap/input.cc', 'pcap/reader.cc',
+    'pcap/spool.cc',
     dependencies: pcap_dependencies))
 
+metrics_dependencies = [protocol, os, json, dependency('prometheus-cpp-pull')]
+metrics = declare_dependency(
+  dependencies: metrics_dependencies,
+  link_with: static_library('metrics', 'metrics/families.cc', 'metrics/server.cc',
+    dependencies: metrics_dependencies))
+
 dpdk_dependencies = [
-  key_files, pcap, json, cli11, threads, dependency('libdpdk', include_type: 'system'),
+  key_files, pcap, metrics, json, cli11, threads, dependency('libdpdk', include_type: 'system'),
 ]
 dpdk = declare_dependency(
   dependencies: dpdk_dependencies,
@@ -96,4 +103,5 @@ dpdk = declare_dependency(
     'dpdk/daemon.cc', 'dpdk/daemon_main.cc', 'dpdk/device.cc', 'dpdk/device_spec.cc',
     'dpdk/dpdk_ports.cc', 'dpdk/eal.cc', 'dpdk/interrupt_gate.cc', 'dpdk/link_status.cc',
     'dpdk/mbufs.cc', 'dpdk/packet_loop.cc', 'dpdk/pool_status.cc', 'dpdk/port.cc',
+    'dpdk/capture_control.cc', 'dpdk/node_status.cc',
     dependencies: dpdk_dependencies))

@@ -8,13 +8,13 @@ PYTHON=/usr/bin/python3
 
 BUILD_PACKAGES=(g++ meson ninja-build pkgconf libdpdk-dev libhwy-dev libfmt-dev libcli11-dev
   libtomlplusplus-dev nlohmann-json3-dev zlib1g-dev python3-numpy libopenmpi-dev coinor-libclp-dev
-  libbz2-dev libssl-dev)
+  libbz2-dev libssl-dev prometheus-cpp-dev)
 # It exists only there. Elsewhere OpenSSL serves.
 [[ $(uname -m) != x86_64 ]] || BUILD_PACKAGES+=(libipsec-mb-dev)
 DEMO_PACKAGES=(dataset-fashion-mnist libopenblas0)
 TORCH_PACKAGES=(python3-torch libopenblas0)
 TEST_PACKAGES=(catch2 python3-pytest python3-pytest-timeout python3-pytest-xdist python3-scapy
-  tshark util-linux iproute2 openmpi-bin python3-mpi4py gfortran graphviz spin python3-cryptography
+  tshark util-linux iproute2 openmpi-bin python3-mpi4py gfortran graphviz spin python3-cryptography tcpdump
   "${TORCH_PACKAGES[@]}")
 LINT_PACKAGES=(clang-format-19 flake8 mypy shellcheck git)
 COMPARE_PACKAGES=(openmpi-bin util-linux iproute2 nftables "${TORCH_PACKAGES[@]}")
@@ -45,6 +45,16 @@ install_packages() {
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Installing its package would also start a server.
+unpack_promtool() {
+  [[ ! -x build/promtool ]] && ! command -v promtool >/dev/null || return 0
+  command -v apt-get >/dev/null || return 0
+  say "Unpacking promtool"
+  (cd build && apt-get download -qq prometheus 2>/dev/null &&
+    dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x --strip-components=3 ./usr/bin/promtool &&
+    rm prometheus_*.deb) || { echo "That failed; run: sudo apt-get update" >&2; return 1; }
 }
 
 # configure FOLDER [MESON OPTIONS]

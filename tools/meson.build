@@ -21,7 +21,10 @@ cli_sources = files(
   'sim_command/chart.cc', 'sim_command/command.cc', 'sim_command/html.cc', 'sim_command/json.cc',
   'sim_command/plots.cc', 'sim_command/progress.cc',
   'sim_command/table.cc', 'sim_command/tabulate.cc',
-  'status/format_status.cc', 'status/status.cc')
-cli_dependencies = [key_files, json, cli11, sim, inspect]
+  'replay/command.cc', 'replay/core_replay.cc', 'replay/life.cc', 'replay/replay.cc',
+  'replay/report.cc', 'replay/slot_replay.cc',
+  'status/capture_command.cc', 'status/format_status.cc', 'status/status.cc', 'status/top.cc',
+  'status/top_command.cc')
+cli_dependencies = [key_files, json, cli11, sim, pcap, inspect]
 
 executable('kernel-bench', 'compare/kernel_bench.cc', dependencies: protocol)

@@ -27,6 +27,7 @@ class Aggregator {
   // Takes all ranks that have left so far.
   void retire(const Ranks& departed);
 
+  const std::deque<Lane>& lanes() const { return lanes_; }
   const Lane& first_lane() const { return lanes_.front(); }
   control::Report report() const;
   const std::optional<Dispute>& dispute() const { return agreement_.dispute(); }

@@ -116,6 +116,7 @@ bool JobTable::has_memory_for(const Entry& entry) const {
 
 void JobTable::renew(Entry& entry, const control::Lease& lease) {
   entry.silent_heartbeats = 0;
+  if (lease.has_failed && !std::exchange(entry.has_failed, true)) ++ports_.counters().failures;
   if (lease.order == Order::kRun && !entry.aggregator &&
       entry.vertex.children.size() == entry.children) {
     entry.plan.start = lease.start;
@@ -149,6 +150,15 @@ control::Installed JobTable::state_of(TenantEpoch epoch, uint16_t first_lane) co
   }
   if (answer.dispute) answer.report.uncalled = answer.report.laggards = {};
   return answer;
+}
+
+std::vector<LaneView> JobTable::lanes() const {
+  std::vector<LaneView> views;
+  for (const auto& [key, entry] : entries_) {
+    if (!entry.aggregator) continue;
+    for (const Lane& lane : entry.aggregator->lanes()) views.push_back(lane.view());
+  }
+  return views;
 }
 
 // Hellos and the controller watch the way to a switch, but not every way between two agents.

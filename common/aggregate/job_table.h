@@ -33,6 +33,7 @@ class JobTable {
   // For an epoch that a rank has left behind. Its controller may be dead, and withdraw nothing.
   void forget(TenantEpoch epoch);
 
+  std::vector<LaneView> lanes() const;
   bool is_empty() const { return entries_.empty(); }
 
   void receive(Message& message, Time now);
@@ -54,6 +55,7 @@ class JobTable {
     std::unique_ptr<Aggregator> aggregator;
     unsigned silent_heartbeats = 0;
     bool is_ready = false;
+    bool has_failed = false;
   };
 
   // By epoch and first lane.

@@ -351,6 +351,27 @@ std::optional<Rank> Lane::child_cut_off() const {
   return static_cast<Rank>(child - children_.begin());
 }
 
+LaneView Lane::view() const {
+  LaneView view{children_.front().connection.route().tenant, plan_.epoch, lane_,
+                window_.stable_mark().index(), window_.credit().index()};
+  for (const Child& child : children_) view.children.push_back(child.connection.route().remote.ip);
+  for (ChunkNumber chunk = window_.stable_mark(); chunk < window_.credit(); ++chunk) {
+    const Slot& slot = window_.slot(chunk);
+    if (slot.is_free()) continue;
+    const std::string_view phase = slot.has_result()  ? "holding"
+                                   : slot.is_filled() ? "waiting"
+                                                      : "filling";
+    SlotView& shown = view.slots.emplace_back(
+        SlotView{chunk.index(), CollectiveNumber().nearest(slot.collective()).index(), phase});
+    for (size_t child = 0; child < children_.size(); ++child) {
+      if (slot.has_result() ? children_[child].mark <= chunk
+                            : slot.awaits(static_cast<Rank>(child)))
+        shown.awaited.push_back(child);
+    }
+  }
+  return view;
+}
+
 std::vector<Rank> Lane::laggards() const {
   std::vector<Rank> ranks;
   const ChunkNumber oldest = window_.stable_mark();

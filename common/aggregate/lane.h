@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "common/aggregate/lane_view.h"
 #include "common/aggregate/loss_account.h"
 #include "common/aggregate/parent_edge.h"
 #include "common/aggregate/window.h"
@@ -44,6 +45,7 @@ class Lane {
 
   // The children that hold up the oldest chunk.
   std::vector<Rank> laggards() const;
+  LaneView view() const;
   const Window& window() const { return window_; }
 
  private:

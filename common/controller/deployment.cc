@@ -115,6 +115,8 @@ Control Deployment::message_for(const Post& post) const {
     control::Lease lease = lease_;
     lease.first_lane = vertex.first_lane;
     lease.vertices = post.speaks_for;
+    // The controller's own node knows.
+    lease.has_failed &= post.node != nodes_.self;
     return {token_, std::move(lease), tenant_id_};
   }
   const auto children = static_cast<uint16_t>(vertex.children.size());
@@ -176,7 +178,8 @@ void Deployment::start(Position start) {
   renew();
 }
 
-void Deployment::retire(const Ranks& departed) {
+void Deployment::retire(const Ranks& departed, bool has_failed) {
+  lease_.has_failed = has_failed;
   lease_.departed = departed;
   renew();
 }

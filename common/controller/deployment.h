@@ -32,7 +32,7 @@ class Deployment {
   void tick();
 
   void start(Position start);
-  void retire(const Ranks& departed);
+  void retire(const Ranks& departed, bool has_failed);
   void withdraw();
 
   bool is_installed() const { return fault_ == Fault::kNone && posts_ready_ == posts_.size(); }

@@ -215,12 +215,13 @@ void Job::depart(Member& member, Failure failure) {
   if (!std::ranges::binary_search(departed_, rank))
     departed_.insert(std::ranges::upper_bound(departed_, rank), rank);
   fail(std::move(failure));
-  if (is_over()) return withdraw();
-  if (deployment_) deployment_->retire(departed_);
+  if (deployment_) deployment_->retire(departed_, failure_ && failure_->ends_job());
+  if (is_over()) withdraw();
 }
 
 void Job::fail(Failure failure) {
   if (failure_ && !failure.overrides(*failure_)) return;
+  if (failure.ends_job() && !(failure_ && failure_->ends_job())) ++nodes_.ports.counters().failures;
   // A rank that leaves over the job's failure may have done less, but it is not the cause.
   if (failure_ && failure_->ends_job() && !failure.ends_job()) {
     failure_->first_collective = failure.first_collective;

@@ -1,6 +1,8 @@
 #include "common/dpdk/daemon.h"
 
 #include <nlohmann/json.hpp>
+#include "common/dpdk/node_status.h"
+#include "common/fabric/fabric_file.h"
 
 namespace weir {
 namespace {
@@ -19,41 +21,23 @@ Path prepare_status_socket(const DaemonOptions& options) {
   return options.dir.status_socket(options.node);
 }
 
-nlohmann::json common_status(DpdkPorts& ports) {
-  const Counters& counters = ports.counters();
-  nlohmann::json status{{"pid", ::getpid()},
-                        {"rx_frames", counters.rx_frames},
-                        {"rx_bytes", counters.rx_bytes},
-                        {"tx_frames", counters.tx_frames},
-                        {"tx_bytes", counters.tx_bytes},
-                        {"forwarded", counters.forwarded},
-                        {"chunks_sent", counters.chunks_sent},
-                        {"chunks_aggregated", counters.chunks_aggregated},
-                        {"bytes_aggregated", counters.bytes_aggregated},
-                        {"slots_in_use", counters.slots_in_use},
-                        {"takebacks", counters.takebacks},
-                        {"retransmits", counters.retransmits},
-                        {"probes", counters.probes},
-                        {"retransmitted_bytes", counters.retransmitted_bytes},
-                        {"forgiven", counters.forgiven},
-                        {"ecn_marked", counters.ecn_marked},
-                        {"rate_cuts", counters.rate_cuts},
-                        {"pauses_sent", counters.pauses_sent},
-                        {"pauses_received", counters.pauses_received},
-                        {"paused_ns", counters.paused_ns},
-                        {"pause_watchdogs", counters.pause_watchdogs},
-                        {"buffers_in_use", ports.buffers_in_use()},
-                        {"ports", nlohmann::json::array()}};
-  for (size_t reason = 0; reason < kDropNames.size(); ++reason) {
-    status["drops"][std::string(kDropNames[reason])] = counters.drops[reason];
-  }
-  for (const Port& port : ports.ports()) {
-    const DeviceSpec& spec = port.device().spec();
-    status["ports"].push_back(
-        {{"peer", spec.peer}, {"device", spec.name}, {"up", port.device().is_up()}});
-    if (!port.device().problem().empty()) status["ports"].back()["error"] = port.device().problem();
-  }
-  return status;
+std::unique_ptr<MetricsServer> serve_metrics(const DaemonOptions& options, const Node& node) {
+  const auto address = options.metrics ? options.metrics : node.metrics;
+  return address ? std::make_unique<MetricsServer>(*address, node.name,
+                                                   options.dir.status_socket(node.name))
+                 : nullptr;
+}
+
+Description description_of(const DaemonOptions& options, const Secrets& secrets) {
+  Description description{
+      .node = options.node, .fabric = format_fabric(options.fabric), .entropy = secrets.entropy};
+  for (const auto& [tenant, key] : secrets.keys)
+    description.key_ids[tenant] = key_of_tenant(key, tenant, options.fabric.suite).id();
+  return description;
+}
+
+bool is_switch(const DaemonOptions& options) {
+  return options.fabric.find_switch(options.node) != nullptr;
 }
 
 void send_in_pieces(const Socket& socket, std::string_view text) {
@@ -64,18 +48,27 @@ void send_in_pieces(const Socket& socket, std::string_view text) {
 
 }  // namespace
 
-Daemon::Daemon(const DaemonOptions& options, const Node& node, size_t buffers_for_core)
+Daemon::Daemon(const DaemonOptions& options, const Node& node, size_t buffers_for_core,
+               const Secrets& secrets)
     : polling_(node.polling),
+      ends_with_input_(is_switch(options) && !options.lingers),
+      report_(options.report.empty() ? Descriptor() : open_for_writing(options.report)),
       signals_({SIGINT, SIGTERM, SIGPIPE}),
       status_listener_(prepare_status_socket(options)),
+      metrics_(serve_metrics(options, node)),
       ports_({.devices = device_specs(options.fabric, node.name, options.dir),
               .mtu = options.fabric.mtu,
               .buffers_for_core = buffers_for_core,
               .cpu = node.cpu,
-              .eal_arguments = options.eal_arguments,
-              .capture = options.capture,
-              .append_to_capture = options.append_to_capture},
-             poller_) {}
+              .eal_arguments = options.eal_arguments},
+             poller_),
+      capture_(options.dir.capture_socket(node.name), description_of(options, secrets), ports_,
+               poller_) {
+  if (options.capture.empty()) return;
+  capture_.start({open_for_writing(options.capture, options.append_to_capture), options.capture,
+                  options.capture_ring_bytes},
+                 is_switch(options));
+}
 
 void Daemon::run(Core& core, Service& service,
                  const std::function<void(nlohmann::json&)>& describe) {
@@ -83,16 +76,19 @@ void Daemon::run(Core& core, Service& service,
   poller_.watch(signals_.fd(), [&] {
     while (const auto signal = signals_.take()) stop = stop || signal != SIGPIPE;
   });
+  const auto status_text = [&] {
+    nlohmann::json status = common_status(ports_);
+    capture_.describe(status);
+    describe(status);
+    // Names come off the wire, and need not be UTF-8.
+    return status.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  };
   poller_.watch(status_listener_.fd(), [&] {
-    while (const auto reader = status_listener_.accept()) {
-      nlohmann::json status = common_status(ports_);
-      describe(status);
-      // Names come off the wire, and need not be UTF-8.
-      send_in_pieces(*reader,
-                     status.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
-    }
+    while (const auto reader = status_listener_.accept()) send_in_pieces(*reader, status_text());
   });
-  PacketLoop(ports_, core, service, poller_, polling_).run(stop);
+  PacketLoop(ports_, core, service, poller_, polling_).run(stop, ends_with_input_);
+  if (report_ && !write_all(report_, status_text() + "\n"))
+    throw_system_error("cannot write the report");
 }
 
 }  // namespace weir

@@ -5,8 +5,11 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 
+#include "common/dpdk/capture_control.h"
 #include "common/dpdk/packet_loop.h"
+#include "common/metrics/server.h"
 #include "common/os/signals.h"
+#include "common/seal/keyring.h"
 
 namespace weir {
 
@@ -17,6 +20,10 @@ struct DaemonOptions {
   FabricDir dir;
   Path capture;
   bool append_to_capture = false;
+  uint64_t capture_ring_bytes = 0;
+  std::optional<ListenAddress> metrics;
+  Path report;
+  bool lingers = false;
   std::vector<std::string> eal_arguments;
 };
 
@@ -32,21 +39,29 @@ int run_daemon(const DaemonProgram& program, int argc, char** argv);
 
 class Daemon {
  public:
-  Daemon(const DaemonOptions& options, const Node& node, size_t buffers_for_core);
+  Daemon(const DaemonOptions& options, const Node& node, size_t buffers_for_core,
+         const Secrets& secrets);
 
   DpdkPorts& ports() { return ports_; }
   Poller& poller() { return poller_; }
 
-  // Until SIGINT or SIGTERM. `describe` adds what only this kind of node has to its status.
+  // Until SIGINT or SIGTERM, or the end of a switch's input files. `describe` adds what only this
+  // kind
+  // of node has to its status.
   void run(Core& core, Service& service, const std::function<void(nlohmann::json&)>& describe);
 
  private:
   Polling polling_;
+  bool ends_with_input_;
+  Descriptor report_;
   Signals signals_;
   Poller poller_;
   // Before the ports: holding it shows that no twin of this node owns their sockets.
   Listener status_listener_;
+  // Before the ports too, which pin this thread.
+  std::unique_ptr<MetricsServer> metrics_;
   DpdkPorts ports_;
+  CaptureControl capture_;
 };
 
 }  // namespace weir

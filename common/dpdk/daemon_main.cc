@@ -16,9 +16,24 @@ void add_options(CLI::App& app, DaemonOptions& options) {
          "--dir", [&](const std::string& path) { options.dir = {path}; },
          "The folder for sockets (default: $WEIR_DIR, or /run/weir)")
       ->type_name("DIR");
-  app.add_option("--capture", options.capture, "Write every frame to a pcapng file")
-      ->type_name("FILE");
+  CLI::Option* const capture =
+      app.add_option("--capture", options.capture, "Write every frame to a pcapng file")
+          ->type_name("FILE");
   app.add_flag("--append", options.append_to_capture, "Add to the capture instead of replacing it");
+  app.add_option_function<std::string>(
+         "--capture-ring",
+         [&](const std::string& text) { options.capture_ring_bytes = parse_ring_size(text); },
+         "Keep only the latest frames, and save them when a job fails")
+      ->type_name("SIZE")
+      ->needs(capture);
+  app.add_option_function<std::string>(
+         "--metrics",
+         [&](const std::string& text) { options.metrics = parse_listen_address(text); },
+         "Serve Prometheus metrics, by default on loopback")
+      ->type_name("[IP:]PORT");
+  app.add_option("--report", options.report, "Write this node's status JSON at the end")
+      ->type_name("FILE");
+  app.add_flag("--linger", options.lingers, "Go on after a switch's input files have ended");
   app.add_option("EAL_ARGS", options.eal_arguments, "After --, arguments for DPDK itself");
 }
 

@@ -78,6 +78,7 @@ void Device::start(uint16_t id, bool with_interrupts) {
   if (spec_.is_virtio_user()) transmit_conf.tx_free_thresh = transmit_ring - 4;
   check(rte_eth_tx_queue_setup(id, 0, transmit_ring, socket, &transmit_conf), "set up");
   check(rte_eth_dev_start(id), "start");
+  if (spec_.reads_file()) feed_.emplace(id);
   // A node's address comes from the fabric file, not from its NIC. Virtual devices filter nothing.
   rte_eth_promiscuous_enable(id);
 
@@ -90,6 +91,7 @@ void Device::start(uint16_t id, bool with_interrupts) {
 void Device::close() {
   if (has_interrupts()) poller_.forget(std::exchange(interrupt_fd_, -1));
   is_up_ = false;
+  feed_.reset();
   if (!id_) return;
   rte_eth_dev_stop(*id_);
   rte_eth_dev_close(*id_);

@@ -10,6 +10,7 @@
 #include <span>
 
 #include "common/dpdk/device_spec.h"
+#include "common/dpdk/file_feed.h"
 #include "common/os/poller.h"
 #include "common/os/unix_socket.h"
 
@@ -24,6 +25,7 @@ class Device {
 
   size_t receive(std::span<rte_mbuf*> frames) {
     if (!id_) return 0;
+    if (feed_) return feed_->receive(frames);
     return rte_eth_rx_burst(*id_, 0, frames.data(), static_cast<uint16_t>(frames.size()));
   }
   size_t transmit(std::span<rte_mbuf*> frames) {
@@ -37,6 +39,8 @@ class Device {
   // Why a client's latest attempt to connect failed, or empty.
   const std::string& problem() const { return problem_; }
   bool takes_chains() const { return takes_chains_; }
+  // Null unless it reads a file.
+  FileFeed* feed() { return feed_ ? &*feed_ : nullptr; }
   const DeviceSpec& spec() const { return spec_; }
 
   // Whether a frame's arrival will end the poller's wait while interrupts are on.
@@ -56,6 +60,7 @@ class Device {
   Poller& poller_;
   std::optional<ShortPath> socket_;
   std::optional<uint16_t> id_;
+  std::optional<FileFeed> feed_;
   int interrupt_fd_ = -1;
   bool is_up_ = false;
   bool takes_chains_ = false;

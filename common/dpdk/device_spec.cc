@@ -39,6 +39,18 @@ bool DeviceSpec::is_virtual() const {
   return name.starts_with("net_") || name.starts_with("eth_") || is_virtio_user();
 }
 
+bool DeviceSpec::reads_file() const {
+  const std::string all = "," + arguments;
+  return name.starts_with("net_pcap") && all.find(",rx_pcap=") != std::string::npos &&
+         all.find(",infinite_rx=1") == std::string::npos;
+}
+
+bool DeviceSpec::only_writes() const {
+  const std::string all = "," + arguments;
+  return name.starts_with("net_pcap") && all.find(",rx_") == std::string::npos &&
+         all.find(",iface=") == std::string::npos;
+}
+
 std::vector<DeviceSpec> device_specs(const Fabric& fabric, const std::string& node,
                                      const FabricDir& dir) {
   std::vector<DeviceSpec> specs;

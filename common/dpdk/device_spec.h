@@ -27,6 +27,9 @@ struct DeviceSpec {
 
   bool is_virtual() const;
   bool is_virtio_user() const { return name.find("virtio_user") != std::string::npos; }
+  // Whether it is a net_pcap device that reads a file once, or one that never receives.
+  bool reads_file() const;
+  bool only_writes() const;
   bool is_memif() const { return name.starts_with("net_memif"); }
 };
 

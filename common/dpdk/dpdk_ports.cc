@@ -62,12 +62,17 @@ DpdkPorts::DpdkPorts(const PortsOptions& options, Poller& poller)
       mbufs_(mbuf_counts(options)),
       gate_(close_gate_for(options.devices)),
       last_all_up_(monotonic_now()) {
-  std::vector<std::string> peers;
   for (const DeviceSpec& spec : options.devices) {
-    ports_.emplace_back(spec, options.mtu, mbufs_, counters_, poller);
-    peers.push_back(spec.peer);
+    FileFeed* const feed =
+        ports_.emplace_back(spec, options.mtu, mbufs_, counters_, poller).device().feed();
+    if (feed != nullptr) feeds_.push_back(feed);
   }
-  if (!options.capture.empty()) capture_.emplace(options.capture, options.append_to_capture, peers);
+}
+
+std::unique_ptr<Capture> DpdkPorts::exchange_capture(std::unique_ptr<Capture> capture) {
+  choices_.set_on(capture && capture->takes_turns());
+  failures_seen_ = counters_.failures;
+  return std::exchange(capture_, std::move(capture));
 }
 
 void DpdkPorts::send(PortId port, Packet frame) {
@@ -84,26 +89,68 @@ void DpdkPorts::send_shared(PortId port, ConstBytes head, const Packet& body, Co
 }
 
 void DpdkPorts::enqueue(PortId port, rte_mbuf* frame, std::span<const ConstBytes> parts) {
-  if (ports_[index_of(port)].enqueue(frame, now_) && capture_) {
-    capture_->record(port, Direction::kOutbound, now_, parts);
+  if (!ports_[index_of(port)].enqueue(frame, now_)) {
+    ++unsent_;
+  } else if (capture_) {
+    capture_->record(index_of(port), Direction::kOutbound, now_, parts);
   }
 }
 
 bool DpdkPorts::receive(Core& core, Time now) {
   now_ = now;
   const uint64_t frames_before = counters_.rx_frames;
+  bool has_given = false;
+  advance_feeds();
   for (size_t index = 0; index < ports_.size(); ++index) {
     const auto port = static_cast<PortId>(index);
     const auto frames = std::span(burst_).first(ports_[index].receive(burst_, now));
     if (frames.empty()) continue;
     if (capture_) {
       for (const Packet& frame : frames) {
-        capture_->record(port, Direction::kInbound, now, std::array<ConstBytes, 1>{frame.bytes()});
+        capture_->record(index, Direction::kInbound, now, std::array<ConstBytes, 1>{frame.bytes()});
       }
     }
     core.receive(port, frames, now);
+    has_given = true;
   }
-  return counters_.rx_frames != frames_before;
+  return has_given || counters_.rx_frames != frames_before;
+}
+
+bool DpdkPorts::advance_feeds() {
+  std::optional<uint64_t> earliest;
+  for (FileFeed* const feed : feeds_) {
+    if (const auto stamp = feed->next_stamp())
+      earliest = std::min(*stamp, earliest.value_or(*stamp));
+  }
+  for (FileFeed* const feed : feeds_) feed->allow_until(earliest.value_or(0));
+  return earliest.has_value();
+}
+
+bool DpdkPorts::has_run_out() {
+  const auto is_spent = [](const Port& port) {
+    return (port.device().spec().reads_file() || port.device().spec().only_writes()) &&
+           port.deadline() == kNever;
+  };
+  return !feeds_.empty() && !advance_feeds() && std::ranges::all_of(ports_, is_spent);
+}
+
+void DpdkPorts::end_turn() {
+  awaited_ports_ = std::exchange(refused_ports_, {});
+  const uint32_t unsent = std::exchange(unsent_, 0);
+  if (!capture_) return;
+  if (std::exchange(failures_seen_, counters_.failures) != counters_.failures)
+    capture_->save_for_failure();
+  choices_.set_on(capture_->takes_turns());
+  if (choices_.is_on()) capture_->end_turn(now_, unsent, choices_.runs());
+  choices_.clear();
+}
+
+bool DpdkPorts::wants_idle_turns() const {
+  if (!choices_.is_on()) return true;
+  for (size_t port = 0; port < ports_.size(); ++port) {
+    if (awaited_ports_[port] && ports_[port].has_room(now_)) return true;
+  }
+  return false;
 }
 
 bool DpdkPorts::flush() {

@@ -25,23 +25,31 @@ constexpr unsigned long kTimerSlackNanoseconds = 5000;
 
 }  // namespace
 
-void PacketLoop::run(const bool& stop) {
+void PacketLoop::run(const bool& stop, bool ends_with_input) {
   ::prctl(PR_SET_TIMERSLACK, kTimerSlackNanoseconds);
   while (!stop) {
     const Time now = monotonic_now();
     if (now >= next_maintenance_) next_maintenance_ = ports_.maintain(now);
-    if (now >= next_dispatch_) {
-      poller_.dispatch({});
-      next_dispatch_ = now + kDispatchInterval;
-    }
-    if (!turn(now) && !stop) rest(now);
+    if (now >= next_dispatch_) dispatch({});
+    if (turn(now) || stop) continue;
+    if (ends_with_input && ports_.has_run_out()) return;
+    rest(now);
   }
+}
+
+// Whatever has happened may be news to the core, such as the planner's answer.
+void PacketLoop::dispatch(Duration patience) {
+  if (poller_.dispatch(patience)) core_deadline_ = {};
+  next_dispatch_ = monotonic_now() + kDispatchInterval;
 }
 
 bool PacketLoop::turn(Time now) {
   const bool received = ports_.receive(core_, now);
   const bool served = service_.poll(now);
-  core_deadline_ = core_.transmit(now);
+  if (received || core_deadline_ <= now || ports_.wants_idle_turns()) {
+    core_deadline_ = core_.transmit(now);
+    ports_.end_turn();
+  }
   const bool sent = ports_.flush();
   // Heartbeats are no sign that more is coming, so they do not keep the loop awake.
   const uint64_t traffic = ports_.counters().lane_frames + ports_.counters().forwarded;
@@ -68,8 +76,7 @@ void PacketLoop::sleep(Time now) {
       nap = std::min(nap,
                      std::clamp((now - last_work_) / kIdleTimePerNap, kShortestNap, kLongestNap));
     }
-    poller_.dispatch(nap);
-    next_dispatch_ = monotonic_now() + kDispatchInterval;
+    dispatch(nap);
   }
   service_.set_asleep(false);
   ports_.set_interrupts(false);

@@ -21,10 +21,12 @@ class PacketLoop {
   PacketLoop(DpdkPorts& ports, Core& core, Service& service, Poller& poller, Polling polling)
       : ports_(ports), core_(core), service_(service), poller_(poller), polling_(polling) {}
 
-  void run(const bool& stop);
+  // Until `stop` is set or, if it `ends_with_input`, the ports have run out.
+  void run(const bool& stop, bool ends_with_input);
 
  private:
   bool turn(Time now);
+  void dispatch(Duration patience);
   void rest(Time now);
   void sleep(Time now);
 
@@ -33,7 +35,7 @@ class PacketLoop {
   Service& service_;
   Poller& poller_;
   Polling polling_;
-  Time core_deadline_ = kNever;
+  Time core_deadline_{};
   uint64_t traffic_ = 0;
   Time last_work_{};
   Time next_dispatch_{};

@@ -51,7 +51,7 @@ size_t Port::receive_from_device(std::span<Packet> frames) {
     if (frame && frame.size() <= largest_frame_) {
       frames[kept++] = std::move(frame);
     } else {
-      counters_.drop(Drop::kOversized);
+      counters_.drop_on_arrival(Drop::kOversized);
     }
   }
   return kept;
@@ -59,6 +59,12 @@ size_t Port::receive_from_device(std::span<Packet> frames) {
 
 bool Port::has_room(Time now) const {
   return queue_.size() < room_for_chunks_ && shaper_.backlog(now) < kLongestBacklog;
+}
+
+size_t Port::queued_bytes() const {
+  size_t bytes = 0;
+  for (size_t place = 0; place < queue_.size(); ++place) bytes += queue_[place].frame->pkt_len;
+  return bytes;
 }
 
 bool Port::enqueue(rte_mbuf* frame, Time now) {

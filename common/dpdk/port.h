@@ -27,6 +27,7 @@ class Port {
     return (room_for_chunks_ + 2 * size_t{device_.spec().ring_frames}) * largest_frame_;
   }
 
+  size_t queued_bytes() const;
   // Takes the frame. False if it was dropped.
   bool enqueue(rte_mbuf* frame, Time now);
 

@@ -10,6 +10,7 @@
 
 #include "common/base/random.h"
 #include "common/crypto/tenant_key.h"
+#include "common/fabric/listen_address.h"
 #include "common/packet/link.h"
 #include "common/packet/traffic_class.h"
 #include "common/wire/address.h"
@@ -43,6 +44,7 @@ struct Node {
   uint64_t pool_bytes = 0;
   std::optional<unsigned> cpu;
   Polling polling = Polling::kAdaptive;
+  std::optional<ListenAddress> metrics;
 
   bool operator==(const Node&) const = default;
 };

@@ -14,6 +14,7 @@ toml::table node_table(const Node& node) {
                     {"ip", to_string(node.address.ip)},
                     {"pool", static_cast<int64_t>(node.pool_bytes)},
                     {"polling", kPollingNames[static_cast<size_t>(node.polling)]}};
+  if (node.metrics) table.insert("metrics", to_string(*node.metrics));
   if (node.cpu) table.insert("cpu", *node.cpu);
   return table;
 }

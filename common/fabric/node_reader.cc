@@ -31,8 +31,8 @@ uint64_t parse_buffer_size(std::string_view text) {
   return bytes;
 }
 
-Names switch_keys() { return {"pool", "window", "lanes", "buffer", "cpu", "polling"}; }
-Names host_keys() { return {"ranks", "pool", "cpu", "polling"}; }
+Names switch_keys() { return {"pool", "window", "lanes", "buffer", "cpu", "polling", "metrics"}; }
+Names host_keys() { return {"ranks", "pool", "cpu", "polling", "metrics"}; }
 
 // A shorthand's levels have none of the keys that tell nodes apart.
 Names read_names(const TomlSection& section, Names keys) {
@@ -46,6 +46,7 @@ void read_node(const TomlSection& section, Node& node) {
   section.read("pool", node.pool_bytes, parse_pool_size);
   section.read("mac", node.address.mac, parse_mac);
   section.read("ip", node.address.ip, parse_ipv4);
+  section.read("metrics", node.metrics, parse_listen_address);
   section.read_choice("polling", node.polling, kPollingNames);
   if (section.has("cpu")) section.read_integer("cpu", node.cpu.emplace(), 0, kMaxCpu);
 }

@@ -15,7 +15,7 @@ namespace weir {
 template <class... Things>
 void dispose_elsewhere(Things... things) noexcept {
   try {
-    start_deaf_thread([... held = std::move(things)]() mutable {
+    start_side_thread([... held = std::move(things)]() mutable {
       (static_cast<void>(Things(std::move(held))), ...);
     }).detach();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): they have been destroyed here

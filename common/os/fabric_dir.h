@@ -19,6 +19,7 @@ struct FabricDir {
   // Each node makes its own sockets.
   Path agent_socket(const std::string& host) const { return path / (host + kAgentSuffix.data()); }
   Path status_socket(const std::string& node) const { return path / (node + kStatusSuffix.data()); }
+  Path capture_socket(const std::string& node) const { return path / (node + ".capture"); }
   Path link_socket(size_t link) const { return path / fmt::format("{}.link", link); }
 
   // The launcher makes these.

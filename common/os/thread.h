@@ -6,6 +6,13 @@
 
 namespace weir {
 
+// As they were at the start, before any thread was pinned.
+inline const cpu_set_t kProcessCpus = [] {
+  cpu_set_t cpus{};
+  ::sched_getaffinity(0, sizeof cpus, &cpus);
+  return cpus;
+}();
+
 template <class Body>
 std::thread start_deaf_thread(Body body) {
   struct BlockAll {
@@ -18,6 +25,14 @@ std::thread start_deaf_thread(Body body) {
     sigset_t before{};
   } const blocked;
   return std::thread(std::move(body));
+}
+
+// For the packet thread, whose own CPU it should leave alone.
+template <class Body>
+std::thread start_side_thread(Body body) {
+  std::thread thread = start_deaf_thread(std::move(body));
+  ::pthread_setaffinity_np(thread.native_handle(), sizeof kProcessCpus, &kProcessCpus);
+  return thread;
 }
 
 }  // namespace weir

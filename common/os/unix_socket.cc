@@ -153,6 +153,16 @@ std::optional<Socket> Listener::accept() const {
   return Socket(std::move(fd));
 }
 
+std::string read_from_socket(const Path& path, Duration patience) {
+  std::string text;
+  const auto socket = Socket::connect(path);
+  while (const auto piece = socket ? socket->receive(patience) : std::nullopt) {
+    if (piece->bytes.empty()) break;
+    text += piece->bytes;
+  }
+  return text;
+}
+
 void remove_socket_file(const Path& path) {
   std::error_code ignored;
   if (std::filesystem::is_socket(path, ignored)) std::filesystem::remove(path, ignored);

@@ -79,6 +79,10 @@ class Listener {
   Descriptor fd_;
 };
 
+// All that the listener sends until it hangs up, or is silent for that long. Empty if it is not
+// there.
+std::string read_from_socket(const Path& path, Duration patience);
+
 // Removes a socket's file, and leaves any other kind of file alone.
 void remove_socket_file(const Path& path);
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace weir {
@@ -47,6 +48,16 @@ inline constexpr auto kDropNames = std::to_array<std::string_view>(
      "replayed",    "injected_loss"});
 static_assert(kDropNames.size() == static_cast<size_t>(Drop::kInjectedLoss) + 1);
 
+using DropCounts = std::array<uint64_t, kDropNames.size()>;
+
+// What became of the frames that were received: each has one fate.
+struct Fates {
+  uint64_t used = 0;
+  uint64_t forwarded = 0;
+  DropCounts dropped{};
+  uint64_t duplicated = 0;  // on purpose; each copy has a fate too
+};
+
 struct Counters {
   uint64_t rx_frames = 0;
   uint64_t rx_bytes = 0;
@@ -70,13 +81,33 @@ struct Counters {
   uint64_t pauses_received = 0;
   uint64_t paused_ns = 0;  // how long this node's ports were paused, summed
   uint64_t pause_watchdogs = 0;
-  std::array<uint64_t, kDropNames.size()> drops{};
+  uint64_t failures = 0;  // it rises whenever this node learns that a job has failed
+  DropCounts drops{};
+  Fates received;
+  std::optional<Drop> first_drop;  // since the core took its latest frame
 
   void resend(size_t payload_bytes) {
     ++retransmits;
     retransmitted_bytes += payload_bytes;
   }
-  void drop(Drop reason) { ++drops[static_cast<size_t>(reason)]; }
+  void drop(Drop reason) {
+    ++drops[static_cast<size_t>(reason)];
+    if (!first_drop) first_drop = reason;
+  }
+  // For a frame that never reaches the core.
+  void drop_on_arrival(Drop reason) {
+    drop(reason);
+    ++received.dropped[static_cast<size_t>(reason)];
+  }
+  // Gives a fate to the one frame that `take` takes.
+  void account_for(const auto& take) {
+    const uint64_t forwarded_before = forwarded;
+    first_drop.reset();
+    take();
+    ++(first_drop                      ? received.dropped[static_cast<size_t>(*first_drop)]
+       : forwarded != forwarded_before ? received.forwarded
+                                       : received.used);
+  }
   uint64_t dropped(Drop reason) const { return drops[static_cast<size_t>(reason)]; }
 };
 

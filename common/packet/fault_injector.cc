@@ -30,11 +30,14 @@ FaultInjector::FaultInjector(const Faults& faults, uint64_t seed, Buffers& buffe
 void FaultInjector::admit(Packet frame, Time now) {
   ++admitted_;
   if (draw_loss()) {
-    counters_.drop(Drop::kInjectedLoss);
+    counters_.drop_on_arrival(Drop::kInjectedLoss);
     return;
   }
   if (random_.chance(faults_.duplicate)) {
-    if (Packet copy = copy_to_packet(buffers_, frame.bytes())) pass(std::move(copy), now);
+    if (Packet copy = copy_to_packet(buffers_, frame.bytes())) {
+      ++counters_.received.duplicated;
+      pass(std::move(copy), now);
+    }
   }
   pass(std::move(frame), now);
   release_due(now);

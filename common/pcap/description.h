@@ -1,6 +1,7 @@
 // What a node says of itself at the start of each section of its capture.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,8 @@ struct Description {
   Duration clock_offset{};      // from the core's clock to the frames' times
   Entropy entropy{};
   std::vector<size_t> backlog_bytes;  // by port
+  std::string release = WEIR_VERSION;
+  std::map<std::string, uint32_t> key_ids;  // by tenant
 };
 
 std::string format_description(const Description& description);

@@ -11,7 +11,7 @@ Keyring::Keyring(const Fabric& fabric, const Secrets& secrets) {
   for (const Tenant& tenant : fabric.tenants) {
     const auto key = secrets.keys.find(tenant.name);
     if (key == secrets.keys.end()) continue;
-    const TenantKey held(key->second.bytes, "tenant " + tenant.name, fabric.suite, secrets.entropy);
+    const TenantKey held = key_of_tenant(key->second, tenant.name, fabric.suite, secrets.entropy);
     all.insert(all.end(), held.secret().bytes.begin(), held.secret().bytes.end());
     tenants_.emplace(*fabric.id_of(tenant.name), held);
   }

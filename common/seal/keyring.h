@@ -14,6 +14,11 @@ struct Secrets {
   Entropy entropy{};
 };
 
+inline TenantKey key_of_tenant(const Key& key, const std::string& tenant, Suite suite,
+                               const Entropy& entropy = {}) {
+  return {key.bytes, "tenant " + tenant, suite, entropy};
+}
+
 class Keyring {
  public:
   Keyring(const Fabric& fabric, const Secrets& secrets);

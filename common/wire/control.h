@@ -170,6 +170,7 @@ struct Lease {
   Position start;
   Ranks departed;
   uint16_t vertices = 1;  // how many the node must have, once they are to run
+  bool has_failed = false;
   bool operator==(const Lease&) const = default;
 };
 

@@ -63,7 +63,7 @@ void visit_fields(Visit& visit, Body& it) {
     visit(it.plan, it.tenant, it.children, it.first_child, it.vertex, it.layout_hash);
     visit(it.plan.flat_lanes, it.plan.flat_below);
   } else if constexpr (std::is_same_v<T, Lease>) {
-    visit(it.epoch, it.first_lane, it.order, it.start, it.departed, it.vertices);
+    visit(it.epoch, it.first_lane, it.order, it.start, it.departed, it.vertices, it.has_failed);
   } else if constexpr (std::is_same_v<T, Installed>) {
     visit(it.epoch, it.first_lane, it.state, it.children_known, it.highest_epoch_seen, it.report,
           it.dispute, it.has_heard_all);

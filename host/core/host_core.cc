@@ -84,7 +84,9 @@ std::optional<std::string> HostCore::explain_no_key(const std::string& tenant) {
 }
 
 void HostCore::receive(PortId port, std::span<Packet> frames, Time now) {
-  for (Packet& frame : frames) receive_frame(port, std::move(frame), now);
+  Counters& counters = state_.network.counters();
+  for (Packet& frame : frames)
+    counters.account_for([&] { receive_frame(port, std::move(frame), now); });
 }
 
 void HostCore::receive_frame(PortId port, Packet frame, Time now) {

@@ -144,6 +144,7 @@ void Membership::take(const control::End& end) {
 }
 
 void Membership::note(const Failure& failure) {
+  if (failure.ends_job() && !(failure_ && failure_->ends_job())) ++ports_.counters().failures;
   if (!failure_ || failure.overrides(*failure_)) failure_ = failure;
   if (!accepted_ || failure.cause != Cause::kPeerLeft) return;
   // A rank can only finish a job that has started, so this too stands in for a lost Run.

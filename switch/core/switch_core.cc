@@ -27,7 +27,9 @@ void SwitchCore::follow_topology() {
 }
 
 void SwitchCore::receive(PortId port, std::span<Packet> frames, Time now) {
-  for (Packet& frame : frames) receive_frame(port, std::move(frame), now);
+  Counters& counters = ports_.counters();
+  for (Packet& frame : frames)
+    counters.account_for([&] { receive_frame(port, std::move(frame), now); });
 }
 
 void SwitchCore::receive_frame(PortId port, Packet frame, Time now) {

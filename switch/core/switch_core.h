@@ -27,6 +27,7 @@ class SwitchCore final : public Core {
   }
 
   const LinkMonitor& links() const { return links_; }
+  std::vector<LaneView> lanes() const { return jobs_.lanes(); }
   const Pool& pool() const { return pool_; }
   uint64_t buffered_bytes() const { return ports_.queued_bytes(); }
   size_t buffered_frames() const { return ports_.queued_frames(); }

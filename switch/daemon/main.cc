@@ -21,9 +21,10 @@ void serve(const DaemonOptions& options) {
                 options.fabric_file.string(), options.fabric.controller().name);
   }
   const Secrets secrets = load_secrets(options.fabric, options.fabric_file, Needs::kAllKeys);
-  PlannerThread planner(options.fabric);
   Daemon daemon(options, *self,
-                options.fabric.pool_slots(*self) + frames_in_buffer(options.fabric, *self));
+                options.fabric.pool_slots(*self) + frames_in_buffer(options.fabric, *self),
+                secrets);
+  PlannerThread planner(options.fabric, daemon.ports().choices());
   daemon.poller().watch(planner.fd(), {});
   SwitchCore core(options.fabric, *self, daemon.ports(), &planner, secrets);
   Service nothing_else;
@@ -31,6 +32,10 @@ void serve(const DaemonOptions& options) {
     describe_links(status, core.links());
     describe_pool(status, core.pool(), core.jobs());
     status["buffered_bytes"] = core.buffered_bytes();
+    uint16_t port = 0;
+    for (nlohmann::json& each : status["ports"])
+      each["queued_bytes"] =
+          each["queued_bytes"].get<uint64_t>() + core.queued_bytes(PortId{port++});
   });
 }
 

@@ -6,10 +6,11 @@
 
 namespace weir {
 
-PlannerThread::PlannerThread(const Fabric& fabric)
+PlannerThread::PlannerThread(const Fabric& fabric, ChoiceLog& choices)
     : fabric_(fabric),
+      choices_(choices),
       bell_(Descriptor::from(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd")),
-      thread_(start_deaf_thread([this] { work(); })) {}
+      thread_(start_side_thread([this] { work(); })) {}
 
 PlannerThread::~PlannerThread() {
   {
@@ -32,7 +33,7 @@ void PlannerThread::start(PlanRequest request) {
 }
 
 std::optional<Layouts> PlannerThread::take_answer() {
-  if (!has_answer_) return {};
+  if (!choices_.note(has_answer_)) return {};
   const std::lock_guard lock(mutex_);
   has_answer_ = false;
   return std::exchange(answer_, {});

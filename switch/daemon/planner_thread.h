@@ -8,13 +8,14 @@
 
 #include "common/controller/planner.h"
 #include "common/os/descriptor.h"
+#include "common/packet/choices.h"
 
 namespace weir {
 
 class PlannerThread final : public Planner {
  public:
-  // The thread gets the caller's CPUs, so make this before the packet thread is pinned.
-  explicit PlannerThread(const Fabric& fabric);
+  // It notes in `choices` whether each answer was ready.
+  PlannerThread(const Fabric& fabric, ChoiceLog& choices);
   PlannerThread(const PlannerThread&) = delete;
   PlannerThread& operator=(const PlannerThread&) = delete;
   ~PlannerThread() override;
@@ -29,6 +30,7 @@ class PlannerThread final : public Planner {
   void work();
 
   const Fabric& fabric_;
+  ChoiceLog& choices_;
   Descriptor bell_;
 
   std::mutex mutex_;

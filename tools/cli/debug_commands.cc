@@ -1,6 +1,9 @@
 #include "tools/cli/debug_commands.h"
 
+#include "common/base/units.h"
+#include "common/pcap/capture.h"
 #include "tools/inspect/command.h"
+#include "tools/replay/command.h"
 #include "tools/status/command.h"
 
 namespace weir {
@@ -12,8 +15,11 @@ void add_dir(CLI::App& command, FabricDir& dir) {
 }
 
 void add_capture_file(CLI::App& command, Path& capture, std::vector<Path>& keys) {
-  add_parsed(command, "CAPTURE", "", capture, as_text, "A pcap or pcapng file, plain or in gzip")->required();
-  command.add_option("--key", keys, "A tenant's key file, for an encrypted run; may be repeated")->type_name("FILE")->allow_extra_args(false);
+  add_parsed(command, "CAPTURE", "", capture, as_text, "A pcap or pcapng file, plain or in gzip")
+      ->required();
+  command.add_option("--key", keys, "A tenant's key file, for an encrypted run; may be repeated")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
 }
 
 Subcommand add_status(CLI::App& app) {
@@ -25,12 +31,70 @@ Subcommand add_status(CLI::App& app) {
   return {&status, [=] { return show_status(*dir, json->count() > 0); }};
 }
 
+Duration parse_interval(const std::string& text) {
+  const Duration interval = parse_duration(text);
+  if (interval < std::chrono::milliseconds(100) || interval > std::chrono::hours(1))
+    throw Error("'{}' is not from 100ms to 1h", text);
+  return interval;
+}
+
+Subcommand add_top(CLI::App& app) {
+  const auto options = std::make_shared<TopOptions>();
+  CLI::App& top =
+      *app.add_subcommand("top", "Show rates, pools, queues, drops and stragglers, live");
+  add_dir(top, options->dir);
+  add_parsed(top, "--interval", "TIME", options->interval, parse_interval, "Default 1s");
+  add_parsed(top, "-n,--count", "N", options->count, whole_number(1U, UINT_MAX),
+             "How many times; default endless on a terminal, else 1");
+  top.footer("Example:\n  weir top --dir /tmp/fabric");
+  return {&top, [=] { return show_top(*options); }};
+}
+
+Subcommand add_capture(CLI::App& app) {
+  const auto options = std::make_shared<CaptureOptions>();
+  CLI::App& capture = *app.add_subcommand("capture", "Switch a running node's capture on or off");
+  capture.add_option("ACTION", options->action, "save writes out a ring")
+      ->required()
+      ->check(CLI::IsMember({"start", "save", "stop"}));
+  add_parsed(capture, "FILE", "", options->file, as_text, "For start");
+  add_dir(capture, options->dir);
+  add_parsed(capture, "--node", "NAME", options->node, as_text, "Default: the first switch");
+  add_parsed(capture, "--ring", "SIZE", options->ring_bytes, parse_ring_size,
+             "Keep only the latest frames, and save them when a job fails");
+  capture.footer("Example:\n  weir capture start run.pcapng --dir /tmp/fabric --ring 64MiB");
+  return {&capture, [=] { return control_capture(*options); }};
+}
+
+Subcommand add_replay(CLI::App& app) {
+  const auto options = std::make_shared<ReplayOptions>();
+  CLI::App& replay = *app.add_subcommand("replay", "Run a switch's capture through its core again");
+  add_capture_file(replay, options->capture, options->keys);
+  add_parsed(replay, "--out", "FILE", options->out, as_text, "Write the replayed run, as pcapng");
+  add_parsed(replay, "--stop", "FRAME", options->stop, whole_number<uint64_t>(1, UINT64_MAX),
+             "Show slots and credit after this frame");
+  CLI::Option* const follow =
+      add_parsed(replay, "--follow", "CHUNK", options->chunk, whole_number(0U, UINT32_MAX),
+                 "Show the life of a lane's chunk");
+  add_parsed(replay, "--lane", "N", options->lane, whole_number<uint16_t>(0, UINT16_MAX),
+             "Its lane; default 0")
+      ->needs(follow);
+  add_parsed(replay, "--epoch", "N", options->epoch, whole_number(1U, UINT32_MAX),
+             "Its epoch; default any")
+      ->needs(follow);
+  replay.add_flag("--json", options->as_json, "For programs");
+  replay.footer("Example:\n  weir replay run.pcapng --follow 17");
+  return {&replay, [=] { return replay_capture(*options); }};
+}
+
 Subcommand add_inspect(CLI::App& app) {
   const auto options = std::make_shared<InspectOptions>();
-  CLI::App& inspect = *app.add_subcommand("inspect", "Show what a capture holds, and who waits for whom");
+  CLI::App& inspect =
+      *app.add_subcommand("inspect", "Show what a capture holds, and who waits for whom");
   add_capture_file(inspect, options->capture, options->keys);
-  add_parsed(inspect, "--tenant", "T", options->tenant, as_text, "The key's tenant, if the capture does not say");
-  add_parsed(inspect, "--udp-port", "N", options->udp_port, whole_number<uint16_t>(1, UINT16_MAX), "Default: the capture's own, or 4791");
+  add_parsed(inspect, "--tenant", "T", options->tenant, as_text,
+             "The key's tenant, if the capture does not say");
+  add_parsed(inspect, "--udp-port", "N", options->udp_port, whole_number<uint16_t>(1, UINT16_MAX),
+             "Default: the capture's own, or 4791");
   inspect.add_flag("--json", options->as_json, "For programs");
   inspect.footer("Example:\n  weir inspect run.pcapng");
   return {&inspect, [=] { return inspect_capture(*options); }};
@@ -39,7 +103,7 @@ Subcommand add_inspect(CLI::App& app) {
 }  // namespace
 
 std::vector<Subcommand> add_debug_commands(CLI::App& app) {
-  return {add_status(app), add_inspect(app)};
+  return {add_status(app), add_top(app), add_capture(app), add_inspect(app), add_replay(app)};
 }
 
 }  // namespace weir

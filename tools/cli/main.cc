@@ -8,14 +8,15 @@
 #include "common/base/rank.h"
 #include "common/base/units.h"
 #include "common/fabric/fabric_file.h"
+#include "common/pcap/capture.h"
 #include "common/wire/header.h"
 #include "tools/bench/bench.h"
+#include "tools/cli/debug_commands.h"
 #include "tools/launcher/commands.h"
 #include "tools/launcher/keys.h"
 #include "tools/launcher/say.h"
 #include "tools/plan_command/command.h"
 #include "tools/sim_command/command.h"
-#include "tools/cli/debug_commands.h"
 
 namespace weir {
 namespace {
@@ -119,6 +120,12 @@ std::vector<CLI::Option*> add_fabric_options(CLI::App& app, FabricOptions& optio
       "tolerant (default), pfc or lossy");
   add_model_options(add, options);
   add("--capture", "FILE", options.capture, as_text, "The first switch's frames, as pcapng");
+  CLI::Option* const capture = add.added.back();
+  add("--capture-ring", "SIZE", options.capture_ring_bytes, parse_ring_size,
+      "Keep only the latest, and save them when a job fails");
+  add.added.back()->needs(capture);
+  add("--metrics", "[IP:]PORT", options.metrics, parse_listen_address,
+      "For Prometheus; each node takes the next port");
   return add.added;
 }
 
@@ -265,7 +272,8 @@ int run_command_line(std::vector<std::string> arguments) {
   if (plan->parsed()) return show_plan(plan_options);
   if (sim->parsed()) return run_simulator(sim_options);
   if (bench->parsed()) return run_bench(bench_options);
-return std::ranges::find_if(others, [](const Subcommand& other) { return other.app->parsed(); })->run();
+  return std::ranges::find_if(others, [](const Subcommand& other) { return other.app->parsed(); })
+      ->run();
 }
 
 }  // namespace

@@ -28,15 +28,16 @@ bool has_jobs(const FabricDir& dir, const Fabric& fabric) {
   });
 }
 
-// The last ranks' farewells may still be on their way, so it waits a moment for them.
+// The last ranks' farewells may still be on their way, and a report or a capture should have them.
 void write_report(const LaunchOptions& options, const FabricDir& dir, const Fabric& fabric,
                   Supervisor& supervisor) {
-  if (options.report.empty()) return;
+  if (options.report.empty() && options.fabric.capture.empty()) return;
   const Time patience = monotonic_now() + seconds(1);
   while (has_jobs(dir, fabric) && monotonic_now() < patience) {
     supervisor.pause(std::chrono::milliseconds(10));
   }
-  write_file(options.report, fabric_status(dir, fabric).dump(2) + "\n");
+  if (!options.report.empty())
+    write_file(options.report, fabric_status(dir, fabric).dump(2) + "\n");
 }
 
 int run_on_running_fabric(const LaunchOptions& options) {
@@ -58,7 +59,8 @@ int with_local_fabric(const LaunchOptions& options, const Fabric& fabric,
   const Workspace workspace(options.dir, fabric);
   return supervise(
       [&](Supervisor& supervisor) {
-        LocalFabric nodes(supervisor, workspace, options.fabric.capture);
+        LocalFabric nodes(supervisor, workspace, options.fabric.capture,
+                          options.fabric.capture_ring_bytes);
         nodes.start();
         const int code = use(supervisor, workspace.dir(), nodes);
         write_report(options, workspace.dir(), fabric, supervisor);

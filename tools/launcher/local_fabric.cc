@@ -15,8 +15,12 @@ constexpr Duration kAnswerTime = std::chrono::milliseconds(200);
 
 }  // namespace
 
-LocalFabric::LocalFabric(Supervisor& supervisor, const Workspace& workspace, Path capture)
-    : supervisor_(supervisor), workspace_(workspace), capture_(std::move(capture)) {}
+LocalFabric::LocalFabric(Supervisor& supervisor, const Workspace& workspace, Path capture,
+                         uint64_t capture_ring_bytes)
+    : supervisor_(supervisor),
+      workspace_(workspace),
+      capture_(std::move(capture)),
+      capture_ring_bytes_(capture_ring_bytes) {}
 
 LocalFabric::~LocalFabric() {
   std::vector<pid_t> pids;
@@ -53,6 +57,8 @@ void LocalFabric::start_node(const std::string& node, bool is_restart) {
                    dir.fabric_file(), "--node", node, "--dir", dir.path}};
   if (!capture_.empty() && node == workspace_.fabric().controller().name) {
     command.arguments.insert(command.arguments.end(), {"--capture", capture_});
+    if (capture_ring_bytes_ > 0)
+      command.arguments.push_back(fmt::format("--capture-ring={}", capture_ring_bytes_));
     if (is_restart) command.arguments.emplace_back("--append");
   }
   pids_[node] = supervisor_.start(command);

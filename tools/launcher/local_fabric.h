@@ -11,7 +11,8 @@ namespace weir {
 
 class LocalFabric {
  public:
-  LocalFabric(Supervisor& supervisor, const Workspace& workspace, Path capture);
+  LocalFabric(Supervisor& supervisor, const Workspace& workspace, Path capture,
+              uint64_t capture_ring_bytes);
   LocalFabric(const LocalFabric&) = delete;
   LocalFabric& operator=(const LocalFabric&) = delete;
   ~LocalFabric();
@@ -34,6 +35,7 @@ class LocalFabric {
   Supervisor& supervisor_;
   const Workspace& workspace_;
   Path capture_;
+  uint64_t capture_ring_bytes_;
   std::map<std::string, pid_t> pids_;
 };
 

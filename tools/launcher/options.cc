@@ -25,6 +25,17 @@ Fabric base_fabric(const LaunchOptions& options) {
   return star_fabric(hosts);
 }
 
+void deal_metrics_ports(ListenAddress next, Fabric& fabric) {
+  if (next.port + fabric.node_names().size() > UINT16_MAX + 1U)
+    throw Error("--metrics needs a port for each node; start lower");
+  const auto deal = [&](Node& node) {
+    node.metrics = next;
+    ++next.port;
+  };
+  std::ranges::for_each(fabric.switches, deal);
+  std::ranges::for_each(fabric.hosts, deal);
+}
+
 template <class T>
 void override_with(T& value, const std::optional<T>& option) {
   value = option.value_or(value);
@@ -57,6 +68,7 @@ void apply_options(const FabricOptions& chosen, Fabric& fabric) {
 Fabric fabric_for(const LaunchOptions& options) {
   Fabric fabric = base_fabric(options);
   apply_options(options.fabric, fabric);
+  if (options.fabric.metrics) deal_metrics_ports(*options.fabric.metrics, fabric);
   settle_key_paths(fabric, options.fabric.file);
   if (options.fabric.encrypts) {
     const std::string usual(kDefaultTenant);

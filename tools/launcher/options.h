@@ -31,6 +31,8 @@ struct FabricOptions {
   std::optional<Cipher> cipher;
   bool encrypts = false;
   Path capture;
+  uint64_t capture_ring_bytes = 0;
+  std::optional<ListenAddress> metrics;  // the first node's; the others take the next ports
 };
 
 struct LaunchOptions {

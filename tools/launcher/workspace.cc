@@ -55,6 +55,7 @@ void Workspace::clean_up() const {
   for (const std::string& node : fabric_.node_names()) {
     remove_socket_file(dir_.agent_socket(node));
     remove_socket_file(dir_.status_socket(node));
+    remove_socket_file(dir_.capture_socket(node));
     std::filesystem::remove(dir_.pid_file(node), ignored);
   }
   for (size_t link = 0; link < fabric_.links.size(); ++link)

@@ -19,7 +19,7 @@ MAY_INCLUDE = {
 
 # All else under common, switch and host is pure, so a new folder is pure until it is listed here.
 IMPURE = {
-    *("common/os", "common/dpdk", "common/pcap", "switch/daemon"),
+    *("common/os", "common/dpdk", "common/pcap", "common/metrics", "switch/daemon"),
     *("host/shm", "host/agent", "host/client", "host/python", "host/mpi"),
 }
 MAY_USE_DPDK = {"common/dpdk", "switch/daemon", "host/agent"}

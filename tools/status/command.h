@@ -1,10 +1,29 @@
-// `weir status`
+// `weir status`, `weir top` and `weir capture`. Each returns its exit status.
 #pragma once
 
+#include "common/base/time.h"
 #include "common/os/fabric_dir.h"
 
 namespace weir {
 
 int show_status(const FabricDir& dir, bool as_json);
+
+struct TopOptions {
+  FabricDir dir;
+  Duration interval = std::chrono::seconds(1);
+  std::optional<unsigned> count;  // by default endless on a terminal, and else 1
+};
+
+int show_top(const TopOptions& options);
+
+struct CaptureOptions {
+  FabricDir dir;
+  std::string node;
+  std::string action;
+  Path file;
+  uint64_t ring_bytes = 0;
+};
+
+int control_capture(const CaptureOptions& options);
 
 }  // namespace weir

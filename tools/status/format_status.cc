@@ -9,31 +9,10 @@
 #include "common/base/rank.h"
 #include "common/base/units.h"
 #include "tools/status/status.h"
+#include "tools/status/table.h"
 
 namespace weir {
 namespace {
-
-using Row = std::vector<std::string>;
-
-size_t width_of(const std::string& text) {
-  const auto starts_character = [](unsigned char byte) { return (byte & 0xc0) != 0x80; };
-  return static_cast<size_t>(std::ranges::count_if(text, starts_character));
-}
-
-std::string format_table(const std::vector<Row>& rows) {
-  std::vector<size_t> widths(rows.front().size());
-  for (const Row& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
-  }
-  std::string text;
-  for (const Row& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) {
-      text +=
-          row[i] + (i + 1 < row.size() ? std::string(widths[i] - width_of(row[i]) + 2, ' ') : "\n");
-    }
-  }
-  return text;
-}
 
 std::string describe_drops(const Json& drops) {
   std::vector<std::string> items;
@@ -104,10 +83,6 @@ Row path_row(const std::string& host, const Json& node) {
   return {host, format_size(paths["switch"]), format_size(paths["direct"]),
           format_size(paths["agents"]),
           reasons.empty() ? "-" : fmt::to_string(fmt::join(reasons, "; "))};
-}
-
-std::string format_unless_empty(const std::vector<Row>& rows) {
-  return rows.size() > 1 ? fmt::format("\n{}", format_table(rows)) : "";
 }
 
 // Nodes on two sides of a break know of different links.

@@ -22,7 +22,7 @@ Json down_status() {
 Json empty_status() { return {{"switches", Json::object()}, {"hosts", Json::object()}}; }
 
 // Nodes that were started by hand are known only by their sockets.
-Json discovered_status(const FabricDir& dir) {
+Json discovered_status(const FabricDir& dir, Duration patience) {
   std::set<std::string> nodes;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(dir.path, ignored)) {
@@ -37,7 +37,8 @@ Json discovered_status(const FabricDir& dir) {
   Json status = empty_status();
   for (const std::string& node : nodes) {
     const bool is_host = std::filesystem::exists(dir.agent_socket(node), ignored);
-    status[is_host ? "hosts" : "switches"][node] = node_status(dir, node).value_or(down_status());
+    status[is_host ? "hosts" : "switches"][node] =
+        node_status(dir, node, patience).value_or(down_status());
   }
   return status;
 }
@@ -45,23 +46,16 @@ Json discovered_status(const FabricDir& dir) {
 }  // namespace
 
 std::optional<Json> node_status(const FabricDir& dir, const std::string& node, Duration patience) {
-  const auto socket = Socket::connect(dir.status_socket(node));
-  if (!socket) return {};
-  std::string text;
-  for (auto piece = socket->receive(patience); piece && !piece->bytes.empty();
-       piece = socket->receive(patience)) {
-    text += piece->bytes;
-  }
-  Json status = Json::parse(text, nullptr, false);
+  Json status = Json::parse(read_from_socket(dir.status_socket(node), patience), nullptr, false);
   if (!status.is_object()) return {};
   return status;
 }
 
-Json fabric_status(const FabricDir& dir, const Fabric& fabric) {
+Json fabric_status(const FabricDir& dir, const Fabric& fabric, Duration patience) {
   Json status = empty_status();
   for (const std::string& node : fabric.node_names()) {
     const char* const group = fabric.find_host(node) != nullptr ? "hosts" : "switches";
-    status[group][node] = node_status(dir, node).value_or(down_status());
+    status[group][node] = node_status(dir, node, patience).value_or(down_status());
   }
   return status;
 }
@@ -75,10 +69,14 @@ Fabric running_fabric(const FabricDir& dir) {
   return parse_fabric(read_file(dir.fabric_file()), dir.fabric_file());
 }
 
+Json whole_status(const FabricDir& dir, Duration patience) {
+  return std::filesystem::exists(dir.fabric_file())
+             ? fabric_status(dir, running_fabric(dir), patience)
+             : discovered_status(dir, patience);
+}
+
 int show_status(const FabricDir& dir, bool as_json) {
-  const Json status = std::filesystem::exists(dir.fabric_file())
-                          ? fabric_status(dir, running_fabric(dir))
-                          : discovered_status(dir);
+  const Json status = whole_status(dir);
   fmt::print("{}", as_json ? status.dump(2) + "\n" : format_status(status));
   return 0;
 }

@@ -16,7 +16,10 @@ using Json = nlohmann::ordered_json;
 std::optional<Json> node_status(const FabricDir& dir, const std::string& node,
                                 Duration patience = std::chrono::seconds(2));
 
-Json fabric_status(const FabricDir& dir, const Fabric& fabric);
+Json fabric_status(const FabricDir& dir, const Fabric& fabric,
+                   Duration patience = std::chrono::seconds(2));
+// Of whatever runs in the folder, launched or started by hand. Throws an Error if nothing does.
+Json whole_status(const FabricDir& dir, Duration patience = std::chrono::seconds(2));
 
 [[noreturn]] void throw_no_fabric(const FabricDir& dir);
 

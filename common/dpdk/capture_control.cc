@@ -1,0 +1,82 @@
+#include "common/dpdk/capture_control.h"
+
+#include "common/os/clock.h"
+#include "common/os/disposer.h"
+
+namespace weir {
+
+CaptureControl::CaptureControl(const Path& socket, Description description, DpdkPorts& ports,
+                               Poller& poller)
+    : listener_(socket), description_(std::move(description)), ports_(ports), poller_(poller) {
+  for (size_t port = 0; port < ports.count(); ++port)
+    description_.backlog_bytes.push_back(ports.backlog_bytes(static_cast<PortId>(port)));
+  poller_.watch(listener_.fd(), [this] { accept(); });
+}
+
+void CaptureControl::start(CaptureTarget target, bool is_from_start) {
+  description_.has_every_turn = is_from_start;
+  description_.clock_offset =
+      std::chrono::system_clock::now().time_since_epoch() - monotonic_now().time_since_epoch();
+  std::vector<std::string> peers;
+  for (const Port& port : ports_.ports()) peers.push_back(port.device().spec().peer);
+  ports_.exchange_capture(
+      std::make_unique<Capture>(std::move(target), description_, std::move(peers)));
+}
+
+void CaptureControl::describe(nlohmann::json& status) const {
+  const Capture* const capture = ports_.capture();
+  if (capture == nullptr) return;
+  status["capture"] = {
+      {"file", capture->name()},     {"ring_bytes", capture->ring_bytes()},
+      {"frames", capture->frames()}, {"missed", capture->missed()},
+      {"saves", capture->saves()},   {"unwritten_bytes", capture->spool().waiting_bytes()}};
+  if (const int error = capture->spool().error())
+    status["capture"]["error"] = std::generic_category().message(error);
+}
+
+// A capture has every tenant's frames.
+void CaptureControl::accept() {
+  while (auto caller = listener_.accept()) {
+    if (const uid_t user = caller->peer().user; user != 0 && user != ::geteuid()) {
+      caller->send("only root and the node's own user may capture");
+      dispose_elsewhere(std::move(*caller));
+      continue;
+    }
+    const int fd = caller->fd();
+    callers_.emplace(fd, std::move(*caller));
+    poller_.watch(fd, [this, fd] { serve(fd); });
+  }
+}
+
+void CaptureControl::serve(int fd) {
+  auto request = callers_.at(fd).receive();
+  if (!request) return;
+  poller_.forget(fd);
+  Socket caller = std::move(callers_.extract(fd).mapped());
+  try {
+    obey(std::move(*request), caller);
+  } catch (const std::exception& error) {
+    caller.send(error.what());
+  }
+}
+
+void CaptureControl::obey(Received request, Socket& caller) {
+  const auto json = nlohmann::json::parse(request.bytes);
+  const std::string action = json.at("action");
+  Capture* const capture = ports_.capture();
+  if (action == "start") {
+    if (capture != nullptr)
+      throw Error("it is capturing to {} already; stop that first", capture->name());
+    // Only now, so that a refusal loses nothing. A pipe cannot be emptied, and need not be.
+    if (::ftruncate(request.attachment.get(), 0) != 0 && errno != EINVAL)
+      throw_system_error("it cannot empty the file");
+    return start({std::move(request.attachment), json.at("name"), json.at("ring_bytes")}, false);
+  }
+  if (capture == nullptr) throw Error("it is not capturing; begin with `weir capture start FILE`");
+  if (action == "save") return capture->save();
+  if (action != "stop") throw Error("it does not know that request; use programs from one release");
+  // The caller is let go once the file is whole.
+  dispose_elsewhere(ports_.exchange_capture(nullptr), std::move(caller));
+}
+
+}  // namespace weir

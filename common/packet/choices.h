@@ -1,0 +1,52 @@
+// The answers that a driver gives its core within one turn, besides frames and the time: whether a
+// port has room, and whether the planner has finished. With them, a replay repeats a turn exactly.
+//
+// They are kept as the lengths of runs of yes and no in turn, starting with yes.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace weir {
+
+class ChoiceLog {
+ public:
+  bool is_on() const { return is_on_; }
+  void set_on(bool is_on) { is_on_ = is_on; }
+
+  bool note(bool choice) {
+    if (!is_on_) [[likely]] {
+      return choice;
+    }
+    while (runs_.empty() || (runs_.size() % 2 == 1) != choice) runs_.push_back(0);
+    ++runs_.back();
+    return choice;
+  }
+
+  std::span<const uint32_t> runs() const { return runs_; }
+  void clear() { runs_.clear(); }
+
+ private:
+  bool is_on_ = false;
+  std::vector<uint32_t> runs_;
+};
+
+class ChoicePlayer {
+ public:
+  explicit ChoicePlayer(std::vector<uint32_t> runs = {}) : runs_(std::move(runs)) {}
+
+  // No, once they have run out.
+  bool next() {
+    while (place_ < runs_.size() && runs_[place_] == 0) ++place_;
+    if (place_ == runs_.size()) return false;
+    --runs_[place_];
+    return place_ % 2 == 0;
+  }
+
+ private:
+  std::vector<uint32_t> runs_;
+  size_t place_ = 0;
+};
+
+}  // namespace weir

@@ -1,0 +1,45 @@
+// Writes to a file on a thread of its own, so that a slow disk never holds up packets.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "common/os/descriptor.h"
+
+namespace weir {
+
+class Spool {
+ public:
+  // If a write fails, it says so once under that name, and discards the rest.
+  Spool(Descriptor file, std::string name);
+  Spool(const Spool&) = delete;
+  Spool& operator=(const Spool&) = delete;
+  // Waits until all is written.
+  ~Spool();
+
+  // Takes the bytes, and leaves an empty string, with their capacity if it has one to spare.
+  void add(std::string& bytes);
+  size_t waiting_bytes() const { return waiting_bytes_.load(std::memory_order_relaxed); }
+  // The error's number, or 0.
+  int error() const { return error_; }
+
+ private:
+  void work();
+
+  Descriptor file_;
+  std::string name_;
+  std::mutex mutex_;
+  std::condition_variable has_work_;
+  std::deque<std::string> waiting_;
+  std::string spare_;
+  bool is_ending_ = false;
+  std::atomic<size_t> waiting_bytes_ = 0;
+  std::atomic<int> error_ = 0;
+  std::thread thread_;
+};
+
+}  // namespace weir

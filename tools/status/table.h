@@ -1,0 +1,36 @@
+// Rows of text in aligned columns. The first row has them all.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+namespace weir {
+
+using Row = std::vector<std::string>;
+
+inline std::string format_table(const std::vector<Row>& rows) {
+  const auto width_of = [](const std::string& text) {
+    const auto starts_character = [](unsigned char byte) { return (byte & 0xc0) != 0x80; };
+    return static_cast<size_t>(std::ranges::count_if(text, starts_character));
+  };
+  std::vector<size_t> widths(rows.front().size());
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) {
+      text +=
+          row[i] + (i + 1 < row.size() ? std::string(widths[i] - width_of(row[i]) + 2, ' ') : "\n");
+    }
+  }
+  return text;
+}
+
+// After a blank line, and only if it has more than its headings.
+inline std::string format_unless_empty(const std::vector<Row>& rows) {
+  return rows.size() > 1 ? "\n" + format_table(rows) : "";
+}
+
+}  // namespace weir
