@@ -72,8 +72,8 @@ protocol = declare_dependency(
 os = declare_dependency(
   dependencies: base,
   link_with: static_library('os',
-    'os/files.cc', 'os/poller.cc', 'os/shared_memory.cc', 'os/unix_socket.cc',
-    dependencies: base))
+    'os/disposer.cc', 'os/files.cc', 'os/poller.cc', 'os/shared_memory.cc', 'os/unix_socket.cc',
+    dependencies: [base, threads]))
 
 # Apart from the rest, because libweir holds no keys and links no cipher.
 key_files = declare_dependency(

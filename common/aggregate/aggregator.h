@@ -23,6 +23,7 @@ class Aggregator {
   void receive_from_parent(Message& message, Time now);
   Time transmit(Time now);
   bool is_blocked() const;
+  bool is_hoarding() const { return std::ranges::any_of(lanes_, &Lane::is_hoarding); }
 
   // Takes all ranks that have left so far.
   void retire(const Ranks& departed);

@@ -10,7 +10,9 @@ namespace {
 using State = control::Installed::State;
 using Order = control::Lease::Order;
 
-// About 200 MB. An agent obeys any holder of a tenant's key, so it bounds what each can install.
+// An agent obeys any holder of a tenant's key, so it bounds what each can install: about 300 MB,
+// and a fraction of a second's work at a time.
+constexpr uint64_t kMostConnectionsInAgent = 1 << 14;
 constexpr uint64_t kMostSeatsInAgent = uint64_t{1} << 25;
 constexpr uint64_t kSeatsPerEmptySlot = 64;
 
@@ -94,7 +96,7 @@ std::optional<State> JobTable::admit(TenantId tenant, Token job, const control::
               plan,
               {vertex.first_lane, vertex.lanes, vertex.parent},
               install.children};
-  if (is_agent_ && !has_memory_for(entry)) return State::kNoRoom;
+  if (is_agent_ && !can_afford(entry)) return State::kNoRoom;
   while (entry.accounts.size() < vertex.lanes) {
     auto account = pool_.open_account(install.tenant, fabric_.weight_of(install.tenant));
     if (!account) return State::kNoRoom;
@@ -107,11 +109,20 @@ std::optional<State> JobTable::admit(TenantId tenant, Token job, const control::
   return {};
 }
 
-bool JobTable::has_memory_for(const Entry& entry) const {
+bool JobTable::can_afford(const Entry& entry) {
   uint64_t seats = entry.size();
-  for (const auto& [key, other] : entries_)
-    seats += other.tenant == entry.tenant ? other.size() : 0;
-  return seats <= kMostSeatsInAgent;
+  uint64_t connections = entry.connections();
+  for (const auto& [key, other] : entries_) {
+    if (other.tenant != entry.tenant) continue;
+    seats += other.size();
+    connections += other.connections();
+  }
+  uint64_t& recent = new_connections_[entry.tenant];
+  if (seats > kMostSeatsInAgent ||
+      std::max(connections, recent + entry.connections()) > kMostConnectionsInAgent)
+    return false;
+  recent += entry.connections();
+  return true;
 }
 
 void JobTable::renew(Entry& entry, const control::Lease& lease) {
@@ -196,10 +207,14 @@ void JobTable::wake(Entry& entry) {
 }
 
 Time JobTable::age_leases(Time now) {
-  if (entries_.empty()) return kNever;
+  if (entries_.empty() && new_connections_.empty()) return kNever;
   if (now < next_ageing_) return next_ageing_;
   for (auto& [key, entry] : entries_) ++entry.silent_heartbeats;
-  remove_if([](const Entry& entry) { return entry.silent_heartbeats > kLeaseHeartbeats; });
+  new_connections_.clear();
+  remove_if([&](const Entry& entry) {
+    return entry.silent_heartbeats > kLeaseHeartbeats ||
+           (fabric_.has_keys() && entry.aggregator && entry.aggregator->is_hoarding());
+  });
   return next_ageing_ = now + kHeartbeatInterval;
 }
 

@@ -43,6 +43,7 @@ class JobTable {
     TenantEpoch epoch() const { return {tenant, plan.epoch}; }
     // What its tables will take, in seats of slots.
     uint64_t size() const;
+    uint64_t connections() const { return uint64_t{vertex.lanes} * children; }
 
     TenantId tenant{};
     Token job{};
@@ -67,7 +68,7 @@ class JobTable {
   control::Installed install(TenantId tenant, Token job, const control::Install& install);
   std::optional<control::Installed::State> admit(TenantId tenant, Token job,
                                                  const control::Install& install);
-  bool has_memory_for(const Entry& entry) const;
+  bool can_afford(const Entry& entry);
   control::Installed renew(TenantId tenant, Token job, const control::Lease& lease);
   void renew(Entry& entry, const control::Lease& lease);
   void report(const Entry& entry, control::Installed& answer) const;
@@ -88,6 +89,7 @@ class JobTable {
   std::vector<Entry*> ready_;
 
   std::map<TenantId, uint32_t> highest_epochs_seen_;
+  std::map<TenantId, uint64_t> new_connections_;  // in this heartbeat's interval
   Time deadline_ = kNever;
   Time next_ageing_{};
 };

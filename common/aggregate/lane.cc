@@ -45,7 +45,11 @@ Time Lane::watch_for_stall(Time now) {
   if (now < next_watch_ && next_watch_ != kNever) return next_watch_;
   const bool has_moved =
       std::exchange(watched_mark_, window_.stable_mark()) != window_.stable_mark();
-  if (next_watch_ != kNever && !has_moved && window_.account().is_envied()) take_back();
+  const bool is_in_the_way = next_watch_ != kNever && !has_moved && window_.account().is_envied();
+  if (is_in_the_way) take_back();
+  const bool keeps_results = is_in_the_way && window_.is_past_reserve() &&
+                             window_.slot(window_.credit() + -1).has_result();
+  stalls_with_results_ = keeps_results ? stalls_with_results_ + 1 : 0;
   Duration stall = kLeastStall;
   for (const Child& child : children_)
     stall = std::max(stall, kRoundTripsInStall * child.connection.round_trip());

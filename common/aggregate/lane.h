@@ -37,6 +37,10 @@ class Lane {
     return starved_ || !ready_.empty() || (parent_ && parent_->is_blocked());
   }
 
+  // Whether its children have left results unconfirmed, while others wanted the slots, for longer
+  // than
+  // a controller waits for a silent one. No true agent does that.
+  bool is_hoarding() const { return stalls_with_results_ >= 20; }
   // Whether a child still lacks a result of an earlier collective, given that all those exist.
   bool owes_results_before(CollectiveNumber collective) const;
   std::optional<Rank> child_cut_off() const;
@@ -114,6 +118,7 @@ class Lane {
   uint8_t generation_ = 0;
   ChunkNumber watched_mark_;
   Time next_watch_{};
+  unsigned stalls_with_results_ = 0;
   bool all_ready_ = false;
   bool starved_ = false;
   Time deadline_ = kNever;

@@ -61,9 +61,9 @@ void Controller::welcome(const Control& message, const Route& route, Time now) {
     return nodes_.ports.counters().drop(Drop::kWrongKey);
   const MemberKey member{message.tenant, route.remote.ip, message.token};
   Job* open = job_for(join);
-  if (const auto limit = contenders_.contains(member)
-                             ? std::nullopt
-                             : admission_.admit(message.tenant, open == nullptr, now)) {
+  const bool is_counted = open != nullptr && contenders_.contains(member);
+  if (const auto limit =
+          is_counted ? std::nullopt : admission_.admit(message.tenant, open == nullptr, now)) {
     const Failure full{
         Cause::kRefused, 0,
         fmt::format("{} has reached its limit of {}{}; try again later", title_, *limit,

@@ -99,6 +99,7 @@ struct Fabric {
   Pools pools = Pools::kShared;
   std::optional<uint16_t> partitions;
   Suite suite;
+  bool names_cipher = false;  // and so expects to be encrypted
   std::vector<Switch> switches;
   std::vector<Host> hosts;
   std::vector<Link> links;

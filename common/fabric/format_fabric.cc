@@ -76,6 +76,7 @@ toml::array to_array(const std::vector<T>& items) {
 
 std::string format_fabric(const Fabric& fabric) {
   std::ostringstream text;
+  if (fabric.names_cipher) text << "cipher = '" << name_of(fabric.suite.cipher) << "'\n";
   if (fabric.partitions) text << "partitions = " << *fabric.partitions << '\n';
   text << toml::table{{"version", kFabricVersion},
                       {"mtu", fabric.mtu},
@@ -86,7 +87,6 @@ std::string format_fabric(const Fabric& fabric) {
                       {"stages", name_of(fabric.stages)},
                       {"seed", static_cast<int64_t>(fabric.seed)},
                       {"pools", kPoolsNames[static_cast<size_t>(fabric.pools)]},
-                      {"cipher", name_of(fabric.suite.cipher)},
                       {"frames_per_key", fabric.suite.frames_per_key},
                       {"switch", to_array(fabric.switches)},
                       {"host", to_array(fabric.hosts)},

@@ -84,6 +84,7 @@ class FabricReader {
     root_.read_choice("flow_control", fabric_.flow_control, kFlowControlNames);
     root_.read_choice("policy", fabric_.policy, kPolicyNames);
     root_.read_choice("stages", fabric_.stages, kStagesNames);
+    fabric_.names_cipher = root_.has("cipher");
     root_.read_choice("cipher", fabric_.suite.cipher, kCipherNames);
     root_.read_integer("frames_per_key", fabric_.suite.frames_per_key, kFewestFramesPerKey,
                        kMostFramesPerKey);

@@ -4,22 +4,18 @@
 // socket that lingers, a file of its own file system), and unmapping gigabytes takes seconds.
 #pragma once
 
-#include <system_error>
-#include <tuple>
-
-#include "common/os/thread.h"
+#include <memory>
 
 namespace weir {
+
+void dispose_of(std::shared_ptr<void> thing) noexcept;
 
 // In the order given.
 template <class... Things>
 void dispose_elsewhere(Things... things) noexcept {
-  try {
-    start_deaf_thread([... held = std::move(things)]() mutable {
-      (static_cast<void>(Things(std::move(held))), ...);
-    }).detach();
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): they have been destroyed here
-  }
+  dispose_of({nullptr, [... held = std::move(things)](void*) mutable {
+                (static_cast<void>(Things(std::move(held))), ...);
+              }});
 }
 
 }  // namespace weir

@@ -66,12 +66,25 @@ Path key_path(const Tenant& tenant, const Path& fabric_file) {
 Secrets load_secrets(const Fabric& fabric, const Path& fabric_file, Needs needs) {
   Secrets secrets;
   fill_randomly(secrets.entropy);
+  if (!fabric.has_keys() && fabric.names_cipher) {
+    throw Error(
+        "a cipher is chosen, but nothing would be encrypted; give each tenant a `key`, or add "
+        "--encrypt to `weir run` or `weir up`");
+  }
   if (!fabric.has_keys()) return secrets;
   for (const Tenant& tenant : fabric.tenants) {
     const Path path = key_path(tenant, fabric_file);
     const bool is_absent = ::access(path.c_str(), F_OK) != 0 && errno == ENOENT;
-    if (needs == Needs::kAllKeys || !is_absent)
-      secrets.keys.emplace(tenant.name, read_key_file(path));
+    if (needs == Needs::kAnyKeys && is_absent) continue;
+    const Key key = read_key_file(path);
+    for (const auto& [other, others_key] : secrets.keys) {
+      if (key.bytes == others_key.bytes)
+        throw Error(
+            "the tenants '{}' and '{}' have the same key, so each could act as the other; make one "
+            "for each with `weir keygen`",
+            other, tenant.name);
+    }
+    secrets.keys.emplace(tenant.name, key);
   }
   return secrets;
 }

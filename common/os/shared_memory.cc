@@ -46,11 +46,17 @@ size_t size_of_shared_memory(const Descriptor& memory) {
   struct stat status{};
   struct statfs system{};
   const int seals = ::fcntl(memory.get(), F_GET_SEALS);
-  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || ::fstat(memory.get(), &status) != 0 ||
-      ::fstatfs(memory.get(), &system) != 0 || system.f_type != TMPFS_MAGIC) {
-    throw Error("shared memory must be an ordinary memfd that is sealed against shrinking");
+  if (seals < 0 || (~seals & (F_SEAL_SHRINK | F_SEAL_GROW)) != 0 ||
+      ::fstat(memory.get(), &status) != 0 || ::fstatfs(memory.get(), &system) != 0 ||
+      system.f_type != TMPFS_MAGIC) {
+    throw Error(
+        "shared memory must be an ordinary memfd that is sealed against shrinking and growing");
   }
-  return static_cast<size_t>(status.st_size);
+  const auto size = static_cast<size_t>(status.st_size);
+  // Whoever lets go last has to free all its pages.
+  if (static_cast<size_t>(status.st_blocks) * S_BLKSIZE > round_up(size, kHugePageBytes))
+    throw Error("shared memory must have no pages past its end");
+  return size;
 }
 
 Mapping::Mapping(const Descriptor& memory, size_t size) {

@@ -23,7 +23,6 @@ size_t size_of_shared_memory(const Descriptor& memory);
 class Mapping {
  public:
   explicit Mapping(const Descriptor& memory) : Mapping(memory, size_of_shared_memory(memory)) {}
-  // Its maker may have let it grow since its size was taken.
   Mapping(const Descriptor& memory, size_t size);
   Mapping(const Mapping&) = delete;
   Mapping& operator=(const Mapping&) = delete;

@@ -28,23 +28,17 @@ int call_with_address(int (*call)(int, const sockaddr*, socklen_t), const Descri
                                                                                           : errno;
 }
 
-// Linux's SCM_MAX_FD. The kernel would close those that do not fit, on the reader's time.
-constexpr size_t kMostAttachments = 253;
-
-template <size_t kCount>
 struct alignas(cmsghdr) Ancillary {
-  std::array<char, CMSG_SPACE(kCount * sizeof(int))> bytes{};
+  std::array<char, CMSG_SPACE(sizeof(int))> bytes{};
 };
 
-void take_attachments(const msghdr& message, Received& received) {
+Descriptor attachment_of(const msghdr& message) {
   const cmsghdr* const header = CMSG_FIRSTHDR(&message);
   if (header == nullptr || header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS)
-    return;
-  for (size_t at = 0; CMSG_LEN(at) < header->cmsg_len; at += sizeof(int)) {
-    int fd = -1;
-    std::memcpy(&fd, CMSG_DATA(header) + at, sizeof fd);
-    (at == 0 ? received.attachment : received.surplus.emplace_back()) = Descriptor(fd);
-  }
+    return {};
+  int fd = -1;
+  std::memcpy(&fd, CMSG_DATA(header), sizeof fd);
+  return Descriptor(fd);
 }
 
 }  // namespace
@@ -75,7 +69,7 @@ bool Socket::wait_for(short event, Duration patience) const {
 bool Socket::send(std::string_view bytes, Duration patience, int attachment) const {
   iovec data{const_cast<char*>(bytes.data()), bytes.size()};
   msghdr message{.msg_iov = &data, .msg_iovlen = 1};
-  Ancillary<1> ancillary;
+  Ancillary ancillary;
   if (attachment >= 0) {
     message.msg_control = ancillary.bytes.data();
     message.msg_controllen = ancillary.bytes.size();
@@ -99,13 +93,16 @@ std::optional<Received> Socket::receive(Duration patience) const {
 
   Received received{.bytes = std::string(static_cast<size_t>(size), '\0')};
   iovec data{received.bytes.data(), received.bytes.size()};
-  Ancillary<kMostAttachments> ancillary;
+  Ancillary ancillary;
   msghdr message{.msg_iov = &data,
                  .msg_iovlen = 1,
                  .msg_control = ancillary.bytes.data(),
-                 .msg_controllen = ancillary.bytes.size()};
-  if (::recvmsg(fd(), &message, MSG_CMSG_CLOEXEC) != size) return Received{};
-  take_attachments(message, received);
+                 .msg_controllen = CMSG_LEN(sizeof(int))};
+  // Reading would close the descriptors that do not fit, and closing can block.
+  if (::recvmsg(fd(), &message, MSG_PEEK | MSG_CMSG_CLOEXEC) != size) return Received{};
+  received.attachment = attachment_of(message);
+  received.has_more_attachments = (message.msg_flags & MSG_CTRUNC) != 0;
+  if (!received.has_more_attachments) ::recv(fd(), nullptr, 0, 0);
   return received;
 }
 

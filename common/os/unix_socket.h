@@ -27,8 +27,8 @@ class ShortPath {
 struct Received {
   std::string bytes;  // empty: the peer has closed
   Descriptor attachment;
-  // Only a peer that breaks the rules sends more. The caller chooses where they are closed.
-  std::vector<Descriptor> surplus;
+  // Such a message stays in the socket, with its other descriptors, until that is closed.
+  bool has_more_attachments = false;
 };
 
 // As they were when the peer connected.

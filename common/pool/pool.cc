@@ -13,9 +13,11 @@ Ledger whole_pool(const PoolLimits& limits) {
   // Each partition keeps back its own part.
   const uint32_t never_lent =
       limits.partitions ? 0 : std::max(kSlotsPerReservedChunk, never_lent_of(limits.slots));
+  uint32_t for_tenants = 0;
+  for (const auto& [tenant, slots] : limits.kept) for_tenants += PoolLimits::unlent_of(slots);
   return {.capacity = limits.slots,
           .most_reserved = std::min(limits.most_reserved, limits.slots),
-          .never_lent = never_lent};
+          .never_lent = std::max(never_lent, for_tenants)};
 }
 
 }  // namespace
@@ -53,7 +55,8 @@ class Pool::Account final : public SlotAccount {
 
   uint32_t reserved_chunks() override {
     const auto has_it = [&](const Ledger* ledger) { return ledger->can_hand_over(reserve()); };
-    if (!reserve_in_hand_ && std::ranges::all_of(ledgers_, has_it)) {
+    if (!reserve_in_hand_ && std::ranges::all_of(ledgers_, has_it) &&
+        pool_.all_.can_hand_over(reserve() + pool_.unlent_for_others(owner_->first))) {
       for (Ledger* ledger : ledgers_) ledger->reserves_in_hand += reserve();
       reserve_in_hand_ = true;
     }
@@ -115,8 +118,13 @@ class Pool::Account final : public SlotAccount {
 Pool::Pool(PoolLimits limits) : limits_(std::move(limits)), all_(whole_pool(limits_)) {}
 
 std::unique_ptr<SlotAccount> Pool::open_account(const std::string& tenant, uint32_t weight) {
-  const uint32_t chunks = reserve_for_newcomer(tenant);
+  uint32_t chunks = reserve_for_newcomer(tenant);
   if (chunks == 0) return nullptr;
+  // Borrowers may never give anything back, and what is not lent must then do for all of a job's
+  // lanes.
+  if (!limits_.kept.empty() &&
+      !all_.can_hand_over(all_.never_lent + chunks * kSlotsPerReservedChunk))
+    chunks = 1;
   const auto owner = tenants_.try_emplace(tenant, Tenant{new_ledger(tenant)}).first;
   owner->second.weight = weight;
   return std::make_unique<Account>(*this, owner, chunks);
@@ -147,6 +155,17 @@ uint32_t Pool::kept_from(const std::string& tenant) const {
         (present == tenants_.end() ? 0 : std::min(slots, present->second.ledger.reserves_promised));
   }
   return kept;
+}
+
+uint32_t Pool::unlent_for_others(const std::string& tenant) const {
+  uint32_t unlent = 0;
+  for (const auto& [other, slots] : limits_.kept) {
+    const auto present = tenants_.find(other);
+    const uint32_t in_hand =
+        present == tenants_.end() ? 0 : present->second.ledger.reserves_in_hand;
+    if (other != tenant) unlent += std::max(PoolLimits::unlent_of(slots), in_hand) - in_hand;
+  }
+  return unlent;
 }
 
 uint32_t Pool::reserve_for_newcomer(const std::string& tenant, unsigned lanes_before) const {

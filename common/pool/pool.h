@@ -57,6 +57,7 @@ class Pool {
 
   Ledger new_ledger(const std::string& tenant) const;
   uint32_t kept_from(const std::string& tenant) const;
+  uint32_t unlent_for_others(const std::string& tenant) const;
   uint32_t reserve_for_newcomer(const std::string& tenant, unsigned lanes_before = 0) const;
   void rebalance();
   uint64_t gather_claims();

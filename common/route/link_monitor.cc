@@ -44,8 +44,6 @@ void LinkMonitor::receive(PortId port, const Ethernet& ethernet, ConstBytes fram
 void LinkMonitor::receive(const Message& message) {
   const PortId port = message.reply_route.port;
   Neighbour& sender = neighbours_[index_of(port)];
-  if (topology().node_of(message.reply_route.remote.ip) != sender.link.to)
-    return ports_.counters().drop(Drop::kMiswired);
   const Salt before = std::exchange(sender.salt, message.sealed.seal().sender);
   if (before != kNoSalt && before != sender.salt && !topology().is_switch(self_)) forget_hearsay();
   take_hello(port, message.payload.bytes());

@@ -32,7 +32,9 @@ bool Gate::admit(Ports& ports, Message& message) {
   message.reply_route.guard = guard();
   message.reply_route.tenant = header.tenant;
   if (message.is_looped) return true;
-  if (header.kind == Kind::kRefusal) {
+  if (message.is_link_local() && !is_from_neighbour(message)) {
+    ports.counters().drop(Drop::kMiswired);
+  } else if (header.kind == Kind::kRefusal) {
     note_refusal(ports, message);
   } else if (const auto refusal = find_fault(message)) {
     refuse(ports, message, *refusal);
@@ -43,6 +45,12 @@ bool Gate::admit(Ports& ports, Message& message) {
     return header.kind < Kind::kControl || open(ports, message);
   }
   return false;
+}
+
+bool Gate::is_from_neighbour(const Message& message) const {
+  const auto links = graph_.links_from(graph_.node_of(address_.ip).value());
+  const size_t port = index_of(message.reply_route.port);
+  return port < links.size() && graph_.node_of(message.reply_route.remote.ip) == links[port].to;
 }
 
 std::optional<Refusal> Gate::find_fault(const Message& message) {
@@ -78,6 +86,8 @@ void Gate::note_refusal(Ports& ports, const Message& message) {
   } else if (const auto link = link_tenants_.find(from.remote.ip);
              link != link_tenants_.end() && link->second == from.tenant) {
     link->second = keyring_.next_held(from.tenant).value_or(from.tenant);
+    // At once, but only for one round of the tenants: the two may have no key in common.
+    if (link->second > from.tenant) send_hello(ports, from.port, from.remote.ip, {});
   }
 }
 

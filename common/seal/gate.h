@@ -36,6 +36,7 @@ class Gate final : public Guard {
   using PairingKey = std::tuple<Ipv4, TenantId, Kind>;
 
   TenantKey* key_for(Ipv4 peer, TenantId tenant, Kind kind);
+  bool is_from_neighbour(const Message& message) const;
   std::optional<Refusal> find_fault(const Message& message);
   void refuse(Ports& ports, const Message& message, Refusal refusal);
   void note_refusal(Ports& ports, const Message& message);

@@ -62,8 +62,9 @@ bool is_valid(const control::Install& install) {
          install.first_child + vertex.children.size() <= install.children && vertex.lanes >= 1 &&
          vertex.first_lane + vertex.lanes <= install.plan.lanes &&
          std::ranges::is_sorted(vertex.children, {}, &Branch::rank) &&
-         std::ranges::all_of(vertex.children,
-                             [](const Branch& child) { return child.kind <= Branch::kHost; });
+         std::ranges::all_of(vertex.children, [&](const Branch& child) {
+           return child.kind <= Branch::kHost && child.rank < install.plan.ranks;
+         });
 }
 bool is_valid(const control::Lease& lease) {
   return lease.order <= control::Lease::Order::kRemove && is_valid(lease.start);

@@ -67,6 +67,11 @@ void send_whole(Ports& ports, const Route& route, const Envelope& envelope, size
                 const auto& fill) {
   Packet frame = ports.buffers().allocate();
   if (!frame) return ports.counters().drop(Drop::kNoBuffer);
+  if (kLongestHeadBytes + payload_bytes + trailer_bytes(envelope.header.sealing) + kZeros.size() +
+          kIcrcBytes >
+      frame.size()) {
+    return ports.counters().drop(Drop::kOversized);
+  }
   const Head head = write_head(frame.data(), route, envelope, payload_bytes);
   uint8_t* const body = frame.data() + head.size;
   const size_t tail_bytes = write_tail(body + payload_bytes, trailer_bytes(envelope.header.sealing),

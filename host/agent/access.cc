@@ -28,6 +28,9 @@ uint32_t look_up(const std::string& name, Entry* (*find)(const char*), uint32_t 
 
 Access::Access(const Fabric& fabric, const Path& fabric_file) : has_rules_(fabric.has_keys()) {
   for (const Tenant& tenant : fabric.tenants) {
+    struct stat key{};
+    // A host without the key does not serve the tenant, and need not know its users.
+    if (fabric.has_keys() && ::stat(key_path(tenant, fabric_file).c_str(), &key) != 0) continue;
     Members& members = tenants_[tenant.name];
     for (const std::string& name : tenant.users)
       members.users.insert(look_up(name, ::getpwnam, &passwd::pw_uid, "users", tenant));
@@ -35,9 +38,7 @@ Access::Access(const Fabric& fabric, const Path& fabric_file) : has_rules_(fabri
       members.groups.insert(look_up(name, ::getgrnam, &group::gr_gid, "groups", tenant));
     has_rules_ |= !tenant.users.empty() || !tenant.groups.empty();
     // Whoever owns the key could speak for the tenant without this agent.
-    struct stat key{};
-    if (fabric.has_keys() && ::stat(key_path(tenant, fabric_file).c_str(), &key) == 0)
-      members.users.insert(key.st_uid);
+    if (fabric.has_keys()) members.users.insert(key.st_uid);
   }
 }
 

@@ -19,7 +19,7 @@ struct Usage {
 };
 
 // The kernel's bounds on a process's descriptors, mappings and addresses are above these.
-inline constexpr Usage kMostForAgent{8192, 24576, uint64_t{64} << 40};
+inline constexpr Usage kMostForAgent{4096, 20480, uint64_t{64} << 40};
 inline constexpr Usage kMostForUser{1024, 8192, uint64_t{16} << 40};
 inline constexpr Usage kMostForClient{1, 4096, uint64_t{1} << 40};
 inline constexpr unsigned kMostJoinsOfUser = 8192;  // in a second

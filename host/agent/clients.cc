@@ -50,8 +50,11 @@ bool Clients::poll(Time now) {
   bool worked = false;
   sessions_.remove_if([&](Session& session) {
     worked |= session.poll(now);
-    if (session.has_ended()) poller_.forget(session.fd());
-    return session.has_ended();
+    if (!session.has_ended()) return false;
+    poller_.forget(session.fd());
+    // A caller may be waiting for want of a descriptor.
+    poller_.come_back_to(listener_.fd());
+    return true;
   });
   return worked;
 }

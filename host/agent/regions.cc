@@ -7,8 +7,8 @@
 namespace weir {
 namespace {
 
-// Unmapping more would hold up the packet thread for milliseconds.
-constexpr size_t kLargeRegionBytes = size_t{32} << 20;
+// Unmapping more would hold up the packet thread for long.
+constexpr size_t kLargeRegionBytes = size_t{1} << 20;
 
 }  // namespace
 

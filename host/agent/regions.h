@@ -34,6 +34,7 @@ class Regions {
   // It counts against the client's allowance, but has no id.
   Hold map(const Descriptor& memory);
   void map(RegionId id, const Descriptor& memory) { regions_[id] = map(memory); }
+  std::map<RegionId, Hold> unmap_all() { return std::exchange(regions_, {}); }
   void unmap(RegionId id) { regions_.erase(id); }
 
   bool knows(Place place) const {

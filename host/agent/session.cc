@@ -37,7 +37,9 @@ Session::Link::Link(Hold memory) : mapping(std::move(memory)), channel(layout_in
 Session::~Session() {
   end(Departure::kDied);
   socket_.shut_down();
-  dispose_elsewhere(std::move(socket_), std::move(refused_), std::move(caller_.charge));
+  dispose_elsewhere(std::move(socket_), std::move(refused_), regions_.unmap_all(),
+                    std::move(transfers_), link_ ? std::move(link_->mapping) : nullptr,
+                    std::move(caller_.charge));
 }
 
 bool Session::read_socket(unsigned most_requests, Time now) {
@@ -68,7 +70,7 @@ void Session::handle(const Received& message, Time now) {
   }
   const bool takes_memory =
       request->type == RequestType::kHello || request->type == RequestType::kMap;
-  if (!message.surplus.empty() || (message.attachment && !takes_memory))
+  if (message.has_more_attachments || (message.attachment && !takes_memory))
     throw Error("a request has a descriptor too many");
   if (!link_) return greet(message, now);
   switch (request->type) {

@@ -85,6 +85,16 @@ def test_a_bad_key_file_is_refused_by_every_program(tmp_path, fault):
         assert text[20:40] not in done.stderr
 
 
+def test_settings_that_only_look_safe_are_refused(tmp_path):
+    fabric = write_fabric(tmp_path)
+    shutil.copy(tmp_path / "a.key", tmp_path / "b.key")
+    assert "the same key" in weir("run", "--fabric", fabric, "--", "true", status=1).stderr
+    fabric.write_text('cipher = "aes-128-gcm"\nhost = [{name = "h0"}]')
+    for options in (["--fabric", fabric], ["--cipher", "aes-256-gcm"]):
+        assert "nothing would be encrypted" in weir("run", *options, "--", "true", status=1).stderr
+        weir("run", *options, "--encrypt", "--", "true")
+
+
 def test_a_rank_with_the_wrong_key_is_told_so(tmp_path):
     with fabric_up(tmp_path / "f", "--fabric", write_fabric(tmp_path)) as fabric:
         assert "'default' is none of them" in fabric.run("--", *BENCH, status=1).stderr
@@ -122,6 +132,7 @@ def test_credentials_decide_who_may_act_as_a_tenant():
 @pytest.mark.parametrize("others", [0, 3])
 def test_a_descriptor_that_will_not_close_does_not_stop_the_agent(tmp_path, others):
     with fabric_up(tmp_path / "f") as fabric, contextlib.ExitStack() as stack:
+        threads_before = len(os.listdir(f"/proc/{fabric.pid('h0')}/task"))
         fabric.kill("h0", signal.SIGSTOP)
         command = [sys.executable, "-c", LINGER, fabric.dir / "h0.agent", str(others)]
         client = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
@@ -130,6 +141,8 @@ def test_a_descriptor_that_will_not_close_does_not_stop_the_agent(tmp_path, othe
         fabric.kill("h0", signal.SIGCONT)
         fabric.check_usable()
         assert client.poll() is None
+        threads = Path(f"/proc/{fabric.pid('h0')}/task")
+        wait_until(lambda: len(list(threads.iterdir())) == threads_before, seconds=5)
 
 
 @pytest.mark.sanitizable

@@ -79,9 +79,38 @@ TEST_CASE("one tenant's key is no use against another's job") {
     huge.plan.window_chunks = huge.children = kMaxRanks;
     huge.plan.lanes = huge.vertex.lanes = 2;
     say(rig, kSwitch, h0, {Token{2}, huge});
+    huge.plan.window_chunks = 1;
+    huge.plan.lanes = huge.vertex.lanes = 5;
+    say(rig, kSwitch, h0, {Token{2}, huge});
     CHECK(rig.host(0).pool().reserved() == before);
   }
   CHECK_NOTHROW(rig.require_service(Rig::kOther));
+}
+
+TEST_CASE("a child whose rank is outside its job is refused, so no report outgrows its frame") {
+  Rig rig({});
+  rig.heartbeat();
+  const NodeId h0 = rig.graph().host(0);
+  control::Install install = install_of(Rig::kOwn, 50);
+  install.vertex.children = {{.rank = UINT16_MAX}};
+  say(rig, kSwitch, h0, {Token{1}, install});
+  say(rig, kSwitch, h0, {Token{1}, control::Lease{{50, 0}, 0, control::Lease::Order::kRun}});
+  CHECK(rig.counters(h0).dropped(Drop::kMalformed) == 1);
+
+  FakePorts ports(1);
+  send_frame(ports, {.remote = {.ip = Ipv4{1}}}, {}, FrameBytes(1400));
+  CHECK(ports.tally.dropped(Drop::kOversized) == 1);
+}
+
+TEST_CASE("a stranger cannot speak for another port's neighbour") {
+  Rig rig({.shape = Setup::kTwoLeaves, .has_keys = true});
+  FakePorts ports(1);
+  const Route route{.local = rig.graph().address_of(NodeId{1}),
+                    .remote = {kHelloAddress, rig.graph().address_of(kSwitch).ip},
+                    .tenant = TenantId{1}};
+  send_frame(ports, route, {.header = {.kind = Kind::kRefusal}}, FrameBytes(1));
+  rig.inject(kSwitch, PortId{0}, ports.peek({}).front());
+  CHECK(rig.counters(kSwitch).dropped(Drop::kMiswired) == 1);
 }
 
 TEST_CASE("no tenant can speak as a switch to a switch") {

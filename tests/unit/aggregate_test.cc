@@ -2,6 +2,8 @@
 #include <catch2/catch.hpp>
 
 #include "common/aggregate/job_table.h"
+#include "common/aggregate/lane.h"
+#include "common/pool/pool.h"
 #include "tests/unit/fake_ports.h"
 
 namespace weir {
@@ -35,4 +37,34 @@ TEST_CASE("a node refuses other trees under an epoch that a restarted controller
 }
 
 }  // namespace
+TEST_CASE("a lane whose child confirms nothing, while another wants the slots, is hoarding") {
+  Pool pool(64);
+  FakePorts ports(1);
+  const Plan plan{.ranks = 1, .payload_bytes = 1024, .lanes = 1, .window_chunks = 64};
+  Lane lane(plan, 0, {.children = {{.route = {.remote = {.ip = Ipv4{1}}}}}},
+            pool.open_account("a", 1), ports);
+  const Signature signature{.count = 1 << 20};
+  lane.add_demand({signature, CollectiveNumber().wire()});
+  lane.transmit({});
+  Message last{.envelope = {.header = {.kind = Kind::kContribution,
+                                       .chunk = (lane.window().credit() + -1).wire(),
+                                       .mark = ChunkNumber().wire(),
+                                       .signature = signature,
+                                       .contributors = 1}},
+               .payload = copy_to_packet(ports.heap, FrameBytes(1024))};
+  lane.receive(0, last, {});
+  Time now{};
+  const auto hoards_after = [&](int seconds) {
+    for (const Time end = now + std::chrono::seconds(seconds); now < end;
+         now += std::chrono::milliseconds(50))
+      lane.transmit(now);
+    return lane.is_hoarding();
+  };
+  CHECK_FALSE(hoards_after(10));
+  const auto other = pool.open_account("b", 1);
+  other->set_demand(100);
+  CHECK_FALSE(hoards_after(4));
+  CHECK(hoards_after(2));
+}
+
 }  // namespace weir

@@ -199,4 +199,15 @@ TEST_CASE("no sequence of calls takes a tenant past its bound in a pool") {
   CHECK(pool.committed() == 0);
 }
 
+TEST_CASE("what is kept for a tenant lets its job start, whatever another holds") {
+  Pool pool(PoolLimits{.slots = 1024, .most_reserved = 512, .kept = {{"a", 128}, {"b", 128}}});
+  const auto borrower = hungry(pool, "a", 1);
+  REQUIRE(borrow_all(*borrower) == 1024 - 64 - 8);
+  Accounts idle;
+  while (pool.has_room("a")) idle.emplace_back(pool.open_account("a", 1))->reserved_chunks();
+  Accounts lanes;
+  while (lanes.size() < 16)
+    CHECK(lanes.emplace_back(pool.open_account("b", 1))->reserved_chunks() == 1);
+}
+
 }  // namespace weir

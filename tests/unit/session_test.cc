@@ -35,6 +35,15 @@ TEST_CASE("a client that breaks the rules is told why, and harms no other") {
     bad.send(map_request(1), Descriptor(::memfd_create("loose", 0)));
     reason = "sealed against shrinking";
   }
+  SECTION("memory that could grow, or has pages past its end") {
+    const Descriptor memory(::memfd_create("odd", MFD_ALLOW_SEALING));
+    const bool may_grow = GENERATE(true, false);
+    REQUIRE(::ftruncate(memory.get(), 4096) == 0);
+    REQUIRE(::fallocate(memory.get(), FALLOC_FL_KEEP_SIZE, 0, 3 << 20) == 0);
+    REQUIRE(::fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK | (may_grow ? 0 : F_SEAL_GROW)) == 0);
+    bad.send(map_request(1), memory);
+    reason = may_grow ? "and growing" : "past its end";
+  }
   SECTION("a descriptor that is no memory") {
     bad.send(map_request(1), Descriptor(::open("/dev/null", O_RDWR)));
     reason = "must be an ordinary memfd";

@@ -21,11 +21,9 @@ int generate_key(const Path& path) {
 }
 
 void settle_key_paths(Fabric& fabric, const Path& fabric_file) {
+  load_secrets(fabric, fabric_file, Needs::kAllKeys);
   if (!fabric.has_keys()) return;
-  for (Tenant& tenant : fabric.tenants) {
-    tenant.key_file = key_path(tenant, fabric_file);
-    read_key_file(tenant.key_file);
-  }
+  for (Tenant& tenant : fabric.tenants) tenant.key_file = key_path(tenant, fabric_file);
 }
 
 void name_throwaway_keys(Fabric& fabric, const std::vector<std::string>& tenants) {

@@ -40,6 +40,7 @@ void apply_options(const FabricOptions& chosen, Fabric& fabric) {
   override_with(fabric.mtu, chosen.mtu);
   override_with(fabric.seed, chosen.seed);
   override_with(fabric.suite.cipher, chosen.cipher);
+  fabric.names_cipher |= chosen.cipher.has_value();
   override_with(fabric.pools, chosen.pools);
   if (chosen.partitions) fabric.partitions = chosen.partitions;
   fabric.static_partitions();  // refused here rather than by each switch
@@ -57,15 +58,14 @@ void apply_options(const FabricOptions& chosen, Fabric& fabric) {
 Fabric fabric_for(const LaunchOptions& options) {
   Fabric fabric = base_fabric(options);
   apply_options(options.fabric, fabric);
-  settle_key_paths(fabric, options.fabric.file);
-  if (options.fabric.encrypts) {
+  if (fabric.has_keys() || !options.fabric.encrypts) {
+    settle_key_paths(fabric, options.fabric.file);
+  } else {
     const std::string usual(kDefaultTenant);
     const std::string own =
         options.tenant.empty() ? environment("WEIR_TENANT").value_or(usual) : options.tenant;
     name_throwaway_keys(fabric, {usual, is_valid_name(own) ? own : usual});
   }
-  if (options.fabric.cipher && !fabric.has_keys())
-    throw Error("--cipher needs keys; add --encrypt");
   return fabric;
 }
 
