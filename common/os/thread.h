@@ -30,9 +30,10 @@ std::thread start_deaf_thread(Body body) {
 // For the packet thread, whose own CPU it should leave alone.
 template <class Body>
 std::thread start_side_thread(Body body) {
-  std::thread thread = start_deaf_thread(std::move(body));
-  ::pthread_setaffinity_np(thread.native_handle(), sizeof kProcessCpus, &kProcessCpus);
-  return thread;
+  return start_deaf_thread([body = std::move(body)]() mutable {
+  ::sched_setaffinity(0, sizeof kProcessCpus, &kProcessCpus);
+  body();
+});
 }
 
 }  // namespace weir
