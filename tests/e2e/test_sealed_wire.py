@@ -39,7 +39,7 @@ EACH = 5
 
 
 def program(*arguments):
-    return rank_program(*arguments, file="key_ranks.py")
+    return rank_program(*arguments, file="known_ranks.py")
 
 
 def write_keyed(folder, text, cipher="aes-128-gcm"):
@@ -95,7 +95,7 @@ def test_only_the_key_reads_an_encrypted_capture(tmp_path, cipher):
         np.testing.assert_array_equal(sent, known_tensor(rank))
         np.testing.assert_array_equal(result, sum(map(known_tensor, range(3))))
     assert any(b"default" in x.open(secret) for x in frames if x.kind == wire.CONTROL)
-    assert b"default" not in capture.read_bytes()
+    assert not any(b"default" in raw for raw in packets_in(capture))
 
     results = [x for x in frames if x.kind == wire.RESULT]
     assert {x.form for x in results} == {GROUP} and len({x.payload for x in results}) == 100

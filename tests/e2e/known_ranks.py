@@ -1,4 +1,4 @@
-"""Ranks whose tensors a test knows. Usage: key_ranks.py FUNCTION [ARGUMENTS]."""
+"""Ranks whose tensors a test knows. Usage: known_ranks.py FUNCTION [ARGUMENTS]."""
 
 import os
 import time
@@ -12,6 +12,19 @@ def sum_known(comm):
     x = known_tensor(comm.rank)
     comm.allreduce(x)
     assert np.array_equal(x, sum(known_tensor(rank) for rank in range(comm.size)))
+
+
+def sum_noise(comm, stop_file=""):
+    """Floats whose sums depend on the order of adding. Once, or until the file exists."""
+    noise = np.random.default_rng(comm.rank).standard_normal(200 * 256)
+    stop = np.zeros(1, np.int8)
+    while not stop[0]:
+        comm.allreduce(noise.astype("float32"))
+        comm.allreduce(noise.astype("float16"), "avg", reproducible=True)
+        comm.allreduce(noise.astype("float16"), tolerance=0.05)
+        comm.broadcast(noise[:1000].copy(), root=1)
+        stop[0] = not stop_file or os.path.exists(stop_file)
+        comm.allreduce(stop, "max")
 
 
 def sum_until(comm, go_file, stop_file):
