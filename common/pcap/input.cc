@@ -1,6 +1,9 @@
 #include "common/pcap/input.h"
 
 #include <fcntl.h>
+#include <unistd.h>
+
+#include <utility>
 
 namespace weir {
 namespace {
@@ -25,8 +28,12 @@ ConstBytes Input::peek(size_t size) {
 }
 
 void Input::fill(size_t size) {
-  buffer_.resize(std::max(buffer_.size(), size + kReadBytes));
-  std::memmove(buffer_.data(), &buffer_[start_], end_ - start_);
+  if (buffer_.size() < size + kReadBytes) {
+    // Left to itself, a vector would double.
+    buffer_.reserve(round_up(size + kReadBytes, kReadBytes));
+    buffer_.resize(buffer_.capacity());
+  }
+  std::memmove(buffer_.data(), buffer_.data() + start_, end_ - start_);
   end_ -= std::exchange(start_, 0);
   while (end_ < size && !is_cut_short_) {
     const int count = ::gzread(file_.get(), &buffer_[end_], kReadBytes);

@@ -12,8 +12,10 @@ constexpr uint32_t kPcapNanoseconds = 0xa1b23c4d;
 constexpr size_t kPcapHeaderBytes = 24;
 constexpr size_t kPcapRecordBytes = 16;
 // A section with the largest fabric file fits. Anything longer is taken for damage.
-constexpr size_t kLongestRecord = 64 << 20;
+constexpr size_t kLongestRecord = 32 << 20;
 constexpr size_t kLongestFrame = 16 << 20;
+constexpr size_t kLongestDescription = 16 << 20;
+constexpr size_t kLongestName = 128;
 constexpr size_t kMostInterfaces = 1 << 16;
 constexpr size_t kMostWarnings = 8;
 constexpr uint64_t kNanosecondsPerSecond = 1'000'000'000;
@@ -27,17 +29,42 @@ uint64_t ticks_per_second(uint8_t resolution) {
   return ticks;
 }
 
+// A description is a few long strings. Parsed, JSON that is all punctuation takes 50 times its
+// size.
+bool has_too_many_values(std::string_view json) {
+  size_t values = 0;
+  bool is_in_string = false;
+  for (size_t at = 0; at < json.size(); ++at) {
+    if (json[at] == '\\') {
+      ++at;
+    } else if (json[at] == '"') {
+      is_in_string = !is_in_string;
+    } else if (!is_in_string && (json[at] == ',' || json[at] == '[' || json[at] == '{')) {
+      ++values;
+    }
+  }
+  return values > 2 * kMostInterfaces;
+}
+
 }  // namespace
 
 CaptureReader::CaptureReader(const Path& path) : input_(path) {
   const ConstBytes start = input_.peek(sizeof(uint32_t));
   const uint32_t magic = start.size() == sizeof magic ? load<uint32_t>(start.data()) : 0;
-  is_pcapng_ = magic == kSectionBlock;
+  // Text can start with a section's type, which is all line ends.
+  const auto is_byte_order = [&](ConstBytes head) {
+    const uint32_t word = head.size() < 12 ? kByteOrderMagic : load<uint32_t>(&head[8]);
+    return word == kByteOrderMagic || swap_bytes(word) == kByteOrderMagic;
+  };
+  is_pcapng_ = magic == kSectionBlock && is_byte_order(input_.peek(12));
   if (is_pcapng_) return;
-  const auto is_pcap = [](uint32_t word) { return word == kPcapMicroseconds || word == kPcapNanoseconds; };
+  const auto is_pcap = [](uint32_t word) {
+    return word == kPcapMicroseconds || word == kPcapNanoseconds;
+  };
   is_swapped_ = is_pcap(swap_bytes(magic));
   if (!is_pcap(magic) && !is_swapped_) {
-    throw Error("{} is {}; give a pcap or pcapng file, plain or in gzip", path.string(), start.empty() ? "empty" : "no capture");
+    throw Error("{} is {}; give a pcap or pcapng file, plain or in gzip", path.string(),
+                start.empty() ? "empty" : "no capture");
   }
   read_pcap_header();
 }
@@ -45,7 +72,8 @@ CaptureReader::CaptureReader(const Path& path) : input_(path) {
 void CaptureReader::read_pcap_header() {
   const auto header = take(kPcapHeaderBytes);
   if (!header) return;
-  Interface& only = interfaces_.emplace_back(Interface{static_cast<uint16_t>(read<uint32_t>(*header, 20))});
+  Interface& only =
+      interfaces_.emplace_back(Interface{static_cast<uint16_t>(read<uint32_t>(*header, 20))});
   if (read<uint32_t>(*header, 0) == kPcapNanoseconds) only.ticks_per_second = kNanosecondsPerSecond;
   waiting_ = SectionStart{};
 }
@@ -67,28 +95,40 @@ std::optional<ConstBytes> CaptureReader::take(size_t size) {
 }
 
 std::nullopt_t CaptureReader::stop(std::string_view reason) {
-  warnings_.push_back(fmt::format("the file {} after frame {}; all before that was read", reason, frames_));
+  warnings_.push_back(
+      fmt::format("the file {} after frame {}; all before that was read", reason, frames_));
   has_ended_ = true;
   return std::nullopt;
 }
 
 void CaptureReader::warn(std::string text) {
-  if (warnings_.size() < kMostWarnings && std::ranges::count(warnings_, text) == 0) warnings_.push_back(std::move(text));
+  if (warnings_.size() < kMostWarnings && std::ranges::count(warnings_, text) == 0)
+    warnings_.push_back(std::move(text));
 }
 
-CapturedFrame CaptureReader::frame_on(uint32_t port, uint64_t ticks, ConstBytes bytes, size_t original_size) {
+CapturedFrame CaptureReader::frame_on(uint32_t port, uint64_t ticks, ConstBytes bytes,
+                                      size_t original_size) {
   const Interface& interface = interfaces_[port];
   const uint64_t rate = interface.ticks_per_second;
   const auto whole = static_cast<int64_t>(std::min<uint64_t>(ticks / rate, kLastSecond));
-  const auto part = static_cast<int64_t>(static_cast<__uint128_t>(ticks % rate) * kNanosecondsPerSecond / rate);
-  const std::chrono::seconds seconds(std::clamp<int64_t>(whole + interface.offset_seconds, 0, kLastSecond));
-  return {++frames_, port, interface.link_type, Direction::kUnknown, seconds + Duration(part), bytes, std::max(original_size, bytes.size())};
+  const auto part =
+      static_cast<int64_t>(static_cast<__uint128_t>(ticks % rate) * kNanosecondsPerSecond / rate);
+  const std::chrono::seconds seconds(
+      std::clamp<int64_t>(whole + interface.offset_seconds, 0, kLastSecond));
+  return {++frames_,
+          port,
+          interface.link_type,
+          Direction::kUnknown,
+          seconds + Duration(part),
+          bytes,
+          std::max(original_size, bytes.size())};
 }
 
 std::optional<Record> CaptureReader::next_in_pcap() {
   const auto header = take(kPcapRecordBytes);
   if (!header) return {};
-  const uint64_t ticks = read<uint32_t>(*header, 0) * interfaces_[0].ticks_per_second + read<uint32_t>(*header, 4);
+  const uint64_t ticks =
+      read<uint32_t>(*header, 0) * interfaces_[0].ticks_per_second + read<uint32_t>(*header, 4);
   const size_t size = read<uint32_t>(*header, 8);
   const size_t original_size = read<uint32_t>(*header, 12);
   if (size > kLongestFrame) return stop("is damaged");
@@ -121,7 +161,8 @@ std::optional<Record> CaptureReader::read_block(uint32_t type, ConstBytes body) 
   };
   if (type == kSectionBlock && needs(16)) return read_section(body);
   if (type == kInterfaceBlock && needs(8)) read_interface(body);
-  if ((type == kPacketBlock || type == kObsoletePacketBlock) && needs(20)) return read_packet(type, body);
+  if ((type == kPacketBlock || type == kObsoletePacketBlock) && needs(20))
+    return read_packet(type, body);
   if (type == kSimplePacketBlock && needs(4)) return read_packet(type, body);
   if (type == kStatisticsBlock && needs(12)) return read_statistics(body);
   return type == kTurnBlock ? read_turn(body) : std::nullopt;
@@ -142,10 +183,13 @@ Record CaptureReader::read_section(ConstBytes body) {
   std::string text;
   for_each_option(body.subspan(16), [&](uint16_t code, ConstBytes value) {
     const std::string comment(value.begin(), value.end());
-    if (code == kCommentOption && comment.starts_with(kDescriptionPrefix)) text += comment.substr(kDescriptionPrefix.size());
+    if (code == kCommentOption && comment.starts_with(kDescriptionPrefix))
+      text += comment.substr(kDescriptionPrefix.size());
   });
   SectionStart section;
   try {
+    if (text.size() > kLongestDescription || has_too_many_values(text))
+      throw Error("its description of the node is too long");
     if (!text.empty()) section.description = parse_description(text);
   } catch (const Error& error) {
     warn(fmt::format("a section is read as anyone's, since {}", error.what()));
@@ -158,12 +202,18 @@ void CaptureReader::read_interface(ConstBytes body) {
     stop("has too many interfaces");
     return;
   }
-  Interface& interface = interfaces_.emplace_back(Interface{read<uint16_t>(body, 0), read<uint32_t>(body, 4)});
+  Interface& interface =
+      interfaces_.emplace_back(Interface{read<uint16_t>(body, 0), read<uint32_t>(body, 4)});
   for_each_option(body.subspan(8), [&](uint16_t code, ConstBytes value) {
-    if (code == kInterfaceNameOption) interface.name.assign(value.begin(), std::min(std::ranges::find(value, 0), value.first(std::min<size_t>(value.size(), 128)).end()));
-    if (code == kTimeResolutionOption && !value.empty()) interface.ticks_per_second = ticks_per_second(value[0]);
+    if (code == kInterfaceNameOption) {
+      const ConstBytes name = value.first(std::min(value.size(), kLongestName));
+      interface.name.assign(name.begin(), std::ranges::find(name, 0));
+    }
+    if (code == kTimeResolutionOption && !value.empty())
+      interface.ticks_per_second = ticks_per_second(value[0]);
     if (code == kTimeOffsetOption && value.size() == 8) {
-      interface.offset_seconds = std::clamp(static_cast<int64_t>(read<uint64_t>(value, 0)), -kLastSecond, kLastSecond);
+      interface.offset_seconds =
+          std::clamp(static_cast<int64_t>(read<uint64_t>(value, 0)), -kLastSecond, kLastSecond);
     }
   });
 }
@@ -172,16 +222,21 @@ std::optional<Record> CaptureReader::read_packet(uint32_t type, ConstBytes body)
   if (interfaces_.empty()) return stop("is damaged");
   if (type == kSimplePacketBlock) {
     const size_t original_size = read<uint32_t>(body, 0);
-    const size_t snap_length = interfaces_[0].snap_length == 0 ? SIZE_MAX : interfaces_[0].snap_length;
-    return frame_on(0, 0, body.subspan(4, std::min({original_size, snap_length, body.size() - 4})), original_size);
+    const size_t snap_length =
+        interfaces_[0].snap_length == 0 ? SIZE_MAX : interfaces_[0].snap_length;
+    return frame_on(0, 0, body.subspan(4, std::min({original_size, snap_length, body.size() - 4})),
+                    original_size);
   }
   const uint32_t port = type == kPacketBlock ? read<uint32_t>(body, 0) : read<uint16_t>(body, 0);
   const size_t size = read<uint32_t>(body, 12);
   if (port >= interfaces_.size() || size > body.size() - 20) return stop("is damaged");
-  CapturedFrame frame = frame_on(port, uint64_t{read<uint32_t>(body, 4)} << 32 | read<uint32_t>(body, 8), body.subspan(20, size), read<uint32_t>(body, 16));
+  CapturedFrame frame =
+      frame_on(port, uint64_t{read<uint32_t>(body, 4)} << 32 | read<uint32_t>(body, 8),
+               body.subspan(20, size), read<uint32_t>(body, 16));
   Gap gap;
   for_each_option(body.subspan(20 + round_up(size, 4)), [&](uint16_t code, ConstBytes value) {
-    if (code == kPacketFlagsOption && value.size() == 4) frame.direction = static_cast<Direction>((read<uint32_t>(value, 0) & 3) % 3);
+    if (code == kPacketFlagsOption && value.size() == 4)
+      frame.direction = static_cast<Direction>((read<uint32_t>(value, 0) & 3) % 3);
     if (code == kDropCountOption && value.size() == 8) gap.frames = read<uint64_t>(value, 0);
   });
   if (gap.frames == 0) return frame;
@@ -197,7 +252,8 @@ std::optional<Record> CaptureReader::read_statistics(ConstBytes body) {
   uint64_t& missed = interfaces_[port].missed;
   const uint64_t before = missed;
   for_each_option(body.subspan(12), [&](uint16_t code, ConstBytes value) {
-    if (code == kSystemDropsOption && value.size() == 8) missed = std::max(missed, read<uint64_t>(value, 0));
+    if (code == kSystemDropsOption && value.size() == 8)
+      missed = std::max(missed, read<uint64_t>(value, 0));
   });
   if (missed == before) return {};
   return Gap{missed - before};
@@ -205,7 +261,8 @@ std::optional<Record> CaptureReader::read_statistics(ConstBytes body) {
 
 std::optional<Record> CaptureReader::read_turn(ConstBytes body) const {
   if (body.size() < 12) return {};
-  TurnEnd turn{Time(Duration( std::min<uint64_t>(read<uint64_t>(body, 0), INT64_MAX / 2))), read<uint32_t>(body, 8)};
+  TurnEnd turn{Time(Duration(std::min<uint64_t>(read<uint64_t>(body, 0), INT64_MAX / 2))),
+               read<uint32_t>(body, 8)};
   for (size_t at = 12; at < body.size(); at += 4) turn.runs.push_back(read<uint32_t>(body, at));
   return turn;
 }

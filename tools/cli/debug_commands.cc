@@ -20,7 +20,7 @@ Subcommand add_status(CLI::App& app) {
   const auto dir = std::make_shared<FabricDir>();
   CLI::App& status = *app.add_subcommand("status", "Show counters, jobs, and who waits for whom");
   add_dir(status, *dir);
-  const CLI::Option* const json = status.add_flag("--json", "For programs");
+  const CLI::Option* const json = status.add_flag("--json")->description("For programs");
   status.footer("Example:\n  weir status --dir /tmp/fabric");
   return {&status, [=] { return show_status(*dir, json->count() > 0); }};
 }
