@@ -1,4 +1,4 @@
-"""Ranks that hang, for the tests of `weir inspect`. Usage: inspect_ranks.py FUNCTION."""
+"""Ranks that hang, for the tests of `weir inspect`. Usage: inspect_ranks.py FUNCTION [FILE]."""
 
 import os
 import signal
@@ -7,7 +7,7 @@ import time
 import numpy as np
 from ranks import main, say
 
-TIMEOUT = 1.3
+TIMEOUT = 0.6
 
 
 def warm_up(comm):
@@ -18,29 +18,30 @@ def warm_up(comm):
 def last_never_calls(comm):
     warm_up(comm)
     if comm.rank == comm.size - 1:
-        time.sleep(TIMEOUT + 0.6)
+        time.sleep(TIMEOUT + 0.4)
     comm.allreduce(np.ones(50_000, np.float32), timeout=TIMEOUT)
 
 
 def last_is_late(comm):
     warm_up(comm)
     if comm.rank == comm.size - 1:
-        time.sleep(1.1)
+        time.sleep(0.4)
     warm_up(comm)
 
 
-def last_stops(comm):
+def last_stops(comm, go_file):
     """A rank copies ordinary memory in by itself, so a stopped one sends only its first pieces."""
     warm_up(comm)
-    is_last = comm.rank == comm.size - 1
-    if not is_last:
-        time.sleep(0.1)
-    request = comm.allreduce(np.ones(4_000_000, np.float32), async_op=True, timeout=TIMEOUT)
-    if is_last:
+    values = np.ones(4_000_000, np.float32)
+    if comm.rank == comm.size - 1:
+        request = comm.allreduce(values, async_op=True)
         time.sleep(0.05)
         say(os.getpid())
         os.kill(os.getpid(), signal.SIGSTOP)
-    request.wait()
+        return request.wait()
+    while not os.path.exists(go_file):
+        time.sleep(0.01)
+    comm.allreduce(values, timeout=TIMEOUT)
 
 
 if __name__ == "__main__":

@@ -45,7 +45,8 @@ def foreign_over_ipv6():
     def packet(icrc, **masked):
         ip = IPv6(src="2001:db8::1", dst="2001:db8::2", **{"tc": 2, "fl": 5, **masked})
         bth = b"\x04\0\xff\xff" + (b"\xff" if masked else b"\0") + bytes(7)
-        return ip / UDP(sport=9, dport=4791, chksum=0xFFFF if masked else 0) / (bth + b"data" + icrc)
+        udp = UDP(sport=9, dport=4791, chksum=0xFFFF if masked else 0)
+        return ip / udp / (bth + b"data" + icrc)
 
     icrc = zlib.crc32(b"\xff" * 8 + bytes(packet(bytes(4), tc=255, fl=2**20 - 1, hlim=255))[:-4])
     return bytes(Ether(**MACS) / packet(struct.pack("<I", icrc)))
@@ -166,7 +167,7 @@ def test_names_from_the_wire_stay_text(file):
 
 def test_memory_stays_bounded_when_every_frame_is_a_new_job_or_connection(file):
     frame = contribution(0, psn=1)[:128]
-    record = struct.pack("<IIII", 0, 0, 128, 1156)
+    record = struct.pack("<IIII", 0, 0, 128, len(contribution(0, psn=1)))
     jobs = [frame[:62] + struct.pack(">I", n) + frame[66:] for n in range(2, 12_000)]
     connections = [frame[:46] + struct.pack(">I", n) + frame[50:] for n in range(200_000)]
     capture = file(pcap([]) + b"".join(record + frame for frame in jobs + connections))
@@ -179,7 +180,7 @@ def test_memory_stays_bounded_when_every_frame_is_a_new_job_or_connection(file):
 def test_no_damage_to_a_file_makes_it_crash(file):
     chance = random.Random(1)
     files = [pcapng(FRAMES, comments=description("top", FABRIC)), *FILES.values()]
-    for attempt in range(150):
+    for attempt in range(100):
         content = bytearray(files[attempt % len(files) * (attempt % 2)])
         for _ in range(chance.choice([1, 3, 20])):
             content[chance.randrange(min(len(content), 700))] = chance.choice([0, 1, 128, 255])

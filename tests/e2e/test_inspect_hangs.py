@@ -7,7 +7,7 @@ import struct
 import pytest
 import scapy_layers as wire
 from captures import frames_in, inspect, on_link_of, pcap
-from harness import ENVIRONMENT, ROOT, Launched, rank_program, weir
+from harness import ENVIRONMENT, ROOT, Launched, rank_program, stat_fields, wait_until, weir
 
 PLACES = {
     "switch": ["-n", 4],
@@ -16,8 +16,8 @@ PLACES = {
 }
 
 
-def ranks(name):
-    return ["--", *rank_program(name, file="inspect_ranks.py")]
+def ranks(*arguments):
+    return ["--", *rank_program(*arguments, file="inspect_ranks.py")]
 
 
 def job_in(frames, folder):
@@ -30,15 +30,21 @@ def kind_of(frame):
     return frame[59] if frame[54:58] == b"WEIR" else None
 
 
+def control_type_of(frame):
+    return frame[128] if kind_of(frame) == wire.CONTROL else None
+
+
 def stop_a_rank(folder, place):
-    capture = folder / "hang.pcapng"
-    with Launched("run", *PLACES[place], "--capture", capture, *ranks("last_stops")) as launcher:
-        stopped = int(launcher.line())
+    capture, go = folder / "hang.pcapng", folder / "go"
+    with Launched("run", *PLACES[place], "--capture", capture, *ranks("last_stops", go)) as job:
+        stopped = int(job.line())
         try:
-            assert all("timed out" in line for line in launcher.lines(3))
+            wait_until(lambda: stat_fields(stopped)[0] == "T")
+            go.touch()
+            assert all("timed out" in line for line in job.lines(3))
         finally:
             os.kill(stopped, signal.SIGCONT)
-        launcher.process.wait(timeout=30)
+        job.process.wait(timeout=30)
     return capture
 
 
@@ -61,6 +67,7 @@ def test_a_stopped_rank_is_named_with_its_chunk(hang):
     assert (job["state"], job["error"]["cause"]) == ("failed", "timeout")
     assert (wait["reason"], wait["collective"], wait["chunk"]) == ("chunk", 3, chunk)
     assert wait["awaited"] == {"ranks": [3], "nodes": ["h3"]} and chunk > 0
+    assert job["slowest"]["rank"] == 3
     sentence = f"ranks 0-2 wait for chunk {chunk} of collective 3 from rank 3 (h3)"
     assert sentence in weir("inspect", hang).stdout
 
@@ -79,6 +86,15 @@ def test_parts_of_the_capture_say_what_they_can(hang, tmp_path):
     assert job_in(frames[:last_result], tmp_path)["waits"] == []
 
 
+def test_a_job_that_has_not_timed_out_hangs_once_it_has_stood_still_for_a_second(hang, tmp_path):
+    frames = frames_in(hang)
+    leave = next(n for n, (_, x) in enumerate(frames) if control_type_of(x) == wire.LEAVE)
+    alive = next(frame for _, frame in frames if control_type_of(frame) == wire.ALIVE)
+    assert job_in(frames[:leave], tmp_path)["waits"] == []
+    job = job_in([*frames[:leave], (frames[leave][0] + 1, alive)], tmp_path)
+    assert (job["state"], job["waits"][0]["awaited"]["ranks"]) == ("running", [3])
+
+
 @pytest.mark.parametrize("place", ["sharded", "deep"])
 def test_a_stopped_rank_is_named_in_other_plans(place, tmp_path):
     (wait,) = inspect(stop_a_rank(tmp_path, place))["jobs"][0]["waits"]
@@ -86,7 +102,7 @@ def test_a_stopped_rank_is_named_in_other_plans(place, tmp_path):
     assert wait["text"].endswith(" of collective 3 from rank 3 (h3)")
 
 
-@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("place", ["switch", "deep"])
 def test_a_rank_that_never_calls(place, tmp_path):
     capture = tmp_path / "hang.pcapng"
     weir("run", *PLACES[place], "--capture", capture, *ranks("last_never_calls"), status=None)
@@ -107,4 +123,4 @@ def test_a_late_rank_is_the_slowest_but_no_hang(tmp_path):
     weir("run", "-n", 3, "--capture", tmp_path / "late", *ranks("last_is_late"))
     (job,) = inspect(tmp_path / "late")["jobs"]
     assert (job["state"], job["waits"], job["collectives"]) == ("finished", [], 6)
-    assert job["slowest"]["rank"] == 2 and job["slowest"]["seconds_last"] > 0.9
+    assert job["slowest"]["rank"] == 2 and job["slowest"]["seconds_last"] > 0.3

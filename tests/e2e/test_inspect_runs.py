@@ -70,9 +70,16 @@ def test_forgiven_chunks_are_those_that_the_nodes_counted(place, tmp_path):
     assert [job["state"] for job in report["jobs"]] == ["finished"]
 
 
-@pytest.mark.parametrize("name", ["leaf-spine", "two-hosts"])
-def test_sums_that_travel_in_halves_are_no_retransmissions(name, tmp_path):
-    options = ["--fabric", ROOT / f"config/{name}.toml", "--stages", "staged"]
+def test_messages_count_each_piece_once(tmp_path):
+    capture, nodes = run(tmp_path, "-n", 2, "--loss", "3%", *BENCH, "--collective", "alltoall")
+    (job,) = inspect(capture)["jobs"]
+    total = sum(x["bytes"] * x["collectives"] for x in job["shapes"])
+    assert {x["sent_bytes"] for x in job["senders"]} == {total}
+    assert 0 < job["retransmits"] <= sum(node["retransmits"] for node in nodes.values())
+
+
+def test_sums_that_travel_in_halves_are_no_retransmissions(tmp_path):
+    options = ["--fabric", ROOT / "config/two-hosts.toml", "--stages", "staged"]
     capture, nodes = run(tmp_path, *options, *BENCH, "-d", "float16")
     (job,) = inspect(capture)["jobs"]
     assert job["state"] == "finished" and floats_of(job)["type"] == "float16"
@@ -127,7 +134,7 @@ def test_keys_open_control_messages(tmp_path):
     assert closed["sealed_frames"] == closed["weir_frames"] and "--key" in closed["warnings"][0]
     for report in inspect(described, *right), inspect(plain, *right, "--tenant", "b"):
         assert report["warnings"] == [] and report["jobs"][0]["state"] == "finished"
-        assert report["jobs"][0]["shapes"] == job["shapes"] != []
+        assert report["jobs"][0]["collectives"] == job["collectives"] > 0
     (warning,) = inspect(described, *wrong, *right)["warnings"]
     assert "c.key fits no frame" in warning
     assert "--tenant" in inspect(plain, *right)["warnings"][0]

@@ -13,6 +13,7 @@ constexpr size_t kMostShapes = 512;
 
 int64_t CollectiveLog::take_mention(const Header& header, Duration time) {
   const int64_t number = numbers_.follow(header.collective);
+  if (!first_) first_ = number;
   if (number < closed_) return number;
   const Signature& signature = header.signature;
   open_.try_emplace(number,

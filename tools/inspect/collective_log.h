@@ -40,6 +40,8 @@ class CollectiveLog {
   // How many some rank has called, and how many all have.
   int64_t called() const { return called_; }
   int64_t agreed() const { return agreed_; }
+  // The first that the capture shows, or 0.
+  int64_t first() const { return first_.value_or(0); }
   size_t entries() const { return open_.size() + tallies_.size(); }
 
  private:
@@ -55,6 +57,7 @@ class CollectiveLog {
   Unwrapper<CollectiveNumber> numbers_;
   std::map<int64_t, Open> open_;
   std::map<Shape, Tally> tallies_;
+  std::optional<int64_t> first_;
   int64_t closed_ = 0;
   int64_t called_ = 0;
   int64_t agreed_ = 0;

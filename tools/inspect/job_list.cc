@@ -24,6 +24,15 @@ std::vector<Epoch> epochs_named_by(const Control& message) {
 
 bool has_ended(const JobTrace& job) { return job.has_failed || job.have_all_left(); }
 
+// Without control messages, a job's next plan looks like a new job that starts in the middle.
+bool seems_to_continue(const JobTrace& later, const JobTrace& job) {
+  const int64_t first = later.progress.collectives.first();
+  const int64_t called = job.progress.collectives.called();
+  return job.tokens.empty() && later.tenant_id == job.tenant_id &&
+         later.first_seen > job.first_seen && first > 0 && first <= called &&
+         first >= called - 2 * kMaxOpenCollectives;
+}
+
 }  // namespace
 
 bool JobList::take_data(const Sighting& frame) {
@@ -119,6 +128,8 @@ void JobList::close(Handle job, Duration now) {
   if (!job->has_failed && job->state() != JobTrace::State::kFinished) {
     job->waits = find_waits(*job, job->tokens.empty() ? now : job->last_seen, kLeastHang);
   }
+  const auto continues = [&](const JobTrace& later) { return seems_to_continue(later, *job); };
+  if (!job->waits.empty() && std::ranges::any_of(jobs_, continues)) job->waits.clear();
   job->progress.collectives.close();
   sink_(*job);
   for (const auto& [number, trace] : job->epochs) by_epoch_.erase({job->tenant_id, number});

@@ -108,7 +108,7 @@ struct Listener {
   // What ranks do from here on says nothing about the cause.
   void fail(bool has_timed_out) const {
     if (std::exchange(job.has_failed, true)) return;
-    job.waits = find_waits(job, frame.time, has_timed_out ? Duration() : kLeastHang);
+    job.waits = find_waits(job, frame.time, has_timed_out ? kLeastHangAtTimeout : kLeastHang);
   }
 
   JobTrace& job;

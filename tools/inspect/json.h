@@ -20,7 +20,7 @@ Json or_null(const std::optional<T>& value) {
 }
 
 inline Json bits_per_second(uint64_t bytes, double seconds) {
-  return seconds > 0 ? Json(8 * static_cast<double>(bytes) / seconds) : Json();
+  return bytes > 0 && seconds > 0 ? Json(8 * static_cast<double>(bytes) / seconds) : Json();
 }
 
 // These take what has been through `dump`. The first escapes all that a terminal would act on.

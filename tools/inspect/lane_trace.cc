@@ -94,10 +94,11 @@ bool LaneTrace::goes_up(const StreamKey& key, const Stream& stream) const {
 
 size_t LaneTrace::memory_bytes() const {
   constexpr size_t kEntryBytes = 96;
-  size_t entries = spans_.size() + aggregators_.size() + 12 * streams_.size();
-  for (const auto& [address, parent] : parents_) entries += parent.open.size() + 1;
-  return sizeof *this + streams_.size() * sizeof(Stream) + parents_.size() * sizeof(Parent) +
-         entries * kEntryBytes;
+  size_t bytes = sizeof *this + (spans_.size() + aggregators_.size()) * kEntryBytes;
+  for (const auto& [key, stream] : streams_) bytes += kEntryBytes + stream.memory_bytes();
+  for (const auto& [address, parent] : parents_)
+    bytes += sizeof parent + (parent.open.size() + 1) * kEntryBytes;
+  return bytes;
 }
 
 }  // namespace weir::inspect

@@ -53,6 +53,13 @@ std::map<Party, SenderCounts> count_by_sender(const JobTrace& job) {
   for (const auto& [number, epoch] : job.epochs) {
     for (const auto& [index, lane] : epoch.lanes) add_lane(lane, seats, senders);
   }
+  // What never came is last for as long as it was awaited.
+  for (const Wait& wait : job.waits) {
+    if (wait.reason != Wait::Reason::kCall && wait.reason != Wait::Reason::kChunk) continue;
+    for (const Party& party : wait.awaited) {
+      if (party.address != Ipv4{}) senders[party].time_last += wait.lasted;
+    }
+  }
   return senders;
 }
 

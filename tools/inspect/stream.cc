@@ -66,11 +66,11 @@ bool Stream::take_result(const Sighting& frame, int64_t chunk) {
 bool Stream::take_piece(const Sighting& frame) {
   const Class& own = class_of(frame);
   const int64_t piece = Unwrapper<ChunkNumber>().peek(frame.header.chunk);
-  int64_t& next = next_pieces_[messages_.follow(frame.header.collective)];
-  const bool is_new = piece >= next || !own.seen.is_highest(own.latest_psn);
-  next = std::max(next, piece + 1);
-  if (next_pieces_.size() > kMostMessages) next_pieces_.erase(next_pieces_.begin());
-  return count(frame, is_new, false);
+  auto& seen = pieces_[messages_.follow(frame.header.collective)];
+  const bool is_new = seen.add(piece);
+  const bool is_late = !seen.is_highest(piece) && own.seen.is_highest(own.latest_psn);
+  if (pieces_.size() > kMostMessages) pieces_.erase(pieces_.begin());
+  return count(frame, is_new, is_late);
 }
 
 bool Stream::take_call(int64_t collective) {

@@ -50,6 +50,9 @@ class Stream {
   int64_t collectives_called() const { return collectives_called_; }
   // Chunks from before the capture count as sent.
   bool has_sent(int64_t chunk) const;
+  size_t memory_bytes() const {
+    return sizeof *this + pieces_.size() * sizeof(decltype(pieces_)::value_type);
+  }
 
  private:
   struct Class {
@@ -73,7 +76,7 @@ class Stream {
   std::optional<uint32_t> wire_mark_;
   int64_t collectives_called_ = 0;
   Unwrapper<CollectiveNumber> messages_;
-  std::map<int64_t, int64_t> next_pieces_;  // of the latest messages
+  std::map<int64_t, SeenWindow<kMaxWindowChunks>> pieces_;  // of the latest messages
   Counts counts_;
 };
 

@@ -90,6 +90,10 @@ std::vector<Row> sender_rows(const Json& job) {
   std::vector<Row> rows{{"rank", "node", "sent", "rate", "received", "resent", "results resent",
                          "forgiven", "ECN", "last for"}};
   for (const Json& sender : job["senders"]) {
+    if (sender["sent_bytes"] == 0 && sender["received_bytes"] == 0 && sender["seconds_last"] == 0) {
+      rows.push_back({cell(sender["rank"]), cell(sender["node"]), "-"});
+      continue;
+    }
     rows.push_back({cell(sender["rank"]), cell(sender["node"]), format_size(sender["sent_bytes"]),
                     format_rate(sender["bits_per_second"]), format_size(sender["received_bytes"]),
                     cell(sender["retransmits"]), cell(sender["results_resent"]),
