@@ -26,7 +26,7 @@ class FileFeed {
   // Of the next frame, in microseconds. Empty at the file's end.
   std::optional<uint64_t> next_stamp() {
     if (ahead_ == nullptr && rte_eth_rx_burst(port_id_, 0, &ahead_, 1) == 0) return {};
-    return *RTE_MBUF_DYNFIELD(ahead_, stamp_offset_, rte_mbuf_timestamp_t*);
+    return *RTE_MBUF_DYNFIELD(ahead_, static_cast<size_t>(stamp_offset_), rte_mbuf_timestamp_t*);
   }
 
   void allow_until(uint64_t stamp) { allowed_ = stamp; }

@@ -5,7 +5,7 @@ import re
 import subprocess
 import threading
 
-from captures import INBOUND, packets_of, replayed
+from pcapng_blocks import INBOUND, packets_of, replayed
 from harness import fabric_up, rank_program, wait_until, weir
 from live import tshark
 

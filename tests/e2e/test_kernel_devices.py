@@ -6,7 +6,7 @@ import os
 import subprocess
 
 import pytest
-from captures import chunk_frames
+from pcapng_blocks import chunk_frames
 from harness import BUILD, ENVIRONMENT, Fabric, rank_program, wait_until, weir
 from live import started
 from scapy.layers.l2 import ARP, Ether

@@ -1,6 +1,5 @@
 #include "tools/replay/command.h"
 
-#include "common/os/key_files.h"
 #include "tools/replay/replay.h"
 #include "tools/replay/report.h"
 
@@ -19,11 +18,9 @@ Descriptor open_output(const ReplayOptions& options) {
 }  // namespace
 
 int replay_capture(const ReplayOptions& options) {
-  std::vector<Key> keys;
-  keys.reserve(options.keys.size());
-  for (const Path& path : options.keys) keys.push_back(read_key_file(path));
   CaptureReader reader(options.capture);
-  replay::Replay replay(options, keys, [&] { return open_output(options); });
+  replay::Replay replay(options, read_key_files(options.keys),
+                        [&] { return open_output(options); });
   while (!replay.has_stopped()) {
     auto record = reader.next();
     if (!record) break;

@@ -9,6 +9,7 @@
 
 #include "common/aggregate/lane_view.h"
 #include "common/wire/frame.h"
+#include "common/base/time.h"
 
 namespace weir::replay {
 

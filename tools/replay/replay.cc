@@ -11,13 +11,11 @@ constexpr size_t kMostEvents = 10'000;
 // Far more than the bursts of all ports, and all that they can bring about.
 constexpr size_t kMostFramesInTurn = 1 << 15;
 
-Secrets match_keys(const Fabric& fabric, const Description& description,
-                   const std::vector<Key>& keys) {
+Secrets secrets_of(const Fabric& fabric, const Description& description, std::span<KeyFile> keys) {
   Secrets secrets{.entropy = description.entropy};
   for (const auto& [tenant, id] : description.key_ids) {
-    for (const Key& key : keys) {
-      if (key_of_tenant(key, tenant, fabric.suite).id() == id) secrets.keys[tenant] = key;
-    }
+    if (const KeyFile* const file = match_key(keys, tenant, fabric.suite, id))
+      secrets.keys[tenant] = file->key;
   }
   if (!fabric.has_keys() || !secrets.keys.empty()) return secrets;
   throw Error("the run was encrypted, {}; give its tenants' key files with --key",
@@ -26,7 +24,7 @@ Secrets match_keys(const Fabric& fabric, const Description& description,
 
 }  // namespace
 
-Replay::Replay(const ReplayOptions& options, std::vector<Key> keys,
+Replay::Replay(const ReplayOptions& options, std::vector<KeyFile> keys,
                std::function<Descriptor()> open_output)
     : options_(options), keys_(std::move(keys)), open_output_(std::move(open_output)) {
   if (!options.chunk) return;
@@ -68,7 +66,7 @@ void Replay::start_section(const SectionStart& start) {
   for (const Node& node : fabric_.hosts) names_[node.address.ip] = node.name;
   is_same_release_ = description.release == Description().release;
 
-  const Secrets secrets = match_keys(fabric_, description, keys_);
+  const Secrets secrets = secrets_of(fabric_, description, keys_);
   seals_.emplace(fabric_, secrets);
   const auto lacks_key = [&](const Tenant& tenant) {
     return fabric_.has_keys() && !secrets.keys.contains(tenant.name);

@@ -6,6 +6,7 @@
 
 #include "common/pcap/blocks.h"
 #include "common/seal/reader.h"
+#include "tools/inspect/keys.h"
 #include "tools/replay/core_replay.h"
 #include "tools/replay/life.h"
 #include "tools/replay/slot_replay.h"
@@ -15,7 +16,7 @@ namespace weir::replay {
 class Replay {
  public:
   // The output is opened only once there is something to replay.
-  Replay(const ReplayOptions& options, std::vector<Key> keys,
+  Replay(const ReplayOptions& options, std::vector<KeyFile> keys,
          std::function<Descriptor()> open_output);
 
   // Throws an Error for a capture that cannot be replayed at all.
@@ -50,7 +51,7 @@ class Replay {
   void flush_output();
 
   const ReplayOptions& options_;
-  std::vector<Key> keys_;
+  std::vector<KeyFile> keys_;
   std::function<Descriptor()> open_output_;
   Descriptor output_;
   Blocks unwritten_;

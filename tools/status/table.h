@@ -30,7 +30,7 @@ inline std::string format_table(const std::vector<Row>& rows) {
 
 // After a blank line, and only if it has more than its headings.
 inline std::string format_unless_empty(const std::vector<Row>& rows) {
-  return rows.size() > 1 ? "\n" + format_table(rows) : "";
+  return rows.size() > 1 ? format_table(rows).insert(0, 1, '\n') : "";
 }
 
 }  // namespace weir

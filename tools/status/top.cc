@@ -95,7 +95,7 @@ std::string Top::describe_stragglers(const Json& job) const {
   if (waits == waits_.end() || waits->second.by_rank.empty()) return "-";
   const auto& by_rank = waits->second.by_rank;
   const unsigned most =
-      std::ranges::max(by_rank, {}, [](const auto& entry) { return entry.second; }).second;
+      std::ranges::max_element(by_rank, {}, [](const auto& entry) { return entry.second; })->second;
   Ranks ranks;
   for (const auto& [rank, looks] : by_rank) {
     if (looks == most) ranks.push_back(rank);
