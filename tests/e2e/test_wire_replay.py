@@ -49,7 +49,9 @@ def test_joins_are_answered_with_a_plan_and_accepts_with_run(tmp_path):
         assert list(dict.fromkeys(messages))[:3] == [wire.WAIT, wire.OFFER, wire.RUN]
         assert {x[Control].token for x in controls} == {900 + rank}
         offer = controls[messages.index(wire.OFFER)]
-        assert bytes(offer[Offer]).startswith(bytes(Offer(qp=16 + rank, seats=SEATS, **PLAN)))
+        tree = wire.Tree(node=0, lanes=1, qp=16 + rank)
+        expected = Offer(qp=16 + rank, seats=SEATS, first_epoch=1, trees=[tree], **PLAN)
+        assert bytes(offer[Offer]).startswith(bytes(expected))
         assert len(wire.payload_of(offer)) == PLAN["payload_bytes"]
         credit = sent_to(rank, answers, wire.CREDIT)[0]
         assert (credit[BTH].psn, credit[Weir].credit) == (FIRST_PSN, FIRST_NUMBER + 4)
@@ -119,7 +121,7 @@ INTRUDERS = {
     "the first chunk beyond credit": ("beyond_credit", poison(chunk=FIRST_NUMBER + 4)),
     "another version": ("wrong_version", poison(version=2)),
     "another magic": ("not_weir", poison(magic=b"RIEW")),
-    "an unknown flag": ("malformed", poison(flags=8)),
+    "an unknown flag": ("malformed", poison(flags=32)),
     "an unknown mode": ("malformed", poison(mode=4)),
     "an unknown class": ("malformed", with_field(poison(), Weir, traffic=3)),
     "an unknown ack class": ("malformed", poison(ack_class=3)),

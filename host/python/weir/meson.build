@@ -5,3 +5,14 @@ foreach name : ['__init__.py', '_arguments.py', '_collectives.py', '_communicato
 endforeach
 
 subdir('torch')
+subdir('scapy')
+
+# Under /usr/local, Meson's choice is a folder that Debian's Python does not search.
+python = import('python').find_installation()
+searched = run_command(python, '-c', 'import site; print(site.getsitepackages()[0])',
+  check: true).stdout().strip()
+is_in_prefix = searched.startswith(get_option('prefix') / 'lib')
+install_subdir(meson.current_source_dir(),
+  install_dir: is_in_prefix ? searched : python.get_install_dir(),
+  exclude_files: ['meson.build', 'torch/meson.build', 'scapy/meson.build'],
+  exclude_directories: ['__pycache__', 'torch/__pycache__', 'scapy/__pycache__'])

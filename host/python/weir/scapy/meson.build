@@ -1,0 +1,4 @@
+foreach name : ['__init__.py', '_control.py', '_fields.py', '_header.py', '_hello.py', '_names.py',
+                '_seal.py']
+  import('fs').copyfile(name)
+endforeach
