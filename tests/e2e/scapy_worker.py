@@ -57,21 +57,29 @@ class Lane:
     def __init__(self, number, chunks):
         self.number, self.chunks = number, chunks
         self.results = {}
-        self.sent = self.credit = self.mark = self.echo = 0
+        self.sent = self.credit = self.mark = self.echo = self.generation = 0
         self.first_credit = None
         self.tracks = [Track() for _ in wire.CLASSES]
 
     def feedback(self):
         fields = {"mark": number_of(self.mark), "congestion_echo": self.echo % 2**16}
+        fields["generation"] = self.generation
         for traffic, track in enumerate(self.tracks):
             if track.owes_ack:
                 return {**fields, "ack_class": traffic, **track.acknowledge()}
         return fields
 
+    def take_credit(self, header):
+        """On a busy machine Scapy stalls for so long that the switch takes its slots back."""
+        if 0 < (header.generation - self.generation) % 256 < 128:
+            self.generation, self.sent, self.credit = header.generation, self.mark, 0
+        if header.generation == self.generation:
+            self.credit = max(self.credit, index_of(header.credit))
+
     def take(self, frame):
         header = frame[Weir]
         self.tracks[header.traffic].take(frame)
-        self.credit = max(self.credit, index_of(header.credit))
+        self.take_credit(header)
         self.first_credit = self.first_credit or self.credit
         if header.kind == wire.RESULT:
             self.echo += frame[IP].tos & wire.CE == wire.CE
@@ -127,7 +135,8 @@ class Worker:
     def send_what_is_due(self, lane):
         while lane.sent < min(lane.credit, len(lane.chunks)):
             lane.sent += 1
-            self.contribute(lane, lane.sent - 1)
+            if lane.sent - 1 not in lane.results:
+                self.contribute(lane, lane.sent - 1)
         while any(track.owes_ack for track in lane.tracks):
             self.send(lane, wire.ACK)
 
