@@ -66,6 +66,7 @@ def description(node, fabric):
     """The comments in which a node says what it is."""
     facts = {"version": 1, "node": node, "fabric": fabric, "has_every_turn": False}
     facts |= {"clock_offset_ns": 0, "entropy": [0] * 16, "backlog_bytes": []}
+    facts |= {"release": "0.1.0", "key_ids": {}}
     text = json.dumps(facts).encode()
     return [b"weir:" + text[:50], b"weir:" + text[50:]]
 

@@ -39,7 +39,7 @@ def replay(folder, frames, fabric=FABRIC, until=bool):
     wrpcap(str(folder / "in0"), [bytes(frame) for frame in frames], linktype=1)
     wrpcap(str(folder / "in1"), [], linktype=1)
     (folder / "fabric.toml").write_text(fabric.format(folder))
-    options = ["--fabric", folder / "fabric.toml", "--node", "s0", "--dir", folder]
+    options = ["--fabric", folder / "fabric.toml", "--node", "s0", "--dir", folder, "--linger"]
     with subprocess.Popen([BUILD / "weir-switch", *options], env=ENVIRONMENT) as process:
         try:
             switch = wait_until(lambda: status_after(folder, len(frames), until))

@@ -1,7 +1,6 @@
 """Capturing while a fabric runs: on and off, into a ring, and to a disk that cannot keep up."""
 
 import os
-import re
 import subprocess
 import threading
 
@@ -62,8 +61,7 @@ def test_a_ring_is_saved_when_a_job_fails_and_not_before(tmp_path):
     assert 3 << 20 < paths["s0"].stat().st_size < 4.2 * 2**20
     assert all(b"died" in path.read_bytes() for path in paths.values())
     found = replayed(paths["s0"])
-    missed = sum(int(x[1]) for lack in found["lacks"] if (x := re.match(r"(\d+) frames", lack)))
-    assert frames - 200 < missed + found["frames"] <= frames
+    assert frames - 200 < found["missed_frames"] + found["frames"] <= frames
     assert found["differences"] == 0 and found["chunks"] > 0
 
 
@@ -96,6 +94,4 @@ def test_a_slow_disk_stops_no_job_and_what_it_costs_is_counted(tmp_path):
         drain.join()
     os.close(reading)
     assert counted["missed"] > 0 and count_in(path) == counted["frames"]
-    lacks = replayed(path)["lacks"]
-    missed = sum(int(x[1]) for lack in lacks if (x := re.match(r"(\d+) frames", lack)))
-    assert 0 <= missed - counted["missed"] <= 8
+    assert 0 <= replayed(path)["missed_frames"] - counted["missed"] <= 8

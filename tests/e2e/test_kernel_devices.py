@@ -55,7 +55,9 @@ def three_namespaces():
 @pytest.mark.parametrize("driver", ["net_pcap", "net_af_packet"])
 def test_an_allreduce_runs_over_veths_and_tcpdump_s_capture_reads(tmp_path, driver):
     devices = dict(h0=f"{driver}0,iface=eth0", h1=f"{driver}0,iface=eth0")
-    devices |= dict(s0=f"{driver}0,iface=h0", s1=f"{driver}1,iface=h1")
+    # By default, what af_packet sends passes by tcpdump.
+    seen = ",qdisc_bypass=0" if driver == "net_af_packet" else ""
+    devices |= dict(s0=f"{driver}0,iface=h0{seen}", s1=f"{driver}1,iface=h1{seen}")
     (tmp_path / "fabric.toml").write_text(FABRIC.format(**devices))
     fabric, capture = Fabric(tmp_path), tmp_path / "tcpdump.pcap"
 

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "common/aggregate/lane_view.h"
-#include "common/wire/frame.h"
 #include "common/base/time.h"
+#include "common/wire/frame.h"
 
 namespace weir::replay {
 
@@ -57,6 +57,7 @@ struct Findings {
   std::string node;
   uint64_t frames = 0;
   uint64_t frames_through_core = 0;
+  uint64_t missed_frames = 0;
   uint64_t chunks = 0;  // that were combined again
   // Frames of results and partial sums that the switch sent.
   uint64_t results_checked = 0;

@@ -40,8 +40,9 @@ void Replay::take(Record record) {
   if (const auto* const gap = std::get_if<Gap>(&record)) {
     leave_core({});
     slots_.forget();
-    findings_.note_lack(fmt::format("{} frames that the capture missed before frame {}",
-                                    gap->frames, findings_.frames + 1));
+    findings_.missed_frames += gap->frames;
+    findings_.note_lack(
+        fmt::format("frames that the capture missed before frame {}", findings_.frames + 1));
   }
 }
 

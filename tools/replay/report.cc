@@ -153,6 +153,7 @@ std::string format_json(const Findings& findings) {
   Json json{{"node", findings.node},
             {"frames", findings.frames},
             {"frames_through_core", findings.frames_through_core},
+            {"missed_frames", findings.missed_frames},
             {"chunks", findings.chunks},
             {"results_checked", findings.results_checked},
             {"results_unchecked", findings.results_unchecked},

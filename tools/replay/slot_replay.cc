@@ -64,7 +64,7 @@ void SlotReplay::take_inbound(const WeirFrame& frame) {
 void SlotReplay::note_credit(Lane& lane, const Header& header) {
   if (!lane.first_whole) {
     const bool is_first_credit =
-        header.kind == Kind::kCredit && header.mark == ChunkNumber().wire() && header.ack_bits == 0;
+        header.kind != Kind::kResult && header.mark == ChunkNumber().wire();
     lane.first_whole = is_first_credit ? header.mark : header.credit;
     lane.mark = header.mark;
     lane.credit = header.credit;
