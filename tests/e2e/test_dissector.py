@@ -35,7 +35,9 @@ def read_both(path):
 def runs(tmp_path_factory):
     own = tmp_path_factory.getbasetemp()
     common = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
-    return {name: read_both(path) for name, path in sample_runs.capture_all(common / "runs").items()}
+    return {
+        name: read_both(path) for name, path in sample_runs.capture_all(common / "runs").items()
+    }
 
 
 def of_kind(run, kind):

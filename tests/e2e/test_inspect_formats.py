@@ -151,7 +151,9 @@ def test_a_file_that_is_cut_short_gives_what_it_holds(name, file):
     assert report["frames"] == 9 and "cut short after frame 9" in report["warnings"][0]
 
 
-@pytest.mark.parametrize("content", [b"", b"abc", b"\n\r\r\nnot a capture", gzip.compress(b"text")])
+@pytest.mark.parametrize(
+    "content", [b"", b"abc", b"\n\r\r\nnot a capture", gzip.compress(b"text", mtime=0)]
+)
 def test_other_files_are_refused(content, file):
     done = weir("inspect", file(content), status=1)
     assert "give a pcap or pcapng file" in done.stderr and done.stdout == ""

@@ -6,7 +6,14 @@ import shutil
 import subprocess
 
 import pytest
-from pcapng_blocks import OUTBOUND, chunk_frames, flip_payload_bit, packets_of, replayed, without_turns
+from pcapng_blocks import (
+    OUTBOUND,
+    chunk_frames,
+    flip_payload_bit,
+    packets_of,
+    replayed,
+    without_turns,
+)
 from harness import ROOT, fabric_up, rank_program, wait_until, weir
 
 CONTRIBUTION, RESULT = 1, 2
