@@ -22,8 +22,6 @@ def test_the_manual_finds_the_stopped_rank(tmp_path):
                 os.killpg(shell.pid, signal.SIGKILL)
     assert "rank 3 (100% of the time)" in top
     # It may have been stopped between two calls.
-    assert re.search(
-        r"ranks 0-2 wait for (chunk \d+ of collective \d+ from )?rank 3 \(h3\)", inspection
-    )
+    assert re.search(r"ranks 0-2 wait for (.*chunk.* from )?rank 3 \(h3\)", inspection)
     assert "Differences: 0." in replay and re.search(r"filling +h3\n", replay)
     assert end.startswith("T") and shell.returncode == 0

@@ -27,6 +27,8 @@ class Surveyor {
   void operator()(const CapturedFrame& frame);
   void operator()(const Gap& gap) {
     survey_.missed_frames += std::min(gap.frames, UINT64_MAX - survey_.missed_frames);
+    // What a ring has overwritten is only a later start.
+    has_holes_ |= section_has_frames_;
   }
   void operator()(const TurnEnd& /*turn*/) {}
   Survey finish(const std::vector<std::string>& reader_warnings);
@@ -52,6 +54,8 @@ class Surveyor {
   uint64_t unopened_ = 0;
   size_t report_bytes_ = 0;
   bool has_waits_ = false;
+  bool has_holes_ = false;
+  bool section_has_frames_ = false;
   Survey survey_;
 };
 
@@ -69,6 +73,7 @@ void Surveyor::end_section() {
 }
 
 void Surveyor::operator()(const SectionStart& section) {
+  section_has_frames_ = false;
   end_section();
   read_fabric(section.description ? section.description->fabric : "");
   if (section.description && survey_.captured_at.size() < kMostNames)
@@ -91,6 +96,7 @@ void Surveyor::read_fabric(const std::string& text) {
 }
 
 void Surveyor::operator()(const CapturedFrame& frame) {
+  section_has_frames_ = true;
   ++survey_.frames;
   survey_.bytes += frame.original_size;
   if (!survey_.start) survey_.start = frame.time;
@@ -196,7 +202,7 @@ Survey Surveyor::finish(const std::vector<std::string>& reader_warnings) {
     warnings.push_back(
         fmt::format("there are too many jobs to list, so {} early ones are only in the totals",
                     survey_.jobs_omitted));
-  if (has_waits_ && survey_.missed_frames > 0)
+  if (has_waits_ && has_holes_)
     warnings.emplace_back("the capture missed frames, so what seems awaited may have been sent");
   return std::move(survey_);
 }

@@ -107,7 +107,9 @@ void SlotReplay::combine(const Lane& lane, Chunk& chunk, const Header& sent) {
   if (!is_sum(sent)) {
     const auto part =
         std::ranges::find_if(chunk.parts, [](const Part& each) { return !each.payload.empty(); });
-    if (part != chunk.parts.end()) output = part->payload;
+    if (part == chunk.parts.end()) return;
+    output = part->payload;
+    ++chunks_combined_;
     return;
   }
   std::map<QueuePair, uint8_t> halves;
