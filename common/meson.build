@@ -85,7 +85,7 @@ pcap = declare_dependency(
   dependencies: pcap_dependencies,
   link_with: static_library('pcap',
     'pcap/blocks.cc', 'pcap/capture.cc', 'pcap/description.cc', 'pcap/input.cc', 'pcap/reader.cc',
-    'pcap/spool.cc',
+    'pcap/capture_file.cc', 'pcap/spool.cc',
     dependencies: pcap_dependencies))
 
 metrics_dependencies = [protocol, os, json, dependency('prometheus-cpp-pull')]

@@ -73,7 +73,9 @@ configure_sanitizers() {
   local flags=(-fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -fsanitize=fuzzer-no-link -w
     "-fno-sanitize-coverage=trace-cmp,indirect-calls,stack-depth")
   install_packages "${BUILD_PACKAGES[@]}" catch2 clang-19 libclang-rt-19-dev
-  CC=clang-19 CXX=clang++-19 configure build-asan -Db_sanitize=address,undefined -Doptimization=1 \
+  # Meson looks for ccache only when it chooses the compiler itself.
+  CC=clang-19 CXX="$(command -v ccache || true) clang++-19" \
+    configure build-asan -Db_sanitize=address,undefined -Doptimization=1 \
     -Dtests=enabled -Dfuzzers=true "-Dcpp_args=${flags[*]}"
 }
 

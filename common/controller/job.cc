@@ -182,7 +182,7 @@ void Job::accept(Member& member, const control::Accept& acceptance) {
   plan_.start =
       accepted_ == 0 ? acceptance.first_lacking : std::min(plan_.start, acceptance.first_lacking);
   if (++accepted_ < ranks_) return;
-  plan_.start.chunk -= plan_.start.chunk % plan_.round_of_chunks();
+  plan_.start.chunk -= plan_.start.chunk % std::max<uint64_t>(1, plan_.round_of_chunks());
   has_started_ = true;
   heartbeats_without_room_.reset();
   deployment_->start(plan_.start);

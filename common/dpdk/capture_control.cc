@@ -2,6 +2,7 @@
 
 #include "common/os/clock.h"
 #include "common/os/disposer.h"
+#include "common/pcap/capture_file.h"
 
 namespace weir {
 
@@ -67,16 +68,22 @@ void CaptureControl::obey(Received request, Socket& caller) {
   if (action == "start") {
     if (capture != nullptr)
       throw Error("it is capturing to {} already; stop that first", capture->name());
-    // Only now, so that a refusal loses nothing. A pipe cannot be emptied, and need not be.
-    if (::ftruncate(request.attachment.get(), 0) != 0 && errno != EINVAL)
-      throw_system_error("it cannot empty the file");
+    // Only now, so that a refusal loses nothing.
+    claim_capture_file(request.attachment, false);
     return start({std::move(request.attachment), json.at("name"), json.at("ring_bytes")}, false);
   }
   if (capture == nullptr) throw Error("it is not capturing; begin with `weir capture start FILE`");
   if (action == "save") return capture->save();
   if (action != "stop") throw Error("it does not know that request; use programs from one release");
   // The caller is let go once the file is whole.
-  dispose_elsewhere(ports_.exchange_capture(nullptr), std::move(caller));
+  dispose_of({nullptr, [ended = ports_.exchange_capture(nullptr),
+                        waiting = std::move(caller)](void*) mutable {
+                ended->finish();
+                if (const int error = ended->spool().error())
+                  waiting.send(fmt::format("{} ends early: {}", ended->name(),
+                                           std::generic_category().message(error)));
+                ended.reset();
+              }});
 }
 
 }  // namespace weir

@@ -1,8 +1,11 @@
 #include "common/dpdk/daemon.h"
 
+#include <fcntl.h>
+
 #include <nlohmann/json.hpp>
 #include "common/dpdk/node_status.h"
 #include "common/fabric/fabric_file.h"
+#include "common/pcap/capture_file.h"
 
 namespace weir {
 namespace {
@@ -21,11 +24,11 @@ Path prepare_status_socket(const DaemonOptions& options) {
   return options.dir.status_socket(options.node);
 }
 
-std::unique_ptr<MetricsServer> serve_metrics(const DaemonOptions& options, const Node& node) {
+std::optional<MetricsServer> serve_metrics(const DaemonOptions& options, const Node& node) {
   const auto address = options.metrics ? options.metrics : node.metrics;
-  return address ? std::make_unique<MetricsServer>(*address, node.name,
-                                                   options.dir.status_socket(node.name))
-                 : nullptr;
+  if (!address) return {};
+  return std::make_optional<MetricsServer>(*address, node.name,
+                                           options.dir.status_socket(node.name));
 }
 
 Description description_of(const DaemonOptions& options, const Secrets& secrets) {
@@ -65,8 +68,12 @@ Daemon::Daemon(const DaemonOptions& options, const Node& node, size_t buffers_fo
       capture_(options.dir.capture_socket(node.name), description_of(options, secrets), ports_,
                poller_) {
   if (options.capture.empty()) return;
-  capture_.start({open_for_writing(options.capture, options.append_to_capture), options.capture,
-                  options.capture_ring_bytes},
+  const int access = options.append_to_capture ? O_RDWR : O_WRONLY;
+  const std::string action = fmt::format("cannot write {}", options.capture.string());
+  Descriptor file = Descriptor::from(
+      ::open(options.capture.c_str(), access | O_CREAT | O_APPEND | O_CLOEXEC, 0666), action);
+  claim_capture_file(file, options.append_to_capture);
+  capture_.start({std::move(file), options.capture, options.capture_ring_bytes},
                  is_switch(options));
 }
 

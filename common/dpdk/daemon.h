@@ -59,7 +59,7 @@ class Daemon {
   // Before the ports: holding it shows that no twin of this node owns their sockets.
   Listener status_listener_;
   // Before the ports too, which pin this thread.
-  std::unique_ptr<MetricsServer> metrics_;
+  std::optional<MetricsServer> metrics_;
   DpdkPorts ports_;
   CaptureControl capture_;
 };

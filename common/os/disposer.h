@@ -14,7 +14,9 @@ void dispose_of(std::shared_ptr<void> thing) noexcept;
 template <class... Things>
 void dispose_elsewhere(Things... things) noexcept {
   dispose_of({nullptr, [... held = std::move(things)](void*) mutable {
-                (static_cast<void>(Things(std::move(held))), ...);
+                // Temporaries would all live to the end of the fold, and then go in reverse.
+                const auto destroy = [](auto& thing) { const auto gone = std::move(thing); };
+                (destroy(held), ...);
               }});
 }
 

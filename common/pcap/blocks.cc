@@ -51,9 +51,10 @@ void Blocks::add_frame(size_t port, Direction direction, Duration time,
   end_block();
 }
 
-void Blocks::add_statistics(size_t port, Duration time, uint64_t missed) {
+void Blocks::add_statistics(size_t port, Duration time, uint64_t missed, uint64_t missed_idle) {
   begin_block(pcapng::kStatisticsBlock);
   put_port_and_time(port, time);
+  put_number_option(pcapng::kInterfaceDropsOption, missed_idle);
   put_number_option(pcapng::kSystemDropsOption, missed);
   end_options();
   end_block();

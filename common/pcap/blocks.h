@@ -17,8 +17,8 @@ class Blocks {
   // `missed` counts the port's frames since its last one in the file.
   void add_frame(size_t port, Direction direction, Duration time, std::span<const ConstBytes> parts,
                  uint64_t missed = 0);
-  // Here `missed` counts them all, since the section began.
-  void add_statistics(size_t port, Duration time, uint64_t missed);
+  // These count them all, since the section began. The idle ones had nothing to do with any chunk.
+  void add_statistics(size_t port, Duration time, uint64_t missed, uint64_t missed_idle);
   void add_turn(Time time, uint32_t unsent, std::span<const uint32_t> runs);
 
   std::string bytes;

@@ -1,6 +1,8 @@
 #include "common/pcap/capture.h"
 
 #include "common/base/units.h"
+#include "common/wire/ethernet.h"
+#include "common/wire/flow.h"
 
 namespace weir {
 namespace {
@@ -11,6 +13,14 @@ constexpr size_t kSegmentsInRing = 16;
 constexpr uint64_t kMostRingsInFile = 16;
 // For a frame that fills a segment.
 constexpr size_t kSlackBytes = 16 << 10;
+
+bool is_of_a_lane(ConstBytes head) {
+  const auto ethernet = parse_ethernet(head);
+  if (!ethernet || ethernet->type != kEtherTypeIpv4 ||
+      head.size() < ethernet->size() + kIpv4Bytes + 2)
+    return false;
+  return load_be<uint16_t>(&head[ethernet->size() + kIpv4Bytes]) != kControlFlow;
+}
 
 }  // namespace
 
@@ -30,16 +40,19 @@ Capture::Capture(CaptureTarget target, Description description, std::vector<std:
       spool_(std::move(target.file), "the capture " + name_),
       frames_pending_(port_names_.size()),
       missed_untold_(port_names_.size()),
-      missed_in_section_(port_names_.size()) {
+      missed_in_section_(port_names_.size()),
+      missed_idle_(port_names_.size()) {
   description_.has_every_turn &= ring_bytes_ == 0;
   if (ring_bytes_ == 0) pending_.add_section(description_, port_names_);
   flush();
 }
 
-Capture::~Capture() {
-  if (ring_bytes_ > 0) return;
-  add_missed_counts(pending_);
-  spool_.add(pending_.bytes);
+void Capture::finish() {
+  if (ring_bytes_ == 0 && !std::exchange(has_finished_, true)) {
+    add_missed_counts(pending_);
+    spool_.add(pending_.bytes);
+  }
+  spool_.finish();
 }
 
 void Capture::record(size_t port, Direction direction, Time time,
@@ -56,6 +69,7 @@ void Capture::record(size_t port, Direction direction, Time time,
   if (pending_.bytes.empty()) pending_.bytes.reserve(segment_bytes_ + kSlackBytes);
   pending_.add_frame(port, direction, time.time_since_epoch() + description_.clock_offset, parts,
                      std::exchange(missed_untold_[port], 0));
+  is_pending_idle_ = is_pending_idle_ && !is_of_a_lane(parts.front());
   ++frames_pending_[port];
   ++frames_;
 }
@@ -64,30 +78,37 @@ void Capture::flush() {
   if (ring_bytes_ == 0 && spool_.waiting_bytes() < kMostWaitingBytes) spool_.add(pending_.bytes);
 }
 
-// The oldest segment's memory becomes the newest's.
+// The oldest segment's memory becomes the newest's. But heartbeats only replace heartbeats, or a
+// long hang would wipe out its own cause.
 void Capture::turn_ring() {
   Segment reused{{}, std::vector<uint64_t>(port_names_.size())};
-  if (ring_.size() + 1 == kSegmentsInRing) {
-    reused = std::move(ring_.front());
-    ring_.pop_front();
+  const bool stays_idle = is_pending_idle_ && !ring_.empty() && ring_.back().is_idle;
+  if (stays_idle || ring_.size() + 1 == kSegmentsInRing) {
+    reused = std::move(stays_idle ? ring_.back() : ring_.front());
+    stays_idle ? ring_.pop_back() : ring_.pop_front();
     reused.bytes.clear();
-    for (size_t port = 0; port < port_names_.size(); ++port)
-      missed_in_section_[port] += std::exchange(reused.frames[port], 0);
+    for (size_t port = 0; port < port_names_.size(); ++port) {
+      (stays_idle ? missed_idle_ : missed_in_section_)[port] +=
+          std::exchange(reused.frames[port], 0);
+    }
   }
   std::swap(reused.bytes, pending_.bytes);
   std::swap(reused.frames, frames_pending_);
+  reused.is_idle = std::exchange(is_pending_idle_, true);
   ring_.push_back(std::move(reused));
 }
 
 void Capture::add_missed_counts(Blocks& blocks) {
   for (size_t port = 0; port < port_names_.size(); ++port) {
     blocks.add_statistics(port, latest_.time_since_epoch() + description_.clock_offset,
-                          std::exchange(missed_in_section_[port], 0));
+                          std::exchange(missed_in_section_[port], 0),
+                          std::exchange(missed_idle_[port], 0));
   }
 }
 
 void Capture::save() {
   if (ring_bytes_ == 0) return flush();
+  if (ring_.empty() && pending_.bytes.empty()) return;
   Blocks start;
   start.add_section(description_, port_names_);
   add_missed_counts(start);
@@ -98,6 +119,7 @@ void Capture::save() {
     spool_.add(segment.bytes);
   }
   std::ranges::fill(frames_pending_, 0);
+  is_pending_idle_ = true;
   ++saves_;
 }
 

@@ -21,7 +21,10 @@ class Capture {
   Capture(CaptureTarget target, Description description, std::vector<std::string> port_names);
   Capture(const Capture&) = delete;
   Capture& operator=(const Capture&) = delete;
-  ~Capture();
+  ~Capture() { finish(); }
+
+  // Waits until the file is whole. Nothing may be recorded after this.
+  void finish();
 
   void record(size_t port, Direction direction, Time time, std::span<const ConstBytes> parts);
   // They are of no use once a frame has been missed.
@@ -48,6 +51,7 @@ class Capture {
   struct Segment {
     std::string bytes;
     std::vector<uint64_t> frames;  // by port
+    bool is_idle = true;           // it has only heartbeats and the like
   };
 
   void turn_ring();
@@ -65,6 +69,9 @@ class Capture {
   std::vector<uint64_t> frames_pending_;
   std::vector<uint64_t> missed_untold_;
   std::vector<uint64_t> missed_in_section_;
+  std::vector<uint64_t> missed_idle_;
+  bool is_pending_idle_ = true;
+  bool has_finished_ = false;
   Time latest_{};
   uint64_t frames_ = 0;
   uint64_t missed_ = 0;

@@ -28,6 +28,7 @@ inline constexpr uint16_t kTimeResolutionOption = 9;
 inline constexpr uint16_t kTimeOffsetOption = 14;
 inline constexpr uint16_t kPacketFlagsOption = 2;
 inline constexpr uint16_t kDropCountOption = 4;
+inline constexpr uint16_t kInterfaceDropsOption = 5;
 inline constexpr uint16_t kSystemDropsOption = 7;
 
 inline constexpr uint16_t kEthernetLink = 1;

@@ -10,7 +10,8 @@ Spool::Spool(Descriptor file, std::string name)
       name_(std::move(name)),
       thread_(start_side_thread([this] { work(); })) {}
 
-Spool::~Spool() {
+void Spool::finish() {
+  if (!thread_.joinable()) return;
   {
     const std::lock_guard lock(mutex_);
     is_ending_ = true;

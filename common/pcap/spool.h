@@ -18,8 +18,10 @@ class Spool {
   Spool(Descriptor file, std::string name);
   Spool(const Spool&) = delete;
   Spool& operator=(const Spool&) = delete;
-  // Waits until all is written.
-  ~Spool();
+  ~Spool() { finish(); }
+
+  // Waits until all is written. Nothing may be added after this.
+  void finish();
 
   // Takes the bytes, and leaves an empty string, with their capacity if it has one to spare.
   void add(std::string& bytes);

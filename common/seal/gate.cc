@@ -67,7 +67,7 @@ std::optional<Refusal> Gate::find_fault(const Message& message) {
 }
 
 // The answer is about as long as the shortest frame that draws it, so it amplifies nothing.
-void Gate::refuse(Ports& ports, const Message& message, Refusal refusal) {
+void Gate::refuse(Ports& ports, const Message& message, Refusal refusal) const {
   ports.counters().drop(refusal == Refusal::kNeedsKeys ? Drop::kUnsealed : Drop::kWrongKey);
   if (message.envelope.header.kind < Kind::kControl || message.reply_route.remote.ip == address_.ip)
     return;

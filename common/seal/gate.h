@@ -38,7 +38,7 @@ class Gate final : public Guard {
   TenantKey* key_for(Ipv4 peer, TenantId tenant, Kind kind);
   bool is_from_neighbour(const Message& message) const;
   std::optional<Refusal> find_fault(const Message& message);
-  void refuse(Ports& ports, const Message& message, Refusal refusal);
+  void refuse(Ports& ports, const Message& message, Refusal refusal) const;
   void note_refusal(Ports& ports, const Message& message);
   bool open(Ports& ports, Message& message);
   void send(Ports& ports, const Route& route, Kind kind, ConstBytes message);

@@ -77,6 +77,48 @@ def test_a_ring_is_saved_on_request(tmp_path):
     assert 0 < counts[0] < counts[1] == len(tshark(path, "frame.number"))
 
 
+def test_a_long_quiet_leaves_the_chunks_in_a_ring(tmp_path):
+    path, go = tmp_path / "ring", tmp_path / "go"
+    program = rank_program("sum_until", go, go, file="known_ranks.py")
+    with fabric_up(tmp_path / "f", "--mtu", 1500) as fabric:
+        capture(fabric, "start", path, "--ring", "256KiB")
+        with fabric.launch("--", *program) as job:
+            job.lines(2)
+            # A rank that waits for another repeats its Join 25 times a second.
+            lonely = ["env", "WORLD_SIZE=64", "weir", "bench"]
+            with fabric.launch("-n", 2, "--", *lonely), fabric.launch("-n", 2, "--", *lonely):
+                before = fabric.switch()["capture"]["frames"]
+                wait_until(lambda: fabric.switch()["capture"]["frames"] > before + 1300, 40)
+                capture(fabric, "save")
+                capture(fabric, "save")
+    (lane,) = replayed(path, "--stop", 10**6)["state"]["lanes"]
+    assert lane["mark"] > 0
+
+
+def test_a_file_takes_one_node_and_a_full_disk_is_reported(tmp_path):
+    with fabric_up(tmp_path / "f") as fabric:
+        capture(fabric, "start", tmp_path / "one")
+        second = capture(fabric, "start", tmp_path / "one", "--node", "h0", status=1)
+        assert "another node" in second.stderr and (tmp_path / "one").stat().st_size > 0
+        capture(fabric, "start", "/dev/full", "--node", "h0")
+        assert "No space left" in capture(fabric, "stop", "--node", "h0", status=1).stderr
+
+
+def test_a_restarted_switch_adds_to_a_torn_file(tmp_path):
+    path = tmp_path / "run"
+    with fabric_up(tmp_path / "f", "--capture", path) as fabric:
+        fabric.check_usable()
+        fabric.kill("s0")
+        wait_until(lambda: fabric.switch().get("down"))
+        os.truncate(path, path.stat().st_size - 10)
+        weir("up", "--dir", fabric.dir, "--restart", "s0")
+        before = replayed(path)["chunks"]
+        fabric.check_usable()
+        chunks = fabric.switch()["chunks_aggregated"]
+    found = replayed(path)
+    assert (found["differences"], found["chunks"]) == (0, before + chunks)
+
+
 def test_a_slow_disk_stops_no_job_and_what_it_costs_is_counted(tmp_path):
     pipe, path = tmp_path / "pipe", tmp_path / "drained"
     os.mkfifo(pipe)
@@ -89,8 +131,9 @@ def test_a_slow_disk_stops_no_job_and_what_it_costs_is_counted(tmp_path):
         counted = fabric.switch()["capture"]
         options = dict(stdin=reading, stdout=drained)
         drain = threading.Thread(target=subprocess.run, args=["cat"], kwargs=options)
-        drain.start()
+        threading.Timer(0.5, drain.start).start()
         assert "too slow" in capture(fabric, "stop").stderr
+        assert path.stat().st_size > 60 << 20, "it waits for the file"
         drain.join()
     os.close(reading)
     assert counted["missed"] > 0 and count_in(path) == counted["frames"]

@@ -112,6 +112,18 @@ def test_a_changed_bit_is_pinned_to_its_chunk(lossy, tmp_path, kind, has_turns):
     assert "chunk 77 of lane 0" in weir("replay", capture, status=1).stdout
 
 
+@pytest.mark.parametrize("has_turns", [True, False])
+def test_a_result_whose_icrc_is_wrong_is_pinned_too(lossy, tmp_path, has_turns):
+    capture = tmp_path / "changed"
+    (shutil.copy if has_turns else without_turns)(lossy[0], capture)
+    content = bytearray(capture.read_bytes())
+    number, at, _ = next(chunk_frames(bytes(content), RESULT, 77))
+    content[at + 200] ^= 1
+    capture.write_bytes(content)
+    first = replayed(capture, status=1)["first_difference"]
+    assert (first["frame"], first["chunk"]) == (number, 77) and "ICRC" in first["text"]
+
+
 def test_an_encrypted_run_needs_its_keys(encrypted, tmp_path):
     capture, switch, keys = encrypted
     assert "--key" in weir("replay", capture, status=1).stderr

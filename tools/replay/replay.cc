@@ -46,9 +46,16 @@ void Replay::take(Record record) {
   }
 }
 
-void Replay::start_section(const SectionStart& start) {
+// A capture that was cut off may end in the middle of a turn.
+void Replay::end_section() {
+  std::vector<LaneView> lanes = core_ ? core_->core().lanes() : slots_.lanes();
+  if (!lanes.empty()) latest_lanes_ = {findings_.frames, std::move(lanes), names_};
   leave_core({});
   slots_.forget();
+}
+
+void Replay::start_section(const SectionStart& start) {
+  end_section();
   if (!start.description) {
     throw Error(
         "Weir did not write this capture, so it lacks the switch's configuration; use `weir "
@@ -99,11 +106,14 @@ void Replay::take_frame(const CapturedFrame& captured) {
               captured.direction == Direction::kInbound};
   if (captured.bytes.size() < captured.original_size) {
     leave_core("the ends of frames, which were cut off");
-    return slots_.forget();
+    slots_.forget();
+    return stop_at(frame);
   }
   // Other programs keep a capture's frames, but drop its turns.
   if (!turn_.empty() && (turn_.front().time != frame.time || turn_.size() == kMostFramesInTurn))
-    leave_core("the record of the core's turns");
+    leave_core(
+        "the record of the core's turns; if frames were removed too, sums can differ by their "
+        "order");
   if (!core_) return play_in_slots(frame);
   turn_.push_back(std::move(frame));
 }
@@ -130,13 +140,14 @@ void Replay::play_turn(const TurnEnd& turn) {
   for (const Frame& frame : recorded) {
     if (frame.is_inbound || has_stopped()) continue;
     for (; unsent > 0 && next != sent.end() && *next != frame; --unsent) ++next;
-    if (core_ && !compare(frame, next != sent.end() ? &*next++ : nullptr))
-      leave_core("the core's state after that difference");
+    const SentFrame* const replayed = next != sent.end() ? &*next : nullptr;
+    if (replayed != nullptr) ++next;
+    if (core_ && !compare(frame, replayed)) leave_core("the core's state after that difference");
     if (!core_) {
       play_in_slots(frame);
       continue;
     }
-    write(frame.port, Direction::kOutbound, frame.time, (next - 1)->bytes);
+    write(frame.port, Direction::kOutbound, frame.time, replayed->bytes);
     follow(frame);
     stop_at(frame);
   }
@@ -162,8 +173,8 @@ bool Replay::compare(const Frame& recorded, const SentFrame* replayed) {
   } else if (replayed == nullptr || *replayed != recorded) {
     // Another release may well time its frames otherwise, and the slots will still judge its
     // results.
-    const Difference other{recorded.number,
-                           {},
+    check_icrc(recorded);
+    const Difference other{recorded.number, is_result ? std::optional(own->header) : std::nullopt,
                            replayed == nullptr ? "the replay does not send it"
                                                : "the replay sends another in its place"};
     if (is_same_release_) findings_.note(first_forgery_.value_or(other));
@@ -172,6 +183,15 @@ bool Replay::compare(const Frame& recorded, const SentFrame* replayed) {
   ++findings_.frames_through_core;
   findings_.results_checked += is_result ? 1 : 0;
   return true;
+}
+
+// What a switch sends is recorded before any link can damage it.
+void Replay::check_icrc(const Frame& frame) {
+  if (frame.is_inbound || read_frame(frame.bytes)) return;
+  Frame repaired = frame;
+  repair_checksums(repaired.bytes);
+  const auto own = read_own(repaired);
+  if (own && carries_chunk(*own)) findings_.note({frame.number, own->header, "its ICRC is wrong"});
 }
 
 void Replay::note_payloads(const Frame& frame, const Header& header, ConstBytes recorded,
@@ -196,11 +216,18 @@ void Replay::play_in_slots(const Frame& frame) {
   const bool is_result = own && !frame.is_inbound && carries_chunk(*own);
   const bool has_key = own && (!own->sealed || seals_->key_of(*own) != nullptr);
   const bool is_open = has_key && (!own->sealed || seals_->open(*own));
-  if (frame.is_inbound) write(frame.port, Direction::kInbound, frame.time, frame.bytes);
+  if (!own) check_icrc(frame);
+  if (!is_result)
+    write(frame.port, frame.is_inbound ? Direction::kInbound : Direction::kOutbound, frame.time,
+          frame.bytes);
   if (is_open && frame.is_inbound) slots_.take_inbound(*own);
   const SlotReplay::Payload* const replayed =
       is_open && !frame.is_inbound ? slots_.take_outbound(*own) : nullptr;
   if (is_result && has_key && !is_open) note_payloads(frame, own->header, {}, {});
+  if (is_result && replayed == nullptr && findings_.results_unchecked == 0) {
+    findings_.note_lack(fmt::format(
+        "the contributions behind some results, of which the first is frame {}", frame.number));
+  }
   if (is_result) ++(replayed != nullptr ? findings_.results_checked : findings_.results_unchecked);
   if (replayed != nullptr) {
     std::vector<uint8_t> bytes = frame.bytes;
@@ -264,11 +291,10 @@ void Replay::flush_output() {
 
 Findings Replay::finish() {
   if (findings_.node.empty()) throw Error("the capture ends before it says which node it is of");
-  // A capture that was cut off may end in the middle of a turn.
-  const std::vector<LaneView> lanes = core_ ? core_->core().lanes() : slots_.lanes();
-  leave_core({});
-  if (options_.stop && !findings_.state) findings_.state = {findings_.frames, lanes, names_};
+  end_section();
   if (findings_.state) findings_.frames = findings_.state->frame;
+  if (options_.stop && !findings_.state)
+    findings_.state = latest_lanes_.value_or(State{findings_.frames});
   findings_.chunks += slots_.chunks_combined();
   flush_output();
   return findings_;

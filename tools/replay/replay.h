@@ -36,6 +36,8 @@ class Replay {
   void play_turn(const TurnEnd& turn);
   // False if the core has gone another way.
   bool compare(const Frame& recorded, const SentFrame* replayed);
+  void end_section();
+  void check_icrc(const Frame& frame);
   void leave_core(const std::string& reason);
   void play_in_slots(const Frame& frame);
   void note_payloads(const Frame& frame, const Header& header, ConstBytes recorded,
@@ -58,6 +60,7 @@ class Replay {
   Findings findings_;
   std::optional<Life> life_;
   std::optional<Duration> first_time_;
+  std::optional<State> latest_lanes_;  // at the end of a section that had any
 
   // Of the present section.
   Fabric fabric_;

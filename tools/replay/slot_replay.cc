@@ -88,7 +88,9 @@ const SlotReplay::Payload* SlotReplay::take_outbound(const WeirFrame& frame) {
     note_credit(lane, header);
   lane.has_parent |= !goes_down(header.kind);
   const auto found = lane.chunks.find(header.chunk);
-  if (!carries_chunk(frame) || found == lane.chunks.end()) return nullptr;
+  if (!carries_chunk(frame) || found == lane.chunks.end() ||
+      found->second.collective != header.collective)
+    return nullptr;
   Chunk& chunk = found->second;
   const bool is_result = header.kind == Kind::kResult;
   const auto& payload =

@@ -29,7 +29,7 @@ void ask(const CaptureOptions& options, const std::string& node) {
   socket->send(request.dump(-1, ' ', false, Json::error_handler_t::replace), {}, file.get());
   const auto answer = socket->receive(kPatience);
   if (!answer) throw Error("{} does not answer", node);
-  if (!answer->bytes.empty()) throw Error("{} refused: {}", node, answer->bytes);
+  if (!answer->bytes.empty()) throw Error("{}: {}", node, answer->bytes);
 }
 
 // Only a ring's file ever has all that there is.
@@ -60,9 +60,6 @@ int control_capture(const CaptureOptions& options) {
   ask(options, node);
   if (options.action == "save") await_written(options.dir, node);
   if (options.action != "stop") return 0;
-  if (before.contains("error"))
-    throw Error("{} ends early: {}", before["file"].get<std::string>(),
-                before["error"].get<std::string>());
   if (before.value("missed", 0L) > 0)
     fmt::print(stderr, "weir: the disk was too slow for at least {} frames\n",
                before["missed"].dump());
