@@ -113,11 +113,10 @@ Credentials Socket::peer() const {
     throw_system_error("cannot tell who is calling");
   // The first call gives only the size.
   size = 0;
-  ::getsockopt(fd(), SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);
-  Credentials peer{own.uid, std::vector<gid_t>(size / sizeof(gid_t))};
-  if (::getsockopt(fd(), SOL_SOCKET, SO_PEERGROUPS, peer.groups.data(), &size) != 0)
-    peer.groups.clear();
-  peer.groups.push_back(own.gid);
+  Credentials peer{own.uid, {own.gid}};
+  ::getsockopt(fd(), SOL_SOCKET, SO_PEERGROUPS, peer.groups.data(), &size);
+  peer.groups.resize(1 + size / sizeof(gid_t), own.gid);
+  ::getsockopt(fd(), SOL_SOCKET, SO_PEERGROUPS, peer.groups.data(), &size);
   return peer;
 }
 

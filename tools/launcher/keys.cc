@@ -11,7 +11,7 @@ int generate_key(const Path& path) {
     write_key_file(path, fresh_key());
     return 0;
   }
-  const Descriptor output(::dup(STDOUT_FILENO));
+  const auto output = Descriptor::from(::dup(STDOUT_FILENO), "cannot write the key");
   // A shell makes the file of `> FILE` readable by all.
   struct stat status{};
   if (::fstat(output.get(), &status) == 0 && S_ISREG(status.st_mode))

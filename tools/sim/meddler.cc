@@ -14,9 +14,9 @@ constexpr size_t kHeaderAt = kIpAt + kIpv4Bytes + kUdpBytes + kBthBytes;
 std::optional<Frame> Meddler::intruder_for(ConstBytes frame) {
   if (!random_.chance(chance_)) return {};
   const auto original = read_frame(frame);
-  if (!original ||
-      !(original->sealed || (is_data(original->header.kind) && !original->payload.empty())))
-    return {};
+  if (!original) return {};
+  const bool is_chunk = is_data(original->header.kind) && !original->payload.empty();
+  if (!original->sealed && !is_chunk) return {};
 
   const bool replay = !delivered_.empty() && random_.chance(0.3);
   Frame intruder = replay             ? delivered_[random_.below(delivered_.size())]
