@@ -31,9 +31,9 @@ std::thread start_deaf_thread(Body body) {
 template <class Body>
 std::thread start_side_thread(Body body) {
   return start_deaf_thread([body = std::move(body)]() mutable {
-  ::sched_setaffinity(0, sizeof kProcessCpus, &kProcessCpus);
-  body();
-});
+    ::sched_setaffinity(0, sizeof kProcessCpus, &kProcessCpus);
+    body();
+  });
 }
 
 }  // namespace weir

@@ -51,7 +51,8 @@ int show_top(const TopOptions& options) {
     Json after = whole_status(options.dir, kPatience);
     top.note_waits(after);
     const std::string text = top.format(before, after, to_seconds(end - std::exchange(start, end)));
-    fmt::print("{}{}", shown > 0 && !is_terminal ? "\n" : "", is_terminal ? for_screen(text) : text);
+    fmt::print("{}{}", shown > 0 && !is_terminal ? "\n" : "",
+               is_terminal ? for_screen(text) : text);
     std::fflush(stdout);
     before = std::move(after);
   }
