@@ -77,12 +77,12 @@ STAGING_BYTES = 2 << 20
 SUBMITTED_AT = STAGING_BYTES + 128 * 128
 
 
-TRANSFERS_AT = SUBMITTED_AT + 896 + 2 * 4 * 16384
+TRANSFERS_AT = SUBMITTED_AT + 832 + 2 * 4 * 16384
 CHANNEL_BYTES = 8 << 20
 SIGNATURE = "=Q4BHBxI4x"
 
 
-def hello(version=3, rank=0):
+def hello(version=4, rank=0):
     job = os.urandom(4).hex().encode()
     return struct.pack("=IIQIIq136s136s8x", version, 1, 0, rank, 1, 10**10, b"t", job)
 
@@ -103,7 +103,7 @@ def message(count=0, peer=0, times=1):
     "greeting, size, sealed, writes, words",
     [
         (b"x", 0, True, None, "too short"),
-        (hello(version=9), 0, True, None, "libweir speaks version 9 and weir-agent version 3"),
+        (hello(version=9), 0, True, None, "libweir speaks version 9 and weir-agent version 4"),
         (hello(rank=5), CHANNEL_BYTES, True, None, "invalid"),
         (hello(), CHANNEL_BYTES, False, None, "sealed"),
         (hello(), 4096, True, None, "too small"),
@@ -123,7 +123,7 @@ def test_a_bad_client_is_refused_and_harms_nobody(fabric, greeting, size, sealed
     memory = os.memfd_create("channel", os.MFD_ALLOW_SEALING)
     os.ftruncate(memory, size)
     if sealed:
-        fcntl.fcntl(memory, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
+        fcntl.fcntl(memory, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW)
     for offset, data in (writes or {}).items():
         os.pwrite(memory, data, offset)
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as client:
