@@ -74,7 +74,11 @@ def test_every_frame_that_is_received_has_one_fate(tmp_path, options):
     with fabric_up(
         tmp_path / "f", "-n", 3, *ALL_FAULTS, *([] if is_sharded else options)
     ) as fabric:
-        fabric.run(*(options if is_sharded else []), "--", "weir", "bench", "-b", "1M", "-e", "1M")
+        bench = ["--", "weir", "bench", "-b", "1M", "-e", "1M"]
+        # A switch checks only the frames that end there, and a sharded job sends it too few.
+        fabric.run(*bench)
+        if is_sharded:
+            fabric.run(*options, *bench)
 
         def settled():
             status = fabric.status()
