@@ -62,7 +62,7 @@ Daemon::Daemon(const DaemonOptions& options, const Node& node, size_t buffers_fo
       ports_({.devices = device_specs(options.fabric, node.name, options.dir),
               .mtu = options.fabric.mtu,
               .buffers_for_core = buffers_for_core,
-              .cpu = node.cpu,
+              .cpus = node.cpus,
               .eal_arguments = options.eal_arguments},
              poller_),
       capture_(options.dir.capture_socket(node.name), description_of(options, secrets), ports_,

@@ -13,8 +13,12 @@ constexpr const char* kVirtualBus = "vdev";
 
 }  // namespace
 
-Device::Device(DeviceSpec spec, uint16_t mtu, rte_mempool* receive_buffers, Poller& poller)
-    : spec_(std::move(spec)), mtu_(mtu), receive_buffers_(receive_buffers), poller_(poller) {
+Device::Device(DeviceSpec spec, uint16_t mtu, rte_mempool* receive_buffers,
+               std::vector<Poller*> pollers)
+    : spec_(std::move(spec)),
+      mtu_(mtu),
+      receive_buffers_(receive_buffers),
+      pollers_(std::move(pollers)) {
   if (!spec_.socket.empty()) socket_.emplace(spec_.socket);
   if (spec_.is_client) return;
   if (socket_) remove_socket_file(spec_.socket);
@@ -66,30 +70,48 @@ void Device::start(uint16_t id, bool with_interrupts) {
   check(rte_eth_dev_info_get(id, &info), "query");
   const rte_eth_conf conf = configuration(info, with_interrupts);
   takes_chains_ = conf.txmode.offloads != 0;
-  check(rte_eth_dev_configure(id, 1, 1, &conf), fmt::format("set MTU {} on", mtu_));
-
-  uint16_t receive_ring = spec_.ring_frames;
-  uint16_t transmit_ring = spec_.ring_frames;
-  const auto socket = static_cast<unsigned>(rte_eth_dev_socket_id(id));
-  check(rte_eth_dev_adjust_nb_rx_tx_desc(id, &receive_ring, &transmit_ring), "size the rings of");
-  check(rte_eth_rx_queue_setup(id, 0, receive_ring, socket, nullptr, receive_buffers_), "set up");
-  rte_eth_txconf transmit_conf = info.default_txconf;
-  // Takes sent buffers back as early as the driver allows, so that a few warm ones do all the work.
-  if (spec_.is_virtio_user()) transmit_conf.tx_free_thresh = transmit_ring - 4;
-  check(rte_eth_tx_queue_setup(id, 0, transmit_ring, socket, &transmit_conf), "set up");
+  if (spec_.socket.empty() && std::min(info.max_rx_queues, info.max_tx_queues) < spec_.queues)
+    spec_.queues = 1;
+  check(rte_eth_dev_configure(id, queues(), queues(), &conf), fmt::format("set MTU {} on", mtu_));
+  set_up_queues(id, info);
   check(rte_eth_dev_start(id), "start");
   if (spec_.reads_file()) feed_.emplace(id);
   // A node's address comes from the fabric file, not from its NIC. Virtual devices filter nothing.
   rte_eth_promiscuous_enable(id);
+  if (with_interrupts) watch_interrupts(id);
+}
 
-  if (with_interrupts && rte_eth_dev_rx_intr_disable(id, 0) == 0) {
-    interrupt_fd_ = rte_eth_dev_rx_intr_ctl_q_get_fd(id, 0);
-    if (has_interrupts()) poller_.watch(interrupt_fd_, {});
+void Device::set_up_queues(uint16_t id, const rte_eth_dev_info& info) {
+  uint16_t receive_ring = spec_.ring_frames;
+  uint16_t transmit_ring = spec_.ring_frames;
+  const auto socket = static_cast<unsigned>(rte_eth_dev_socket_id(id));
+  check(rte_eth_dev_adjust_nb_rx_tx_desc(id, &receive_ring, &transmit_ring), "size the rings of");
+  rte_eth_txconf transmit_conf = info.default_txconf;
+  // Takes sent buffers back as early as the driver allows, so that a few warm ones do all the work.
+  if (spec_.is_virtio_user()) transmit_conf.tx_free_thresh = transmit_ring - 4;
+  for (uint16_t queue = 0; queue < queues(); ++queue) {
+    check(rte_eth_rx_queue_setup(id, queue, receive_ring, socket, nullptr, receive_buffers_),
+          "set up");
+    check(rte_eth_tx_queue_setup(id, queue, transmit_ring, socket, &transmit_conf), "set up");
   }
 }
 
+void Device::watch_interrupts(uint16_t id) {
+  std::vector<int> fds;
+  for (uint16_t queue = 0; queue < queues(); ++queue) {
+    if (rte_eth_dev_rx_intr_disable(id, queue) != 0) return;
+    fds.push_back(rte_eth_dev_rx_intr_ctl_q_get_fd(id, queue));
+    if (fds.back() < 0) return;
+  }
+  interrupt_fds_ = std::move(fds);
+  for (size_t queue = 0; queue < queues(); ++queue)
+    poller_of(queue).watch(interrupt_fds_[queue], {});
+}
+
 void Device::close() {
-  if (has_interrupts()) poller_.forget(std::exchange(interrupt_fd_, -1));
+  for (size_t queue = 0; queue < interrupt_fds_.size(); ++queue)
+    poller_of(queue).forget(interrupt_fds_[queue]);
+  interrupt_fds_.clear();
   is_up_ = false;
   feed_.reset();
   if (!id_) return;
@@ -122,9 +144,9 @@ void Device::maintain(Time now) {
   }
 }
 
-void Device::set_interrupts(bool on) {
+void Device::set_interrupts(uint16_t queue, bool on) {
   if (!id_ || !has_interrupts()) return;
-  (on ? rte_eth_dev_rx_intr_enable : rte_eth_dev_rx_intr_disable)(*id_, 0);
+  (on ? rte_eth_dev_rx_intr_enable : rte_eth_dev_rx_intr_disable)(*id_, queue);
 }
 
 }  // namespace weir

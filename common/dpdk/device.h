@@ -1,4 +1,5 @@
-// One ethdev with one queue each way. The packet thread owns it.
+// One ethdev. Each pair of queues belongs to one packet core. All else belongs to the first, which
+// must halt the others before it calls `maintain`.
 //
 // DPDK's virtio-user and memif clients do not survive their server's restart, so a client whose
 // link goes down is removed, and made anew once the server is back.
@@ -18,19 +19,23 @@ namespace weir {
 
 class Device {
  public:
-  Device(DeviceSpec spec, uint16_t mtu, rte_mempool* receive_buffers, Poller& poller);
+  // Queue q belongs to the core of poller q modulo their number.
+  Device(DeviceSpec spec, uint16_t mtu, rte_mempool* receive_buffers, std::vector<Poller*> pollers);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   ~Device();
 
-  size_t receive(std::span<rte_mbuf*> frames) {
+  // It never changes. If there are several, lane l should arrive on queue l modulo this.
+  uint16_t queues() const { return spec_.queues; }
+
+  size_t receive(uint16_t queue, std::span<rte_mbuf*> frames) {
     if (!id_) return 0;
     if (feed_) return feed_->receive(frames);
-    return rte_eth_rx_burst(*id_, 0, frames.data(), static_cast<uint16_t>(frames.size()));
+    return rte_eth_rx_burst(*id_, queue, frames.data(), static_cast<uint16_t>(frames.size()));
   }
-  size_t transmit(std::span<rte_mbuf*> frames) {
+  size_t transmit(uint16_t queue, std::span<rte_mbuf*> frames) {
     if (!id_) return 0;
-    return rte_eth_tx_burst(*id_, 0, frames.data(), static_cast<uint16_t>(frames.size()));
+    return rte_eth_tx_burst(*id_, queue, frames.data(), static_cast<uint16_t>(frames.size()));
   }
 
   // Reads the link's state, and reconnects a client.
@@ -44,24 +49,27 @@ class Device {
   const DeviceSpec& spec() const { return spec_; }
 
   // Whether a frame's arrival will end the poller's wait while interrupts are on.
-  bool has_interrupts() const { return interrupt_fd_ >= 0; }
-  void set_interrupts(bool on);
+  bool has_interrupts() const { return !interrupt_fds_.empty(); }
+  void set_interrupts(uint16_t queue, bool on);
 
  private:
   void open();
   void close();
   void start(uint16_t id, bool with_interrupts);
+  void set_up_queues(uint16_t id, const rte_eth_dev_info& info);
+  void watch_interrupts(uint16_t id);
+  Poller& poller_of(size_t queue) { return *pollers_[queue % pollers_.size()]; }
   rte_eth_conf configuration(const rte_eth_dev_info& info, bool with_interrupts) const;
   void check(int result, std::string_view action) const;
 
   DeviceSpec spec_;
   uint16_t mtu_;
   rte_mempool* receive_buffers_;
-  Poller& poller_;
+  std::vector<Poller*> pollers_;
   std::optional<ShortPath> socket_;
   std::optional<uint16_t> id_;
   std::optional<FileFeed> feed_;
-  int interrupt_fd_ = -1;
+  std::vector<int> interrupt_fds_;
   bool is_up_ = false;
   bool takes_chains_ = false;
   Time next_attempt_{};

@@ -12,6 +12,19 @@ bool is_client(const Fabric& fabric, const std::string& node, const std::string&
   return std::ranges::find(names, node) > std::ranges::find(names, peer);
 }
 
+uint8_t cores_of(const Fabric& fabric, const std::string& name) {
+  if (const Node* const node = fabric.find_switch(name)) return node->cores;
+  const Node* const node = fabric.find_host(name);
+  return node != nullptr ? node->cores : 1;
+}
+
+// Both ends of a virtual link need the same number. A link's rate and faults need one core's view.
+uint16_t queues_for(const Fabric& fabric, const Link& link, size_t side) {
+  if (link.model != LinkModel{}) return 1;
+  const uint8_t own = cores_of(fabric, link.ends[side]);
+  return link.devices[side].empty() ? std::max(own, cores_of(fabric, link.ends[1 - side])) : own;
+}
+
 void choose_vdev(const Fabric& fabric, size_t port, DeviceSpec& spec) {
   // A full ring only holds its sender back, and a short one stays in cache.
   spec.ring_frames = default_window_chunks(fabric.mtu);
@@ -24,11 +37,11 @@ void choose_vdev(const Fabric& fabric, size_t port, DeviceSpec& spec) {
     spec.socket_argument = "socket";
   } else if (spec.is_client) {
     spec.name = fmt::format("net_virtio_user{}", port);
-    spec.arguments = fmt::format("queues=1,queue_size={}", spec.ring_frames);
+    spec.arguments = fmt::format("queues={},queue_size={}", spec.queues, spec.ring_frames);
     spec.socket_argument = "path";
   } else {
     spec.name = fmt::format("net_vhost{}", port);
-    spec.arguments = "queues=1";
+    spec.arguments = fmt::format("queues={}", spec.queues);
     spec.socket_argument = "iface";
   }
 }
@@ -57,6 +70,7 @@ std::vector<DeviceSpec> device_specs(const Fabric& fabric, const std::string& no
   for (const auto [index, side] : fabric.attachments(node)) {
     const Link& link = fabric.links[index];
     DeviceSpec spec{.peer = link.ends[1 - side],
+                    .queues = queues_for(fabric, link, side),
                     .model = link.model,
                     .fault_seed = fabric.fault_seed({index, side})};
     if (const std::string& device = link.devices[side]; !device.empty()) {

@@ -22,6 +22,8 @@ struct DeviceSpec {
   // A NIC drops what its ring cannot hold, so its rings are long.
   uint16_t ring_frames = 1024;
 
+  // Each way. A device may have fewer.
+  uint16_t queues = 1;
   LinkModel model;
   uint64_t fault_seed = 0;
 

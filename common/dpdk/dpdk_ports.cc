@@ -34,7 +34,7 @@ EalOptions eal_options(const PortsOptions& options) {
         options.devices.size(), RTE_MAX_ETHPORTS);
   }
   EalOptions eal{.memory_bytes = mbuf_counts(options).memory_bytes() + kEalOwnBytes,
-                 .cpu = options.cpu,
+                 .cpus = options.cpus,
                  .user_arguments = options.eal_arguments};
   for (const DeviceSpec& device : options.devices) {
     if (device.is_virtual()) continue;
@@ -180,7 +180,7 @@ Time DpdkPorts::deadline() const {
 bool DpdkPorts::needs_polling() const { return std::ranges::any_of(ports_, &Port::needs_polling); }
 
 void DpdkPorts::set_interrupts(bool on) {
-  for (Port& port : ports_) port.device().set_interrupts(on);
+  for (Port& port : ports_) port.device().set_interrupts(0, on);
 }
 
 }  // namespace weir

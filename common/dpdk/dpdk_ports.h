@@ -18,7 +18,7 @@ struct PortsOptions {
   std::vector<DeviceSpec> devices;
   uint16_t mtu = 0;
   size_t buffers_for_core = 0;  // how many the core may keep
-  std::optional<unsigned> cpu;
+  std::vector<unsigned> cpus;
   std::vector<std::string> eal_arguments;
 };
 

@@ -85,15 +85,15 @@ std::vector<std::string> eal_arguments(const EalOptions& options, unsigned cpu, 
 
 Eal::Eal(const EalOptions& options) {
   const std::vector<unsigned> cpus = allowed_cpus();
-  if (options.cpu && std::ranges::count(cpus, *options.cpu) == 0) {
-    throw Error("`cpu` is {}, but this process may use only {}", *options.cpu,
-                fmt::join(cpus, ", "));
+  for (const unsigned cpu : options.cpus) {
+    if (std::ranges::count(cpus, cpu) > 0) continue;
+    throw Error("`cpu` is {}, but this process may use only {}", cpu, fmt::join(cpus, ", "));
   }
   const bool verbose = environment("WEIR_LOG") == "dpdk" || user_chose(options, {"--log-level"});
   rte_openlog_stream(verbose ? stderr : RecentLog::instance().open_stream());
 
   std::vector<std::string> arguments =
-      eal_arguments(options, options.cpu.value_or(cpus[0]), verbose);
+      eal_arguments(options, (options.cpus.empty() ? cpus : options.cpus)[0], verbose);
   // DPDK makes a runtime folder even when it has nothing to put there, unless it cannot.
   if (std::ranges::count(arguments, "--no-shconf") + std::ranges::count(arguments, "--in-memory") >
       0) {
@@ -110,7 +110,7 @@ Eal::Eal(const EalOptions& options) {
   RecentLog::instance().take();
 
   // DPDK pins its caller, which suits only a CPU that is this process's own.
-  if (!options.cpu && !user_chose_cpus(options)) run_on(cpus);
+  if (options.cpus.empty() && !user_chose_cpus(options)) run_on(cpus);
 }
 
 void check_dpdk(int result, std::string_view action) {

@@ -12,7 +12,7 @@ namespace weir {
 struct EalOptions {
   size_t memory_bytes = 0;
   std::vector<std::string> physical_devices;
-  std::optional<unsigned> cpu;
+  std::vector<unsigned> cpus;               // of the packet cores; this thread is the first
   std::vector<std::string> user_arguments;  // these take the place of Weir's choices
 };
 

@@ -15,7 +15,7 @@ constexpr size_t kChunksQueuedWhenShaped = kQueueFrames * 3 / 4;
 }  // namespace
 
 Port::Port(const DeviceSpec& spec, uint16_t mtu, Mbufs& mbufs, Counters& counters, Poller& poller)
-    : device_(spec, mtu, mbufs.frames(), poller),
+    : device_(spec, mtu, mbufs.frames(), {&poller}),
       largest_frame_(largest_frame(mtu)),
       mbufs_(mbufs),
       counters_(counters),
@@ -42,7 +42,7 @@ size_t Port::receive(std::span<Packet> frames, Time now) {
 
 size_t Port::receive_from_device(std::span<Packet> frames) {
   std::array<rte_mbuf*, kBurstFrames> burst;
-  const size_t received = device_.receive(std::span(burst).first(frames.size()));
+  const size_t received = device_.receive(0, std::span(burst).first(frames.size()));
   size_t kept = 0;
   for (rte_mbuf* const mbuf : std::span(burst).first(received)) {
     ++counters_.rx_frames;
@@ -88,7 +88,7 @@ bool Port::flush(Time now) {
       burst[due] = queue_[due].frame;
       sizes[due] = burst[due]->pkt_len;
     }
-    const size_t sent = device_.transmit(std::span(burst).first(due));
+    const size_t sent = device_.transmit(0, std::span(burst).first(due));
     for (size_t i = 0; i < sent; ++i) {
       queue_.pop();
       ++counters_.tx_frames;

@@ -94,6 +94,21 @@ Host& Fabric::add_host(std::string name) {
       Host{{std::move(name), default_address(kHostNetwork, hosts.size()), kDefaultHostPoolBytes}});
 }
 
+uint8_t Fabric::most_cores() const {
+  uint8_t most = 1;
+  for (const Node& node : switches) most = std::max(most, node.cores);
+  for (const Node& node : hosts) most = std::max(most, node.cores);
+  return most;
+}
+
+void Fabric::give_each_core_a_lane() {
+  const unsigned cores = most_cores();
+  for (Switch& node : switches) {
+    const unsigned rounds = std::min((node.lanes + cores - 1) / cores, kMaxSwitchLanes / cores);
+    node.lanes = static_cast<uint16_t>(rounds * cores);
+  }
+}
+
 void Fabric::add_default_links() {
   for (const Host& host : hosts) {
     if (!switches.empty()) {

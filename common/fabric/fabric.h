@@ -20,6 +20,7 @@
 
 namespace weir {
 
+inline constexpr uint8_t kMaxCores = 16;
 inline constexpr uint64_t kMaxPoolBytes = uint64_t{4} << 30;
 inline constexpr uint64_t kDefaultSwitchPoolBytes = uint64_t{8} << 20;
 inline constexpr uint64_t kDefaultHostPoolBytes = uint64_t{4} << 20;
@@ -42,7 +43,8 @@ struct Node {
   std::string name;
   Address address;
   uint64_t pool_bytes = 0;
-  std::optional<unsigned> cpu;
+  uint8_t cores = 1;
+  std::vector<unsigned> cpus;  // one for each core, or none
   Polling polling = Polling::kAdaptive;
   std::optional<ListenAddress> metrics;
 
@@ -63,11 +65,24 @@ struct Host : Node {
   bool operator==(const Host&) const = default;
 };
 
+// What an ordinary Ethernet asks of the frames on a link. Drivers apply it; cores never see it.
+struct Etiquette {
+  std::optional<uint16_t> vlan;
+  std::array<uint8_t, kTrafficClasses> dscp{dscp_of(TrafficClass::kControl),
+                                            dscp_of(TrafficClass::kLossless),
+                                            dscp_of(TrafficClass::kLossy)};
+  // If so, frames bear the devices' own addresses, and ARP finds those of the others.
+  bool uses_arp = false;
+  std::optional<Ipv4> gateway;
+  bool operator==(const Etiquette&) const = default;
+};
+
 struct Link {
   std::array<std::string, 2> ends;
   // DPDK device arguments for each end. Empty: a virtual device of the fabric's kind.
   std::array<std::string, 2> devices;
   LinkModel model;
+  Etiquette etiquette;
 
   bool operator==(const Link&) const = default;
 };
@@ -137,6 +152,10 @@ struct Fabric {
   // These give the node its default address.
   Switch& add_switch(std::string name);
   Host& add_host(std::string name);
+
+  uint8_t most_cores() const;
+  // Rounds each switch's lanes up, so that one job can keep all cores busy.
+  void give_each_core_a_lane();
 
   // Every host to the first switch or, with no switch, to every other host.
   void add_default_links();

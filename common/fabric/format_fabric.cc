@@ -8,6 +8,13 @@
 namespace weir {
 namespace {
 
+template <class T>
+toml::array as_array(const std::vector<T>& values) {
+  toml::array array;
+  for (const T& value : values) array.push_back(value);
+  return array;
+}
+
 toml::table node_table(const Node& node) {
   toml::table table{{"name", node.name},
                     {"mac", to_string(node.address.mac)},
@@ -15,7 +22,8 @@ toml::table node_table(const Node& node) {
                     {"pool", static_cast<int64_t>(node.pool_bytes)},
                     {"polling", kPollingNames[static_cast<size_t>(node.polling)]}};
   if (node.metrics) table.insert("metrics", to_string(*node.metrics));
-  if (node.cpu) table.insert("cpu", *node.cpu);
+  if (node.cores > 1) table.insert("cores", node.cores);
+  if (!node.cpus.empty()) table.insert("cpu", as_array(node.cpus));
   return table;
 }
 
@@ -51,18 +59,12 @@ toml::table to_table(const Link& link) {
   return table;
 }
 
-toml::array to_strings(const std::vector<std::string>& texts) {
-  toml::array array;
-  for (const std::string& text : texts) array.push_back(text);
-  return array;
-}
-
 toml::table to_table(const Tenant& tenant) {
   toml::table table{{"name", tenant.name}, {"weight", tenant.weight}};
   if (tenant.quota_bytes) table.insert("quota", static_cast<int64_t>(*tenant.quota_bytes));
   if (!tenant.key_file.empty()) table.insert("key", tenant.key_file);
-  if (!tenant.users.empty()) table.insert("users", to_strings(tenant.users));
-  if (!tenant.groups.empty()) table.insert("groups", to_strings(tenant.groups));
+  if (!tenant.users.empty()) table.insert("users", as_array(tenant.users));
+  if (!tenant.groups.empty()) table.insert("groups", as_array(tenant.groups));
   return table;
 }
 

@@ -31,8 +31,10 @@ uint64_t parse_buffer_size(std::string_view text) {
   return bytes;
 }
 
-Names switch_keys() { return {"pool", "window", "lanes", "buffer", "cpu", "polling", "metrics"}; }
-Names host_keys() { return {"ranks", "pool", "cpu", "polling", "metrics"}; }
+Names switch_keys() {
+  return {"pool", "window", "lanes", "buffer", "cores", "cpu", "polling", "metrics"};
+}
+Names host_keys() { return {"ranks", "pool", "cores", "cpu", "polling", "metrics"}; }
 
 // A shorthand's levels have none of the keys that tell nodes apart.
 Names read_names(const TomlSection& section, Names keys) {
@@ -42,13 +44,26 @@ Names read_names(const TomlSection& section, Names keys) {
   return section.blame("name", [&] { return expand_names(pattern); });
 }
 
+void read_cores(const TomlSection& section, Node& node) {
+  if (section.has("cpu")) {
+    node.cpus = section.number_or_numbers("cpu", kMaxCpu);
+    if (node.cpus.empty() || node.cpus.size() > kMaxCores)
+      section.fail("cpu", fmt::format("`cpu` must name from 1 to {} CPUs", kMaxCores));
+    node.cores = static_cast<uint8_t>(node.cpus.size());
+  }
+  section.read_integer("cores", node.cores, 1, kMaxCores);
+  if (node.cpus.empty() || node.cpus.size() == node.cores) return;
+  section.fail("cores", fmt::format("`cores` is {}, but `cpu` names {}; give one CPU for each core",
+                                    node.cores, node.cpus.size()));
+}
+
 void read_node(const TomlSection& section, Node& node) {
   section.read("pool", node.pool_bytes, parse_pool_size);
   section.read("mac", node.address.mac, parse_mac);
   section.read("ip", node.address.ip, parse_ipv4);
   section.read("metrics", node.metrics, parse_listen_address);
   section.read_choice("polling", node.polling, kPollingNames);
-  if (section.has("cpu")) section.read_integer("cpu", node.cpu.emplace(), 0, kMaxCpu);
+  read_cores(section, node);
 }
 
 void read_switch(const TomlSection& section, Switch& node) {

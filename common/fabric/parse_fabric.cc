@@ -39,6 +39,7 @@ class FabricReader {
     for (const TomlSection& section : root_.sections("host")) nodes_.read_hosts(section);
     if (fabric_.hosts.empty()) root_.fail("host", "a fabric needs a [[host]]");
     nodes_.check_addresses();
+    fabric_.give_each_core_a_lane();
   }
 
   void read_links(const std::optional<Shape>& shape) {

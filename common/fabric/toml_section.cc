@@ -93,6 +93,19 @@ std::vector<std::string> TomlSection::text_or_texts(std::string_view key) const 
   return texts(key);
 }
 
+std::vector<unsigned> TomlSection::number_or_numbers(std::string_view key, int64_t most) const {
+  const toml::array* const list = table_->get_as<toml::array>(key);
+  if (list == nullptr) return {static_cast<unsigned>(integer(key, 0, most))};
+  std::vector<unsigned> numbers;
+  for (const toml::node& item : *list) {
+    const int64_t number = item.value_exact<int64_t>().value_or(-1);
+    if (number < 0 || number > most)
+      fail(key, fmt::format("`{}` must hold whole numbers from 0 to {}", key, most));
+    numbers.push_back(static_cast<unsigned>(number));
+  }
+  return numbers;
+}
+
 std::vector<std::string> TomlSection::names_or_numbers(std::string_view key) const {
   std::vector<std::string> values;
   if (!has(key)) return values;

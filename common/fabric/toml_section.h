@@ -33,6 +33,7 @@ class TomlSection {
   std::optional<std::string> text(std::string_view key) const;
   std::vector<std::string> texts(std::string_view key) const;
   std::vector<std::string> text_or_texts(std::string_view key) const;
+  std::vector<unsigned> number_or_numbers(std::string_view key, int64_t most) const;
   // A list of both kinds, as text. Empty if the key is absent.
   std::vector<std::string> names_or_numbers(std::string_view key) const;
   std::optional<TomlSection> section(std::string_view key) const;

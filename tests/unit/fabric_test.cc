@@ -38,8 +38,8 @@ TEST_CASE("every setting is read, and survives being written") {
   const Switch& leaf = fabric.switches[0];
   CHECK(std::tuple(fabric.mtu, fabric.udp_port, fabric.vdev, fabric.seed) ==
         std::tuple(1500, 5000, Vdev::kMemif, 9U));
-  CHECK(std::tuple(leaf.pool_bytes, leaf.window_chunks, leaf.lanes, leaf.cpu, leaf.polling) ==
-        std::tuple(2U << 20, 8, 2, 3U, Polling::kBusy));
+  CHECK(std::tuple(leaf.pool_bytes, leaf.window_chunks, leaf.lanes, leaf.cpus.at(0),
+                   leaf.polling) == std::tuple(2U << 20, 8, 2, 3U, Polling::kBusy));
   CHECK(to_string(fabric.hosts[0].address.mac) == "02:00:00:00:00:0a");
   CHECK(fabric.links[0].model == LinkModel{1'000'000'000, 5us, {0.01, 0.1, 1e-7, 1, 2.5}});
   CHECK(fabric.links[0].devices[1] == "0000:3b:00.0");

@@ -86,6 +86,8 @@ void add_plan_options(FabricGroup& add, FabricOptions& options) {
   add("--policy", "KIND", options.policy, parse_policy, "single, placed, tree or pooled (default)");
   add("--stages", "KIND", options.stages, parse_stages, "flat, staged, or auto (default): by size");
   add("--mtu", "N", options.mtu, whole_number(kMinMtu, kMaxMtu), "Default 9000");
+  add("--cores", "N", options.cores, whole_number<uint16_t>(1, kMaxCores),
+      "Packet cores of each node; default 1");
   add("--pool", "SIZE", options.pool_bytes, parse_pool_size, "Each switch's slots; default 8MiB");
   add("--pools", "KIND", options.pools, parse_pools, "shared (default) or static");
   add("--partitions", "N", options.partitions, whole_number<uint16_t>(1, UINT16_MAX),

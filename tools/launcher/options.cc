@@ -36,6 +36,18 @@ void deal_metrics_ports(ListenAddress next, Fabric& fabric) {
   std::ranges::for_each(fabric.hosts, deal);
 }
 
+void set_cores(uint8_t cores, Fabric& fabric) {
+  const auto set = [&](Node& node) {
+    node.cores = cores;
+    if (node.cpus.empty() || node.cpus.size() == cores) return;
+    throw Error("--cores is {}, but the `cpu` of '{}' names {}; give one CPU for each core", cores,
+                node.name, node.cpus.size());
+  };
+  std::ranges::for_each(fabric.switches, set);
+  std::ranges::for_each(fabric.hosts, set);
+  fabric.give_each_core_a_lane();
+}
+
 template <class T>
 void override_with(T& value, const std::optional<T>& option) {
   value = option.value_or(value);
@@ -50,6 +62,7 @@ void apply_options(const FabricOptions& chosen, Fabric& fabric) {
   override_with(fabric.stages, chosen.stages);
   override_with(fabric.mtu, chosen.mtu);
   override_with(fabric.seed, chosen.seed);
+  if (chosen.cores) set_cores(static_cast<uint8_t>(*chosen.cores), fabric);
   override_with(fabric.suite.cipher, chosen.cipher);
   fabric.names_cipher |= chosen.cipher.has_value();
   override_with(fabric.pools, chosen.pools);

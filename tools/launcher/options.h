@@ -18,6 +18,7 @@ struct FabricOptions {
   std::optional<Policy> policy;
   std::optional<Stages> stages;
   std::optional<uint16_t> mtu;
+  std::optional<uint16_t> cores;
   std::optional<uint64_t> pool_bytes;
   std::optional<Pools> pools;
   std::optional<uint16_t> partitions;

@@ -1,0 +1,62 @@
+// A node's packet cores, as its driver offers them to its protocol.
+//
+// Each core owns some lanes and has ports of its own. The first also owns all else: control,
+// forwarding and clients. It touches another core's state only while it has halted that core.
+#pragma once
+
+#include "common/packet/core.h"
+
+namespace weir {
+
+enum class CoreId : uint8_t {};
+inline constexpr CoreId kFirstCore{};
+constexpr size_t index_of(CoreId core) { return static_cast<size_t>(core); }
+constexpr CoreId core_of_lane(size_t lane, size_t cores) {
+  return static_cast<CoreId>(lane % cores);
+}
+
+class Crew {
+ public:
+  virtual ~Crew() = default;
+  virtual size_t size() const = 0;
+  virtual Ports& ports(CoreId core) = 0;
+
+  // For the first core. `halt` returns once the other is between turns, and calls may nest.
+  // After the last `resume`, the other takes a turn.
+  virtual void halt(CoreId core) = 0;
+  virtual void resume(CoreId core) = 0;
+
+  // The frame will reach the other core's `receive` as if it had come from the port.
+  virtual void pass(CoreId from, CoreId to, PortId port, Packet frame) = 0;
+  // Makes the first core take a turn.
+  virtual void call_first() = 0;
+
+  // Guard the pool, for a moment.
+  virtual void lock() = 0;
+  virtual void unlock() = 0;
+};
+
+// While it lives, the first core may touch the state of one other, or of all. A null crew is a node
+// with one core.
+class Halt {
+ public:
+  explicit Halt(Crew* crew) : Halt(crew, 1, crew == nullptr ? 1 : crew->size()) {}
+  Halt(Crew* crew, CoreId core)
+      : Halt(crew, std::max<size_t>(1, index_of(core)), index_of(core) + 1) {}
+  Halt(const Halt&) = delete;
+  Halt& operator=(const Halt&) = delete;
+  ~Halt() {
+    for (size_t core = first_; core < end_; ++core) crew_->resume(static_cast<CoreId>(core));
+  }
+
+ private:
+  Halt(Crew* crew, size_t first, size_t end) : crew_(crew), first_(first), end_(end) {
+    for (size_t core = first_; core < end_; ++core) crew_->halt(static_cast<CoreId>(core));
+  }
+
+  Crew* crew_;
+  size_t first_;
+  size_t end_;
+};
+
+}  // namespace weir
