@@ -6,6 +6,7 @@
 
 #include "common/base/error.h"
 #include "common/wire/header.h"
+#include "common/wire/plan.h"
 
 namespace weir {
 namespace {
