@@ -5,7 +5,7 @@ host_core = declare_dependency(
   dependencies: protocol,
   link_with: [calls, static_library('host_core',
     'collective/holdings.cc', 'collective/leaf.cc', 'collective/leaf_lane.cc', 'collective/root.cc',
-    'collective/sent_chunks.cc',
+    'collective/lane_group.cc', 'collective/sent_chunks.cc', 'collective/side_leaf.cc',
     'core/duties.cc', 'core/host_core.cc', 'core/member.cc', 'core/membership.cc',
     'core/network.cc',
     'message/inbox.cc', 'message/messenger.cc', 'message/outbox.cc', 'message/peer_link.cc',

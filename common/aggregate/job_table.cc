@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "common/base/turns.h"
-
 namespace weir {
 namespace {
 
@@ -18,11 +16,21 @@ constexpr uint64_t kSeatsPerEmptySlot = 64;
 
 }  // namespace
 
+JobTable::JobTable(const Fabric& fabric, Pool& pool, Cores& cores, bool is_agent)
+    : fabric_(fabric), pool_(pool), cores_(cores), is_agent_(is_agent) {
+  while (running_.size() < cores.size())
+    running_.emplace_back(pool, cores.ports(static_cast<CoreId>(running_.size())), is_agent);
+}
+
 template <class Test>
 void JobTable::remove_if(Test test) {
-  last_found_ = nullptr;
-  std::erase_if(ready_, [&](const Entry* entry) { return test(*entry); });
-  std::erase_if(entries_, [&](const auto& each) { return test(each.second); });
+  const Halt halt(cores_.crew());
+  std::erase_if(entries_, [&](const auto& each) {
+    const Entry& entry = each.second;
+    if (!test(entry)) return false;
+    if (entry.aggregator != nullptr) running_on(core_of(entry)).stop(entry.key());
+    return true;
+  });
 }
 
 uint64_t JobTable::Entry::size() const {
@@ -35,6 +43,7 @@ void JobTable::forget(TenantEpoch epoch) {
 }
 
 control::Installed JobTable::obey(const Control& message) {
+  const Halt halt(cores_.crew());
   if (const auto* const page = std::get_if<control::Install>(&message.body))
     return install(message.tenant, message.token, *page);
   return renew(message.tenant, message.token, std::get<control::Lease>(message.body));
@@ -56,7 +65,7 @@ control::Installed JobTable::renew(TenantId tenant, Token job, const control::Le
 
 control::Installed JobTable::install(TenantId tenant, Token job, const control::Install& install) {
   const Epoch epoch = install.plan.epoch;
-  const Key key{{tenant, epoch}, install.vertex.first_lane};
+  const VertexKey key{{tenant, epoch}, install.vertex.first_lane};
   uint32_t& highest = highest_epochs_seen_[tenant];
   highest = std::max(highest, std::min(epoch.counter, UINT32_MAX / 4));
   if (const auto refusal = admit(tenant, job, install))
@@ -74,7 +83,7 @@ control::Installed JobTable::install(TenantId tenant, Token job, const control::
 std::optional<State> JobTable::admit(TenantId tenant, Token job, const control::Install& install) {
   const Plan& plan = install.plan;
   const Vertex& vertex = install.vertex;
-  const Key key{{tenant, plan.epoch}, vertex.first_lane};
+  const VertexKey key{{tenant, plan.epoch}, vertex.first_lane};
   if (const auto others = vertices_of(entries_, key.first); !others.empty()) {
     const Entry& other = others.front().second;
     Plan running = plan;
@@ -84,7 +93,7 @@ std::optional<State> JobTable::admit(TenantId tenant, Token job, const control::
   }
   if (entries_.contains(key)) return {};
   if (plan.payload_bytes > payload_bytes_for(fabric_.mtu) ||
-      fabric_.id_of(install.tenant) != tenant)
+      (cores_.size() > 1 && vertex.lanes > 1) || fabric_.id_of(install.tenant) != tenant)
     return State::kNoRoom;
   remove_if([&](const Entry& entry) {
     return entry.tenant == tenant && entry.job == job && entry.plan.epoch < plan.epoch;
@@ -105,7 +114,6 @@ std::optional<State> JobTable::admit(TenantId tenant, Token job, const control::
   if (is_agent_ && pool_.reserved() > most_reserved_for_stages(pool_.capacity()))
     return State::kNoRoom;
   entries_.emplace(key, std::move(entry));
-  ready_.reserve(entries_.size());
   return {};
 }
 
@@ -127,19 +135,29 @@ bool JobTable::can_afford(const Entry& entry) {
 
 void JobTable::renew(Entry& entry, const control::Lease& lease) {
   entry.silent_heartbeats = 0;
-  if (lease.has_failed && !std::exchange(entry.has_failed, true)) ++ports_.counters().failures;
-  if (lease.order == Order::kRun && !entry.aggregator &&
-      entry.vertex.children.size() == entry.children) {
-    entry.plan.start = lease.start;
-    if (entry.vertex.parent) entry.vertex.parent->tenant = entry.tenant;
-    for (Branch& child : entry.vertex.children) child.route.tenant = entry.tenant;
-    entry.aggregator =
-        std::make_unique<Aggregator>(entry.plan, entry.vertex, std::move(entry.accounts), ports_);
-    wake(entry);
-  }
-  if (!entry.aggregator || lease.departed.empty()) return;
+  if (lease.has_failed && !std::exchange(entry.has_failed, true))
+    ++cores_.ports(kFirstCore).counters().failures;
+  if (lease.order == Order::kRun && entry.aggregator == nullptr &&
+      entry.vertex.children.size() == entry.children)
+    start(entry, lease.start);
+  if (entry.aggregator == nullptr || lease.departed.empty()) return;
   entry.aggregator->retire(lease.departed);
-  wake(entry);
+  running_on(core_of(entry)).wake(entry.key());
+  cores_.call(core_of(entry));
+}
+
+void JobTable::start(Entry& entry, Position position) {
+  const CoreId core = core_of(entry);
+  const auto adopt = [&](Route& route) {
+    route = cores_.route_on(core, route);
+    route.tenant = entry.tenant;
+  };
+  entry.plan.start = position;
+  if (entry.vertex.parent) adopt(*entry.vertex.parent);
+  for (Branch& child : entry.vertex.children) adopt(child.route);
+  entry.aggregator =
+      &running_on(core).start(entry.key(), entry.plan, entry.vertex, std::move(entry.accounts));
+  cores_.call(core);
 }
 
 control::Installed JobTable::state_of(TenantEpoch epoch, uint16_t first_lane) const {
@@ -151,22 +169,24 @@ control::Installed JobTable::state_of(TenantEpoch epoch, uint16_t first_lane) co
   const Entry& entry = found->second;
   answer.children_known = static_cast<uint16_t>(entry.vertex.children.size());
   answer.state = answer.children_known < entry.children ? State::kPartial : State::kReady;
-  if (!entry.aggregator) return answer;
+  if (entry.aggregator == nullptr) return answer;
+  const Halt halt(cores_.crew());
   answer.state = State::kRunning;
   answer.report = entry.aggregator->report();
   answer.dispute = entry.aggregator->describe_dispute();
   answer.has_heard_all = !answer.dispute || entry.aggregator->dispute()->has_heard_all();
   for (const auto& [key, each] : vertices_of(entries_, epoch, first_lane)) {
-    if (each.aggregator) report(each, answer);
+    if (each.aggregator != nullptr) report(each, answer);
   }
   if (answer.dispute) answer.report.uncalled = answer.report.laggards = {};
   return answer;
 }
 
 std::vector<LaneView> JobTable::lanes() const {
+  const Halt halt(cores_.crew());
   std::vector<LaneView> views;
   for (const auto& [key, entry] : entries_) {
-    if (!entry.aggregator) continue;
+    if (entry.aggregator == nullptr) continue;
     for (const Lane& lane : entry.aggregator->lanes()) views.push_back(lane.view());
   }
   return views;
@@ -188,34 +208,6 @@ void JobTable::report(const Entry& entry, control::Installed& answer) const {
                                 to_string(route->remote.ip), to_string(route->local.ip))};
 }
 
-// The last vertex of the epoch that starts at or before the lane. It checks the lane itself.
-JobTable::Entry* JobTable::find(const Header& header) {
-  const TenantEpoch epoch{header.tenant, header.epoch};
-  if (last_found_ != nullptr && last_found_->epoch() == epoch &&
-      unsigned{header.lane} - last_found_->vertex.first_lane < last_found_->vertex.lanes) {
-    return last_found_;
-  }
-  auto entry = entries_.upper_bound({epoch, header.lane});
-  if (entry == entries_.begin() || (--entry)->first.first != epoch) return nullptr;
-  return last_found_ = &entry->second;
-}
-
-void JobTable::receive(Message& message, Time now) {
-  Entry* const entry = find(message.envelope.header);
-  const size_t child = edge_of(message.envelope.header.epoch, message.queue_pair, is_agent_);
-  const bool is_from_parent = child == kParentEdge;
-  if (entry == nullptr || !entry->aggregator || (!is_from_parent && child >= entry->children)) {
-    return ports_.counters().drop(Drop::kStale);
-  }
-  is_from_parent ? entry->aggregator->receive_from_parent(message, now)
-                 : entry->aggregator->receive(static_cast<Rank>(child), message, now);
-  wake(*entry);
-}
-
-void JobTable::wake(Entry& entry) {
-  if (entry.aggregator && !std::exchange(entry.is_ready, true)) ready_.push_back(&entry);
-}
-
 Time JobTable::age_leases(Time now) {
   if (entries_.empty() && new_connections_.empty()) return kNever;
   if (now < next_ageing_) return next_ageing_;
@@ -223,25 +215,14 @@ Time JobTable::age_leases(Time now) {
   new_connections_.clear();
   remove_if([&](const Entry& entry) {
     return entry.silent_heartbeats > kLeaseHeartbeats ||
-           (fabric_.has_keys() && entry.aggregator && entry.aggregator->is_hoarding());
+           (fabric_.has_keys() && entry.aggregator != nullptr && entry.aggregator->is_hoarding());
   });
   return next_ageing_ = now + kHeartbeatInterval;
 }
 
 Time JobTable::transmit(Time now) {
   const Time next_ageing = age_leases(now);
-  if (now >= deadline_) {
-    deadline_ = kNever;
-    for (auto& [key, entry] : entries_) wake(entry);
-  }
-  const uint32_t committed = pool_.committed();
-  take_turns(ready_, ports_.counters().chunks_sent, [&](Entry* entry) {
-    deadline_ = std::min(deadline_, entry->aggregator->transmit(now));
-    entry->is_ready = entry->aggregator->is_blocked();
-    return entry->is_ready;
-  });
-  // Blocked jobs go again at once if slots came back behind them.
-  return !ready_.empty() && pool_.committed() != committed ? now : std::min(deadline_, next_ageing);
+  return std::min(next_ageing, running_.front().transmit(now));
 }
 
 }  // namespace weir

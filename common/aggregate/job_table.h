@@ -1,5 +1,8 @@
 // The vertices that controllers have installed in one node, be that a switch or an agent. The node
 // grants its own slots, and keeps a vertex only while its lease is renewed.
+//
+// The first core owns it. A vertex runs on the core of its lane, which is halted to read or change
+// it.
 #pragma once
 
 #include <map>
@@ -7,7 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "common/aggregate/aggregator.h"
+#include "common/aggregate/running_vertices.h"
+#include "common/cores/side_core.h"
 #include "common/fabric/fabric.h"
 #include "common/pool/pool.h"
 
@@ -15,11 +19,8 @@ namespace weir {
 
 class JobTable {
  public:
-  using TenantEpoch = std::pair<TenantId, Epoch>;
-
   // The fabric must outlast it.
-  JobTable(const Fabric& fabric, Pool& pool, Ports& ports, bool is_agent)
-      : fabric_(fabric), pool_(pool), ports_(ports), is_agent_(is_agent) {}
+  JobTable(const Fabric& fabric, Pool& pool, Cores& cores, bool is_agent);
 
   // Takes a message that `is_for_aggregator`, whose routes are ready for use.
   control::Installed obey(const Control& message);
@@ -36,12 +37,16 @@ class JobTable {
   std::vector<LaneView> lanes() const;
   bool is_empty() const { return entries_.empty(); }
 
-  void receive(Message& message, Time now);
+  // For the first core.
+  void receive(Message& message, Time now) { running_.front().receive(message, now); }
   Time transmit(Time now);
+  // For the others.
+  RunningVertices& running_on(CoreId core) { return running_[index_of(core)]; }
 
  private:
   struct Entry {
     TenantEpoch epoch() const { return {tenant, plan.epoch}; }
+    VertexKey key() const { return {epoch(), vertex.first_lane}; }
     // What its tables will take, in seats of slots.
     uint64_t size() const;
     uint64_t connections() const { return uint64_t{vertex.lanes} * children; }
@@ -53,14 +58,10 @@ class JobTable {
     Vertex vertex;
     uint16_t children = 0;                               // once all have come
     std::vector<std::unique_ptr<SlotAccount>> accounts;  // until the aggregator takes them
-    std::unique_ptr<Aggregator> aggregator;
+    Aggregator* aggregator = nullptr;
     unsigned silent_heartbeats = 0;
-    bool is_ready = false;
     bool has_failed = false;
   };
-
-  // By epoch and first lane.
-  using Key = std::pair<TenantEpoch, uint16_t>;
 
   static auto vertices_of(auto& entries, TenantEpoch epoch, uint16_t first_lane = 0) {
     return std::ranges::subrange(entries.lower_bound({epoch, first_lane}),
@@ -76,23 +77,19 @@ class JobTable {
   void report(const Entry& entry, control::Installed& answer) const;
   template <class Test>
   void remove_if(Test test);
-  Entry* find(const Header& header);
-  void wake(Entry& entry);
+  void start(Entry& entry, Position position);
+  CoreId core_of(const Entry& entry) const { return cores_.owner_of(entry.vertex.first_lane); }
   Time age_leases(Time now);
 
   const Fabric& fabric_;
   Pool& pool_;
-  Ports& ports_;
+  Cores& cores_;
   bool is_agent_;
-  std::map<Key, Entry> entries_;
-  Entry* last_found_ = nullptr;
-
-  // Only these are visited, so the cost of a packet does not grow with the number of jobs.
-  std::vector<Entry*> ready_;
+  std::map<VertexKey, Entry> entries_;
+  std::deque<RunningVertices> running_;  // by core
 
   std::map<TenantId, uint32_t> highest_epochs_seen_;
   std::map<TenantId, uint64_t> new_connections_;  // in this heartbeat's interval
-  Time deadline_ = kNever;
   Time next_ageing_{};
 };
 

@@ -234,6 +234,7 @@ Time Lane::transmit(Time now) {
   window_.release(live_children_);
   const Time next_watch = watch_for_stall(now);
   starved_ = window_.grant(parents_credit());
+  window_.account().rest();
   const bool has_awaited_news = stable_served_ < std::min(stable_mark(), awaited_);
   stable_served_ = stable_mark();
   if (window_.credit() != old_credit || has_awaited_news) wake_all();

@@ -28,6 +28,8 @@ class SlotAccount {
 
   virtual bool borrow(uint32_t slots) = 0;
   virtual void give_back(uint32_t slots) = 0;
+  // The lane has borrowed all that it can use for now.
+  virtual void rest() {}
 };
 
 }  // namespace weir

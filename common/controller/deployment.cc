@@ -38,17 +38,18 @@ Deployment::Deployment(const Plan& plan, Layout layout, Token token, const std::
       lease_{.epoch = plan.epoch} {
   uint16_t first_lane = 0;
   for (const Tree& tree : layout_.trees) {
-    add_tree(tree, first_lane, leaves);
-    first_lane += tree.lanes;
+    const uint16_t lanes = lanes_per_vertex(tree);
+    for (const int end = first_lane + tree.lanes; first_lane < end; first_lane += lanes)
+      add_tree(tree, first_lane, lanes, leaves);
   }
 }
 
 // Ranks come in order and bring the vertices above them, so children are ordered by lowest rank.
-void Deployment::add_tree(const Tree& tree, uint16_t first_lane, std::span<const Route> leaves) {
+void Deployment::add_tree(const Tree& tree, uint16_t first_lane, uint16_t lanes,
+                          std::span<const Route> leaves) {
   const Topology& topology = nodes_.topology;
   const std::vector<Branch::Kind> kinds = kinds_of(tree, leaves, topology);
-  std::vector<Vertex> vertices(tree.vertices.size(),
-                               {.first_lane = first_lane, .lanes = tree.lanes});
+  std::vector<Vertex> vertices(tree.vertices.size(), {.first_lane = first_lane, .lanes = lanes});
   const auto queue_pair_at = [&](size_t vertex, size_t edge) {
     return queue_pair_of_edge(plan_.epoch, edge, !topology.is_switch(tree.vertices[vertex].node));
   };
@@ -92,7 +93,9 @@ std::vector<control::Entry> Deployment::entries_of(Rank rank) const {
   std::vector<control::Entry> entries;
   for (const Tree& tree : layout_.trees) {
     const auto node = static_cast<uint16_t>(tree.vertices[tree.entries[rank]].node);
-    entries.push_back({node, tree.lanes, queue_pairs_[entries.size()][rank]});
+    const uint16_t lanes = lanes_per_vertex(tree);
+    for (int left = tree.lanes; left > 0; left -= lanes)
+      entries.push_back({node, lanes, queue_pairs_[entries.size()][rank]});
   }
   return entries;
 }

@@ -63,7 +63,9 @@ class Deployment {
     bool is_spoken_to() const { return speaks_for > 0 || !is_ready(); }
   };
 
-  void add_tree(const Tree& tree, uint16_t first_lane, std::span<const Route> leaves);
+  void add_tree(const Tree& tree, uint16_t first_lane, uint16_t lanes,
+                std::span<const Route> leaves);
+  uint16_t lanes_per_vertex(const Tree& tree) const { return nodes_.splits_trees ? 1 : tree.lanes; }
   void add_post(NodeId node, Vertex vertex);
   void talk_to(Post& post);
   Control message_for(const Post& post) const;
@@ -80,7 +82,7 @@ class Deployment {
 
   std::vector<Post> posts_;
   std::map<std::pair<Ipv4, uint16_t>, size_t> by_first_lane_;
-  std::vector<std::vector<QueuePair>> queue_pairs_;  // by tree and rank
+  std::vector<std::vector<QueuePair>> queue_pairs_;  // by installed tree and rank
   uint32_t layout_hash_ = 0;
   size_t posts_ready_ = 0;
 

@@ -15,6 +15,8 @@ struct Nodes {
   JobTable& own;
   Ports& ports;
   const Gate& gate;
+  // A vertex lives on one core, so where any node has several, each lane gets vertices of its own.
+  bool splits_trees = false;
 
   // The answer, if it needs no waiting for.
   std::optional<control::Installed> tell(NodeId node, const Control& message) const {

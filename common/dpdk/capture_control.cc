@@ -6,11 +6,12 @@
 
 namespace weir {
 
-CaptureControl::CaptureControl(const Path& socket, Description description, DpdkPorts& ports,
+CaptureControl::CaptureControl(const Path& socket, Description description, DpdkCrew& crew,
                                Poller& poller)
-    : listener_(socket), description_(std::move(description)), ports_(ports), poller_(poller) {
-  for (size_t port = 0; port < ports.count(); ++port)
-    description_.backlog_bytes.push_back(ports.backlog_bytes(static_cast<PortId>(port)));
+    : listener_(socket), description_(std::move(description)), crew_(crew), poller_(poller) {
+  for (size_t port = 0; port < crew.devices().all().size(); ++port)
+    description_.backlog_bytes.push_back(
+        crew.ports(kFirstCore).backlog_bytes(static_cast<PortId>(port)));
   poller_.watch(listener_.fd(), [this] { accept(); });
 }
 
@@ -19,13 +20,13 @@ void CaptureControl::start(CaptureTarget target, bool is_from_start) {
   description_.clock_offset =
       std::chrono::system_clock::now().time_since_epoch() - monotonic_now().time_since_epoch();
   std::vector<std::string> peers;
-  for (const Port& port : ports_.ports()) peers.push_back(port.device().spec().peer);
-  ports_.exchange_capture(
+  for (const Device& device : crew_.devices().all()) peers.push_back(device.spec().peer);
+  crew_.exchange_capture(
       std::make_unique<Capture>(std::move(target), description_, std::move(peers)));
 }
 
 void CaptureControl::describe(nlohmann::json& status) const {
-  const Capture* const capture = ports_.capture();
+  const Capture* const capture = crew_.capture();
   if (capture == nullptr) return;
   status["capture"] = {
       {"file", capture->name()},     {"ring_bytes", capture->ring_bytes()},
@@ -62,9 +63,10 @@ void CaptureControl::serve(int fd) {
 }
 
 void CaptureControl::obey(Received request, Socket& caller) {
+  const Halt halt(&crew_);
   const auto json = nlohmann::json::parse(request.bytes);
   const std::string action = json.at("action");
-  Capture* const capture = ports_.capture();
+  Capture* const capture = crew_.capture();
   if (action == "start") {
     if (capture != nullptr)
       throw Error("it is capturing to {} already; stop that first", capture->name());
@@ -76,7 +78,7 @@ void CaptureControl::obey(Received request, Socket& caller) {
   if (action == "save") return capture->save();
   if (action != "stop") throw Error("it does not know that request; use programs from one release");
   // The caller is let go once the file is whole.
-  dispose_of({nullptr, [ended = ports_.exchange_capture(nullptr),
+  dispose_of({nullptr, [ended = crew_.exchange_capture(nullptr),
                         waiting = std::move(caller)](void*) mutable {
                 ended->finish();
                 if (const int error = ended->spool().error())

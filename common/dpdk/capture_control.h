@@ -7,14 +7,14 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "common/dpdk/dpdk_ports.h"
+#include "common/dpdk/dpdk_crew.h"
 #include "common/os/unix_socket.h"
 
 namespace weir {
 
 class CaptureControl {
  public:
-  CaptureControl(const Path& socket, Description description, DpdkPorts& ports, Poller& poller);
+  CaptureControl(const Path& socket, Description description, DpdkCrew& crew, Poller& poller);
 
   // `is_from_start`: the core has not had a turn yet, and is one that can be replayed.
   void start(CaptureTarget target, bool is_from_start);
@@ -27,7 +27,7 @@ class CaptureControl {
 
   Listener listener_;
   Description description_;
-  DpdkPorts& ports_;
+  DpdkCrew& crew_;
   Poller& poller_;
   std::map<int, Socket> callers_;
 };

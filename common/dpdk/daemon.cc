@@ -59,13 +59,14 @@ Daemon::Daemon(const DaemonOptions& options, const Node& node, size_t buffers_fo
       signals_({SIGINT, SIGTERM, SIGPIPE}),
       status_listener_(prepare_status_socket(options)),
       metrics_(serve_metrics(options, node)),
-      ports_({.devices = device_specs(options.fabric, node.name, options.dir),
-              .mtu = options.fabric.mtu,
-              .buffers_for_core = buffers_for_core,
-              .cpus = node.cpus,
-              .eal_arguments = options.eal_arguments},
-             poller_),
-      capture_(options.dir.capture_socket(node.name), description_of(options, secrets), ports_,
+      crew_({.devices = device_specs(options.fabric, node.name, options.dir),
+             .mtu = options.fabric.mtu,
+             .buffers_for_core = buffers_for_core,
+             .cores = node.cores,
+             .cpus = node.cpus,
+             .eal_arguments = options.eal_arguments},
+            poller_),
+      capture_(options.dir.capture_socket(node.name), description_of(options, secrets), crew_,
                poller_) {
   if (options.capture.empty()) return;
   const int access = options.append_to_capture ? O_RDWR : O_WRONLY;
@@ -74,26 +75,31 @@ Daemon::Daemon(const DaemonOptions& options, const Node& node, size_t buffers_fo
       ::open(options.capture.c_str(), access | O_CREAT | O_APPEND | O_CLOEXEC, 0666), action);
   claim_capture_file(file, options.append_to_capture);
   capture_.start({std::move(file), options.capture, options.capture_ring_bytes},
-                 is_switch(options));
+                 is_switch(options) && node.cores == 1);
 }
 
-void Daemon::run(Core& core, Service& service,
+void Daemon::run(NodeCore& core, Service& service,
                  const std::function<void(nlohmann::json&)>& describe) {
-  bool stop = false;
+  Published<bool> stop;
   poller_.watch(signals_.fd(), [&] {
-    while (const auto signal = signals_.take()) stop = stop || signal != SIGPIPE;
+    while (const auto signal = signals_.take()) stop.set(stop.get() || signal != SIGPIPE);
   });
   const auto status_text = [&] {
-    nlohmann::json status = common_status(ports_);
-    capture_.describe(status);
-    describe(status);
+    nlohmann::json status;
+    {
+      const Halt halt(&crew_);
+      status = common_status(crew_);
+      capture_.describe(status);
+      describe(status);
+    }
     // Names come off the wire, and need not be UTF-8.
     return status.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   };
   poller_.watch(status_listener_.fd(), [&] {
     while (const auto reader = status_listener_.accept()) send_in_pieces(*reader, status_text());
   });
-  PacketLoop(ports_, core, service, poller_, polling_).run(stop, ends_with_input_);
+  const SideLoops others(crew_, core, polling_);
+  PacketLoop(crew_, kFirstCore, core, service, polling_).run(stop, ends_with_input_);
   if (report_ && !write_all(report_, status_text() + "\n"))
     throw_system_error("cannot write the report");
 }

@@ -42,13 +42,13 @@ class Daemon {
   Daemon(const DaemonOptions& options, const Node& node, size_t buffers_for_core,
          const Secrets& secrets);
 
-  DpdkPorts& ports() { return ports_; }
+  DpdkCrew& crew() { return crew_; }
+  DpdkPorts& ports() { return crew_.ports(kFirstCore); }
   Poller& poller() { return poller_; }
 
   // Until SIGINT or SIGTERM, or the end of a switch's input files. `describe` adds what only this
-  // kind
-  // of node has to its status.
-  void run(Core& core, Service& service, const std::function<void(nlohmann::json&)>& describe);
+  // kind of node has to its status, while the other cores are halted.
+  void run(NodeCore& core, Service& service, const std::function<void(nlohmann::json&)>& describe);
 
  private:
   Polling polling_;
@@ -60,7 +60,7 @@ class Daemon {
   Listener status_listener_;
   // Before the ports too, which pin this thread.
   std::optional<MetricsServer> metrics_;
-  DpdkPorts ports_;
+  DpdkCrew crew_;
   CaptureControl capture_;
 };
 

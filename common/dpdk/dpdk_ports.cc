@@ -1,78 +1,65 @@
 #include "common/dpdk/dpdk_ports.h"
 
-#include <algorithm>
-
-#include "common/os/clock.h"
+#include "common/wire/ethernet.h"
+#include "common/wire/flow.h"
 
 namespace weir {
 namespace {
 
-using std::chrono::milliseconds;
-
 // Below this, three buffers cost more than a copy.
 constexpr size_t kLeastSharedBytes = 512;
-constexpr size_t kEalOwnBytes = size_t{24} << 20;
 
-// Frames can sit in both of a device's rings, in its queue, and in the fault injector.
-MbufCounts mbuf_counts(const PortsOptions& options) {
-  size_t outbound = 0;
-  size_t inbound = 0;
-  for (const DeviceSpec& device : options.devices) {
-    outbound += device.ring_frames + kQueueFrames;
-    inbound += device.ring_frames + 4 * kBurstFrames;
-  }
-  return {.frame_bytes = buffer_bytes_for(options.mtu),
-          .frames = options.buffers_for_core + outbound + inbound,
-          .segments = 3 * outbound};
+// Of one of the node's own frames. Zero if it has none.
+size_t lane_of(ConstBytes head) {
+  constexpr size_t kFlowAt = kEthernetBytes + kIpv4Bytes;
+  if (head.size() < kFlowAt + 2 || load_be<uint16_t>(&head[kEthernetBytes - 2]) != kEtherTypeIpv4)
+    return 0;
+  return std::max(load_be<uint16_t>(&head[kFlowAt]), flow_of_lane(0)) - size_t{flow_of_lane(0)};
 }
 
-EalOptions eal_options(const PortsOptions& options) {
-  if (options.devices.size() > RTE_MAX_ETHPORTS) {
-    throw Error(
-        "this node has {} links, but DPDK was built for {} ports; put several ranks on a "
-        "host, or add a switch",
-        options.devices.size(), RTE_MAX_ETHPORTS);
-  }
-  EalOptions eal{.memory_bytes = mbuf_counts(options).memory_bytes() + kEalOwnBytes,
-                 .cpus = options.cpus,
-                 .user_arguments = options.eal_arguments};
-  for (const DeviceSpec& device : options.devices) {
-    if (device.is_virtual()) continue;
-    eal.physical_devices.push_back(device.name + (device.arguments.empty() ? "" : ",") +
-                                   device.arguments);
-  }
-  return eal;
-}
-
-// memif connects on the interrupt thread. virtio-user does not need it at all: its link is polled.
-InterruptGate* close_gate_for(const std::vector<DeviceSpec>& devices) {
-  const bool has_memif = std::ranges::any_of(devices, &DeviceSpec::is_memif);
-  const bool has_virtio_user = std::ranges::any_of(devices, &DeviceSpec::is_virtio_user);
-  if (has_memif && has_virtio_user) {
-    throw Error("one node cannot have both memif and virtio-user ports; set `vdev` to match");
-  }
-  if (has_virtio_user) InterruptGate::close();
-  return has_memif ? &InterruptGate::close() : nullptr;
+std::array<ConstBytes, 3> parts_of(const rte_mbuf* frame) {
+  std::array<ConstBytes, 3> parts;
+  for (size_t part = 0; frame != nullptr; frame = frame->next)
+    parts.at(part++) = {rte_pktmbuf_mtod(frame, const uint8_t*), frame->data_len};
+  return parts;
 }
 
 }  // namespace
 
-DpdkPorts::DpdkPorts(const PortsOptions& options, Poller& poller)
-    : eal_(eal_options(options)),
-      mbufs_(mbuf_counts(options)),
-      gate_(close_gate_for(options.devices)),
-      last_all_up_(monotonic_now()) {
-  for (const DeviceSpec& spec : options.devices) {
-    FileFeed* const feed =
-        ports_.emplace_back(spec, options.mtu, mbufs_, counters_, poller).device().feed();
-    if (feed != nullptr) feeds_.push_back(feed);
+DpdkPorts::DpdkPorts(CoreId core, Devices& devices, Exchange& exchange, Tap& tap)
+    : core_(core), devices_(devices), mbufs_(devices.mbufs()), exchange_(exchange), tap_(tap) {
+  const size_t cores = exchange.cores();
+  for (Device& device : devices.all()) {
+    const auto port = static_cast<PortId>(ways_.size());
+    Way& way = ways_.emplace_back(Way{.device_queues = device.queues()});
+    for (size_t queue = index_of(core); queue < device.queues(); queue += cores)
+      way.queues.push_back(&queues_.emplace_back(device, static_cast<uint16_t>(queue), port,
+                                                 devices.mtu(), mbufs_, counters_));
+    if (way.queues.empty()) way.relay = &exchange.departures(core, port);
+    for (size_t other = device.queues(); core == kFirstCore && other < cores; ++other) {
+      const auto from = static_cast<CoreId>(other);
+      relays_.push_back({from, port, &exchange.departures(from, port)});
+    }
   }
 }
 
-std::unique_ptr<Capture> DpdkPorts::exchange_capture(std::unique_ptr<Capture> capture) {
-  choices_.set_on(capture && capture->takes_turns());
-  failures_seen_ = counters_.failures;
-  return std::exchange(capture_, std::move(capture));
+bool DpdkPorts::has_room_now(PortId port) const {
+  const Way& way = ways_[index_of(port)];
+  if (way.relay != nullptr) return way.relay->size() < kBurstFrames;
+  return std::ranges::all_of(way.queues, [&](const Port* queue) { return queue->has_room(now_); });
+}
+
+size_t DpdkPorts::backlog_bytes(PortId port) const {
+  const Way& way = ways_[index_of(port)];
+  const size_t in_rings = way.device_queues > 1 ? (exchange_.cores() - 1) * kRingFrames : 0;
+  return way.device_queues * way.queues.front()->backlog_bytes() +
+         in_rings * largest_frame(devices_.mtu());
+}
+
+size_t DpdkPorts::queued_bytes(PortId port) const {
+  size_t bytes = 0;
+  for (const Port* const queue : ways_[index_of(port)].queues) bytes += queue->queued_bytes();
+  return bytes;
 }
 
 void DpdkPorts::send(PortId port, Packet frame) {
@@ -82,48 +69,126 @@ void DpdkPorts::send(PortId port, Packet frame) {
 
 void DpdkPorts::send_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail) {
   const bool share =
-      body.size() >= kLeastSharedBytes && ports_[index_of(port)].device().takes_chains();
+      body.size() >= kLeastSharedBytes && devices_.all()[index_of(port)].takes_chains();
   rte_mbuf* const frame = share ? mbufs_.chain(head, body, tail) : mbufs_.gather(head, body, tail);
   if (frame == nullptr) return counters_.drop(Drop::kNoBuffer);
   enqueue(port, frame, std::array<ConstBytes, 3>{head, body.bytes(), tail});
 }
 
+// On a virtual link a frame arrives on the queue that it left by, and lane l is wanted on queue l.
+Port& DpdkPorts::queue_for(const Way& way, ConstBytes head) const {
+  if (way.queues.size() == 1) return *way.queues.front();
+  const size_t queue = lane_of(head) % way.device_queues;
+  const size_t cores = exchange_.cores();
+  return *way.queues[queue % cores == index_of(core_) ? queue / cores : 0];
+}
+
 void DpdkPorts::enqueue(PortId port, rte_mbuf* frame, std::span<const ConstBytes> parts) {
-  if (!ports_[index_of(port)].enqueue(frame, now_)) {
+  const Way& way = ways_[index_of(port)];
+  if (way.relay != nullptr) {
+    to_call_.set(index_of(kFirstCore));
+    if (!way.relay->put(frame)) counters_.drop(Drop::kQueueFull);
+  } else if (!queue_for(way, parts.front()).enqueue(frame, now_)) {
     ++unsent_;
-  } else if (capture_) {
-    capture_->record(index_of(port), Direction::kOutbound, now_, parts);
+  } else if (tap_) {
+    tap_.record(port, Direction::kOutbound, now_, parts);
   }
 }
 
-bool DpdkPorts::receive(Core& core, Time now) {
+void DpdkPorts::pass(CoreId to, PortId port, Packet frame) {
+  rte_mbuf* const mbuf = Mbufs::unwrap(std::move(frame));
+  mbuf->port = static_cast<uint16_t>(port);
+  ++counters_.handed_over;
+  to_call_.set(index_of(to));
+  passed_to_.set(index_of(to));
+  if (exchange_.arrivals(core_, to).put(mbuf)) return;
+  index_of(port) < count() ? counters_.drop_on_arrival(Drop::kQueueFull)
+                           : counters_.drop(Drop::kQueueFull);
+}
+
+bool DpdkPorts::receive(NodeCore& node, Time now) {
   now_ = now;
+  Core& core = node.core(core_);
+  const bool has_others = exchange_.cores() > 1;
   const uint64_t frames_before = counters_.rx_frames;
-  bool has_given = false;
-  advance_feeds();
-  for (size_t index = 0; index < ports_.size(); ++index) {
-    const auto port = static_cast<PortId>(index);
-    const auto frames = std::span(burst_).first(ports_[index].receive(burst_, now));
+  // The other cores and this one take turns at being first to a port that they share.
+  relays_first_ = !relays_first_;
+  bool has_moved = relays_first_ && relay();
+  has_moved |= has_others && receive_passed(core);
+  if (core_ == kFirstCore && devices_.reads_files()) devices_.advance_feeds();
+  for (Port& queue : queues_) {
+    if (passed_to_.any() && is_backed_up()) break;
+    auto frames = std::span(burst_).first(queue.receive(burst_, now));
     if (frames.empty()) continue;
-    if (capture_) {
-      for (const Packet& frame : frames) {
-        capture_->record(index, Direction::kInbound, now, std::array<ConstBytes, 1>{frame.bytes()});
-      }
-    }
-    core.receive(port, frames, now);
-    has_given = true;
+    if (has_others) frames = keep_own(node, queue.id(), frames);
+    deliver(core, queue.id(), frames);
+    has_moved = true;
   }
-  return has_given || counters_.rx_frames != frames_before;
+  return has_moved || counters_.rx_frames != frames_before;
 }
 
-bool DpdkPorts::advance_feeds() {
-  std::optional<uint64_t> earliest;
-  for (FileFeed* const feed : feeds_) {
-    if (const auto stamp = feed->next_stamp())
-      earliest = std::min(*stamp, earliest.value_or(*stamp));
+// Frames then wait in the device, which on a virtual link holds their sender back.
+bool DpdkPorts::is_backed_up() {
+  for (size_t to = 0; to < exchange_.cores(); ++to) {
+    if (!passed_to_[to]) continue;
+    const size_t waiting = exchange_.arrivals(core_, static_cast<CoreId>(to)).size();
+    if (waiting >= kRingFrames / 2) return true;
+    passed_to_[to] = waiting > 0;
   }
-  for (FileFeed* const feed : feeds_) feed->allow_until(earliest.value_or(0));
-  return earliest.has_value();
+  return false;
+}
+
+std::span<Packet> DpdkPorts::keep_own(const NodeCore& node, PortId port, std::span<Packet> frames) {
+  size_t kept = 0;
+  for (Packet& frame : frames) {
+    const CoreId owner = node.owner_of(frame.bytes());
+    if (owner == core_) {
+      frames[kept++] = std::move(frame);
+    } else {
+      pass(owner, port, std::move(frame));
+    }
+  }
+  return frames.first(kept);
+}
+
+// The owner records, so that a capture has each lane's frames in the order that they were added.
+void DpdkPorts::deliver(Core& core, PortId port, std::span<Packet> frames) {
+  if (tap_ && index_of(port) < count()) {
+    for (const Packet& frame : frames)
+      tap_.record(port, Direction::kInbound, now_, std::array<ConstBytes, 1>{frame.bytes()});
+  }
+  core.receive(port, frames, now_);
+}
+
+bool DpdkPorts::receive_passed(Core& core) {
+  bool has_any = false;
+  std::array<rte_mbuf*, kBurstFrames> burst;
+  for (size_t from = 0; from < exchange_.cores(); ++from) {
+    FrameRing& ring = exchange_.arrivals(static_cast<CoreId>(from), core_);
+    for (rte_mbuf* const mbuf : std::span(burst).first(ring.take(burst))) {
+      const PortId port{mbuf->port};
+      Packet frame = mbufs_.wrap(mbuf);
+      deliver(core, port, {&frame, 1});
+      // It may have stopped receiving for want of room.
+      to_call_.set(from);
+      has_any = true;
+    }
+  }
+  return has_any;
+}
+
+bool DpdkPorts::relay() {
+  bool has_any = false;
+  for (const Relay& relay : relays_) {
+    for (rte_mbuf* frame = nullptr;
+         has_room_now(relay.port) && relay.ring->take({&frame, 1}) > 0;) {
+      enqueue(relay.port, frame, parts_of(frame));
+      to_call_.set(index_of(relay.from));
+      has_any = true;
+    }
+  }
+  if (has_any) std::rotate(relays_.begin(), relays_.begin() + 1, relays_.end());
+  return has_any;
 }
 
 bool DpdkPorts::has_run_out() {
@@ -131,56 +196,52 @@ bool DpdkPorts::has_run_out() {
     return (port.device().spec().reads_file() || port.device().spec().only_writes()) &&
            port.deadline() == kNever;
   };
-  return !feeds_.empty() && !advance_feeds() && std::ranges::all_of(ports_, is_spent);
+  return devices_.reads_files() && !devices_.advance_feeds() &&
+         std::ranges::all_of(queues_, is_spent);
+}
+
+void DpdkPorts::follow_capture() {
+  choices_.set_on(tap_ && tap_.capture()->takes_turns());
+  failures_seen_ = counters_.failures;
 }
 
 void DpdkPorts::end_turn() {
   awaited_ports_ = std::exchange(refused_ports_, {});
   const uint32_t unsent = std::exchange(unsent_, 0);
-  if (!capture_) return;
+  if (!tap_) return;
   if (std::exchange(failures_seen_, counters_.failures) != counters_.failures)
-    capture_->save_for_failure();
-  choices_.set_on(capture_->takes_turns());
-  if (choices_.is_on()) capture_->end_turn(now_, unsent, choices_.runs());
+    tap_.save_for_failure();
+  if (!choices_.is_on()) return;
+  choices_.set_on(tap_.capture()->takes_turns());
+  if (choices_.is_on()) tap_.capture()->end_turn(now_, unsent, choices_.runs());
   choices_.clear();
 }
 
 bool DpdkPorts::wants_idle_turns() const {
   if (!choices_.is_on()) return true;
-  for (size_t port = 0; port < ports_.size(); ++port) {
-    if (awaited_ports_[port] && ports_[port].has_room(now_)) return true;
+  for (size_t port = 0; port < ways_.size(); ++port) {
+    if (awaited_ports_[port] && has_room_now(static_cast<PortId>(port))) return true;
   }
   return false;
 }
 
 bool DpdkPorts::flush() {
-  bool moved = false;
-  for (Port& port : ports_) moved |= port.flush(now_);
-  return moved;
-}
-
-Time DpdkPorts::maintain(Time now) {
-  if (gate_ != nullptr) gate_->let_through();
-  if (capture_) capture_->flush();
-  for (Port& port : ports_) port.device().maintain(now);
-  if (std::ranges::all_of(ports_, [](const Port& port) { return port.device().is_up(); })) {
-    last_all_up_ = now;
-    return now + milliseconds(100);
+  bool moved = relay();
+  for (Port& queue : queues_) moved |= queue.flush(now_);
+  for (size_t core = 0; to_call_.any(); to_call_.reset(core++)) {
+    if (to_call_[core]) exchange_.doorbell(static_cast<CoreId>(core)).ring();
   }
-  // A link that has just gone down, or has yet to come up, is likely to change soon.
-  return now + (now - last_all_up_ < std::chrono::seconds(5) ? milliseconds(5) : milliseconds(50));
+  return moved;
 }
 
 Time DpdkPorts::deadline() const {
   Time deadline = kNever;
-  for (const Port& port : ports_) deadline = std::min(deadline, port.deadline());
+  for (const Port& queue : queues_) deadline = std::min(deadline, queue.deadline());
   return deadline;
 }
 
-bool DpdkPorts::needs_polling() const { return std::ranges::any_of(ports_, &Port::needs_polling); }
-
 void DpdkPorts::set_interrupts(bool on) {
-  for (Port& port : ports_) port.device().set_interrupts(0, on);
+  for (Port& queue : queues_) queue.set_interrupts(on);
 }
 
 }  // namespace weir

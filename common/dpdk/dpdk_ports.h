@@ -1,48 +1,40 @@
-// All of a node's ports on DPDK: the production driver of a core. The packet thread owns it.
+// A node's ports as one packet core has them: the production driver of a core. That core owns it.
 #pragma once
+
+#include <rte_ethdev.h>
 
 #include <bitset>
 #include <deque>
-#include <optional>
-#include <vector>
 
-#include "common/dpdk/eal.h"
-#include "common/dpdk/interrupt_gate.h"
+#include "common/dpdk/devices.h"
+#include "common/dpdk/exchange.h"
 #include "common/dpdk/port.h"
+#include "common/dpdk/tap.h"
+#include "common/fabric/fabric.h"
 #include "common/packet/choices.h"
-#include "common/pcap/capture.h"
 
 namespace weir {
 
-struct PortsOptions {
-  std::vector<DeviceSpec> devices;
-  uint16_t mtu = 0;
-  size_t buffers_for_core = 0;  // how many the core may keep
-  std::vector<unsigned> cpus;
-  std::vector<std::string> eal_arguments;
-};
-
-class DpdkPorts final : public Ports {
+class alignas(kCacheLineBytes) DpdkPorts final : public Ports {
  public:
-  DpdkPorts(const PortsOptions& options, Poller& poller);
+  DpdkPorts(CoreId core, Devices& devices, Exchange& exchange, Tap& tap);
 
   Buffers& buffers() override { return mbufs_; }
   Counters& counters() override { return counters_; }
-  size_t count() const override { return ports_.size(); }
+  size_t count() const override { return ways_.size(); }
   bool has_room(PortId port) const override {
-    const bool answer = ports_[index_of(port)].has_room(now_);
+    const bool answer = has_room_now(port);
     if (!answer) refused_ports_.set(index_of(port));
     return choices_.note(answer);
   }
-  size_t backlog_bytes(PortId port) const override {
-    return ports_[index_of(port)].backlog_bytes();
-  }
+  size_t backlog_bytes(PortId port) const override;
   void send(PortId port, Packet frame) override;
   void send_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail) override;
+  void pass(CoreId to, PortId port, Packet frame);
 
   // One turn of the loop is `receive`, the core's `transmit`, `end_turn` and `flush`.
   // The first and last return whether any frame moved.
-  bool receive(Core& core, Time now);
+  bool receive(NodeCore& node, Time now);
   void end_turn();
   bool flush();
   // A capture that records every turn of the core has no room for those in which nothing happens.
@@ -50,33 +42,50 @@ class DpdkPorts final : public Ports {
   // Whether all ports read files, or nothing, and all frames have come and gone.
   bool has_run_out();
 
-  // Returns the one that it replaces.
-  std::unique_ptr<Capture> exchange_capture(std::unique_ptr<Capture> capture);
-  Capture* capture() { return capture_.get(); }
+  // Call this when the capture has been exchanged.
+  void follow_capture();
   ChoiceLog& choices() { return choices_; }
 
-  // Looks after links and the capture. Returns when it should be called again.
-  Time maintain(Time now);
-
   Time deadline() const;
-  bool needs_polling() const;
+  bool needs_polling() const { return std::ranges::any_of(queues_, &Port::needs_polling); }
   void set_interrupts(bool on);
-
-  const std::deque<Port>& ports() const { return ports_; }
-  size_t buffers_in_use() const { return mbufs_.in_use(); }
+  size_t queued_bytes(PortId port) const;
 
  private:
-  void enqueue(PortId port, rte_mbuf* frame, std::span<const ConstBytes> parts);
-  // Lets files go on in the order of their frames' times. False once all have ended.
-  bool advance_feeds();
+  // How this core reaches one device: by queues of its own, or else through the first core.
+  struct Way {
+    std::vector<Port*> queues;
+    FrameRing* relay = nullptr;
+    uint16_t device_queues = 1;
+  };
+  // At the first core, the far end of another's relay.
+  struct Relay {
+    CoreId from{};
+    PortId port{};
+    FrameRing* ring = nullptr;
+  };
 
-  Eal eal_;
-  Mbufs mbufs_;
+  bool has_room_now(PortId port) const;
+  Port& queue_for(const Way& way, ConstBytes head) const;
+  void enqueue(PortId port, rte_mbuf* frame, std::span<const ConstBytes> parts);
+  std::span<Packet> keep_own(const NodeCore& node, PortId port, std::span<Packet> frames);
+  void deliver(Core& core, PortId port, std::span<Packet> frames);
+  bool receive_passed(Core& core);
+  bool is_backed_up();
+  bool relay();
+
+  CoreId core_;
+  Devices& devices_;
+  Mbufs& mbufs_;
+  Exchange& exchange_;
+  Tap& tap_;
   Counters counters_;
-  InterruptGate* gate_;  // null unless it must be opened now and then
-  std::deque<Port> ports_;
-  std::vector<FileFeed*> feeds_;
-  std::unique_ptr<Capture> capture_;
+  std::deque<Port> queues_;
+  std::vector<Way> ways_;  // by port
+  std::vector<Relay> relays_;
+  std::bitset<kMaxCores> to_call_;
+  std::bitset<kMaxCores> passed_to_;  // and perhaps not yet taken
+  bool relays_first_ = false;
   // Of the present turn.
   mutable ChoiceLog choices_;
   mutable std::bitset<RTE_MAX_ETHPORTS> refused_ports_;
@@ -85,7 +94,6 @@ class DpdkPorts final : public Ports {
   uint64_t failures_seen_ = 0;
   std::array<Packet, kBurstFrames> burst_;
   Time now_{};
-  Time last_all_up_;
 };
 
 }  // namespace weir

@@ -10,10 +10,37 @@ nlohmann::json by_reason(const DropCounts& counts) {
   return json;
 }
 
+nlohmann::json ports_of(DpdkCrew& crew) {
+  nlohmann::json ports = nlohmann::json::array();
+  for (const Device& device : crew.devices().all()) {
+    size_t queued_bytes = 0;
+    for (size_t core = 0; core < crew.size(); ++core)
+      queued_bytes +=
+          crew.ports(static_cast<CoreId>(core)).queued_bytes(static_cast<PortId>(ports.size()));
+    ports.push_back({{"peer", device.spec().peer},
+                     {"device", device.spec().name},
+                     {"up", device.is_up()},
+                     {"queues", device.queues()},
+                     {"queued_bytes", queued_bytes}});
+    if (!device.problem().empty()) ports.back()["error"] = device.problem();
+  }
+  return ports;
+}
+
 }  // namespace
 
-nlohmann::json common_status(DpdkPorts& ports) {
-  const Counters& counters = ports.counters();
+nlohmann::json common_status(DpdkCrew& crew) {
+  Counters counters;
+  nlohmann::json cores;
+  for (size_t core = 0; core < crew.size(); ++core) {
+    const Counters& own = crew.ports(static_cast<CoreId>(core)).counters();
+    counters += own;
+    cores.push_back({{"rx_frames", own.rx_frames},
+                     {"handed_over", own.handed_over},
+                     {"chunks_sent", own.chunks_sent},
+                     {"chunks_aggregated", own.chunks_aggregated},
+                     {"busy_ns", own.busy_ns}});
+  }
   nlohmann::json status{{"pid", ::getpid()},
                         {"rx_frames", counters.rx_frames},
                         {"rx_bytes", counters.rx_bytes},
@@ -35,22 +62,17 @@ nlohmann::json common_status(DpdkPorts& ports) {
                         {"pauses_received", counters.pauses_received},
                         {"paused_ns", counters.paused_ns},
                         {"pause_watchdogs", counters.pause_watchdogs},
-                        {"buffers_in_use", ports.buffers_in_use()},
-                        {"ports", nlohmann::json::array()}};
+                        {"handed_over", counters.handed_over},
+                        {"busy_ns", counters.busy_ns},
+                        {"buffers_in_use", crew.devices().mbufs().in_use()},
+                        {"cores", std::move(cores)},
+                        {"ports", ports_of(crew)}};
   status["drops"] = by_reason(counters.drops);
   const Fates& fates = counters.received;
   status["received"] = {{"used", fates.used},
                         {"forwarded", fates.forwarded},
                         {"dropped", by_reason(fates.dropped)},
                         {"duplicated", fates.duplicated}};
-  for (const Port& port : ports.ports()) {
-    const DeviceSpec& spec = port.device().spec();
-    status["ports"].push_back({{"peer", spec.peer},
-                               {"device", spec.name},
-                               {"up", port.device().is_up()},
-                               {"queued_bytes", port.queued_bytes()}});
-    if (!port.device().problem().empty()) status["ports"].back()["error"] = port.device().problem();
-  }
   return status;
 }
 

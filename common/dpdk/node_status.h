@@ -3,10 +3,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "common/dpdk/dpdk_ports.h"
+#include "common/dpdk/dpdk_crew.h"
 
 namespace weir {
 
-nlohmann::json common_status(DpdkPorts& ports);
+nlohmann::json common_status(DpdkCrew& crew);
 
 }  // namespace weir

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 
 #include "common/os/clock.h"
+#include "common/os/thread.h"
 
 namespace weir {
 namespace {
@@ -15,36 +16,56 @@ using std::chrono::milliseconds;
 // process that has the next packet run.
 constexpr Duration kYieldTime = microseconds(200);
 constexpr Duration kDispatchInterval = milliseconds(1);
-
 // Without interrupts, the longer nothing has come, the less often it is worth looking.
 constexpr Duration kShortestNap = microseconds(50);
 constexpr Duration kLongestNap = milliseconds(20);
 constexpr int kIdleTimePerNap = 4;
-
+constexpr Duration kLongestSleep = milliseconds(100);
 constexpr unsigned long kTimerSlackNanoseconds = 5000;
 
 }  // namespace
 
-void PacketLoop::run(const bool& stop, bool ends_with_input) {
+PacketLoop::PacketLoop(DpdkCrew& crew, CoreId id, NodeCore& node, Service& service, Polling polling)
+    : crew_(crew),
+      id_(id),
+      ports_(crew.ports(id)),
+      node_(node),
+      core_(node.core(id)),
+      service_(service),
+      polling_(polling) {}
+
+void PacketLoop::run(const Published<bool>& stop, bool ends_with_input) {
   ::prctl(PR_SET_TIMERSLACK, kTimerSlackNanoseconds);
-  while (!stop) {
+  while (!stop.get()) {
+    std::unique_lock lock = hold();
     const Time now = monotonic_now();
-    if (now >= next_maintenance_) next_maintenance_ = ports_.maintain(now);
-    if (now >= next_dispatch_) dispatch({});
-    if (turn(now) || stop) continue;
+    if (const auto since = std::exchange(busy_since_, {}))
+      ports_.counters().busy_ns += static_cast<uint64_t>((now - *since).count());
+    if (is_first()) keep_house(now);
+    if (turn(now) || stop.get()) continue;
     if (ends_with_input && ports_.has_run_out()) return;
+    lock = {};
     rest(now);
   }
 }
 
+std::unique_lock<CoreLock> PacketLoop::hold() {
+  return is_first() ? std::unique_lock<CoreLock>() : std::unique_lock(crew_.lock_of(id_));
+}
+
+void PacketLoop::keep_house(Time now) {
+  if (now >= next_maintenance_) next_maintenance_ = crew_.maintain(now);
+  if (now >= next_dispatch_) dispatch({});
+}
+
 // Whatever has happened may be news to the core, such as the planner's answer.
 void PacketLoop::dispatch(Duration patience) {
-  if (poller_.dispatch(patience)) core_deadline_ = {};
+  if (crew_.poller(id_).dispatch(patience)) core_deadline_ = {};
   next_dispatch_ = monotonic_now() + kDispatchInterval;
 }
 
 bool PacketLoop::turn(Time now) {
-  const bool received = ports_.receive(core_, now);
+  const bool received = ports_.receive(node_, now);
   const bool served = service_.poll(now);
   if (received || core_deadline_ <= now || ports_.wants_idle_turns()) {
     core_deadline_ = core_.transmit(now);
@@ -52,8 +73,11 @@ bool PacketLoop::turn(Time now) {
   }
   const bool sent = ports_.flush();
   // Heartbeats are no sign that more is coming, so they do not keep the loop awake.
-  const uint64_t traffic = ports_.counters().lane_frames + ports_.counters().forwarded;
+  const Counters& counters = ports_.counters();
+  const uint64_t traffic =
+      counters.lane_frames + counters.chunks_sent + counters.forwarded + counters.handed_over;
   if (std::exchange(traffic_, traffic) != traffic || served) last_work_ = now;
+  if (received || sent) busy_since_ = now;
   return received || served || sent || core_deadline_ <= now;
 }
 
@@ -67,19 +91,52 @@ void PacketLoop::rest(Time now) {
 }
 
 void PacketLoop::sleep(Time now) {
-  ports_.set_interrupts(true);
-  service_.set_asleep(true);
+  std::unique_lock lock = hold();
+  set_asleep(true);
   // Work that came before the interrupts were on raised none.
   if (!turn(now)) {
-    Duration nap = std::min({core_deadline_, ports_.deadline(), next_maintenance_}) - now;
-    if (ports_.needs_polling()) {
-      nap = std::min(nap,
-                     std::clamp((now - last_work_) / kIdleTimePerNap, kShortestNap, kLongestNap));
-    }
-    dispatch(nap);
+    const Duration nap = nap_from(now);
+    lock = {};
+    is_first() ? dispatch(nap) : crew_.poller(id_).await(nap);
+    lock = hold();
   }
-  service_.set_asleep(false);
-  ports_.set_interrupts(false);
+  set_asleep(false);
+}
+
+void PacketLoop::set_asleep(bool is_asleep) {
+  ports_.set_interrupts(is_asleep);
+  service_.set_asleep(is_asleep);
+  crew_.doorbell(id_).set_asleep(is_asleep);
+}
+
+Duration PacketLoop::nap_from(Time now) const {
+  const Time latest = is_first() ? next_maintenance_ : now + kLongestSleep;
+  const Duration nap = std::min({core_deadline_, ports_.deadline(), latest}) - now;
+  if (!ports_.needs_polling()) return nap;
+  return std::min(nap, std::clamp((now - last_work_) / kIdleTimePerNap, kShortestNap, kLongestNap));
+}
+
+SideLoops::SideLoops(DpdkCrew& crew, NodeCore& node, Polling polling) : crew_(crew) {
+  try {
+    for (size_t index = 1; index < crew.size(); ++index) {
+      threads_.push_back(start_side_thread([this, &node, polling, id = static_cast<CoreId>(index)] {
+        Service none;
+        crew_.enter(id);
+        PacketLoop(crew_, id, node, none, polling).run(stop_, false);
+      }));
+    }
+  } catch (const std::system_error&) {
+    end();
+    throw;
+  }
+}
+
+void SideLoops::end() {
+  stop_.set(true);
+  for (size_t index = 0; index < threads_.size(); ++index) {
+    crew_.call(static_cast<CoreId>(index + 1));
+    threads_[index].join();
+  }
 }
 
 }  // namespace weir

@@ -1,45 +1,70 @@
-// The poll loop of both daemons, and what it does when there is nothing to do.
+// The poll loop of each packet core in both daemons, and what it does when there is nothing to do.
 #pragma once
 
-#include "common/dpdk/dpdk_ports.h"
+#include <mutex>
+#include <thread>
+
+#include "common/dpdk/dpdk_crew.h"
 
 namespace weir {
 
-// Work that shares the packet thread. Each method returns whether it found any.
+// Work that shares the first core. Each method returns whether it found any.
 class Service {
  public:
   virtual ~Service() = default;
-
   virtual bool poll(Time /*now*/) { return false; }
-
   // While set, whoever brings work must wake the loop through the poller.
   virtual void set_asleep(bool /*asleep*/) {}
 };
 
 class PacketLoop {
  public:
-  PacketLoop(DpdkPorts& ports, Core& core, Service& service, Poller& poller, Polling polling)
-      : ports_(ports), core_(core), service_(service), poller_(poller), polling_(polling) {}
+  PacketLoop(DpdkCrew& crew, CoreId id, NodeCore& node, Service& service, Polling polling);
 
   // Until `stop` is set or, if it `ends_with_input`, the ports have run out.
-  void run(const bool& stop, bool ends_with_input);
+  void run(const Published<bool>& stop, bool ends_with_input);
 
  private:
+  bool is_first() const { return id_ == kFirstCore; }
+  // Empty at the first core, which nobody halts.
+  std::unique_lock<CoreLock> hold();
+  void keep_house(Time now);
   bool turn(Time now);
   void dispatch(Duration patience);
   void rest(Time now);
   void sleep(Time now);
+  void set_asleep(bool is_asleep);
+  Duration nap_from(Time now) const;
 
+  DpdkCrew& crew_;
+  CoreId id_;
   DpdkPorts& ports_;
+  NodeCore& node_;
   Core& core_;
   Service& service_;
-  Poller& poller_;
   Polling polling_;
   Time core_deadline_{};
   uint64_t traffic_ = 0;
   Time last_work_{};
+  std::optional<Time> busy_since_;
   Time next_dispatch_{};
   Time next_maintenance_{};
+};
+
+// The threads of the cores after the first, which run for as long as this lives.
+class SideLoops {
+ public:
+  SideLoops(DpdkCrew& crew, NodeCore& node, Polling polling);
+  SideLoops(const SideLoops&) = delete;
+  SideLoops& operator=(const SideLoops&) = delete;
+  ~SideLoops() { end(); }
+
+ private:
+  void end();
+
+  DpdkCrew& crew_;
+  Published<bool> stop_;
+  std::vector<std::thread> threads_;
 };
 
 }  // namespace weir

@@ -12,17 +12,24 @@ constexpr Duration kLongestBacklog = std::chrono::milliseconds(4);
 constexpr size_t kChunksQueued = 2 * kBurstFrames;
 constexpr size_t kChunksQueuedWhenShaped = kQueueFrames * 3 / 4;
 
+size_t chunks_queued(const LinkModel& model) {
+  return model.bits_per_second > 0 || model.delay > Duration::zero() ? kChunksQueuedWhenShaped
+                                                                     : kChunksQueued;
+}
+
 }  // namespace
 
-Port::Port(const DeviceSpec& spec, uint16_t mtu, Mbufs& mbufs, Counters& counters, Poller& poller)
-    : device_(spec, mtu, mbufs.frames(), {&poller}),
+Port::Port(Device& device, uint16_t queue, PortId id, uint16_t mtu, Mbufs& mbufs,
+           Counters& counters)
+    : device_(device),
+      device_queue_(queue),
+      id_(id),
       largest_frame_(largest_frame(mtu)),
       mbufs_(mbufs),
       counters_(counters),
-      shaper_(spec.model),
-      room_for_chunks_(spec.model.bits_per_second > 0 || spec.model.delay > Duration::zero()
-                           ? kChunksQueuedWhenShaped
-                           : kChunksQueued) {
+      shaper_(device.spec().model),
+      room_for_chunks_(chunks_queued(device.spec().model)) {
+  const DeviceSpec& spec = device.spec();
   if (spec.model.faults.any()) faults_.emplace(spec.model.faults, spec.fault_seed, mbufs, counters);
 }
 
@@ -42,7 +49,7 @@ size_t Port::receive(std::span<Packet> frames, Time now) {
 
 size_t Port::receive_from_device(std::span<Packet> frames) {
   std::array<rte_mbuf*, kBurstFrames> burst;
-  const size_t received = device_.receive(0, std::span(burst).first(frames.size()));
+  const size_t received = device_.receive(device_queue_, std::span(burst).first(frames.size()));
   size_t kept = 0;
   for (rte_mbuf* const mbuf : std::span(burst).first(received)) {
     ++counters_.rx_frames;
@@ -88,7 +95,7 @@ bool Port::flush(Time now) {
       burst[due] = queue_[due].frame;
       sizes[due] = burst[due]->pkt_len;
     }
-    const size_t sent = device_.transmit(0, std::span(burst).first(due));
+    const size_t sent = device_.transmit(device_queue_, std::span(burst).first(due));
     for (size_t i = 0; i < sent; ++i) {
       queue_.pop();
       ++counters_.tx_frames;

@@ -1,5 +1,5 @@
-// A device with its link's behaviour: faults on the way in, a shaped queue on the way out.
-// The packet thread owns it.
+// One pair of a device's queues, with its link's behaviour: faults on the way in, a shaped queue on
+// the way out. One packet core owns it.
 #pragma once
 
 #include <optional>
@@ -14,7 +14,7 @@ inline constexpr size_t kQueueFrames = 512;
 
 class Port {
  public:
-  Port(const DeviceSpec& spec, uint16_t mtu, Mbufs& mbufs, Counters& counters, Poller& poller);
+  Port(Device& device, uint16_t queue, PortId id, uint16_t mtu, Mbufs& mbufs, Counters& counters);
   Port(const Port&) = delete;
   Port& operator=(const Port&) = delete;
   ~Port();
@@ -38,7 +38,8 @@ class Port {
   Time deadline() const;
   bool needs_polling() const { return is_stuck_ || (device_.is_up() && !device_.has_interrupts()); }
 
-  Device& device() { return device_; }
+  void set_interrupts(bool on) { device_.set_interrupts(device_queue_, on); }
+  PortId id() const { return id_; }
   const Device& device() const { return device_; }
 
  private:
@@ -49,7 +50,9 @@ class Port {
 
   size_t receive_from_device(std::span<Packet> frames);
 
-  Device device_;
+  Device& device_;
+  uint16_t device_queue_;
+  PortId id_;
   size_t largest_frame_;
   Mbufs& mbufs_;
   Counters& counters_;

@@ -9,6 +9,21 @@
 #include "common/os/clock.h"
 
 namespace weir {
+namespace {
+
+using Events = std::array<epoll_event, 64>;
+
+int wait_for(const Descriptor& epoll, Events& events, Duration patience) {
+  if (patience > Duration::zero()) {
+    // epoll_wait's own timeout is in milliseconds, far coarser than the transport's timers.
+    pollfd wanted{.fd = epoll.get(), .events = POLLIN};
+    const timespec timeout = to_timespec(patience);
+    if (::ppoll(&wanted, 1, &timeout, nullptr) <= 0) return 0;
+  }
+  return ::epoll_wait(epoll.get(), events.data(), static_cast<int>(events.size()), 0);
+}
+
+}  // namespace
 
 Poller::Poller() : epoll_(Descriptor::from(::epoll_create1(EPOLL_CLOEXEC), "cannot open epoll")) {}
 
@@ -30,15 +45,14 @@ void Poller::forget(int fd) {
   handlers_.erase(fd);
 }
 
+void Poller::await(Duration patience) const {
+  Events events;
+  wait_for(epoll_, events, patience);
+}
+
 bool Poller::dispatch(Duration patience) {
-  if (patience > Duration::zero()) {
-    // epoll_wait's own timeout is in milliseconds, far coarser than the transport's timers.
-    pollfd wanted{.fd = epoll_.get(), .events = POLLIN};
-    const timespec timeout = to_timespec(patience);
-    if (::ppoll(&wanted, 1, &timeout, nullptr) <= 0) return false;
-  }
-  std::array<epoll_event, 64> events;
-  const int count = ::epoll_wait(epoll_.get(), events.data(), events.size(), 0);
+  Events events;
+  const int count = wait_for(epoll_, events, patience);
   for (const epoll_event& event :
        std::span(events).first(count > 0 ? static_cast<size_t>(count) : 0)) {
     const auto found = handlers_.find(event.data.fd);

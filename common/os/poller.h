@@ -21,6 +21,8 @@ class Poller {
 
   // Returns whether anything happened within the time.
   bool dispatch(Duration patience);
+  // Only waits. Another thread may change what is watched meanwhile.
+  void await(Duration patience) const;
 
  private:
   Descriptor epoll_;

@@ -81,7 +81,9 @@ struct Counters {
   uint64_t pauses_received = 0;
   uint64_t paused_ns = 0;  // how long this node's ports were paused, summed
   uint64_t pause_watchdogs = 0;
-  uint64_t failures = 0;  // it rises whenever this node learns that a job has failed
+  uint64_t failures = 0;     // it rises whenever this node learns that a job has failed
+  uint64_t handed_over = 0;  // frames that arrived at one core for another
+  uint64_t busy_ns = 0;      // in turns that moved frames
   DropCounts drops{};
   Fates received;
   std::optional<Drop> first_drop;  // since the core took its latest frame
@@ -108,6 +110,9 @@ struct Counters {
        : forwarded != forwarded_before ? received.forwarded
                                        : received.used);
   }
+  // Adds another core's.
+  Counters& operator+=(const Counters& other);
+
   uint64_t dropped(Drop reason) const { return drops[static_cast<size_t>(reason)]; }
 };
 

@@ -22,18 +22,40 @@ class Crew {
   virtual Ports& ports(CoreId core) = 0;
 
   // For the first core. `halt` returns once the other is between turns, and calls may nest.
-  // After the last `resume`, the other takes a turn.
   virtual void halt(CoreId core) = 0;
   virtual void resume(CoreId core) = 0;
 
   // The frame will reach the other core's `receive` as if it had come from the port.
   virtual void pass(CoreId from, CoreId to, PortId port, Packet frame) = 0;
-  // Makes the first core take a turn.
-  virtual void call_first() = 0;
+  // Makes another core take a turn soon.
+  virtual void call(CoreId core) = 0;
 
   // Guard the pool, for a moment.
   virtual void lock() = 0;
   virtual void unlock() = 0;
+};
+
+// A node's protocol. As a Core it is the first. A driver gives each frame to its owner.
+class NodeCore : public Core {
+ public:
+  virtual Core& core(CoreId core) = 0;
+  // Any core may ask.
+  virtual CoreId owner_of(ConstBytes frame) const = 0;
+};
+
+class PoolLock {
+ public:
+  explicit PoolLock(Crew* crew) : crew_(crew) {
+    if (crew_ != nullptr) crew_->lock();
+  }
+  PoolLock(const PoolLock&) = delete;
+  PoolLock& operator=(const PoolLock&) = delete;
+  ~PoolLock() {
+    if (crew_ != nullptr) crew_->unlock();
+  }
+
+ private:
+  Crew* crew_;
 };
 
 // While it lives, the first core may touch the state of one other, or of all. A null crew is a node

@@ -115,9 +115,13 @@ class Pool::Account final : public SlotAccount {
   uint32_t borrowed_ = 0;
 };
 
-Pool::Pool(PoolLimits limits) : limits_(std::move(limits)), all_(whole_pool(limits_)) {}
+Pool::Pool(PoolLimits limits, Crew* crew)
+    : crew_(crew != nullptr && crew->size() > 1 ? crew : nullptr),
+      limits_(std::move(limits)),
+      all_(whole_pool(limits_)) {}
 
 std::unique_ptr<SlotAccount> Pool::open_account(const std::string& tenant, uint32_t weight) {
+  const PoolLock lock(crew_);
   uint32_t chunks = reserve_for_newcomer(tenant);
   if (chunks == 0) return nullptr;
   // Borrowers may never give anything back, and what is not lent must then do for all of a job's
@@ -127,10 +131,13 @@ std::unique_ptr<SlotAccount> Pool::open_account(const std::string& tenant, uint3
     chunks = 1;
   const auto owner = tenants_.try_emplace(tenant, Tenant{new_ledger(tenant)}).first;
   owner->second.weight = weight;
-  return std::make_unique<Account>(*this, owner, chunks);
+  auto account = std::make_unique<Account>(*this, owner, chunks);
+  if (!is_shared()) return account;
+  return std::make_unique<BatchedAccount>(std::move(account), *crew_, news_);
 }
 
 std::vector<Pool::Holding> Pool::holdings() const {
+  const PoolLock lock(crew_);
   std::vector<Holding> holdings;
   holdings.reserve(tenants_.size());
   for (const auto& [name, tenant] : tenants_) {

@@ -1,4 +1,5 @@
-// A node's slots, shared by all its jobs. The node's core owns it.
+// A node's slots, shared by all its jobs and cores. The first core owns it, and the others reach it
+// only through their accounts.
 //
 // Reserves in hand plus borrowed slots never exceed the capacity, nor a tenant's its quota or
 // partition. Above the reserves, slots follow demand: weighted max-min fair between tenants, and
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "common/aggregate/slot_account.h"
+#include "common/pool/batched_account.h"
 #include "common/pool/fair_share.h"
 #include "common/pool/ledger.h"
 #include "common/pool/limits.h"
@@ -28,7 +30,7 @@ class Pool {
     uint32_t most_slots = 0;
   };
 
-  explicit Pool(PoolLimits limits);
+  explicit Pool(PoolLimits limits, Crew* crew = nullptr);
   explicit Pool(uint32_t capacity_slots) : Pool(PoolLimits{.slots = capacity_slots}) {}
 
   // Null if the tenant cannot be promised even the least reserve. The pool must outlive the
@@ -36,10 +38,17 @@ class Pool {
   std::unique_ptr<SlotAccount> open_account(const std::string& tenant, uint32_t weight);
 
   bool has_room(const std::string& tenant, unsigned lanes = 1) const {
+    const PoolLock lock(crew_);
     return reserve_for_newcomer(tenant, lanes - 1) > 0;
   }
   uint32_t capacity() const { return all_.capacity; }
-  uint32_t committed() const { return all_.committed(); }
+  uint32_t committed() const {
+    const PoolLock lock(crew_);
+    return all_.committed();
+  }
+  bool is_shared() const { return crew_ != nullptr; }
+  // For any core. It changes when slots come back.
+  uint32_t stamp() const { return is_shared() ? news_.returns.get() : all_.committed(); }
   uint32_t reserved() const { return all_.reserves_promised; }
 
   // Of the tenants that have an account.
@@ -63,6 +72,8 @@ class Pool {
   uint64_t gather_claims();
   uint64_t withdraw_claims_met_by_reserves();
 
+  PoolNews news_;
+  Crew* crew_;
   PoolLimits limits_;
   Ledger all_;
   std::map<std::string, Tenant> tenants_;

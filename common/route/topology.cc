@@ -15,6 +15,12 @@ Topology::Topology(const Fabric& fabric)
       is_up_(fabric.links.size(), true),
       tables_(std::make_shared<std::unordered_map<NodeId, Table>>()) {}
 
+Topology Topology::unshared() const {
+  Topology copy = *this;
+  copy.tables_ = std::make_shared<std::unordered_map<NodeId, Table>>();
+  return copy;
+}
+
 void Topology::set_link_up(size_t link, bool is_up) {
   if (is_up_[link] == is_up) return;
   is_up_[link] = is_up;

@@ -18,6 +18,9 @@ class Topology {
   // All links are up.
   explicit Topology(const Fabric& fabric);
 
+  // A copy for another thread.
+  Topology unshared() const;
+
   const Graph& graph() const { return *graph_; }
   std::optional<NodeId> node_of(Ipv4 ip) const { return graph_->node_of(ip); }
   const Address& address_of(NodeId node) const { return graph_->address_of(node); }

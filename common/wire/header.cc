@@ -106,6 +106,11 @@ std::optional<Drop> parse_header(ConstBytes body, Header& header) {
   return {};
 }
 
+std::optional<uint16_t> lane_in(ConstBytes body) {
+  if (body.size() < kHeaderBytes || Kind{body[kKindAt]} >= Kind::kControl) return {};
+  return load_be<uint16_t>(&body[kLaneAt]);
+}
+
 void write_header(uint8_t* to, const Header& header) {
   std::memset(to, 0, kHeaderBytes);
   store_be(to, kMagic);

@@ -135,6 +135,8 @@ constexpr bool is_later(uint8_t generation, uint8_t than) {
 // Fills `header` from the body of a RoCE packet, or says why not.
 std::optional<Drop> parse_header(ConstBytes body, Header& header);
 void write_header(uint8_t* to, const Header& header);
+// The lane that a body would have if it parsed. Empty for a control message.
+std::optional<uint16_t> lane_in(ConstBytes body);
 
 // The largest power of two that fits, with room left for the trailer of a sealed frame.
 size_t payload_bytes_for(size_t mtu);

@@ -47,7 +47,7 @@ void PauseTimer::receive(const Ethernet& ethernet, ConstBytes frame, Time now) {
   if (now < ignored_until_) return counters_.drop(Drop::kPauseIgnored);
   const auto quanta = load_be<uint16_t>(&body[kTimeAt]);
   if (quanta > 0) ++counters_.pauses_received;
-  if (!std::exchange(is_paused_, true)) began_ = counted_until_ = now;
+  if (is_paused_.set(true)) began_ = counted_until_ = now;
   ends_ = now + pause_time(quanta, bits_per_second_);
   advance(now);
 }
@@ -59,7 +59,7 @@ Time PauseTimer::advance_pause(Time now) {
   counters_.paused_ns +=
       static_cast<uint64_t>((until - std::exchange(counted_until_, until)).count());
   if (now < end) return end;
-  is_paused_ = false;
+  is_paused_.set(false);
   if (end == bark) {
     ++counters_.pause_watchdogs;
     ignored_until_ = now + kWatchdogTime;

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "common/base/published.h"
 #include "common/packet/core.h"
 #include "common/wire/ethernet.h"
 
@@ -30,15 +31,16 @@ class PauseTimer {
   void receive(const Ethernet& ethernet, ConstBytes frame, Time now);
 
   // Brings `is_paused` up to date, and returns when it may next change.
-  Time advance(Time now) { return is_paused_ ? advance_pause(now) : kNever; }
-  bool is_paused() const { return is_paused_; }
+  Time advance(Time now) { return is_paused() ? advance_pause(now) : kNever; }
+  // For any core.
+  bool is_paused() const { return is_paused_.get(); }
 
  private:
   Time advance_pause(Time now);
 
   uint64_t bits_per_second_;
   Counters& counters_;
-  bool is_paused_ = false;
+  Published<bool> is_paused_;
   Time began_{};
   Time counted_until_{};
   Time ends_{};

@@ -75,6 +75,14 @@ struct Plan {
                                                         : Stripe{0, others};
   }
 
+  // Calls `visit` with each lane that has chunks from `first` on, its first, and their number.
+  void for_each_lane(const Cut& collective, Position first, const auto& visit) const {
+    const Stripe stripe = stripe_of(collective);
+    const uint64_t chunks = collective.chunks();
+    for (const uint64_t last = std::min(chunks, first.chunk + stripe.lanes); first.chunk < last;
+         ++first.chunk)
+      visit(stripe.lane_of(first.chunk), first, (chunks - first.chunk - 1) / stripe.lanes + 1);
+  }
   // After so many, any collective is back at its first lane.
   uint64_t round_of_chunks() const {
     return std::lcm<uint64_t, uint64_t>(lanes - flat_lanes, std::max<uint16_t>(1, flat_lanes));

@@ -46,9 +46,11 @@ void serve(const DaemonOptions& options) {
   const Access access(fabric, options.fabric_file);
   // A result for ranks here and elsewhere is kept both in the clear and sealed.
   const size_t buffers_per_slot = fabric.has_keys() ? 2 : 1;
-  Daemon daemon(options, *self, fabric.pool_slots(*self) * buffers_per_slot + kLoopbackFrames,
+  Daemon daemon(options, *self,
+                fabric.pool_slots(*self) * buffers_per_slot + self->cores * kLoopbackFrames,
                 secrets);
-  HostCore core(fabric, *self, load<uint64_t>(secrets.entropy.data()), daemon.ports(), secrets);
+  HostCore core(fabric, *self, load<uint64_t>(secrets.entropy.data()), daemon.ports(), secrets,
+                &daemon.crew());
   Clients clients(options.dir.agent_socket(self->name), access, core, daemon.poller());
   daemon.run(core, clients, [&](nlohmann::json& status) {
     describe_links(status, core.links());

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "common/base/check.h"
+#include "common/base/published.h"
 #include "common/base/time.h"
 #include "common/wire/plan.h"
 
@@ -52,9 +53,7 @@ struct OpenCollective : Collective {
 
   void deliver(uint64_t chunk, const ChunkRole& role, ConstBytes result, bool is_left_out) const {
     if (role.output) copy_bytes(output_of(chunk, role).data(), result);
-    if (is_left_out && forgiven != nullptr) {
-      forgiven[chunk / 8] |= static_cast<uint8_t>(1U << (chunk % 8));
-    }
+    if (is_left_out && forgiven != nullptr) raise_bit(forgiven[chunk / 8], chunk % 8);
   }
 };
 
@@ -96,6 +95,14 @@ class CollectiveQueue {
     for (CollectiveNumber number = unanswered_; number < std::min(limit, end_); ++number) {
       (*this)[number].chunks_left = 0;
     }
+  }
+
+  // For a side core's copy, which holds only the collectives that reach that core.
+  void follow(const CollectiveQueue& original) {
+    unanswered_ = original.unanswered_;
+    first_ = original.first_;
+    end_ = original.end_;
+    live_end_ = original.live_end_;
   }
 
   // Returns the bytes of those that it retired.

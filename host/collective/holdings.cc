@@ -11,7 +11,7 @@ const Held* Holdings::look_up(Position chunk, const Cut& cut) const {
   };
   if (chunk < settled_before_ || std::ranges::any_of(frontiers_, has_passed)) return &settled;
   const auto held = held_.find(chunk);
-  return held == held_.end() ? nullptr : &held->second;
+  return held == held_.end() || held->second.kind == Held::kNothing ? nullptr : &held->second;
 }
 
 void Holdings::close_epoch(const Plan& plan, std::vector<Position> frontier,

@@ -17,6 +17,7 @@ struct Held {
     // A result that lacks a forgiven contribution. Only its receiver knows whose, so no other rank
     // could be given it: it is written only once all are known to have it.
     kProvisional,
+    kNothing,
   };
 
   Kind kind = kSettled;
@@ -37,7 +38,8 @@ class Holdings {
   }
 
   void keep(Position chunk, Held held) { held_[chunk] = std::move(held); }
-  void forget(Position chunk) { held_.erase(chunk); }
+  // For a chunk that it holds. Cores may do this at once, each for the chunks of its own lanes.
+  void replace(Position chunk, Held::Kind kind) { held_.at(chunk) = {kind}; }
 
   // Ends an epoch, with each of its lanes' first chunk that is not known to be stable.
   void close_epoch(const Plan& plan, std::vector<Position> frontier, CollectiveNumber horizon);

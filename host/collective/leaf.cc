@@ -1,118 +1,138 @@
 #include "host/collective/leaf.h"
 
+#include <bitset>
+
+#include "common/fabric/fabric.h"
+
 namespace weir {
 
-Leaf::Leaf(const Plan& plan, Rank rank, std::span<const LaneParent> parents,
-           CollectiveQueue& collectives, Holdings& holdings, Ports& ports)
+Leaf::Leaf(const Plan& plan, const LeafName& name, std::span<const LaneParent> parents,
+           CollectiveQueue& collectives, Holdings& holdings, LeafCores where)
     : plan_(plan),
-      rank_(rank),
+      rank_(name.rank),
       collectives_(collectives),
       holdings_(holdings),
-      ports_(ports),
-      striped_(plan.start.collective),
-      first_to_send_(rank),
-      quiet_until_(plan.lanes) {
-  holdings.settle_before(plan.start, collectives, rank);
+      where_(where),
+      own_(rank_, where.cores.size(), where.cores.ports(kFirstCore)),
+      striped_(plan.start.collective) {
+  holdings.settle_before(plan.start, collectives, rank_);
   collectives.replay_from(plan.start);
-  for (uint16_t lane = 0; lane < plan.lanes; ++lane) {
-    lanes_.emplace_back(plan, lane, rank, parents[lane], collectives, holdings, ports);
+  for (size_t lane = 0; lane < plan.lanes; lane += where.cores.size())
+    own_.add_lane(plan, static_cast<uint16_t>(lane), rank_, parents[lane], collectives, holdings);
+  for (size_t index = 1; index < std::min<size_t>(where.cores.size(), plan.lanes); ++index) {
+    const auto core = static_cast<CoreId>(index);
+    sides_.push_back(std::make_unique<SideLeaf>(plan, name, parents, holdings, where.cores, core));
+    const Halt halt(where.cores.crew(), core);
+    where.sides[index - 1].add(*sides_.back());
   }
+}
+
+Leaf::~Leaf() {
+  const Halt halt(where_.cores.crew());
+  for (size_t index = 0; index < sides_.size(); ++index) where_.sides[index].remove(*sides_[index]);
+}
+
+LaneGroup& Leaf::group_of(size_t lane) {
+  const CoreId core = where_.cores.owner_of(lane);
+  return core == kFirstCore ? own_ : sides_[index_of(core) - 1]->lanes();
 }
 
 // In a replay, finished collectives count among the open ones that an aggregator has room for.
 void Leaf::stripe_new_collectives() {
   const CollectiveNumber end =
       std::min(collectives_.end(), collectives_.unanswered() + kMaxOpenCollectives);
-  for (; striped_ < end && lanes_.front().can_take(striped_); ++striped_) {
-    const Cut& cut = collectives_[striped_].cut;
-    const Stripe stripe = plan_.stripe_of(cut);
-    if (stripe.first_lane != 0) lanes_.front().herald(striped_);
-    quiet_until_.front() = {};
-    Position first = first_unstriped();
-    for (const uint64_t last = std::min(cut.chunks(), first.chunk + stripe.lanes);
-         first.chunk < last; ++first.chunk) {
-      lanes_[stripe.lane_of(first.chunk)].add(first);
-      quiet_until_[stripe.lane_of(first.chunk)] = {};
-    }
+  for (; striped_ < end && own_.lane(0).can_take(striped_); ++striped_) stripe(first_unstriped());
+}
+
+// A collective with one chunk halts no other core.
+void Leaf::stripe(Position first) {
+  const Cut& cut = collectives_[first.collective].cut;
+  if (plan_.stripe_of(cut).first_lane != 0) own_.wake(0).herald(first.collective);
+  std::bitset<kMaxCores> is_reached;
+  plan_.for_each_lane(cut, first, [&](size_t lane, Position own, uint64_t /*chunks*/) {
+    const CoreId core = where_.cores.owner_of(lane);
+    is_reached.set(index_of(core));
+    if (core == kFirstCore) own_.wake(lane).add(own);
+  });
+  for (const auto& side : sides_) {
+    if (!is_reached[index_of(side->core())]) continue;
+    const Halt halt(where_.cores.crew(), side->core());
+    side->lend(collectives_, first);
+    where_.cores.call(side->core());
   }
 }
 
 void Leaf::prepare_to_leave() {
-  for (LeafLane& lane : lanes_) lane.prepare_to_leave();
-  std::ranges::fill(quiet_until_, Time{});
-}
-
-void Leaf::receive(Message& message, Time now) {
-  const uint16_t number = message.envelope.header.lane;
-  if (number >= lanes_.size()) return ports_.counters().drop(Drop::kMalformed);
-  LeafLane& lane = lanes_[number];
-  if (message.reply_route.remote.ip != lane.connection().route().remote.ip) {
-    return ports_.counters().drop(Drop::kStale);
+  own_.prepare_to_leave();
+  const Halt halt(where_.cores.crew());
+  for (const auto& side : sides_) {
+    side->follow(collectives_);
+    side->prepare_to_leave();
+    where_.cores.call(side->core());
   }
-  lane.receive(message, now);
-  quiet_until_[number] = {};
-  if (slowest_lane_ == number) slowest_lane_.reset();
 }
 
-// Lanes take turns at being first to the port, and ranks start at different ones.
+void Leaf::collect() {
+  for (const auto& side : sides_) side->exchange(collectives_);
+}
+
 Time Leaf::transmit(Time now) {
   stripe_new_collectives();
   if (const Position horizon{holdings_.horizon()};
-      !holdings_.is_empty() && first_unstable() >= horizon) {
+      !holdings_.is_empty() && is_stable_before(horizon)) {
+    const Halt halt(where_.cores.crew());
     holdings_.settle_before(horizon, collectives_, rank_);
   }
-  if (lanes_.size() == 1) return lanes_.front().transmit(now);
-  Time deadline = kNever;
-  size_t index = first_to_send_ % quiet_until_.size();
-  for (size_t turn = 0; turn < quiet_until_.size();
-       ++turn, index = index + 1 < quiet_until_.size() ? index + 1 : 0) {
-    deadline = std::min(deadline,
-                        now < quiet_until_[index] ? quiet_until_[index] : transmit_on(index, now));
+  return own_.transmit(now);
+}
+
+Position Leaf::surely_written() const {
+  std::optional<Position> first = own_.first_unwritten();
+  for (const auto& side : sides_) first = earlier(first, side->surely_written(collectives_));
+  return first.value_or(first_unstriped());
+}
+
+bool Leaf::is_stable_before(Position end) {
+  const auto is_stable = [&](const LaneGroup& group) {
+    return group.first_unstable().value_or(first_unstriped()) >= end;
+  };
+  return is_stable(own_) && std::ranges::all_of(sides_, [&](const auto& side) {
+           const Halt halt(where_.cores.crew(), side->core());
+           return is_stable(side->lanes());
+         });
+}
+
+Leaf::Frontier Leaf::hand_over() {
+  for (const auto& side : sides_) {
+    side->publish_progress();
+    side->exchange(collectives_);
+    side->follow(collectives_);
   }
-  return deadline;
-}
-
-Time Leaf::transmit_on(size_t index, Time now) {
-  LeafLane& lane = lanes_[index];
-  const ChunkNumber before = lane.sent().next();
-  const Time deadline = lane.transmit(now);
-  if (lane.sent().next() != before) first_to_send_ = index + 1;
-  quiet_until_[index] = lane.is_blocked() ? Time{} : deadline;
-  return deadline;
-}
-
-// Only a frame moves a lane's first unwritten chunk, and new collectives come behind it.
-Position Leaf::first_unwritten() const {
-  Position first = first_unstriped();
-  if (slowest_lane_) return lanes_[*slowest_lane_].first_unwritten().value_or(first);
-  for (size_t index = 0; index < lanes_.size(); ++index) {
-    const std::optional<Position> own = lanes_[index].first_unwritten();
-    if (!own || *own >= first) continue;
-    first = *own;
-    slowest_lane_ = index;
-  }
-  return first;
-}
-
-Position Leaf::first_unstable() const {
-  Position first = first_unstriped();
-  for (const LeafLane& lane : lanes_)
-    first = std::min(first, lane.first_unstable().value_or(first));
-  return first;
-}
-
-void Leaf::hand_over() {
+  Frontier least{first_unstriped(), first_unstriped()};
   std::vector<Position> frontier;
-  for (LeafLane& lane : lanes_) {
+  for (size_t number = 0; number < plan_.lanes; ++number) {
+    LeafLane& lane = group_of(number).wake(number);
     lane.sent().hand_over();
     frontier.push_back(lane.first_unstable().value_or(first_unstriped()));
+    least.first_unstable = std::min(least.first_unstable, frontier.back());
+    least.first_unwritten =
+        std::min(least.first_unwritten, lane.first_unwritten().value_or(first_unstriped()));
   }
   holdings_.close_epoch(plan_, std::move(frontier), collectives_.end());
+  return least;
 }
 
-bool Leaf::has_lost_result() const {
-  return std::ranges::any_of(lanes_,
-                             [](const LeafLane& lane) { return lane.sent().has_lost_result(); });
+bool Leaf::is_cut_off(size_t lane) {
+  const Halt halt(where_.cores.crew(), where_.cores.owner_of(lane));
+  return group_of(lane).lane(lane).connection().is_cut_off();
+}
+
+bool Leaf::has_lost_result() {
+  if (!plan_.may_change) return false;
+  const Halt halt(where_.cores.crew());
+  return own_.has_lost_result() || std::ranges::any_of(sides_, [](const auto& side) {
+           return side->lanes().has_lost_result();
+         });
 }
 
 }  // namespace weir

@@ -1,50 +1,68 @@
 // A rank as a leaf of all its job's trees, for one epoch: stripes each collective over their lanes.
+// The first core owns it, and runs lane 0. It halts the others to read or change their lanes.
 #pragma once
 
 #include <deque>
+#include <span>
 
-#include "host/collective/leaf_lane.h"
+#include "host/collective/side_leaf.h"
 
 namespace weir {
+
+// Where a host's leaves run.
+struct LeafCores {
+  Cores& cores;
+  std::deque<SideLeaves>& sides;  // from the second core on
+};
 
 class Leaf {
  public:
   // One parent for each lane. It replays all from the plan's start.
-  Leaf(const Plan& plan, Rank rank, std::span<const LaneParent> parents,
-       CollectiveQueue& collectives, Holdings& holdings, Ports& ports);
+  Leaf(const Plan& plan, const LeafName& name, std::span<const LaneParent> parents,
+       CollectiveQueue& collectives, Holdings& holdings, LeafCores where);
+  Leaf(const Leaf&) = delete;
+  Leaf& operator=(const Leaf&) = delete;
+  ~Leaf();
 
+  // Once this returns, no core touches the memory of an abandoned collective.
   void prepare_to_leave();
 
-  void receive(Message& message, Time now);
+  // Takes a frame of one of the first core's lanes.
+  void receive(Message& message, Time now) { own_.receive(message, now); }
   Time transmit(Time now);
+  // Brings the collectives' counts up to date with the other cores.
+  void collect();
 
-  // This rank has all before the first, and every rank all before the second.
-  Position first_unwritten() const;
-  Position first_unstable() const;
+  // This rank has all before it, and perhaps more.
+  Position surely_written() const;
+  // Whether every rank has all before it.
+  bool is_stable_before(Position end);
 
   // Ends the epoch: all that a replay could need goes to the holdings.
-  void hand_over();
+  struct Frontier {
+    Position first_unwritten;
+    Position first_unstable;
+  };
+  // The other cores must stay halted until the leaf is gone.
+  Frontier hand_over();
 
-  bool is_cut_off(size_t lane) const { return lanes_[lane].connection().is_cut_off(); }
-  bool has_lost_result() const;
+  bool is_cut_off(size_t lane);
+  bool has_lost_result();
 
  private:
   void stripe_new_collectives();
-  Time transmit_on(size_t index, Time now);
+  void stripe(Position first);
+  LaneGroup& group_of(size_t lane);
   Position first_unstriped() const { return std::max(plan_.start, {striped_}); }
 
   Plan plan_;
   Rank rank_;
   CollectiveQueue& collectives_;
   Holdings& holdings_;
-  Ports& ports_;
-  std::deque<LeafLane> lanes_;
+  LeafCores where_;
+  LaneGroup own_;
+  std::vector<std::unique_ptr<SideLeaf>> sides_;
   CollectiveNumber striped_;
-  size_t first_to_send_;
-
-  // A job can have dozens of lanes, of which few have news in any one turn.
-  std::vector<Time> quiet_until_;
-  mutable std::optional<size_t> slowest_lane_;  // with the first unwritten chunk, if still known
 };
 
 }  // namespace weir

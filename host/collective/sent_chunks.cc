@@ -67,7 +67,7 @@ std::optional<Drop> SentChunks::take_result(ChunkNumber number, const Message& m
   } else if (const auto refusal = take_fresh(number, message)) {
     return refusal;
   } else if (held != nullptr) {
-    holdings_.forget(position);
+    holdings_.replace(position, Held::kNothing);
   }
   --awaited_answers_;
   advance_marks();
@@ -80,7 +80,7 @@ void SentChunks::take_replayed(ChunkNumber number, const Held& held) {
   if (held.kind == Held::kProvisional) {
     collective.deliver(position.chunk, collective.cut.role(position.chunk, rank_), held.bytes,
                        held.is_left_out);
-    holdings_.keep(position, {Held::kSettled});
+    holdings_.replace(position, Held::kSettled);
   }
   at(number).state = Chunk::kReplayed;
   --collective.chunks_left;

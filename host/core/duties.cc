@@ -20,10 +20,11 @@ Plan plan_for_messages(const Assignment& assignment) {
 }  // namespace
 
 Duties::Duties(const Assignment& assignment, CollectiveQueue& collectives, TransferTable& transfers,
-               Network& network)
+               Network& network, LeafCores where)
     : assignment_(assignment),
       collectives_(collectives),
       network_(network),
+      where_(where),
       messenger_(plan_for_messages(assignment), assignment.rank, routes_to_all(Duty::kMessages),
                  transfers, network) {}
 
@@ -58,7 +59,9 @@ std::vector<LaneParent> Duties::parents() const {
 void Duties::begin_epoch(const Assignment& assignment, std::unique_ptr<SlotAccount> account) {
   assignment_ = assignment;
   roots_ = roots_of(assignment.roster);
-  leaf_.emplace(assignment.plan, assignment.rank, parents(), collectives_, holdings_, network_);
+  const LeafName name{assignment.roster[assignment.rank].queue_pair(Duty::kLeaf), assignment.tenant,
+                      assignment.rank};
+  leaf_.emplace(assignment.plan, name, parents(), collectives_, holdings_, where_);
   if (has_stopped_) leaf_->prepare_to_leave();
   if (!account) return;
   const auto place =
@@ -70,9 +73,10 @@ void Duties::begin_epoch(const Assignment& assignment, std::unique_ptr<SlotAccou
 
 Position Duties::freeze() {
   if (leaf_) {
-    first_unwritten_ = leaf_->first_unwritten();
-    first_unstable_ = std::max(first_unstable_, leaf_->first_unstable());
-    leaf_->hand_over();
+    const Halt halt(where_.cores.crew());
+    const Leaf::Frontier frontier = leaf_->hand_over();
+    first_unwritten_ = frontier.first_unwritten;
+    first_unstable_ = std::max(first_unstable_, frontier.first_unstable);
     leaf_.reset();
     root_.reset();
   }
@@ -125,7 +129,7 @@ void Duties::stop() {
 }
 
 uint64_t Duties::delivered_bytes() const {
-  const Position first = leaf_ ? leaf_->first_unwritten() : first_unwritten_;
+  const Position first = leaf_ ? leaf_->surely_written() : first_unwritten_;
   const CollectiveNumber oldest = collectives_.first();
   if (oldest == collectives_.end() || first.collective < oldest) return 0;
   const uint64_t chunks =
@@ -137,12 +141,12 @@ bool Duties::is_settled(CollectiveNumber collective) const {
   return messenger_.is_settled() && !(root_ && root_->lane().owes_results_before(collective));
 }
 
-bool Duties::is_stable_before(CollectiveNumber collective) const {
+bool Duties::is_stable_before(CollectiveNumber collective) {
   const Position end{collective};
-  return first_unstable_ >= end || (leaf_ && leaf_->first_unstable() >= end);
+  return first_unstable_ >= end || (leaf_ && leaf_->is_stable_before(end));
 }
 
-std::optional<Rank> Duties::peer_cut_off() const {
+std::optional<Rank> Duties::peer_cut_off() {
   for (size_t place = 0; leaf_ && place < roots_.size(); ++place) {
     if (std::ranges::binary_search(departed_, roots_[place])) continue;
     if (leaf_->is_cut_off(assignment_.lanes_in_trees() + place)) return roots_[place];

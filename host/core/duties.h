@@ -16,7 +16,7 @@ namespace weir {
 class Duties {
  public:
   Duties(const Assignment& assignment, CollectiveQueue& collectives, TransferTable& transfers,
-         Network& network);
+         Network& network, LeafCores where);
 
   // A root needs an account.
   void begin_epoch(const Assignment& assignment, std::unique_ptr<SlotAccount> account);
@@ -31,6 +31,10 @@ class Duties {
 
   void receive(Duty duty, Message& message, Time now);
   Time transmit(Time now);
+  // Brings the collectives' counts up to date with the other cores.
+  void collect() {
+    if (leaf_) leaf_->collect();
+  }
 
   // Takes all ranks that have left so far.
   void retire(const Ranks& departed);
@@ -44,14 +48,14 @@ class Duties {
   // Whether the others can finish the collectives before this one, and their messages, without it.
   bool is_settled(CollectiveNumber collective) const;
   // Whether they could even after a change of plan.
-  bool is_stable_before(CollectiveNumber collective) const;
+  bool is_stable_before(CollectiveNumber collective);
 
   // Whether nothing waits for room on a port, or for slots, on behalf of other ranks.
   bool is_idle() { return messenger_.is_settled() && !(root_ && root_->aggregator().is_blocked()); }
 
   // A rank that is still in the job, and whose agent does not answer this one.
-  std::optional<Rank> peer_cut_off() const;
-  bool has_lost_result() const { return leaf_ && leaf_->has_lost_result(); }
+  std::optional<Rank> peer_cut_off();
+  bool has_lost_result() { return leaf_ && leaf_->has_lost_result(); }
 
  private:
   Route route_to(const Address& peer, QueuePair queue_pair) const;
@@ -61,6 +65,7 @@ class Duties {
   Assignment assignment_;
   CollectiveQueue& collectives_;
   Network& network_;
+  LeafCores where_;
   Ranks roots_;
   Ranks departed_;
   Messenger messenger_;

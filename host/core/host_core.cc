@@ -3,18 +3,24 @@
 #include <algorithm>
 
 #include "common/base/turns.h"
+#include "common/cores/steering.h"
 #include "common/route/cut_off.h"
 
 namespace weir {
 namespace {
 
 size_t place_of(QueuePair queue_pair) { return index_of(queue_pair) / kQueuePairsPerRank; }
+Duty duty_of(QueuePair queue_pair) {
+  return static_cast<Duty>(index_of(queue_pair) % kQueuePairsPerRank);
+}
+bool is_for_stage(QueuePair queue_pair) { return index_of(queue_pair) >= kFirstEdgeInAgent; }
 
 }  // namespace
 
 HostCore::HostCore(const Fabric& fabric, const Topology& topology, const Host& self, uint64_t seed,
-                   Ports& ports, const Secrets& secrets)
+                   Ports& ports, const Secrets& secrets, Crew* crew)
     : fabric_(fabric),
+      mac_(self.address.mac),
       gate_(fabric, topology.graph(), self, secrets),
       state_{{fabric, topology, self, ports, gate_.guard()},
              {.host = self.name,
@@ -23,23 +29,54 @@ HostCore::HostCore(const Fabric& fabric, const Topology& topology, const Host& s
               .switches = fabric.switches.size(),
               .nodes = topology.graph().node_count(),
               .gate = &gate_},
-             Pool(pool_limits(fabric, self)),
-             {fabric, state_.pool, state_.network, true}},
+             {crew,
+              state_.network,
+              {*this, gate_, state_.network, state_.network.links().topology(),
+               state_.network.links().self(), fabric.udp_port, true}},
+             {},
+             Pool(pool_limits(fabric, self), crew),
+             {fabric, state_.pool, state_.cores, true}},
       endpoint_(self.address, fabric.udp_port, state_.network, state_.network.chooser(),
                 state_.network.loopback()),
       random_(seed) {
+  for (size_t core = 1; core < state_.cores.size(); ++core)
+    state_.side_leaves.emplace_back(state_.cores.ports(static_cast<CoreId>(core)).counters());
   state_.uplink.route = state_.network.route_to(fabric.controller().address);
   if (fabric.controller().name == self.name) {
     Network& network = state_.network;
     controller_.emplace(fabric_, self,
                         Nodes{network.links().topology(), network.router(), network.links().self(),
-                              state_.stages, network, gate_});
+                              state_.stages, network, gate_, fabric.most_cores() > 1});
   }
+}
+
+Core& HostCore::core(CoreId core) {
+  if (core == kFirstCore) return *this;
+  return state_.cores.side(core);
+}
+
+// A rank's root and its messages stay with its membership.
+CoreId HostCore::owner_of(ConstBytes frame) const {
+  const auto found = peek_at_lane(frame, mac_, fabric_.udp_port);
+  const bool is_of_a_tree =
+      found && (is_for_stage(found->queue_pair) || duty_of(found->queue_pair) == Duty::kLeaf);
+  return is_of_a_tree ? state_.cores.owner_of(found->lane) : kFirstCore;
+}
+
+void HostCore::receive_on(CoreId core, Message& message, Time now) {
+  is_for_stage(message.queue_pair) ? state_.stages.running_on(core).receive(message, now)
+                                   : state_.side_leaves[index_of(core) - 1].receive(message, now);
+}
+
+Time HostCore::transmit_on(CoreId core, Time now) {
+  const Time for_leaves = state_.side_leaves[index_of(core) - 1].transmit(now);
+  return std::min(for_leaves, state_.stages.running_on(core).transmit(now));
 }
 
 void HostCore::follow_controller() {
   const Topology& topology = state_.network.links().topology();
   if (std::exchange(topology_version_, topology.version()) == topology.version()) return;
+  state_.cores.follow_topology();
   const NodeId self = state_.network.links().self();
   state_.uplink.cut = explain_cut(topology, self, topology.address_of(self).ip);
   const NodeId controller = state_.network.links().controller();
@@ -85,8 +122,10 @@ std::optional<std::string> HostCore::explain_no_key(const std::string& tenant) {
 
 void HostCore::receive(PortId port, std::span<Packet> frames, Time now) {
   Counters& counters = state_.network.counters();
-  for (Packet& frame : frames)
-    counters.account_for([&] { receive_frame(port, std::move(frame), now); });
+  for (Packet& frame : frames) {
+    const auto take = [&] { receive_frame(port, std::move(frame), now); };
+    port == state_.network.loopback() ? take() : counters.account_for(take);
+  }
 }
 
 void HostCore::receive_frame(PortId port, Packet frame, Time now) {
@@ -101,14 +140,12 @@ void HostCore::receive_frame(PortId port, Packet frame, Time now) {
     return state_.network.take_sealed_hello(*message);
   if (message->envelope.header.kind == Kind::kControl) return receive_control(*message, now);
 
-  if (index_of(message->queue_pair) >= kFirstEdgeInAgent)
-    return state_.stages.receive(*message, now);
+  if (is_for_stage(message->queue_pair)) return state_.stages.receive(*message, now);
   const size_t place = place_of(message->queue_pair);
   if (place >= by_queue_pairs_.size() || by_queue_pairs_[place] == nullptr) {
     return counters.drop(Drop::kStale);
   }
-  const auto duty = static_cast<Duty>(index_of(message->queue_pair) % kQueuePairsPerRank);
-  by_queue_pairs_[place]->receive(duty, *message, now);
+  by_queue_pairs_[place]->receive(duty_of(message->queue_pair), *message, now);
 }
 
 void HostCore::receive_control(const Message& message, Time now) {
@@ -141,12 +178,23 @@ void HostCore::obey(Control& control, const Route& reply_route) {
   send_control(network, reply_route, {control.token, state_.stages.obey(control)});
 }
 
-Time HostCore::transmit(Time now) {
+bool HostCore::take_looped_frames(Time now) {
   FixedQueue<Packet>& looped = state_.network.looped_frames();
+  const PortId port = state_.network.loopback();
+  Crew* const crew = state_.cores.crew();
   const size_t arrivals = looped.size();
-  for (size_t i = 0; i < arrivals; ++i) receive_frame(state_.network.loopback(), looped.pop(), now);
+  for (size_t i = 0; i < arrivals; ++i) {
+    Packet frame = looped.pop();
+    const CoreId owner = crew == nullptr ? kFirstCore : owner_of(frame.bytes());
+    owner == kFirstCore ? receive_frame(port, std::move(frame), now)
+                        : crew->pass(kFirstCore, owner, port, std::move(frame));
+  }
+  return arrivals > 0;
+}
 
-  const uint32_t committed = state_.pool.committed();
+Time HostCore::transmit(Time now) {
+  const bool has_looped = take_looped_frames(now);
+  const uint32_t stamp = state_.pool.stamp();
   const Time next_tick = controller_ ? controller_->tick(now) : kNever;
   const Time for_links = state_.network.advance(now);
   follow_controller();
@@ -155,7 +203,8 @@ Time HostCore::transmit(Time now) {
   const Time for_members = transmit_for_members(now);
   const Time deadline = std::min({next_tick, for_links, for_members, state_.stages.transmit(now)});
   // Ranks have yet to hear what the looped frames brought, and a root may wait for freed slots.
-  const bool has_more = arrivals > 0 || !looped.empty() || state_.pool.committed() != committed;
+  const bool has_more =
+      has_looped || !state_.network.looped_frames().empty() || state_.pool.stamp() != stamp;
   return has_more ? now : deadline;
 }
 

@@ -1,4 +1,5 @@
-// All that an agent decides, with no I/O of its own. One thread drives it.
+// All that an agent decides, with no I/O of its own. One thread drives each of its cores, and the
+// first also calls all else.
 #pragma once
 
 #include <memory>
@@ -20,22 +21,24 @@ struct JoinRequest {
   Stages stages = Stages::kAuto;
 };
 
-class HostCore final : public Core {
+class HostCore final : public LaneWork {
  public:
   // `seed` must differ from one start of an agent to the next: its members' tokens come from it.
   // The fabric must outlast the core.
   HostCore(const Fabric& fabric, const Host& self, uint64_t seed, Ports& ports,
-           const Secrets& secrets = {})
-      : HostCore(fabric, Topology(fabric), self, seed, ports, secrets) {}
+           const Secrets& secrets = {}, Crew* crew = nullptr)
+      : HostCore(fabric, Topology(fabric), self, seed, ports, secrets, crew) {}
   // Many cores in one process can share what their copies of one topology have in common.
   HostCore(const Fabric& fabric, const Topology& topology, const Host& self, uint64_t seed,
-           Ports& ports, const Secrets& secrets = {});
+           Ports& ports, const Secrets& secrets = {}, Crew* crew = nullptr);
 
   // The member stays valid until its `close`.
   Member& join(const JoinRequest& request, Time now);
 
   void receive(PortId port, std::span<Packet> frames, Time now) override;
   Time transmit(Time now) override;
+  Core& core(CoreId core) override;
+  CoreId owner_of(ConstBytes frame) const override;
 
   Route route_to(const Address& peer, QueuePair queue_pair = kControlQueuePair) const {
     return state_.network.route_to(peer, queue_pair);
@@ -46,12 +49,18 @@ class HostCore final : public Core {
   size_t member_count() const { return members_.size(); }
   const Pool& pool() const { return state_.pool; }
   const Traffic& traffic() const { return state_.traffic; }
-  size_t looped_frames() { return state_.network.looped_frames().size(); }
+  size_t looped_frames() {
+    return state_.network.looped_frames().size() + state_.cores.looped_frames();
+  }
 
   // None unless this host is the controller.
   std::vector<JobStatus> jobs() const;
 
  private:
+  void receive_on(CoreId core, Message& message, Time now) override;
+  Time transmit_on(CoreId core, Time now) override;
+  // Returns whether there were any.
+  bool take_looped_frames(Time now);
   void receive_frame(PortId port, Packet frame, Time now);
   void receive_control(const Message& message, Time now);
   void obey(Control& control, const Route& reply_route);
@@ -60,6 +69,7 @@ class HostCore final : public Core {
   Time transmit_for_members(Time now);
 
   const Fabric& fabric_;
+  Mac mac_;
   Gate gate_;
   HostState state_;
   Endpoint endpoint_;

@@ -80,6 +80,7 @@ void Member::receive(Duty duty, Message& message, Time now) {
 }
 
 void Member::retire_finished() {
+  if (!duties_) return;
   host_.traffic.on_tree(plan().detour) += collectives_.retire_finished();
   host_.traffic.direct += transfers_.take_finished_bytes();
 }
@@ -87,14 +88,18 @@ void Member::retire_finished() {
 void Member::accept_offer() {
   const Assignment* const old = membership_.assignment();
   if (old != nullptr && old->plan.is_staged) host_.stages.forget({old->tenant, old->plan.epoch});
-  membership_.accept(duties_ ? duties_->freeze() : Position{});
+  const Position first_lacking = duties_ ? duties_->freeze() : Position{};
+  // Other cores may have finished some, and the new plan may start after those.
+  retire_finished();
+  membership_.accept(first_lacking);
 }
 
 void Member::take_up_duties() {
   if (!has_started() || (leave_ && !duties_)) return;
   const Assignment& assignment = *membership_.assignment();
   if (!duties_)
-    duties_ = std::make_unique<Duties>(assignment, collectives_, transfers_, host_.network);
+    duties_ = std::make_unique<Duties>(assignment, collectives_, transfers_, host_.network,
+                                       LeafCores{host_.cores, host_.side_leaves});
   if (membership_.is_running() && begun_ != assignment.plan.epoch) begin_epoch(assignment);
 }
 
@@ -133,7 +138,17 @@ Time Member::transmit(Time now) {
   return deadline;
 }
 
+// Returns whether a collective has finished.
+bool Member::collect() {
+  if (!duties_ || host_.cores.size() == 1) return false;
+  const CollectiveNumber before = collectives_.unanswered();
+  duties_->collect();
+  retire_finished();
+  return collectives_.unanswered() != before;
+}
+
 Time Member::work(Time now) {
+  const bool has_news_for_rank = collect();
   if (duties_) duties_->retire(membership_.departed());
   if (!leave_) look_for_trouble(now);
   Time deadline = leave_ ? kNever : next_timeout_;
@@ -143,7 +158,7 @@ Time Member::work(Time now) {
   }
   leave_if_settled();
   deadline = std::min(deadline, membership_.transmit(now, root()));
-  if (!membership_.is_over()) return deadline;
+  if (!membership_.is_over()) return has_news_for_rank ? now : deadline;
   stop(Departure::kFinished);
   duties_.reset();
   return kNever;

@@ -16,6 +16,8 @@ namespace weir {
 struct HostState {
   Network network;
   Uplink uplink;
+  Cores cores;
+  std::deque<SideLeaves> side_leaves;
   Pool pool;
   JobTable stages;
   Traffic traffic;
@@ -67,6 +69,7 @@ class Member {
   void take_up_duties();
   void begin_epoch(const Assignment& assignment);
   void retire_finished();
+  bool collect();
   void give_up(const Failure& failure);
   Time work(Time now);
   void look_for_trouble(Time now);

@@ -4,19 +4,17 @@ namespace weir {
 
 Network::Network(const Fabric& fabric, const Topology& topology, const Host& self, Ports& ports,
                  Guard* guard)
-    : ports_(ports),
-      counters_(ports.counters()),
+    : LoopedPorts(ports),
       links_(topology, topology.node_of(self.address.ip).value(), ports, guard),
-      router_(links_.topology(), links_.self(), fabric.udp_port, guard),
-      loopback_(static_cast<PortId>(ports.count())) {
+      router_(links_.topology(), links_.self(), fabric.udp_port, guard) {
   for (const DirectedLink& link : topology.graph().links_from(links_.self())) {
-    pauses_.emplace_back(fabric.links[link.link].model.bits_per_second, counters_);
+    pauses_.emplace_back(fabric.links[link.link].model.bits_per_second, counters());
   }
-  while (pauses_.size() <= ports.count()) pauses_.emplace_back(0, counters_);
+  while (pauses_.size() <= ports.count()) pauses_.emplace_back(0, counters());
 }
 
 bool Network::take_link_frame(PortId port, const Ethernet& ethernet, ConstBytes frame, Time now) {
-  if (port == loopback_) return false;
+  if (port == loopback()) return false;
   if (ethernet.type == kEtherTypeMacControl) {
     pauses_[index_of(port)].receive(ethernet, frame, now);
   } else if (is_hello(ethernet)) {
@@ -37,28 +35,10 @@ Time Network::advance(Time now) {
 Route Network::route_to(const Address& peer, QueuePair queue_pair) const {
   Route route = router_.route_to(peer, queue_pair);
   if (route.stays_here()) {
-    route.port = loopback_;
+    route.port = loopback();
     route.chooser = nullptr;
   }
   return route;
-}
-
-// Most of the queue is left for headers, which do not ask.
-bool Network::has_room(PortId port) const {
-  return port == loopback_ ? looped_frames_.size() < kBurstFrames : ports_.has_room(port);
-}
-
-void Network::send(PortId port, Packet frame) {
-  if (port != loopback_) return ports_.send(port, std::move(frame));
-  if (looped_frames_.full()) return counters_.drop(Drop::kQueueFull);
-  looped_frames_.push(std::move(frame));
-}
-
-void Network::send_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail) {
-  if (port != loopback_) return ports_.send_shared(port, head, body, tail);
-  Packet frame = join_to_packet(buffers(), head, body.bytes(), tail);
-  if (!frame) return counters_.drop(Drop::kNoBuffer);
-  send(port, std::move(frame));
 }
 
 }  // namespace weir

@@ -1,17 +1,21 @@
 #include "switch/core/switch_core.h"
+#include "common/cores/steering.h"
 
 namespace weir {
 SwitchCore::SwitchCore(const Fabric& fabric, const Topology& topology, const Switch& self,
-                       Ports& ports, Planner* planner, const Secrets& secrets)
+                       Ports& ports, Planner* planner, const Secrets& secrets, Crew* crew)
     : fabric_(fabric),
+      mac_(self.address.mac),
       ports_(fabric, self, ports),
       gate_(fabric, topology.graph(), self, secrets),
       links_(topology, topology.node_of(self.address.ip).value(), ports, gate_.guard()),
       router_(links_.topology(), links_.self(), fabric.udp_port, gate_.guard()),
       endpoint_(self.address, fabric.udp_port, ports_, router_.chooser()),
       forwarder_(links_, router_, ports_),
-      pool_(pool_limits(fabric, self)),
-      jobs_(fabric_, pool_, ports_, false),
+      cores_(crew, ports_,
+             {*this, gate_, ports_, links_.topology(), links_.self(), fabric.udp_port}),
+      pool_(pool_limits(fabric, self), crew),
+      jobs_(fabric_, pool_, cores_, false),
       planner_(planner) {
   follow_topology();
 }
@@ -19,11 +23,23 @@ SwitchCore::SwitchCore(const Fabric& fabric, const Topology& topology, const Swi
 // A controller that steps down just forgets its jobs: their ranks join the other one.
 void SwitchCore::follow_topology() {
   forwarder_.follow_topology();
+  cores_.follow_topology();
   if (links_.controller() != links_.self()) return controller_.reset();
   if (controller_) return;
   controller_.emplace(fabric_, fabric_.switches[index_of(links_.self())],
-                      Nodes{links_.topology(), router_, links_.self(), jobs_, ports_, gate_},
+                      Nodes{links_.topology(), router_, links_.self(), jobs_, ports_, gate_,
+                            fabric_.most_cores() > 1},
                       planner_);
+}
+
+Core& SwitchCore::core(CoreId core) {
+  if (core == kFirstCore) return *this;
+  return cores_.side(core);
+}
+
+CoreId SwitchCore::owner_of(ConstBytes frame) const {
+  const auto found = peek_at_lane(frame, mac_, fabric_.udp_port);
+  return found ? cores_.owner_of(found->lane) : kFirstCore;
 }
 
 void SwitchCore::receive(PortId port, std::span<Packet> frames, Time now) {

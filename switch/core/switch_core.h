@@ -1,4 +1,5 @@
-// All that a switch decides, with no I/O of its own. One thread drives it.
+// All that a switch decides, with no I/O of its own. One thread drives each of its cores, and the
+// first also calls all else.
 #pragma once
 
 #include "common/aggregate/job_table.h"
@@ -9,18 +10,20 @@
 
 namespace weir {
 
-class SwitchCore final : public Core {
+class SwitchCore final : public LaneWork {
  public:
   // With no planner, it plans on the caller's thread. In a fabric with keys, it needs them all.
   SwitchCore(const Fabric& fabric, const Switch& self, Ports& ports, Planner* planner = nullptr,
-             const Secrets& secrets = {})
-      : SwitchCore(fabric, Topology(fabric), self, ports, planner, secrets) {}
+             const Secrets& secrets = {}, Crew* crew = nullptr)
+      : SwitchCore(fabric, Topology(fabric), self, ports, planner, secrets, crew) {}
   // Many cores in one process can share what their copies of one topology have in common.
   SwitchCore(const Fabric& fabric, const Topology& topology, const Switch& self, Ports& ports,
-             Planner* planner = nullptr, const Secrets& secrets = {});
+             Planner* planner = nullptr, const Secrets& secrets = {}, Crew* crew = nullptr);
 
   void receive(PortId port, std::span<Packet> frames, Time now) override;
   Time transmit(Time now) override;
+  Core& core(CoreId core) override;
+  CoreId owner_of(ConstBytes frame) const override;
 
   Route route_to(const Address& peer, QueuePair queue_pair = kControlQueuePair) const {
     return router_.route_to(peer, queue_pair);
@@ -37,18 +40,24 @@ class SwitchCore final : public Core {
   }
 
  private:
+  void receive_on(CoreId core, Message& message, Time now) override {
+    jobs_.running_on(core).receive(message, now);
+  }
+  Time transmit_on(CoreId core, Time now) override { return jobs_.running_on(core).transmit(now); }
   void receive_frame(PortId port, Packet frame, Time now);
 
   void receive_control(const Message& message, Time now);
   void follow_topology();
 
   Fabric fabric_;
+  Mac mac_;
   QueuedPorts ports_;
   Gate gate_;
   LinkMonitor links_;
   Router router_;
   Endpoint endpoint_;
   Forwarder forwarder_;
+  Cores cores_;
   Pool pool_;
   JobTable jobs_;
   Planner* planner_;

@@ -26,7 +26,7 @@ void serve(const DaemonOptions& options) {
                 secrets);
   PlannerThread planner(options.fabric, daemon.ports().choices());
   daemon.poller().watch(planner.fd(), {});
-  SwitchCore core(options.fabric, *self, daemon.ports(), &planner, secrets);
+  SwitchCore core(options.fabric, *self, daemon.ports(), &planner, secrets, &daemon.crew());
   Service nothing_else;
   daemon.run(core, nothing_else, [&](nlohmann::json& status) {
     describe_links(status, core.links());

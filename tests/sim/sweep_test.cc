@@ -11,11 +11,14 @@ constexpr unsigned kSpines = 3;
 
 enum class Shape : uint8_t { kStar, kLeafSpine, kHierarchy };
 
+enum class Extra : uint8_t { kNone, kKeys, kCores };
+
 class ScenarioMaker {
  public:
-  ScenarioMaker(uint64_t seed, Shape shape, bool has_keys) : random_(seed), shape_(shape) {
+  ScenarioMaker(uint64_t seed, Shape shape, Extra extra) : random_(seed), shape_(shape) {
     const bool has_spines = shape != Shape::kStar;
     make_fabric(seed, has_spines);
+    if (extra == Extra::kCores) add_cores();
     const uint64_t jobs = 1 + random_.below(3);
     while (scenario.jobs.size() < jobs) make_job();
     make_pools(jobs);
@@ -23,7 +26,7 @@ class ScenarioMaker {
     if (shape == Shape::kLeafSpine || (has_spines && random_.chance(0.5))) add_survivable_faults();
     if (has_spines) scenario.planning_time = pick({0, 1, 20, 500}) * 1ms;
     if (random_.chance(has_spines ? 0.15 : 0.35)) add_mishap();
-    if (has_keys) add_keys();
+    if (extra == Extra::kKeys || (extra == Extra::kCores && random_.chance(0.15))) add_keys();
   }
 
   Scenario scenario;
@@ -235,6 +238,13 @@ class ScenarioMaker {
     scenario.jobs.push_back(job);
   }
 
+  void add_cores() {
+    Fabric& fabric = scenario.fabric;
+    for (Node& node : fabric.switches) node.cores = static_cast<uint8_t>(pick({1, 2, 2, 3}));
+    for (Node& node : fabric.hosts) node.cores = static_cast<uint8_t>(pick({1, 2, 2, 3}));
+    fabric.give_each_core_a_lane();
+  }
+
   void add_keys() {
     Fabric& fabric = scenario.fabric;
     fabric.tenants = {{.name = "t0", .key_file = "0"},
@@ -272,12 +282,12 @@ class ScenarioMaker {
   size_t leaves_ = 0;
 };
 
-void sweep(Shape shape, const std::string& default_seeds, bool has_keys = false) {
+void sweep(Shape shape, const std::string& default_seeds, Extra extra = Extra::kNone) {
   const uint64_t first = std::stoull(environment("WEIR_FIRST_SEED").value_or("0"));
   const uint64_t seeds = std::stoull(environment("WEIR_SEEDS").value_or(default_seeds));
   for (uint64_t seed = first; seed < first + seeds; ++seed) {
     CAPTURE(seed);
-    const ScenarioMaker maker(seed, shape, has_keys);
+    const ScenarioMaker maker(seed, shape, extra);
     const Outcome outcome = simulate(maker.scenario);
     for (size_t job = maker.first_safe_job; job < outcome.jobs.size(); ++job) {
       require_success(maker.scenario, outcome, job);
@@ -296,14 +306,28 @@ TEST_CASE("jobs outlive spines, links and controllers over the failover sweep") 
 
 TEST_CASE("stages give right results over the hierarchy sweep") { sweep(Shape::kHierarchy, "100"); }
 
-TEST_CASE("no nonce is used twice over the keyed seed sweep") { sweep(Shape::kStar, "300", true); }
+TEST_CASE("no nonce is used twice over the keyed seed sweep") {
+  sweep(Shape::kStar, "300", Extra::kKeys);
+}
 
 TEST_CASE("no nonce is used twice over the keyed failover sweep") {
-  sweep(Shape::kLeafSpine, "60", true);
+  sweep(Shape::kLeafSpine, "60", Extra::kKeys);
 }
 
 TEST_CASE("no nonce is used twice over the keyed hierarchy sweep") {
-  sweep(Shape::kHierarchy, "20", true);
+  sweep(Shape::kHierarchy, "20", Extra::kKeys);
+}
+
+TEST_CASE("nodes of several cores keep the invariants over the seed sweep") {
+  sweep(Shape::kStar, "500", Extra::kCores);
+}
+
+TEST_CASE("nodes of several cores outlive faults over the failover sweep") {
+  sweep(Shape::kLeafSpine, "100", Extra::kCores);
+}
+
+TEST_CASE("nodes of several cores run stages over the hierarchy sweep") {
+  sweep(Shape::kHierarchy, "30", Extra::kCores);
 }
 
 }  // namespace weir::sim

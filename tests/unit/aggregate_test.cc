@@ -28,7 +28,8 @@ TEST_CASE("a node refuses other trees under an epoch that a restarted controller
   FakePorts ports(1);
   const Fabric fabric = star_fabric(1);
   Pool pool(64);
-  JobTable table(fabric, pool, ports, false);
+  Cores cores(ports);
+  JobTable table(fabric, pool, cores, false);
   control::Install install{kPlan, "tenant", 1, 0, {.children = {Branch{}}}, 7};
   CHECK(table.obey({Token{1}, install}).state == State::kReady);
   CHECK(table.obey({Token{1}, install}).state == State::kReady);

@@ -51,6 +51,8 @@ def fault_in_include(path: str, header: str, is_system: bool) -> str | None:
     if uses_dpdk and folder_of(path) not in MAY_USE_DPDK:
         return "only the daemons and their driver may use DPDK"
     if is_system:
+        if (path, header) == ("common/base/published.h", "atomic"):
+            return None
         is_harmless = header.startswith(PURE_LIBRARIES) or not (
             "." in header or header in IMPURE_HEADERS
         )

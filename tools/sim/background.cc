@@ -36,8 +36,8 @@ void count_arrival(FlowState& state, size_t frame_bytes, Time now) {
 }  // namespace
 
 Background::Background(const Fabric& fabric, const Host& self, std::deque<FlowState>& flows,
-                       HostCore& agent, Ports& ports)
-    : fabric_(fabric), agent_(agent), ports_(ports) {
+                       const HostCore& host, Core& agent, Ports& ports)
+    : fabric_(fabric), host_(host), agent_(agent), ports_(ports) {
   for (FlowState& state : flows) {
     if (state.flow.from == self.name) sources_.push_back(make_end(state, self, true));
     if (state.flow.to == self.name) sinks_.push_back(make_end(state, self, false));
@@ -48,7 +48,7 @@ Background::End Background::make_end(FlowState& state, const Host& self, bool is
   const Flow& flow = state.flow;
   const Host& peer = *fabric_.find_host(is_source ? flow.to : flow.from);
   const std::vector<Attachment> ports = fabric_.attachments(self.name);
-  const size_t port = index_of(agent_.route_to(peer.address).port_for(state.number));
+  const size_t port = index_of(host_.route_to(peer.address).port_for(state.number));
   const TrafficClass traffic =
       is_source ? class_for_data(fabric_.flow_control, !flow.is_lossless) : TrafficClass::kControl;
   End end{state, static_cast<PortId>(port),

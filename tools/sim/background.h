@@ -26,8 +26,8 @@ struct FlowState {
 
 class Background final : public Core {
  public:
-  Background(const Fabric& fabric, const Host& self, std::deque<FlowState>& flows, HostCore& agent,
-             Ports& ports);
+  Background(const Fabric& fabric, const Host& self, std::deque<FlowState>& flows,
+             const HostCore& host, Core& agent, Ports& ports);
 
   void receive(PortId port, std::span<Packet> frames, Time now) override;
   Time transmit(Time now) override;
@@ -48,7 +48,8 @@ class Background final : public Core {
   Time run_sink(End& sink, Time now);
 
   const Fabric& fabric_;
-  HostCore& agent_;
+  const HostCore& host_;
+  Core& agent_;  // all of its cores
   Ports& ports_;
   Counters unreported_;  // the agent counts the same pauses
   std::vector<End> sources_;

@@ -10,6 +10,7 @@
 #include "tools/sim/overlap.h"
 #include "tools/sim/recorder.h"
 #include "tools/sim/seal_checker.h"
+#include "tools/sim/serial_crew.h"
 #include "tools/sim/slow_planner.h"
 
 namespace weir::sim {
@@ -24,6 +25,7 @@ struct Machine {
   std::unique_ptr<Node> node;
   Meddler meddler;
   std::unique_ptr<Fabric> believed;  // by a node that was started with another file
+  std::unique_ptr<SerialCrew> crew;  // if it has several cores
   std::unique_ptr<SwitchCore> switch_core;
   std::unique_ptr<HostCore> host_core;
   std::vector<Application*> applications;
@@ -32,9 +34,14 @@ struct Machine {
   std::unique_ptr<Recorder> recorder;
   std::unique_ptr<SlowPlanner> planner;
 
+  Core& drive(NodeCore& core) const {
+    if (!crew) return core;
+    crew->set_node(core);
+    return *crew;
+  }
   const Pool& pool() const { return switch_core ? switch_core->pool() : host_core->pool(); }
   size_t buffers_held() const {
-    return node->buffers().in_use() -
+    return node->buffers().in_use() - (crew ? crew->passed_frames() : 0) -
            (host_core ? host_core->looped_frames() : switch_core->buffered_frames());
   }
 };
@@ -174,24 +181,30 @@ class Simulation {
     // A controller that restarts may use an epoch again.
     if (fabric_.switches.empty() || fabric_.find_switch(machine.name) != nullptr)
       results_.forget_sent();
-    if (const Switch* const self = fabric_.find_switch(machine.name)) {
+    const Switch* const self = fabric_.find_switch(machine.name);
+    const uint8_t cores = self != nullptr ? self->cores : fabric_.find_host(machine.name)->cores;
+    if (cores > 1) machine.crew = std::make_unique<SerialCrew>(cores, *machine.node);
+    if (self != nullptr) {
       machine.planner =
           std::make_unique<SlowPlanner>(fabric_, scenario_.planning_time, events_, *machine.node);
-      machine.switch_core = std::make_unique<SwitchCore>(believed, topology_, *self, *machine.node,
-                                                         machine.planner.get(), secrets);
-      machine.node->set_core(machine.switch_core.get());
+      machine.switch_core =
+          std::make_unique<SwitchCore>(believed, topology_, *self, *machine.node,
+                                       machine.planner.get(), secrets, machine.crew.get());
+      machine.node->set_core(&machine.drive(*machine.switch_core));
       return;
     }
     machine.host_core =
         std::make_unique<HostCore>(believed, topology_, *believed.find_host(machine.name),
-                                   seeds_.next(), *machine.node, secrets);
-    machine.node->set_core(machine.host_core.get());
+                                   seeds_.next(), *machine.node, secrets, machine.crew.get());
+    Core& agent = machine.drive(*machine.host_core);
+    machine.node->set_core(&agent);
     const auto ends_here = [&](const Flow& flow) {
       return flow.from == machine.name || flow.to == machine.name;
     };
     if (std::ranges::none_of(scenario_.flows, ends_here)) return;
-    machine.background = std::make_unique<Background>(fabric_, *fabric_.find_host(machine.name),
-                                                      flows_, *machine.host_core, *machine.node);
+    machine.background =
+        std::make_unique<Background>(fabric_, *fabric_.find_host(machine.name), flows_,
+                                     *machine.host_core, agent, *machine.node);
     machine.node->set_core(machine.background.get());
     events_.at(events_.now(), [&machine] { machine.node->run(); });
   }
@@ -225,6 +238,7 @@ class Simulation {
       machine.background.reset();
       machine.switch_core.reset();
       machine.host_core.reset();
+      machine.crew.reset();
       if (machine.recorder) machine.recorder->note_death(events_.now());
       for_each_rank(machine, [&](Application& rank) {
         if (!restart || rank.start() < *restart) rank.lose_agent(events_.now());

@@ -1,0 +1,69 @@
+#include "common/cores/side_core.h"
+
+namespace weir {
+
+SideCore::SideCore(CoreId id, Crew& crew, const FirstCore& first)
+    : LoopedPorts(crew.ports(id)),
+      id_(id),
+      crew_(crew),
+      first_(first),
+      topology_(first.topology.unshared()),
+      router_(topology_, first.self, first.udp_port, first.gate.guard()),
+      endpoint_(topology_.address_of(first.self), first.udp_port, *this, router_.chooser(),
+                first.has_loopback ? std::optional(loopback()) : std::nullopt) {}
+
+void SideCore::receive(PortId port, std::span<Packet> frames, Time now) {
+  for (Packet& frame : frames) {
+    const auto take = [&] { receive_frame(port, std::move(frame), now); };
+    port == loopback() ? take() : counters().account_for(take);
+  }
+}
+
+// For the frames of lanes, the gate only reads.
+void SideCore::receive_frame(PortId port, Packet frame, Time now) {
+  const auto ethernet = parse_ethernet(frame.bytes());
+  if (!ethernet) return counters().drop(Drop::kMalformed);
+  auto message = endpoint_.accept(port, *ethernet, std::move(frame));
+  if (!message) return;
+  check(message->envelope.header.kind < Kind::kControl,
+        "a side core gets only the frames of lanes");
+  if (first_.gate.admit(*this, *message)) first_.work.receive_on(id_, *message, now);
+}
+
+Time SideCore::transmit(Time now) {
+  FixedQueue<Packet>& looped = looped_frames();
+  for (size_t left = looped.size(); left > 0; --left) {
+    Packet frame = looped.pop();
+    const CoreId owner = first_.work.owner_of(frame.bytes());
+    owner == id_ ? receive_frame(loopback(), std::move(frame), now)
+                 : crew_.pass(id_, owner, loopback(), std::move(frame));
+  }
+  const Time deadline = first_.work.transmit_on(id_, now);
+  return looped.empty() ? deadline : now;
+}
+
+Cores::Cores(Crew* crew, Ports& ports, const FirstCore& first)
+    : crew_(crew), first_ports_(ports), topology_(&first.topology), version_(topology_->version()) {
+  while (crew != nullptr && size() < crew->size())
+    sides_.emplace_back(static_cast<CoreId>(size()), *crew, first);
+}
+
+Route Cores::route_on(CoreId core, Route route) {
+  if (core != kFirstCore && route.chooser != nullptr) route.chooser = side(core).chooser();
+  return route;
+}
+
+void Cores::follow_topology() {
+  if (sides_.empty() || std::exchange(version_, topology_->version()) == topology_->version())
+    return;
+  const Halt halt(crew_);
+  for (SideCore& core : sides_) core.follow_topology();
+}
+
+size_t Cores::looped_frames() {
+  size_t frames = 0;
+  for (SideCore& core : sides_) frames += core.looped_frames().size();
+  return frames;
+}
+
+}  // namespace weir

@@ -1,0 +1,103 @@
+#include "common/dpdk/devices.h"
+
+#include <rte_ethdev.h>
+
+#include "common/base/error.h"
+#include "common/dpdk/frame_ring.h"
+#include "common/dpdk/port.h"
+#include "common/os/clock.h"
+
+namespace weir {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr size_t kEalOwnBytes = size_t{24} << 20;
+
+// Frames can sit in both rings of a queue, in its port, in the fault injector, and between cores.
+MbufCounts mbuf_counts(const PortsOptions& options) {
+  const size_t sides = options.cores - 1;
+  size_t outbound = 0;
+  size_t inbound = 0;
+  for (const DeviceSpec& device : options.devices) {
+    outbound += size_t{device.queues} * device.ring_frames + kQueueFrames;
+    outbound += std::max<size_t>(sides, device.queues - 1U) * 4 * kBurstFrames;
+    inbound += device.queues * (device.ring_frames + 4 * kBurstFrames);
+  }
+  // Each side core has a ring to the first, and a cache in each pool.
+  const size_t with_sides = sides * 2 * kRingFrames;
+  return {.frame_bytes = buffer_bytes_for(options.mtu),
+          .frames = options.buffers_for_core + outbound + inbound + with_sides,
+          .segments = 3 * outbound + with_sides};
+}
+
+EalOptions eal_options(const PortsOptions& options) {
+  if (options.devices.size() > RTE_MAX_ETHPORTS) {
+    throw Error(
+        "this node has {} links, but DPDK was built for {} ports; put several ranks on a "
+        "host, or add a switch",
+        options.devices.size(), RTE_MAX_ETHPORTS);
+  }
+  EalOptions eal{.memory_bytes = mbuf_counts(options).memory_bytes() + kEalOwnBytes,
+                 .cpus = options.cpus,
+                 .user_arguments = options.eal_arguments};
+  for (const DeviceSpec& device : options.devices) {
+    if (device.is_virtual()) continue;
+    eal.physical_devices.push_back(device.name + (device.arguments.empty() ? "" : ",") +
+                                   device.arguments);
+  }
+  return eal;
+}
+
+// memif connects on the interrupt thread. virtio-user does not need it at all: its link is polled.
+InterruptGate* close_gate_for(const std::vector<DeviceSpec>& devices) {
+  const bool has_memif = std::ranges::any_of(devices, &DeviceSpec::is_memif);
+  const bool has_virtio_user = std::ranges::any_of(devices, &DeviceSpec::is_virtio_user);
+  if (has_memif && has_virtio_user) {
+    throw Error("one node cannot have both memif and virtio-user ports; set `vdev` to match");
+  }
+  if (has_virtio_user) InterruptGate::close();
+  return has_memif ? &InterruptGate::close() : nullptr;
+}
+
+}  // namespace
+
+Devices::Devices(const PortsOptions& options, const std::vector<Poller*>& pollers)
+    : mtu_(options.mtu),
+      eal_(eal_options(options)),
+      mbufs_(mbuf_counts(options)),
+      gate_(close_gate_for(options.devices)),
+      last_all_up_(monotonic_now()) {
+  for (const DeviceSpec& spec : options.devices) {
+    FileFeed* const feed =
+        devices_.emplace_back(spec, options.mtu, mbufs_.frames(), pollers).feed();
+    if (feed != nullptr) feeds_.push_back(feed);
+  }
+}
+
+size_t Devices::links_up() const {
+  return static_cast<size_t>(std::ranges::count_if(devices_, &Device::is_up));
+}
+
+Time Devices::maintain(Time now) {
+  if (gate_ != nullptr) gate_->let_through();
+  for (Device& device : devices_) device.maintain(now);
+  if (links_up() == devices_.size()) {
+    last_all_up_ = now;
+    return now + milliseconds(100);
+  }
+  // A link that has just gone down, or has yet to come up, is likely to change soon.
+  return now + (now - last_all_up_ < std::chrono::seconds(5) ? milliseconds(5) : milliseconds(50));
+}
+
+bool Devices::advance_feeds() {
+  std::optional<uint64_t> earliest;
+  for (FileFeed* const feed : feeds_) {
+    if (const auto stamp = feed->next_stamp())
+      earliest = std::min(*stamp, earliest.value_or(*stamp));
+  }
+  for (FileFeed* const feed : feeds_) feed->allow_until(earliest.value_or(0));
+  return earliest.has_value();
+}
+
+}  // namespace weir

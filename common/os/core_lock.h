@@ -1,0 +1,53 @@
+// Locks for packet cores. They are held for microseconds, so a waiter yields rather than sleeps.
+#pragma once
+
+#include <sched.h>
+
+#include <atomic>
+
+#include "common/base/published.h"
+
+namespace weir {
+
+class alignas(kCacheLineBytes) YieldingLock {
+ public:
+  void lock() {
+    while (is_held_.exchange(true, std::memory_order_acquire)) {
+      while (is_held_.load(std::memory_order_relaxed)) ::sched_yield();
+    }
+  }
+  void unlock() { is_held_.store(false, std::memory_order_release); }
+
+ private:
+  std::atomic<bool> is_held_ = false;
+};
+
+// A side core holds this for each turn. No other core touches it, but to halt that one.
+class CoreLock {
+ public:
+  // For the side core, which would otherwise take it again before the first could.
+  void lock() {
+    while (is_wanted_.get()) ::sched_yield();
+    lock_.lock();
+  }
+  void unlock() { lock_.unlock(); }
+
+  // For the first core. Calls may nest.
+  void halt() {
+    if (depth_++ > 0) return;
+    is_wanted_.set(true);
+    lock_.lock();
+  }
+  void resume() {
+    if (--depth_ > 0) return;
+    is_wanted_.set(false);
+    lock_.unlock();
+  }
+
+ private:
+  YieldingLock lock_;
+  Published<bool> is_wanted_;
+  unsigned depth_ = 0;
+};
+
+}  // namespace weir
