@@ -10,6 +10,7 @@ sim = declare_dependency(
 
 subdir('inspect')
 subdir('dissector')
+subdir('doctor')
 
 cli_sources = files(
   'bench/bench.cc', 'bench/cases.cc', 'bench/collective.cc', 'bench/losses.cc',
@@ -25,6 +26,6 @@ cli_sources = files(
   'replay/report.cc', 'replay/slot_replay.cc',
   'status/capture_command.cc', 'status/format_status.cc', 'status/status.cc', 'status/top.cc',
   'status/top_command.cc')
-cli_dependencies = [key_files, json, cli11, sim, pcap, inspect]
+cli_dependencies = [key_files, json, cli11, sim, pcap, inspect, doctor]
 
 executable('kernel-bench', 'compare/kernel_bench.cc', dependencies: protocol)

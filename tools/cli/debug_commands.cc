@@ -2,6 +2,7 @@
 
 #include "common/base/units.h"
 #include "common/pcap/capture.h"
+#include "tools/doctor/command.h"
 #include "tools/inspect/command.h"
 #include "tools/replay/command.h"
 #include "tools/status/command.h"
@@ -100,10 +101,29 @@ Subcommand add_inspect(CLI::App& app) {
   return {&inspect, [=] { return inspect_capture(*options); }};
 }
 
+Subcommand add_doctor(CLI::App& app) {
+  const auto options = std::make_shared<doctor::DoctorOptions>();
+  CLI::App& command = *app.add_subcommand("doctor", "Check that this machine is ready for NICs");
+  command.add_option("DEVICE", options->devices, "PCI addresses or interfaces; default all NICs")
+      ->type_name("");
+  CLI::Option* const fabric =
+      add_parsed(command, "--fabric", "FILE", options->fabric_file, as_text, "A fabric file");
+  add_parsed(command, "--node", "NAME", options->node, as_text, "The node that is to run here")
+      ->needs(fabric);
+  fabric->needs("--node");
+  add_parsed(command, "--root", "DIR", options->root, as_text, "Read a saved copy of a machine");
+  command.add_flag("--json", options->as_json, "For programs");
+  command.footer(
+      "It prints fixes, and changes nothing. Example:\n"
+      "  weir doctor --fabric config/mlx5.toml --node s0");
+  return {&command, [=] { return doctor::examine(*options); }};
+}
+
 }  // namespace
 
 std::vector<Subcommand> add_debug_commands(CLI::App& app) {
-  return {add_status(app), add_top(app), add_capture(app), add_inspect(app), add_replay(app)};
+  return {add_status(app),  add_top(app),    add_capture(app),
+          add_inspect(app), add_replay(app), add_doctor(app)};
 }
 
 }  // namespace weir

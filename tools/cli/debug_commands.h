@@ -1,4 +1,4 @@
-// The subcommands that look into a fabric that is up, or into a capture.
+// The subcommands that look into a machine, a fabric that is up, or a capture.
 #pragma once
 
 #include <vector>
