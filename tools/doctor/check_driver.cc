@@ -34,6 +34,11 @@ void check_files(const std::vector<DeviceFile>& files, Section& out) {
 }
 
 std::string route_caution(const PciFunction& function) {
+  const std::string& driver = function.driver;
+  const bool is_the_kernels =
+      !driver.empty() && driver != "vfio-pci" && driver.find("uio") == std::string::npos;
+  if (is_the_kernels && function.interfaces.empty())
+    return "Its interface may carry routes in another network namespace. Check there first.";
   std::string caution;
   for (const Interface& interface : function.interfaces) {
     const Reading<bool>& is_routed = interface.carries_routes;

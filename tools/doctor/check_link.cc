@@ -20,10 +20,11 @@ void check_state(const Interface& interface, Owner owner, Section& out) {
     if (owner == Owner::kKernel) return out.fail("link", interface.name + " is down", fix);
     return out.warn("link", interface.name + " is down, so its cable cannot be checked", fix);
   }
-  if (!interface.state) return out.unknown("link", interface.state.problem);
-  if (*interface.state != "up") {
+  if (!interface.has_carrier) return out.unknown("link", interface.has_carrier.problem);
+  if (!*interface.has_carrier) {
     return out.fail("link", interface.name + " has no carrier",
-                    {"Check the cable, and that the far end is up with the same speed and FEC.",
+                    {"Check the cable, and that the far end is up with the same speed and FEC. A "
+                     "port on vfio-pci may be down until its node runs.",
                      {"ethtool " + quote(interface.name)}});
   }
   const Reading<uint64_t>& rate = interface.megabits_per_second;
@@ -36,8 +37,9 @@ void check_mtu(const Patient& patient, const Interface& interface, Owner owner, 
   const std::string text = fmt::format("{}, below the fabric's {}", *interface.mtu, patient.mtu);
   const Fix fix{"Raise it, here and on any switch in between, or lower `mtu` in the fabric file.",
                 {set_command(interface, fmt::format("mtu {}", patient.mtu))}};
-  const bool is_certain = owner == Owner::kKernel && !patient.node.name.empty();
-  is_certain ? out.fail("mtu", text, fix) : out.warn("mtu", text, fix);
+  // Without a fabric file, its MTU is only a guess.
+  if (owner == Owner::kKernel && !patient.node.name.empty()) return out.fail("mtu", text, fix);
+  out.warn("mtu", text, fix);
 }
 
 }  // namespace

@@ -25,6 +25,17 @@ Need need_of(const Patient& patient, size_t ports, uint64_t pool_bytes) {
           .ample = round_up(2 * (pool_bytes + rings * patient.node.cores) + margin, margin)};
 }
 
+void report_shortage(const char* check, const std::string& state, uint64_t bytes, Need need,
+                     const Fix& fix, Section& out) {
+  if (bytes < need.least) {
+    out.fail(check, fmt::format("{}, but at least {} are needed", state, format_size(need.least)),
+             fix);
+  } else {
+    out.warn(check, fmt::format("{}, and up to {} may be needed", state, format_size(need.ample)),
+             fix);
+  }
+}
+
 void check_hugepages(const Hugepages& pages, Need need, const std::string& where, Section& out) {
   if (!pages.free_bytes) return out.unknown("hugepages", pages.free_bytes.problem);
   const std::string state = fmt::format("{} free{}", format_size(*pages.free_bytes), where);
@@ -32,13 +43,7 @@ void check_hugepages(const Hugepages& pages, Need need, const std::string& where
   const uint64_t more = round_up(need.ample - *pages.free_bytes, kSmallPageBytes) / kSmallPageBytes;
   const Fix fix{"Reserve more, unless a running node holds them. This lasts until a reboot.",
                 {write_command(pages.small_pages + more, pages.small_pages_file)}};
-  if (*pages.free_bytes < need.least) {
-    out.fail("hugepages",
-             fmt::format("{}, but at least {} are needed", state, format_size(need.least)), fix);
-  } else {
-    out.warn("hugepages",
-             fmt::format("{}, and up to {} may be needed", state, format_size(need.ample)), fix);
-  }
+  report_shortage("hugepages", state, *pages.free_bytes, need, fix, out);
 }
 
 // A port's rings must be on its own node. Returns false if no port's node is known.
@@ -60,9 +65,7 @@ void check_limit(const char* check, const char* name, uint64_t bytes, Need need,
   const std::string state =
       fmt::format("{} is {}", name, bytes == kUnlimited ? "unlimited" : format_size(bytes));
   if (bytes >= need.ample) return out.ok(check, state);
-  const std::string text =
-      fmt::format("{}, and up to {} may be needed", state, format_size(need.ample));
-  bytes < need.least ? out.fail(check, text, fix) : out.warn(check, text, fix);
+  report_shortage(check, state, bytes, need, fix, out);
 }
 
 void check_memlock(const Process& process, Need need, Section& out) {

@@ -49,7 +49,7 @@ struct Machine {
 struct Interface {
   std::string name;
   Reading<bool> is_enabled;
-  Reading<std::string> state;  // as in `ip link`, in lower case
+  Reading<bool> has_carrier;
   Reading<uint64_t> megabits_per_second;
   Reading<uint64_t> mtu;
   bool is_infiniband = false;

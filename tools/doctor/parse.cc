@@ -44,6 +44,10 @@ std::optional<uint64_t> parse_hex(std::string_view text) {
   return parse_number(text.substr(text.starts_with("0x") ? 2 : 0), 16);
 }
 
+std::optional<bool> parse_switch(std::string_view text) {
+  return text == "0" || text == "1" ? std::optional(text == "1") : std::nullopt;
+}
+
 std::optional<Cpus> parse_cpus(std::string_view text) {
   Cpus cpus;
   for (const std::string& range : split(text, ",")) {

@@ -22,6 +22,9 @@ std::optional<std::string> labelled(std::string_view text, std::string_view labe
 std::optional<uint64_t> parse_decimal(std::string_view text);
 std::optional<uint64_t> parse_hex(std::string_view text);
 
+// "0" or "1"
+std::optional<bool> parse_switch(std::string_view text);
+
 // "0-3,8"
 std::optional<Cpus> parse_cpus(std::string_view text);
 std::string format_cpus(const Cpus& cpus);

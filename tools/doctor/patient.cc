@@ -107,6 +107,7 @@ void add_all_nics(const Root& root, Patient& patient) {
   for (const std::string& name : names.value.value_or(Strings{})) {
     if (parse_pci_address(name) != name) continue;
     const PciFunction function = read_function(root, name);
+    if (!function.class_code) patient.unseen = function.class_code.problem;
     const uint64_t subclass = function.class_code.value.value_or(0) >> 8;
     // Ethernet, and InfiniBand, which a port may be switched from.
     if (subclass != 0x0200 && subclass != 0x0207) continue;

@@ -31,7 +31,7 @@ struct Patient {
   // If so, nothing was named, and the devices are all the machine's NICs.
   bool is_survey = false;
   Strings passed_over;
-  std::string unseen;  // why the machine's NICs could not be listed
+  std::string unseen;  // why some NICs may have been missed
 
   Node node{.pool_bytes = kDefaultSwitchPoolBytes};
   std::string daemon = "weir-switch";

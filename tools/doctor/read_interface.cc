@@ -23,6 +23,7 @@ Strings stack_on(const Root& root, const std::string& name) {
   return stack;
 }
 
+// The heading comes along as one more name, which does no harm.
 std::optional<Strings> parse_ipv4_routes(const std::string& text) {
   if (!text.starts_with("Iface")) return {};
   Strings names;
@@ -60,18 +61,13 @@ std::optional<bool> parse_is_up(std::string_view text) {
   return flags ? std::optional((*flags & IFF_UP) != 0) : std::nullopt;
 }
 
-std::optional<std::string> parse_state(const std::string& text) {
-  const Strings states = split("up down lowerlayerdown dormant notpresent testing");
-  return std::ranges::count(states, text) > 0 ? std::optional(text) : std::nullopt;
-}
-
 }  // namespace
 
 Interface read_interface(const Root& root, const std::string& name) {
   const Path folder = kNetFolder / name;
   return {.name = name,
           .is_enabled = root.read(folder / "flags", parse_is_up),
-          .state = root.read(folder / "operstate", parse_state),
+          .has_carrier = root.read(folder / "carrier", parse_switch),
           .megabits_per_second = root.read(folder / "speed", parse_decimal),
           .mtu = root.read(folder / "mtu", parse_decimal),
           .is_infiniband = root.read(folder / "type", parse_decimal).value == ARPHRD_INFINIBAND,

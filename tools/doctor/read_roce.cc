@@ -8,10 +8,6 @@
 namespace weir::doctor {
 namespace {
 
-std::optional<bool> parse_switch(std::string_view text) {
-  return text == "0" || text == "1" ? std::optional(text == "1") : std::nullopt;
-}
-
 // With RoCE off, the driver makes no table of GIDs.
 std::optional<bool> has_gids(const Root& root, const std::string& address) {
   const Path folder = kPciFolder / address / "infiniband";
@@ -23,7 +19,8 @@ std::optional<bool> has_gids(const Root& root, const std::string& address) {
 // The address is safe in a shell, as parse_pci_address has made it.
 Reading<bool> ask_devlink(const std::string& address) {
   const std::string command = fmt::format(
-      "PATH=\"$PATH:/usr/sbin:/sbin\" timeout 5 devlink dev param show pci/{} name enable_roce "
+      "PATH=\"${{PATH:-/usr/bin}}:/usr/sbin:/sbin\" timeout 5 devlink dev param show pci/{} name "
+      "enable_roce "
       "2>&1",
       address);
   const std::unique_ptr<FILE, int (*)(FILE*)> pipe(::popen(command.c_str(), "r"), ::pclose);
