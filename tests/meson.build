@@ -22,7 +22,7 @@ endif
 
 unit_tests = executable('unit-tests',
   'unit/crypto_test.cc', 'unit/pairing_test.cc', 'unit/session_test.cc', 'sim/keys_test.cc',
-  'fuzz/hostile_test.cc',
+  'fuzz/hostile_test.cc', 'unit/cores_test.cc',
   'unit/base_test.cc', 'unit/channel_test.cc', 'unit/crc_test.cc', 'unit/fabric_test.cc',
   'unit/egress_test.cc', 'unit/fault_injector_test.cc', 'unit/pause_test.cc',
   'unit/queued_ports_test.cc', 'unit/rate_control_test.cc', 'unit/shared_buffer_test.cc',
@@ -39,9 +39,9 @@ unit_tests = executable('unit-tests',
   dependencies: [catch2, sim, sessions], link_with: [catch_main, fuzz_targets],
   override_options: test_options, build_by_default: false)
 
-# On its own, so that the build under ThreadSanitizer is small.
-channel_tests = executable('channel-tests', 'unit/channel_test.cc',
-  dependencies: [catch2, shm], link_with: catch_main,
+# On their own, so that the build under ThreadSanitizer is small.
+thread_tests = executable('thread-tests', 'unit/channel_test.cc', 'unit/cores_test.cc',
+  dependencies: [catch2, shm, host_core, switch_core], link_with: catch_main,
   override_options: test_options, build_by_default: false)
 
 c_client = executable('c-client', 'e2e/c_client.c',

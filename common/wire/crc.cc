@@ -3,6 +3,8 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
 
 #include "common/wire/crc_fold.h"
 
@@ -15,6 +17,21 @@ const CrcTarget& best_target() {
     return *std::ranges::find(targets, true, &CrcTarget::runs_here);
   }();
   return best;
+}
+
+// Nearly all payloads are whole, and so a power of two.
+uint32_t shift_for(size_t size) {
+  const auto compute = [](size_t bytes) {
+    return static_cast<uint32_t>(crc32_combine_gen(static_cast<z_off_t>(bytes)));
+  };
+  static const auto kOfPowers = [&] {
+    std::array<uint32_t, 16> shifts{};
+    for (size_t power = 0; power < shifts.size(); ++power)
+      shifts[power] = compute(size_t{1} << power);
+    return shifts;
+  }();
+  const auto power = static_cast<size_t>(std::countr_zero(size));
+  return std::has_single_bit(size) && power < kOfPowers.size() ? kOfPowers[power] : compute(size);
 }
 
 }  // namespace
@@ -48,10 +65,14 @@ uint32_t extend_crc_copying(uint32_t crc, ConstBytes bytes, uint8_t* copy) {
   return best_target().extend(crc, bytes.data(), bytes.size(), copy);
 }
 
-CrcSuffix::CrcSuffix(uint32_t crc, size_t size)
-    : crc_(crc), shift_(static_cast<uint32_t>(crc32_combine_gen(static_cast<z_off_t>(size)))) {}
+CrcSuffix::CrcSuffix(uint32_t crc, size_t size) : crc_(crc), shift_(shift_for(size)) {}
 
 uint32_t CrcSuffix::after(uint32_t prefix_crc) const {
+#ifdef __x86_64__
+  // zlib multiplies bit by bit.
+  if (best_target().extend != extend_crc_portably)
+    return crc_ ^ multiply_remainders<128>(prefix_crc, shift_);
+#endif
   return static_cast<uint32_t>(crc32_combine_op(prefix_crc, crc_, shift_));
 }
 

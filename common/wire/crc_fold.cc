@@ -116,16 +116,22 @@ __m128i fold_tail(Reader<kCopy>& reader, __m128i block) {
   return fold<128>(blocks[0], blocks[1]);
 }
 
-// From 128 bits to 96, to 64, and by Barrett's method to the 32-bit remainder.
-uint32_t reduce(__m128i block) {
+// From 64 bits to the 32-bit remainder, by Barrett's method.
+uint32_t remainder_of(__m128i block) {
   const __m128i low_word{0xffffffff, 0};
-  const __m128i powers{reflected_power(96), reflected_power(64)};
   const __m128i polynomial_and_inverse{0x1db710641, 0x1f7011641};
-  block = _mm_clmulepi64_si128(block, powers, 0) ^ _mm_srli_si128(block, 8);
-  block = _mm_clmulepi64_si128(block & low_word, powers, 0x10) ^ _mm_srli_si128(block, 4);
   const __m128i quotient = _mm_clmulepi64_si128(block & low_word, polynomial_and_inverse, 0x10);
   block ^= _mm_clmulepi64_si128(quotient & low_word, polynomial_and_inverse, 0);
   return static_cast<uint32_t>(_mm_extract_epi32(block, 1));
+}
+
+// From 128 bits to 96, and to 64.
+uint32_t reduce(__m128i block) {
+  const __m128i low_word{0xffffffff, 0};
+  const __m128i powers{reflected_power(96), reflected_power(64)};
+  block = _mm_clmulepi64_si128(block, powers, 0) ^ _mm_srli_si128(block, 8);
+  return remainder_of(_mm_clmulepi64_si128(block & low_word, powers, 0x10) ^
+                      _mm_srli_si128(block, 4));
 }
 
 template <bool kCopy>
@@ -147,6 +153,12 @@ uint32_t fold_crc(uint32_t crc, const uint8_t* data, size_t size, uint8_t* copy)
                          : fold_all(Reader<false>{data, size, nullptr}, crc);
 }
 
+template <int kVectorBits>
+uint32_t multiply_remainders(uint32_t one, uint32_t other) {
+  return remainder_of(_mm_clmulepi64_si128(__m128i{one}, __m128i{int64_t{other} << 1}, 0));
+}
+
+template uint32_t multiply_remainders<kBits>(uint32_t, uint32_t);
 template uint32_t fold_crc<kBits>(uint32_t, const uint8_t*, size_t, uint8_t*);
 
 }  // namespace weir

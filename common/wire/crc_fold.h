@@ -11,5 +11,8 @@ uint32_t extend_crc_portably(uint32_t crc, const uint8_t* data, size_t size, uin
 // Defined for 128, 256 and 512, each by its own compilation of crc_fold.cc.
 template <int kVectorBits>
 uint32_t fold_crc(uint32_t crc, const uint8_t* data, size_t size, uint8_t* copy);
+// The product of two remainders, modulo the polynomial.
+template <int kVectorBits>
+uint32_t multiply_remainders(uint32_t one, uint32_t other);
 
 }  // namespace weir

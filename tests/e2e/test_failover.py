@@ -20,10 +20,11 @@ def completed(fabric):
 
 
 @pytest.mark.parametrize("node", SPINES)
-@pytest.mark.parametrize("vdev", VDEVS)
-def test_a_job_outlives_a_switch_that_aggregates_for_it(vdev, node, tmp_path):
+@pytest.mark.parametrize("vdev, cores", [*[(vdev, 1) for vdev in VDEVS], ("virtio", 2)])
+def test_a_job_outlives_a_switch_that_aggregates_for_it(vdev, cores, node, tmp_path):
     stop = tmp_path / "stop"
-    with fabric_up(tmp_path / "f", "--fabric", LEAF_SPINE, "--vdev", vdev) as fabric:
+    options = ["--fabric", LEAF_SPINE, "--vdev", vdev, "--cores", cores]
+    with fabric_up(tmp_path / "f", *options) as fabric:
         with fabric.launch("--", *rank_program("loop", stop)) as job:
             job.lines(4)
             wait_until(lambda: all(aggregated(fabric, each) > 100 for each in SPINES))

@@ -37,7 +37,7 @@ TEST_CASE("every CRC target agrees with zlib at every length, and copies exactly
 
 TEST_CASE("a suffix's CRC is computed once for any prefix") {
   const std::vector<uint8_t> message = noise(8400);
-  const size_t cut = GENERATE(0U, 1U, 122U, 8399U, 8400U);
+  const size_t cut = GENERATE(0U, 1U, 122U, 208U, 8399U, 8400U);
   const ConstBytes suffix = ConstBytes(message).subspan(cut);
   CHECK(
       CrcSuffix(extend_crc(0, suffix), suffix.size()).after(extend_crc(0, {message.data(), cut})) ==

@@ -1,0 +1,122 @@
+// A star whose side cores are real threads, for ThreadSanitizer. The test's own thread is the first
+// core of every node.
+#pragma once
+
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "common/os/clock.h"
+#include "common/os/core_lock.h"
+#include "host/core/host_core.h"
+#include "switch/core/switch_core.h"
+#include "tests/unit/fake_ports.h"
+
+namespace weir {
+
+class ThreadedNode final : public Crew {
+ public:
+  ThreadedNode(size_t cores, size_t ports) {
+    while (seats_.size() < cores) seats_.emplace_back(ports);
+  }
+
+  size_t size() const override { return seats_.size(); }
+  FakePorts& ports(CoreId core) override { return seats_[index_of(core)].ports; }
+  void halt(CoreId core) override { seats_[index_of(core)].lock.halt(); }
+  void resume(CoreId core) override { seats_[index_of(core)].lock.resume(); }
+  void pass(CoreId /*from*/, CoreId /*to*/, PortId port, Packet frame) override {
+    post(port, {frame.bytes().begin(), frame.bytes().end()});
+  }
+  void call(CoreId /*core*/) override {}
+  void lock() override { pool_lock_.lock(); }
+  void unlock() override { pool_lock_.unlock(); }
+
+  void post(PortId port, FrameBytes frame) {
+    Seat& seat = seats_[index_of(node->owner_of(frame))];
+    const std::lock_guard lock(seat.mutex);
+    seat.arrivals.emplace_back(port, std::move(frame));
+  }
+
+  void turn(CoreId core) {
+    Seat& seat = seats_[index_of(core)];
+    const std::lock_guard lock(seat.lock);
+    const Time now = monotonic_now();
+    for (const auto& [port, frame] : seat.take_arrivals()) {
+      Packet packet = copy_to_packet(seat.ports.buffers(), frame);
+      node->core(core).receive(port, {&packet, 1}, now);
+    }
+    node->core(core).transmit(now);
+    for (size_t port = 0; port < far_ends.size(); ++port) {
+      for (FrameBytes& frame : seat.ports.take(static_cast<PortId>(port)))
+        far_ends[port].first->post(far_ends[port].second, std::move(frame));
+    }
+  }
+
+  std::vector<std::pair<ThreadedNode*, PortId>> far_ends;
+
+ private:
+  struct Seat {
+    using Arrivals = std::vector<std::pair<PortId, FrameBytes>>;
+    explicit Seat(size_t count) : ports(count) {}
+    Arrivals take_arrivals() {
+      const std::lock_guard guard(mutex);
+      return std::exchange(arrivals, {});
+    }
+    CoreLock lock;
+    FakePorts ports;
+    std::mutex mutex;
+    Arrivals arrivals;
+  };
+
+  YieldingLock pool_lock_;
+  std::deque<Seat> seats_;
+
+ public:
+  std::unique_ptr<NodeCore> node;  // last, since it uses the rest as it ends
+};
+
+class ThreadedFabric {
+ public:
+  explicit ThreadedFabric(Fabric star) : fabric_(std::move(star)) {
+    const Switch& self = fabric_.switches[0];
+    ThreadedNode& hub = nodes_.emplace_back(self.cores, fabric_.hosts.size());
+    hub.node = std::make_unique<SwitchCore>(fabric_, self, hub.ports(kFirstCore), nullptr,
+                                            Secrets{}, &hub);
+    for (const Host& host : fabric_.hosts) {
+      ThreadedNode& end = nodes_.emplace_back(host.cores, 1);
+      auto core = std::make_unique<HostCore>(fabric_, host, nodes_.size(), end.ports(kFirstCore),
+                                             Secrets{}, &end);
+      hosts.push_back(core.get());
+      end.node = std::move(core);
+      end.far_ends = {{&hub, static_cast<PortId>(hub.far_ends.size())}};
+      hub.far_ends.emplace_back(&end, PortId{});
+    }
+    for (ThreadedNode& node : nodes_) {
+      for (size_t core = 1; core < node.size(); ++core) {
+        threads_.emplace_back([&node, core](const std::stop_token& stop) {
+          for (; !stop.stop_requested(); std::this_thread::yield())
+            node.turn(static_cast<CoreId>(core));
+        });
+      }
+    }
+  }
+
+  // False if a minute passes first.
+  bool run_until(const auto& is_done) {
+    for (const Time limit = monotonic_now() + std::chrono::minutes(1); !is_done();
+         std::this_thread::yield()) {
+      if (monotonic_now() > limit) return false;
+      for (ThreadedNode& node : nodes_) node.turn(kFirstCore);
+    }
+    return true;
+  }
+
+  std::vector<HostCore*> hosts;
+
+ private:
+  Fabric fabric_;
+  std::deque<ThreadedNode> nodes_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace weir
