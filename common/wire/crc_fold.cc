@@ -69,10 +69,9 @@ struct Reader {
     left -= size;
   }
 
-  // The CPU's own prefetcher stops at each page. What is copied is a tensor, whose next chunk
-  // follows; what is only read is a frame, and the bytes after it may be another CPU's.
+  // The CPU's own prefetcher stops at each page. The bytes after the end may be another CPU's.
   void prefetch() const {
-    if (!kCopy && left < kPrefetchBytes + kStrideBytes) return;
+    if (left < kPrefetchBytes + kStrideBytes) return;
     for (size_t at = 0; at < kStrideBytes; at += kLineBytes)
       __builtin_prefetch(data + kPrefetchBytes + at);
   }
