@@ -11,6 +11,7 @@ sim = declare_dependency(
 subdir('inspect')
 subdir('dissector')
 subdir('doctor')
+subdir('lab')
 
 cli_sources = files(
   'bench/bench.cc', 'bench/cases.cc', 'bench/collective.cc', 'bench/losses.cc',
@@ -29,3 +30,4 @@ cli_sources = files(
 cli_dependencies = [key_files, json, cli11, sim, pcap, inspect, doctor]
 
 executable('kernel-bench', 'compare/kernel_bench.cc', dependencies: protocol)
+executable('core-bench', 'lab/core_bench.cc', dependencies: [lab, os, json, cli11])

@@ -1,0 +1,62 @@
+// The least that an aggregator could do, as a yardstick: check each frame's ICRC, and add it.
+// It has no transport, trusts its link to lose nothing, and knows no VLAN. One core owns it.
+//
+// It uses Weir's own CRC and sum, and likewise makes the first contribution's buffer the sum's.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "common/base/fixed_queue.h"
+#include "common/packet/packet.h"
+#include "common/reduce/kernels.h"
+#include "common/wire/crc.h"
+#include "common/wire/plan.h"
+#include "tools/lab/load.h"
+
+namespace weir::lab {
+
+class alignas(64) BareSums {
+ public:
+  BareSums(const Load& load, const Plan& plan);
+
+  // Ignores a frame that is damaged, or is no contribution of these ranks.
+  void add(Packet frame);
+
+  bool has_sum() const { return !finished_.empty(); }
+
+  // Calls `send(head, body, tail)` with the oldest sum, for each rank.
+  void reply(const auto& send) {
+    Sum sum = finished_.pop();
+    std::array<uint8_t, kHeadBytes> head;
+    const CrcSuffix rest = turn_round(sum.frame, head.data());
+    std::array<uint8_t, kPadBytes + kIcrcBytes> tail{};
+    for (size_t rank = 0; rank < ranks_; ++rank) {
+      store(&tail[kPadBytes], rest.after(address(head.data(), sum.job * ranks_ + rank)));
+      send(ConstBytes(head), sum.frame, ConstBytes(tail));
+    }
+  }
+
+ private:
+  struct Sum {
+    Packet frame;
+    size_t job = 0;
+    uint64_t name = 0;  // its epoch and chunk
+    size_t terms = 0;
+  };
+
+  // Writes the head of a reply, narrows the frame to its payload, and returns that part's CRC.
+  static CrcSuffix turn_round(Packet& frame, uint8_t* head);
+  // Returns the head's CRC.
+  static uint32_t address(uint8_t* head, size_t member);
+
+  uint32_t ranks_;
+  size_t jobs_;
+  size_t lanes_;
+  size_t window_;
+  decltype(Kernels::combine) combine_ = kernels_for(DataType::kFloat32, Op::kSum).combine;
+  std::vector<Sum> sums_;
+  FixedQueue<Sum> finished_{64};
+};
+
+}  // namespace weir::lab

@@ -1,0 +1,162 @@
+// core-bench: the switch core alone, fed from memory, beside a bare loop. See docs/lab.md.
+#include <nlohmann/json.hpp>
+
+#include "common/fabric/fabric_file.h"
+#include "common/os/cpus.h"
+#include "common/os/files.h"
+#include "tools/lab/command_line.h"
+#include "tools/lab/cpu_clock.h"
+#include "tools/lab/rig.h"
+
+namespace weir::lab {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+struct Options {
+  std::vector<std::string> payloads{"256", "1K", "4K", "8K"};
+  std::vector<uint16_t> ranks{4};
+  std::vector<uint16_t> jobs{1};
+  std::vector<unsigned> cores{1};
+  std::string pool = format_size(kDefaultSwitchPoolBytes);
+  unsigned rounds = 15;
+  unsigned slice_ms = 20;
+  Path json;
+};
+
+// A rig, and the slices that it has run.
+class Series {
+ public:
+  Series(const Setting& setting, std::deque<BufferStack>& buffers)
+      : setting_(setting), rig_(setting, buffers) {}
+
+  void run(Duration length, const std::vector<unsigned>& cpus) {
+    const Slice slice = rig_.run(length, cpus);
+    if (slice.packets > 0)
+      rates_.insert(std::ranges::upper_bound(rates_, slice.packets_per_second),
+                    slice.packets_per_second);
+    packets_ += slice.packets;
+    bare_frames_ += slice.bare_frames;
+  }
+
+  Json describe(double gigahertz) const {
+    const uint64_t checked = rig_.tally().checked;
+    if (rates_.empty() || checked == 0) throw Error("no sum was finished; try a longer --slice");
+    const double rate = rates_[rates_.size() / 2];
+    const double nanoseconds = setting_.cores * 1e9 / rate;
+    return {{"gbps", rate * static_cast<double>(setting_.load.payload_bytes) * 8e-9},
+            {"mpps", rate / 1e6},
+            {"ns_per_packet", nanoseconds},
+            {"cycles_per_packet", nanoseconds * gigahertz},
+            {"bare_frames_per_packet",
+             static_cast<double>(bare_frames_) / static_cast<double>(packets_)},
+            {"sums_checked", checked}};
+  }
+  const Setting& setting() const { return setting_; }
+
+ private:
+  Setting setting_;
+  Rig rig_;
+  std::vector<double> rates_;  // in order
+  uint64_t packets_ = 0;
+  uint64_t bare_frames_ = 0;
+};
+
+std::vector<Setting> settings_of(const Options& options) {
+  std::vector<Setting> settings;
+  for (const std::string& payload : options.payloads) {
+    for (const uint16_t ranks : options.ranks) {
+      for (const uint16_t jobs : options.jobs) {
+        // So each sum is checked at one of its ranks.
+        const Load load{parse_payload(payload), ranks, jobs, ranks};
+        for (const unsigned cores : options.cores)
+          settings.push_back({load, static_cast<uint8_t>(cores), parse_pool_size(options.pool)});
+      }
+    }
+  }
+  return settings;
+}
+
+Json measure(const Options& options) {
+  const std::vector<unsigned> cpus = allowed_cpus();
+  const unsigned cores = std::ranges::max(options.cores);
+  if (cores > cpus.size())
+    throw Error("--cores is {}, but this process may use only {} CPUs", cores, cpus.size());
+  std::map<size_t, std::deque<BufferStack>> buffers;
+  std::deque<Series> all;  // the switch, and then its bare loop
+  for (Setting setting : settings_of(options)) {
+    const size_t bytes = std::max<size_t>(2048, std::bit_ceil(setting.load.payload_bytes) + 512);
+    while (buffers[bytes].size() < cores) buffers[bytes].emplace_back(bytes);
+    all.emplace_back(setting, buffers[bytes]);
+    setting.load.joins = false;
+    all.emplace_back(setting, buffers[bytes]);
+  }
+  for (unsigned round = 0; round < options.rounds; ++round) {
+    for (Series& series : all) series.run(std::chrono::milliseconds(options.slice_ms), cpus);
+  }
+  const double gigahertz = measure_gigahertz();
+  Json rows;
+  for (size_t index = 0; index < all.size(); index += 2) {
+    const Setting& setting = all[index].setting();
+    rows.push_back({{"payload", setting.load.payload_bytes},
+                    {"ranks", setting.load.ranks},
+                    {"jobs", setting.load.jobs},
+                    {"cores", setting.cores},
+                    {"switch", all[index].describe(gigahertz)},
+                    {"bare", all[index + 1].describe(gigahertz)}});
+  }
+  return {{"gigahertz", gigahertz}, {"rounds", options.rounds}, {"results", rows}};
+}
+
+void print_table(const Json& report) {
+  fmt::print("A packet is a contribution. Medians of {} rounds, at {:.2f} GHz.\n",
+             report["rounds"].get<int>(), report["gigahertz"].get<double>());
+  fmt::print("{:26}{:^38}{:^30}\n", "", "switch core", "bare loop");
+  fmt::print(
+      "payload ranks  jobs cores     Gb/s   Mpps     ns  cycles    acks"
+      "     Gb/s   Mpps     ns  cycles   ratio\n");
+  for (const Json& row : report["results"]) {
+    const auto figures = [&](const char* side) {
+      const auto at = [&](const char* name) { return row[side][name].get<double>(); };
+      return fmt::format("{:9.1f}{:7.2f}{:7.0f}{:8.0f}", at("gbps"), at("mpps"),
+                         at("ns_per_packet"), at("cycles_per_packet"));
+    };
+    fmt::print("{:7}{:6}{:6}{:6}{}{:8.2f}{}{:8.2f}\n", row["payload"].get<int>(),
+               row["ranks"].get<int>(), row["jobs"].get<int>(), row["cores"].get<int>(),
+               figures("switch"), row["switch"]["bare_frames_per_packet"].get<double>(),
+               figures("bare"),
+               row["switch"]["mpps"].get<double>() / row["bare"]["mpps"].get<double>());
+  }
+}
+
+int run(int argc, char** argv) {
+  Options options;
+  CLI::App app("Times the switch core, fed from memory, against a loop that only checks and adds.",
+               "core-bench");
+  app.footer(
+      "Every combination of the lists is measured, in turns.\n\n"
+      "Example:\n  core-bench --payload 4K --ranks 4,32,256");
+  add_list(app, "--payload", options.payloads, "Bytes in a chunk")->type_name("SIZE");
+  add_list(app, "--ranks", options.ranks, "Ranks in each job")->check(CLI::Range(2, +kMostRanks));
+  add_list(app, "--jobs", options.jobs, "Jobs at once")->check(CLI::Range(1, +kMostJobs));
+  app.add_option("--pool", options.pool, "The switch's pool")
+      ->type_name("SIZE")
+      ->capture_default_str();
+  app.add_option("--rounds", options.rounds, "Turns that each takes")
+      ->check(CLI::Range(1, 100'000))
+      ->capture_default_str();
+  app.add_option("--slice", options.slice_ms, "Milliseconds in a turn")
+      ->check(CLI::Range(1, 60'000))
+      ->capture_default_str();
+  app.add_option("--json", options.json, "Also write JSON")->type_name("FILE");
+  return run_command(app, argc, argv, [&] {
+    const Json report = measure(options);
+    print_table(report);
+    if (!options.json.empty()) write_file(options.json, report.dump(2) + "\n");
+  });
+}
+
+}  // namespace
+}  // namespace weir::lab
+
+int main(int argc, char** argv) { return weir::lab::run(argc, argv); }

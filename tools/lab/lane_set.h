@@ -1,0 +1,55 @@
+// The played lanes that one core owns, and the turns that they take at its port.
+#pragma once
+
+#include <memory>
+
+#include "tools/lab/played_lane.h"
+
+namespace weir::lab {
+
+struct Tally {
+  uint64_t results = 0;
+  uint64_t checked = 0;
+  uint64_t wrong = 0;
+};
+
+// A Weir frame whose ICRC has not been checked.
+struct Glimpse {
+  Ipv4Packet packet;
+  QueuePair queue_pair{};
+  Envelope envelope;
+  ConstBytes payload;
+};
+bool glimpse(ConstBytes frame, uint16_t udp_port, Glimpse& seen);
+
+class alignas(64) LaneSet {
+ public:
+  LaneSet(const Load& load, Ports& ports)
+      : load_(load), ports_(ports), terms_(load, ports.buffers()) {}
+
+  void add(const PlayedLane::Place& place);
+  void receive(const Glimpse& frame, Time now);
+  Time transmit(Time now);
+  const Tally& tally() const { return tally_; }
+
+ private:
+  struct Entry {
+    PlayedLane lane;
+    Time deadline = kNever;
+    bool is_ready = false;
+  };
+
+  size_t place_of(size_t member, uint16_t lane) const { return lane * load_.members() + member; }
+  void wake(Entry& entry);
+  void wake_those_due(Time now);
+
+  Load load_;
+  Ports& ports_;
+  Terms terms_;
+  std::vector<std::unique_ptr<Entry>> entries_;  // null for other cores' lanes
+  FixedQueue<Entry*> ready_{1};
+  Time deadline_ = kNever;
+  Tally tally_;
+};
+
+}  // namespace weir::lab

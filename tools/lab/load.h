@@ -1,0 +1,47 @@
+// What the lab's ranks ask of a switch: jobs that each run one endless sum of fp32.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "common/base/error.h"
+#include "common/base/units.h"
+#include "common/wire/header.h"
+
+namespace weir::lab {
+
+struct Load {
+  size_t payload_bytes = 4096;  // at most the fabric's
+  uint16_t ranks = 4;           // in each job
+  uint16_t jobs = 1;
+  // Each rank checks the ICRC and the sum of one result in this many.
+  uint32_t check_every = 61;
+  // If not, there is no controller and no transport: the peer is a bare loop, or only forwards.
+  bool joins = true;
+
+  size_t members() const { return size_t{ranks} * jobs; }
+};
+
+inline constexpr uint16_t kMostRanks = 1024;
+inline constexpr uint16_t kMostJobs = 256;
+
+// The ranks of all jobs are numbered in a row. A frame's queue pair says which it is for.
+constexpr QueuePair queue_pair_of_member(size_t member) { return data_queue_pair(3 * member); }
+constexpr size_t member_of(QueuePair queue_pair) { return index_of(queue_pair) / 3; }
+
+inline constexpr size_t kHeadBytes =
+    kEthernetBytes + kIpv4Bytes + kUdpBytes + kBthBytes + kHeaderBytes;
+// A whole number of floats leaves the header two bytes short of a multiple of four.
+inline constexpr size_t kPadBytes = 2;
+constexpr size_t frame_bytes_of(size_t payload_bytes) {
+  return kHeadBytes + payload_bytes + kPadBytes + kIcrcBytes;
+}
+
+inline size_t parse_payload(std::string_view text) {
+  const uint64_t bytes = parse_size(text);
+  if (bytes < 64 || bytes > kMaxPayloadBytes || bytes % sizeof(float) != 0)
+    throw Error("a payload is a multiple of 4 bytes from 64 to 8K, and '{}' is not", text);
+  return bytes;
+}
+
+}  // namespace weir::lab

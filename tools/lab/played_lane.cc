@@ -1,0 +1,134 @@
+#include "tools/lab/played_lane.h"
+
+#include <bit>
+
+namespace weir::lab {
+namespace {
+
+// As an agent's.
+constexpr unsigned kBurstChunks = 16;
+
+// No run gets to its end. A switch cannot tell which chunk is a collective's short last one, so it
+// takes any at that size. Thus one switch, with one MTU, serves a whole sweep of payloads.
+Signature endless_sum(size_t payload_bytes) {
+  return {.count = kMaxCount / 2 + payload_bytes / sizeof(float), .type = DataType::kFloat32};
+}
+
+}  // namespace
+
+PlayedLane::PlayedLane(const Load& load, const Place& place, const Terms& terms, Ports& ports)
+    : place_(place),
+      signature_(endless_sum(load.payload_bytes)),
+      check_every_(load.check_every),
+      terms_(terms),
+      ports_(ports),
+      states_(std::bit_ceil(size_t{place.plan.window_chunks})),
+      credit_(load.joins ? 0 : place.plan.window_chunks) {
+  if (load.joins) connection_.emplace(ports, place.route, place.plan, place.lane, place.rank);
+}
+
+bool PlayedLane::is_sampled(const Header& header) const {
+  return is_data(header.kind) && (header.chunk + place_.rank) % check_every_ == 0;
+}
+
+bool PlayedLane::is_right(const Header& header, ConstBytes payload) const {
+  const uint64_t step = step_of(mark_.nearest(header.chunk));
+  const ConstBytes expected = header.kind == Kind::kResult
+                                  ? terms_.sum(step)
+                                  : terms_.term(place_.rank, step).packet.bytes();
+  return payload.size() == expected.size() &&
+         std::memcmp(payload.data(), expected.data(), payload.size()) == 0;
+}
+
+bool PlayedLane::receive(const Envelope& envelope, Time now) {
+  const Header& header = envelope.header;
+  const ChunkNumber chunk = mark_.nearest(header.chunk);
+  if (!connection_) {
+    const bool is_new = is_data(header.kind) && take_answer(chunk);
+    credit_ = mark_ + place_.plan.window_chunks;
+    return is_new;
+  }
+  connection_->take_acknowledgements(header, now);
+  connection_->acknowledge(envelope, now);
+  const bool is_new = header.kind == Kind::kResult && take_answer(chunk);
+  take_credit(header);
+  if (header.kind == Kind::kRequest) note_lost(chunk);
+  return is_new;
+}
+
+bool PlayedLane::take_answer(ChunkNumber chunk) {
+  if (chunk < mark_ || chunk >= next_ || state(chunk) == State::kAnswered) return false;
+  state(chunk) = State::kAnswered;
+  while (mark_ < next_ && state(mark_) == State::kAnswered) ++mark_;
+  return true;
+}
+
+void PlayedLane::take_credit(const Header& header) {
+  if (is_later(header.generation, generation_)) {
+    generation_ = header.generation;
+    credit_ = mark_;
+    for (ChunkNumber chunk = mark_; chunk < next_; ++chunk) note_lost(chunk);
+  }
+  if (header.generation == generation_) {
+    credit_ =
+        std::clamp(credit_.nearest(header.credit), credit_, mark_ + place_.plan.window_chunks);
+  }
+}
+
+void PlayedLane::note_lost(ChunkNumber chunk) {
+  if (chunk < mark_ || chunk >= next_ || state(chunk) == State::kAnswered) return;
+  state(chunk) = State::kLost;
+  has_lost_ = true;
+}
+
+bool PlayedLane::can_send(Time now) {
+  return connection_ ? connection_->can_send_chunk(now) : ports_.has_room(place_.route.port);
+}
+
+bool PlayedLane::transmit(Time now) {
+  if (connection_)
+    connection_->recover(now, [&](Item item) { note_lost(ChunkNumber(item.number)); });
+  if (has_lost_) send_lost(now);
+  for (unsigned burst = 0; burst < kBurstChunks && next_ < credit_ && can_send(now); ++burst)
+    send(std::exchange(next_, next_ + 1), now);
+  if (!connection_) return next_ < credit_;
+
+  // Only a mark brings more credit.
+  const bool owes_mark = next_ >= credit_ && mark_told_ < mark_;
+  connection_->send_ack_if_due(header_for(Kind::kAck, next_), owes_mark, now);
+  if (owes_mark) mark_told_ = mark_;
+  return next_ < credit_ || has_lost_ || connection_->has_lost();
+}
+
+void PlayedLane::send_lost(Time now) {
+  for (ChunkNumber chunk = mark_; chunk < next_; ++chunk) {
+    if (state(chunk) != State::kLost) continue;
+    if (chunk >= credit_ || !can_send(now)) return;
+    ports_.counters().resend(terms_.sum(0).size());
+    send(chunk, now);
+  }
+  has_lost_ = false;
+}
+
+void PlayedLane::send(ChunkNumber chunk, Time now) {
+  Header header = header_for(Kind::kContribution, chunk);
+  header.collective = CollectiveNumber().wire();
+  header.signature = signature_;
+  header.contributors = 1;
+  state(chunk) = State::kAwaited;
+  mark_told_ = mark_;
+  const SharedPayload& term = terms_.term(place_.rank, step_of(chunk));
+  connection_ ? connection_->send(header, chunk.index(), now, term)
+              : send_frame(ports_, place_.route, {.header = header}, term);
+}
+
+Header PlayedLane::header_for(Kind kind, ChunkNumber chunk) const {
+  return {.kind = kind,
+          .epoch = epoch(),
+          .lane = place_.lane,
+          .chunk = chunk.wire(),
+          .mark = mark_.wire(),
+          .generation = generation_};
+}
+
+}  // namespace weir::lab

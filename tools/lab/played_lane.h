@@ -1,0 +1,67 @@
+// One played rank's end of one lane. It speaks the real protocol, but has no tensor: it sends
+// shared terms for as long as it has credit. One core owns it.
+#pragma once
+
+#include <vector>
+
+#include "common/transport/connection.h"
+#include "tools/lab/terms.h"
+
+namespace weir::lab {
+
+class PlayedLane {
+ public:
+  struct Place {
+    Route route;
+    Plan plan;
+    uint16_t job = 0;
+    Rank rank = 0;
+    uint16_t lane = 0;
+  };
+
+  PlayedLane(const Load& load, const Place& place, const Terms& terms, Ports& ports);
+
+  Epoch epoch() const { return place_.plan.epoch; }
+  // Whether a frame's payload is among those that are checked, and whether it is right.
+  bool is_sampled(const Header& header) const;
+  bool is_right(const Header& header, ConstBytes payload) const;
+
+  // True if it is a chunk's first answer.
+  bool receive(const Envelope& envelope, Time now);
+  // Sends a short burst. True if it has more that only the port holds back.
+  bool transmit(Time now);
+  Time deadline() const { return connection_ ? connection_->deadline() : kNever; }
+
+ private:
+  enum class State : uint8_t { kAnswered, kAwaited, kLost };
+
+  State& state(ChunkNumber chunk) {
+    return states_[static_cast<size_t>(chunk.index()) & (states_.size() - 1)];
+  }
+  uint64_t step_of(ChunkNumber chunk) const {
+    return static_cast<uint64_t>(chunk.index()) + place_.lane + place_.job;
+  }
+  bool take_answer(ChunkNumber chunk);
+  void take_credit(const Header& header);
+  void note_lost(ChunkNumber chunk);
+  bool can_send(Time now);
+  void send_lost(Time now);
+  void send(ChunkNumber chunk, Time now);
+  Header header_for(Kind kind, ChunkNumber chunk) const;
+
+  Place place_;
+  Signature signature_;
+  uint32_t check_every_;
+  const Terms& terms_;
+  Ports& ports_;
+  std::optional<Connection> connection_;  // if it has joined
+  std::vector<State> states_;
+  ChunkNumber next_;
+  ChunkNumber mark_;
+  ChunkNumber mark_told_;
+  ChunkNumber credit_;
+  uint8_t generation_ = 0;
+  bool has_lost_ = false;
+};
+
+}  // namespace weir::lab

@@ -1,0 +1,169 @@
+#include "tools/lab/players.h"
+
+namespace weir::lab {
+namespace {
+
+const Fabric& playable(const Fabric& fabric, const Host& self) {
+  if (fabric.switches.size() != 1 || fabric.attachments(self.name).size() != 1)
+    throw Error("ranks are played against one switch, from a host with one link");
+  if (fabric.has_keys()) throw Error("played ranks seal nothing; take the tenants' keys out");
+  return fabric;
+}
+
+}  // namespace
+
+Plan plan_without_joining(const Fabric& fabric, const Load& load) {
+  const Switch& node = fabric.switches.front();
+  const uint32_t share = fabric.pool_slots(node) / (uint32_t{load.jobs} * node.lanes);
+  const uint16_t window = node.window_chunks.value_or(default_window_chunks(fabric.mtu));
+  return {.ranks = load.ranks,
+          .lanes = node.lanes,
+          .window_chunks = static_cast<uint16_t>(std::clamp<uint32_t>(share, 1, window))};
+}
+
+Players::Players(const Fabric& fabric, const Host& self, uint64_t seed, Ports& ports, Crew* crew)
+    : fabric_(playable(fabric, self)),
+      ports_(ports),
+      crew_(crew),
+      topology_(fabric),
+      gate_(fabric, topology_.graph(), self, {}),
+      uplink_{.host = self.name,
+              .controller = fabric.title_of(fabric.controller()),
+              .route = {.local = self.address,
+                        .remote = fabric.controller().address,
+                        .udp_port = fabric.udp_port},
+              .mtu = fabric.mtu,
+              .switches = 1,
+              .nodes = topology_.graph().node_count(),
+              .gate = &gate_},
+      random_(seed) {
+  while (cores_.size() < (crew != nullptr ? crew->size() : 1))
+    cores_.emplace_back(*this, static_cast<CoreId>(cores_.size()));
+}
+
+void Players::begin(const Load& load) {
+  const Halt halt(crew_);
+  load_ = load;
+  members_.clear();
+  started_ = 0;
+  first_token_ = random_.next();
+  next_control_ = {};
+  for (PlayerCore& each : cores_) each.lanes = std::make_unique<LaneSet>(load, ports_of(each.id));
+
+  const auto run = static_cast<uint32_t>(random_.next());
+  Plan own = plan_without_joining(fabric_, load);
+  own.epoch.counter = run;
+  for (size_t member = 0; member < load.members(); ++member)
+    load.joins ? join(member, run) : add_lanes(member, own, queue_pair_of_member(member));
+}
+
+void Players::join(size_t member, uint32_t run) {
+  const control::Join join{.rank = static_cast<Rank>(member % load_.ranks),
+                           .ranks = load_.ranks,
+                           .mtu = fabric_.mtu,
+                           .queue_pair = queue_pair_of_member(member),
+                           .tenant = "default",
+                           .job = fmt::format("load-{:08x}-{}", run, member / load_.ranks),
+                           .host = uplink_.host,
+                           .aggregators = Aggregators::kSwitch,
+                           .stages = Stages::kFlat};
+  members_.push_back({{join, kNoTenant, Token{first_token_ + member}, uplink_, ports_}});
+}
+
+void Players::add_lanes(size_t member, const Plan& plan, QueuePair destination) {
+  const Halt halt(crew_);
+  PlayedLane::Place place{uplink_.route, plan, static_cast<uint16_t>(member / load_.ranks),
+                          static_cast<Rank>(member % load_.ranks)};
+  place.route.queue_pair = destination;
+  for (; place.lane < plan.lanes; ++place.lane) {
+    const auto& lanes = cores_[index_of(core_of_lane(place.lane, cores_.size()))].lanes;
+    if (lanes) lanes->add(place);
+  }
+  ++started_;
+}
+
+void Players::leave() {
+  const Halt halt(crew_);
+  for (PlayerCore& each : cores_) each.lanes.reset();
+  for (Member& member : members_) {
+    member.membership.prepare_to_leave();
+    member.membership.leave({});
+  }
+  next_control_ = {};
+}
+
+bool Players::has_left() const {
+  return std::ranges::all_of(members_,
+                             [](const Member& each) { return each.membership.is_over(); });
+}
+
+Tally Players::tally() const {
+  const Halt halt(crew_);
+  Tally total;
+  for (const PlayerCore& each : cores_) {
+    if (!each.lanes) continue;
+    total.results += each.lanes->tally().results;
+    total.checked += each.lanes->tally().checked;
+    total.wrong += each.lanes->tally().wrong;
+  }
+  return total;
+}
+
+void Players::check() const {
+  for (const Member& member : members_) {
+    if (const auto& failure = member.membership.failure()) throw Error("{}", failure->text);
+  }
+  if (const Tally total = tally(); total.wrong > 0)
+    throw Error("{} of the {} results that were checked had a wrong sum", total.wrong,
+                total.checked);
+}
+
+void Players::receive_control(const Glimpse& frame) {
+  const auto control = has_valid_icrc(frame.packet) ? parse_control(frame.payload) : std::nullopt;
+  const size_t index = control ? static_cast<uint64_t>(control->token) - first_token_ : SIZE_MAX;
+  if (index >= members_.size()) return ports_.counters().drop(Drop::kStale);
+  auto& [membership, has_lanes] = members_[index];
+  membership.receive(*control);
+  if (membership.has_new_offer()) membership.accept({});
+  if (membership.is_running() && !std::exchange(has_lanes, true)) {
+    const Assignment& assignment = *membership.assignment();
+    add_lanes(index, assignment.plan, assignment.entries.at(0).queue_pair);
+  }
+  next_control_ = {};
+}
+
+Time Players::transmit_control(Time now) {
+  if (now < next_control_) return next_control_;
+  next_control_ = kNever;
+  for (Member& member : members_) {
+    // So many messages at once would overflow the port's queue.
+    if (!ports_.has_room({})) return next_control_ = now;
+    next_control_ = std::min(next_control_, member.membership.transmit(now, nullptr));
+  }
+  return next_control_;
+}
+
+void Players::PlayerCore::receive(PortId port, std::span<Packet> frames, Time now) {
+  Glimpse seen;
+  for (Packet& each : frames) {
+    Packet frame = std::move(each);
+    if (!glimpse(frame.bytes(), players.fabric_.udp_port, seen)) continue;
+    const Header& header = seen.envelope.header;
+    const bool is_control = header.kind >= Kind::kControl;
+    const CoreId owner = is_control ? kFirstCore : core_of_lane(header.lane, players.cores_.size());
+    if (owner != id) {
+      players.crew_->pass(id, owner, port, std::move(frame));
+    } else if (is_control) {
+      players.receive_control(seen);
+    } else if (lanes) {
+      lanes->receive(seen, now);
+    }
+  }
+}
+
+Time Players::PlayerCore::transmit(Time now) {
+  const Time for_control = id == kFirstCore ? players.transmit_control(now) : kNever;
+  return std::min(for_control, lanes ? lanes->transmit(now) : kNever);
+}
+
+}  // namespace weir::lab

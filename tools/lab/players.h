@@ -1,0 +1,74 @@
+// Many ranks, played from one port of one host. They join as an agent's would.
+//
+// Lane l belongs to core l modulo the cores. The first core also does the joining, and makes all
+// calls but those on `core`.
+#pragma once
+
+#include <deque>
+
+#include "common/packet/crew.h"
+#include "common/route/topology.h"
+#include "host/core/membership.h"
+#include "tools/lab/lane_set.h"
+
+namespace weir::lab {
+
+// Of ranks that do not join: their lanes, and as much credit as the switch's pool would give.
+Plan plan_without_joining(const Fabric& fabric, const Load& load);
+
+class Players {
+ public:
+  // With a crew, `ports` are those of its first core. The fabric must outlast this.
+  Players(const Fabric& fabric, const Host& self, uint64_t seed, Ports& ports, Crew* crew);
+
+  Core& core(CoreId id) { return cores_[index_of(id)]; }
+
+  // Forgets any earlier load.
+  void begin(const Load& load);
+  bool is_running() const { return started_ == load_.members(); }
+  // Stops sending. They have left once the controller has said so, or has fallen silent.
+  void leave();
+  bool has_left() const;
+
+  // Since `begin`.
+  Tally tally() const;
+  // Throws an Error if a rank was refused or given up, or a sum was wrong.
+  void check() const;
+
+ private:
+  struct PlayerCore final : Core {
+    PlayerCore(Players& all, CoreId own) : players(all), id(own) {}
+    void receive(PortId port, std::span<Packet> frames, Time now) override;
+    Time transmit(Time now) override;
+
+    Players& players;
+    CoreId id;
+    std::unique_ptr<LaneSet> lanes;
+  };
+  struct Member {
+    Membership membership;
+    bool has_lanes = false;
+  };
+
+  Ports& ports_of(CoreId id) { return crew_ != nullptr ? crew_->ports(id) : ports_; }
+  void join(size_t member, uint32_t run);
+  void add_lanes(size_t member, const Plan& plan, QueuePair destination);
+  void receive_control(const Glimpse& frame);
+  Time transmit_control(Time now);
+
+  const Fabric& fabric_;
+  Ports& ports_;
+  Crew* crew_;
+  Topology topology_;
+  Gate gate_;
+  Uplink uplink_;
+  Random random_;
+  std::deque<PlayerCore> cores_;
+  Load load_;
+  std::deque<Member> members_;
+  uint64_t first_token_ = 0;
+  size_t started_ = 0;
+  Time next_control_ = kNever;
+};
+
+}  // namespace weir::lab
