@@ -42,6 +42,7 @@ if mpi.found()
 endif
 executable('weir-switch', switch_sources, dependencies: switch_dependencies)
 executable('weir-agent', agent_sources, dependencies: agent_dependencies)
+executable('weir-load', weir_load_sources, dependencies: lab_node_dependencies)
 executable('weir', cli_sources, dependencies: cli_dependencies, link_with: libweir)
 
 subdir('tests')

@@ -5,6 +5,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include "tools/lab/load.h"
+
 namespace weir::lab {
 
 // Returns the exit status: 2 for bad arguments, and 1 if `run` throws.
@@ -21,10 +23,26 @@ int run_command(CLI::App& app, int argc, char** argv, const auto& run) {
   }
 }
 
+void add_number(CLI::App& app, const std::string& name, auto& value, int least, int most,
+                const std::string& help) {
+  app.add_option(name, value, help)->check(CLI::Range(least, most))->capture_default_str();
+}
+
 template <class Value>
 CLI::Option* add_list(CLI::App& app, const std::string& name, std::vector<Value>& values,
                       const std::string& help) {
   return app.add_option(name, values, help)->delimiter(',')->capture_default_str();
+}
+
+inline void add_payloads(CLI::App& app, std::vector<size_t>& payloads, const std::string& help) {
+  const auto to_bytes = [](const std::string& text) {
+    try {
+      return std::to_string(parse_payload(text));
+    } catch (const Error& error) {
+      throw CLI::ValidationError(error.what());
+    }
+  };
+  add_list(app, "--payload", payloads, help)->transform(to_bytes)->type_name("SIZE");
 }
 
 }  // namespace weir::lab

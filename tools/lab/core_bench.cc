@@ -14,7 +14,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 struct Options {
-  std::vector<std::string> payloads{"256", "1K", "4K", "8K"};
+  std::vector<size_t> payloads{256, 1024, 4096, 8192};
   std::vector<uint16_t> ranks{4};
   std::vector<uint16_t> jobs{1};
   std::vector<unsigned> cores{1};
@@ -64,11 +64,11 @@ class Series {
 
 std::vector<Setting> settings_of(const Options& options) {
   std::vector<Setting> settings;
-  for (const std::string& payload : options.payloads) {
+  for (const size_t payload : options.payloads) {
     for (const uint16_t ranks : options.ranks) {
       for (const uint16_t jobs : options.jobs) {
         // So each sum is checked at one of its ranks.
-        const Load load{parse_payload(payload), ranks, jobs, ranks};
+        const Load load{payload, ranks, jobs, ranks};
         for (const unsigned cores : options.cores)
           settings.push_back({load, static_cast<uint8_t>(cores), parse_pool_size(options.pool)});
       }
@@ -136,18 +136,16 @@ int run(int argc, char** argv) {
   app.footer(
       "Every combination of the lists is measured, in turns.\n\n"
       "Example:\n  core-bench --payload 4K --ranks 4,32,256");
-  add_list(app, "--payload", options.payloads, "Bytes in a chunk")->type_name("SIZE");
+  add_payloads(app, options.payloads, "Bytes in a chunk");
   add_list(app, "--ranks", options.ranks, "Ranks in each job")->check(CLI::Range(2, +kMostRanks));
   add_list(app, "--jobs", options.jobs, "Jobs at once")->check(CLI::Range(1, +kMostJobs));
+  add_list(app, "--cores", options.cores, "The switch's cores, each a pinned thread")
+      ->check(CLI::Range(1, +kMaxCores));
   app.add_option("--pool", options.pool, "The switch's pool")
       ->type_name("SIZE")
       ->capture_default_str();
-  app.add_option("--rounds", options.rounds, "Turns that each takes")
-      ->check(CLI::Range(1, 100'000))
-      ->capture_default_str();
-  app.add_option("--slice", options.slice_ms, "Milliseconds in a turn")
-      ->check(CLI::Range(1, 60'000))
-      ->capture_default_str();
+  add_number(app, "--rounds", options.rounds, 1, 100'000, "Turns that each takes");
+  add_number(app, "--slice", options.slice_ms, 1, 60'000, "Milliseconds in a turn");
   app.add_option("--json", options.json, "Also write JSON")->type_name("FILE");
   return run_command(app, argc, argv, [&] {
     const Json report = measure(options);

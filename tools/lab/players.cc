@@ -1,16 +1,14 @@
 #include "tools/lab/players.h"
 
-namespace weir::lab {
-namespace {
+#include "common/cores/steering.h"
 
-const Fabric& playable(const Fabric& fabric, const Host& self) {
+namespace weir::lab {
+
+void check_playable(const Fabric& fabric, const Host& self) {
   if (fabric.switches.size() != 1 || fabric.attachments(self.name).size() != 1)
     throw Error("ranks are played against one switch, from a host with one link");
   if (fabric.has_keys()) throw Error("played ranks seal nothing; take the tenants' keys out");
-  return fabric;
 }
-
-}  // namespace
 
 Plan plan_without_joining(const Fabric& fabric, const Load& load) {
   const Switch& node = fabric.switches.front();
@@ -21,10 +19,10 @@ Plan plan_without_joining(const Fabric& fabric, const Load& load) {
           .window_chunks = static_cast<uint16_t>(std::clamp<uint32_t>(share, 1, window))};
 }
 
-Players::Players(const Fabric& fabric, const Host& self, uint64_t seed, Ports& ports, Crew* crew)
-    : fabric_(playable(fabric, self)),
-      ports_(ports),
-      crew_(crew),
+Players::Players(const Fabric& fabric, const Host& self, uint64_t seed, Crew& crew)
+    : fabric_(fabric),
+      ports_(crew.ports(kFirstCore)),
+      crew_(&crew),
       topology_(fabric),
       gate_(fabric, topology_.graph(), self, {}),
       uplink_{.host = self.name,
@@ -37,7 +35,7 @@ Players::Players(const Fabric& fabric, const Host& self, uint64_t seed, Ports& p
               .nodes = topology_.graph().node_count(),
               .gate = &gate_},
       random_(seed) {
-  while (cores_.size() < (crew != nullptr ? crew->size() : 1))
+  while (cores_.size() < crew.size())
     cores_.emplace_back(*this, static_cast<CoreId>(cores_.size()));
 }
 
@@ -48,7 +46,8 @@ void Players::begin(const Load& load) {
   started_ = 0;
   first_token_ = random_.next();
   next_control_ = {};
-  for (PlayerCore& each : cores_) each.lanes = std::make_unique<LaneSet>(load, ports_of(each.id));
+  for (PlayerCore& each : cores_)
+    each.lanes = std::make_unique<LaneSet>(load, crew_->ports(each.id));
 
   const auto run = static_cast<uint32_t>(random_.next());
   Plan own = plan_without_joining(fabric_, load);
@@ -76,8 +75,9 @@ void Players::add_lanes(size_t member, const Plan& plan, QueuePair destination) 
                           static_cast<Rank>(member % load_.ranks)};
   place.route.queue_pair = destination;
   for (; place.lane < plan.lanes; ++place.lane) {
-    const auto& lanes = cores_[index_of(core_of_lane(place.lane, cores_.size()))].lanes;
-    if (lanes) lanes->add(place);
+    const PlayerCore& owner = cores_[index_of(core_of_lane(place.lane, cores_.size()))];
+    if (owner.lanes) owner.lanes->add(place);
+    if (owner.id != kFirstCore) crew_->call(owner.id);
   }
   ++started_;
 }
@@ -143,20 +143,20 @@ Time Players::transmit_control(Time now) {
   return next_control_;
 }
 
-void Players::PlayerCore::receive(PortId port, std::span<Packet> frames, Time now) {
+CoreId Players::owner_of(ConstBytes frame) const {
+  const auto found = peek_at_lane(frame, uplink_.route.local.mac, fabric_.udp_port);
+  return found ? core_of_lane(found->lane, cores_.size()) : kFirstCore;
+}
+
+void Players::PlayerCore::receive(PortId /*port*/, std::span<Packet> frames, Time now) {
   Glimpse seen;
   for (Packet& each : frames) {
-    Packet frame = std::move(each);
+    const Packet frame = std::move(each);
     if (!glimpse(frame.bytes(), players.fabric_.udp_port, seen)) continue;
-    const Header& header = seen.envelope.header;
-    const bool is_control = header.kind >= Kind::kControl;
-    const CoreId owner = is_control ? kFirstCore : core_of_lane(header.lane, players.cores_.size());
-    if (owner != id) {
-      players.crew_->pass(id, owner, port, std::move(frame));
-    } else if (is_control) {
+    if (seen.envelope.header.kind < Kind::kControl) {
+      if (lanes) lanes->receive(seen, now);
+    } else if (id == kFirstCore) {
       players.receive_control(seen);
-    } else if (lanes) {
-      lanes->receive(seen, now);
     }
   }
 }

@@ -1,7 +1,7 @@
 // Many ranks, played from one port of one host. They join as an agent's would.
 //
 // Lane l belongs to core l modulo the cores. The first core also does the joining, and makes all
-// calls but those on `core`.
+// calls but `owner_of` and those on `core`.
 #pragma once
 
 #include <deque>
@@ -13,15 +13,23 @@
 
 namespace weir::lab {
 
+// Throws an Error unless ranks can be played from this host.
+void check_playable(const Fabric& fabric, const Host& self);
+
 // Of ranks that do not join: their lanes, and as much credit as the switch's pool would give.
 Plan plan_without_joining(const Fabric& fabric, const Load& load);
 
-class Players {
+class Players final : public NodeCore {
  public:
-  // With a crew, `ports` are those of its first core. The fabric must outlast this.
-  Players(const Fabric& fabric, const Host& self, uint64_t seed, Ports& ports, Crew* crew);
+  // The fabric must be playable, and outlast this.
+  Players(const Fabric& fabric, const Host& self, uint64_t seed, Crew& crew);
 
-  Core& core(CoreId id) { return cores_[index_of(id)]; }
+  void receive(PortId port, std::span<Packet> frames, Time now) override {
+    cores_[0].receive(port, frames, now);
+  }
+  Time transmit(Time now) override { return cores_[0].transmit(now); }
+  Core& core(CoreId id) override { return cores_[index_of(id)]; }
+  CoreId owner_of(ConstBytes frame) const override;
 
   // Forgets any earlier load.
   void begin(const Load& load);
@@ -50,7 +58,6 @@ class Players {
     bool has_lanes = false;
   };
 
-  Ports& ports_of(CoreId id) { return crew_ != nullptr ? crew_->ports(id) : ports_; }
   void join(size_t member, uint32_t run);
   void add_lanes(size_t member, const Plan& plan, QueuePair destination);
   void receive_control(const Glimpse& frame);

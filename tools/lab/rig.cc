@@ -18,7 +18,7 @@ constexpr size_t kSwitchRoom = 2 * kBurstFrames;
 constexpr int kSlicesPerWarmUp = 5;
 
 Fabric fabric_for(const Setting& setting) {
-  constexpr size_t kHeadroom = 404;
+  constexpr size_t kHeadroom = 404;  // as from 4096 to an MTU of 4500
   const size_t payload = std::max<size_t>(1024, std::bit_ceil(setting.load.payload_bytes));
   Fabric fabric = star_fabric(1);
   fabric.mtu = static_cast<uint16_t>(payload + kHeadroom);
@@ -26,12 +26,6 @@ Fabric fabric_for(const Setting& setting) {
   fabric.switches[0].pool_bytes = setting.pool_bytes;
   fabric.give_each_core_a_lane();
   return fabric;
-}
-
-std::deque<MemoryPorts> ports_for(uint8_t cores, std::deque<BufferStack>& buffers, size_t room) {
-  std::deque<MemoryPorts> ports;
-  while (ports.size() < cores) ports.emplace_back(buffers[ports.size()], room);
-  return ports;
 }
 
 bool has_payload(const Packet& frame) { return frame.size() > frame_bytes_of(48); }
@@ -49,10 +43,12 @@ bool was_preempted(Duration turn) {
 
 Rig::Rig(const Setting& setting, std::deque<BufferStack>& buffers)
     : fabric_(fabric_for(setting)),
-      host_ports_(ports_for(setting.cores, buffers, kBurstFrames)),
-      switch_ports_(ports_for(setting.cores, buffers, kSwitchRoom)),
-      players_(fabric_, fabric_.hosts[0], 1, host_ports_[0], nullptr) {
-  if (setting.load.joins) switch_.emplace(fabric_, fabric_.switches[0], switch_ports_[0]);
+      host_crew_(setting.cores, buffers, kBurstFrames),
+      switch_crew_(setting.cores, buffers, kSwitchRoom),
+      players_(fabric_, fabric_.hosts[0], 1, host_crew_) {
+  if (setting.load.joins)
+    switch_.emplace(fabric_, fabric_.switches[0], switch_crew_.ports(kFirstCore), nullptr,
+                    Secrets{}, &switch_crew_);
   while (!switch_ && bare_.size() < setting.cores)
     bare_.emplace_back(setting.load, plan_without_joining(fabric_, setting.load));
   players_.begin(setting.load);
@@ -65,8 +61,8 @@ Rig::Rig(const Setting& setting, std::deque<BufferStack>& buffers)
 Slice Rig::run(Duration length, const std::vector<unsigned>& cpus) {
   const Time start = monotonic_now();
   std::vector<std::future<Meter>> threads;
-  threads.reserve(switch_ports_.size());
-  for (size_t core = 0; core < switch_ports_.size(); ++core) {
+  threads.reserve(switch_crew_.size());
+  for (size_t core = 0; core < switch_crew_.size(); ++core) {
     threads.push_back(std::async(std::launch::async, [&, core] {
       run_on({cpus[core]});
       return run_core(static_cast<CoreId>(core), start, length);
@@ -95,8 +91,9 @@ Rig::Meter Rig::run_core(CoreId core, Time start, Duration length) {
 }
 
 void Rig::turn(CoreId core, Time now, Meter& meter) {
-  MemoryPorts& host = host_ports_[index_of(core)];
-  MemoryPorts& own = switch_ports_[index_of(core)];
+  const auto not_halted = switch_crew_.hold(core);
+  MemoryPorts& host = host_crew_.ports(core);
+  MemoryPorts& own = switch_crew_.ports(core);
   Core& ranks = players_.core(core);
   ranks.transmit(now);
   std::array<Packet, kBurstFrames> frames;
@@ -130,9 +127,10 @@ void Rig::aggregate(CoreId core, std::span<Packet> burst, Time now) {
     for (Packet& frame : burst) bare_[index_of(core)].add(std::move(frame));
     return;
   }
-  switch_ports_[index_of(core)].reap();
-  if (!burst.empty()) switch_->receive({}, burst, now);
-  switch_->transmit(now);
+  switch_crew_.ports(core).reap();
+  Core& own = switch_->core(core);
+  if (!burst.empty()) own.receive({}, burst, now);
+  own.transmit(now);
 }
 
 }  // namespace weir::lab

@@ -7,7 +7,7 @@
 
 #include "switch/core/switch_core.h"
 #include "tools/lab/bare_sums.h"
-#include "tools/lab/memory_ports.h"
+#include "tools/lab/memory_crew.h"
 #include "tools/lab/players.h"
 
 namespace weir::lab {
@@ -46,8 +46,8 @@ class Rig {
   void aggregate(CoreId core, std::span<Packet> burst, Time now);
 
   Fabric fabric_;
-  std::deque<MemoryPorts> host_ports_;
-  std::deque<MemoryPorts> switch_ports_;
+  MemoryCrew host_crew_;
+  MemoryCrew switch_crew_;
   Players players_;
   std::optional<SwitchCore> switch_;
   std::deque<BareSums> bare_;

@@ -22,7 +22,7 @@ IMPURE = {
     *("common/os", "common/dpdk", "common/pcap", "common/metrics", "switch/daemon"),
     *("host/shm", "host/agent", "host/client", "host/python", "host/mpi"),
 }
-MAY_USE_DPDK = {"common/dpdk", "switch/daemon", "host/agent"}
+MAY_USE_DPDK = {"common/dpdk", "switch/daemon", "host/agent", "tools/lab"}
 
 IMPURE_HEADERS = {
     *("atomic", "condition_variable", "csignal", "cstdio", "ctime", "filesystem", "fstream"),
@@ -49,7 +49,7 @@ def is_pure(path: str) -> bool:
 def fault_in_include(path: str, header: str, is_system: bool) -> str | None:
     uses_dpdk = header.startswith("rte_") or folder_of(header) == "common/dpdk"
     if uses_dpdk and folder_of(path) not in MAY_USE_DPDK:
-        return "only the daemons and their driver may use DPDK"
+        return "only the daemons, their driver and the lab may use DPDK"
     if is_system:
         if (path, header) == ("common/base/published.h", "atomic"):
             return None
