@@ -17,7 +17,7 @@ TEST_PACKAGES=(catch2 python3-pytest python3-pytest-timeout python3-pytest-xdist
   tshark util-linux iproute2 openmpi-bin python3-mpi4py gfortran graphviz spin python3-cryptography tcpdump
   "${TORCH_PACKAGES[@]}")
 LINT_PACKAGES=(clang-format-19 flake8 mypy shellcheck lua-check git)
-COMPARE_PACKAGES=(openmpi-bin util-linux iproute2 nftables "${TORCH_PACKAGES[@]}")
+COMPARE_PACKAGES=(openmpi-bin dpdk-dev util-linux iproute2 nftables "${TORCH_PACKAGES[@]}")
 
 say() {
   printf '\n== %s\n' "$*"

@@ -1,4 +1,4 @@
-"""How to run one timed all-reduce loop with each library, and which settings are worth trying."""
+"""How to launch one timed loop, and which settings are worth trying."""
 
 from __future__ import annotations
 
@@ -8,26 +8,17 @@ import json
 import os
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-BUILD = HERE.parent.parent / "build"
+ROOT = HERE.parent.parent
+BUILD = ROOT / os.environ.get("WEIR_BUILD", "build")
 PATIENCE_SECONDS = 300
+MOST_CORES = 4
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-
-# Open MPI's coll_tuned_allreduce_algorithm.
-MPI_ALGORITHMS = {
-    "default": 0,
-    "linear": 1,
-    "reduce and broadcast": 2,
-    "recursive doubling": 3,
-    "ring": 4,
-    "segmented ring": 5,
-    "Rabenseifner": 6,
-}
 
 
 @dataclass(frozen=True)
@@ -37,10 +28,11 @@ class Case:
     ranks: int
     size: int
     iterations: int
+    idle_microseconds: int = 0  # before each call
 
     @property
     def warmups(self) -> int:
-        return self.iterations // 5
+        return max(1, self.iterations // 5)
 
     @property
     def calls(self) -> int:
@@ -77,17 +69,20 @@ class Binding(enum.Enum):
     NONE = ""
     SPREAD = ", bound"  # the switch has a CPU, and the agents share the others
     PACKED = ", one CPU"  # all share one CPU and its caches, which leaves the others to the ranks
+    EVERY = ", every CPU"  # each has a core on each CPU, so a lane's packets never change CPU
 
 
 def fabric_text(hosts: int, bind: Binding, ranks_per_host: int) -> str:
-    first, *others = sorted(os.sched_getaffinity(0))
+    cpus = sorted(os.sched_getaffinity(0))
+    first, *others = cpus
     if bind == Binding.PACKED or not others:
         others = [first]
     nodes = [("switch", "s0", first)]
     nodes += [("host", f"h{i}", others[i % len(others)]) for i in range(hosts)]
+    pins = {Binding.NONE: "", Binding.EVERY: f"cpu = {cpus[:MOST_CORES]}\n"}
     return "".join(
         f'[[{kind}]]\nname = "{name}"\n'
-        + ("" if bind == Binding.NONE else f"cpu = {cpu}\n")
+        + pins.get(bind, f"cpu = {cpu}\n")
         + (f"ranks = {ranks_per_host}\n" if kind == "host" else "")
         for kind, name, cpu in nodes
     )
@@ -122,31 +117,6 @@ def time_weir(
         return float(json.loads(result.read_text())["results"][0]["in_place"]["time"])
 
 
-@cache
-def mpi_program() -> str:
-    output_of(["mpicc", "-O2", str(HERE / "mpi_rank.c"), "-o", str(BUILD / "mpi_rank")])
-    return str(BUILD / "mpi_rank")
-
-
-def time_mpi(
-    prefix: Sequence[str], transport: str, algorithm: int, bind: bool, case: Case
-) -> float:
-    command = [*prefix, "mpirun", "--allow-run-as-root", "--oversubscribe", "-n", str(case.ranks)]
-    command += ["--bind-to", "core:overload-allowed" if bind else "none"]
-    parameters = {
-        "pml": "ob1",
-        "btl": f"self,{transport}",
-        "btl_tcp_if_include": "lo",
-        "oob_tcp_if_include": "lo",
-        "mpi_yield_when_idle": int(case.ranks > len(os.sched_getaffinity(0))),
-        "coll_tuned_use_dynamic_rules": 1,
-        "coll_tuned_allreduce_algorithm": algorithm,
-    }
-    for name, value in parameters.items():
-        command += ["--mca", name, str(value)]
-    return float(output_of([*command, mpi_program(), *case.loop]))
-
-
 def time_gloo(program: list[str], interfaces: str, bind: bool, case: Case) -> float:
     cpus = sorted(os.sched_getaffinity(0))
     shared = {"WORLD_SIZE": str(case.ranks), "GLOO_SOCKET_IFNAME": interfaces, **ONE_THREAD}
@@ -178,11 +148,6 @@ def weir_settings(name: str, measure: Callable[[Binding, Case], float]) -> dict[
     return {name + bind.value: partial(measure, bind) for bind in Binding}
 
 
-def weir(memory: str, vdev: str) -> Contender:
-    measure = partial(time_weir, ["--vdev", vdev], "switch", memory)
-    return Contender(f"Weir, {memory} buffers", weir_settings(vdev, measure))
-
-
 def shaped_weir(aggregators: str, vdev: str, rate: str) -> Contender:
     measure = partial(time_weir, ["--vdev", vdev, "--rate", rate], aggregators, "shared")
     return Contender(f"Weir, {aggregators}", weir_settings(vdev, measure), aggregators == "sharded")
@@ -194,16 +159,6 @@ def staged_weir(stages: str, vdev: str, rate: str, ranks_per_host: int) -> Conte
     return Contender(f"Weir, {stages}", weir_settings(vdev, measure), stages == "flat")
 
 
-def open_mpi(over_tcp: bool, prefix: Sequence[str] = ()) -> Contender:
-    transport = "tcp" if over_tcp else "vader"
-    settings: dict[str, Measure] = {
-        name + (", bound" if bind else ""): partial(time_mpi, prefix, transport, number, bind)
-        for name, number in MPI_ALGORITHMS.items()
-        for bind in (False, True)
-    }
-    return Contender(f"Open MPI, {'TCP' if over_tcp else 'shared memory'}", settings, over_tcp)
-
-
 def gloo_settings(program: list[str]) -> dict[str, Measure]:
     one = bound_or_not("1 device", partial(time_gloo, program, "lo"))
     return one | bound_or_not("2 devices", partial(time_gloo, program, "lo,lo"))
@@ -212,8 +167,3 @@ def gloo_settings(program: list[str]) -> dict[str, Measure]:
 @cache
 def torch_version(python: str) -> str:
     return output_of([python, "-c", "import torch; print(torch.__version__)"]).strip()
-
-
-def gloo(python: str, prefix: Sequence[str] = ()) -> Contender:
-    settings = gloo_settings([*prefix, python, str(HERE / "gloo_rank.py")])
-    return Contender(f"Gloo, PyTorch {torch_version(python)}", settings, is_baseline=True)

@@ -12,11 +12,13 @@ from pathlib import Path
 from typing import Any
 
 import contenders
+import libraries
 from contenders import Case, Contender, Measure
+from libraries import Library
 from lossy_network import MTU, lossy_network
 
 # Takes the words before each command.
-Peer = Callable[[list[str]], Contender]
+Peer = Callable[[list[str]], Library]
 
 
 def check_drop_rate(dropped: int, seen: int, loss: float) -> None:
@@ -73,7 +75,7 @@ def over_lossy_tcp(peer: Peer, loss: float) -> Contender:
 
     def measure(setting: str, case: Case) -> float:
         with lossy_network(loss) as network:
-            time = peer(network.enter).settings[setting](case)
+            time = peer(network.enter).settings[setting]([case])[0].mean
             counts = network.packets()
         if counts["oversized"]:
             raise SystemExit(f"{counts['oversized']} packets were above the MTU of {MTU}")
@@ -94,8 +96,8 @@ def over_lossy_tcp(peer: Peer, loss: float) -> Contender:
 
 
 def field(pythons: list[str], vdev: str, loss: float, tolerance: float) -> list[Contender]:
-    peers: list[Peer] = [partial(contenders.gloo, python) for python in pythons]
-    peers.append(partial(contenders.open_mpi, True))
+    peers: list[Peer] = [partial(libraries.gloo, python) for python in pythons]
+    peers.append(partial(libraries.open_mpi, True))
     return [
         weir("Weir, no loss", vdev, 0, 0),
         weir("Weir, exact", vdev, loss, 0),

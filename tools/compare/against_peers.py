@@ -1,0 +1,60 @@
+"""Weir against Gloo and Open MPI: bandwidth over a sweep of sizes, and latency."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Any
+
+import libraries
+from contenders import Case
+from libraries import Library
+from sweep import Result, sweep
+
+LATENCY_SIZES = [8, 4096]
+IDLE_MICROSECONDS = 10_000
+# The 99th percentile then rests on ten calls.
+LATENCY_ITERATIONS = 1000
+IDLE_ITERATIONS = 40
+
+
+def field(pythons: list[str], vdev: str) -> list[Library]:
+    return [
+        *(libraries.weir(memory, vdev) for memory in ("shared", "ordinary")),
+        *map(libraries.gloo, pythons),
+        libraries.open_mpi(over_tcp=True),
+        libraries.open_mpi(over_tcp=False),
+    ]
+
+
+def print_table(title: str, results: list[Result], with_p99: bool = False) -> None:
+    first = results[0]
+    peer = min(result.time for result in results if result.is_baseline)
+    print(f"\n{title}: {first.size} bytes, {first.ranks} ranks,", end=" ")
+    print(f"median of {len(first.rounds)} rounds")
+    print(f"{'':28}{'time (us)':>11}{'range':>21}{'p99' if with_p99 else 'GB/s':>9}", end="")
+    print(f"{'x TCP peer':>12}  setting")
+    for result in results:
+        spread = f"{min(result.rounds):.0f} to {max(result.rounds):.0f}"
+        figure = f"{result.p99:9.1f}" if with_p99 else f"{result.size / result.time / 1e3:9.2f}"
+        print(f"{result.library:28}{result.time:11.1f}{spread:>21}{figure}", end="")
+        print(f"{peer / result.time:12.2f}  {result.setting}", flush=True)
+
+
+def allreduce(
+    field: list[Library], ranks: int, sizes: list[int], *, rounds: int, tune: bool
+) -> list[dict[str, Any]]:
+    cases = [Case(ranks, size, iterations=3) for size in sorted(set(sizes))]
+    tables = sweep(field, cases, "mean", rounds=rounds, tune=tune)
+    for table in tables:
+        print_table("All-reduce", table)
+    return [asdict(result) for table in tables for result in table]
+
+
+def latency(field: list[Library], ranks: int, *, rounds: int, tune: bool) -> list[dict[str, Any]]:
+    cases = [Case(ranks, size, LATENCY_ITERATIONS) for size in LATENCY_SIZES]
+    cases += [Case(ranks, size, IDLE_ITERATIONS, IDLE_MICROSECONDS) for size in LATENCY_SIZES]
+    tables = sweep(field, cases, "median", rounds=rounds, tune=tune)
+    for case, table in zip(cases, tables):
+        idle = f" after {case.idle_microseconds / 1e3:g} ms idle" if case.idle_microseconds else ""
+        print_table(f"Median latency{idle}", table, with_p99=True)
+    return [asdict(result) for table in tables for result in table]
