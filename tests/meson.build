@@ -44,6 +44,11 @@ thread_tests = executable('thread-tests', 'unit/channel_test.cc', 'unit/cores_te
   dependencies: [catch2, shm, host_core, switch_core], link_with: catch_main,
   override_options: test_options, build_by_default: false)
 
+# On its own, because it replaces malloc.
+executable('allocation-tests', 'allocation/counter.cc', 'allocation/steady_state_test.cc',
+  dependencies: [catch2, lab, sim], link_with: catch_main,
+  override_options: test_options, build_by_default: false)
+
 c_client = executable('c-client', 'e2e/c_client.c',
   include_directories: '../host/client', link_with: libweir, dependencies: threads,
   c_args: ['-Wpedantic'], build_by_default: false)

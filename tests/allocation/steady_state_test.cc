@@ -1,0 +1,143 @@
+// The cores allocate nothing between heartbeats, once their queues have grown.
+#include <catch2/catch.hpp>
+
+#include "host/core/host_core.h"
+#include "switch/core/switch_core.h"
+#include "tests/allocation/counter.h"
+#include "tools/lab/memory_ports.h"
+#include "tools/sim/seal_checker.h"
+
+namespace weir {
+namespace {
+
+using std::chrono::microseconds;
+using std::chrono::milliseconds;
+
+constexpr uint16_t kRanks = 4;
+constexpr size_t kElements = 20'000;
+
+Fabric fabric_of_two(bool has_switch, bool is_sealed) {
+  Fabric fabric{.mtu = 1500};
+  if (has_switch) fabric.add_switch("s0");
+  fabric.add_host("h0");
+  if (!has_switch) fabric.add_host("h1");
+  fabric.add_default_links();
+  if (is_sealed) fabric.tenants = {{.name = "default", .key_file = "a"}};
+  return fabric;
+}
+
+// Two nodes on one link, whose ranks repeat a sum of ones. With no switch, the agents aggregate.
+class Pair {
+ public:
+  explicit Pair(Fabric fabric) : fabric_(std::move(fabric)) {
+    // A driver's pool is fixed.
+    for (int slabs = 0; slabs < 16; ++slabs) buffers_.grow();
+    for (const Host& host : fabric_.hosts) {
+      const size_t side = hosts_.size();
+      cores_[side] = &hosts_.emplace_back(fabric_, host, side, ports_[side],
+                                          sim::made_up_secrets(fabric_, side));
+    }
+    for (const Switch& node : fabric_.switches) {
+      cores_[1] =
+          &switch_.emplace(fabric_, node, ports_[1], nullptr, sim::made_up_secrets(fabric_, 1));
+    }
+    for (Rank rank = 0; rank < kRanks; ++rank) {
+      const JoinRequest request{.tenant = "default",
+                                .job = "sum",
+                                .rank = rank,
+                                .ranks = kRanks,
+                                .timeout = std::chrono::hours(1),
+                                .stages = Stages::kFlat};
+      ranks_.push_back({&hosts_[rank % hosts_.size()].join(request, now_)});
+    }
+  }
+
+  void run_until(Duration end, double loss) {
+    for (; now_ < Time(end); now_ += microseconds(100)) {
+      for (RankState& rank : ranks_) post_next(rank);
+      for (size_t side = 0; side < cores_.size(); ++side) {
+        cores_[side]->transmit(now_);
+        carry(ports_[side], *cores_[1 - side], loss);
+      }
+    }
+  }
+
+  uint64_t sums_done() const { return ranks_[0].posted; }
+  uint64_t retransmits(size_t side) { return ports_[side].counters().retransmits; }
+  uint64_t wrong_sums = 0;
+
+ private:
+  struct RankState {
+    Member* member;
+    uint64_t posted = 0;
+    std::vector<float> tensor = std::vector<float>(kElements, kRanks);
+  };
+
+  void post_next(RankState& rank) {
+    if (!rank.member->can_post() || rank.member->completed() < rank.posted) return;
+    if (std::ranges::count(rank.tensor, float{kRanks}) != kElements) ++wrong_sums;
+    std::ranges::fill(rank.tensor, 1.F);
+    auto* const bytes = reinterpret_cast<uint8_t*>(rank.tensor.data());
+    rank.member->post({.signature = {.count = kElements, .type = DataType::kFloat32},
+                       .timeout = std::chrono::hours(1),
+                       .input = bytes,
+                       .output = bytes},
+                      now_);
+    ++rank.posted;
+  }
+
+  // Control frames are spared, so that heartbeats keep their times.
+  void carry(lab::MemoryPorts& from, Core& to, double loss) {
+    while (from.waiting() > 0) {
+      Packet frame = from.take(buffers_);
+      const bool is_control = read_frame(frame.bytes())->header.kind >= Kind::kControl;
+      if (is_control || !random_.chance(loss)) to.receive({}, {&frame, 1}, now_);
+    }
+    from.reap();
+  }
+
+  Fabric fabric_;
+  Random random_{1};
+  lab::BufferStack buffers_{2048};
+  std::array<lab::MemoryPorts, 2> ports_{{{buffers_, kBurstFrames}, {buffers_, kBurstFrames}}};
+  std::deque<RankState> ranks_;
+  std::deque<HostCore> hosts_;
+  std::optional<SwitchCore> switch_;
+  std::array<Core*, 2> cores_{};
+  Time now_{};
+};
+
+TEST_CASE("the counter sees operator new") {
+  std::vector<int> numbers;
+  CHECK(allocations_in([&] { numbers.resize(1000); }) == 1);
+}
+
+TEST_CASE("the cores allocate nothing between heartbeats") {
+  const bool has_switch = GENERATE(true, false);
+  const bool is_sealed = GENERATE(false, true);
+  const double loss = GENERATE(0.0, 0.02);
+  CAPTURE(has_switch, is_sealed, loss);
+  Pair pair(fabric_of_two(has_switch, is_sealed));
+  // A connection's queues grow whenever more frames are under way, or lost, than ever before. Loss
+  // sets such records ever more seldom, so it gets a few tries at a spell without one.
+  const int tries = loss > 0 ? 10 : 1;
+  uint64_t allocations = 1;
+  uint64_t sums = 0;
+  std::array<uint64_t, 2> resent{};
+  for (int beat = 1; beat <= tries && allocations > 0; ++beat) {
+    // Heartbeats fall in the first 90 ms of each interval.
+    const Duration start = beat * kHeartbeatInterval + milliseconds(90);
+    pair.run_until(start, loss);
+    sums = pair.sums_done();
+    resent = {pair.retransmits(0), pair.retransmits(1)};
+    allocations = allocations_in([&] { pair.run_until(start + milliseconds(100), loss); });
+  }
+  CHECK(allocations == 0);
+  CHECK(pair.sums_done() > sums + 10);
+  CHECK(pair.wrong_sums == 0);
+  CHECK((pair.retransmits(0) > resent[0]) == (loss > 0));
+  CHECK((pair.retransmits(1) > resent[1]) == (loss > 0));
+}
+
+}  // namespace
+}  // namespace weir
