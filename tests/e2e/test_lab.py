@@ -1,0 +1,117 @@
+"""The lab's programs run and check their sums. Nothing here asserts a speed."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from harness import BUILD, ENVIRONMENT, ROOT, VDEVS, wait_until
+
+FABRIC = (ROOT / "tools/lab/lab.toml").read_text()
+TWO_CORES = FABRIC.replace("name =", "cores = 2\nname =")
+LOSSY = FABRIC + '[[link]]\nends = ["h0", "s0"]\nloss = 0.02\n'
+
+
+def run(*command, status=0):
+    words = list(map(str, command))
+    done = subprocess.run(words, capture_output=True, text=True, timeout=120, env=ENVIRONMENT)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+class Lab:
+    def __init__(self, folder, fabric):
+        self.folder = folder
+        (folder / "lab.toml").write_text(fabric)
+        self.node = ["--fabric", folder / "lab.toml", "--dir", folder, "--node"]
+
+    @contextlib.contextmanager
+    def serving(self, program, *options):
+        with subprocess.Popen([BUILD / program, *self.node, "s0", *options]) as server:
+            try:
+                wait_until((self.folder / "0.link").exists)
+                yield
+            finally:
+                server.terminate()
+        assert server.returncode == 0
+
+    def load(self, *options, status=0):
+        quick = ["--time", "50ms", "--check-every", 1, "--json", self.folder / "load.json"]
+        return run(BUILD / "weir-load", *self.node, "h0", *quick, *options, status=status)
+
+    def results(self):
+        return json.loads((self.folder / "load.json").read_text())["results"]
+
+
+def test_core_bench_checks_the_sums_of_every_combination(tmp_path):
+    cores = "1,2" if len(os.sched_getaffinity(0)) > 1 else "1"
+    lists = ["--payload", "256,4K", "--ranks", "3,70", "--jobs", 2, "--cores", cores]
+    run(BUILD / "tools/core-bench", *lists, "--rounds", 2, "--json", tmp_path / "core.json")
+    rows = json.loads((tmp_path / "core.json").read_text())["results"]
+    assert len(rows) == 4 * len(cores.split(","))
+    assert all(row[side]["sums_checked"] > 0 for row in rows for side in ("switch", "bare"))
+
+
+@pytest.mark.parametrize(
+    "options, status, cause",
+    [
+        (["--payload", "9K"], 2, "from 64 to 8K"),
+        (["--ranks", "0"], 2, "--ranks"),
+        (["--pool", "0B"], 1, "has no room"),
+    ],
+)
+def test_core_bench_names_bad_input(options, status, cause):
+    assert cause in run(BUILD / "tools/core-bench", *options, status=status).stderr
+
+
+@pytest.mark.parametrize(
+    "fabric", [FABRIC, TWO_CORES, 'vdev = "memif"\n' + FABRIC], ids=["virtio", "cores", "memif"]
+)
+def test_weir_load_sweeps_a_real_switch(tmp_path, fabric):
+    lab = Lab(tmp_path, fabric)
+    with lab.serving("weir-switch"):
+        lab.load("--payload", "256,8K", "--ranks", 5, "--jobs", 2, "--link-rate", "10Gb/s")
+    small, large = lab.results()
+    assert small["sums_checked"] > 0 and large["sums_checked"] > 0
+    assert small["ceiling_gbps"] == pytest.approx(10 * 256 / (256 + 158))
+
+
+def test_weir_load_sends_again_what_is_lost(tmp_path):
+    lab = Lab(tmp_path, LOSSY)
+    with lab.serving("weir-switch"):
+        lab.load("--payload", "1K", "--report", tmp_path / "status.json")
+    assert lab.results()[0]["sums_checked"] > 0
+    assert json.loads((tmp_path / "status.json").read_text())["retransmits"] > 0
+
+
+@pytest.mark.parametrize("vdev", VDEVS)
+def test_the_bare_loop_gives_right_sums(tmp_path, vdev):
+    lab = Lab(tmp_path, f'vdev = "{vdev}"\n' + FABRIC)
+    with lab.serving("tools/bare-switch"):
+        lab.load("--no-join", "--payload", "256,4K")
+    assert [row["sums_checked"] > 0 for row in lab.results()] == [True, True]
+
+
+def test_weir_load_fails_on_a_wrong_sum(tmp_path):
+    lab = Lab(tmp_path, FABRIC)
+    with lab.serving("tools/bare-switch", "--ranks", "2", "--jobs", "2"):
+        assert "wrong sum" in lab.load("--no-join", "--ranks", 4, status=1).stderr
+
+
+def test_weir_load_fails_without_a_switch_or_with_too_small_an_mtu(tmp_path):
+    lab = Lab(tmp_path, "mtu = 1500\n" + FABRIC)
+    assert "switch s0 (198.18.0.1) has not answered" in lab.load(status=1).stderr
+    assert "at most 1024 bytes" in lab.load("--payload", "4K", status=1).stderr
+
+
+def test_compare_saves_and_plots_a_sweep(tmp_path):
+    options = ["--parts", "allreduce", "--ranks", 2, "--sizes", "8,64K", "--rounds", 1]
+    options += ["--no-tuning", "--out", tmp_path]
+    run(sys.executable, ROOT / "tools/compare/compare.py", *options)
+    rows = json.loads((tmp_path / "allreduce.json").read_text())
+    assert sorted(row["size"] for row in rows) == [8] * 5 + [65536] * 5
+    picture = ElementTree.parse(tmp_path / "allreduce.svg")
+    assert len(picture.findall("{*}polyline")) == 5
