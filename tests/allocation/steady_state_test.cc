@@ -64,7 +64,7 @@ class Pair {
 
   uint64_t sums_done() const { return ranks_[0].posted; }
   uint64_t retransmits(size_t side) { return ports_[side].counters().retransmits; }
-  uint64_t wrong_sums = 0;
+  uint64_t wrong_sums() const { return wrong_sums_; }
 
  private:
   struct RankState {
@@ -75,7 +75,7 @@ class Pair {
 
   void post_next(RankState& rank) {
     if (!rank.member->can_post() || rank.member->completed() < rank.posted) return;
-    if (std::ranges::count(rank.tensor, float{kRanks}) != kElements) ++wrong_sums;
+    if (std::ranges::count(rank.tensor, float{kRanks}) != kElements) ++wrong_sums_;
     std::ranges::fill(rank.tensor, 1.F);
     auto* const bytes = reinterpret_cast<uint8_t*>(rank.tensor.data());
     rank.member->post({.signature = {.count = kElements, .type = DataType::kFloat32},
@@ -96,15 +96,16 @@ class Pair {
     from.reap();
   }
 
-  Fabric fabric_;
-  Random random_{1};
   lab::BufferStack buffers_{2048};
   std::array<lab::MemoryPorts, 2> ports_{{{buffers_, kBurstFrames}, {buffers_, kBurstFrames}}};
+  std::optional<SwitchCore> switch_;
+  Fabric fabric_;
+  Random random_{1};
   std::deque<RankState> ranks_;
   std::deque<HostCore> hosts_;
-  std::optional<SwitchCore> switch_;
   std::array<Core*, 2> cores_{};
   Time now_{};
+  uint64_t wrong_sums_ = 0;
 };
 
 TEST_CASE("the counter sees operator new") {
@@ -134,7 +135,7 @@ TEST_CASE("the cores allocate nothing between heartbeats") {
   }
   CHECK(allocations == 0);
   CHECK(pair.sums_done() > sums + 10);
-  CHECK(pair.wrong_sums == 0);
+  CHECK(pair.wrong_sums() == 0);
   CHECK((pair.retransmits(0) > resent[0]) == (loss > 0));
   CHECK((pair.retransmits(1) > resent[1]) == (loss > 0));
 }

@@ -42,13 +42,14 @@ bool was_preempted(Duration turn) {
 }  // namespace
 
 Rig::Rig(const Setting& setting, std::deque<BufferStack>& buffers)
-    : fabric_(fabric_for(setting)),
-      host_crew_(setting.cores, buffers, kBurstFrames),
+    : host_crew_(setting.cores, buffers, kBurstFrames),
       switch_crew_(setting.cores, buffers, kSwitchRoom),
+      fabric_(fabric_for(setting)),
       players_(fabric_, fabric_.hosts[0], 1, host_crew_) {
   if (setting.load.joins)
-    switch_.emplace(fabric_, fabric_.switches[0], switch_crew_.ports(kFirstCore), nullptr,
-                    Secrets{}, &switch_crew_);
+    switch_ =
+        std::make_unique<SwitchCore>(fabric_, fabric_.switches[0], switch_crew_.ports(kFirstCore),
+                                     nullptr, Secrets{}, &switch_crew_);
   while (!switch_ && bare_.size() < setting.cores)
     bare_.emplace_back(setting.load, plan_without_joining(fabric_, setting.load));
   players_.begin(setting.load);

@@ -45,11 +45,11 @@ class Rig {
   void turn(CoreId core, Time now, Meter& meter);
   void aggregate(CoreId core, std::span<Packet> burst, Time now);
 
-  Fabric fabric_;
   MemoryCrew host_crew_;
   MemoryCrew switch_crew_;
+  Fabric fabric_;
   Players players_;
-  std::optional<SwitchCore> switch_;
+  std::unique_ptr<SwitchCore> switch_;
   std::deque<BareSums> bare_;
   Time now_{};
 };
