@@ -52,6 +52,8 @@ protocol = declare_dependency(
     'fabric/parse_fabric.cc', 'fabric/shape.cc', 'fabric/toml_section.cc', 'fabric/wiring.cc',
     'fabric/nesting.cc', 'fabric/tenant_reader.cc',
     'packet/counters.cc', 'packet/fault_injector.cc',
+    'fabric/etiquette_reader.cc',
+    'etiquette/neighbours.cc', 'etiquette/segment.cc', 'etiquette/translator.cc', 'wire/arp.cc',
     'plan/basic.cc', 'plan/board.cc', 'plan/footprint.cc', 'plan/forecast.cc', 'plan/headroom.cc',
     'plan/linear_program.cc', 'plan/menu.cc', 'plan/network.cc', 'plan/planner.cc',
     'plan/relaxation.cc', 'plan/reserves.cc', 'plan/search.cc', 'plan/shape.cc', 'plan/sharing.cc',

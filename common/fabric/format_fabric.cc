@@ -3,6 +3,7 @@
 
 #include <sstream>
 
+#include "common/fabric/etiquette_reader.h"
 #include "common/fabric/fabric_file.h"
 
 namespace weir {
@@ -41,6 +42,17 @@ toml::table to_table(const Host& node) {
   return table;
 }
 
+void add_etiquette(toml::table& table, const Etiquette& etiquette) {
+  if (etiquette.vlan) table.insert("vlan", *etiquette.vlan);
+  if (etiquette.uses_arp) table.insert("arp", true);
+  if (etiquette.gateway) table.insert("gateway", to_string(*etiquette.gateway));
+  if (etiquette.dscp == Etiquette{}.dscp) return;
+  toml::table dscp;
+  for (size_t traffic = 0; traffic < kTrafficClasses; ++traffic)
+    dscp.insert(kDscpKeys[traffic], etiquette.dscp[traffic]);
+  table.insert("dscp", std::move(dscp));
+}
+
 toml::table to_table(const Link& link) {
   const LinkModel& model = link.model;
   toml::array ends{link.ends[0]};
@@ -56,6 +68,7 @@ toml::table to_table(const Link& link) {
     if (!link.devices[side].empty()) devices.insert(link.ends[side], link.devices[side]);
   }
   if (!devices.empty()) table.insert("device", std::move(devices));
+  add_etiquette(table, link.etiquette);
   return table;
 }
 

@@ -1,6 +1,7 @@
 #include "common/fabric/link_reader.h"
 
 #include "common/base/units.h"
+#include "common/fabric/etiquette_reader.h"
 #include "common/fabric/fabric_file.h"
 #include "common/fabric/name_range.h"
 #include "common/fabric/node_names.h"
@@ -71,7 +72,7 @@ void LinkReader::read_tier(const Shape::Tier& tier) {
 
 void LinkReader::read_section(const TomlSection& section) {
   std::vector<std::string> keys = link_keys();
-  keys.insert(keys.begin(), {"ends", "device"});
+  keys.insert(keys.begin(), {"ends", "device", "vlan", "dscp", "arp", "gateway"});
   section.allow_only(keys);
   const std::vector<LinkEnds> all_ends = read_link_ends(section, "ends", fabric_);
   const LinkEnds devices = read_devices(section, all_ends.size());
@@ -87,6 +88,7 @@ void LinkReader::add(const TomlSection& section, const LinkEnds& ends, const Lin
   Link link{ends, devices};
   size_t count = 1;
   read_model(section, link.model);
+  read_etiquette(section, fabric_, link);
   section.read_integer("count", count, 1, kMostParallelLinks);
   refuse_shared_device(section, count);
   if (fabric_.links.size() + count > kMostLinks) {
@@ -107,6 +109,7 @@ bool LinkReader::amend(const TomlSection& section, const LinkEnds& ends, const L
   for (auto entry = first; entry != last; ++entry) {
     Link& link = fabric_.links[entry->second];
     read_model(section, link.model);
+    read_etiquette(section, fabric_, link);
     for (size_t side = 0; side < 2; ++side) {
       if (!devices[side].empty()) link.devices[link.ends == ends ? side : 1 - side] = devices[side];
     }

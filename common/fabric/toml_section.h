@@ -30,6 +30,7 @@ class TomlSection {
   void require(std::string_view key) const;
 
   bool has(std::string_view key) const { return table_->contains(key); }
+  bool has_table(std::string_view key) const { return (*table_)[key].is_table(); }
   std::optional<std::string> text(std::string_view key) const;
   std::vector<std::string> texts(std::string_view key) const;
   std::vector<std::string> text_or_texts(std::string_view key) const;

@@ -1,17 +1,9 @@
 #include "common/wire/endpoint.h"
 
-#include <algorithm>
-#include <array>
+#include "common/wire/arp.h"
 
 namespace weir {
 namespace {
-
-// RFC 826: Ethernet, IPv4, their address lengths, and the opcode of a request.
-constexpr std::array<uint8_t, 8> kArpRequest{0, 1, 8, 0, 6, 4, 0, 1};
-constexpr uint8_t kArpReply = 2;
-constexpr size_t kArpBytes = 28;
-constexpr size_t kArpSenderAt = 8;
-constexpr size_t kArpTargetAt = 18;
 
 // RFC 792.
 constexpr uint8_t kEchoRequest = 8;
@@ -33,10 +25,9 @@ bool Endpoint::is_addressed(const Ethernet& ethernet, ConstBytes frame) const {
 }
 
 bool Endpoint::asks_for_us(const Ethernet& ethernet, ConstBytes frame) const {
-  const ConstBytes arp = frame.subspan(ethernet.size());
-  return ethernet.type == kEtherTypeArp && arp.size() >= kArpBytes &&
-         std::ranges::equal(arp.first(kArpRequest.size()), kArpRequest) &&
-         Ipv4{load_be<uint32_t>(&arp[kArpTargetAt + sizeof(Mac)])} == address_.ip;
+  if (ethernet.type != kEtherTypeArp) return false;
+  const auto arp = parse_arp(frame.subspan(ethernet.size()));
+  return arp && !arp->is_reply && arp->target.ip == address_.ip;
 }
 
 std::optional<Message> Endpoint::accept(PortId port, const Ethernet& ethernet, Packet frame) {
@@ -94,12 +85,9 @@ std::optional<Drop> Endpoint::read_weir(const Ipv4Packet& packet, Message& messa
 }
 
 void Endpoint::answer_arp(PortId port, const Ethernet& ethernet, Packet frame) {
-  uint8_t* const arp = frame.data() + ethernet.size();
+  const Bytes arp = frame.bytes().subspan(ethernet.size());
   write_ethernet(frame.data(), {ethernet.source, address_.mac, ethernet.vlan, kEtherTypeArp});
-  arp[kArpRequest.size() - 1] = kArpReply;
-  std::memcpy(arp + kArpTargetAt, arp + kArpSenderAt, kArpTargetAt - kArpSenderAt);
-  store(arp + kArpSenderAt, address_.mac);
-  store_be(arp + kArpSenderAt + sizeof(Mac), static_cast<uint32_t>(address_.ip));
+  write_arp(arp.data(), {.is_reply = true, .sender = address_, .target = parse_arp(arp)->sender});
   ports_.send(port, std::move(frame));
 }
 

@@ -2,16 +2,12 @@
 
 #include <algorithm>
 
+#include "common/wire/link_local.h"
+
 namespace weir {
 namespace {
 
 constexpr unsigned kTableBits = 13;
-
-// IEEE 802.1Q: pause, LLDP and spanning-tree frames stay on their link.
-bool is_link_local(const Mac& mac) {
-  constexpr std::array<uint8_t, 5> kPrefix{0x01, 0x80, 0xc2, 0, 0};
-  return std::equal(kPrefix.begin(), kPrefix.end(), mac.bytes.begin()) && mac.bytes[5] < 0x10;
-}
 
 }  // namespace
 
