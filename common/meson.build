@@ -82,6 +82,12 @@ key_files = declare_dependency(
   dependencies: [protocol, os],
   link_with: static_library('key_files', 'os/key_files.cc', dependencies: [protocol, os]))
 
+# Likewise, so that applications need no libnuma.
+numa_dependencies = [os, dependency('numa')]
+numa = declare_dependency(
+  dependencies: numa_dependencies,
+  link_with: static_library('placement', 'os/numa.cc', dependencies: numa_dependencies))
+
 pcap_dependencies = [protocol, os, json, threads]
 pcap = declare_dependency(
   dependencies: pcap_dependencies,
@@ -97,11 +103,14 @@ metrics = declare_dependency(
     dependencies: metrics_dependencies))
 
 dpdk_dependencies = [
+  numa,
   key_files, pcap, metrics, json, cli11, threads, dependency('libdpdk', include_type: 'system'),
 ]
 dpdk = declare_dependency(
   dependencies: dpdk_dependencies,
   link_with: static_library('dpdk',
+    'dpdk/adapter.cc', 'dpdk/kernel_interface.cc', 'dpdk/negotiation.cc', 'dpdk/steering.cc',
+    'dpdk/placement.cc',
     'dpdk/daemon.cc', 'dpdk/daemon_main.cc', 'dpdk/device.cc', 'dpdk/device_spec.cc',
     'dpdk/dpdk_ports.cc', 'dpdk/eal.cc', 'dpdk/interrupt_gate.cc', 'dpdk/link_status.cc',
     'dpdk/mbufs.cc', 'dpdk/packet_loop.cc', 'dpdk/pool_status.cc', 'dpdk/port.cc',

@@ -18,7 +18,7 @@ shm = declare_dependency(
     'shm/channel.cc', 'client/courier.cc', 'client/pipeline.cc', dependencies: os)])
 
 sessions = declare_dependency(
-  dependencies: [host_core, shm, key_files],
+  dependencies: [host_core, shm, key_files, numa],
   link_with: static_library('sessions',
     'agent/access.cc', 'agent/allowance.cc', 'agent/regions.cc', 'agent/session.cc',
     dependencies: [host_core, shm, key_files]))

@@ -8,7 +8,7 @@ PYTHON=/usr/bin/python3
 
 BUILD_PACKAGES=(g++ meson ninja-build pkgconf libdpdk-dev libhwy-dev libfmt-dev libcli11-dev
   libtomlplusplus-dev nlohmann-json3-dev zlib1g-dev python3-numpy libopenmpi-dev coinor-libclp-dev
-  libbz2-dev libssl-dev prometheus-cpp-dev)
+  libbz2-dev libssl-dev prometheus-cpp-dev libnuma-dev)
 # It exists only there. Elsewhere OpenSSL serves.
 [[ $(uname -m) != x86_64 ]] || BUILD_PACKAGES+=(libipsec-mb-dev)
 DEMO_PACKAGES=(dataset-fashion-mnist libopenblas0)

@@ -1,6 +1,9 @@
 #include "common/dpdk/device.h"
 
 #include <rte_dev.h>
+#include <rte_flow.h>
+
+#include <set>
 
 #include "common/dpdk/eal.h"
 
@@ -18,7 +21,8 @@ Device::Device(DeviceSpec spec, uint16_t mtu, rte_mempool* receive_buffers,
     : spec_(std::move(spec)),
       mtu_(mtu),
       receive_buffers_(receive_buffers),
-      pollers_(std::move(pollers)) {
+      pollers_(std::move(pollers)),
+      steering_(spec_.queues > 1 ? Steering::kSender : Steering::kHandoff) {
   if (!spec_.socket.empty()) socket_.emplace(spec_.socket);
   if (spec_.is_client) return;
   if (socket_) remove_socket_file(spec_.socket);
@@ -30,11 +34,36 @@ Device::~Device() {
   if (socket_ && !spec_.is_client) remove_socket_file(spec_.socket);
 }
 
+std::string Device::title() const {
+  return fmt::format("{}, the port to {}", spec_.name,
+                     spec_.peer == kOutside ? "the network" : spec_.peer);
+}
+
 void Device::check(int result, std::string_view action) const {
-  check_dpdk(result, fmt::format("cannot {} {}, the port to {}", action, spec_.name, spec_.peer));
+  if (result < 0) check_dpdk(result, fmt::format("cannot {} {}", action, title()));
 }
 
 void Device::open() {
+  plug_in();
+  rte_eth_dev_info info{};
+  check(rte_eth_dev_info_get(*id_, &info), "query");
+  PortTerms terms;
+  try {
+    terms = negotiate(info, wishes());
+  } catch (const Error& error) {
+    throw Error("{}, {}", title(), error.what());
+  }
+  takes_chains_ = terms.takes_chains;
+  start_somehow(info, terms);
+  if (spec_.reads_file()) feed_.emplace(*id_);
+  accept_all_frames();
+  if (socket_ && !spec_.segment) return;
+  adapter_.emplace(*id_, queues(), spec_.segment, receive_buffers_);
+  if (!socket_) read_link();
+}
+
+void Device::plug_in() {
+  if (const auto name = spec_.kernel_interface()) interface_.emplace(*name, mtu_);
   if (spec_.is_virtual()) {
     const std::string arguments =
         socket_ ? fmt::format("{},{}={}", spec_.arguments, spec_.socket_argument, socket_->text())
@@ -42,67 +71,102 @@ void Device::open() {
     check(rte_eal_hotplug_add(kVirtualBus, spec_.name.c_str(), arguments.c_str()), "make");
   }
   uint16_t id = 0;
-  check(rte_eth_dev_get_port_by_name(spec_.name.c_str(), &id), "find");
+  if (rte_eth_dev_get_port_by_name(spec_.port_name().c_str(), &id) != 0) {
+    throw Error("DPDK found no {}; check its address, and its driver with `weir doctor`", title());
+  }
   id_ = id;
-  try {
-    start(id, true);
-  } catch (const Error&) {
+}
+
+Wishes Device::wishes() const {
+  return {
+      .mtu = mtu_,
+      .is_tagged = spec_.is_tagged(),
+      .ignores_mtu = spec_.is_memif() || spec_.is_af_packet(),
+      .buffer_bytes = rte_pktmbuf_data_room_size(receive_buffers_) - size_t{RTE_PKTMBUF_HEADROOM},
+      .ring_frames = spec_.ring_frames,
+      .queues = spec_.queues,
+      .sender_steers = socket_.has_value(),
+      .link_events = spec_.has_link_events};
+}
+
+// Only a port that has started says whether it takes a rule. The last way's error is the one shown.
+void Device::start_somehow(const rte_eth_dev_info& info, const PortTerms& terms) {
+  for (const Steering steering : terms.steerings) {
+    steering_ = steering;
+    if (steering == Steering::kHandoff) spec_.queues = 1;
     // Some drivers refuse to start with receive interrupts; they are polled instead.
-    if (spec_.is_client) throw;
-    start(id, false);
+    for (const bool with_interrupts : {true, false}) {
+      try {
+        if (start(info, terms, with_interrupts)) return;
+        break;
+      } catch (const Error&) {
+        if (spec_.is_client || (!with_interrupts && steering == terms.steerings.back())) throw;
+      }
+    }
   }
 }
 
-rte_eth_conf Device::configuration(const rte_eth_dev_info& info, bool with_interrupts) const {
-  rte_eth_conf conf{};
-  // These two take any frame that fits their buffers, and refuse to hear of a larger MTU.
-  const bool ignores_mtu = spec_.is_memif() || spec_.name.starts_with("net_af_packet");
-  conf.rxmode.mtu = ignores_mtu ? RTE_ETHER_MTU : mtu_;
-  conf.txmode.offloads = info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
+// False, with the port stopped, if it will not steer so.
+bool Device::start(const rte_eth_dev_info& info, const PortTerms& terms, bool with_interrupts) {
+  rte_eth_conf conf = terms.conf;
   conf.intr_conf.rxq = with_interrupts ? 1 : 0;
-  // Asking a NIC for its link is slow, so it reports changes instead.
-  conf.intr_conf.lsc = !spec_.is_virtual() && (*info.dev_flags & RTE_ETH_DEV_INTR_LSC) != 0 ? 1 : 0;
-  return conf;
+  if (steering_ == Steering::kRss) rss_.emplace(info, queues()).add_to(conf);
+  check(rte_eth_dev_configure(*id_, queues(), queues(), &conf), "configure");
+  set_up_queues(info, terms);
+  // In early releases of 22.11, mlx5 otherwise keeps the MTU of its kernel interface.
+  if (!spec_.is_virtual()) {
+    const int result = rte_eth_dev_set_mtu(*id_, static_cast<uint16_t>(conf.rxmode.mtu));
+    if (result != -ENOTSUP) check(result, fmt::format("set MTU {} on", conf.rxmode.mtu));
+  }
+  check(rte_eth_dev_start(*id_), "start");
+  const bool steers = steering_ == Steering::kFlow
+                          ? steer_by_flow(*id_, queues(), spec_.udp_port, spec_.is_tagged())
+                          : steering_ != Steering::kRss || rss_->install(*id_);
+  if (!steers) check(rte_eth_dev_stop(*id_), "stop");
+  if (steers && with_interrupts) watch_interrupts();
+  return steers;
 }
 
-void Device::start(uint16_t id, bool with_interrupts) {
-  rte_eth_dev_info info{};
-  check(rte_eth_dev_info_get(id, &info), "query");
-  const rte_eth_conf conf = configuration(info, with_interrupts);
-  takes_chains_ = conf.txmode.offloads != 0;
-  if (spec_.socket.empty() && std::min(info.max_rx_queues, info.max_tx_queues) < spec_.queues)
-    spec_.queues = 1;
-  check(rte_eth_dev_configure(id, queues(), queues(), &conf), fmt::format("set MTU {} on", mtu_));
-  set_up_queues(id, info);
-  check(rte_eth_dev_start(id), "start");
-  if (spec_.reads_file()) feed_.emplace(id);
-  // A node's address comes from the fabric file, not from its NIC. Virtual devices filter nothing.
-  rte_eth_promiscuous_enable(id);
-  if (with_interrupts) watch_interrupts(id);
-}
-
-void Device::set_up_queues(uint16_t id, const rte_eth_dev_info& info) {
-  uint16_t receive_ring = spec_.ring_frames;
-  uint16_t transmit_ring = spec_.ring_frames;
-  const auto socket = static_cast<unsigned>(rte_eth_dev_socket_id(id));
-  check(rte_eth_dev_adjust_nb_rx_tx_desc(id, &receive_ring, &transmit_ring), "size the rings of");
+void Device::set_up_queues(const rte_eth_dev_info& info, const PortTerms& terms) {
+  uint16_t receive_ring = terms.receive_ring;
+  uint16_t transmit_ring = terms.transmit_ring;
+  const auto socket = static_cast<unsigned>(rte_eth_dev_socket_id(*id_));
+  check(rte_eth_dev_adjust_nb_rx_tx_desc(*id_, &receive_ring, &transmit_ring), "size the rings of");
   rte_eth_txconf transmit_conf = info.default_txconf;
+  transmit_conf.offloads = terms.conf.txmode.offloads;
   // Takes sent buffers back as early as the driver allows, so that a few warm ones do all the work.
   if (spec_.is_virtio_user()) transmit_conf.tx_free_thresh = transmit_ring - 4;
   for (uint16_t queue = 0; queue < queues(); ++queue) {
-    check(rte_eth_rx_queue_setup(id, queue, receive_ring, socket, nullptr, receive_buffers_),
+    check(rte_eth_rx_queue_setup(*id_, queue, receive_ring, socket, nullptr, receive_buffers_),
           "set up");
-    check(rte_eth_tx_queue_setup(id, queue, transmit_ring, socket, &transmit_conf), "set up");
+    check(rte_eth_tx_queue_setup(*id_, queue, transmit_ring, socket, &transmit_conf), "set up");
   }
 }
 
-void Device::watch_interrupts(uint16_t id) {
+// Without ARP a node's MAC comes from the fabric file, not from its NIC. Virtual devices filter
+// nothing, and a NIC's virtual function may be forbidden to stop filtering.
+void Device::accept_all_frames() {
+  const int result = rte_eth_promiscuous_enable(*id_);
+  if (result == 0 || spec_.is_virtual()) return;
+  rte_eth_allmulticast_enable(*id_);
+  rte_ether_addr own{};
+  check(rte_eth_macaddr_get(*id_, &own), "query");
+  if (spec_.uses_arp() || load<Mac>(own.addr_bytes) == spec_.mac) return;
+  throw Error("{}, takes only frames for {}; set `arp = true` on its link, or that as `mac`",
+              title(), to_string(load<Mac>(own.addr_bytes)));
+}
+
+// mlx5 says EAGAIN if no interrupt was pending. Queues that share a vector would wake one core
+// only.
+void Device::watch_interrupts() {
   std::vector<int> fds;
   for (uint16_t queue = 0; queue < queues(); ++queue) {
-    if (rte_eth_dev_rx_intr_disable(id, queue) != 0) return;
-    fds.push_back(rte_eth_dev_rx_intr_ctl_q_get_fd(id, queue));
+    const int result = rte_eth_dev_rx_intr_disable(*id_, queue);
+    if (result != 0 && result != -EAGAIN) return;
+    fds.push_back(rte_eth_dev_rx_intr_ctl_q_get_fd(*id_, queue));
     if (fds.back() < 0) return;
   }
+  if (std::set(fds.begin(), fds.end()).size() < fds.size()) return;
   interrupt_fds_ = std::move(fds);
   for (size_t queue = 0; queue < queues(); ++queue)
     poller_of(queue).watch(interrupt_fds_[queue], {});
@@ -114,7 +178,10 @@ void Device::close() {
   interrupt_fds_.clear();
   is_up_ = false;
   feed_.reset();
+  adapter_.reset();
   if (!id_) return;
+  rte_flow_error ignored{};
+  if (steering_ == Steering::kFlow) rte_flow_flush(*id_, &ignored);
   rte_eth_dev_stop(*id_);
   rte_eth_dev_close(*id_);
   if (spec_.is_virtual()) rte_eal_hotplug_remove(kVirtualBus, spec_.name.c_str());
@@ -135,13 +202,42 @@ void Device::maintain(Time now) {
     }
   }
   if (!id_) return;
-  rte_eth_link link{};
   const bool was_up = is_up_;
-  is_up_ = rte_eth_link_get_nowait(*id_, &link) == 0 && link.link_status == RTE_ETH_LINK_UP;
+  read_link();
   if (spec_.is_client && !is_up_ && (was_up || now >= next_attempt_)) {
     close();
     next_attempt_ = now + kReconnectInterval;
   }
+  if (!adapter_) return;
+  reclaim_buffers();
+  if (is_up_) adapter_->maintain(now);
+  if (const std::string* const complaint = adapter_->complaint()) problem_ = *complaint;
+}
+
+void Device::read_link() {
+  rte_eth_link link{};
+  const bool was_up = is_up_;
+  is_up_ = rte_eth_link_get_nowait(*id_, &link) == 0 && link.link_status == RTE_ETH_LINK_UP &&
+           (!interface_ || interface_->is_up());
+  if (adapter_ && is_up_ && !was_up) adapter_->link_came_up();
+}
+
+// A NIC frees what it has sent only as it sends more, so an idle one would keep its last results.
+// mlx5 has no call for this, but looks at its completions when asked about a descriptor.
+void Device::reclaim_buffers() {
+  for (uint16_t queue = 0; queue < queues(); ++queue) {
+    if (rte_eth_tx_done_cleanup(*id_, queue, 0) == -ENOTSUP)
+      rte_eth_tx_descriptor_status(*id_, queue, 0);
+  }
+}
+
+DeviceDrops Device::drops() const {
+  rte_eth_stats stats{};
+  if (!adapter_) return {};
+  rte_eth_stats_get(*id_, &stats);
+  DeviceDrops drops{stats.imissed, stats.rx_nombuf, stats.ierrors, stats.oerrors};
+  adapter_->add_drops(drops);
+  return drops;
 }
 
 void Device::set_interrupts(uint16_t queue, bool on) {

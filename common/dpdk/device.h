@@ -10,8 +10,11 @@
 #include <optional>
 #include <span>
 
+#include "common/dpdk/adapter.h"
 #include "common/dpdk/device_spec.h"
 #include "common/dpdk/file_feed.h"
+#include "common/dpdk/kernel_interface.h"
+#include "common/dpdk/negotiation.h"
 #include "common/os/poller.h"
 #include "common/os/unix_socket.h"
 
@@ -27,22 +30,31 @@ class Device {
 
   // It never changes. If there are several, lane l should arrive on queue l modulo this.
   uint16_t queues() const { return spec_.queues; }
+  // "flow", "rss", "sender", or with one queue "handoff".
+  std::string_view steering() const { return kSteeringNames[static_cast<size_t>(steering_)]; }
 
+  // A NIC may round the size of `frames` down to a multiple of 8.
   size_t receive(uint16_t queue, std::span<rte_mbuf*> frames) {
     if (!id_) return 0;
     if (feed_) return feed_->receive(frames);
+    if (adapter_) return adapter_->receive(queue, frames);
     return rte_eth_rx_burst(*id_, queue, frames.data(), static_cast<uint16_t>(frames.size()));
   }
+  // It takes the first few, and may keep them long after. While a NIC's link is down it takes none,
+  // or they would leave when they are stale.
   size_t transmit(uint16_t queue, std::span<rte_mbuf*> frames) {
     if (!id_) return 0;
+    if (adapter_) return is_up_ ? adapter_->transmit(queue, frames) : 0;
     return rte_eth_tx_burst(*id_, queue, frames.data(), static_cast<uint16_t>(frames.size()));
   }
 
-  // Reads the link's state, and reconnects a client.
+  // Reads the link's state, reconnects a client, takes back sent buffers, and asks by ARP.
   void maintain(Time now);
   bool is_up() const { return is_up_; }
-  // Why a client's latest attempt to connect failed, or empty.
+  // Why a client's latest attempt to connect failed, or who does not answer ARP, or empty.
   const std::string& problem() const { return problem_; }
+  // Like `maintain`, it needs the other cores halted.
+  DeviceDrops drops() const;
   bool takes_chains() const { return takes_chains_; }
   // Null unless it reads a file.
   FileFeed* feed() { return feed_ ? &*feed_ : nullptr; }
@@ -55,11 +67,17 @@ class Device {
  private:
   void open();
   void close();
-  void start(uint16_t id, bool with_interrupts);
-  void set_up_queues(uint16_t id, const rte_eth_dev_info& info);
-  void watch_interrupts(uint16_t id);
+  void plug_in();
+  Wishes wishes() const;
+  void start_somehow(const rte_eth_dev_info& info, const PortTerms& terms);
+  bool start(const rte_eth_dev_info& info, const PortTerms& terms, bool with_interrupts);
+  void set_up_queues(const rte_eth_dev_info& info, const PortTerms& terms);
+  void accept_all_frames();
+  void read_link();
+  void reclaim_buffers();
+  void watch_interrupts();
   Poller& poller_of(size_t queue) { return *pollers_[queue % pollers_.size()]; }
-  rte_eth_conf configuration(const rte_eth_dev_info& info, bool with_interrupts) const;
+  std::string title() const;
   void check(int result, std::string_view action) const;
 
   DeviceSpec spec_;
@@ -69,6 +87,10 @@ class Device {
   std::optional<ShortPath> socket_;
   std::optional<uint16_t> id_;
   std::optional<FileFeed> feed_;
+  std::optional<KernelInterface> interface_;
+  std::optional<Adapter> adapter_;  // but not on a plain virtual link of Weir's own
+  std::optional<RssPlan> rss_;      // ethdev keeps a pointer to its key
+  Steering steering_;
   std::vector<int> interrupt_fds_;
   bool is_up_ = false;
   bool takes_chains_ = false;

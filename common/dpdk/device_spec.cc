@@ -1,7 +1,13 @@
 #include "common/dpdk/device_spec.h"
 
+#include <rte_mbuf_core.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
+#include <numeric>
+
+#include "common/os/numa.h"
 
 namespace weir {
 namespace {
@@ -12,9 +18,13 @@ bool is_client(const Fabric& fabric, const std::string& node, const std::string&
   return std::ranges::find(names, node) > std::ranges::find(names, peer);
 }
 
+const Node* find_node(const Fabric& fabric, const std::string& name) {
+  if (const Node* const node = fabric.find_switch(name)) return node;
+  return fabric.find_host(name);
+}
+
 uint8_t cores_of(const Fabric& fabric, const std::string& name) {
-  if (const Node* const node = fabric.find_switch(name)) return node->cores;
-  const Node* const node = fabric.find_host(name);
+  const Node* const node = find_node(fabric, name);
   return node != nullptr ? node->cores : 1;
 }
 
@@ -46,7 +56,55 @@ void choose_vdev(const Fabric& fabric, size_t port, DeviceSpec& spec) {
   }
 }
 
+// The driver's own sizes hold no jumbo frame, and it drops what does not fit without a word.
+void fit_af_packet(uint16_t mtu, DeviceSpec& spec) {
+  constexpr size_t kRingHeaderBytes = 66;
+  // It locks both rings in memory, and an ordinary user may lock 8 MiB.
+  constexpr size_t kJumboFrames = 384;
+  if (spec.argument("qpairs").value_or("1") != "1")
+    throw Error("{} cannot steer frames to its queues; remove `qpairs`", spec.name);
+  const size_t needed = kRingHeaderBytes + kEthernetBytes + mtu;
+  if (const auto given = spec.argument("framesz")) {
+    if (std::strtoul(given->c_str(), nullptr, 10) >= needed) return;
+    throw Error("{} has framesz={}, but an MTU of {} needs {}; remove `framesz` and `blocksz`",
+                spec.name, *given, mtu, needed);
+  }
+  const size_t frame = buffer_bytes_for(mtu);
+  if (frame == RTE_MBUF_DEFAULT_DATAROOM) return;
+  spec.arguments += fmt::format(",framesz={}", frame);
+  // The driver takes a block to be whole frames, and the kernel takes it to be whole pages.
+  const auto page = static_cast<size_t>(::sysconf(_SC_PAGESIZE));
+  if (!spec.argument("blocksz"))
+    spec.arguments += fmt::format(",blocksz={}", std::lcm(frame, page));
+  if (!spec.argument("framecnt")) spec.arguments += fmt::format(",framecnt={}", kJumboFrames);
+}
+
+void name_device(const std::string& device, uint16_t mtu, DeviceSpec& spec) {
+  const size_t comma = device.find(',');
+  spec.name = device.substr(0, comma);
+  if (comma != std::string::npos) spec.arguments = device.substr(comma + 1);
+  if (spec.is_af_packet()) fit_af_packet(mtu, spec);
+}
+
 }  // namespace
+
+std::string DeviceSpec::port_name() const { return is_virtual() ? name : full_pci_address(name); }
+
+std::optional<std::string> DeviceSpec::argument(std::string_view key) const {
+  const std::string all = "," + arguments;
+  const size_t at = all.find(fmt::format(",{}=", key));
+  if (at == std::string::npos) return {};
+  const size_t start = at + key.size() + 2;
+  return all.substr(start, all.find(',', start) - start);
+}
+
+std::optional<std::string> DeviceSpec::kernel_interface() const {
+  return is_af_packet() || name.starts_with("net_pcap") ? argument("iface") : std::nullopt;
+}
+
+bool DeviceSpec::copies_frames() const {
+  return socket.empty() ? is_af_packet() || name.starts_with("net_pcap") : !is_virtio_user();
+}
 
 bool DeviceSpec::is_virtual() const {
   return name.starts_with("net_") || name.starts_with("eth_") || is_virtio_user();
@@ -72,11 +130,12 @@ std::vector<DeviceSpec> device_specs(const Fabric& fabric, const std::string& no
     DeviceSpec spec{.peer = link.ends[1 - side],
                     .queues = queues_for(fabric, link, side),
                     .model = link.model,
-                    .fault_seed = fabric.fault_seed({index, side})};
+                    .fault_seed = fabric.fault_seed({index, side}),
+                    .mac = find_node(fabric, node)->address.mac,
+                    .udp_port = fabric.udp_port};
+    if (link.etiquette != Etiquette{}) spec.segment.emplace(fabric, Attachment{index, side});
     if (const std::string& device = link.devices[side]; !device.empty()) {
-      const size_t comma = device.find(',');
-      spec.name = device.substr(0, comma);
-      if (comma != std::string::npos) spec.arguments = device.substr(comma + 1);
+      name_device(device, fabric.mtu, spec);
     } else {
       spec.socket = dir.link_socket(index);
       spec.is_client = is_client(fabric, node, spec.peer);
@@ -84,11 +143,14 @@ std::vector<DeviceSpec> device_specs(const Fabric& fabric, const std::string& no
     }
     specs.push_back(std::move(spec));
   }
+  // Beside virtio-user, the interrupt thread is held for good: see InterruptGate.
+  const bool has_interrupt_thread = std::ranges::none_of(specs, &DeviceSpec::is_virtio_user);
+  for (DeviceSpec& spec : specs) spec.has_link_events = has_interrupt_thread && !spec.is_virtual();
   return specs;
 }
 
 size_t buffer_bytes_for(size_t mtu) {
-  return std::max<size_t>(round_up(largest_frame(mtu) + 64, 64), 2048);
+  return std::max<size_t>(round_up(largest_frame(mtu) + 64, 128), RTE_MBUF_DEFAULT_DATAROOM);
 }
 
 }  // namespace weir

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "common/etiquette/segment.h"
 #include "common/fabric/fabric.h"
 #include "common/os/fabric_dir.h"
 
@@ -27,19 +28,36 @@ struct DeviceSpec {
   LinkModel model;
   uint64_t fault_seed = 0;
 
+  Mac mac;  // the node's, in the fabric file
+  uint16_t udp_port = kRoceUdpPort;
+  std::optional<Segment> segment;  // if the link has any etiquette
+  // Whether DPDK's interrupt thread may be trusted to keep the link's state.
+  bool has_link_events = false;
+
+  bool is_tagged() const { return segment && segment->etiquette().vlan; }
+  bool uses_arp() const { return segment && segment->etiquette().uses_arp; }
+
+  // As DPDK knows the port.
+  std::string port_name() const;
+  std::optional<std::string> argument(std::string_view key) const;
+  std::optional<std::string> kernel_interface() const;
+
   bool is_virtual() const;
   bool is_virtio_user() const { return name.find("virtio_user") != std::string::npos; }
   // Whether it is a net_pcap device that reads a file once, or one that never receives.
   bool reads_file() const;
   bool only_writes() const;
   bool is_memif() const { return name.starts_with("net_memif"); }
+  bool is_af_packet() const { return name.starts_with("net_af_packet"); }
+  // If so, buffers may lie in memory that DPDK does not know.
+  bool copies_frames() const;
 };
 
 std::vector<DeviceSpec> device_specs(const Fabric& fabric, const std::string& node,
                                      const FabricDir& dir);
 
 // Room for the largest frame, and for the header that virtio puts before it. Never below DPDK's
-// default size, which several drivers count on.
+// default size, which several drivers count on, and a multiple of 128, to which ice rounds down.
 size_t buffer_bytes_for(size_t mtu);
 
 }  // namespace weir

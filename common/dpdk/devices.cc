@@ -28,7 +28,8 @@ MbufCounts mbuf_counts(const PortsOptions& options) {
   const size_t with_sides = sides * 2 * kRingFrames;
   return {.frame_bytes = buffer_bytes_for(options.mtu),
           .frames = options.buffers_for_core + outbound + inbound + with_sides,
-          .segments = 3 * outbound + with_sides};
+          .segments = 3 * outbound + with_sides,
+          .are_private = std::ranges::all_of(options.devices, &DeviceSpec::copies_frames)};
 }
 
 EalOptions eal_options(const PortsOptions& options) {
@@ -40,7 +41,8 @@ EalOptions eal_options(const PortsOptions& options) {
   }
   EalOptions eal{.memory_bytes = mbuf_counts(options).memory_bytes() + kEalOwnBytes,
                  .cpus = options.cpus,
-                 .user_arguments = options.eal_arguments};
+                 .user_arguments = options.eal_arguments,
+                 .cores = options.cores};
   for (const DeviceSpec& device : options.devices) {
     if (device.is_virtual()) continue;
     eal.physical_devices.push_back(device.name + (device.arguments.empty() ? "" : ",") +

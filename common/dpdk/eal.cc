@@ -4,6 +4,7 @@
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_log.h>
+#include <rte_memory.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -11,6 +12,7 @@
 
 #include "common/os/cpus.h"
 #include "common/os/files.h"
+#include "common/os/numa.h"
 
 namespace weir {
 namespace {
@@ -81,19 +83,32 @@ std::vector<std::string> eal_arguments(const EalOptions& options, unsigned cpu, 
   return arguments;
 }
 
+CpuPlacement place(const EalOptions& options) {
+  CpuPlacement placement{.cores = options.cores, .chosen = options.cpus, .allowed = allowed_cpus()};
+  for (const unsigned cpu : options.cpus) {
+    if (std::ranges::count(placement.allowed, cpu) > 0) continue;
+    throw Error("`cpu` is {}, but this process may use only {}", cpu,
+                fmt::join(placement.allowed, ", "));
+  }
+  std::vector<unsigned> nodes;
+  for (const std::string& device : options.physical_devices) {
+    if (const auto node = numa_node_of_device(device)) nodes.push_back(*node);
+  }
+  placement.home = home_of(nodes);
+  if (placement.home) placement.at_home = cpus_of_numa_node(*placement.home);
+  return placement;
+}
+
 }  // namespace
 
-Eal::Eal(const EalOptions& options) {
-  const std::vector<unsigned> cpus = allowed_cpus();
-  for (const unsigned cpu : options.cpus) {
-    if (std::ranges::count(cpus, cpu) > 0) continue;
-    throw Error("`cpu` is {}, but this process may use only {}", cpu, fmt::join(cpus, ", "));
-  }
+Eal::Eal(const EalOptions& options) : placement_(place(options)) {
+  if (placement_.home) prefer_numa_node(*placement_.home);
+  if (const std::string warning = placement_.warning(); !warning.empty())
+    fmt::print(stderr, "warning: {}\n", warning);
   const bool verbose = environment("WEIR_LOG") == "dpdk" || user_chose(options, {"--log-level"});
   rte_openlog_stream(verbose ? stderr : RecentLog::instance().open_stream());
 
-  std::vector<std::string> arguments =
-      eal_arguments(options, (options.cpus.empty() ? cpus : options.cpus)[0], verbose);
+  std::vector<std::string> arguments = eal_arguments(options, cpus_of_core(0).front(), verbose);
   // DPDK makes a runtime folder even when it has nothing to put there, unless it cannot.
   if (std::ranges::count(arguments, "--no-shconf") + std::ranges::count(arguments, "--in-memory") >
       0) {
@@ -110,7 +125,12 @@ Eal::Eal(const EalOptions& options) {
   RecentLog::instance().take();
 
   // DPDK pins its caller, which suits only a CPU that is this process's own.
-  if (options.cpus.empty() && !user_chose_cpus(options)) run_on(cpus);
+  if (options.cpus.empty() && !user_chose_cpus(options)) run_on(cpus_of_core(0));
+}
+
+int home_socket() {
+  const auto node = preferred_numa_node();
+  return node ? static_cast<int>(*node) : SOCKET_ID_ANY;
 }
 
 void check_dpdk(int result, std::string_view action) {

@@ -1,5 +1,7 @@
 #include "common/dpdk/mbufs.h"
 
+#include <fmt/core.h>
+#include <rte_eal.h>
 #include <rte_errno.h>
 
 #include <array>
@@ -15,12 +17,39 @@ constexpr unsigned kCachedMbufs = 256;
 // An mbuf, its headroom, the mempool's header and padding, and its place in the ring.
 constexpr size_t kOverheadBytes = 768;
 
+// A cache overflows at one and a half times its size.
+size_t with_cache(size_t count) { return count + 2 * size_t{kCachedMbufs}; }
+
+uint16_t room_for(size_t bytes) { return static_cast<uint16_t>(RTE_PKTMBUF_HEADROOM + bytes); }
+
 rte_mempool* create_pool(const char* name, size_t count, size_t bytes) {
-  rte_mempool* const pool = rte_pktmbuf_pool_create(
-      name, static_cast<unsigned>(count + 2 * size_t{kCachedMbufs}), kCachedMbufs, 0,
-      static_cast<uint16_t>(RTE_PKTMBUF_HEADROOM + bytes), SOCKET_ID_ANY);
+  const auto create_on = [&](int socket) {
+    return rte_pktmbuf_pool_create(name, static_cast<unsigned>(count), kCachedMbufs, 0,
+                                   room_for(bytes), socket);
+  };
+  const int home = home_socket();
+  rte_mempool* pool = create_on(home);
+  if (pool == nullptr && home != SOCKET_ID_ANY) {
+    pool = create_on(SOCKET_ID_ANY);
+    if (pool != nullptr)
+      fmt::print(stderr, "warning: NUMA node {} has too few hugepages; for full speed add some\n",
+                 home);
+  }
   if (pool == nullptr) check_dpdk(-rte_errno, "cannot make packet buffers (try a smaller `pool`)");
   return pool;
+}
+
+// DPDK's own hugepages would end the process if another took them first, or a cgroup forbade them.
+size_t huge_bytes_for(const MbufCounts& counts) {
+  if (!counts.are_private || rte_eal_has_hugepages() != 0) return 0;
+  return with_cache(counts.frames) * (counts.frame_bytes + kOverheadBytes);
+}
+
+rte_mempool* create_frames(const MbufCounts& counts, Bytes pages) {
+  const size_t count = with_cache(counts.frames);
+  rte_mempool* const pool =
+      pages.empty() ? nullptr : create_pool_in(pages, "frames", count, counts.frame_bytes);
+  return pool != nullptr ? pool : create_pool("frames", count, counts.frame_bytes);
 }
 
 void set_view(rte_mbuf* mbuf, ConstBytes view) {
@@ -36,16 +65,35 @@ void append(rte_mbuf* mbuf, ConstBytes bytes) {
 
 }  // namespace
 
+rte_mempool* create_pool_in(Bytes memory, const char* name, size_t count, size_t bytes) {
+  rte_pktmbuf_pool_private layout{.mbuf_data_room_size = room_for(bytes)};
+  rte_mempool* const pool = rte_mempool_create_empty(
+      name, static_cast<unsigned>(count), sizeof(rte_mbuf) + layout.mbuf_data_room_size,
+      kCachedMbufs, sizeof layout, SOCKET_ID_ANY, RTE_MEMPOOL_F_NO_IOVA_CONTIG);
+  if (pool == nullptr) return nullptr;
+  rte_pktmbuf_pool_init(pool, &layout);
+  rte_mempool_populate_iova(pool, reinterpret_cast<char*>(memory.data()), RTE_BAD_IOVA,
+                            memory.size(), nullptr, nullptr);
+  if (pool->populated_size < count) {
+    rte_mempool_free(pool);
+    return nullptr;
+  }
+  rte_mempool_obj_iter(pool, rte_pktmbuf_init, nullptr);
+  return pool;
+}
+
 size_t MbufCounts::memory_bytes() const {
   // Without hugepages, DPDK sets aside whole pages for a buffer that is larger than half of one.
-  return (frames + 2 * size_t{kCachedMbufs}) * round_up(frame_bytes + kOverheadBytes, 4096) +
-         (segments + 2 * size_t{kCachedMbufs}) * (kSegmentBytes + kOverheadBytes);
+  return with_cache(frames) * round_up(frame_bytes + kOverheadBytes, 4096) +
+         with_cache(segments) * (kSegmentBytes + kOverheadBytes);
 }
 
 Mbufs::Mbufs(const MbufCounts& counts)
     : frame_bytes_(counts.frame_bytes),
-      frames_(create_pool("frames", counts.frames, counts.frame_bytes), rte_mempool_free),
-      segments_(create_pool("segments", counts.segments, kSegmentBytes), rte_mempool_free) {}
+      pages_(huge_bytes_for(counts)),
+      frames_(create_frames(counts, pages_.bytes()), rte_mempool_free),
+      segments_(create_pool("segments", with_cache(counts.segments), kSegmentBytes),
+                rte_mempool_free) {}
 
 size_t Mbufs::in_use() const {
   return rte_mempool_in_use_count(frames_.get()) + rte_mempool_in_use_count(segments_.get());
@@ -73,7 +121,7 @@ rte_mbuf* Mbufs::unwrap(Packet packet) {
 }
 
 rte_mbuf* Mbufs::chain(ConstBytes head, const Packet& body, ConstBytes tail) {
-  std::array<rte_mbuf*, 3> parts{};
+  std::array<rte_mbuf*, kChainSegments> parts{};
   if (rte_pktmbuf_alloc_bulk(segments_.get(), parts.data(), parts.size()) != 0) return nullptr;
   append(parts[0], head);
   rte_pktmbuf_attach(parts[1], static_cast<rte_mbuf*>(body.handle()));

@@ -1,21 +1,30 @@
-// Packets in DPDK's buffers. The packet thread owns this.
+// Packets in DPDK's buffers. Every packet core may use this.
 #pragma once
 
 #include <rte_mbuf.h>
 
 #include <memory>
 
+#include "common/os/huge_pages.h"
 #include "common/packet/packet.h"
 
 namespace weir {
+
+// Of a frame that shares its body.
+inline constexpr size_t kChainSegments = 3;
 
 struct MbufCounts {
   size_t frame_bytes = 0;
   size_t frames = 0;
   size_t segments = 0;  // small ones, for the parts around a shared payload
+  // Whether no device reads the buffers by itself, so that they may lie in any pages.
+  bool are_private = false;
 
   size_t memory_bytes() const;
 };
+
+// A pool in memory that DPDK does not know, which must outlast it. Null if that is too small.
+rte_mempool* create_pool_in(Bytes memory, const char* name, size_t count, size_t bytes);
 
 class Mbufs final : public Buffers {
  public:
@@ -40,6 +49,7 @@ class Mbufs final : public Buffers {
   using Mempool = std::unique_ptr<rte_mempool, void (*)(rte_mempool*)>;
 
   size_t frame_bytes_;
+  HugePages pages_;
   Mempool frames_;
   Mempool segments_;
 };

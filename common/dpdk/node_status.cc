@@ -1,5 +1,7 @@
 #include "common/dpdk/node_status.h"
 
+#include "common/dpdk/device_status.h"
+
 namespace weir {
 namespace {
 
@@ -20,8 +22,8 @@ nlohmann::json ports_of(DpdkCrew& crew) {
     ports.push_back({{"peer", device.spec().peer},
                      {"device", device.spec().name},
                      {"up", device.is_up()},
-                     {"queues", device.queues()},
                      {"queued_bytes", queued_bytes}});
+    describe_device(ports.back(), device);
     if (!device.problem().empty()) ports.back()["error"] = device.problem();
   }
   return ports;

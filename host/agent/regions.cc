@@ -1,6 +1,7 @@
 #include "host/agent/regions.h"
 
 #include "common/os/disposer.h"
+#include "common/os/numa.h"
 
 #include "host/collective/call.h"
 
@@ -15,7 +16,9 @@ constexpr size_t kLargeRegionBytes = size_t{1} << 20;
 Hold Regions::map(const Descriptor& memory) {
   const size_t size = size_of_shared_memory(memory);
   Charge charge = allowance_.take({.regions = 1, .bytes = size});
-  return {new Mapping(memory, size), [charge = std::move(charge)](const Mapping* held) mutable {
+  auto fresh = std::make_unique<Mapping>(memory, size);
+  share_numa_preference(fresh->bytes());
+  return {fresh.release(), [charge = std::move(charge)](const Mapping* held) mutable {
             std::unique_ptr<const Mapping> mapping(held);
             if (mapping->bytes().size() >= kLargeRegionBytes)
               dispose_elsewhere(std::move(mapping), std::move(charge));

@@ -25,9 +25,10 @@ std::string describe_drops(const Json& drops) {
 std::string describe_links(const Json& ports) {
   std::vector<std::string> down;
   for (const Json& port : ports) {
-    if (port["up"] == true && port.value("heard", true)) continue;
+    if (port["up"] == true && port.value("heard", true) && !port.contains("error")) continue;
     down.push_back(port["peer"]);
-    if (port["up"] == true) down.back() += " (silent)";
+    if (down.back().empty()) down.back() = "the network";
+    if (port["up"] == true && !port.contains("error")) down.back() += " (silent)";
     if (port.contains("error")) {
       const std::string error = port["error"];
       down.back() += fmt::format(" ({})", error.substr(0, error.find(';')));

@@ -1,0 +1,144 @@
+#include "common/dpdk/adapter.h"
+
+#include <rte_errno.h>
+#include <rte_mbuf_dyn.h>
+
+#include "common/base/check.h"
+#include "common/base/error.h"
+#include "common/dpdk/eal.h"
+
+namespace weir {
+namespace {
+
+constexpr size_t kQuestionsAtOnce = 32;
+// An empty burst lets the core sleep, so one that was all dropped is followed by another.
+constexpr int kMostBurstsAtOnce = 8;
+
+uint64_t register_dressed_flag() {
+  const rte_mbuf_dynflag flag{.name = "weir_dressed"};
+  const int bit = rte_mbuf_dynflag_register(&flag);
+  if (bit < 0) throw Error("cannot register a flag for buffers: {}", rte_strerror(rte_errno));
+  return uint64_t{1} << bit;
+}
+
+Bytes head_of(rte_mbuf* frame) { return {rte_pktmbuf_mtod(frame, uint8_t*), frame->data_len}; }
+
+void move_head(rte_mbuf* frame, ConstBytes head) {
+  frame->data_off = static_cast<uint16_t>(head.data() - static_cast<uint8_t*>(frame->buf_addr));
+  frame->pkt_len = static_cast<uint32_t>(frame->pkt_len - frame->data_len + head.size());
+  frame->data_len = static_cast<uint16_t>(head.size());
+}
+
+// With zeros, since a buffer's old bytes may be another tenant's.
+void pad(rte_mbuf* frame) {
+  if (frame->pkt_len >= kLeastFrameBytes) return;
+  const auto missing = static_cast<uint16_t>(kLeastFrameBytes - frame->pkt_len);
+  if (char* const end = rte_pktmbuf_append(frame, missing)) std::memset(end, 0, missing);
+}
+
+size_t burst_out(uint16_t port, uint16_t queue, std::span<rte_mbuf*> frames) {
+  if (frames.empty()) return 0;
+  return rte_eth_tx_burst(port, queue, frames.data(), static_cast<uint16_t>(frames.size()));
+}
+
+}  // namespace
+
+Adapter::Adapter(uint16_t port, uint16_t queues, const std::optional<Segment>& segment,
+                 rte_mempool* buffers)
+    : port_(port), buffers_(buffers), counts_(queues) {
+  if (!segment) return;
+  rte_ether_addr mac{};
+  check_dpdk(rte_eth_macaddr_get(port, &mac), "cannot read a port's MAC");
+  translator_.emplace(*segment, load<Mac>(mac.addr_bytes), queues);
+  dressed_flag_ = register_dressed_flag();
+}
+
+size_t Adapter::receive(uint16_t queue, std::span<rte_mbuf*> frames) {
+  for (int burst = 0; burst < kMostBurstsAtOnce; ++burst) {
+    const size_t received =
+        rte_eth_rx_burst(port_, queue, frames.data(), static_cast<uint16_t>(frames.size()));
+    if (received == 0 || !translator_) return received;
+    if (const size_t kept = undress(queue, frames.first(received))) return kept;
+  }
+  return 0;
+}
+
+size_t Adapter::undress(uint16_t queue, std::span<rte_mbuf*> frames) {
+  size_t kept = 0;
+  for (rte_mbuf* const frame : frames) {
+    Bytes head = head_of(frame);
+    if (const Passage passage = translator_->inbound(queue, head); passage != Passage::kPass) {
+      discard(queue, frame, passage);
+      continue;
+    }
+    move_head(frame, head);
+    frames[kept++] = frame;
+  }
+  return kept;
+}
+
+// A frame that cannot go counts as taken, so it is dropped only once all before it have gone.
+size_t Adapter::transmit(uint16_t queue, std::span<rte_mbuf*> frames) {
+  size_t taken = 0;
+  for (size_t next = 0; next < frames.size(); ++next) {
+    const Passage passage = translator_ ? dress(queue, frames[next]) : Passage::kPass;
+    if (passage == Passage::kPass) {
+      pad(frames[next]);
+      continue;
+    }
+    taken += burst_out(port_, queue, frames.subspan(taken, next - taken));
+    if (taken < next) return taken;
+    discard(queue, frames[taken++], passage);
+  }
+  return taken + burst_out(port_, queue, frames.subspan(taken));
+}
+
+Passage Adapter::dress(uint16_t queue, rte_mbuf* frame) {
+  if ((frame->ol_flags & dressed_flag_) != 0) return Passage::kPass;
+  check(RTE_MBUF_DIRECT(frame) && rte_mbuf_refcnt_read(frame) == 1 &&
+            rte_pktmbuf_headroom(frame) >= kVlanBytes,
+        "a frame's headers are its own, and have room for a tag");
+  Bytes head = head_of(frame);
+  const Passage passage = translator_->outbound(queue, head);
+  if (passage != Passage::kPass) return passage;
+  move_head(frame, head);
+  frame->ol_flags |= dressed_flag_;
+  return passage;
+}
+
+void Adapter::discard(uint16_t queue, rte_mbuf* frame, Passage passage) {
+  if (passage == Passage::kForeignVlan) ++counts_[queue].foreign_vlan;
+  if (passage == Passage::kUnresolved) ++counts_[queue].unresolved;
+  rte_pktmbuf_free(frame);
+}
+
+void Adapter::link_came_up() {
+  if (translator_) translator_->neighbours().greet();
+}
+
+// A question that finds no buffer or no room is like one that was lost.
+void Adapter::maintain(Time now) {
+  if (!translator_) return;
+  std::array<Question, kQuestionsAtOnce> questions;
+  const size_t due = translator_->neighbours().tend(now, questions);
+  for (const Question& question : std::span(questions).first(due)) {
+    rte_mbuf* frame = rte_pktmbuf_alloc(buffers_);
+    if (frame == nullptr) return;
+    rte_pktmbuf_append(frame, kLeastFrameBytes);
+    translator_->write_question(head_of(frame).data(), question);
+    if (burst_out(port_, 0, {&frame, 1}) == 0) rte_pktmbuf_free(frame);
+  }
+}
+
+const std::string* Adapter::complaint() const {
+  return translator_ ? &translator_->neighbours().complaint() : nullptr;
+}
+
+void Adapter::add_drops(DeviceDrops& drops) const {
+  for (const Counts& counts : counts_) {
+    drops.foreign_vlan += counts.foreign_vlan;
+    drops.unresolved += counts.unresolved;
+  }
+}
+
+}  // namespace weir
