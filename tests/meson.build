@@ -22,7 +22,7 @@ endif
 
 unit_tests = executable('unit-tests',
   'unit/crypto_test.cc', 'unit/pairing_test.cc', 'unit/session_test.cc', 'sim/keys_test.cc',
-  'fuzz/hostile_test.cc',
+  'fuzz/hostile_test.cc', 'unit/etiquette_test.cc',
   'unit/base_test.cc', 'unit/channel_test.cc', 'unit/crc_test.cc', 'unit/fabric_test.cc',
   'unit/egress_test.cc', 'unit/fault_injector_test.cc', 'unit/pause_test.cc',
   'unit/queued_ports_test.cc', 'unit/rate_control_test.cc', 'unit/shared_buffer_test.cc',
@@ -44,8 +44,17 @@ channel_tests = executable('channel-tests', 'unit/channel_test.cc',
   dependencies: [catch2, shm], link_with: catch_main,
   override_options: test_options, build_by_default: false)
 
+# On its own, because it starts DPDK and stands in for some of its calls.
+port_tests = executable('port-tests',
+  'port/device_test.cc', 'port/negotiation_test.cc', 'port/placement_test.cc',
+  dependencies: [catch2, dpdk], link_with: catch_main,
+  override_options: test_options, build_by_default: false)
+
+like_a_nic = shared_module('like-a-nic', 'port/like_a_nic.cc',
+  dependencies: dependency('libdpdk', include_type: 'system'), build_by_default: false)
+
 c_client = executable('c-client', 'e2e/c_client.c',
   include_directories: '../host/client', link_with: libweir, dependencies: threads,
   c_args: ['-Wpedantic'], build_by_default: false)
 
-alias_target('test-programs', unit_tests, c_client)
+alias_target('test-programs', unit_tests, port_tests, like_a_nic, c_client)

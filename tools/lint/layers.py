@@ -22,7 +22,7 @@ IMPURE = {
     *("common/os", "common/dpdk", "common/pcap", "common/metrics", "switch/daemon"),
     *("host/shm", "host/agent", "host/client", "host/python", "host/mpi"),
 }
-MAY_USE_DPDK = {"common/dpdk", "switch/daemon", "host/agent"}
+MAY_USE_DPDK = {"common/dpdk", "tests/port", "switch/daemon", "host/agent"}
 
 IMPURE_HEADERS = {
     *("atomic", "condition_variable", "csignal", "cstdio", "ctime", "filesystem", "fstream"),
