@@ -33,8 +33,9 @@ def network(inside):
     return Network(inside)
 
 
-def write_star(folder, keys="", mtu=1500):
-    nodes = f'mtu = {mtu}\nswitch = [{{name = "s0"}}]\nhost = [{{name = "h[0-1]"}}]\n'
+def write_star(folder, keys="", mtu=1500, cores=1):
+    nodes = f'mtu = {mtu}\nswitch = [{{name = "s0", cores = {cores}}}]\n'
+    nodes += 'host = [{name = "h[0-1]"}]\n'
     (folder / "fabric.toml").write_text(nodes + "".join(way_out(node, keys) for node in NODES))
 
 
@@ -181,7 +182,7 @@ def test_an_interface_s_small_mtu_is_refused_with_both_values(network, tmp_path)
 @pytest.mark.parametrize("keys, segments", [(ETIQUETTE, 8), ("", 2)], ids=["chains", "copies"])
 def test_results_are_exact_through_ports_that_behave_as_nics(network, tmp_path, keys, segments):
     network.add_bridge("lan", NODES)
-    write_star(tmp_path, keys)
+    write_star(tmp_path, keys, cores=2 if keys else 1)
     variables = [f"LD_PRELOAD={BUILD}/tests/liblike-a-nic.so", f"NIC_SEGMENTS={segments}"]
     program = rank_program("every_collective", 1024, file="collective_ranks.py")
     with by_hand(network, tmp_path, NODES, *variables) as nodes:
