@@ -52,6 +52,8 @@ protocol = declare_dependency(
     'fabric/parse_fabric.cc', 'fabric/shape.cc', 'fabric/toml_section.cc', 'fabric/wiring.cc',
     'fabric/nesting.cc', 'fabric/tenant_reader.cc',
     'packet/counters.cc', 'packet/fault_injector.cc',
+    'fabric/etiquette_reader.cc',
+    'etiquette/neighbours.cc', 'etiquette/segment.cc', 'etiquette/translator.cc', 'wire/arp.cc',
     'plan/basic.cc', 'plan/board.cc', 'plan/footprint.cc', 'plan/forecast.cc', 'plan/headroom.cc',
     'plan/linear_program.cc', 'plan/menu.cc', 'plan/network.cc', 'plan/planner.cc',
     'plan/relaxation.cc', 'plan/reserves.cc', 'plan/search.cc', 'plan/shape.cc', 'plan/sharing.cc',
@@ -80,6 +82,12 @@ key_files = declare_dependency(
   dependencies: [protocol, os],
   link_with: static_library('key_files', 'os/key_files.cc', dependencies: [protocol, os]))
 
+# Likewise, so that applications need no libnuma.
+numa_dependencies = [os, dependency('numa')]
+numa = declare_dependency(
+  dependencies: numa_dependencies,
+  link_with: static_library('placement', 'os/numa.cc', dependencies: numa_dependencies))
+
 pcap_dependencies = [protocol, os, json, threads]
 pcap = declare_dependency(
   dependencies: pcap_dependencies,
@@ -95,11 +103,14 @@ metrics = declare_dependency(
     dependencies: metrics_dependencies))
 
 dpdk_dependencies = [
+  numa,
   key_files, pcap, metrics, json, cli11, threads, dependency('libdpdk', include_type: 'system'),
 ]
 dpdk = declare_dependency(
   dependencies: dpdk_dependencies,
   link_with: static_library('dpdk',
+    'dpdk/adapter.cc', 'dpdk/kernel_interface.cc', 'dpdk/negotiation.cc', 'dpdk/steering.cc',
+    'dpdk/placement.cc',
     'dpdk/daemon.cc', 'dpdk/daemon_main.cc', 'dpdk/device.cc', 'dpdk/device_spec.cc',
     'dpdk/dpdk_ports.cc', 'dpdk/eal.cc', 'dpdk/interrupt_gate.cc', 'dpdk/link_status.cc',
     'dpdk/mbufs.cc', 'dpdk/packet_loop.cc', 'dpdk/pool_status.cc', 'dpdk/port.cc',
