@@ -306,18 +306,19 @@ bool Lane::send_result(Rank rank, ChunkNumber chunk, Time now) {
   Child& child = children_[rank];
   if (chunk < child.mark) return false;
   Slot& slot = window_.slot(chunk);
-  Header header = header_for(Kind::kResult, chunk);
+  Envelope envelope{.header = header_for(Kind::kResult, chunk)};
+  Header& header = envelope.header;
   header.collective = slot.collective();
   header.signature = slot.signature();
   header.contributors = slot.contributors();
   header.is_left_out = slot.has_forgiven(rank) || slot.is_left_out();
   header.basis = slot.basis();
   if (slot.is_declined_by(rank) || slot.payload() == nullptr) {
-    child.connection.send(header, chunk.index(), now);
+    child.connection.send(envelope, chunk.index(), now);
   } else {
     if (group_key_ && child.connection.route().is_sealed())
       group_key_->seal_once(slot.result(), ports_.buffers());
-    child.connection.send(header, chunk.index(), now, slot.result());
+    child.connection.send(envelope, chunk.index(), now, slot.result());
   }
   note_told(child);
   return true;

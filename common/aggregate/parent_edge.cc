@@ -128,7 +128,8 @@ Header ParentEdge::header_for(Kind kind, ChunkNumber chunk) const {
 // Returns the payload's size.
 size_t ParentEdge::send_partial(ChunkNumber chunk, size_t half, Time now) {
   const Slot& slot = window_.slot(chunk);
-  Header header = header_for(Kind::kContribution, chunk);
+  Envelope envelope{.header = header_for(Kind::kContribution, chunk)};
+  Header& header = envelope.header;
   header.contributors = slot.contributors();
   header.is_forgivable = fate_of(chunk) == Fate::kForgivable;
   header.basis = slot.basis();
@@ -137,8 +138,8 @@ size_t ParentEdge::send_partial(ChunkNumber chunk, size_t half, Time now) {
   }
   const int64_t number = 2 * chunk.index() + static_cast<int64_t>(half);
   const SharedPayload* const payload = slot.payload(half);
-  payload != nullptr ? connection_.send(header, number, now, *payload)
-                     : connection_.send(header, number, now);
+  payload != nullptr ? connection_.send(envelope, number, now, *payload)
+                     : connection_.send(envelope, number, now);
   mark_told_ = window_.stable_mark();
   return payload != nullptr ? payload->size() : 0;
 }

@@ -33,13 +33,12 @@ class FixedQueue {
   }
 
   // For a queue that something else bounds, and that seldom nears its bound.
-  void push_growing(T item) {
-    if (full()) {
-      FixedQueue larger(4 * capacity());
-      while (!empty()) larger.push(pop());
-      *this = std::move(larger);
-    }
-    push(std::move(item));
+  void push_growing(T item) { add_growing() = std::move(item); }
+  // The same, for a caller that fills the item in where it lies.
+  T& add_growing() {
+    if (full()) [[unlikely]]
+      grow();
+    return items_[tail_++ & mask_];
   }
 
   T pop() {
@@ -48,6 +47,12 @@ class FixedQueue {
   }
 
  private:
+  [[gnu::noinline]] void grow() {
+    FixedQueue larger(4 * capacity());
+    while (!empty()) larger.push(pop());
+    *this = std::move(larger);
+  }
+
   std::vector<T> items_;
   size_t mask_;
   size_t head_ = 0;

@@ -93,24 +93,25 @@ bool Connection::has_way_for(TrafficClass traffic, size_t awaited, Time now) {
   return ports_.has_room(port()) && !is_paused(traffic);
 }
 
-Envelope Connection::track(const Header& header, int64_t number, size_t payload_bytes, Time now) {
-  const Item item{header.kind, number, header.collective};
+void Connection::track(Envelope& envelope, int64_t number, size_t payload_bytes, Time now) {
+  const Header& header = envelope.header;
   if (!is_data(header.kind)) {
-    return address(TrafficClass::kControl, flight(TrafficClass::kControl).send(item, now), header);
+    const Psn psn =
+        flight(TrafficClass::kControl).send({header.kind, number, header.collective}, now);
+    return address(TrafficClass::kControl, psn, envelope);
   }
   const TrafficClass traffic = class_for_data(flow_control_, header.is_forgivable);
   ++ports_.counters().chunks_sent;
   if (rate_.note_sent(payload_bytes, round_trip(), now)) ++ports_.counters().rate_cuts;
-  Envelope envelope = address(traffic, flight(traffic).send(item, now), header);
+  address(traffic, flight(traffic).send({header.kind, number, header.collective}, now), envelope);
   if (rate_.is_paced() && ++sent_without_request_ * kAcksPerTrip >= rate_.chunks_per_trip()) {
     envelope.ack_request = true;
     sent_without_request_ = 0;
   }
-  return envelope;
 }
 
-Envelope Connection::address(TrafficClass traffic, Psn psn, const Header& header) {
-  Envelope envelope{.psn = psn.wire(), .header = header};
+void Connection::address(TrafficClass traffic, Psn psn, Envelope& envelope) {
+  envelope.psn = psn.wire();
   envelope.header.epoch = epoch_;
   envelope.header.lane = lane_;
   envelope.header.sender = sender_;
@@ -118,7 +119,6 @@ Envelope Connection::address(TrafficClass traffic, Psn psn, const Header& header
   envelope.header.congestion_echo = marks_seen_;
   envelope.header.ack_class = class_most_due();
   tracks_[index_of(envelope.header.ack_class)].arrivals.report(envelope.header);
-  return envelope;
 }
 
 // With none due, the latest acknowledgement is repeated, in case it was lost.
@@ -138,16 +138,17 @@ void Connection::send_ack_if_due(const Header& header, bool force, Time now) {
   }
   while (std::exchange(force, false) ||
          now >= tracks_[index_of(class_most_due())].arrivals.ack_due()) {
-    const Psn psn = flight(TrafficClass::kControl).send_untracked();
-    emit(address(TrafficClass::kControl, psn, header));
+    Envelope envelope{.header = header};
+    address(TrafficClass::kControl, flight(TrafficClass::kControl).send_untracked(), envelope);
+    emit(envelope);
   }
 }
 
 // A probe goes behind the packets that it asks after.
 void Connection::probe(TrafficClass traffic, const Header& header, Time now) {
   if (is_paused(traffic)) return flight(traffic).postpone_probe(now);
-  Envelope envelope = address(traffic, flight(traffic).send_probe(now), header);
-  envelope.ack_request = true;
+  Envelope envelope{.ack_request = true, .header = header};
+  address(traffic, flight(traffic).send_probe(now), envelope);
   ++ports_.counters().probes;
   emit(envelope);
 }

@@ -44,9 +44,17 @@ class Connection {
   }
 
   // Sends an item that must arrive. `payload` is absent, bytes, or a SharedPayload.
+  // It fills in the rest of the envelope: copying a header that was just written would stall the
+  // CPU.
+  template <class... Payload>
+  void send(Envelope& envelope, int64_t number, Time now, const Payload&... payload) {
+    track(envelope, number, (size_t{0} + ... + payload.size()), now);
+    emit(envelope, payload...);
+  }
   template <class... Payload>
   void send(const Header& header, int64_t number, Time now, const Payload&... payload) {
-    emit(track(header, number, (size_t{0} + ... + payload.size()), now), payload...);
+    Envelope envelope{.header = header};
+    send(envelope, number, now, payload...);
   }
 
   // Calls `resend` with each lost item, as far as there is room to send it. A forgivable chunk may
@@ -108,8 +116,8 @@ class Connection {
   bool has_way_for(TrafficClass traffic, size_t awaited, Time now);
   bool can_resend(Time now) { return has_way_for(class_for_data(flow_control_, false), 0, now); }
   void take_echo(uint16_t echo, size_t chunks, Time now);
-  Envelope track(const Header& header, int64_t number, size_t payload_bytes, Time now);
-  Envelope address(TrafficClass traffic, Psn psn, const Header& header);
+  void track(Envelope& envelope, int64_t number, size_t payload_bytes, Time now);
+  void address(TrafficClass traffic, Psn psn, Envelope& envelope);
   void probe(TrafficClass traffic, const Header& header, Time now);
   TrafficClass class_most_due() const;
 

@@ -10,14 +10,6 @@ constexpr Duration kLongestProbeInterval = std::chrono::milliseconds(100);
 
 }  // namespace
 
-Psn Flight::send_untracked() { return std::exchange(next_psn_, next_psn_ + 1); }
-
-Psn Flight::send(Item item, Time now) {
-  sent_.push_growing({next_psn_, now, item});
-  last_sent_ = now;
-  return send_untracked();
-}
-
 Psn Flight::send_probe(Time now) {
   ++unanswered_probes_;
   last_sent_ = now;

@@ -31,8 +31,15 @@ class Flight {
   size_t on_the_way() const { return sent_.size(); }
   Duration round_trip() const { return round_trip_.recent(); }
 
-  Psn send_untracked();
-  Psn send(Item item, Time now);
+  Psn send_untracked() { return std::exchange(next_psn_, next_psn_ + 1); }
+  Psn send(const Item& item, Time now) {
+    Sent& sent = sent_.add_growing();
+    sent.psn = next_psn_;
+    sent.time = last_sent_ = now;
+    sent.item = {item.kind, item.number, item.message};
+    sent.acknowledged = false;
+    return send_untracked();
+  }
   Psn send_probe(Time now);
   void postpone_probe(Time now) { last_sent_ = now; }
 

@@ -13,7 +13,10 @@ struct Mac {
   std::array<uint8_t, 6> bytes{};
 
   bool is_group() const { return (bytes[0] & 1) != 0; }
-  bool operator==(const Mac&) const = default;
+  // The array's own comparison is a call.
+  bool operator==(const Mac& other) const {
+    return __builtin_memcmp(this, &other, sizeof(Mac)) == 0;
+  }
 };
 
 enum class Ipv4 : uint32_t {};

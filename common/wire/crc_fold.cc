@@ -21,6 +21,7 @@ using Vector = __m128i;
 #endif
 
 constexpr int kBits = sizeof(Vector) * 8;
+constexpr size_t kWordBytes = 4;
 constexpr size_t kBlockBytes = 16;
 constexpr size_t kStreams = 4;  // independent folds hide the multiplier's latency
 constexpr size_t kStrideBytes = kStreams * sizeof(Vector);
@@ -124,6 +125,13 @@ uint32_t remainder_of(__m128i block) {
   return static_cast<uint32_t>(_mm_extract_epi32(block, 1));
 }
 
+// Every frame ends in up to three bytes of pad.
+uint32_t extend_by_pad(uint32_t crc, const uint8_t* data, size_t size) {
+  uint64_t state = ~crc;
+  for (size_t at = 0; at < size; ++at) state ^= uint64_t{data[at]} << (8 * at);
+  return ~remainder_of(__m128i{static_cast<int64_t>(state << (8 * (kWordBytes - size)))});
+}
+
 // From 128 bits to 96, and to 64.
 uint32_t reduce(__m128i block) {
   const __m128i low_word{0xffffffff, 0};
@@ -147,6 +155,7 @@ uint32_t fold_all(Reader<kCopy> reader, uint32_t crc) {
 
 template <int kVectorBits>
 uint32_t fold_crc(uint32_t crc, const uint8_t* data, size_t size, uint8_t* copy) {
+  if (size < kWordBytes && copy == nullptr) return extend_by_pad(crc, data, size);
   if (size < kBlockBytes) return extend_crc_portably(crc, data, size, copy);
   return copy != nullptr ? fold_all(Reader<true>{data, size, copy}, crc)
                          : fold_all(Reader<false>{data, size, nullptr}, crc);

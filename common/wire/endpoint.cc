@@ -45,21 +45,28 @@ std::optional<Message> Endpoint::accept(PortId port, const Ethernet& ethernet, P
     answer_ping(port, ethernet, *packet);
     return {};
   }
-  Message message{.reply_route = {port,
-                                  address_,
-                                  {ethernet.source, packet->source},
-                                  ethernet.vlan,
-                                  udp_port_,
-                                  kControlQueuePair,
-                                  chooser_},
-                  .payload = std::move(frame),
-                  .is_looped = port == loopback_};
-  if (ethernet.destination == kHelloAddress) {
-    message.reply_route.remote.mac = kHelloAddress;
-    message.reply_route.chooser = nullptr;
+  return read_message(port, ethernet, *packet, std::move(frame));
+}
+
+// With one return, the message is built where the caller will use it.
+std::optional<Message> Endpoint::read_message(PortId port, const Ethernet& ethernet,
+                                              const Ipv4Packet& packet, Packet frame) {
+  std::optional<Message> message(std::in_place);
+  const bool is_hello = ethernet.destination == kHelloAddress;
+  Route& route = message->reply_route;
+  route.port = port;
+  route.local = address_;
+  route.remote = {is_hello ? kHelloAddress : ethernet.source, packet.source};
+  route.vlan = ethernet.vlan;
+  route.udp_port = udp_port_;
+  route.chooser = is_hello ? nullptr : chooser_;
+  message->payload = std::move(frame);
+  message->is_looped = port == loopback_;
+  if (const auto reason = read_weir(packet, *message)) {
+    message = drop(*reason);
+  } else if (message->envelope.header.kind < Kind::kControl) {
+    ++ports_.counters().lane_frames;
   }
-  if (const auto reason = read_weir(*packet, message)) return drop(*reason);
-  if (message.envelope.header.kind < Kind::kControl) ++ports_.counters().lane_frames;
   return message;
 }
 

@@ -10,6 +10,8 @@
 namespace weir {
 
 struct Message {
+  // Without this, making one would first zero all of it.
+  Message() {}        // NOLINT(modernize-use-equals-default)
   Route reply_route;  // to the sender's control queue pair
   QueuePair queue_pair{};
   Envelope envelope;
@@ -43,6 +45,8 @@ class Endpoint {
   bool asks_for_us(const Ethernet& ethernet, ConstBytes frame) const;
   void answer_arp(PortId port, const Ethernet& ethernet, Packet frame);
   void answer_ping(PortId port, const Ethernet& ethernet, const Ipv4Packet& request);
+  std::optional<Message> read_message(PortId port, const Ethernet& ethernet,
+                                      const Ipv4Packet& packet, Packet frame);
   std::optional<Drop> read_weir(const Ipv4Packet& packet, Message& message) const;
   std::nullopt_t drop(Drop reason);
 

@@ -19,6 +19,7 @@ inline constexpr uint16_t kEtherTypeVlan = 0x8100;
 // The low bits of the type of service. Both are set in a packet that has met congestion.
 inline constexpr uint8_t kEcnMask = 3;
 inline constexpr uint8_t kEcnCapable = 2;
+inline constexpr uint16_t kFragmentBits = 0x3fff;
 inline constexpr uint8_t kProtocolIcmp = 1;
 inline constexpr uint8_t kProtocolTcp = 6;
 inline constexpr uint8_t kProtocolUdp = 17;
@@ -46,10 +47,43 @@ struct Ipv4Packet {
   ConstBytes payload() const { return bytes.subspan(header_bytes); }
 };
 
-std::optional<Ethernet> parse_ethernet(ConstBytes frame);
-void write_ethernet(uint8_t* frame, const Ethernet& header);
+inline std::optional<Ethernet> parse_ethernet(ConstBytes frame) {
+  if (frame.size() < kEthernetBytes) return {};
+  Ethernet header{.destination = load<Mac>(frame.data()),
+                  .source = load<Mac>(&frame[6]),
+                  .type = load_be<uint16_t>(&frame[12])};
+  if (header.type == kEtherTypeVlan) {
+    if (frame.size() < kEthernetBytes + kVlanBytes) return {};
+    header.vlan = load_be<uint16_t>(&frame[14]);
+    header.type = load_be<uint16_t>(&frame[16]);
+  }
+  return header;
+}
 
-std::optional<Ipv4Packet> parse_ipv4_packet(ConstBytes bytes);
+inline void write_ethernet(uint8_t* frame, const Ethernet& header) {
+  store(frame, header.destination);
+  store(frame + 6, header.source);
+  if (header.vlan) {
+    store_be(frame + 12, kEtherTypeVlan);
+    store_be(frame + 14, *header.vlan);
+  }
+  store_be(frame + header.size() - 2, header.type);
+}
+
+inline std::optional<Ipv4Packet> parse_ipv4_packet(ConstBytes bytes) {
+  if (bytes.size() < kIpv4Bytes || bytes[0] >> 4 != 4) return {};
+  const size_t header_bytes = size_t{bytes[0] & 0xfU} * 4;
+  const size_t total_bytes = load_be<uint16_t>(&bytes[2]);
+  if (header_bytes < kIpv4Bytes || total_bytes < header_bytes || total_bytes > bytes.size()) {
+    return {};
+  }
+  return Ipv4Packet{.source = Ipv4{load_be<uint32_t>(&bytes[12])},
+                    .destination = Ipv4{load_be<uint32_t>(&bytes[16])},
+                    .protocol = bytes[9],
+                    .is_fragment = (load_be<uint16_t>(&bytes[6]) & kFragmentBits) != 0,
+                    .header_bytes = header_bytes,
+                    .bytes = bytes.first(total_bytes)};
+}
 
 struct Ipv4Fields {
   Ipv4 source;

@@ -62,40 +62,38 @@ std::optional<Drop> parse_header(ConstBytes body, Header& header) {
   if (body.size() <= kVersionAt || load_be<uint32_t>(at) != kMagic) return Drop::kNotWeir;
   if (at[kVersionAt] != kProtocolVersion) return Drop::kWrongVersion;
   if (body.size() < kHeaderBytes) return Drop::kMalformed;
-  header = {
-      .kind = Kind{at[kKindAt]},
-      .epoch = {load_be<uint32_t>(at + kEpochCounterAt),
-                load_be<uint16_t>(at + kEpochControllerAt)},
-      .lane = load_be<uint16_t>(at + kLaneAt),
-      .ack_psn = load_be<uint32_t>(at + kAckPsnAt),
-      .ack_bits = load_be<uint64_t>(at + kAckBitsAt),
-      .chunk = load_be<uint32_t>(at + kChunkAt),
-      .credit = load_be<uint32_t>(at + kCreditAt),
-      .mark = load_be<uint32_t>(at + kMarkAt),
-      .collective = load_be<uint32_t>(at + kCollectiveAt),
-      .signature = {.count = load_be<uint64_t>(at + kCountAt),
-                    .kind = CollectiveKind{at[kCollectiveKindAt]},
-                    .type = DataType{at[kTypeAt]},
-                    .op = Op{at[kOpAt]},
-                    .reproducible = (at[kModeAt] & kReproducibleBit) != 0,
-                    .root = load_be<uint16_t>(at + kRootAt),
-                    .tolerance = load_be<uint32_t>(at + kToleranceAt),
-                    .missing = (at[kModeAt] & kMissingIsZeroBit) != 0 ? Missing::kZero
-                                                                      : Missing::kRescale},
-      .contributors = load_be<uint16_t>(at + kContributorsAt),
-      .declines_result = (at[kFlagsAt] & kDeclinesResultBit) != 0,
-      .sender = load_be<uint16_t>(at + kSenderAt),
-      .is_forgivable = (at[kFlagsAt] & kForgivableBit) != 0,
-      .is_left_out = (at[kFlagsAt] & kLeftOutBit) != 0,
-      .congestion_echo = load_be<uint16_t>(at + kCongestionEchoAt),
-      .traffic = TrafficClass{at[kClassAt]},
-      .ack_class = TrafficClass{at[kAckClassAt]},
-      .generation = at[kGenerationAt],
-      .basis = Basis{at[kBasisAt]},
-      .portion = Portion{at[kPortionAt]},
-      .sealing = static_cast<Sealing>((at[kFlagsAt] & kSealingBits) >> kSealingShift),
-      .tenant = TenantId{load_be<uint16_t>(at + kTenantAt)},
-  };
+  header.kind = Kind{at[kKindAt]};
+  header.epoch = {load_be<uint32_t>(at + kEpochCounterAt),
+                  load_be<uint16_t>(at + kEpochControllerAt)};
+  header.lane = load_be<uint16_t>(at + kLaneAt);
+  header.ack_psn = load_be<uint32_t>(at + kAckPsnAt);
+  header.ack_bits = load_be<uint64_t>(at + kAckBitsAt);
+  header.chunk = load_be<uint32_t>(at + kChunkAt);
+  header.credit = load_be<uint32_t>(at + kCreditAt);
+  header.mark = load_be<uint32_t>(at + kMarkAt);
+  header.collective = load_be<uint32_t>(at + kCollectiveAt);
+  header.signature.count = load_be<uint64_t>(at + kCountAt);
+  header.signature.kind = CollectiveKind{at[kCollectiveKindAt]};
+  header.signature.type = DataType{at[kTypeAt]};
+  header.signature.op = Op{at[kOpAt]};
+  header.signature.reproducible = (at[kModeAt] & kReproducibleBit) != 0;
+  header.signature.root = load_be<uint16_t>(at + kRootAt);
+  header.signature.tolerance = load_be<uint32_t>(at + kToleranceAt);
+  header.signature.missing =
+      (at[kModeAt] & kMissingIsZeroBit) != 0 ? Missing::kZero : Missing::kRescale;
+  header.contributors = load_be<uint16_t>(at + kContributorsAt);
+  header.declines_result = (at[kFlagsAt] & kDeclinesResultBit) != 0;
+  header.sender = load_be<uint16_t>(at + kSenderAt);
+  header.is_forgivable = (at[kFlagsAt] & kForgivableBit) != 0;
+  header.is_left_out = (at[kFlagsAt] & kLeftOutBit) != 0;
+  header.congestion_echo = load_be<uint16_t>(at + kCongestionEchoAt);
+  header.traffic = TrafficClass{at[kClassAt]};
+  header.ack_class = TrafficClass{at[kAckClassAt]};
+  header.generation = at[kGenerationAt];
+  header.basis = Basis{at[kBasisAt]};
+  header.portion = Portion{at[kPortionAt]};
+  header.sealing = static_cast<Sealing>((at[kFlagsAt] & kSealingBits) >> kSealingShift);
+  header.tenant = TenantId{load_be<uint16_t>(at + kTenantAt)};
   // A flag or mode that this version does not know would change what the payload means.
   const bool understood = (at[kFlagsAt] & ~kKnownFlags) == 0 && (at[kModeAt] & ~kKnownModes) == 0 &&
                           at[kClassAt] < kTrafficClasses && at[kAckClassAt] < kTrafficClasses &&
@@ -111,8 +109,7 @@ std::optional<uint16_t> lane_in(ConstBytes body) {
   return load_be<uint16_t>(&body[kLaneAt]);
 }
 
-void write_header(uint8_t* to, const Header& header) {
-  std::memset(to, 0, kHeaderBytes);
+void write_header(uint8_t* to, const Header& header, TenantId tenant) {
   store_be(to, kMagic);
   to[kVersionAt] = kProtocolVersion;
   store(to + kKindAt, header.kind);
@@ -145,7 +142,7 @@ void write_header(uint8_t* to, const Header& header) {
   to[kGenerationAt] = header.generation;
   store(to + kBasisAt, header.basis);
   store(to + kPortionAt, header.portion);
-  store_be(to + kTenantAt, static_cast<uint16_t>(header.tenant));
+  store_be(to + kTenantAt, static_cast<uint16_t>(tenant));
 }
 
 size_t payload_bytes_for(size_t mtu) {

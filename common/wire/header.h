@@ -134,7 +134,11 @@ constexpr bool is_later(uint8_t generation, uint8_t than) {
 
 // Fills `header` from the body of a RoCE packet, or says why not.
 std::optional<Drop> parse_header(ConstBytes body, Header& header);
-void write_header(uint8_t* to, const Header& header);
+// With its own tenant, or another.
+void write_header(uint8_t* to, const Header& header, TenantId tenant);
+inline void write_header(uint8_t* to, const Header& header) {
+  write_header(to, header, header.tenant);
+}
 // The lane that a body would have if it parsed. Empty for a control message.
 std::optional<uint16_t> lane_in(ConstBytes body);
 

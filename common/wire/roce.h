@@ -13,6 +13,9 @@ inline constexpr size_t kUdpBytes = 8;
 inline constexpr size_t kBthBytes = 12;
 inline constexpr size_t kIcrcBytes = 4;
 inline constexpr uint8_t kUcSendOnly = 0x24;
+inline constexpr uint16_t kDefaultPartition = 0xffff;
+inline constexpr uint32_t kAckRequestBit = 0x80000000;
+inline constexpr uint32_t kLow24Bits = 0xffffff;
 
 enum class QueuePair : uint32_t {};
 
@@ -29,10 +32,28 @@ struct RocePacket {
   ConstBytes body;  // between the BTH and the pad
 };
 
-bool is_udp_to(const Ipv4Packet& packet, uint16_t port);
+inline bool is_udp_to(const Ipv4Packet& packet, uint16_t port) {
+  const ConstBytes udp = packet.payload();
+  return packet.protocol == kProtocolUdp && !packet.is_fragment && udp.size() >= kUdpBytes &&
+         load_be<uint16_t>(&udp[2]) == port;
+}
 
 // For a packet that `is_udp_to` the RoCE port. Empty if its lengths do not fit together.
-std::optional<RocePacket> parse_roce(const Ipv4Packet& packet);
+inline std::optional<RocePacket> parse_roce(const Ipv4Packet& packet) {
+  constexpr size_t kOverheadBytes = kUdpBytes + kBthBytes + kIcrcBytes;
+  const ConstBytes udp = packet.payload();
+  if (udp.size() < kOverheadBytes || load_be<uint16_t>(&udp[4]) != udp.size()) return {};
+  const uint8_t* const at = &udp[kUdpBytes];
+  const auto sequence = load_be<uint32_t>(at + 8);
+  const Bth bth{.opcode = at[0],
+                .pad_bytes = static_cast<uint8_t>((at[1] >> 4) & 3),
+                .destination = QueuePair{load_be<uint32_t>(at + 4) & kLow24Bits},
+                .ack_request = (sequence & kAckRequestBit) != 0,
+                .psn = sequence & kLow24Bits};
+  if (udp.size() < kOverheadBytes + bth.pad_bytes) return {};
+  return RocePacket{
+      bth, udp.subspan(kUdpBytes + kBthBytes, udp.size() - kOverheadBytes - bth.pad_bytes)};
+}
 
 // For a packet that `parse_roce` accepted.
 bool has_valid_icrc(const Ipv4Packet& packet);
@@ -40,6 +61,12 @@ bool has_valid_icrc(const Ipv4Packet& packet);
 // The ICRC's running CRC over the first bytes of an IP packet, which reach at least past the BTH.
 uint32_t begin_icrc(ConstBytes ip_bytes);
 
-void write_bth(uint8_t* to, const Bth& bth);
+inline void write_bth(uint8_t* to, const Bth& bth) {
+  to[0] = bth.opcode;
+  to[1] = static_cast<uint8_t>(bth.pad_bytes << 4);
+  store_be(to + 2, kDefaultPartition);
+  store_be(to + 4, static_cast<uint32_t>(bth.destination));
+  store_be(to + 8, bth.psn | (bth.ack_request ? kAckRequestBit : 0));
+}
 
 }  // namespace weir

@@ -27,8 +27,7 @@ struct Head {
 
 Head write_head(uint8_t* frame, const Route& route, const Envelope& envelope,
                 size_t payload_bytes) {
-  Header header = envelope.header;
-  header.tenant = route.tenant;
+  const Header& header = envelope.header;
   const Ethernet ethernet{route.remote.mac, route.local.mac, route.vlan, kEtherTypeIpv4};
   const size_t pad_bytes = pad_for(payload_bytes).size();
   const size_t udp_bytes =
@@ -47,7 +46,7 @@ Head write_head(uint8_t* frame, const Route& route, const Envelope& envelope,
                               .destination = route.queue_pair,
                               .ack_request = envelope.ack_request,
                               .psn = envelope.psn});
-  write_header(udp + kUdpBytes + kBthBytes, header);
+  write_header(udp + kUdpBytes + kBthBytes, header, route.tenant);
   return {ethernet.size() + kIpv4Bytes + kTransportBytes,
           begin_icrc({ip, kIpv4Bytes + kTransportBytes})};
 }

@@ -167,10 +167,10 @@ bool LeafLane::send_new_chunks(Time now) {
 // Returns the payload's size.
 size_t LeafLane::send_chunk(ChunkNumber number, Time now) {
   const SentChunks::Chunk& chunk = sent_.at(number);
-  Header header = header_for(Kind::kContribution, chunk.visit);
-  header.is_forgivable = chunk.is_forgivable;
-  const ConstBytes payload = sent_.describe(number, header);
-  connection_.send(header, number.index(), now, payload);
+  Envelope envelope{.header = header_for(Kind::kContribution, chunk.visit)};
+  envelope.header.is_forgivable = chunk.is_forgivable;
+  const ConstBytes payload = sent_.describe(number, envelope.header);
+  connection_.send(envelope, number.index(), now, payload);
   mark_told_ = sent_.mark();
   return payload.size();
 }
