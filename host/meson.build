@@ -1,13 +1,15 @@
 # On its own, because the library needs it too.
 calls = static_library('calls', 'collective/call.cc', dependencies: base)
 
+leaves = static_library('leaves',
+  'collective/lane_group.cc', 'collective/leaf.cc', 'collective/leaf_lane.cc',
+  'collective/sent_chunks.cc', 'collective/side_leaf.cc', 'core/duties.cc', 'core/host_core.cc',
+  'core/member.cc',
+  cpp_args: hot, dependencies: protocol)
 host_core = declare_dependency(
   dependencies: protocol,
-  link_with: [calls, static_library('host_core',
-    'collective/holdings.cc', 'collective/leaf.cc', 'collective/leaf_lane.cc', 'collective/root.cc',
-    'collective/lane_group.cc', 'collective/sent_chunks.cc', 'collective/side_leaf.cc',
-    'core/duties.cc', 'core/host_core.cc', 'core/member.cc', 'core/membership.cc',
-    'core/network.cc',
+  link_with: [calls, leaves, static_library('host_core',
+    'collective/holdings.cc', 'collective/root.cc', 'core/membership.cc', 'core/network.cc',
     'message/inbox.cc', 'message/messenger.cc', 'message/outbox.cc', 'message/peer_link.cc',
     dependencies: protocol)])
 

@@ -3,7 +3,7 @@ switch_core = declare_dependency(
   link_with: static_library('switch_core',
     'core/switch_core.cc', 'forward/bridge.cc', 'forward/forwarder.cc',
     'queue/egress.cc', 'queue/marking.cc', 'queue/queued_ports.cc', 'queue/shared_buffer.cc',
-    dependencies: protocol))
+    cpp_args: hot, dependencies: protocol))
 
 switch_sources = files('daemon/main.cc', 'daemon/planner_thread.cc')
 switch_dependencies = [switch_core, dpdk]

@@ -33,6 +33,7 @@ Lane::Lane(const Plan& plan, uint16_t lane, const Vertex& vertex,
     parent_.emplace(plan, lane, *vertex.parent, vertex.is_host_stage(), window_, ports);
   children_.reserve(live_children_);
   ready_.reserve(live_children_);
+  deadlines_.resize(live_children_, kNever);
   for (const Branch& child : vertex.children) {
     children_.push_back({Connection(ports, child.route, plan, lane)});
   }
@@ -218,6 +219,7 @@ void Lane::retire(Rank child) {
 }
 
 void Lane::wake(Rank child) {
+  children_[child].needs_only_room = false;
   if (!std::exchange(children_[child].is_ready, true)) ready_.push_back(child);
 }
 
@@ -226,6 +228,17 @@ void Lane::wake_all() {
   // Roots in different agents start at different children, so that no link has them all at once.
   for (size_t turn = 0; turn < children_.size(); ++turn) {
     wake(static_cast<Rank>((lane_ + turn) % children_.size()));
+  }
+}
+
+void Lane::wake_those_due(Time now) {
+  deadline_ = kNever;
+  for (size_t child = 0; child < deadlines_.size(); ++child) {
+    if (now >= deadlines_[child]) {
+      wake(static_cast<Rank>(child));
+    } else {
+      deadline_ = std::min(deadline_, deadlines_[child]);
+    }
   }
 }
 
@@ -238,13 +251,13 @@ Time Lane::transmit(Time now) {
   const bool has_awaited_news = stable_served_ < std::min(stable_mark(), awaited_);
   stable_served_ = stable_mark();
   if (window_.credit() != old_credit || has_awaited_news) wake_all();
-  if (now >= deadline_) {
-    deadline_ = kNever;
-    wake_all();
-  }
+  if (now >= deadline_) wake_those_due(now);
   std::erase_if(ready_, [&](Rank rank) {
-    children_[rank].is_ready = !serve(rank, now);
-    return !children_[rank].is_ready;
+    Child& child = children_[rank];
+    // Hundreds of ranks may be waiting for one port.
+    if (child.needs_only_room && !child.connection.has_room()) return false;
+    child.needs_only_room = child.is_ready = !serve(rank, now);
+    return !child.is_ready;
   });
   all_ready_ = false;
   return std::min({deadline_, next_watch, parent_ ? parent_->transmit(now) : kNever});
@@ -252,6 +265,7 @@ Time Lane::transmit(Time now) {
 
 bool Lane::serve(Rank rank, Time now) {
   Child& child = children_[rank];
+  deadlines_[rank] = kNever;
   if (child.is_retired) return true;
   Connection& connection = child.connection;
 
@@ -269,7 +283,8 @@ bool Lane::serve(Rank rank, Time now) {
     send_item(child, Kind::kCredit, {}, now);
   connection.send_ack_if_due(header_for(Kind::kAck, {}), false, now);
 
-  deadline_ = std::min(deadline_, connection.deadline());
+  deadlines_[rank] = connection.deadline();
+  deadline_ = std::min(deadline_, deadlines_[rank]);
   return child.results_sent == finished_count_ && !connection.has_lost();
 }
 

@@ -64,6 +64,7 @@ class Lane {
     uint64_t results_sent = 0;
     bool knows_generation = true;
     bool is_ready = false;
+    bool needs_only_room = false;  // and has not been woken since
     bool is_owed_requests = false;
     bool is_retired = false;
   };
@@ -85,6 +86,7 @@ class Lane {
   void ask(Rank child);
   void wake(Rank child);
   void wake_all();
+  void wake_those_due(Time now);
 
   // Returns whether the child has been sent all that it is owed.
   bool serve(Rank rank, Time now);
@@ -115,7 +117,8 @@ class Lane {
 
   // Only these children are visited, so the cost of a packet does not grow with their number.
   std::vector<Rank> ready_;
-  ChunkNumber awaited_;  // by any child
+  std::vector<Time> deadlines_;  // by child
+  ChunkNumber awaited_;          // by any child
   ChunkNumber stable_served_;
   uint8_t generation_ = 0;
   ChunkNumber watched_mark_;

@@ -55,18 +55,23 @@ bool Window::grant(ChunkNumber limit) {
     if (reserve_in_use_ < reserve) {
       ++reserve_in_use_;
     } else if (!borrow_next()) {
-      return true;
+      // A lane that has its share tries again with its next frame, and costs nothing until then.
+      return slots_wanted() <= account_->share();
     }
     ++credit_;
   }
   return false;
 }
 
+// With one more chunk.
+int64_t Window::slots_wanted() const {
+  return (credit_ - stable_mark_ - reserve_in_use_ + 1) * (slots_per_chunk() + spares_per_chunk());
+}
+
 bool Window::borrow_next() {
   const uint32_t slots = slots_per_chunk();
-  const int64_t borrowers = credit_ - stable_mark_ - reserve_in_use_ + 1;
-  const bool leaves_spares = borrowers * (slots + spares_per_chunk()) <= account_->share();
-  if ((spares_per_chunk() > 0 && !leaves_spares) || !account_->borrow(slots)) return false;
+  if ((spares_per_chunk() > 0 && slots_wanted() > account_->share()) || !account_->borrow(slots))
+    return false;
   entry(credit_).borrowed = slots;
   return true;
 }

@@ -64,6 +64,7 @@ class Window {
   Entry& entry(ChunkNumber chunk) { return entries_[position(chunk)]; }
   uint32_t slots_per_chunk() const { return credit_ < widened_until_ ? 2 : 1; }
   uint32_t spares_per_chunk() const;
+  int64_t slots_wanted() const;
   bool borrow_next();
   void vacate(Entry& entry);
 

@@ -34,6 +34,7 @@ class Connection {
   // Call this only for a packet that need not be sent again.
   void acknowledge(const Envelope& envelope, Time now);
 
+  bool has_room() const { return ports_.has_room(port()); }
   bool can_send_header() const { return flight(TrafficClass::kControl).size() < capacity_; }
 
   // If only its pace holds the chunk back, `deadline` says until when. A leaf says how many of its

@@ -19,6 +19,14 @@ const CrcTarget& best_target() {
   return best;
 }
 
+uint32_t extend_masking_portably(uint32_t crc, const uint8_t* data, size_t size,
+                                 const uint8_t* mask) {
+  CrcMask head;
+  std::transform(data, data + head.size(), mask, head.begin(), std::bit_or());
+  crc = extend_crc_portably(crc, head.data(), head.size(), nullptr);
+  return extend_crc_portably(crc, data + head.size(), size - head.size(), nullptr);
+}
+
 // Nearly all payloads are whole, and so a power of two.
 uint32_t shift_for(size_t size) {
   const auto compute = [](size_t bytes) {
@@ -47,13 +55,14 @@ std::vector<CrcTarget> crc_targets() {
 #ifdef __x86_64__
   const bool wide = __builtin_cpu_supports("vpclmulqdq") && __builtin_cpu_supports("avx2");
   targets = {
-      {"vpclmul512", wide && __builtin_cpu_supports("avx512vl"), fold_crc<512>},
-      {"vpclmul256", wide, fold_crc<256>},
+      {"vpclmul512", wide && __builtin_cpu_supports("avx512vl"), fold_crc<512>,
+       fold_masked_crc<512>},
+      {"vpclmul256", wide, fold_crc<256>, fold_masked_crc<256>},
       {"pclmul128", __builtin_cpu_supports("pclmul") && __builtin_cpu_supports("sse4.1"),
-       fold_crc<128>},
+       fold_crc<128>, fold_masked_crc<128>},
   };
 #endif
-  targets.push_back({"zlib", true, extend_crc_portably});
+  targets.push_back({"zlib", true, extend_crc_portably, extend_masking_portably});
   return targets;
 }
 
@@ -63,6 +72,10 @@ uint32_t extend_crc(uint32_t crc, ConstBytes bytes) {
 
 uint32_t extend_crc_copying(uint32_t crc, ConstBytes bytes, uint8_t* copy) {
   return best_target().extend(crc, bytes.data(), bytes.size(), copy);
+}
+
+uint32_t extend_crc_masking(uint32_t crc, ConstBytes bytes, const CrcMask& mask) {
+  return best_target().extend_masking(crc, bytes.data(), bytes.size(), mask.data());
 }
 
 CrcSuffix::CrcSuffix(uint32_t crc, size_t size) : crc_(crc), shift_(shift_for(size)) {}

@@ -2,6 +2,7 @@
 // Debian's libraries stop at 128-bit vectors and cannot copy in the same pass.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -16,6 +17,11 @@ uint32_t extend_crc(uint32_t crc, ConstBytes bytes);
 
 // The same, while copying the bytes. The CRC is that of the copy even if the source is changing.
 uint32_t extend_crc_copying(uint32_t crc, ConstBytes bytes, uint8_t* copy);
+
+// The same as the first, as if the mask's bits were set in the first bytes, which must all be
+// there.
+using CrcMask = std::array<uint8_t, 48>;
+uint32_t extend_crc_masking(uint32_t crc, ConstBytes bytes, const CrcMask& mask);
 
 // The CRC of bytes that end many messages, computed once.
 class CrcSuffix {
@@ -36,6 +42,7 @@ struct CrcTarget {
   bool runs_here;
   // `copy` may be null.
   uint32_t (*extend)(uint32_t crc, const uint8_t* data, size_t size, uint8_t* copy);
+  uint32_t (*extend_masking)(uint32_t crc, const uint8_t* data, size_t size, const uint8_t* mask);
 };
 
 // All that were compiled, best first.

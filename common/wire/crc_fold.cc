@@ -86,8 +86,8 @@ struct Reader {
 };
 
 template <bool kCopy>
-__m128i fold_strides(Reader<kCopy>& reader, uint32_t state) {
-  Vector a = reader.template next<Vector>() ^ Vector { state };
+__m128i fold_strides(Reader<kCopy>& reader, __m128i carry) {
+  Vector a = reader.template next<Vector>() ^ Vector { carry[0], carry[1] };
   Vector b = reader.template next<Vector>();
   Vector c = reader.template next<Vector>();
   Vector d = reader.template next<Vector>();
@@ -142,13 +142,17 @@ uint32_t reduce(__m128i block) {
 }
 
 template <bool kCopy>
-uint32_t fold_all(Reader<kCopy> reader, uint32_t crc) {
-  const uint32_t state = ~crc;
-  __m128i block = reader.left >= kStrideBytes ? fold_strides(reader, state)
-                                              : reader.template next<__m128i>() ^ __m128i { state };
+uint32_t fold_rest(Reader<kCopy>& reader, __m128i block) {
   while (reader.left >= kBlockBytes) block = fold<128>(block, reader.template next<__m128i>());
   if (reader.left > 0) block = fold_tail(reader, block);
   return ~reduce(block);
+}
+
+template <bool kCopy>
+uint32_t fold_all(Reader<kCopy> reader, uint32_t crc) {
+  const __m128i state{~crc};
+  return fold_rest(reader, reader.left >= kStrideBytes ? fold_strides(reader, state)
+                                                       : reader.template next<__m128i>() ^ state);
 }
 
 }  // namespace
@@ -162,10 +166,24 @@ uint32_t fold_crc(uint32_t crc, const uint8_t* data, size_t size, uint8_t* copy)
 }
 
 template <int kVectorBits>
+uint32_t fold_masked_crc(uint32_t crc, const uint8_t* data, size_t size, const uint8_t* mask) {
+  Reader<false> reader{data, size, nullptr};
+  Reader<false> ones{mask, 3 * kBlockBytes, nullptr};
+  const auto next = [&] { return reader.next<__m128i>() | ones.next<__m128i>(); };
+  const __m128i first = next() ^ __m128i { ~crc };
+  const __m128i second = next();
+  const __m128i block = fold<256>(first, fold<128>(second, next()));
+  return fold_rest(reader, reader.left >= kStrideBytes
+                               ? fold_strides(reader, fold<128>(block, __m128i{}))
+                               : block);
+}
+
+template <int kVectorBits>
 uint32_t multiply_remainders(uint32_t one, uint32_t other) {
   return remainder_of(_mm_clmulepi64_si128(__m128i{one}, __m128i{int64_t{other} << 1}, 0));
 }
 
+template uint32_t fold_masked_crc<kBits>(uint32_t, const uint8_t*, size_t, const uint8_t*);
 template uint32_t multiply_remainders<kBits>(uint32_t, uint32_t);
 template uint32_t fold_crc<kBits>(uint32_t, const uint8_t*, size_t, uint8_t*);
 

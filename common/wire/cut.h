@@ -43,8 +43,8 @@ class Cut {
   uint64_t bitmap_bytes() const { return (chunks_ + 7) / 8; }
 
   bool has_chunk_of(size_t size) const {
-    const uint64_t last_offset = (chunks_ / blocks_ - 1) * payload_bytes_;
-    return size == block_bytes_ - last_offset || (size == payload_bytes_ && last_offset > 0);
+    if (size == payload_bytes_) return block_bytes_ >= size;
+    return size == block_bytes_ - (chunks_ / blocks_ - 1) * payload_bytes_;
   }
 
   ChunkRole role(uint64_t chunk, Rank rank) const {

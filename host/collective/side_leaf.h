@@ -16,6 +16,7 @@ struct LeafName {
   Rank rank = 0;
 };
 
+// NOLINTNEXTLINE(*.Padding): it keeps each core's members on cache lines of their own
 class SideLeaf {
  public:
   SideLeaf(const Plan& plan, const LeafName& name, std::span<const LaneParent> parents,

@@ -35,6 +35,18 @@ TEST_CASE("every CRC target agrees with zlib at every length, and copies exactly
   }
 }
 
+TEST_CASE("every CRC target takes masked bits for ones") {
+  const std::vector<uint8_t> message = noise(700);
+  const std::vector<uint8_t> mask = noise(1000);
+  std::vector<uint8_t> masked = message;
+  for (size_t at = 0; at < sizeof(CrcMask); ++at) masked[at] |= mask[900 + at];
+  for (const CrcTarget& target : crc_targets()) {
+    for (size_t size = sizeof(CrcMask); target.runs_here && size < message.size(); ++size)
+      REQUIRE(target.extend_masking(7, message.data(), size, &mask[900]) ==
+              extend_crc(7, {masked.data(), size}));
+  }
+}
+
 TEST_CASE("a suffix's CRC is computed once for any prefix") {
   const std::vector<uint8_t> message = noise(8400);
   const size_t cut = GENERATE(0U, 1U, 122U, 208U, 8399U, 8400U);
