@@ -16,14 +16,11 @@ add_project_arguments(
   language: 'cpp')
 add_project_link_arguments('-Wl,--gc-sections', language: 'cpp')
 
-# A frame passes some fifty small functions in twenty files. Those files carry both machine code and
-# GCC's own form, and only the programs that need the speed take the time to link the latter.
+# A frame passes some fifty small functions in twenty files, so those files are optimised together
+# at link time. They carry machine code too, for an `ar` that lacks GCC's plugin.
 hot = []
-link_hot = []
 if cpp.get_id() == 'gcc' and get_option('optimization') == '3'
-  hot = ['-flto', '-ffat-lto-objects']
-  link_hot = ['-flto=auto', '-O3', '-Wno-stringop-overflow', '-Wno-alloc-size-larger-than']
-  add_project_link_arguments('-fno-lto', language: 'cpp')
+  hot = ['-flto=auto', '-ffat-lto-objects']
 endif
 
 root = include_directories('.')
@@ -50,9 +47,9 @@ if mpi.found()
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'host/mpi/exports.map',
     link_depends: 'host/mpi/exports.map')
 endif
-executable('weir-switch', switch_sources, dependencies: switch_dependencies, link_args: link_hot)
-executable('weir-agent', agent_sources, dependencies: agent_dependencies, link_args: link_hot)
-executable('weir-load', weir_load_sources, dependencies: lab_node_dependencies, link_args: link_hot)
+executable('weir-switch', switch_sources, dependencies: switch_dependencies)
+executable('weir-agent', agent_sources, dependencies: agent_dependencies)
+executable('weir-load', weir_load_sources, dependencies: lab_node_dependencies)
 executable('weir', cli_sources, dependencies: cli_dependencies, link_with: libweir)
 
 subdir('tests')

@@ -1,7 +1,7 @@
 base = declare_dependency(
   include_directories: root,
   dependencies: fmt,
-  link_with: static_library('base', 'base/check.cc', 'base/rank.cc', 'base/units.cc',
+  link_with: static_library('base', 'base/check.cc', 'base/copy.cc', 'base/rank.cc', 'base/units.cc',
     include_directories: root, dependencies: fmt))
 
 crc_folds = []

@@ -30,7 +30,5 @@ cli_sources = files(
 cli_dependencies = [key_files, json, cli11, sim, pcap, inspect, doctor]
 
 executable('kernel-bench', 'compare/kernel_bench.cc', dependencies: protocol)
-executable('core-bench', 'lab/core_bench.cc', dependencies: [lab, os, json, cli11],
-  link_args: link_hot)
-executable('bare-switch', 'lab/bare_switch.cc', dependencies: lab_node_dependencies,
-  link_args: link_hot)
+executable('core-bench', 'lab/core_bench.cc', dependencies: [lab, os, json, cli11])
+executable('bare-switch', 'lab/bare_switch.cc', dependencies: lab_node_dependencies)

@@ -317,7 +317,7 @@ void Lane::send_requests(Rank rank, Time now) {
 }
 
 // False if the child has the result already.
-bool Lane::send_result(Rank rank, ChunkNumber chunk, Time now) {
+[[gnu::flatten]] bool Lane::send_result(Rank rank, ChunkNumber chunk, Time now) {
   Child& child = children_[rank];
   if (chunk < child.mark) return false;
   Slot& slot = window_.slot(chunk);

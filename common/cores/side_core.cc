@@ -20,7 +20,7 @@ void SideCore::receive(PortId port, std::span<Packet> frames, Time now) {
 }
 
 // For the frames of lanes, the gate only reads.
-void SideCore::receive_frame(PortId port, Packet frame, Time now) {
+[[gnu::flatten]] void SideCore::receive_frame(PortId port, Packet frame, Time now) {
   const auto ethernet = parse_ethernet(frame.bytes());
   if (!ethernet) return counters().drop(Drop::kMalformed);
   auto message = endpoint_.accept(port, *ethernet, std::move(frame));

@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "common/base/copy.h"
 #include "common/dpdk/eal.h"
 
 namespace weir {
@@ -60,7 +61,8 @@ void set_view(rte_mbuf* mbuf, ConstBytes view) {
 
 void append(rte_mbuf* mbuf, ConstBytes bytes) {
   char* const end = rte_pktmbuf_append(mbuf, static_cast<uint16_t>(bytes.size()));
-  copy_bytes(reinterpret_cast<uint8_t*>(end), bytes);
+  (bytes.size() > kSegmentBytes ? copy_payload : copy_bytes)(reinterpret_cast<uint8_t*>(end),
+                                                             bytes);
 }
 
 }  // namespace

@@ -106,14 +106,19 @@ __m128i fold_strides(Reader<kCopy>& reader, __m128i carry) {
   return block;
 }
 
-// Zeros in front of a message do not change its remainder, so they fill it up to two blocks.
+// Zeros in front of a message do not change its remainder, so they fill it up to two blocks. The
+// second ends as the message does, which is read from the copy if there is one.
 template <bool kCopy>
 __m128i fold_tail(Reader<kCopy>& reader, __m128i block) {
-  __m128i blocks[2] = {};
-  uint8_t* const start = reinterpret_cast<uint8_t*>(blocks) + kBlockBytes - reader.left;
-  std::memcpy(start, &block, kBlockBytes);
-  reader.take(start + kBlockBytes, reader.left);
-  return fold<128>(blocks[0], blocks[1]);
+  const size_t left = reader.left;
+  if constexpr (kCopy) std::memcpy(reader.copy, reader.data, left);
+  __m128i end;
+  std::memcpy(&end, (kCopy ? reader.copy : reader.data) + left - kBlockBytes, kBlockBytes);
+  // A negative place selects zero.
+  const __m128i places = _mm_add_epi8(__m128i{0x0706050403020100, 0x0f0e0d0c0b0a0908},
+                                      _mm_set1_epi8(static_cast<char>(left - kBlockBytes)));
+  const __m128i rest = _mm_shuffle_epi8(block, places ^ _mm_set1_epi8(-128));
+  return fold<128>(_mm_shuffle_epi8(block, places), _mm_blendv_epi8(end, rest, places));
 }
 
 // From 64 bits to the 32-bit remainder, by Barrett's method.

@@ -1,6 +1,7 @@
 #include "host/client/courier.h"
 
 #include <algorithm>
+#include "common/base/copy.h"
 
 namespace weir {
 namespace {
@@ -55,7 +56,7 @@ bool Courier::copy_up_to(Open& open, uint64_t limit) {
     const uint64_t size = std::min(end - open.copied_bytes, kTransferRingBytes - in_ring);
     uint8_t* const ring = open.buffer.data + in_ring;
     uint8_t* const own = open.transfer.data + open.copied_bytes;
-    open.transfer.is_send() ? std::memcpy(ring, own, size) : std::memcpy(own, ring, size);
+    open.transfer.is_send() ? copy_payload(ring, {own, size}) : copy_payload(own, {ring, size});
     open.copied_bytes += size;
   }
   return open.copied_bytes > before;

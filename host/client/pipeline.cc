@@ -1,6 +1,7 @@
 #include "host/client/pipeline.h"
 
 #include <algorithm>
+#include "common/base/copy.h"
 
 namespace weir {
 
@@ -41,7 +42,7 @@ bool Pipeline::drain() {
       for (uint64_t& chunk = oldest.drained_chunks; chunk < ready; ++chunk) {
         const ChunkRole role = oldest.cut.role(chunk, rank_);
         const uint8_t* const result = channel_.staging_at(position_of(oldest, chunk));
-        if (role.output) std::memcpy(oldest.output + *role.output, result, role.bytes);
+        if (role.output) copy_payload(oldest.output + *role.output, {result, role.bytes});
         worked = true;
       }
       stream_free_ = position_of(oldest, ready);
@@ -67,7 +68,7 @@ bool Pipeline::fill() {
     for (uint64_t& chunk = next.staged_chunks; chunk < ready; ++chunk) {
       const ChunkRole role = next.cut.role(chunk, rank_);
       uint8_t* const place = channel_.staging_at(position_of(next, chunk));
-      if (role.input) std::memcpy(place, next.input + *role.input, role.bytes);
+      if (role.input) copy_payload(place, {next.input + *role.input, role.bytes});
     }
     channel_.set_staged(position_of(next, ready));
     worked = true;

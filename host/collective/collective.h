@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "common/base/check.h"
+#include "common/base/copy.h"
 #include "common/base/published.h"
 #include "common/base/time.h"
 #include "common/wire/plan.h"
@@ -52,7 +53,7 @@ struct OpenCollective : Collective {
   }
 
   void deliver(uint64_t chunk, const ChunkRole& role, ConstBytes result, bool is_left_out) const {
-    if (role.output) copy_bytes(output_of(chunk, role).data(), result);
+    if (role.output) copy_payload(output_of(chunk, role).data(), result);
     if (is_left_out && forgiven != nullptr) raise_bit(forgiven[chunk / 8], chunk % 8);
   }
 };

@@ -165,7 +165,7 @@ bool LeafLane::send_new_chunks(Time now) {
 }
 
 // Returns the payload's size.
-size_t LeafLane::send_chunk(ChunkNumber number, Time now) {
+[[gnu::flatten]] size_t LeafLane::send_chunk(ChunkNumber number, Time now) {
   const SentChunks::Chunk& chunk = sent_.at(number);
   Envelope envelope{.header = header_for(Kind::kContribution, chunk.visit)};
   envelope.header.is_forgivable = chunk.is_forgivable;

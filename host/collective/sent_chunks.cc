@@ -101,7 +101,7 @@ std::optional<Drop> SentChunks::take_fresh(ChunkNumber number, const Message& me
   }
   chunk.is_left_out = header.is_left_out;
   if (plan_.may_change && header.contributors < all_contributors(header.signature, plan_.ranks)) {
-    copy_bytes(copy_of(number, result.size()).data(), result);
+    copy_payload(copy_of(number, result.size()).data(), result);
     chunk.state = Chunk::kProvisional;
     provisional_until_ = std::max(provisional_until_, number + 1);
     return {};
@@ -109,7 +109,7 @@ std::optional<Drop> SentChunks::take_fresh(ChunkNumber number, const Message& me
   chunk.state = Chunk::kWritten;
   if (plan_.may_change && may_return_early(collective, index)) {
     const ConstBytes needed = role.output ? result : collective.input_of(index, role);
-    copy_bytes(copy_of(number, needed.size()).data(), needed);
+    copy_payload(copy_of(number, needed.size()).data(), needed);
     chunk.state = Chunk::kCopied;
   }
   collective.deliver(index, role, result, header.is_left_out);

@@ -120,7 +120,7 @@ std::optional<std::string> HostCore::explain_no_key(const std::string& tenant) {
   return explain(Refusal::kLacksKey, "host " + state_.uplink.host, {}, tenant);
 }
 
-void HostCore::receive(PortId port, std::span<Packet> frames, Time now) {
+[[gnu::flatten]] void HostCore::receive(PortId port, std::span<Packet> frames, Time now) {
   Counters& counters = state_.network.counters();
   for (Packet& frame : frames) {
     const auto take = [&] { receive_frame(port, std::move(frame), now); };
@@ -148,7 +148,7 @@ void HostCore::receive_frame(PortId port, Packet frame, Time now) {
   by_queue_pairs_[place]->receive(duty_of(message->queue_pair), *message, now);
 }
 
-void HostCore::receive_control(const Message& message, Time now) {
+[[gnu::noinline]] void HostCore::receive_control(const Message& message, Time now) {
   Counters& counters = state_.network.counters();
   auto control = parse_control(message.payload.bytes(), message.reply_route.tenant);
   if (!control) return counters.drop(Drop::kMalformed);

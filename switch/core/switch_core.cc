@@ -42,7 +42,7 @@ CoreId SwitchCore::owner_of(ConstBytes frame) const {
   return found ? cores_.owner_of(found->lane) : kFirstCore;
 }
 
-void SwitchCore::receive(PortId port, std::span<Packet> frames, Time now) {
+[[gnu::flatten]] void SwitchCore::receive(PortId port, std::span<Packet> frames, Time now) {
   Counters& counters = ports_.counters();
   for (Packet& frame : frames)
     counters.account_for([&] { receive_frame(port, std::move(frame), now); });
@@ -66,7 +66,7 @@ void SwitchCore::receive_frame(PortId port, Packet frame, Time now) {
   kind == Kind::kHello ? links_.receive(*message) : receive_control(*message, now);
 }
 
-void SwitchCore::receive_control(const Message& message, Time now) {
+[[gnu::noinline]] void SwitchCore::receive_control(const Message& message, Time now) {
   auto control = parse_control(message.payload.bytes(), message.reply_route.tenant);
   if (control && control->is_for_controller()) {
     return controller_ ? controller_->receive(*control, message.reply_route, now)

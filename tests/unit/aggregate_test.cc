@@ -47,12 +47,13 @@ TEST_CASE("a lane whose child confirms nothing, while another wants the slots, i
   const Signature signature{.count = 1 << 20};
   lane.add_demand({signature, CollectiveNumber().wire()});
   lane.transmit({});
-  Message last{.envelope = {.header = {.kind = Kind::kContribution,
-                                       .chunk = (lane.window().credit() + -1).wire(),
-                                       .mark = ChunkNumber().wire(),
-                                       .signature = signature,
-                                       .contributors = 1}},
-               .payload = copy_to_packet(ports.heap, FrameBytes(1024))};
+  Message last;
+  last.envelope.header = {.kind = Kind::kContribution,
+                          .chunk = (lane.window().credit() + -1).wire(),
+                          .mark = ChunkNumber().wire(),
+                          .signature = signature,
+                          .contributors = 1};
+  last.payload = copy_to_packet(ports.heap, FrameBytes(1024));
   lane.receive(0, last, {});
   Time now{};
   const auto hoards_after = [&](int seconds) {

@@ -1,5 +1,6 @@
 #include <catch2/catch.hpp>
 
+#include "common/base/copy.h"
 #include "common/base/rank.h"
 #include "common/base/units.h"
 #include "common/wire/header.h"
@@ -45,6 +46,19 @@ TEST_CASE("bad quantities are refused") {
 TEST_CASE("ranks are named in ranges") {
   CHECK(describe_ranks(std::vector<Rank>{3}) == "rank 3");
   CHECK(describe_ranks(std::vector<Rank>{0, 1, 2, 5, 7, 8}) == "ranks 0-2, 5, 7-8");
+}
+
+TEST_CASE("a payload is copied exactly, whatever its size and alignment") {
+  std::vector<uint8_t> from(1300);
+  for (size_t at = 0; at < from.size(); ++at) from[at] = static_cast<uint8_t>(at % 251 + 1);
+  for (size_t size = 0; size < 1200; size += 7) {
+    const ConstBytes payload = ConstBytes(from).subspan(size % 61, size);
+    std::vector<uint8_t> expected(1300);
+    std::vector<uint8_t> to(1300);
+    std::ranges::copy(payload, &expected[size % 33]);
+    copy_payload(&to[size % 33], payload);
+    REQUIRE(to == expected);
+  }
 }
 
 }  // namespace weir
