@@ -88,6 +88,8 @@ void Replay::start_section(const SectionStart& start) {
         fmt::format("the key of tenant '{}', without which the core cannot run", tenant->name));
   } else if (description.has_every_turn && description.backlog_bytes.size() == peers.size()) {
     core_.emplace(fabric_, *self, description, secrets);
+  } else if (self->cores > 1) {
+    findings_.note_lack("the order in which the switch's several cores took their turns");
   } else {
     findings_.note_lack(
         "the switch's start, and so its core's state, and any chunk that had credit before the "
