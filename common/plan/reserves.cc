@@ -29,10 +29,10 @@ bool bounds(const PoolLimits& limits, const std::string& tenant) {
 
 }  // namespace
 
-uint32_t reserved_chunks(uint32_t pool_slots, uint32_t lanes) {
+double mean_reserved_chunks(uint32_t pool_slots, uint32_t lanes) {
   const Tiers tiers(pool_slots);
   const uint32_t fours = std::min(lanes, tiers.fours);
-  return lanes + 3 * fours + std::min(lanes - fours, tiers.twos);
+  return static_cast<double>(lanes + 3 * fours + std::min(lanes - fours, tiers.twos)) / lanes;
 }
 
 Reserves::Reserves(const Network& network) : network_(&network) {

@@ -9,8 +9,8 @@
 
 namespace weir::plan {
 
-// The chunks that so many lanes reserve in all, once they have come one after another.
-uint32_t reserved_chunks(uint32_t pool_slots, uint32_t lanes);
+// What each of so many lanes reserves on average, once they have come one after another.
+double mean_reserved_chunks(uint32_t pool_slots, uint32_t lanes);
 
 // How many more lanes each node admits. The demands must outlive it.
 class Reserves {

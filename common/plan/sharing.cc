@@ -86,8 +86,7 @@ Sharing::Group Sharing::group_of(const PoolLimits& limits, std::span<const Borro
   const uint32_t lanes = lanes_of(borrowers);
   const uint32_t most = limits.most_slots(tenants_[borrowers[0].tenant].name);
   Group group{borrowers};
-  group.reserve_chunks =
-      std::min(reserve_chunks, static_cast<double>(reserved_chunks(most, lanes)) / lanes);
+  group.reserve_chunks = std::min(reserve_chunks, mean_reserved_chunks(most, lanes));
   group.reserve = static_cast<uint64_t>(group.reserve_chunks * kSlotsPerReservedChunk * lanes);
   group.demand = group.reserve;
   for (const Borrower& one : borrowers) {
@@ -108,7 +107,7 @@ uint32_t Sharing::lanes_of(std::span<const Borrower> borrowers) {
 void Sharing::share_pool(NodeId node, std::span<const Borrower> borrowers) {
   const PoolLimits& limits = network_.pool(node);
   const uint32_t lanes = lanes_of(borrowers);
-  const double reserve_chunks = static_cast<double>(reserved_chunks(limits.slots, lanes)) / lanes;
+  const double reserve_chunks = mean_reserved_chunks(limits.slots, lanes);
   groups_.clear();
   tenant_claims_.clear();
   for (auto first = borrowers.begin(); first != borrowers.end();) {
@@ -117,9 +116,7 @@ void Sharing::share_pool(NodeId node, std::span<const Borrower> borrowers) {
     tenant_claims_.push_back({groups_.back().demand, tenants_[first->tenant].weight});
     first = end;
   }
-  const uint32_t never_lent =
-      limits.partitions ? 0 : std::max(kSlotsPerReservedChunk, never_lent_of(limits.slots));
-  share_between_tenants(limits.slots - std::min(limits.slots, never_lent));
+  share_between_tenants(limits.slots - std::min(limits.slots, limits.never_lent()));
   for (size_t index = 0; index < groups_.size(); ++index) {
     const Group& group = groups_[index];
     const uint64_t share = tenant_claims_[index].share;

@@ -45,7 +45,7 @@ Timing::Timing(const Network& network, const Hierarchy& hierarchy, const Demand&
   reserved_chunks_ = INFINITY;
   for (const auto& [node, lanes] : lanes_at) {
     reserved_chunks_ =
-        std::min(reserved_chunks_, 1.0 * reserved_chunks(network.pool_slots(node), lanes) / lanes);
+        std::min(reserved_chunks_, mean_reserved_chunks(network.pool_slots(node), lanes));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/pool/ledger.h"
 #include "common/wire/header.h"
 
 namespace weir {
@@ -37,6 +38,10 @@ uint32_t PoolLimits::most_slots(const std::string& tenant) const {
   const uint32_t part = slots / partitions.value_or(1);
   const auto quota = quotas.find(tenant);
   return quota == quotas.end() ? part : std::min(part, quota->second);
+}
+
+uint32_t PoolLimits::never_lent() const {
+  return partitions ? 0 : std::max(kSlotsPerReservedChunk, never_lent_of(slots));
 }
 
 PoolLimits pool_limits(const Fabric& fabric, const Switch& node) {

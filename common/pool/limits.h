@@ -21,8 +21,8 @@ struct PoolLimits {
 
   // The least of the pool, a partition and the tenant's quota.
   uint32_t most_slots(const std::string& tenant) const;
-  // The part of what is kept for it that is never lent either: the least reserves of a job's lanes.
-  static uint32_t unlent_of(uint32_t kept_slots) { return std::min(kept_slots, 32U); }
+  // Of the whole pool, so that a new job can start. Partitions each hold back their own instead.
+  uint32_t never_lent() const;
 };
 
 // The rest of a host's pool is for borrowers, and for jobs that could go nowhere else.

@@ -9,15 +9,16 @@
 namespace weir {
 namespace {
 
+// So much of what is kept for a tenant is never lent either: the least reserves of a job's lanes.
+constexpr uint32_t kMostUnlentForTenant = 32;
+
 Ledger whole_pool(const PoolLimits& limits) {
-  // Each partition keeps back its own part.
-  const uint32_t never_lent =
-      limits.partitions ? 0 : std::max(kSlotsPerReservedChunk, never_lent_of(limits.slots));
   uint32_t for_tenants = 0;
-  for (const auto& [tenant, slots] : limits.kept) for_tenants += PoolLimits::unlent_of(slots);
+  for (const auto& [tenant, slots] : limits.kept)
+    for_tenants += std::min(slots, kMostUnlentForTenant);
   return {.capacity = limits.slots,
           .most_reserved = std::min(limits.most_reserved, limits.slots),
-          .never_lent = std::max(never_lent, for_tenants)};
+          .never_lent = std::max(limits.never_lent(), for_tenants)};
 }
 
 }  // namespace
@@ -54,9 +55,7 @@ class Pool::Account final : public SlotAccount {
   }
 
   uint32_t reserved_chunks() override {
-    const auto has_it = [&](const Ledger* ledger) { return ledger->can_hand_over(reserve()); };
-    if (!reserve_in_hand_ && std::ranges::all_of(ledgers_, has_it) &&
-        pool_.all_.can_hand_over(reserve() + pool_.unlent_for_others(owner_->first))) {
+    if (!reserve_in_hand_ && can_take_reserve()) {
       for (Ledger* ledger : ledgers_) ledger->reserves_in_hand += reserve();
       reserve_in_hand_ = true;
     }
@@ -103,6 +102,13 @@ class Pool::Account final : public SlotAccount {
 
  private:
   uint32_t reserve() const { return reserved_chunks_ * kSlotsPerReservedChunk; }
+
+  bool can_take_reserve() const {
+    const uint32_t for_others =
+        pool_.owed_to_others(owner_->first, &Ledger::reserves_in_hand, kMostUnlentForTenant);
+    return owner_->second.ledger.can_hand_over(reserve()) &&
+           pool_.all_.can_hand_over(reserve() + for_others);
+  }
 
   Pool& pool_;
   std::map<std::string, Tenant>::iterator owner_;
@@ -152,27 +158,17 @@ Ledger Pool::new_ledger(const std::string& tenant) const {
   return {.capacity = slots, .most_reserved = slots, .never_lent = never_lent_of(slots)};
 }
 
-uint32_t Pool::kept_from(const std::string& tenant) const {
-  uint32_t kept = 0;
-  for (const auto& [other, slots] : limits_.kept) {
+// What the other tenants have not `taken` of the room that is kept for them, up to `most_each`.
+uint32_t Pool::owed_to_others(const std::string& tenant, uint32_t Ledger::* taken,
+                              uint32_t most_each) const {
+  uint32_t owed = 0;
+  for (const auto& [other, kept] : limits_.kept) {
     if (other == tenant) continue;
+    const uint32_t due = std::min(kept, most_each);
     const auto present = tenants_.find(other);
-    kept +=
-        slots -
-        (present == tenants_.end() ? 0 : std::min(slots, present->second.ledger.reserves_promised));
+    owed += due - (present == tenants_.end() ? 0 : std::min(due, present->second.ledger.*taken));
   }
-  return kept;
-}
-
-uint32_t Pool::unlent_for_others(const std::string& tenant) const {
-  uint32_t unlent = 0;
-  for (const auto& [other, slots] : limits_.kept) {
-    const auto present = tenants_.find(other);
-    const uint32_t in_hand =
-        present == tenants_.end() ? 0 : present->second.ledger.reserves_in_hand;
-    if (other != tenant) unlent += std::max(PoolLimits::unlent_of(slots), in_hand) - in_hand;
-  }
-  return unlent;
+  return owed;
 }
 
 uint32_t Pool::reserve_for_newcomer(const std::string& tenant, unsigned lanes_before) const {
@@ -181,7 +177,7 @@ uint32_t Pool::reserve_for_newcomer(const std::string& tenant, unsigned lanes_be
   if (is_new && tenants_.size() == limits_.partitions) return 0;
   Ledger own = is_new ? new_ledger(tenant) : present->second.ledger;
   Ledger all = all_;
-  all.most_reserved -= kept_from(tenant);
+  all.most_reserved -= owed_to_others(tenant, &Ledger::reserves_promised);
   const auto next_reserve = [&] {
     return std::min(all.reserve_for_newcomer(), own.reserve_for_newcomer());
   };

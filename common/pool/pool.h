@@ -65,8 +65,8 @@ class Pool {
   };
 
   Ledger new_ledger(const std::string& tenant) const;
-  uint32_t kept_from(const std::string& tenant) const;
-  uint32_t unlent_for_others(const std::string& tenant) const;
+  uint32_t owed_to_others(const std::string& tenant, uint32_t Ledger::* taken,
+                          uint32_t most_each = UINT32_MAX) const;
   uint32_t reserve_for_newcomer(const std::string& tenant, unsigned lanes_before = 0) const;
   void rebalance();
   uint64_t gather_claims();
