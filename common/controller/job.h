@@ -38,6 +38,9 @@ class Job {
   Deployment::Fault fault() const;
   const std::string& tenant() const { return tenant_; }
   TenantId tenant_id() const { return tenant_id_; }
+  uint16_t ranks() const { return ranks_; }
+  // As its ranks ask. It must have one.
+  Aggregators aggregators() const { return members_.begin()->second.join.aggregators; }
   const Plan* plan() const { return deployment_ ? &plan_ : nullptr; }
   uint32_t highest_epoch_seen() const;
 

@@ -17,12 +17,6 @@ uint64_t least_reserve_bytes(const Fabric& fabric, const Switch& node) {
 
 bool wants_agents(Aggregators wanted) { return wanted > Aggregators::kSwitch; }
 
-uint16_t lanes_of(const Layout& layout) {
-  size_t lanes = layout.agent_roots.size();
-  for (const Tree& tree : layout.trees) lanes += tree.lanes;
-  return static_cast<uint16_t>(lanes);
-}
-
 }  // namespace
 
 bool Planning::is_planned_together(const Demand& demand) const {
@@ -81,8 +75,9 @@ void Planning::begin_round(std::list<Job>& jobs, bool is_repeat) {
 }
 
 void Planning::collect(std::list<Job>& jobs) {
-  std::optional<Layouts> layouts = round_ ? planner_.take_answer() : std::nullopt;
-  if (!round_ || !layouts) return;
+  if (!round_) return;
+  std::optional<Layouts> layouts = planner_.take_answer();
+  if (!layouts) return;
   const Round round = *std::exchange(round_, {});
 
   // Jobs that come together are laid out together, rather than started and then moved.
@@ -119,20 +114,16 @@ void Planning::step_aside(Job& job) {
 }
 
 void Planning::plan_alone(Job& job) {
-  const Aggregators wanted = job.demand().aggregators;
+  const Aggregators wanted = job.aggregators();
   if (!wants_agents(wanted) && !fabric_.switches.empty()) {
-    const Switch& self = fabric_.switches[index_of(nodes_.self)];
-    const Tree tree{{{nodes_.self}}, std::vector<uint16_t>(job.candidates().size()), self.lanes};
-    stage_and_adopt(job,
-                    {{tree}, {}, self.window_chunks.value_or(default_window_chunks(fabric_.mtu))},
-                    Detour::kNone);
+    stage_and_adopt(job, plan::in_switch(fabric_, nodes_.self, job.ranks()), Detour::kNone);
     if (job.fault() != Deployment::Fault::kNoRoom) return;
   }
   plan_in_agents(job, why_not_in_switches(wanted));
 }
 
 void Planning::plan_in_agents(Job& job, Detour detour) {
-  const Aggregators wanted = job.demand().aggregators;
+  const Aggregators wanted = job.aggregators();
   const size_t most_roots = wanted == Aggregators::kServer ? 1 : kMaxLanes;
   const Roster seats = job.candidates();
   Layout layout;
@@ -176,9 +167,9 @@ void Planning::adopt(Job& job, Layout layout, Detour detour) {
   uint32_t& highest_epoch = highest_epochs_[job.tenant_id()];
   highest_epoch = std::max(highest_epoch, job.highest_epoch_seen()) + 1;
   const Plan plan{.epoch = {highest_epoch, static_cast<uint16_t>(nodes_.self)},
-                  .ranks = static_cast<uint16_t>(job.candidates().size()),
+                  .ranks = job.ranks(),
                   .payload_bytes = static_cast<uint16_t>(payload_bytes_for(fabric_.mtu)),
-                  .lanes = lanes_of(layout),
+                  .lanes = static_cast<uint16_t>(layout.tree_lanes() + layout.agent_roots.size()),
                   .window_chunks = layout.window_chunks,
                   .aggregators = is_in_switch ? Aggregators::kSwitch : in_agents,
                   .detour = detour,
@@ -193,7 +184,7 @@ void Planning::adopt(Job& job, Layout layout, Detour detour) {
 
 void Planning::refuse(Job& job) const {
   if (job.wait_for_room()) return;
-  const Aggregators wanted = job.demand().aggregators;
+  const Aggregators wanted = job.aggregators();
   if (wanted == Aggregators::kSwitch) {
     return job.fail(
         {Cause::kRefused, 0, explain_no_slots() + ", or allow agents with WEIR_AGGREGATORS=auto"});

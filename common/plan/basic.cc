@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "common/plan/trees.h"
 #include "common/wire/plan.h"
 
 namespace weir::plan {
@@ -33,9 +34,8 @@ uint16_t window_of(const Fabric& fabric, const Switch& node) {
 std::optional<Layout> on_first_switch(const Network& network, const Demand& demand) {
   if (!may_use_switches(demand)) return {};
   for (const NodeId node : network.switches_with_pools()) {
-    if (!all_reach(network.topology(), demand.hosts, node)) continue;
-    const Switch& root = network.switch_at(node);
-    return Layout{{flat_tree(demand, node, root.lanes)}, {}, window_of(network.fabric(), root)};
+    if (all_reach(network.topology(), demand.hosts, node))
+      return in_switch(network.fabric(), node, demand.hosts.size());
   }
   return {};
 }
@@ -90,19 +90,9 @@ bool can_keep_current(const Topology& topology, const Demand& demand) {
                              [&](const Tree& tree) { return is_whole(topology, demand, tree); });
 }
 
-Tree flat_tree(const Demand& demand, NodeId root, uint16_t lanes) {
-  return {{{root}}, std::vector<uint16_t>(demand.hosts.size()), lanes};
-}
-
-void add_lanes(Layout& layout, const Tree& tree, uint16_t lanes) {
-  const auto same = std::ranges::find_if(layout.trees, [&](const Tree& other) {
-    return other.vertices == tree.vertices && other.entries == tree.entries;
-  });
-  if (same != layout.trees.end()) {
-    same->lanes += lanes;
-  } else if (lanes > 0) {
-    layout.trees.push_back({tree.vertices, tree.entries, lanes});
-  }
+Layout in_switch(const Fabric& fabric, NodeId node, size_t ranks) {
+  const Switch& root = fabric.switches[index_of(node)];
+  return {{flat_tree(ranks, node, root.lanes)}, {}, window_of(fabric, root)};
 }
 
 std::vector<Rank> possible_roots(const Demand& demand, const Reserves& reserves) {

@@ -19,10 +19,8 @@ constexpr bool may_use_switches(const Demand& demand) {
   return demand.aggregators == Aggregators::kAuto || demand.aggregators == Aggregators::kSwitch;
 }
 
-Tree flat_tree(const Demand& demand, NodeId root, uint16_t lanes);
-
-// Joins them to an equal tree, if the layout has one.
-void add_lanes(Layout& layout, const Tree& tree, uint16_t lanes);
+// One flat tree, with the lanes and the window that the fabric file gives that switch.
+Layout in_switch(const Fabric& fabric, NodeId node, size_t ranks);
 
 // The ranks whose agents could each take a lane. `reserves` must not hold the job's own.
 std::vector<Rank> possible_roots(const Demand& demand, const Reserves& reserves);

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "common/plan/basic.h"
+#include "common/plan/trees.h"
 #include "common/route/spread.h"
 
 namespace weir::plan {
@@ -23,7 +23,7 @@ Composer::Composer(const Network& network, const Hierarchy& hierarchy, const Dem
   const size_t kept = std::min(roots, kMaxStagedLanes - shapes_.size());
   for (size_t index = 0; index < kept; ++index) {
     const NodeId root = senders.hosts[outline.agent_roots[index * roots / kept]];
-    shapes_.push_back(shape_of(senders, flat_tree(senders, root, 1)));
+    shapes_.push_back(shape_of(senders, flat_tree(senders.hosts.size(), root)));
   }
 
   for (Rank rank = 0; rank < static_cast<Rank>(demand.hosts.size()); ++rank) {
@@ -64,7 +64,7 @@ std::vector<std::vector<Layout>> Composer::staged_layouts() const {
   if (able_hosts_.empty()) return by_depth;
   if (units_.demand.hosts.size() == 1 && !shared_hosts_.empty() &&
       demand_.aggregators != Aggregators::kSwitch) {
-    return {{{{flat_tree(demand_, demand_.hosts[0], 1)}}}};
+    return {{{{flat_tree(demand_.hosts.size(), demand_.hosts[0])}}}};
   }
   if (!shared_hosts_.empty()) by_depth.push_back(staged_layouts(0));
 
@@ -178,12 +178,8 @@ std::optional<Composer::Delegate> Composer::elect(const Delegates& members, size
 
 // They get the staged window, so where that is narrower there must be more of them.
 Layout with_flat_lanes(Layout staged, const Layout& flat, const Demand& demand, uint64_t chunks) {
-  std::vector<const Tree*> lanes;
-  std::vector<Tree> trees = flat.trees;
-  for (const Rank root : flat.agent_roots)
-    trees.push_back(flat_tree(demand, demand.hosts[root], 1));
-  for (const Tree& tree : trees) lanes.insert(lanes.end(), tree.lanes, &tree);
-
+  std::vector<Tree> lanes;
+  for_each_main_lane(demand, flat, [&](const Tree& tree) { lanes.push_back(tree); });
   const uint64_t window =
       std::min<uint64_t>(flat.window_chunks, (chunks + lanes.size() - 1) / lanes.size());
   const uint64_t repeats = (window + staged.window_chunks - 1) / staged.window_chunks;
@@ -191,7 +187,7 @@ Layout with_flat_lanes(Layout staged, const Layout& flat, const Demand& demand, 
       static_cast<uint16_t>(std::min<uint64_t>({chunks, repeats * lanes.size(), kMaxTreeLanes}));
   Layout added;
   for (size_t lane = 0; lane < staged.flat_lanes; ++lane)
-    add_lanes(added, *lanes[lane % lanes.size()], 1);
+    add_lanes(added, lanes[lane % lanes.size()], 1);
   staged.trees.insert(staged.trees.end(), added.trees.begin(), added.trees.end());
   return staged;
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/plan/trees.h"
+
 namespace weir::plan {
 namespace {
 
@@ -42,14 +44,8 @@ Tracer::Tracer(const Network& network) : network_(network) {
 std::optional<Footprint> Tracer::trace(const Demand& demand, const Layout& layout) {
   Footprint footprint;
   is_cut_ = false;
-  for (const Tree& tree : layout.main_trees()) {
-    for (unsigned lane = 0; lane < tree.lanes; ++lane) trace_lane(demand, tree, footprint);
-  }
-  Tree flat{{{}}, std::vector<uint16_t>(demand.hosts.size())};
-  for (const Rank rank : layout.agent_roots) {
-    flat.vertices[0].node = demand.hosts[rank];
-    trace_lane(demand, flat, footprint);
-  }
+  for_each_main_lane(demand, layout,
+                     [&](const Tree& tree) { trace_lane(demand, tree, footprint); });
   collect_loads(footprint);
   if (is_cut_ || footprint.lanes == 0) return {};
   return footprint;

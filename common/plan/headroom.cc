@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/plan/trees.h"
+
 namespace weir::plan {
 namespace {
 

@@ -52,6 +52,13 @@ struct Layout {
   // What the search chose, if that was something else; a vector only because the type is its own.
   std::vector<Layout> outline;
 
+  unsigned tree_lanes() const {
+    unsigned lanes = 0;
+    for (const Tree& tree : trees) lanes += tree.lanes;
+    return lanes;
+  }
+
+  // All but those of the flat lanes.
   std::span<const Tree> main_trees() const {
     size_t count = trees.size();
     for (unsigned lanes = 0; lanes < flat_lanes;) lanes += trees[--count].lanes;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/plan/shape.h"
+#include "common/plan/trees.h"
 
 namespace weir::plan {
 namespace {
@@ -91,7 +92,7 @@ Menu menu_for(Board& board, size_t job) {
     const uint16_t lanes = network.switch_at(root.node).lanes;
     if (reserves.room_at(demand, root.node) < lanes) continue;
     if (++roots > most) break;
-    add_option(board, job, flat_tree(demand, root.node, lanes), menu);
+    add_option(board, job, flat_tree(demand.hosts.size(), root.node, lanes), menu);
     if (network.fabric().policy == Policy::kPlaced) continue;
     const Funnel funnel(network, demand, root.node, job + index_of(root.node));
     for (const unsigned levels : {1U, kAllLevels}) {

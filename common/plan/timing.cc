@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/plan/basic.h"
 #include "common/plan/reserves.h"
+#include "common/plan/trees.h"
 
 namespace weir::plan {
 namespace {
@@ -31,17 +31,14 @@ Timing::Timing(const Network& network, const Hierarchy& hierarchy, const Demand&
       wire_seconds_(network.wires().size()) {
   for (const NodeId host : demand.hosts) ++ranks_on_[host];
   std::map<NodeId, uint32_t> lanes_at;
-  const auto add = [&](const Tree& tree) {
-    for (unsigned lane = 0; lane < tree.lanes; ++lane) add_lane(tree);
+  for_each_main_lane(demand, layout, [&](const Tree& tree) {
+    add_lane(tree);
     // An agent below the root is near its senders, so its credit comes soon.
     for (const Tree::Vertex& vertex : tree.vertices) {
       if (network.topology().is_switch(vertex.node) || vertex == tree.vertices[0])
-        lanes_at[vertex.node] += tree.lanes;
+        ++lanes_at[vertex.node];
     }
-  };
-  for (const Tree& tree : layout.main_trees()) add(tree);
-  for (const Rank root : layout.agent_roots) add(flat_tree(demand, demand.hosts[root], 1));
-
+  });
   reserved_chunks_ = INFINITY;
   for (const auto& [node, lanes] : lanes_at) {
     reserved_chunks_ =

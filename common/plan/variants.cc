@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/plan/shape.h"
+#include "common/plan/trees.h"
 
 namespace weir::plan {
 namespace {
@@ -13,17 +14,17 @@ constexpr size_t kSmallRanks = 16;
 // Each rank has a connection to each agent's lane.
 constexpr size_t kMostAgentEdges = 4096;
 
-unsigned tree_lanes(const Layout& layout) {
-  unsigned lanes = 0;
-  for (const Tree& tree : layout.trees) lanes += tree.lanes;
-  return lanes;
+// Whether there are so few switches and ranks that every small step can be tried.
+bool is_small(const Board& board, size_t job) {
+  return board.network().switches_with_pools().size() <= kSmallSwitches &&
+         board.demand(job).hosts.size() <= kSmallRanks;
 }
 
 // With equal trees joined, and no window.
 void add_tidied(const Layout& layout, std::vector<Layout>& layouts) {
   Layout tidy{{}, layout.agent_roots};
   for (const Tree& tree : layout.trees) add_lanes(tidy, tree, tree.lanes);
-  if (tree_lanes(tidy) <= kMaxTreeLanes) layouts.push_back(std::move(tidy));
+  if (tidy.tree_lanes() <= kMaxTreeLanes) layouts.push_back(std::move(tidy));
 }
 
 // Once for all of a tree's lanes, and once for only one.
@@ -94,11 +95,6 @@ std::vector<Layout> around_bottleneck(const Board& board, size_t job) {
 
 }  // namespace
 
-bool is_small(const Board& board, size_t job) {
-  return board.network().switches_with_pools().size() <= kSmallSwitches &&
-         board.demand(job).hosts.size() <= kSmallRanks;
-}
-
 std::vector<Layout> variants(const Board& board, size_t job, const Menu& menu) {
   if (!is_small(board, job)) return around_bottleneck(board, job);
   const Network& network = board.network();
@@ -131,7 +127,7 @@ std::vector<Layout> with_agents(const Board& board, size_t job) {
   }
   const Layout& layout = board.choice(job)->layout;
   if (layout.trees.empty()) return layouts;
-  for (Layout mixed{layout.trees}; tree_lanes(mixed) <= kMaxTreeLanes;) {
+  for (Layout mixed{layout.trees}; mixed.tree_lanes() <= kMaxTreeLanes;) {
     for (const size_t count : {roots.size(), (roots.size() + 1) / 2}) {
       mixed.agent_roots.clear();
       for (size_t index = 0; index < count; ++index) {

@@ -5,11 +5,8 @@
 
 namespace weir::plan {
 
-// Whether there are so few switches and ranks that every small step can be tried.
-bool is_small(const Board& board, size_t job);
-
-// Other shapes for its trees, and under `pooled` other lanes. For a job that is not small, only
-// those without the aggregator whose pool holds it back.
+// Other shapes for its trees, and under `pooled` other lanes. With many switches or ranks, only its
+// trees without the aggregator whose pool holds it back.
 std::vector<Layout> variants(const Board& board, size_t job, const Menu& menu);
 
 // Its trees beside lanes in agents, and agents alone.
