@@ -13,17 +13,20 @@ constexpr uint64_t kMostTurnsCounted = 1 << 20;
 }  // namespace
 
 Composer::Composer(const Network& network, const Hierarchy& hierarchy, const Demand& demand,
-                   const Units& units, const Layout& outline)
-    : network_(network), hierarchy_(hierarchy), demand_(demand), units_(units), outline_(outline) {
-  const Demand& senders = units.demand;
+                   const Senders& senders, const Layout& outline)
+    : network_(network),
+      hierarchy_(hierarchy),
+      demand_(demand),
+      senders_(senders),
+      outline_(outline) {
   for (const Tree& tree : outline.trees)
-    shapes_.insert(shapes_.end(), tree.lanes, shape_of(senders, tree));
+    shapes_.insert(shapes_.end(), tree.lanes, shape_of(senders.demand, tree));
 
   const size_t roots = outline.agent_roots.size();
   const size_t kept = std::min(roots, kMaxStagedLanes - shapes_.size());
   for (size_t index = 0; index < kept; ++index) {
-    const NodeId root = senders.hosts[outline.agent_roots[index * roots / kept]];
-    shapes_.push_back(shape_of(senders, flat_tree(senders.hosts.size(), root)));
+    const NodeId root = senders.demand.hosts[outline.agent_roots[index * roots / kept]];
+    shapes_.push_back(shape_of(senders.demand, flat_tree(senders.count(), root)));
   }
 
   for (Rank rank = 0; rank < static_cast<Rank>(demand.hosts.size()); ++rank) {
@@ -36,7 +39,7 @@ Composer::Composer(const Network& network, const Hierarchy& hierarchy, const Dem
 
 // Lanes take different links, so a host with several needs as many lanes.
 std::vector<Layout> Composer::flat_layouts() const {
-  std::vector<Layout> layouts{units_.spread_to_ranks(network_.fabric(), outline_)};
+  std::vector<Layout> layouts{senders_.spread_to_ranks(network_.fabric(), outline_)};
   const size_t lanes = std::lcm(shapes_.size(), most_links_);
   if (!outline_.agent_roots.empty() || lanes == shapes_.size() || lanes > kMaxTreeLanes)
     return layouts;
@@ -62,7 +65,7 @@ bool Composer::may_use_agents_between_hosts() const {
 std::vector<std::vector<Layout>> Composer::staged_layouts() const {
   std::vector<std::vector<Layout>> by_depth;
   if (able_hosts_.empty()) return by_depth;
-  if (units_.demand.hosts.size() == 1 && !shared_hosts_.empty() &&
+  if (senders_.count() == 1 && !shared_hosts_.empty() &&
       demand_.aggregators != Aggregators::kSwitch) {
     return {{{{flat_tree(demand_.hosts.size(), demand_.hosts[0])}}}};
   }

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "common/plan/hierarchy.h"
+#include "common/plan/senders.h"
 #include "common/plan/shape.h"
-#include "common/plan/units.h"
 
 namespace weir::plan {
 
@@ -19,7 +19,7 @@ class Composer {
  public:
   // The arguments must outlive it.
   Composer(const Network& network, const Hierarchy& hierarchy, const Demand& demand,
-           const Units& units, const Layout& outline);
+           const Senders& senders, const Layout& outline);
 
   // The plainest comes first. Those with no window have lanes that the outline lacks.
   std::vector<Layout> flat_layouts() const;
@@ -55,7 +55,7 @@ class Composer {
   const Network& network_;
   const Hierarchy& hierarchy_;
   const Demand& demand_;
-  const Units& units_;
+  const Senders& senders_;
   const Layout& outline_;
 
   std::vector<Shape> shapes_;  // one for each of the outline's lanes

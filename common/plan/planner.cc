@@ -19,15 +19,16 @@ struct Task {
 
 Schedules schedule_in_order(const Task& task, std::span<const Demand> demands) {
   const Fabric& fabric = task.network.fabric();
-  std::vector<plan::Units> units;
-  std::vector<Demand> senders;
-  senders.reserve(demands.size());
-  for (const Demand& demand : demands) senders.push_back(units.emplace_back(fabric, demand).demand);
+  std::vector<plan::Senders> senders;
+  std::vector<Demand> outlined;
+  outlined.reserve(demands.size());
+  for (const Demand& demand : demands)
+    outlined.push_back(senders.emplace_back(fabric, demand).demand);
 
   const bool has_choice = fabric.policy != Policy::kSingle && fabric.switches.size() > 1;
-  Layouts outlines = has_choice ? plan::search_layouts(task.network, senders, task.give_up)
-                                : plan::lay_out_on_first_switch(task.network, senders);
-  return plan::stage_jobs(task.network, demands, units, std::move(outlines),
+  Layouts outlines = has_choice ? plan::search_layouts(task.network, outlined, task.give_up)
+                                : plan::lay_out_on_first_switch(task.network, outlined);
+  return plan::stage_jobs(task.network, demands, senders, std::move(outlines),
                           {task.describes, task.give_up});
 }
 
@@ -106,15 +107,14 @@ Layouts lay_out_jobs(const Fabric& fabric, const Topology& topology,
 Layout stage_job(const Fabric& fabric, const Topology& topology, NodeId controller,
                  const Demand& demand, const Layout& flat,
                  const std::function<bool(const Layout&)>& has_room) {
-  const plan::Units units(fabric, demand);
+  const plan::Senders senders(fabric, demand);
   const auto has_links = [&](NodeId host) { return topology.graph().links_from(host).size() > 1; };
-  const bool has_choice = units.first_ranks.size() < demand.hosts.size() ||
-                          fabric.switches.size() > 1 ||
+  const bool has_choice = senders.count() < demand.hosts.size() || fabric.switches.size() > 1 ||
                           (!flat.trees.empty() && std::ranges::any_of(demand.hosts, has_links));
   if (demand.hosts.empty() || !has_choice) return flat;
 
   const plan::Network network(fabric, topology, controller);
-  return plan::stage_jobs(network, {&demand, 1}, {&units, 1}, {units.outline_of(flat)},
+  return plan::stage_jobs(network, {&demand, 1}, {&senders, 1}, {senders.outline_of(flat)},
                           {.has_room = has_room})[0]
       .layout.value_or(flat);
 }

@@ -50,11 +50,11 @@ uint64_t size_to_stage_from(const Timing& flat, const Timing& staged) {
 
 class Stager {
  public:
-  Stager(const Network& network, std::span<const Demand> demands, std::span<const Units> units,
+  Stager(const Network& network, std::span<const Demand> demands, std::span<const Senders> senders,
          Layouts outlines, const StagingOptions& options)
       : network_(network),
         demands_(demands),
-        units_(units),
+        senders_(senders),
         options_(options),
         outlines_(std::move(outlines)),
         hierarchy_(network.topology().graph()),
@@ -67,7 +67,7 @@ class Stager {
     std::vector<size_t> changed;
     for (size_t job = 0; job < demands_.size(); ++job) {
       if (!outlines_[job]) continue;
-      const bool is_kept = outlines_[job] == units_[job].demand.current &&
+      const bool is_kept = outlines_[job] == senders_[job].demand.current &&
                            can_keep_current(network_.topology(), demands_[job]);
       is_kept ? hold(job, *demands_[job].current) : changed.push_back(job);
     }
@@ -90,14 +90,14 @@ class Stager {
     const Demand& demand = demands_[job];
     std::optional<Layout>& outline = outlines_[job];
     if (!options_.has_room &&
-        !fits(job, units_[job].spread_to_ranks(network_.fabric(), *outline))) {
+        !fits(job, senders_[job].spread_to_ranks(network_.fabric(), *outline))) {
       if (can_keep_current(network_.topology(), demand)) {
         hold(job, *demand.current);
         return false;
       }
-      outline = in_agents(network_, units_[job].demand, reserves_);
+      outline = in_agents(network_, senders_[job].demand, reserves_);
     }
-    if (outline) hold(job, units_[job].spread_to_ranks(network_.fabric(), *outline));
+    if (outline) hold(job, senders_[job].spread_to_ranks(network_.fabric(), *outline));
     return outline.has_value();
   }
 
@@ -110,7 +110,7 @@ class Stager {
 
   void stage(size_t job) {
     const Layout& outline = *outlines_[job];
-    const Composer composer(network_, hierarchy_, demands_[job], units_[job], outline);
+    const Composer composer(network_, hierarchy_, demands_[job], senders_[job], outline);
     const std::vector<Layout> flat = composer.flat_layouts();
     const std::vector<std::vector<Layout>> staged = composer.staged_layouts();
     if (flat.size() == 1 && flat[0] == outline && staged.empty() && !options_.describes) return;
@@ -170,7 +170,7 @@ class Stager {
   // A host's own stage spares its link for others even if the job gains nothing. Agents that work
   // for other hosts must earn their CPUs.
   bool is_worth_staging(size_t job, const Candidate& flat, const Candidate& staged) const {
-    return units_[job].first_ranks.size() < demands_[job].hosts.size() ||
+    return senders_[job].count() < demands_[job].hosts.size() ||
            staged.bits_per_second > kClearGain * flat.bits_per_second;
   }
 
@@ -188,7 +188,7 @@ class Stager {
 
   bool is_narrowed(size_t job) {
     const Layout& outline = *outlines_[job];
-    const Demand& senders = units_[job].demand;
+    const Demand& senders = senders_[job].demand;
     if (outline.trees.empty() || network_.fabric().switches.size() < 2 ||
         network_.fabric().policy < Policy::kTree)
       return false;
@@ -214,7 +214,7 @@ class Stager {
       const bool is_final = layout && layout == demands_[job].current;
       footprints_.push_back(!layout    ? std::nullopt
                             : is_final ? tracer_.trace(demands_[job], *layout)
-                                       : tracer_.trace(units_[job].demand, *outlines_[job]));
+                                       : tracer_.trace(senders_[job].demand, *outlines_[job]));
     }
     std::vector<Contender> contenders(demands_.size());
     for (size_t job = 0; job < demands_.size(); ++job) {
@@ -239,7 +239,7 @@ class Stager {
 
   const Network& network_;
   std::span<const Demand> demands_;
-  std::span<const Units> units_;
+  std::span<const Senders> senders_;
   const StagingOptions& options_;
   Layouts outlines_;
   Hierarchy hierarchy_;
@@ -253,9 +253,9 @@ class Stager {
 }  // namespace
 
 std::vector<Schedule> stage_jobs(const Network& network, std::span<const Demand> demands,
-                                 std::span<const Units> units, Layouts outlines,
+                                 std::span<const Senders> senders, Layouts outlines,
                                  const StagingOptions& options) {
-  return Stager(network, demands, units, std::move(outlines), options).run();
+  return Stager(network, demands, senders, std::move(outlines), options).run();
 }
 
 }  // namespace weir::plan

@@ -8,8 +8,8 @@
 #include <span>
 #include <vector>
 
+#include "common/plan/senders.h"
 #include "common/plan/stage.h"
-#include "common/plan/units.h"
 
 namespace weir::plan {
 
@@ -30,7 +30,7 @@ struct StagingOptions {
 };
 
 std::vector<Schedule> stage_jobs(const Network& network, std::span<const Demand> demands,
-                                 std::span<const Units> units, Layouts outlines,
+                                 std::span<const Senders> senders, Layouts outlines,
                                  const StagingOptions& options = {});
 
 }  // namespace weir::plan

@@ -1,4 +1,4 @@
-#include "common/plan/units.h"
+#include "common/plan/senders.h"
 
 #include <map>
 
@@ -18,7 +18,7 @@ bool can_combine(const Fabric& fabric, const Demand& demand, Rank rank) {
          most_reserved_for_stages(fabric.pool_slots(host)) >= kSlotsPerReservedChunk;
 }
 
-Units::Units(const Fabric& fabric, const Demand& job) : demand(job) {
+Senders::Senders(const Fabric& fabric, const Demand& job) : demand(job) {
   demand.hosts.clear();
   demand.can_be_root.clear();
   if (job.current && !job.current->outline.empty()) demand.current = job.current->outline.front();
@@ -26,37 +26,37 @@ Units::Units(const Fabric& fabric, const Demand& job) : demand(job) {
   std::map<NodeId, uint16_t> combined;
   for (Rank rank = 0; rank < static_cast<Rank>(job.hosts.size()); ++rank) {
     const NodeId host = job.hosts[rank];
-    auto unit = static_cast<uint16_t>(first_ranks.size());
+    auto sender = static_cast<uint16_t>(count());
     if (can_combine(fabric, job, rank) || combined.contains(host))
-      unit = combined.try_emplace(host, unit).first->second;
-    unit_of_rank.push_back(unit);
-    if (unit < first_ranks.size()) continue;
+      sender = combined.try_emplace(host, sender).first->second;
+    sender_of_rank.push_back(sender);
+    if (sender < count()) continue;
     first_ranks.push_back(rank);
     demand.hosts.push_back(host);
     demand.can_be_root.push_back(rank < job.can_be_root.size() && job.can_be_root[rank]);
   }
 }
 
-Layout Units::outline_of(const Layout& flat) const {
+Layout Senders::outline_of(const Layout& flat) const {
   Layout outline{.window_chunks = flat.window_chunks};
   for (const Tree& tree : flat.trees) {
     Tree& condensed = outline.trees.emplace_back(Tree{tree.vertices, {}, tree.lanes});
     for (const Rank rank : first_ranks) condensed.entries.push_back(tree.entries[rank]);
   }
-  for (const Rank rank : flat.agent_roots) outline.agent_roots.push_back(unit_of_rank[rank]);
+  for (const Rank rank : flat.agent_roots) outline.agent_roots.push_back(sender_of_rank[rank]);
   return outline;
 }
 
-Layout Units::spread_to_ranks(const Fabric& fabric, const Layout& outline) const {
+Layout Senders::spread_to_ranks(const Fabric& fabric, const Layout& outline) const {
   Layout layout{.window_chunks = outline.window_chunks};
   for (const Tree& tree : outline.trees) {
     Tree& spread = layout.trees.emplace_back(Tree{tree.vertices, {}, tree.lanes});
-    for (const uint16_t unit : unit_of_rank) spread.entries.push_back(tree.entries[unit]);
+    for (const uint16_t sender : sender_of_rank) spread.entries.push_back(tree.entries[sender]);
   }
-  for (const Rank unit : outline.agent_roots) layout.agent_roots.push_back(first_ranks[unit]);
-  if (!layout.agent_roots.empty() && first_ranks.size() < unit_of_rank.size()) {
+  for (const Rank sender : outline.agent_roots) layout.agent_roots.push_back(first_ranks[sender]);
+  if (!layout.agent_roots.empty() && count() < sender_of_rank.size()) {
     layout.window_chunks =
-        std::min(layout.window_chunks, agents_window(fabric, unit_of_rank.size()));
+        std::min(layout.window_chunks, agents_window(fabric, sender_of_rank.size()));
   }
   return layout;
 }

@@ -14,17 +14,19 @@ Stages stages_of(const Fabric& fabric, const Demand& demand);
 // Whether the rank's agent may take part in stages.
 bool can_combine(const Fabric& fabric, const Demand& demand, Rank rank);
 
-struct Units {
-  Units(const Fabric& fabric, const Demand& job);
+struct Senders {
+  Senders(const Fabric& fabric, const Demand& job);
+
+  size_t count() const { return first_ranks.size(); }
 
   // The outline with every rank sending for itself.
   Layout spread_to_ranks(const Fabric& fabric, const Layout& outline) const;
 
   Layout outline_of(const Layout& flat) const;
 
-  Demand demand;  // whose ranks are the units, and whose current layout is the job's outline
+  Demand demand;  // whose ranks are the senders, and whose current layout is the job's outline
   std::vector<Rank> first_ranks;
-  std::vector<uint16_t> unit_of_rank;
+  std::vector<uint16_t> sender_of_rank;
 };
 
 }  // namespace weir::plan
