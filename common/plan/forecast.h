@@ -1,8 +1,8 @@
 // What jobs will get from their layouts.
 #pragma once
 
-#include "common/plan/basic.h"
-#include "common/plan/planner.h"
+#include "common/plan/network.h"
+#include "common/plan/placement.h"
 
 namespace weir::plan {
 

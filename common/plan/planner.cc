@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "common/plan/basic.h"
 #include "common/plan/forecast.h"
 #include "common/plan/search.h"
 #include "common/plan/staging.h"

@@ -7,7 +7,7 @@
 #include <span>
 
 #include "common/plan/footprint.h"
-#include "common/plan/planner.h"
+#include "common/plan/placement.h"
 #include "common/pool/fair_share.h"
 
 namespace weir::plan {
