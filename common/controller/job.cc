@@ -211,9 +211,7 @@ bool Job::has_fresh_reports(Member& timed_out) {
 void Job::depart(Member& member, Failure failure) {
   if (std::exchange(member.has_left, true)) return;
   --present_;
-  const Rank rank = member.join.rank;
-  if (!std::ranges::binary_search(departed_, rank))
-    departed_.insert(std::ranges::upper_bound(departed_, rank), rank);
+  add_ranks(departed_, {member.join.rank});
   fail(std::move(failure));
   if (deployment_) deployment_->retire(departed_, failure_ && failure_->ends_job());
   if (is_over()) withdraw();

@@ -25,13 +25,8 @@ double Network::frame_share(double payload_bits) const {
 
 Network::Network(const Fabric& fabric, const Topology& topology, NodeId controller)
     : fabric_(fabric),
-      topology_(topology),
+      topology_(topology.unshared()),
       chunk_bits_(8 * static_cast<double>(payload_bytes_for(fabric.mtu))) {
-  // Copies fill the same tables until a link changes, and another thread may own the original.
-  if (!fabric.links.empty()) {
-    topology_.set_link_up(0, !topology.is_link_up(0));
-    topology_.set_link_up(0, topology.is_link_up(0));
-  }
   for (const Link& link : fabric.links) {
     wires_.insert(wires_.end(), 2, wire_for(link.model, chunk_bits_));
   }
@@ -39,9 +34,13 @@ Network::Network(const Fabric& fabric, const Topology& topology, NodeId controll
     const auto id = static_cast<NodeId>(pools_.size());
     pools_.push_back(topology_.is_reachable(controller, id) ? pool_limits(fabric, node)
                                                             : PoolLimits{});
-    if (pool_slots(id) >= kSlotsPerReservedChunk) switches_with_pools_.push_back(id);
+    if (is_switch_with_pool(id)) switches_with_pools_.push_back(id);
   }
   for (const Host& node : fabric.hosts) pools_.push_back(pool_limits(fabric, node));
+}
+
+bool Network::is_switch_with_pool(NodeId node) const {
+  return topology_.is_switch(node) && pool_slots(node) >= kSlotsPerReservedChunk;
 }
 
 }  // namespace weir::plan

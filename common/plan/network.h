@@ -37,12 +37,14 @@ class Network {
   const PoolLimits& pool(NodeId node) const { return pools_[index_of(node)]; }
   uint32_t pool_slots(NodeId node) const { return pool(node).slots; }
 
+  // Whether it has the slots for a lane's least reserve.
+  bool is_switch_with_pool(NodeId node) const;
   // In the file's order.
   const std::vector<NodeId>& switches_with_pools() const { return switches_with_pools_; }
 
  private:
   const Fabric& fabric_;
-  Topology topology_;
+  Topology topology_;  // with tables of its own, since another thread may own the original
   double chunk_bits_;
   std::vector<Wire> wires_;
   std::vector<PoolLimits> pools_;

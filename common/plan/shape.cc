@@ -4,8 +4,6 @@
 #include <set>
 #include <utility>
 
-#include "common/aggregate/slot_account.h"
-
 namespace weir::plan {
 namespace {
 
@@ -139,8 +137,7 @@ Shape Funnel::shape(unsigned levels) const {
   std::set<NodeId> aggregators{root_};
   for (const auto& [distance, node] : forwarders_) {
     Inflow inflow = inflows[node];
-    if (inflow.streams > 1 && inflow.levels < levels && network_.topology().is_switch(node) &&
-        network_.pool_slots(node) >= kSlotsPerReservedChunk) {
+    if (inflow.streams > 1 && inflow.levels < levels && network_.is_switch_with_pool(node)) {
       aggregators.insert(node);
       inflow = {1, inflow.levels + 1};
     }

@@ -49,7 +49,7 @@ std::vector<Share> Sharing::share(std::span<const Contender> jobs) {
 }
 
 Share Sharing::bound_by_wire(double bits_per_second, uint32_t wire) const {
-  const DirectedLink& link = network_.topology().graph().directed(wire / 2, wire % 2);
+  const DirectedLink& link = network_.topology().graph().directed(wire);
   return {bits_per_second, {Bottleneck::Kind::kLink, link.from, link.to}, wire};
 }
 

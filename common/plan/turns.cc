@@ -62,7 +62,7 @@ void Turns::spread(size_t job) {
   const Choice& choice = *board_.choice(job);
   if (choice.is_current && !has_budget()) return;
   const std::vector<NodeId> centres = equal_centres(board_, job);
-  if (centres.size() <= choice.layout.trees.size() || centres.empty()) return;
+  if (centres.size() <= choice.layout.trees.size()) return;
   board_.offer(job, spread_over(board_, job, centres));
 }
 

@@ -1,4 +1,4 @@
-// The C++ type of each element type, for scalar code.
+// The C++ type of each element type, and of its accumulator.
 #pragma once
 
 #include <type_traits>

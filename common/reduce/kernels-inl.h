@@ -11,19 +11,13 @@
 #include <type_traits>
 
 #include "common/base/bytes.h"
-#include "common/reduce/half.h"
+#include "common/reduce/elements.h"
 #include "common/reduce/kernels.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weir::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
-
-template <class T>
-inline constexpr bool kIsHalf = std::is_same_v<T, Float16> || std::is_same_v<T, Bfloat16>;
-
-template <class T>
-using Accumulator = std::conditional_t<kIsHalf<T>, float, T>;
 
 // Without F16C, Highway's own fp16 conversions lose infinities and do not round.
 inline constexpr bool kHasF16c = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
@@ -100,7 +94,7 @@ HWY_INLINE V apply(V a, V b) {
 // Runs `step` over whole vectors, and then over the tail in a padded copy.
 template <class To, class From, class Step>
 HWY_INLINE void for_each_vector(uint8_t* to, const uint8_t* from, size_t count, Step step) {
-  const hn::ScalableTag<Accumulator<From>> d;
+  const hn::ScalableTag<Widened<From>> d;
   const size_t lanes = hn::Lanes(d);
   size_t done = 0;
 #pragma GCC unroll 4
@@ -120,14 +114,14 @@ template <class T, Op kOp>
 struct CombineStep {
   template <class D>
   HWY_INLINE void operator()(D d, uint8_t* to, const uint8_t* from) const {
-    using A = Accumulator<T>;
+    using A = Widened<T>;
     store_lanes<A>(d, apply<kOp, A>(load_lanes<A>(d, to), load_lanes<T>(d, from)), to);
   }
 };
 
 template <class To, class From, bool kDivide>
 struct ConvertStep {
-  Accumulator<From> divisor;
+  Widened<From> divisor;
 
   template <class D>
   HWY_INLINE void operator()(D d, uint8_t* to, const uint8_t* from) const {
@@ -139,7 +133,7 @@ struct ConvertStep {
 
 template <class T, Op kOp>
 void combine(uint8_t* accumulator, const uint8_t* input, size_t count) {
-  for_each_vector<Accumulator<T>, T>(accumulator, input, count, CombineStep<T, kOp>());
+  for_each_vector<Widened<T>, T>(accumulator, input, count, CombineStep<T, kOp>());
 }
 
 // Highway has no product for some widths, so the compiler vectorises this one.
@@ -160,7 +154,7 @@ void widen(uint8_t* accumulator, const uint8_t* input, size_t count) {
 template <class T, bool kDivide>
 void finish_floats(uint8_t* result, const uint8_t* accumulator, size_t count,
                    uint32_t contributors) {
-  using A = Accumulator<T>;
+  using A = Widened<T>;
   for_each_vector<T, A>(result, accumulator, count,
                         ConvertStep<T, A, kDivide>{static_cast<A>(contributors)});
 }
@@ -206,7 +200,7 @@ Kernels float_kernels(Op op) {
   if (op == Op::kProd) kernels.combine = combine<T, Op::kProd>;
   if (op == Op::kMin) kernels.combine = combine<T, Op::kMin>;
   if (op == Op::kMax) kernels.combine = combine<T, Op::kMax>;
-  if constexpr (kIsHalf<T>) {
+  if constexpr (!std::is_same_v<T, Widened<T>>) {
     kernels.widen = widen<T>;
     kernels.finish = finish_floats<T, false>;
   }
@@ -215,33 +209,15 @@ Kernels float_kernels(Op op) {
 }
 
 inline Kernels select_kernels(DataType type, Op op) {
-  switch (type) {
-    case DataType::kInt8:
-      return integer_kernels<int8_t>(op);
-    case DataType::kUint8:
-      return integer_kernels<uint8_t>(op);
-    case DataType::kInt16:
-      return integer_kernels<int16_t>(op);
-    case DataType::kUint16:
-      return integer_kernels<uint16_t>(op);
-    case DataType::kInt32:
-      return integer_kernels<int32_t>(op);
-    case DataType::kUint32:
-      return integer_kernels<uint32_t>(op);
-    case DataType::kInt64:
-      return integer_kernels<int64_t>(op);
-    case DataType::kUint64:
-      return integer_kernels<uint64_t>(op);
-    case DataType::kFloat16:
-      return float_kernels<Float16>(op);
-    case DataType::kBfloat16:
-      return float_kernels<Bfloat16>(op);
-    case DataType::kFloat32:
-      return float_kernels<float>(op);
-    case DataType::kFloat64:
-      return float_kernels<double>(op);
-  }
-  return {};
+  Kernels kernels;
+  with_element_type(type, [&]<class T>(T) {
+    if constexpr (std::is_integral_v<T>) {
+      kernels = integer_kernels<T>(op);
+    } else {
+      kernels = float_kernels<T>(op);
+    }
+  });
+  return kernels;
 }
 
 }  // namespace weir::HWY_NAMESPACE

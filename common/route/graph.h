@@ -59,6 +59,11 @@ class Graph {
   const DirectedLink& directed(size_t link, size_t side) const {
     return directed_[2 * link + side];
   }
+  // By `DirectedLink::index`.
+  const DirectedLink& directed(size_t index) const { return directed_[index]; }
+  const DirectedLink& reverse_of(const DirectedLink& link) const {
+    return directed(link.index() ^ 1U);
+  }
 
   // Whether nodes watch their links and route by them: there is a switch, and a link between two
   // switches or a host with several.

@@ -22,10 +22,9 @@ LinkMonitor::LinkMonitor(Topology topology, NodeId self, Ports& ports, Guard* gu
       controller_(find_controller()) {
   const Graph& graph = records_.topology().graph();
   for (const DirectedLink& link : graph.links_from(self)) {
-    neighbours_.push_back(
-        {.link = link,
-         .is_greeted = sends_hellos(graph, link),
-         .greets = sends_hellos(graph, graph.directed(link.link, 1 - link.side))});
+    neighbours_.push_back({.link = link,
+                           .is_greeted = sends_hellos(graph, link),
+                           .greets = sends_hellos(graph, graph.reverse_of(link))});
   }
   next_turn_ = std::ranges::any_of(neighbours_, &Neighbour::gossips) ? Time() : kNever;
 }

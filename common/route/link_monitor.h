@@ -62,7 +62,7 @@ class LinkMonitor {
 
   void take_hello(PortId port, ConstBytes body);
   bool may_tell(const Neighbour& sender, LinkRecord record) const;
-  NodeId owner_of(uint32_t end) const { return topology().graph().directed(end / 2, end % 2).from; }
+  NodeId owner_of(uint32_t end) const { return topology().graph().directed(end).from; }
   void forget_hearsay();
   std::optional<Drop> check_hello(const Neighbour& sender, const LinkHello& hello) const;
   void learn(LinkRecord record, std::optional<PortId> from);

@@ -58,7 +58,7 @@ std::vector<DirectedLink> Topology::path(NodeId from, NodeId to, uint16_t flow) 
     if (goal.last_hops == 0) continue;
     const DirectedLink& last = graph_->links_from(to).front();
     if (last.to != link->to) continue;
-    links.push_back(graph_->directed(last.link, 1U - last.side));
+    links.push_back(graph_->reverse_of(last));
     break;
   }
   return links;

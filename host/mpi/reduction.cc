@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <optional>
 
+#include "common/base/bytes.h"
 #include "common/reduce/types.h"
 #include "host/mpi/errors.h"
 
@@ -97,10 +97,8 @@ std::optional<KnownOp> find_op(MPI_Op handle) {
 template <class T>
 void write_truth_values_as(uint64_t count, const void* input, void* output) {
   for (uint64_t at = 0; at < count * sizeof(T); at += sizeof(T)) {
-    T value;
-    std::memcpy(&value, static_cast<const uint8_t*>(input) + at, sizeof value);
-    value = value != 0 ? 1 : 0;
-    std::memcpy(static_cast<uint8_t*>(output) + at, &value, sizeof value);
+    const bool is_true = load<T>(static_cast<const uint8_t*>(input) + at) != 0;
+    store(static_cast<uint8_t*>(output) + at, static_cast<T>(is_true));
   }
 }
 

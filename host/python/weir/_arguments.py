@@ -16,10 +16,10 @@ from ._library import REPRODUCIBLE, Error, Options
 
 Array = NDArray[Any]
 
-_TYPE_NAMES = (
+TYPE_NAMES = (
     "int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 bfloat16 float32 float64".split()
 )
-_TYPE_CODES = {np.dtype(name): code for code, name in enumerate(_TYPE_NAMES) if name != "bfloat16"}
+_TYPE_CODES = {np.dtype(name): code for code, name in enumerate(TYPE_NAMES) if name != "bfloat16"}
 _OP_CODES = {name: code for code, name in enumerate("sum avg prod min max and or xor".split())}
 _MISSING_CODES = {"rescale": 0, "zero": 1}
 
@@ -29,17 +29,17 @@ def storage_type(dtype: Any) -> np.dtype[Any]:
     try:
         return np.dtype("uint16" if isinstance(dtype, str) and dtype == "bfloat16" else dtype)
     except TypeError:
-        raise Error(f"unknown dtype {dtype!r}; use one of {', '.join(_TYPE_NAMES)}") from None
+        raise Error(f"unknown dtype {dtype!r}; use one of {', '.join(TYPE_NAMES)}") from None
 
 
 def type_code(array: Array, dtype: Any) -> int:
     if dtype is not None and storage_type(dtype) != array.dtype:
         raise Error(f"dtype {dtype!r} needs a {storage_type(dtype)} array, not {array.dtype}")
     if isinstance(dtype, str) and dtype == "bfloat16":
-        return _TYPE_NAMES.index(dtype)
+        return TYPE_NAMES.index(dtype)
     if array.dtype not in _TYPE_CODES:
         raise Error(
-            f"arrays of {array.dtype} are not supported; use one of {', '.join(_TYPE_NAMES)}, "
+            f"arrays of {array.dtype} are not supported; use one of {', '.join(TYPE_NAMES)}, "
             "in this machine's byte order"
         )
     return _TYPE_CODES[array.dtype]

@@ -11,10 +11,9 @@ import torch
 from torch import Tensor
 
 from .. import Error
-from .._arguments import Array, storage_type
+from .._arguments import TYPE_NAMES, Array, storage_type
 
-_NUMBERS = "int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 bfloat16 float32 float64"
-_TYPES = {getattr(torch, name): name for name in _NUMBERS.split() if hasattr(torch, name)}
+_TYPES = {getattr(torch, name): name for name in TYPE_NAMES if hasattr(torch, name)}
 _TYPES |= {torch.bool: "uint8", torch.complex32: "float16"}
 _TYPES |= {torch.complex64: "float32", torch.complex128: "float64"}
 
