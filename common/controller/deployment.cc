@@ -144,8 +144,7 @@ void Deployment::receive(const control::Installed& answer, Ipv4 from) {
   if (take(post, answer)) talk_to(post);
 }
 
-// A node that has forgotten a whole vertex was restarted. Its numbers are lost, so only a new epoch
-// will do.
+// A node that has forgotten a vertex was restarted. Its numbers are lost, so the epoch must change.
 bool Deployment::take(Post& post, const control::Installed& answer) {
   highest_epoch_seen_ = std::max(highest_epoch_seen_, answer.highest_epoch_seen);
   post.silent_heartbeats = 0;

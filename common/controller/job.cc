@@ -1,10 +1,10 @@
 #include "common/controller/job.h"
 
-#include "common/route/cut_off.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
+
+#include "common/route/cut_off.h"
 
 namespace weir {
 namespace {

@@ -62,8 +62,7 @@ class Job {
   bool is_over() const { return present_ == 0; }
   bool can_be_forgotten() const;
 
-  // Whether it has gone on under another controller, as the message says or a long silence
-  // suggests.
+  // Whether it has gone on under another controller, going by the message or a long silence.
   bool was_lost_sight_of(Rank caller, const Control& message) const;
   void forget();
 

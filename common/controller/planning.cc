@@ -49,8 +49,7 @@ void Planning::review(std::list<Job>& jobs) {
   collect(jobs);
 }
 
-// Any other news waits for the answer, or a stream of jobs could keep the planner from ever giving
-// one.
+// Any other news waits for the answer, or a stream of jobs could put that off for good.
 bool Planning::must_give_up_round(const std::list<Job>& jobs) const {
   return round_->topology_version != nodes_.topology.version() ||
          (!round_->is_urgent && std::ranges::any_of(jobs, &Job::is_stranded));
@@ -93,8 +92,7 @@ void Planning::collect(std::list<Job>& jobs) {
   if (round.is_outdated) review(jobs);
 }
 
-// A job whose hosts cannot reach each other waits: the link may come back, or its ranks be given
-// up.
+// A job whose hosts cannot reach each other waits: a link may return, or its ranks be given up.
 void Planning::apply(Job& job, const Demand& demand, std::optional<Layout> layout) {
   const auto is_reachable = [&](NodeId host) {
     return nodes_.topology.is_reachable(nodes_.self, host);

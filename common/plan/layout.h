@@ -49,7 +49,7 @@ struct Layout {
   uint16_t flat_lanes = 0;
   FlatLimits flat_below;
 
-  // What the search chose, if that was something else; a vector only because the type is its own.
+  // Its outline, if that differs. At most one: a Layout cannot hold an optional of itself.
   std::vector<Layout> outline;
 
   unsigned tree_lanes() const {

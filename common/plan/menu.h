@@ -25,8 +25,7 @@ struct Option {
 
 using Menu = std::vector<Option>;
 
-// For each of the roots that are nearest to the job: a flat tree, and deep ones if the policy has
-// any.
+// For each of the roots nearest to the job: a flat tree, and deep ones if the policy has any.
 Menu menu_for(Board& board, size_t job);
 
 // Equal switches above all the job's hosts, such as spines. Empty unless there are several.

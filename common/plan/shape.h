@@ -43,8 +43,7 @@ class Funnel {
 // The shape without one of its inner aggregators, whose children go to its parent.
 Shape without(Shape shape, NodeId aggregator);
 
-// All that one step makes of it: an aggregator dropped, added, moved or made root, or a child
-// moved.
+// The shapes one step away: an aggregator dropped, added, moved or made root, or a child moved.
 std::vector<Shape> neighbours(const Network& network, const Shape& shape);
 
 }  // namespace weir::plan

@@ -177,8 +177,7 @@ void Sharing::find_contested_wires() {
   }
 }
 
-// Progressive filling: all rates rise with their weights, each until it meets its cap or a full
-// wire.
+// Progressive filling: each rate rises with its weight, until it meets its cap or a full wire.
 void Sharing::fill_wires() {
   std::vector<uint32_t> rising;
   for (uint32_t job = 0; job < jobs_.size(); ++job) {

@@ -84,8 +84,8 @@ class Stager {
     schedules_[job].layout = std::move(layout);
   }
 
-  // The search does not see what running jobs' stages hold. Returns whether the job has a new
-  // outline.
+  // The search does not see what running jobs' stages hold, so its outline may not fit. Returns
+  // whether the job has a new one.
   bool admit(size_t job) {
     const Demand& demand = demands_[job];
     std::optional<Layout>& outline = outlines_[job];

@@ -1,5 +1,4 @@
-// What one job tries when it is its turn, by the fabric's policy, while the others stay as they
-// are.
+// What one job tries in its turn, by the fabric's policy, while the others stay as they are.
 #pragma once
 
 #include "common/plan/headroom.h"

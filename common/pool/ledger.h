@@ -8,8 +8,7 @@
 
 namespace weir {
 
-// Slots kept back do no work, so they are few; but enough for a full reserve, unless the pool is
-// small.
+// Slots kept back do no work, so they are few: a full reserve at least, in all but small pools.
 constexpr uint32_t never_lent_of(uint32_t slots) {
   return std::max(slots / 32, std::min(slots / 16, 4 * kSlotsPerReservedChunk));
 }

@@ -1,8 +1,8 @@
 #include "host/message/messenger.h"
 
-#include "common/base/turns.h"
-
 #include <fmt/core.h>
+
+#include "common/base/turns.h"
 
 namespace weir {
 namespace {
