@@ -25,10 +25,6 @@ class SwitchCore final : public LaneWork {
   Core& core(CoreId core) override;
   CoreId owner_of(ConstBytes frame) const override;
 
-  Route route_to(const Address& peer, QueuePair queue_pair = kControlQueuePair) const {
-    return router_.route_to(peer, queue_pair);
-  }
-
   const LinkMonitor& links() const { return links_; }
   std::vector<LaneView> lanes() const { return jobs_.lanes(); }
   const Pool& pool() const { return pool_; }
