@@ -79,8 +79,7 @@ class Listener {
   Descriptor fd_;
 };
 
-// All that the listener sends until it hangs up, or is silent for that long. Empty if there is
-// none.
+// All that the listener sends until it hangs up, or is silent for that long. Empty without one.
 std::string read_from_socket(const Path& path, Duration patience);
 
 // Removes a socket's file, and leaves any other kind of file alone.
