@@ -10,7 +10,7 @@ namespace weir {
 
 // Slots kept back do no work, so they are few: a full reserve at least, in all but small pools.
 constexpr uint32_t never_lent_of(uint32_t slots) {
-  return std::max(slots / 32, std::min(slots / 16, 4 * kSlotsPerReservedChunk));
+  return std::max(slots / 32, std::min(slots / 16, kMostReservedChunks * kSlotsPerReservedChunk));
 }
 
 struct Ledger {
@@ -35,7 +35,7 @@ struct Ledger {
     const auto fits = [&](uint32_t chunks, uint32_t limit) {
       return reserves_promised + chunks * kSlotsPerReservedChunk <= limit;
     };
-    if (fits(4, capacity / 8)) return 4;
+    if (fits(kMostReservedChunks, capacity / 8)) return kMostReservedChunks;
     if (fits(2, capacity / 4)) return 2;
     return fits(1, most_reserved) ? 1 : 0;
   }
