@@ -6,6 +6,7 @@ sim = declare_dependency(
     'sim/background.cc', 'sim/read_fault.cc', 'sim/read_flow.cc', 'sim/read_job.cc',
     'sim/recorder.cc', 'sim/script_scenario.cc', 'sim/sections.cc', 'sim/series.cc',
     'sim/seal_checker.cc', 'sim/summary.cc',
+    'sim/machine.cc', 'sim/machine_checker.cc', 'sim/scenario_file.cc',
     dependencies: [host_core, switch_core]))
 
 subdir('inspect')

@@ -52,7 +52,7 @@ TEST_CASE("a dead or restarted switch is named, and a later job uses the new one
   scenario.outages = {{"s0", 300us}};
   check_all_fail(scenario, Cause::kUnreachable, "switch s0 (198.18.0.1) has not answered");
 
-  scenario.outages[0].restart = 1ms;
+  scenario.outages[0].stop = 1ms;
   scenario.jobs.push_back(job_on(scenario.fabric, "job", {floats(200'000)}));
   for (RankScript& rank : scenario.jobs[1].ranks) rank.start = 2ms;
   const Outcome outcome = simulate(scenario);

@@ -98,7 +98,7 @@ TEST_CASE("every key of a scenario's flows and faults is read") {
   CHECK(std::tuple(flow.bits_per_second, flow.is_lossless, flow.start, flow.stop) ==
         std::tuple(1'000'000'000U, true, 1ms, 2ms));
   const Outage& outage = file.outages.at(0);
-  CHECK(std::tuple(outage.node, outage.from, outage.restart) == std::tuple("h2", 3ms, 4ms));
+  CHECK(std::tuple(outage.node, outage.start, outage.stop) == std::tuple("h2", 3ms, 4ms));
   REQUIRE(file.link_faults.size() == 3);
   const LinkFault& lossy = file.link_faults[1];
   CHECK(std::tuple(lossy.link, lossy.loss, lossy.burst, lossy.is_down) ==

@@ -273,7 +273,7 @@ class ScenarioMaker {
       const Node& node =
           fabric.switches.size() > kSpines ? fabric.switches.back() : fabric.controller();
       scenario.outages.push_back({kind == 4 ? any_host() : node.name, when});
-      if (random_.chance(0.5)) scenario.outages.back().restart = when + up_to(100ms);
+      if (random_.chance(0.5)) scenario.outages.back().stop = when + up_to(100ms);
     }
   }
 

@@ -1,3 +1,4 @@
+// Reads a scenario's [[fault]].
 #include <algorithm>
 
 #include "common/base/units.h"
@@ -22,7 +23,7 @@ void read_outages(const TomlSection& section, ScenarioFile& file) {
   const Period period = read_period(section);
   for (const std::string& node : read_nodes(section, "node", file.fabric)) {
     for (const Outage& other : file.outages) {
-      if (other.node != node || !overlap(period, {other.from, other.restart})) continue;
+      if (other.node != node || !overlap(period, {other.start, other.stop})) continue;
       section.fail("start", fmt::format("another fault has '{}' down at that time", node));
     }
     file.outages.push_back({node, period.start, period.stop});

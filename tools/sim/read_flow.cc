@@ -1,3 +1,4 @@
+// Reads a scenario's [[flow]].
 #include <algorithm>
 
 #include "common/base/units.h"

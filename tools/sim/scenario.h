@@ -50,10 +50,11 @@ struct JobScript {
   Stages stages = Stages::kAuto;
 };
 
+// The node is down, and at `stop` starts afresh.
 struct Outage {
   std::string node;
-  Duration from{};
-  std::optional<Duration> restart;
+  Duration start{};
+  std::optional<Duration> stop;
 };
 
 // Both directions are down, or lose frames like this instead of as usual.

@@ -1,6 +1,6 @@
+// Turns a scenario file's jobs into a script for each rank.
 #include <algorithm>
 
-#include "tools/sim/node.h"
 #include "tools/sim/scenario_file.h"
 
 namespace weir::sim {

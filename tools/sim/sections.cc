@@ -3,28 +3,9 @@
 #include <set>
 
 #include "common/base/units.h"
-#include "common/fabric/fabric_file.h"
 #include "common/fabric/node_names.h"
 
 namespace weir::sim {
-namespace {
-
-// How such a network queues, marks and pauses is not in the file, and would decide the results.
-void refuse_ordinary_network(const TomlSection& root) {
-  for (const TomlSection& link : root.sections("link")) {
-    if (link.texts("ends").size() == 2) continue;
-    link.fail("ends",
-              "a link with one end leads into a network that the simulator knows nothing of; "
-              "describe that as a [[switch]] with pool = \"0B\", and end the link there");
-  }
-}
-
-void read_default_job(const std::string& file_name, ScenarioFile& file) {
-  const toml::table no_keys;
-  read_job({no_keys, file_name, "[[job]]"}, file);
-}
-
-}  // namespace
 
 Duration parse_time(std::string_view text) {
   const Duration time = parse_duration(text);
@@ -75,27 +56,6 @@ std::vector<std::string> read_hosts(const TomlSection& section, std::string_view
     section.fail(key, fmt::format("`{}` takes hosts, but '{}' is a switch", key, name));
   }
   return names;
-}
-
-ScenarioFile parse_jobs(std::string_view text, const std::string& file_name) {
-  ScenarioFile file{parse_fabric(text, file_name)};
-  const toml::table table = parse_toml(text, file_name);
-  const TomlSection root(table, file_name, "the top level");
-  for (const TomlSection& section : root.sections("job")) read_job(section, file);
-  if (file.jobs.empty()) read_default_job(file_name, file);
-  return file;
-}
-
-ScenarioFile parse_scenario(std::string_view text, const std::string& file_name) {
-  ScenarioFile file{parse_fabric(text, file_name)};
-  const toml::table table = parse_toml(text, file_name);
-  const TomlSection root(table, file_name, "the top level");
-  refuse_ordinary_network(root);
-  for (const TomlSection& section : root.sections("job")) read_job(section, file);
-  if (file.jobs.empty() && root.sections("flow").empty()) read_default_job(file_name, file);
-  for (const TomlSection& section : root.sections("flow")) read_flows(section, file);
-  for (const TomlSection& section : root.sections("fault")) read_fault(section, file);
-  return file;
 }
 
 }  // namespace weir::sim

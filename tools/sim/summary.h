@@ -46,8 +46,8 @@ struct Summary {
 
   uint64_t link_bytes = 0;                  // with framing
   std::optional<double> share_in_switches;  // of all additions
-  std::optional<double>
-      fairness;  // Jain's index of the tenants' contended rates over their weights
+  // Jain's index of the tenants' contended rates over their weights.
+  std::optional<double> fairness;
 };
 
 // A scenario under one setting, and what came of it.

@@ -1,0 +1,140 @@
+#include "tools/sim/machine.h"
+
+#include <algorithm>
+
+#include "tools/sim/seal_checker.h"
+
+namespace weir::sim {
+namespace {
+
+std::optional<Fabric> own_fabric_of(const Scenario& scenario, const std::string& node) {
+  const auto mtu = scenario.host_mtus.find(node);
+  const auto tenants = scenario.own_tenants.find(node);
+  if (mtu == scenario.host_mtus.end() && tenants == scenario.own_tenants.end()) return {};
+  Fabric fabric = scenario.fabric;
+  if (mtu != scenario.host_mtus.end()) fabric.mtu = mtu->second;
+  if (tenants != scenario.own_tenants.end()) fabric.tenants = tenants->second;
+  return fabric;
+}
+
+}  // namespace
+
+World::World(const Scenario& script)
+    : scenario(script), fabric(script.fabric), topology(fabric), seeds(fabric.seed) {
+  for (const Flow& flow : script.flows) {
+    flows.push_back(
+        {flow, static_cast<uint16_t>(flows.size()), flow.stop ? Time(*flow.stop) : kNever});
+  }
+}
+
+Machine::Machine(World& world, std::string name, Timeline* timeline,
+                 const std::function<Node::Hooks(Machine&)>& hooks_for)
+    : world_(world),
+      name_(std::move(name)),
+      as_switch_(world.fabric.find_switch(name_)),
+      own_fabric_(own_fabric_of(world.scenario, name_)),
+      node_(world.fabric, name_, world.events, hooks_for(*this)),
+      meddler_(world.scenario.meddling, world.seeds.next()) {
+  if (timeline != nullptr) recorder_.emplace(world.fabric, name_, *timeline);
+}
+
+void Machine::boot() {
+  Secrets secrets = made_up_secrets(believed(), derive_seed(world_.fabric.seed, ++world_.boots));
+  const auto& missing_keys = world_.scenario.missing_keys;
+  if (missing_keys.contains(name_)) secrets.keys.erase(missing_keys.at(name_));
+  const uint8_t cores =
+      as_switch_ != nullptr ? as_switch_->cores : world_.fabric.find_host(name_)->cores;
+  if (cores > 1) crew_ = std::make_unique<SerialCrew>(cores, node_);
+  as_switch_ != nullptr ? boot_switch(secrets) : boot_host(secrets);
+}
+
+void Machine::boot_switch(const Secrets& secrets) {
+  planner_ = std::make_unique<SlowPlanner>(world_.fabric, world_.scenario.planning_time,
+                                           world_.events, node_);
+  switch_core_ = std::make_unique<SwitchCore>(believed(), world_.topology, *as_switch_, node_,
+                                              planner_.get(), secrets, crew_.get());
+  node_.set_core(&drive(*switch_core_));
+}
+
+void Machine::boot_host(const Secrets& secrets) {
+  host_core_ = std::make_unique<HostCore>(believed(), world_.topology, *believed().find_host(name_),
+                                          world_.seeds.next(), node_, secrets, crew_.get());
+  Core& agent = drive(*host_core_);
+  node_.set_core(&agent);
+  const auto ends_here = [&](const Flow& flow) { return flow.from == name_ || flow.to == name_; };
+  if (std::ranges::none_of(world_.scenario.flows, ends_here)) return;
+  background_ = std::make_unique<Background>(world_.fabric, *world_.fabric.find_host(name_),
+                                             world_.flows, *host_core_, agent, node_);
+  node_.set_core(background_.get());
+  wake_at(world_.events.now());
+}
+
+Core& Machine::drive(NodeCore& core) {
+  if (!crew_) return core;
+  crew_->set_node(core);
+  return *crew_;
+}
+
+void Machine::kill(std::optional<Duration> restart) {
+  const Time now = world_.events.now();
+  node_.set_core(nullptr);
+  background_.reset();
+  switch_core_.reset();
+  host_core_.reset();
+  crew_.reset();
+  if (recorder_) recorder_->note_death(now);
+  for_each_rank([&](Application& rank) {
+    if (!restart || rank.start() < *restart) rank.lose_agent(now);
+  });
+}
+
+void Machine::wake_at(Time time) {
+  world_.events.at(time, [this] { node_.run(); });
+}
+
+void Machine::add_rank(Application& rank) {
+  ranks_.push_back(&rank);
+  ++world_.unfinished_ranks;
+}
+
+void Machine::for_each_rank(const std::function<void(Application&)>& action) {
+  world_.unfinished_ranks -= std::erase_if(ranks_, [&](Application* rank) {
+    action(*rank);
+    return rank->outcome().ended.has_value();
+  });
+}
+
+bool Machine::serve() {
+  had_queued_frames_ = switch_core_ && switch_core_->buffered_frames() > 0;
+  bool has_acted = false;
+  for_each_rank(
+      [&](Application& rank) { has_acted |= rank.serve(*host_core_, world_.events.now()); });
+  return has_acted;
+}
+
+void Machine::record_sent(Attachment from, size_t frame_bytes, Time arrival) {
+  if (recorder_) recorder_->note_sent(from, frame_bytes, arrival, world_.events.now());
+}
+
+void Machine::record_state() {
+  if (recorder_)
+    recorder_->note_state(node_.counters(), pool(), switch_core(), world_.events.now());
+}
+
+void Machine::stop_recording(Time end) {
+  if (recorder_) recorder_->finish(end);
+  recorder_.reset();
+}
+
+size_t Machine::buffers_held() {
+  return node_.buffers().in_use() - (crew_ ? crew_->passed_frames() : 0) -
+         (host_core_ ? host_core_->looped_frames() : switch_core_->buffered_frames());
+}
+
+uint64_t Machine::fingerprint() {
+  uint64_t sum = node_.buffers().fingerprint() + node_.counters().chunks_aggregated;
+  for (const Application* rank : ranks_) sum += rank->fingerprint();
+  return sum;
+}
+
+}  // namespace weir::sim
