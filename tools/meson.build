@@ -26,6 +26,7 @@ cli_sources = files(
   'sim_command/table.cc', 'sim_command/tabulate.cc',
   'replay/command.cc', 'replay/core_replay.cc', 'replay/life.cc', 'replay/replay.cc',
   'replay/report.cc', 'replay/slot_replay.cc',
+  'replay/captured_switch.cc', 'replay/judge.cc', 'replay/output.cc',
   'status/capture_command.cc', 'status/format_status.cc', 'status/status.cc', 'status/top.cc',
   'status/top_command.cc')
 cli_dependencies = [key_files, json, cli11, sim, pcap, inspect, doctor]

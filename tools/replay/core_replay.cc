@@ -21,7 +21,7 @@ std::optional<Drop> CoreReplay::receive(uint32_t port, ConstBytes frame) {
   return counters_.first_drop;
 }
 
-std::vector<SentFrame> CoreReplay::end_turn() {
+std::vector<PortFrame> CoreReplay::end_turn() {
   core_.transmit(now_);
   return std::exchange(sent_, {});
 }

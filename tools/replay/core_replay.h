@@ -5,16 +5,10 @@
 #include "common/packet/choices.h"
 #include "common/pcap/reader.h"
 #include "switch/core/switch_core.h"
+#include "tools/replay/frames.h"
 #include "tools/sim/heap_buffers.h"
 
 namespace weir::replay {
-
-struct SentFrame {
-  uint32_t port = 0;
-  std::vector<uint8_t> bytes;
-
-  bool operator==(const SentFrame&) const = default;
-};
 
 class CoreReplay final : Ports, Planner {
  public:
@@ -26,7 +20,7 @@ class CoreReplay final : Ports, Planner {
   // Returns why the core dropped it, if it did.
   std::optional<Drop> receive(uint32_t port, ConstBytes frame);
   // Returns all that the core sent in the turn.
-  std::vector<SentFrame> end_turn();
+  std::vector<PortFrame> end_turn();
 
   const SwitchCore& core() const { return core_; }
   uint64_t chunks_aggregated() const { return counters_.chunks_aggregated; }
@@ -49,7 +43,7 @@ class CoreReplay final : Ports, Planner {
   Counters counters_;
   mutable ChoicePlayer choices_;
   std::optional<PlanRequest> request_;
-  std::vector<SentFrame> sent_;
+  std::vector<PortFrame> sent_;
   Time now_{};
   SwitchCore core_;
 };

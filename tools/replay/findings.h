@@ -2,29 +2,15 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "common/aggregate/lane_view.h"
-#include "common/base/time.h"
-#include "common/wire/frame.h"
+#include "tools/inspect/names.h"
+#include "tools/replay/frames.h"
 
 namespace weir::replay {
-
-// These count from 0, and wrap.
-inline uint32_t chunk_index(uint32_t wire) { return wire - ChunkNumber().wire(); }
-inline uint32_t collective_index(uint32_t wire) { return wire - CollectiveNumber().wire(); }
-inline bool is_before(uint32_t wire, uint32_t other) {
-  return static_cast<int32_t>(wire - other) < 0;
-}
-
-// Whether its payload is something that an aggregator has made, or handed on.
-inline bool carries_chunk(const WeirFrame& frame) {
-  return (frame.header.kind == Kind::kResult || frame.header.kind == Kind::kContribution) &&
-         !frame.payload.empty();
-}
 
 struct Difference {
   uint64_t frame = 0;
@@ -42,7 +28,7 @@ struct Event {
 struct State {
   uint64_t frame = 0;
   std::vector<LaneView> lanes;
-  std::map<Ipv4, std::string> names;
+  inspect::Names names;
 };
 
 struct Findings {

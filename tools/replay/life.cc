@@ -7,6 +7,8 @@
 namespace weir::replay {
 namespace {
 
+constexpr size_t kMostEvents = 10'000;
+
 std::string describe_content(const WeirFrame& frame) {
   const Header& header = frame.header;
   if (header.kind == Kind::kRequest) return "a request for it";
@@ -23,10 +25,21 @@ std::string describe_content(const WeirFrame& frame) {
 
 }  // namespace
 
+void Life::take(const CapturedSwitch& captured, const RecordedFrame& frame, Duration time,
+                std::optional<Drop> fate) {
+  const auto own = events_.size() < kMostEvents ? captured.read_own(frame) : std::nullopt;
+  if (!own) return;
+  const Ipv4 peer = frame.is_inbound ? own->packet.source : own->packet.destination;
+  std::string text = describe(*own, frame.is_inbound, captured.names().of(peer));
+  if (text.empty()) return;
+  if (fate) text += fmt::format("; dropped as {}", kDropNames[static_cast<size_t>(*fate)]);
+  events_.push_back({frame.number, time, own->header.epoch.counter, std::move(text)});
+}
+
 bool Life::is_first(const WeirFrame& frame, char what) {
   return seen_
       .emplace(what, frame.header.tenant, frame.header.epoch, frame.packet.source,
-               frame.packet.destination, parse_roce(frame.packet).value().bth.destination)
+               frame.packet.destination, queue_pair_of(frame))
       .second;
 }
 

@@ -3,6 +3,8 @@
 
 #include <set>
 
+#include "common/packet/counters.h"
+#include "tools/replay/captured_switch.h"
 #include "tools/replay/command.h"
 #include "tools/replay/findings.h"
 
@@ -13,10 +15,14 @@ class Life {
   explicit Life(const ReplayOptions& options)
       : lane_(options.lane), epoch_(options.epoch), chunk_(ChunkNumber(*options.chunk).wire()) {}
 
-  // For a frame between the switch and `peer`. Empty if it says nothing new of the chunk.
-  std::string describe(const WeirFrame& frame, bool is_inbound, const std::string& peer);
+  // `time` is since the capture's first frame, and `fate` says why the core dropped it, if it did.
+  void take(const CapturedSwitch& captured, const RecordedFrame& frame, Duration time,
+            std::optional<Drop> fate);
+  const std::vector<Event>& events() const { return events_; }
 
  private:
+  // For a frame between the switch and `peer`. Empty if it says nothing new of the chunk.
+  std::string describe(const WeirFrame& frame, bool is_inbound, const std::string& peer);
   // Whether this is the first time that it happens on the frame's connection.
   bool is_first(const WeirFrame& frame, char what);
 
@@ -24,6 +30,7 @@ class Life {
   std::optional<uint32_t> epoch_;
   uint32_t chunk_;
   std::set<std::tuple<char, TenantId, Epoch, Ipv4, Ipv4, QueuePair>> seen_;
+  std::vector<Event> events_;
 };
 
 }  // namespace weir::replay

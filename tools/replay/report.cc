@@ -25,7 +25,7 @@ std::vector<std::string> names_of(const State& state, const LaneView& lane,
   names.reserve(children.size());
   for (const size_t child : children) {
     const Ipv4 ip = lane.children[child];
-    const std::string name = state.names.contains(ip) ? state.names.at(ip) : to_string(ip);
+    const std::string name = state.names.of(ip);
     names.push_back(std::ranges::count(lane.children, ip) > 1
                         ? fmt::format("{} (child {})", name, child)
                         : name);

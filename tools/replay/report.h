@@ -5,7 +5,7 @@
 
 namespace weir::replay {
 
-// "element 17 is 1.5 in the capture, and 1.25 in the replay"
+// "its element 17 is 1.5 in the capture, and 1.25 in the replay"
 std::string describe_first_difference(const Header& header, ConstBytes recorded,
                                       ConstBytes replayed);
 

@@ -15,10 +15,6 @@ bool is_sum(const Header& header) {
   return header.signature.reduces() && header.basis == Basis::kFresh;
 }
 
-QueuePair queue_pair_of(const WeirFrame& frame) {
-  return parse_roce(frame.packet).value().bth.destination;
-}
-
 }  // namespace
 
 SlotReplay::Lane& SlotReplay::lane_of(const Header& header) {

@@ -3,7 +3,10 @@
 // contribution to those can have come before.
 #pragma once
 
-#include "tools/replay/findings.h"
+#include <map>
+
+#include "common/aggregate/lane_view.h"
+#include "tools/replay/frames.h"
 
 namespace weir::replay {
 

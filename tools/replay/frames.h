@@ -1,0 +1,41 @@
+// The frames that a replay compares, and what it reads from their headers.
+#pragma once
+
+#include <vector>
+
+#include "common/base/time.h"
+#include "common/wire/frame.h"
+
+namespace weir::replay {
+
+struct PortFrame {
+  uint32_t port = 0;
+  std::vector<uint8_t> bytes;
+
+  bool operator==(const PortFrame&) const = default;
+};
+
+struct RecordedFrame : PortFrame {
+  uint64_t number = 0;
+  Duration time{};
+  bool is_inbound = false;
+};
+
+// These count from 0, and wrap.
+inline uint32_t chunk_index(uint32_t wire) { return wire - ChunkNumber().wire(); }
+inline uint32_t collective_index(uint32_t wire) { return wire - CollectiveNumber().wire(); }
+inline bool is_before(uint32_t wire, uint32_t other) {
+  return static_cast<int32_t>(wire - other) < 0;
+}
+
+inline QueuePair queue_pair_of(const WeirFrame& frame) {
+  return parse_roce(frame.packet).value().bth.destination;
+}
+
+// Whether its payload is something that an aggregator has made, or handed on.
+inline bool carries_chunk(const WeirFrame& frame) {
+  return (frame.header.kind == Kind::kResult || frame.header.kind == Kind::kContribution) &&
+         !frame.payload.empty();
+}
+
+}  // namespace weir::replay
