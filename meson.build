@@ -1,5 +1,6 @@
 project('weir', 'cpp', 'c',
   version: '0.1.0',
+  license: 'Apache-2.0',
   meson_version: '>= 1.0',
   default_options: ['cpp_std=gnu++20', 'c_std=c99', 'optimization=3', 'debug=false',
                     'warning_level=2', 'b_lundef=false'])
@@ -23,33 +24,50 @@ if cpp.get_id() == 'gcc' and get_option('optimization') == '3'
   hot = ['-flto=auto', '-ffat-lto-objects']
 endif
 
+client_only = get_option('client_only')
 root = include_directories('.')
-fmt = dependency('fmt')
 threads = dependency('threads')
-json = dependency('nlohmann_json')
-cli11 = dependency('CLI11')
+fmt = dependency('fmt')
+if client_only
+  # A wheel cannot count on any library but the system's C and C++ ones.
+  fmt = declare_dependency(
+    dependencies: fmt.partial_dependency(includes: true), compile_args: '-DFMT_HEADER_ONLY')
+endif
+
+# The installed programs and Python package lie in this folder as they do in the build folder.
+# `weir run` can put it first on its ranks' search paths and hide nothing else, unlike /usr/bin.
+home = get_option('libdir') / 'weir'
 
 subdir('common')
-subdir('switch')
 subdir('host')
+
+# The products are defined here, so that they land at the top of the build folder.
+libweir = shared_library('weir', libweir_sources, dependencies: shm,
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'host/client/exports.map',
+  link_depends: 'host/client/exports.map',
+  # A wheel cannot hold the links between a library's names.
+  kwargs: client_only ? {} : {'soversion': 1, 'version': '1.0.0'},
+  install: true)
+if client_only
+  subdir_done()
+endif
+
+subdir('switch')
 subdir('host/mpi')
 subdir('tools')
 
-# Defined here, so that they land at the top of the build folder.
-libweir = shared_library('weir', libweir_sources,
-  dependencies: libweir_dependencies,
-  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'host/client/exports.map',
-  link_depends: 'host/client/exports.map',
-  soversion: 1)
 if mpi.found()
   shared_library('weir-mpi', libweir_mpi_sources,
     dependencies: libweir_mpi_dependencies, link_with: libweir,
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'host/mpi/exports.map',
-    link_depends: 'host/mpi/exports.map')
+    link_depends: 'host/mpi/exports.map', install: true, install_rpath: '$ORIGIN')
 endif
-executable('weir-switch', switch_sources, dependencies: switch_dependencies)
-executable('weir-agent', agent_sources, dependencies: agent_dependencies)
-executable('weir-load', weir_load_sources, dependencies: lab_node_dependencies)
-executable('weir', cli_sources, dependencies: cli_dependencies, link_with: libweir)
+at_home = {'install': true, 'install_dir': home}
+executable('weir-switch', switch_sources, dependencies: switch_dependencies, kwargs: at_home)
+executable('weir-agent', agent_sources, dependencies: agent_dependencies, kwargs: at_home)
+executable('weir-load', weir_load_sources, dependencies: lab_node_dependencies, kwargs: at_home)
+executable('weir', cli_sources, dependencies: cli_dependencies, link_with: libweir,
+  install_rpath: '$ORIGIN', kwargs: at_home)
 
+subdir('packaging')
 subdir('tests')

@@ -4,6 +4,19 @@ base = declare_dependency(
   link_with: static_library('base', 'base/check.cc', 'base/copy.cc', 'base/rank.cc', 'base/units.cc',
     include_directories: root, dependencies: fmt))
 
+os = declare_dependency(
+  dependencies: base,
+  link_with: static_library('os',
+    'os/disposer.cc', 'os/files.cc', 'os/poller.cc', 'os/shared_memory.cc', 'os/unix_socket.cc',
+    dependencies: [base, threads]))
+
+if client_only
+  subdir_done()
+endif
+
+json = dependency('nlohmann_json')
+cli11 = dependency('CLI11')
+
 crc_folds = []
 if host_machine.cpu_family() == 'x86_64'
   foreach bits, flags : {
@@ -68,12 +81,6 @@ protocol = declare_dependency(
     'seal/pairing.cc', 'wire/address.cc', 'wire/arp.cc', 'wire/control.cc', 'wire/pause.cc',
     'wire/signature.cc',
     dependencies: protocol_dependencies, link_with: [data_path, crc_folds]))
-
-os = declare_dependency(
-  dependencies: base,
-  link_with: static_library('os',
-    'os/disposer.cc', 'os/files.cc', 'os/poller.cc', 'os/shared_memory.cc', 'os/unix_socket.cc',
-    dependencies: [base, threads]))
 
 # Apart from the rest, because libweir holds no keys and links no cipher.
 key_files = declare_dependency(

@@ -9,6 +9,7 @@ import os
 from ctypes import POINTER, c_char_p, c_int, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 
+SONAME = "libweir.so.1"
 REPRODUCIBLE = 1
 LEAST_CHUNK_BYTES = 1024
 
@@ -105,9 +106,18 @@ _ARGUMENTS: dict[str, tuple[object, ...]] = {
 def _location() -> str:
     if chosen := os.environ.get("WEIR_LIBRARY"):
         return chosen
-    # In a build folder, this package is at host/python/weir below the library.
-    built = Path(__file__).parent.parent.parent.parent / "libweir.so"
-    return str(built) if built.exists() else "libweir.so.1"
+    package = Path(__file__).resolve().parent
+    # In a build folder or an installation, this package is at host/python/weir below the library.
+    if (beside := package.parent.parent.parent / "libweir.so").exists():
+        return str(beside)
+    # A wheel brings a library, but the machine's own is of the same release as its agent.
+    bundled = package.parent / ".weir.mesonpy.libs" / "libweir.so"
+    try:
+        ctypes.CDLL(SONAME)
+    except OSError:
+        if bundled.exists():
+            return str(bundled)
+    return SONAME
 
 
 @functools.cache
