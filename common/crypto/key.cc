@@ -15,7 +15,7 @@
 namespace weir {
 namespace {
 
-constexpr std::string_view kVersion = "1:";
+constexpr uint16_t kVersion = 1;
 
 // Editors add these.
 std::string_view trimmed(std::string_view text) {
@@ -24,6 +24,15 @@ std::string_view trimmed(std::string_view text) {
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpace)));
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
+// Zero unless a number and a colon come first, so that no error repeats digits of the key.
+uint16_t take_version(std::string_view& text) {
+  uint16_t version = 0;
+  const char* const end = std::from_chars(text.begin(), text.end(), version).ptr;
+  if (end == text.end() || *end != ':') return 0;
+  text = {end + 1, text.end()};
+  return version;
 }
 
 bool read_hex(std::string_view digits, Bytes bytes) {
@@ -47,7 +56,7 @@ OSSL_PARAM parameter(const char* name, ConstBytes bytes) {
 Key::~Key() { OPENSSL_cleanse(bytes.data(), bytes.size()); }
 
 std::string format_key(const Key& key) {
-  return fmt::format("{}{}{:02x}\n", kKeyPrefix, kVersion, fmt::join(key.bytes, ""));
+  return fmt::format("{}{}:{:02x}\n", kKeyPrefix, kVersion, fmt::join(key.bytes, ""));
 }
 
 Key parse_key(std::string_view text) {
@@ -55,10 +64,13 @@ Key parse_key(std::string_view text) {
   if (!text.starts_with(kKeyPrefix))
     throw Error("it holds no Weir key; make one with `weir keygen`");
   text.remove_prefix(kKeyPrefix.size());
-  if (!text.starts_with(kVersion))
-    throw Error("its key is not of version 1, the only one that this Weir reads; upgrade Weir");
+  const uint16_t version = take_version(text);
+  if (version > kVersion) {
+    throw Error("its key has version {}, but Weir {} reads only version {}; upgrade Weir", version,
+                WEIR_VERSION, kVersion);
+  }
   Key key;
-  if (!read_hex(text.substr(kVersion.size()), key.bytes)) {
+  if (version != kVersion || !read_hex(text, key.bytes)) {
     throw Error("its key is damaged, and is not 64 hexadecimal digits; copy the file again");
   }
   return key;

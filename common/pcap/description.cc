@@ -20,20 +20,22 @@ std::string format_description(const Description& description) {
   return json.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
-Description parse_description(const std::string& text) {
+std::optional<Description> parse_description(const std::string& text) {
   try {
     const auto json = nlohmann::json::parse(text);
-    if (json.at("version") != kCaptureVersion) {
-      throw Error(
-          "its description is not of version {}, the only one that this Weir reads; upgrade Weir",
-          kCaptureVersion);
+    const nlohmann::json& version = json.at("version");
+    if (version.is_number_unsigned() && version > kCaptureVersion) {
+      throw Error("the capture has version {}, but Weir {} reads only version {}; upgrade Weir",
+                  version.dump(), WEIR_VERSION, kCaptureVersion);
     }
-    return {json.at("node"),           json.at("fabric"),
-            json.at("has_every_turn"), Duration(json.at("clock_offset_ns").get<int64_t>()),
-            json.at("entropy"),        json.at("backlog_bytes"),
-            json.at("release"),        json.at("key_ids")};
+    if (version != kCaptureVersion) return {};
+    return Description{
+        json.at("node"),           json.at("fabric"),
+        json.at("has_every_turn"), Duration(json.at("clock_offset_ns").get<int64_t>()),
+        json.at("entropy"),        json.at("backlog_bytes"),
+        json.at("release"),        json.at("key_ids")};
   } catch (const nlohmann::json::exception&) {
-    throw Error("its description of the node is damaged");
+    return {};
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,7 @@
 
 namespace weir {
 
+// It rises only if an earlier reader would get the file wrong. Unknown fields are passed over.
 inline constexpr int kCaptureVersion = 1;
 
 struct Description {
@@ -25,7 +27,7 @@ struct Description {
 };
 
 std::string format_description(const Description& description);
-// Throws an Error.
-Description parse_description(const std::string& text);
+// Empty if it is damaged. Throws an Error if it is of a later version.
+std::optional<Description> parse_description(const std::string& text);
 
 }  // namespace weir

@@ -186,13 +186,12 @@ Record CaptureReader::read_section(ConstBytes body) {
     if (code == kCommentOption && comment.starts_with(kDescriptionPrefix))
       text += comment.substr(kDescriptionPrefix.size());
   });
-  SectionStart section;
-  try {
-    if (text.size() > kLongestDescription || has_too_many_values(text))
-      throw Error("its description of the node is too long");
-    if (!text.empty()) section.description = parse_description(text);
-  } catch (const Error& error) {
-    warn(fmt::format("a section is read as anyone's, since {}", error.what()));
+  if (text.empty()) return SectionStart{};
+  const bool is_too_long = text.size() > kLongestDescription || has_too_many_values(text);
+  SectionStart section{is_too_long ? std::nullopt : parse_description(text)};
+  if (!section.description) {
+    warn(fmt::format("a section is read as anyone's, since its description of the node is {}",
+                     is_too_long ? "too long" : "damaged"));
   }
   return section;
 }

@@ -45,7 +45,8 @@ class CaptureReader {
   // Throws an Error if it is no capture.
   explicit CaptureReader(const Path& path);
 
-  // Empty at the end. A frame's bytes last until the next call.
+  // Empty at the end. A frame's bytes last until the next call. Throws an Error at a section of a
+  // later version.
   std::optional<Record> next();
   // Weir names a port after the node at its far end. Empty if it has no name.
   const std::string& name_of(uint32_t port) const { return interfaces_.at(port).name; }

@@ -14,6 +14,16 @@ ChannelLayout& layout_in(const Mapping& mapping) {
   return *reinterpret_cast<ChannelLayout*>(mapping.bytes().data());
 }
 
+// Before the length is judged, since another version's requests may have any.
+void check_version(std::string_view request) {
+  const auto version = message_from<decltype(Request::version)>(request);
+  if (!version || *version == kChannelVersion) return;
+  throw Error(
+      "libweir speaks version {} and weir-agent version {} of their shared memory; use both from "
+      "one release (the agent is from Weir {})",
+      *version, kChannelVersion, WEIR_VERSION);
+}
+
 JoinRequest join_request(const Hello& hello) {
   if (hello.rank >= hello.ranks || hello.ranks > kMaxRanks || hello.timeout_ns <= 0 ||
       hello.aggregators > Aggregators::kServer || hello.stages > Stages::kStaged ||
@@ -62,12 +72,9 @@ void Session::take(Received message, Time now) {
 
 void Session::handle(const Received& message, Time now) {
   if (message.bytes.empty()) return end(Departure::kDied);
+  check_version(message.bytes);
   const auto request = message_from<Request>(message.bytes);
   if (!request) throw Error("a request is too short");
-  if (request->version != kChannelVersion) {
-    throw Error("libweir speaks version {} and weir-agent version {}; use both from one release",
-                request->version, kChannelVersion);
-  }
   const bool takes_memory =
       request->type == RequestType::kHello || request->type == RequestType::kMap;
   if (message.has_more_attachments || (message.attachment && !takes_memory))

@@ -9,7 +9,7 @@ namespace {
 
 thread_local std::array<char, 2048> last_error;
 
-// The size that the struct had in the first release.
+// The least that a caller may give. It must never rise.
 constexpr size_t kFirstConfigSize = offsetof(weir_config, timeout_ms) + sizeof(uint64_t);
 
 // A forked child must not run the destructor: the threads and the socket are its parent's.

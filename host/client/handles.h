@@ -73,7 +73,10 @@ T read_growable(const T* given, size_t first_size) {
   }
   const size_t known = std::min(bytes.size(), sizeof value);
   if (std::ranges::any_of(bytes.subspan(known), [](uint8_t byte) { return byte != 0; })) {
-    throw StatusError(WEIR_ERROR_INVALID, "an option is set that libweir {} lacks", WEIR_VERSION);
+    throw StatusError(WEIR_ERROR_INVALID,
+                      "an option is set that libweir {} lacks: the program's struct has {} bytes, "
+                      "and the library's {}; upgrade Weir, or leave the later fields zero",
+                      WEIR_VERSION, bytes.size(), sizeof value);
   }
   std::memcpy(&value, given, known);
   return value;

@@ -6,7 +6,9 @@
  * the contents of their output buffers are undefined. After WEIR_ERROR_UNREACHABLE, free such a
  * buffer if it is from weir_alloc: an agent that was only frozen may still finish a burst into it.
  *
- * Structs can grow: begin from their _INIT macro, and a zero field always means the default.
+ * A program built with this header works with every later library. Structs with a `struct_size` can
+ * grow: begin from their _INIT macro, and a zero field always means the default. Statuses can be
+ * added: all but WEIR_OK are failures.
  */
 #ifndef WEIR_H
 #define WEIR_H

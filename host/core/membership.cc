@@ -20,11 +20,13 @@ Membership::Membership(control::Join join, TenantId tenant, Token token, Uplink&
       token_(token),
       uplink_(uplink),
       ports_(ports),
-      controller_(uplink.route.remote.ip) {}
+      controller_(uplink.route.remote.ip),
+      foreign_frames_(ports.counters().dropped(Drop::kWrongVersion)) {}
 
 void Membership::receive(const Control& message) {
   if (is_over_) return;
   unanswered_ = {};
+  foreign_frames_ = ports_.counters().dropped(Drop::kWrongVersion);
   if (controller_ != uplink_.route.remote.ip) rejoin();
   if (std::holds_alternative<control::Wait>(message.body) && can_rejoin()) is_confirmed_ = false;
   if (const auto* offer = std::get_if<control::Offer>(&message.body)) consider(*offer);
@@ -194,12 +196,22 @@ std::optional<Failure> Membership::judge_silence() const {
                    explain(*refusal, uplink_.controller, "host " + uplink_.host, join_.tenant)};
   }
   if (unanswered_ < kSilenceLimit) return {};
-  return Failure{
-      Cause::kUnreachable, 0,
-      fmt::format("{} ({}) has not answered host {} for {:g} s{}; check that it is running, "
-                  "that the link is up, and that both have the same fabric file and version",
-                  uplink_.controller, to_string(uplink_.route.remote.ip), uplink_.host,
-                  to_seconds(kSilenceLimit), uplink_.cut)};
+  return Failure{Cause::kUnreachable, 0,
+                 fmt::format("{} ({}) has not answered host {} for {:g} s{}; {}",
+                             uplink_.controller, to_string(uplink_.route.remote.ip), uplink_.host,
+                             to_seconds(kSilenceLimit), uplink_.cut, remedy_for_silence())};
+}
+
+// Anyone can send a frame of another version, so those never end a job, and only explain a silence.
+std::string Membership::remedy_for_silence() const {
+  if (ports_.counters().dropped(Drop::kWrongVersion) == foreign_frames_) {
+    return "check that it is running, that the link is up, and that both have the same fabric "
+           "file and version";
+  }
+  return fmt::format(
+      "meanwhile frames of another protocol version came, and {} speaks only version {} (Weir {}); "
+      "run the same release on all nodes",
+      uplink_.host, kProtocolVersion, WEIR_VERSION);
 }
 
 void Membership::give_up(const Failure& failure) {

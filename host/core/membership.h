@@ -77,6 +77,7 @@ class Membership {
   void send_heartbeat();
   void send(decltype(Control::body) body, size_t padded_bytes = 0);
   std::optional<Failure> judge_silence() const;
+  std::string remedy_for_silence() const;
 
   control::Join join_;
   TenantId tenant_;
@@ -84,7 +85,8 @@ class Membership {
   Uplink& uplink_;
   Ports& ports_;
   Ipv4 controller_;
-  Assignment offered_;  // its roster comes a page at a time
+  uint64_t foreign_frames_;  // those of other protocol versions, up to the controller's last word
+  Assignment offered_;       // its roster comes a page at a time
   std::optional<Assignment> accepted_;
   Position first_lacking_;
   std::optional<control::Leave> leave_;

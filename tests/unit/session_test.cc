@@ -78,6 +78,21 @@ TEST_CASE("a client that breaks the rules is told why, and harms no other") {
   CHECK_NOTHROW(rig.require_service(good));
 }
 
+TEST_CASE("a client of another version is told both, however long its requests are") {
+  ClientRig rig;
+  Client& good = joined(rig, "good");
+  Client& other = rig.connect();
+  const uint32_t version = GENERATE(kChannelVersion - 1, kChannelVersion + 1);
+  SECTION("shorter") { other.send(version); }
+  SECTION("longer") { other.send(std::array<uint32_t, 200>{version}, other.memory); }
+  rig.run(5);
+  CHECK(other.refusal() ==
+        fmt::format("libweir speaks version {} and weir-agent version {} of their shared memory; "
+                    "use both from one release (the agent is from Weir {})",
+                    version, kChannelVersion, WEIR_VERSION));
+  CHECK_NOTHROW(rig.require_service(good));
+}
+
 TEST_CASE("a client cannot shrink what it has shared") {
   ClientRig rig;
   Client& client = joined(rig, "job");

@@ -15,6 +15,13 @@ constexpr size_t kMostReportBytes = 2 << 20;
 // Parsing takes up to a hundred times the text.
 constexpr size_t kLongestFabric = 1 << 20;
 
+// As a clause that starts with a semicolon. Empty for this release.
+std::string hint_at_release(std::string_view release) {
+  if (release == WEIR_VERSION) return "";
+  return fmt::format("; it is from Weir {} and this is {}, so try that release",
+                     release.substr(0, kMaxNameBytes), WEIR_VERSION);
+}
+
 class Surveyor {
  public:
   explicit Surveyor(const InspectOptions& options)
@@ -34,7 +41,7 @@ class Surveyor {
   Survey finish(const std::vector<std::string>& reader_warnings);
 
  private:
-  void read_fabric(const std::string& text);
+  void read_fabric(const Description& description);
   void end_section();
   void take_pause(const Mac& sender);
   void take_roce(const Dissection& found);
@@ -75,19 +82,21 @@ void Surveyor::end_section() {
 void Surveyor::operator()(const SectionStart& section) {
   section_has_frames_ = false;
   end_section();
-  read_fabric(section.description ? section.description->fabric : "");
+  read_fabric(section.description.value_or(Description{}));
   if (section.description && survey_.captured_at.size() < kMostNames)
     survey_.captured_at.insert(section.description->node.substr(0, kMaxNameBytes));
 }
 
-void Surveyor::read_fabric(const std::string& text) {
+void Surveyor::read_fabric(const Description& description) {
+  const std::string& text = description.fabric;
   if (text == fabric_text_) return;
   fabric_text_ = text;
   fabric_.reset();
   try {
     if (!text.empty() && text.size() <= kLongestFabric) fabric_ = parse_fabric(text, "fabric");
   } catch (const Error&) {
-    warn("the capture's fabric file cannot be read, so nodes go by their addresses");
+    warn("the capture's fabric file cannot be read, so nodes go by their addresses" +
+         hint_at_release(description.release));
   }
   if (text.size() > kLongestFabric)
     warn("the capture's fabric file is too long to read, so nodes go by their addresses");
@@ -130,9 +139,12 @@ void Surveyor::take_roce(const Dissection& found) {
   if (!found.is_weir) return;
   ++survey_.weir_frames;
   if (found.sighting) return take_weir(*found.sighting);
-  warn(found.icrc == Dissection::Icrc::kUnchecked
-           ? "some Weir headers are cut off; capture at least 256 bytes of each frame"
-           : "some Weir headers are malformed, or of another version");
+  if (found.icrc == Dissection::Icrc::kUnchecked)
+    return warn("some Weir headers are cut off; capture at least 256 bytes of each frame");
+  warn(fmt::format(
+      "some Weir headers are malformed, or of another protocol version than {}; if a later release "
+      "than {} sent them, upgrade Weir",
+      kProtocolVersion, WEIR_VERSION));
 }
 
 void Surveyor::take_weir(const Sighting& frame) {

@@ -75,7 +75,10 @@ _COUNTS = POINTER(c_uint64)
 _BUFFERS = (c_void_p, c_void_p, c_void_p, c_uint64, c_int)  # comm, input, output, count, dtype
 _MESSAGE = (c_void_p, c_void_p, c_uint64, c_int, c_int32, c_uint32)
 _START = (POINTER(Options), _HANDLE_OUT)
+# The first release that has all of these functions.
+_OLDEST_LIBRARY = "0.1.0"
 _ARGUMENTS: dict[str, tuple[object, ...]] = {
+    "weir_last_error": (),
     "weir_comm_icreate": (POINTER(Config), _HANDLE_OUT),
     "weir_comm_ready": (c_void_p, c_uint64, POINTER(c_int)),
     "weir_comm_igroup": (c_void_p, POINTER(c_int32), c_int32, _HANDLE_OUT),
@@ -130,12 +133,28 @@ def library() -> ctypes.CDLL:
             "or set WEIR_LIBRARY to the library's path",
             Status.SYSTEM,
         ) from None
+    _check_functions(loaded)
     for name, arguments in _ARGUMENTS.items():
         getattr(loaded, name).argtypes = arguments
     loaded.weir_last_error.restype = c_char_p
     return loaded
 
 
+def _check_functions(loaded: ctypes.CDLL) -> None:
+    if not hasattr(loaded, "weir_version"):
+        raise Error(f"{loaded._name} is not libweir; set WEIR_LIBRARY to its path", Status.SYSTEM)
+    if missing := next((name for name in _ARGUMENTS if not hasattr(loaded, name)), None):
+        loaded.weir_version.restype = c_char_p
+        raise Error(
+            f"{loaded._name} is libweir {loaded.weir_version().decode(errors='replace')}, which "
+            f"lacks {missing}, and this package needs {_OLDEST_LIBRARY} or later; upgrade Weir, "
+            "or set WEIR_LIBRARY to a later library",
+            Status.SYSTEM,
+        )
+
+
 def check(status: int) -> None:
     if status != 0:
-        raise Error(library().weir_last_error().decode(errors="replace"), Status(status))
+        # A later library may have statuses that this package does not know.
+        kind = Status(status) if status in list(Status) else Status.SYSTEM
+        raise Error(library().weir_last_error().decode(errors="replace"), kind)
