@@ -233,7 +233,8 @@ void Lane::wake_all() {
 
 void Lane::wake_those_due(Time now) {
   deadline_ = kNever;
-  for (size_t child = 0; child < deadlines_.size(); ++child) {
+  for (size_t turn = 0; turn < deadlines_.size(); ++turn) {
+    const size_t child = (lane_ + turn) % deadlines_.size();
     if (now >= deadlines_[child]) {
       wake(static_cast<Rank>(child));
     } else {

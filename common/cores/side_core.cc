@@ -10,9 +10,11 @@ SideCore::SideCore(CoreId id, Crew& crew, const FirstCore& first)
       topology_(first.topology.unshared()),
       router_(topology_, first.self, first.udp_port, first.gate.guard()),
       endpoint_(topology_.address_of(first.self), first.udp_port, *this, router_.chooser(),
-                first.has_loopback ? std::optional(loopback()) : std::nullopt) {}
+                first.has_loopback ? std::optional(loopback()) : std::nullopt),
+      has_arrivals_(count()) {}
 
 void SideCore::receive(PortId port, std::span<Packet> frames, Time now) {
+  has_arrivals_[index_of(port)].set(true);
   for (Packet& frame : frames) {
     const auto take = [&] { receive_frame(port, std::move(frame), now); };
     port == loopback() ? take() : counters().account_for(take);
@@ -32,7 +34,7 @@ void SideCore::receive(PortId port, std::span<Packet> frames, Time now) {
 
 Time SideCore::transmit(Time now) {
   FixedQueue<Packet>& looped = looped_frames();
-  for (size_t left = looped.size(); left > 0; --left) {
+  for (size_t left = looped.size(); left > 0 && !crew_.is_backed_up(id_); --left) {
     Packet frame = looped.pop();
     const CoreId owner = first_.work.owner_of(frame.bytes());
     owner == id_ ? receive_frame(loopback(), std::move(frame), now)
@@ -58,6 +60,15 @@ void Cores::follow_topology() {
     return;
   const Halt halt(crew_);
   for (SideCore& core : sides_) core.follow_topology();
+}
+
+void Cores::collect_arrivals(LinkMonitor& links) {
+  for (SideCore& core : sides_) {
+    for (size_t index = 0; index < index_of(core.loopback()); ++index) {
+      const auto port = static_cast<PortId>(index);
+      if (core.take_arrival(port)) links.note_arrival(port);
+    }
+  }
 }
 
 size_t Cores::looped_frames() {

@@ -6,6 +6,7 @@
 #include "common/base/published.h"
 #include "common/packet/crew.h"
 #include "common/packet/looped_ports.h"
+#include "common/route/link_monitor.h"
 #include "common/route/router.h"
 #include "common/seal/gate.h"
 #include "common/wire/endpoint.h"
@@ -38,6 +39,9 @@ class alignas(kCacheLineBytes) SideCore final : public Core, public LoopedPorts 
   Time transmit(Time now) override;
   bool is_paused(PortId port) const override { return first_.ports.is_paused(port); }
 
+  // For the first core, at any time. Whether a frame has come by the port since the last call.
+  bool take_arrival(PortId port) { return has_arrivals_[index_of(port)].set(false); }
+
   // For the first core, while this one is halted.
   void follow_topology() { topology_ = first_.topology.unshared(); }
   const PortChooser* chooser() const { return router_.chooser(); }
@@ -51,6 +55,7 @@ class alignas(kCacheLineBytes) SideCore final : public Core, public LoopedPorts 
   Topology topology_;
   Router router_;
   Endpoint endpoint_;
+  std::vector<Published<bool>> has_arrivals_;  // by port
 };
 
 // All of a node's cores, as the first uses them to set lanes up. With no crew there is only that.
@@ -72,9 +77,15 @@ class Cores {
   }
   // Call this whenever links may have changed.
   void follow_topology();
+  // Call this before the monitor's `transmit`.
+  void tell_of_arrivals(LinkMonitor& links, Time now) {
+    if (!sides_.empty() && links.is_due(now)) collect_arrivals(links);
+  }
   size_t looped_frames();
 
  private:
+  void collect_arrivals(LinkMonitor& links);
+
   Crew* crew_ = nullptr;
   Ports& first_ports_;
   const Topology* topology_ = nullptr;

@@ -12,6 +12,9 @@
 namespace weir {
 namespace {
 
+// DPDK's virtio-user has room for no more. Cores beyond these send through the first.
+constexpr uint8_t kMostVirtioQueues = 8;
+
 // Switches serve hosts, and the earlier of two switches serves the later.
 bool is_client(const Fabric& fabric, const std::string& node, const std::string& peer) {
   const std::vector<std::string> names = fabric.node_names();
@@ -32,7 +35,9 @@ uint8_t cores_of(const Fabric& fabric, const std::string& name) {
 uint16_t queues_for(const Fabric& fabric, const Link& link, size_t side) {
   if (link.model != LinkModel{}) return 1;
   const uint8_t own = cores_of(fabric, link.ends[side]);
-  return link.devices[side].empty() ? std::max(own, cores_of(fabric, link.ends[1 - side])) : own;
+  if (!link.devices[side].empty()) return own;
+  const uint8_t both = std::max(own, cores_of(fabric, link.ends[1 - side]));
+  return fabric.vdev == Vdev::kMemif ? both : std::min(both, kMostVirtioQueues);
 }
 
 void choose_vdev(const Fabric& fabric, size_t port, DeviceSpec& spec) {

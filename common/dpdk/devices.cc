@@ -39,6 +39,9 @@ EalOptions eal_options(const PortsOptions& options) {
         "host, or add a switch",
         options.devices.size(), RTE_MAX_ETHPORTS);
   }
+  // The first core could not tell when the others had finished with a file's last frames.
+  if (options.cores > 1 && std::ranges::any_of(options.devices, &DeviceSpec::reads_file))
+    throw Error("a node that reads `rx_pcap` files needs one core; remove its `cores` and `cpu`");
   EalOptions eal{.memory_bytes = mbuf_counts(options).memory_bytes() + kEalOwnBytes,
                  .cpus = options.cpus,
                  .user_arguments = options.eal_arguments,

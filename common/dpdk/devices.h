@@ -28,6 +28,7 @@ class Devices {
   std::deque<Device>& all() { return devices_; }
   Mbufs& mbufs() { return mbufs_; }
   uint16_t mtu() const { return mtu_; }
+  const Eal& eal() const { return eal_; }
 
   // Looks after links. Returns when it should be called again.
   Time maintain(Time now);

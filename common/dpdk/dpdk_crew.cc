@@ -17,8 +17,7 @@ std::vector<Poller*> all_of(Poller& first, std::deque<Poller>& others) {
 }  // namespace
 
 DpdkCrew::DpdkCrew(const PortsOptions& options, Poller& poller)
-    : cpus_(options.cpus),
-      side_pollers_(options.cores - 1),
+    : side_pollers_(options.cores - 1),
       pollers_(all_of(poller, side_pollers_)),
       locks_(options.cores),
       devices_(options, pollers_),
@@ -29,7 +28,7 @@ DpdkCrew::DpdkCrew(const PortsOptions& options, Poller& poller)
 
 // Only a thread that DPDK knows has caches of buffers.
 void DpdkCrew::enter(CoreId core) const {
-  if (!cpus_.empty()) run_on({cpus_[index_of(core)]});
+  run_on(devices_.eal().cpus_of_core(index_of(core)));
   check(rte_thread_register() == 0, "DPDK takes another thread");
 }
 

@@ -20,6 +20,7 @@ class DpdkCrew final : public Crew {
   void pass(CoreId from, CoreId to, PortId port, Packet frame) override {
     ports(from).pass(to, port, std::move(frame));
   }
+  bool is_backed_up(CoreId from) override { return ports(from).is_backed_up(); }
   void call(CoreId core) override { doorbell(core).ring(); }
   void lock() override { pool_lock_.lock(); }
   void unlock() override { pool_lock_.unlock(); }
@@ -42,7 +43,6 @@ class DpdkCrew final : public Crew {
  private:
   YieldingLock pool_lock_;
   Tap tap_;
-  std::vector<unsigned> cpus_;
   std::deque<Poller> side_pollers_;
   std::vector<Poller*> pollers_;
   std::deque<CoreLock> locks_;

@@ -116,8 +116,11 @@ bool DpdkPorts::receive(NodeCore& node, Time now) {
   bool has_moved = relays_first_ && relay();
   has_moved |= has_others && receive_passed(core);
   if (core_ == kFirstCore && devices_.reads_files()) devices_.advance_feeds();
-  for (Port& queue : queues_) {
+  for (size_t left = queues_.size(); left > 0; --left) {
+    // Frames then wait in the device, which on a virtual link holds their sender back.
     if (passed_to_.any() && is_backed_up()) break;
+    Port& queue = queues_[first_queue_];
+    if (++first_queue_ == queues_.size()) first_queue_ = 0;
     auto frames = std::span(burst_).first(queue.receive(burst_, now));
     if (frames.empty()) continue;
     if (has_others) frames = keep_own(node, queue.id(), frames);
@@ -127,7 +130,6 @@ bool DpdkPorts::receive(NodeCore& node, Time now) {
   return has_moved || counters_.rx_frames != frames_before;
 }
 
-// Frames then wait in the device, which on a virtual link holds their sender back.
 bool DpdkPorts::is_backed_up() {
   for (size_t to = 0; to < exchange_.cores(); ++to) {
     if (!passed_to_[to]) continue;

@@ -31,6 +31,7 @@ class alignas(kCacheLineBytes) DpdkPorts final : public Ports {
   void send(PortId port, Packet frame) override;
   void send_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail) override;
   void pass(CoreId to, PortId port, Packet frame);
+  bool is_backed_up();
 
   // One turn of the loop is `receive`, the core's `transmit`, `end_turn` and `flush`.
   // The first and last return whether any frame moved.
@@ -71,7 +72,6 @@ class alignas(kCacheLineBytes) DpdkPorts final : public Ports {
   std::span<Packet> keep_own(const NodeCore& node, PortId port, std::span<Packet> frames);
   void deliver(Core& core, PortId port, std::span<Packet> frames);
   bool receive_passed(Core& core);
-  bool is_backed_up();
   bool relay();
 
   CoreId core_;
@@ -86,6 +86,7 @@ class alignas(kCacheLineBytes) DpdkPorts final : public Ports {
   std::bitset<kMaxCores> to_call_;
   std::bitset<kMaxCores> passed_to_;  // and perhaps not yet taken
   bool relays_first_ = false;
+  size_t first_queue_ = 0;  // where receiving last had to stop
   // Of the present turn.
   mutable ChoiceLog choices_;
   mutable std::bitset<RTE_MAX_ETHPORTS> refused_ports_;

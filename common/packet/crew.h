@@ -27,6 +27,8 @@ class Crew {
 
   // The frame will reach the other core's `receive` as if it had come from the port.
   virtual void pass(CoreId from, CoreId to, PortId port, Packet frame) = 0;
+  // Whether the core should wait for the others to take what it has passed, before it passes more.
+  virtual bool is_backed_up(CoreId /*from*/) { return false; }
   // Makes another core take a turn soon.
   virtual void call(CoreId core) = 0;
 

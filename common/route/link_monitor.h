@@ -32,6 +32,9 @@ class LinkMonitor {
   // Any frame shows that its link works, which spares a busy and lossy one a false alarm.
   void note_arrival(PortId port) { neighbours_[index_of(port)].missed = 0; }
 
+  // Whether `transmit` would judge the links.
+  bool is_due(Time now) const { return now >= next_turn_; }
+
   // Takes a frame that `is_hello`.
   void receive(PortId port, const Ethernet& ethernet, ConstBytes frame);
 

@@ -184,6 +184,7 @@ bool HostCore::take_looped_frames(Time now) {
   Crew* const crew = state_.cores.crew();
   const size_t arrivals = looped.size();
   for (size_t i = 0; i < arrivals; ++i) {
+    if (crew != nullptr && crew->is_backed_up(kFirstCore)) break;
     Packet frame = looped.pop();
     const CoreId owner = crew == nullptr ? kFirstCore : owner_of(frame.bytes());
     owner == kFirstCore ? receive_frame(port, std::move(frame), now)
@@ -196,6 +197,7 @@ Time HostCore::transmit(Time now) {
   const bool has_looped = take_looped_frames(now);
   const uint32_t stamp = state_.pool.stamp();
   const Time next_tick = controller_ ? controller_->tick(now) : kNever;
+  state_.cores.tell_of_arrivals(state_.network.links(), now);
   const Time for_links = state_.network.advance(now);
   follow_controller();
   // Credit bounds what ranks send. If stages went first, they could fill the port for good, and

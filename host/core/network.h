@@ -20,6 +20,7 @@ class Network final : public LoopedPorts {
   const PortChooser* chooser() const { return router_.chooser(); }
   const Router& router() const { return router_; }
   const LinkMonitor& links() const { return links_; }
+  LinkMonitor& links() { return links_; }
 
   // Sees every frame, and takes those that concern only their link: pauses and hellos.
   bool take_link_frame(PortId port, const Ethernet& ethernet, ConstBytes frame, Time now);

@@ -82,6 +82,7 @@ void SwitchCore::receive_frame(PortId port, Packet frame, Time now) {
 }
 
 Time SwitchCore::transmit(Time now) {
+  cores_.tell_of_arrivals(links_, now);
   const Time next_hello = links_.transmit(now);
   follow_topology();
   const Time next_tick = controller_ ? controller_->tick(now) : kNever;

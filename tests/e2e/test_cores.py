@@ -2,10 +2,11 @@
 
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
-from harness import ALL_FAULTS, VDEVS, fabric_up, rank_program, weir
+from harness import ALL_FAULTS, BUILD, VDEVS, fabric_up, rank_program, weir
 
 BENCH = "weir bench -b 128 -e 4M -f 32 -n 3 -w 0".split()
 
@@ -59,6 +60,26 @@ def test_nodes_may_differ_in_their_cores(tmp_path, way):
 def test_every_collective_against_numpy(faults):
     ranks = rank_program("every_collective", 8192, file="collective_ranks.py")
     assert weir("run", "-n", 3, "--cores", 2, *faults, "--", *ranks).stdout == "ok\n" * 3
+
+
+def test_a_node_may_have_more_cores_than_virtio_has_queues(tmp_path):
+    switch = report_of(tmp_path, "--fabric", fabric_file(tmp_path, "cores = 9", ["", ""]))["s0"]
+    assert {port["queues"] for port in switch["ports"]} == {8}
+    assert all(core["chunks_sent"] > 0 for core in switch["cores"])
+
+
+def test_ranks_of_one_host_lose_no_frame_between_cores(tmp_path):
+    file = fabric_file(tmp_path, "", ["cores = 3\nranks = 6", "ranks = 2"])
+    host = report_of(tmp_path, "--fabric", file, "--aggregators", "sharded")["h0"]
+    assert host["drops"].get("queue_full", 0) == 0
+
+
+def test_input_files_need_one_core(tmp_path):
+    link = '[[link]]\nends = ["h0", "s0"]\ndevice.s0 = "net_pcap0,rx_pcap=in,tx_pcap=out"'
+    file = fabric_file(tmp_path, "cores = 2", [link])
+    command = [BUILD / "weir-switch", "--fabric", file, "--node", "s0", "--dir", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1 and "needs one core" in done.stderr
 
 
 def test_each_core_runs_on_its_cpu(tmp_path):
