@@ -19,9 +19,12 @@ add_project_link_arguments('-Wl,--gc-sections', language: 'cpp')
 
 # A frame passes some fifty small functions in twenty files, so those files are optimised together
 # at link time. They carry machine code too, for an `ar` that lacks GCC's plugin.
+# Programs that move no real frames link that code, which is quicker.
 hot = []
+cold = []
 if cpp.get_id() == 'gcc' and get_option('optimization') == '3'
   hot = ['-flto=auto', '-ffat-lto-objects']
+  cold = ['-fno-lto']
 endif
 
 client_only = get_option('client_only')
@@ -67,7 +70,7 @@ executable('weir-switch', switch_sources, dependencies: switch_dependencies, kwa
 executable('weir-agent', agent_sources, dependencies: agent_dependencies, kwargs: at_home)
 executable('weir-load', weir_load_sources, dependencies: lab_node_dependencies, kwargs: at_home)
 executable('weir', cli_sources, dependencies: cli_dependencies, link_with: libweir,
-  install_rpath: '$ORIGIN', kwargs: at_home)
+  link_args: cold, install_rpath: '$ORIGIN', kwargs: at_home)
 
 subdir('packaging')
 subdir('tests')

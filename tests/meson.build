@@ -36,23 +36,23 @@ unit_tests = executable('unit-tests',
   'sim/tenants_test.cc', 'sim/stages_test.cc', 'plan/staging_test.cc',
   'sim/congestion_test.cc', 'sim/failover_test.cc', 'sim/results_test.cc', 'sim/sweep_test.cc',
   cpp_args: source_dir,
-  dependencies: [catch2, sim, sessions], link_with: [catch_main, fuzz_targets],
+  dependencies: [catch2, sim, sessions], link_with: [catch_main, fuzz_targets], link_args: cold,
   override_options: test_options, build_by_default: false)
 
 # On their own, so that the build under ThreadSanitizer is small.
 thread_tests = executable('thread-tests', 'unit/channel_test.cc', 'unit/cores_test.cc',
-  dependencies: [catch2, shm, host_core, switch_core], link_with: catch_main,
+  dependencies: [catch2, shm, host_core, switch_core], link_with: catch_main, link_args: cold,
   override_options: test_options, build_by_default: false)
 
 # On its own, because it replaces malloc.
 executable('allocation-tests', 'allocation/counter.cc', 'allocation/steady_state_test.cc',
-  dependencies: [catch2, lab, sim], link_with: catch_main,
+  dependencies: [catch2, lab, sim], link_with: catch_main, link_args: cold,
   override_options: test_options, build_by_default: false)
 
 # On its own, because it starts DPDK and stands in for some of its calls.
 port_tests = executable('port-tests',
   'port/device_test.cc', 'port/negotiation_test.cc', 'port/placement_test.cc',
-  dependencies: [catch2, dpdk], link_with: catch_main,
+  dependencies: [catch2, dpdk], link_with: catch_main, link_args: cold,
   override_options: test_options, build_by_default: false)
 
 like_a_nic = shared_module('like-a-nic', 'port/like_a_nic.cc',

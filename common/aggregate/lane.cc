@@ -1,5 +1,7 @@
 #include "common/aggregate/lane.h"
 
+#include "common/base/turns.h"
+
 #include <bit>
 
 namespace weir {
@@ -253,12 +255,11 @@ Time Lane::transmit(Time now) {
   stable_served_ = stable_mark();
   if (window_.credit() != old_credit || has_awaited_news) wake_all();
   if (now >= deadline_) wake_those_due(now);
-  std::erase_if(ready_, [&](Rank rank) {
+  take_turns(ready_, ports_.counters().chunks_sent, [&](Rank rank) {
     Child& child = children_[rank];
     // Hundreds of ranks may be waiting for one port.
-    if (child.needs_only_room && !child.connection.has_room()) return false;
-    child.needs_only_room = child.is_ready = !serve(rank, now);
-    return !child.is_ready;
+    if (child.needs_only_room && !child.connection.has_room()) return true;
+    return child.needs_only_room = child.is_ready = !serve(rank, now);
   });
   all_ready_ = false;
   return std::min({deadline_, next_watch, parent_ ? parent_->transmit(now) : kNever});

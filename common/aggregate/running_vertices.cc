@@ -38,7 +38,7 @@ RunningVertices::Running* RunningVertices::find(const Header& header) {
   return last_found_ = &found->second;
 }
 
-[[gnu::flatten]] void RunningVertices::receive(Message& message, Time now) {
+[[gnu::flatten, gnu::noinline]] void RunningVertices::receive(Message& message, Time now) {
   Running* const vertex = find(message.envelope.header);
   const size_t child = edge_of(message.envelope.header.epoch, message.queue_pair, is_agent_);
   const bool is_from_parent = child == kParentEdge;

@@ -37,7 +37,7 @@ bool LeafLane::can_take(CollectiveNumber collective) const {
          !connection_.is_announcing(oldest.wire());
 }
 
-void LeafLane::receive(Message& message, Time now) {
+[[gnu::flatten]] void LeafLane::receive(Message& message, Time now) {
   if (connection_.open(message) != Connection::Arrival::kOpen) return;
   const Header& header = message.envelope.header;
   if (!goes_down(header.kind)) return ports_.counters().drop(Drop::kMalformed);

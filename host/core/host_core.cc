@@ -120,7 +120,7 @@ std::optional<std::string> HostCore::explain_no_key(const std::string& tenant) {
   return explain(Refusal::kLacksKey, "host " + state_.uplink.host, {}, tenant);
 }
 
-[[gnu::flatten]] void HostCore::receive(PortId port, std::span<Packet> frames, Time now) {
+void HostCore::receive(PortId port, std::span<Packet> frames, Time now) {
   Counters& counters = state_.network.counters();
   for (Packet& frame : frames) {
     const auto take = [&] { receive_frame(port, std::move(frame), now); };
@@ -128,7 +128,7 @@ std::optional<std::string> HostCore::explain_no_key(const std::string& tenant) {
   }
 }
 
-void HostCore::receive_frame(PortId port, Packet frame, Time now) {
+[[gnu::flatten]] void HostCore::receive_frame(PortId port, Packet frame, Time now) {
   Counters& counters = state_.network.counters();
   const auto ethernet = parse_ethernet(frame.bytes());
   if (!ethernet) return counters.drop(Drop::kMalformed);

@@ -65,7 +65,8 @@ void Member::receive(const Control& message) {
   }
 }
 
-void Member::receive(Duty duty, Message& message, Time now) {
+// Inlined into the caller, all that it can reach would take a minute to compile.
+[[gnu::noinline]] void Member::receive(Duty duty, Message& message, Time now) {
   if (message.envelope.header.tenant != membership_.tenant())
     return host_.network.counters().drop(Drop::kStale);
   if (!duties_) {
