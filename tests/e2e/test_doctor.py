@@ -2,11 +2,12 @@
 
 import json
 import os
+import re
 import subprocess
 
 import pytest
 from fake_machine import CAP_IPC_LOCK, DDP, ICE, MLX5, PMDS, Machine, pages, pci
-from harness import ENVIRONMENT, ROOT, WEIR, weir
+from harness import BUILD, ENVIRONMENT, ROOT, WEIR, weir
 
 NET = "sys/class/net/ens1f0"
 PORT = f"{pci(MLX5)}/infiniband/mlx5_0/ports/1"
@@ -104,7 +105,9 @@ FAULTS = {
         ICE, lambda m: m.write("sys/fs/cgroup/jobs/hugetlb.2MB.max", 0),
         "cgroup", "failure", "hugetlb.2MB.max"),
     "low memlock": (MLX5, lambda m: limit_memlock(m, 8 << 20), "memlock", "failure", "prlimit"),
-    "tight memlock": (ICE, lambda m: limit_memlock(m, 64 << 20), "memlock", "warning", "prlimit"),
+    "memlock below the buffers": (
+        ICE, lambda m: limit_memlock(m, 64 << 20), "memlock", "failure", "prlimit"),
+    "tight memlock": (ICE, lambda m: limit_memlock(m, 96 << 20), "memlock", "warning", "prlimit"),
     "no IOMMU": (
         ICE, lambda m: m.remove(f"{pci(ICE)}/iommu_group"), "iommu", "failure", "intel_iommu=on"),
     "no-IOMMU mode": (ICE, drop_iommu, "iommu", "warning", "VT-d"),
@@ -172,6 +175,76 @@ def test_a_fault_is_found_alone_and_has_its_fix(machine, name):
     findings = doctor(machine, *node(machine, device), status=int(verdict == "failure"))
     assert faults(findings) == {check: verdict}
     assert fix in "\n".join([findings[check]["fix"], *findings[check]["commands"]])
+
+
+def mebibytes_needed(machine, arguments):
+    """The least and the ample, as the doctor gives them."""
+    needs = []
+    for status, pattern in [(1, r"at least (\S+) ?(\w)iB"), (0, r"up to (\S+) ?(\w)iB")]:
+        limit_memlock(machine, int(needs[0] * 1.05) << 20 if needs else 0)
+        text = doctor(machine, *arguments, status=status)["memlock"]["text"]
+        number, unit = re.search(pattern, text).groups()
+        needs.append(float(number) * {"M": 1, "G": 1024}[unit])
+    return needs
+
+
+def mebibytes_asked_for(daemon, arguments):
+    """On virtual devices it gives DPDK the number, and shows it when DPDK refuses to start."""
+    folder = arguments[1].parent
+    command = [BUILD / daemon, *arguments, "--dir", folder / "run", "--", "--no-such-option"]
+    done = subprocess.run(command, capture_output=True, text=True, env=ENVIRONMENT, timeout=20)
+    return int(re.search(r"cannot start DPDK as .* -m (\d+)", done.stderr)[1])
+
+
+@pytest.mark.parametrize(
+    "kind, top, keys, ports, link",
+    [
+        ("switch", "", "", 1, ""),
+        ("switch", "", "cores = 16", 8, ""),
+        ("switch", "", "cores = 16", 8, 'rate = "100Gb/s"'),
+        ("switch", "", 'buffer = "1GiB"', 2, ""),
+        ("switch", "mtu = 1500", 'pool = "1GiB"', 2, ""),
+        ("host", "", "cores = 16", 1, ""),
+        ("host", 'tenant = [{name = "t", key = "t.key"}]', 'pool = "1GiB"', 1, ""),
+    ],
+)
+def test_the_need_is_what_the_daemons_ask_for(bare, kind, top, keys, ports, link):
+    def arguments(devices):
+        peer = "host" if kind == "switch" else "switch"
+        text = f'{top}\n[[{kind}]]\nname = "n"\n{keys}\n'
+        for number, device in enumerate(devices):
+            text += f'[[{peer}]]\nname = "p{number}"\n[[link]]\nends = ["n", "p{number}"]\n'
+            text += f'device.n = "{device}"\n{link}\n'
+        file = bare.root.parent / "fabric.toml"
+        file.write_text(text)
+        return "--fabric", file, "--node", "n"
+
+    weir("keygen", bare.root.parent / "t.key")
+    daemon = "weir-switch" if kind == "switch" else "weir-agent"
+    asked = mebibytes_asked_for(daemon, arguments(f"net_null{port}" for port in range(ports)))
+    nics = [f"0000:4{port}:00.0" for port in range(ports)]
+    for group, address in enumerate(nics):
+        bare.add_ice(address, group)
+    bare.fill(TOTAL, free_hugepages=1 << 14)
+    least, ample = mebibytes_needed(bare, arguments(nics))
+    assert 0.45 * asked < least < asked <= ample < 1.05 * asked + 160
+
+
+def test_buffers_may_lie_on_other_nodes_but_must_fit_the_machine(machine):
+    machine.fill(pages(0), free_hugepages=8)
+    assert faults(doctor(machine, *node(machine, ICE))) == {"hugepages": "warning"}
+    machine.fill(TOTAL, free_hugepages=32)
+    assert faults(doctor(machine, *node(machine, ICE), status=1)) == {"hugepages": "failure"}
+
+
+def test_only_the_node_with_most_ports_needs_room_for_the_buffers(machine):
+    machine.add_mlx5("0000:5e:00.1", "ens1f1")
+    machine.fill(pci(ICE), numa_node=1)
+    machine.fill(pages(1), free_hugepages=16)
+    arguments = node(machine, ICE, MLX5, "0000:5e:00.1", keys="cpu = [7, 15]")
+    report = json.loads(weir("doctor", "--root", machine.root, "--json", *arguments).stdout)
+    verdicts = [each["verdict"] for each in report["findings"] if each["check"] == "hugepages"]
+    assert verdicts == ["ok", "ok"]
 
 
 def test_what_only_looks_like_a_fault(machine):

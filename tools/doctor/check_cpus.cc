@@ -75,7 +75,8 @@ void check_instructions(const Patient& patient, Section& out) {
              {kBetterCpu});
   }
   if (has("aes")) return out.ok("aes", has("vaes") ? "AES-NI and VAES" : "AES-NI");
-  if (!patient.has_keys) return out.ok("aes", "no AES-NI, which only a fabric with keys needs");
+  if (!patient.fabric.has_keys())
+    return out.ok("aes", "no AES-NI, which only a fabric with keys needs");
   out.warn("aes", "no AES-NI, so sealing frames is far slower", {kBetterCpu});
 }
 

@@ -61,9 +61,10 @@ Strings bind_commands(const Machine& machine, const std::string& driver,
 }
 
 Fix grant_capabilities(const Patient& patient, std::string_view names) {
+  const char* const daemon = patient.is_host() ? "weir-agent" : "weir-switch";
   return {"Run the node as root, or give its program the capabilities, unless it has them.",
-          {fmt::format("sudo setcap {}+ep \"$(command -v {} || echo build/{})\"", names,
-                       patient.daemon, patient.daemon)}};
+          {fmt::format("sudo setcap {}+ep \"$(command -v {} || echo build/{})\"", names, daemon,
+                       daemon)}};
 }
 
 }  // namespace weir::doctor

@@ -33,10 +33,11 @@ void check_state(const Interface& interface, Owner owner, Section& out) {
 
 void check_mtu(const Patient& patient, const Interface& interface, Owner owner, Section& out) {
   if (!interface.mtu) return out.unknown("mtu", interface.mtu.problem);
-  if (*interface.mtu >= patient.mtu) return out.ok("mtu", std::to_string(*interface.mtu));
-  const std::string text = fmt::format("{}, below the fabric's {}", *interface.mtu, patient.mtu);
+  const uint16_t mtu = patient.fabric.mtu;
+  if (*interface.mtu >= mtu) return out.ok("mtu", std::to_string(*interface.mtu));
+  const std::string text = fmt::format("{}, below the fabric's {}", *interface.mtu, mtu);
   const Fix fix{"Raise it, here and on any switch in between, or lower `mtu` in the fabric file.",
-                {set_command(interface, fmt::format("mtu {}", patient.mtu))}};
+                {set_command(interface, fmt::format("mtu {}", mtu))}};
   // Without a fabric file, its MTU is only a guess.
   if (owner == Owner::kKernel && !patient.node.name.empty()) return out.fail("mtu", text, fix);
   out.warn("mtu", text, fix);

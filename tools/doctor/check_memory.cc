@@ -4,26 +4,13 @@
 #include "common/base/bytes.h"
 #include "common/base/units.h"
 #include "tools/doctor/checks.h"
+#include "tools/doctor/need.h"
 #include "tools/doctor/shell.h"
 
 namespace weir::doctor {
 namespace {
 
 constexpr uint64_t kSmallPageBytes = uint64_t{2} << 20;
-constexpr uint64_t kRingFrames = 1024;
-
-// Only a daemon knows its exact need. It cannot start with less than `least`.
-struct Need {
-  uint64_t least = 0;
-  uint64_t ample = 0;
-};
-
-Need need_of(const Patient& patient, size_t ports, uint64_t pool_bytes) {
-  const uint64_t rings = ports * 2 * kRingFrames * patient.mtu;
-  const uint64_t margin = uint64_t{128} << 20;
-  return {.least = pool_bytes + rings,
-          .ample = round_up(2 * (pool_bytes + rings * patient.node.cores) + margin, margin)};
-}
 
 void report_shortage(const char* check, const std::string& state, uint64_t bytes, Need need,
                      const Fix& fix, Section& out) {
@@ -46,18 +33,22 @@ void check_hugepages(const Hugepages& pages, Need need, const std::string& where
   report_shortage("hugepages", state, *pages.free_bytes, need, fix, out);
 }
 
-// A port's rings must be on its own node. Returns false if no port's node is known.
-bool check_nodes(const Patient& patient, Section& out) {
-  std::map<uint64_t, size_t> ports_on;
+// Buffers that do not fit beside the ports go elsewhere, which is only slower. Returns false if no
+// port's node is known.
+bool check_nodes(const Patient& patient, Need need, Section& out) {
+  std::vector<uint64_t> nodes;
   for (const Port* port : patient.ports()) {
-    if (const auto node = patient.numa_node_of(*port)) ++ports_on[*node];
+    if (const auto node = patient.numa_node_of(*port)) nodes.push_back(*node);
   }
-  for (const auto& [node, ports] : ports_on) {
-    const Need need = need_of(patient, ports, patient.node.pool_bytes / ports_on.size());
-    check_hugepages(patient.machine.nodes.at(node).hugepages, need,
+  if (nodes.empty()) return false;
+  const uint64_t home =
+      std::ranges::max(nodes, {}, [&](uint64_t node) { return std::ranges::count(nodes, node); });
+  for (const uint64_t node : std::set(nodes.begin(), nodes.end())) {
+    check_hugepages(patient.machine.nodes.at(node).hugepages,
+                    node == home ? Need{kNeedOfRings.least, need.ample} : kNeedOfRings,
                     fmt::format(" on NUMA node {}", node), out);
   }
-  return !ports_on.empty();
+  return true;
 }
 
 void check_limit(const char* check, const char* name, uint64_t bytes, Need need, const Fix& fix,
@@ -83,14 +74,14 @@ void check_memlock(const Process& process, Need need, Section& out) {
 
 void check_memory(const Patient& patient, Section& out) {
   const Machine& machine = patient.machine;
-  const Need need = need_of(patient, patient.ports().size(), patient.node.pool_bytes);
-  const bool is_placed = check_nodes(patient, out);
-  const auto is_ok = [](const Finding& f) {
-    return f.check != "hugepages" || f.verdict == Verdict::kOk;
+  const Need need = need_of(patient);
+  const bool is_placed = check_nodes(patient, need, out);
+  const auto has_failed = [](const Finding& finding) {
+    return finding.check == "hugepages" && finding.verdict == Verdict::kFailure;
   };
   // A node's count includes pages that are promised to others, which only the total leaves out.
   const bool is_short = machine.hugepages.free_bytes && *machine.hugepages.free_bytes < need.least;
-  if (!is_placed || (is_short && std::ranges::all_of(out.findings, is_ok)))
+  if (!is_placed || (is_short && std::ranges::none_of(out.findings, has_failed)))
     check_hugepages(machine.hugepages, need, "", out);
   if (machine.cgroup_hugepage_bytes != kUnlimited) {
     check_limit("cgroup", "this cgroup's share of hugepages", machine.cgroup_hugepage_bytes, need,

@@ -39,8 +39,8 @@ Strings roce_off_commands(const Port& port) {
 }
 
 void check_roce(const Patient& patient, const Port& port, Section& out) {
-  if (patient.udp_port != kRoceUdpPort)
-    return out.ok("roce", fmt::format("does not take UDP port {}", patient.udp_port));
+  if (patient.fabric.udp_port != kRoceUdpPort)
+    return out.ok("roce", fmt::format("does not take UDP port {}", patient.fabric.udp_port));
   if (!port.roce.is_on) return out.unknown("roce", port.roce.is_on.problem);
   if (!*port.roce.is_on) return out.ok("roce", "off");
   out.fail("roce", fmt::format("on, so the NIC keeps UDP port {} from DPDK", kRoceUdpPort),

@@ -86,12 +86,9 @@ const Node& find_node(const Fabric& fabric, const DoctorOptions& options) {
 }
 
 void add_node(const Root& root, const DoctorOptions& options, Patient& patient) {
-  const Fabric fabric = parse_fabric(read_file(options.fabric_file), options.fabric_file);
+  patient.fabric = parse_fabric(read_file(options.fabric_file), options.fabric_file);
+  const Fabric& fabric = patient.fabric;
   patient.node = find_node(fabric, options);
-  if (fabric.find_host(options.node) != nullptr) patient.daemon = "weir-agent";
-  patient.mtu = fabric.mtu;
-  patient.udp_port = fabric.udp_port;
-  patient.has_keys = fabric.has_keys();
   for (const auto [index, side] : fabric.attachments(options.node)) {
     const Link& link = fabric.links[index];
     if (link.devices[side].empty()) continue;

@@ -33,11 +33,11 @@ struct Patient {
   Strings passed_over;
   std::string unseen;  // why some NICs may have been missed
 
+  // Unless a node was named, these are the defaults.
+  Fabric fabric;
   Node node{.pool_bytes = kDefaultSwitchPoolBytes};
-  std::string daemon = "weir-switch";
-  uint16_t mtu = Fabric{}.mtu;
-  uint16_t udp_port = kRoceUdpPort;
-  bool has_keys = false;
+
+  bool is_host() const { return fabric.find_host(node.name) != nullptr; }
 
   std::vector<const Port*> ports() const {
     std::vector<const Port*> found;

@@ -20,8 +20,7 @@ std::optional<bool> has_gids(const Root& root, const std::string& address) {
 Reading<bool> ask_devlink(const std::string& address) {
   const std::string command = fmt::format(
       "PATH=\"${{PATH:-/usr/bin}}:/usr/sbin:/sbin\" timeout 5 devlink dev param show pci/{} name "
-      "enable_roce "
-      "2>&1",
+      "enable_roce 2>&1",
       address);
   const std::unique_ptr<FILE, int (*)(FILE*)> pipe(::popen(command.c_str(), "r"), ::pclose);
   std::array<char, 512> bytes{};
