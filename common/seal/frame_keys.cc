@@ -36,4 +36,11 @@ bool Opener::open(const Header& header, const SealedParts& parts, Bytes payload)
                        .open(Nonce(group->counter), {}, payload, group->tag);
 }
 
+std::optional<ConstBytes> CopyOpener::open(const Header& header, const SealedParts& parts,
+                                           ConstBytes payload) {
+  plaintext_.assign(payload.begin(), payload.end());
+  if (!opener_.open(header, parts, plaintext_)) return {};
+  return plaintext_;
+}
+
 }  // namespace weir

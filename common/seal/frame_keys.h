@@ -73,4 +73,18 @@ class Opener {
   KeyCache groups_;
 };
 
+// Likewise, for a frame that must stay as it is.
+class CopyOpener {
+ public:
+  explicit CopyOpener(const TenantKey& tenant, size_t places = 2) : opener_(tenant, places) {}
+
+  // The plaintext lasts until the next call.
+  std::optional<ConstBytes> open(const Header& header, const SealedParts& parts,
+                                 ConstBytes payload);
+
+ private:
+  Opener opener_;
+  std::vector<uint8_t> plaintext_;
+};
+
 }  // namespace weir

@@ -103,9 +103,8 @@ bool Gate::open(Ports& ports, Message& message) {
     auto pairing = pairings_.find({peer, header.tenant, header.kind});
     if (pairing == pairings_.end()) {
       TenantKey& key = *key_for(peer, header.tenant, header.kind);
-      // Opening changes the payload, and the pairing will want to open it too.
-      std::vector<uint8_t> payload(message.payload.bytes().begin(), message.payload.bytes().end());
-      if (!Opener(key).open(header, message.sealed, payload)) {
+      // The pairing will want to open it too.
+      if (!CopyOpener(key).open(header, message.sealed, message.payload.bytes())) {
         ports.counters().drop(Drop::kBadTag);
         return false;
       }

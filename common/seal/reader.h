@@ -27,18 +27,15 @@ class SealReader {
     constexpr size_t kCachedKeys = 4096;
     const TenantKey* const key = key_of(frame);
     if (key == nullptr) return false;
-    plaintext_.assign(frame.payload.begin(), frame.payload.end());
-    if (!openers_.try_emplace(key, *key, kCachedKeys)
-             .first->second.open(frame.header, frame.sealed, plaintext_))
-      return false;
-    frame.payload = plaintext_;
-    return true;
+    CopyOpener& opener = openers_.try_emplace(key, *key, kCachedKeys).first->second;
+    const auto plaintext = opener.open(frame.header, frame.sealed, frame.payload);
+    if (plaintext) frame.payload = *plaintext;
+    return plaintext.has_value();
   }
 
  private:
   Keyring keyring_;
-  std::map<const TenantKey*, Opener> openers_;
-  std::vector<uint8_t> plaintext_;
+  std::map<const TenantKey*, CopyOpener> openers_;
 };
 
 }  // namespace weir

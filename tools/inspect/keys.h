@@ -2,10 +2,7 @@
 // into the key id that every sealed frame shows.
 #pragma once
 
-#include <set>
-
 #include "common/os/key_files.h"
-#include "common/wire/header.h"
 
 namespace weir {
 
@@ -14,9 +11,6 @@ struct KeyFile {
   Key key;
   bool has_matched = false;
 };
-
-// The tenant and the key id of a sealed frame.
-using KeyUse = std::pair<TenantId, uint32_t>;
 
 // Throws an Error.
 inline std::vector<KeyFile> read_key_files(const std::vector<Path>& paths) {
@@ -36,19 +30,6 @@ inline const KeyFile* match_key(std::span<KeyFile> files, const std::string& ten
     match = &file;
   }
   return match;
-}
-
-// The keys of those tenants whose frames were seen.
-inline Secrets match_keys(const Fabric& fabric, std::span<KeyFile> files,
-                          const std::set<KeyUse>& uses) {
-  Secrets secrets;
-  for (const auto& [tenant, id] : uses) {
-    if (tenant == kNoTenant || index_of(tenant) > fabric.tenants.size()) continue;
-    const std::string& name = fabric.tenants[index_of(tenant) - 1].name;
-    if (const KeyFile* const file = match_key(files, name, fabric.suite, id))
-      secrets.keys[name] = file->key;
-  }
-  return secrets;
 }
 
 }  // namespace weir

@@ -6,14 +6,25 @@ namespace {
 constexpr size_t kMostMisfits = 4096;
 constexpr size_t kMostHeld = 128;
 
+// The keys of those tenants whose frames were seen.
+Secrets match_keys(const Fabric& fabric, std::span<KeyFile> files, const std::set<KeyUse>& uses) {
+  Secrets secrets;
+  for (const auto& [tenant, id] : uses) {
+    if (tenant == kNoTenant || index_of(tenant) > fabric.tenants.size()) continue;
+    const std::string& name = fabric.tenants[index_of(tenant) - 1].name;
+    if (const KeyFile* const file = match_key(files, name, fabric.suite, id))
+      secrets.keys[name] = file->key;
+  }
+  return secrets;
+}
+
 }  // namespace
 
 std::optional<ConstBytes> Unsealer::open(const Sighting& frame, const Fabric* fabric) {
   if (!frame.sealed) return {};
   Held* const held = find({frame.header.tenant, frame.sealed.seal().key_id}, fabric);
-  plaintext_.assign(frame.payload.begin(), frame.payload.end());
-  if (held == nullptr || !held->opener.open(frame.header, frame.sealed, plaintext_)) return {};
-  return plaintext_;
+  if (held == nullptr) return {};
+  return held->opener.open(frame.header, frame.sealed, frame.payload);
 }
 
 Unsealer::Held* Unsealer::find(KeyUse use, const Fabric* fabric) {

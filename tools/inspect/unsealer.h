@@ -1,11 +1,16 @@
 // Opens sealed frames as their key ids turn up, with or without the fabric that they came from.
 #pragma once
 
+#include <set>
+
 #include "common/seal/frame_keys.h"
 #include "tools/inspect/dissect.h"
 #include "tools/inspect/keys.h"
 
 namespace weir::inspect {
+
+// The tenant and the key id of a sealed frame.
+using KeyUse = std::pair<TenantId, uint32_t>;
 
 class Unsealer {
  public:
@@ -30,7 +35,7 @@ class Unsealer {
     explicit Held(const TenantKey& from) : key(from), opener(key, 64) {}
 
     TenantKey key;
-    Opener opener;
+    CopyOpener opener;
   };
 
   Held* find(KeyUse use, const Fabric* fabric);
@@ -41,7 +46,6 @@ class Unsealer {
   std::set<KeyUse> fits_;
   std::set<KeyUse> misfits_;
   std::map<uint32_t, Held> held_;
-  std::vector<uint8_t> plaintext_;
 };
 
 }  // namespace weir::inspect
