@@ -20,6 +20,7 @@ cli_sources = files(
   'cli/debug_commands.cc', 'cli/main.cc',
   'launcher/commands.cc', 'launcher/local_fabric.cc', 'launcher/options.cc', 'launcher/process.cc',
   'launcher/keys.cc', 'launcher/ranks.cc', 'launcher/supervisor.cc', 'launcher/workspace.cc',
+  'output/quantities.cc',
   'plan_command/command.cc', 'plan_command/dot.cc', 'plan_command/json.cc', 'plan_command/text.cc',
   'sim_command/chart.cc', 'sim_command/command.cc', 'sim_command/html.cc', 'sim_command/json.cc',
   'sim_command/plots.cc', 'sim_command/progress.cc',

@@ -3,12 +3,12 @@
 #include <array>
 
 #include "tools/doctor/shell.h"
-#include "tools/inspect/json.h"
+#include "tools/output/json.h"
 
 namespace weir::doctor {
 namespace {
 
-using inspect::Json;
+using output::Json;
 
 const char* name_of(Verdict verdict) {
   return std::array{"ok", "unknown", "warning", "failure"}[static_cast<size_t>(verdict)];
@@ -64,7 +64,7 @@ std::string format_json(const Diagnosis& diagnosis) {
   const Json json{{"ready", diagnosis.count(Verdict::kFailure) == 0},
                   {"findings", findings},
                   {"notes", diagnosis.notes}};
-  return inspect::dump(json, 2) + '\n';
+  return output::dump_ascii(json, 2) + '\n';
 }
 
 }  // namespace weir::doctor

@@ -3,6 +3,7 @@
 #include "tools/inspect/json.h"
 #include "tools/inspect/survey.h"
 #include "tools/launcher/say.h"
+#include "tools/output/print.h"
 
 namespace weir {
 namespace inspect {
@@ -33,7 +34,7 @@ Json report_of(const Survey& survey) {
   report["warnings"] = survey.warnings;
   report["jobs_omitted"] = survey.jobs_omitted;
   // This makes paths and names valid UTF-8, as the jobs' are.
-  report = Json::parse(dump(report));
+  report = Json::parse(dump_ascii(report));
   Json& jobs = report["jobs"] = Json::array();
   for (const std::string& job : survey.jobs) jobs.push_back(Json::parse(job));
   return report;
@@ -46,8 +47,9 @@ int inspect_capture(const InspectOptions& options) {
   const inspect::Json report = inspect::report_of(inspect::survey_capture(options));
   for (const inspect::Json& warning : report["warnings"])
     say("warning: " + inspect::printable(warning));
-  fmt::print("{}",
-             options.as_json ? inspect::dump(report, 2) + "\n" : inspect::format_report(report));
+  output::print(
+      options.as_json ? output::dump_ascii(report, 2) + "\n" : inspect::format_report(report),
+      "the report");
   return 0;
 }
 

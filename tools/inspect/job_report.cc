@@ -128,7 +128,7 @@ JobReport report_job(const JobTrace& job, const Names& names) {
   json["forgiven"] = report.forgiven;
   json["slowest"] = std::move(slowest);
   json["senders"] = std::move(listed);
-  report.json = dump(json);
+  report.json = dump_ascii(json);
   return report;
 }
 

@@ -28,10 +28,6 @@ std::string cell(const Json& value) {
   return value.is_string() ? printable(value) : value.dump();
 }
 
-std::string format_unless_empty(const std::vector<Row>& rows) {
-  return rows.size() > 1 ? fmt::format("\n{}", format_table(rows)) : "";
-}
-
 std::string describe_capture(const Json& report) {
   std::string text =
       fmt::format("{} frames, {} in {} ({})", cell(report["frames"]), format_size(report["bytes"]),

@@ -1,7 +1,6 @@
 #include "tools/plan_command/command.h"
 
-#include <cstdio>
-
+#include "tools/output/print.h"
 #include "tools/plan_command/report.h"
 #include "tools/sim/job_demand.h"
 
@@ -24,12 +23,8 @@ PlanReport plan_file(const FabricOptions& options) {
 
 int show_plan(const PlanOptions& options) {
   const PlanReport report = plan_file(options.fabric);
-  if (options.as_dot) {
-    fmt::print("{}", format_dot(report));
-  } else {
-    fmt::print("{}", options.as_json ? format_json(report) : format_text(report));
-  }
-  if (std::fflush(stdout) != 0) throw_system_error("cannot write the plan");
+  const auto format = options.as_dot ? format_dot : (options.as_json ? format_json : format_text);
+  output::print(format(report), "the plan");
   return 0;
 }
 

@@ -3,8 +3,8 @@
 
 #include <map>
 
+#include "tools/output/quantities.h"
 #include "tools/plan_command/report.h"
-#include "tools/sim_command/report.h"
 
 namespace weir {
 namespace {
@@ -44,7 +44,7 @@ class JobDrawing {
     }
     add_agents(placement.layout->agent_roots);
     return boxed(fmt::format("{}: {}\nbottleneck: {}", job_.name,
-                             sim::format_rate(placement.bits_per_second),
+                             format_rate(placement.bits_per_second),
                              describe(placement.bottleneck, topology_)));
   }
 

@@ -1,11 +1,12 @@
-#include <nlohmann/json.hpp>
-
+// The plans as JSON.
+#include "tools/output/json.h"
 #include "tools/plan_command/report.h"
 
 namespace weir {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using output::Json;
+using output::or_null;
 
 Json tree_json(const Topology& topology, const Tree& tree) {
   const auto name_of = [&](size_t vertex) { return topology.name_of(tree.vertices[vertex].node); };
@@ -28,17 +29,16 @@ void add_stages(const Placement& placement, const Layout& layout, Json& json) {
   json["widened_flat_below_bytes"] = layout.flat_below.widened_bytes;
   json["stages"] = json["times"] = Json::array();
   for (const Stage& stage : placement.stages) {
-    json["stages"].push_back(
-        {{"level", stage.level},
-         {"runs_on", kMediumNames[static_cast<size_t>(stage.medium)]},
-         {"senders", stage.senders},
-         {"latency_seconds", stage.latency_seconds},
-         {"bits_per_second", stage.bits_per_second ? Json(*stage.bits_per_second) : Json()}});
+    json["stages"].push_back({{"level", stage.level},
+                              {"runs_on", kMediumNames[static_cast<size_t>(stage.medium)]},
+                              {"senders", stage.senders},
+                              {"latency_seconds", stage.latency_seconds},
+                              {"bits_per_second", or_null(stage.bits_per_second)}});
   }
   for (const auto& [bytes, flat, staged] : placement.estimates) {
     json["times"].push_back({{"bytes", bytes},
                              {"flat_seconds", flat},
-                             {"staged_seconds", staged ? Json(*staged) : Json()},
+                             {"staged_seconds", or_null(staged)},
                              {"staged", is_staged_at(layout, bytes)}});
   }
 }
@@ -82,7 +82,7 @@ Json job_json(const Topology& topology, const PlannedJob& job) {
 std::string format_json(const PlanReport& report) {
   Json json{{"policy", report.policy()}, {"jobs", Json::object()}};
   for (const PlannedJob& job : report.jobs) json["jobs"][job.name] = job_json(report.topology, job);
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return output::dump_document(json);
 }
 
 }  // namespace weir

@@ -2,8 +2,8 @@
 
 #include "common/base/units.h"
 #include "common/plan/basic.h"
+#include "tools/output/quantities.h"
 #include "tools/plan_command/report.h"
-#include "tools/sim_command/report.h"
 
 namespace weir {
 namespace {
@@ -49,8 +49,7 @@ std::string format_layout(const Topology& topology, const Layout& layout) {
 }
 
 std::string format_seconds(double seconds) {
-  return sim::format_time(
-      std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds)));
+  return format_time(std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds)));
 }
 
 std::string format_stages(const std::vector<Stage>& stages) {
@@ -61,7 +60,7 @@ std::string format_stages(const std::vector<Stage>& stages) {
         "    {}: {} of {} in {}, {} there and back{}\n", stage.level,
         is_last ? "all-reduce" : "reduce-scatter and all-gather", stage.senders,
         kMediumNames[static_cast<size_t>(stage.medium)], format_seconds(stage.latency_seconds),
-        stage.bits_per_second ? ", up to " + sim::format_rate(*stage.bits_per_second) : "");
+        stage.bits_per_second ? ", up to " + format_rate(*stage.bits_per_second) : "");
   }
   return text;
 }
@@ -86,7 +85,7 @@ std::string format_job(const Topology& topology, const PlannedJob& job) {
   if (!placement.layout) {
     return text + fmt::format("  no plan: {}\n", why_unplanned(job.demand, topology));
   }
-  text += fmt::format("  rate: {}\n  bottleneck: {}\n", sim::format_rate(placement.bits_per_second),
+  text += fmt::format("  rate: {}\n  bottleneck: {}\n", format_rate(placement.bits_per_second),
                       describe(placement.bottleneck, topology));
   std::vector<std::string> slots;
   slots.reserve(placement.slots.size());
@@ -134,7 +133,7 @@ std::string format_text(const PlanReport& report) {
     jobs += format_job(report.topology, job);
   }
   return fmt::format("Predicted, not measured: policy {}, {}, {} in all\n{}", report.policy(),
-                     count_of(report.jobs.size(), "job"), sim::format_rate(total), jobs);
+                     count_of(report.jobs.size(), "job"), format_rate(total), jobs);
 }
 
 }  // namespace weir

@@ -1,5 +1,6 @@
 #include "tools/replay/command.h"
 
+#include "tools/output/print.h"
 #include "tools/replay/replay.h"
 #include "tools/replay/report.h"
 
@@ -15,7 +16,7 @@ int replay_capture(const ReplayOptions& options) {
   }
   replay::Findings findings = replay.finish();
   for (const std::string& warning : reader.warnings()) findings.note_lack(warning);
-  fmt::print("{}", options.as_json ? format_json(findings) : format_text(findings));
+  output::print(options.as_json ? format_json(findings) : format_text(findings), "the findings");
   return findings.differences == 0 ? 0 : 1;
 }
 

@@ -2,14 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
+#include "tools/output/json.h"
 #include "tools/status/table.h"
 
 namespace weir::replay {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using output::Json;
 
 std::string describe_element(DataType type, const uint8_t* at) {
   uint64_t bits = 0;
@@ -169,7 +168,7 @@ std::string format_json(const Findings& findings) {
                             {"epoch", event.epoch},
                             {"text", event.text}});
   }
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return output::dump_document(json);
 }
 
 }  // namespace weir::replay

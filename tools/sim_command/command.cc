@@ -1,8 +1,7 @@
 #include "tools/sim_command/command.h"
 
-#include <cstdio>
-
 #include "tools/launcher/keys.h"
+#include "tools/output/print.h"
 #include "tools/sim_command/progress.h"
 #include "tools/sim_command/report.h"
 
@@ -53,8 +52,7 @@ int run_simulator(const SimOptions& options) {
     fabric.flow_control = setting;
     report.runs.push_back(run_one(report.file));
   }
-  fmt::print("{}", options.as_json ? format_json(report) : format_table(report));
-  if (std::fflush(stdout) != 0) throw_system_error("cannot write the results");
+  output::print(options.as_json ? format_json(report) : format_table(report), "the results");
   if (!options.html.empty() && !write_all(page, format_html(report))) {
     throw_system_error(fmt::format("cannot write {}", options.html.string()));
   }

@@ -1,13 +1,12 @@
-#include <nlohmann/json.hpp>
-
+// The runs as JSON, with every collective, node and link.
+#include "tools/output/json.h"
 #include "tools/sim_command/report.h"
 
 namespace weir::sim {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-Json or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
+using output::Json;
+using output::or_null;
 
 Json job_json(const JobSpec& spec, const JobSummary& job) {
   const auto if_any = [&](double value) { return job.times.empty() ? Json() : Json(value); };
@@ -28,7 +27,7 @@ Json job_json(const JobSpec& spec, const JobSummary& job) {
           {"contended_bits_per_second", or_null(job.contended_bits_per_second)},
           {"forgiven", job.forgiven},
           {"most_forgiven", job.most_forgiven},
-          {"failure", job.failure ? Json(*job.failure) : Json()},
+          {"failure", or_null(job.failure)},
           {"seconds", std::move(times)}};
 }
 
@@ -100,8 +99,7 @@ std::string format_json(const Report& report) {
   for (const Run& run : report.runs) {
     json["runs"][std::string(setting_of(run.fabric))] = run_json(report.file, run);
   }
-  // A file's name need not be UTF-8.
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return output::dump_document(json);
 }
 
 }  // namespace weir::sim

@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <utility>
+
 #include "common/os/clock.h"
 #include "tools/launcher/say.h"
-#include "tools/sim_command/report.h"
+#include "tools/output/quantities.h"
 
 namespace weir {
 namespace {
@@ -26,7 +28,7 @@ void ProgressLine::update(Duration simulated, uint64_t calls_completed) {
   const Time now = monotonic_now();
   if (now - shown_at_ < (is_terminal_ ? kTerminalInterval : kLogInterval)) return;
   shown_at_ = now;
-  std::string line = fmt::format("{}: at {}", title_, sim::format_time(simulated));
+  std::string line = fmt::format("{}: at {}", title_, format_time(simulated));
   if (calls_ > 0) line += fmt::format(", {}% of the collectives", 100 * calls_completed / calls_);
   if (!is_terminal_) return say(line);
   static_cast<void>(std::fputs(("\rweir: " + line + "\033[K").c_str(), stderr));
@@ -35,7 +37,7 @@ void ProgressLine::update(Duration simulated, uint64_t calls_completed) {
 
 void ProgressLine::finish(Duration simulated) {
   erase();
-  say(fmt::format("{}: simulated {} in {:.1f} s", title_, sim::format_time(simulated),
+  say(fmt::format("{}: simulated {} in {:.1f} s", title_, format_time(simulated),
                   to_seconds(monotonic_now() - began_)));
 }
 

@@ -25,15 +25,10 @@ struct Section {
 
 std::vector<Section> tabulate(const Report& report);
 
-// The directions that are busiest in any run, as indexes into a summary's links.
-std::vector<size_t> busiest_links(const Report& report, size_t most);
-
 std::string format_table(const Report& report);
 std::string format_json(const Report& report);
 std::string format_html(const Report& report);
 
-std::string format_time(Duration time);
-std::string format_rate(double bits_per_second);
 std::string direction_of(const Fabric& fabric, Attachment from);
 
 inline std::string_view setting_of(const Fabric& fabric) {

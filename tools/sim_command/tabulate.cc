@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "common/base/units.h"
+#include "tools/output/quantities.h"
 #include "tools/sim_command/report.h"
 
 namespace weir::sim {
@@ -106,9 +107,23 @@ Section network_section(const Report& report) {
   return section;
 }
 
+// The directions that are busiest in any run, as indexes into a summary's links.
+std::vector<size_t> busiest_links(const Report& report) {
+  std::vector<double> busy(2 * report.file.fabric.links.size());
+  for (const Run& run : report.runs) {
+    std::ranges::transform(busy, run.summary.links, busy.begin(), std::ranges::max, {},
+                           &LinkSummary::busy);
+  }
+  std::vector<size_t> order(busy.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](size_t index) { return std::pair(-busy[index], index); });
+  order.resize(std::min(order.size(), kLinksListed));
+  return order;
+}
+
 Section links_section(const Report& report) {
   Section section{"busiest links, share of their rate over the run"};
-  for (const size_t index : busiest_links(report, kLinksListed)) {
+  for (const size_t index : busiest_links(report)) {
     const Attachment from = report.runs.front().summary.links[index].from;
     add_row(section, report, direction_of(report.file.fabric, from), [&](const Run& run) {
       return fmt::format("{:.1f}%", 100 * run.summary.links[index].busy);
@@ -118,19 +133,6 @@ Section links_section(const Report& report) {
 }
 
 }  // namespace
-
-std::vector<size_t> busiest_links(const Report& report, size_t most) {
-  std::vector<double> busy(2 * report.file.fabric.links.size());
-  for (const Run& run : report.runs) {
-    std::ranges::transform(busy, run.summary.links, busy.begin(), std::ranges::max, {},
-                           &LinkSummary::busy);
-  }
-  std::vector<size_t> order(busy.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](size_t index) { return std::pair(-busy[index], index); });
-  order.resize(std::min(order.size(), most));
-  return order;
-}
 
 std::vector<Section> tabulate(const Report& report) {
   const ScenarioFile& file = report.file;

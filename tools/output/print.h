@@ -1,0 +1,16 @@
+// A command's report on stdout.
+#pragma once
+
+#include <cstdio>
+
+#include "common/os/descriptor.h"
+
+namespace weir::output {
+
+// Throws an Error that names `what`, so that no script takes a full disk for success.
+inline void print(std::string_view text, std::string_view what) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
+    throw_system_error(fmt::format("cannot write {}", what));
+}
+
+}  // namespace weir::output
