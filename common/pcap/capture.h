@@ -1,5 +1,5 @@
 // A node's capture of its own frames: to a file as they come, or into a ring that keeps the latest
-// until it is saved. The packet thread owns it, and never waits for the file.
+// until it is saved. One packet core uses it at a time, and never waits for the file.
 #pragma once
 
 #include "common/pcap/blocks.h"

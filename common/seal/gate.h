@@ -1,6 +1,7 @@
 // All that a node receives passes here after its ICRC. In a fabric with keys, nothing goes on that
 // is in the clear or under a foreign key. Control messages and hellos are opened here, and the
-// frames of a connection by that connection. The node's core owns it.
+// frames of a connection by that connection. The first core owns it. The others admit the frames of
+// lanes, for which it must change nothing.
 //
 // It keeps something for a peer only once that has shown a key, or this node has spoken to it.
 #pragma once
