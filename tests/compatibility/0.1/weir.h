@@ -1,0 +1,269 @@
+/* Weir: collectives that are summed in the network.
+ *
+ * Every call returns a status and never throws, aborts or prints; weir_last_error() explains a
+ * failure. All calls are safe from any thread, but the ranks of a job must start their collectives
+ * in the same order. Once a collective has failed, so do all later ones on its communicator, and
+ * the contents of their output buffers are undefined. After WEIR_ERROR_UNREACHABLE, free such a
+ * buffer if it is from weir_alloc: an agent that was only frozen may still finish a burst into it.
+ *
+ * A program built with this header works with every later library. Structs with a `struct_size` can
+ * grow: begin from their _INIT macro, and a zero field always means the default. Statuses can be
+ * added: all but WEIR_OK are failures.
+ */
+#ifndef WEIR_H
+#define WEIR_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct weir_comm weir_comm;
+typedef struct weir_request weir_request;
+
+typedef enum weir_status {
+  WEIR_OK = 0,
+  WEIR_ERROR_INVALID = 1,     /* a bad argument or setting; nothing was started */
+  WEIR_ERROR_SYSTEM = 2,      /* out of memory, descriptors or threads */
+  WEIR_ERROR_UNREACHABLE = 3, /* the agent or the switch is missing or silent */
+  WEIR_ERROR_REFUSED = 4,     /* the agent or the switch would not take the job */
+  WEIR_ERROR_MISMATCH = 5,    /* ranks disagree on a collective, a message or a setting */
+  WEIR_ERROR_PEER = 6,        /* another rank died or left */
+  WEIR_ERROR_ABORTED = 7,     /* some rank called weir_comm_abort */
+  WEIR_ERROR_TIMEOUT = 8
+} weir_status;
+
+typedef enum weir_dtype {
+  WEIR_INT8 = 0,
+  WEIR_UINT8 = 1,
+  WEIR_INT16 = 2,
+  WEIR_UINT16 = 3,
+  WEIR_INT32 = 4,
+  WEIR_UINT32 = 5,
+  WEIR_INT64 = 6,
+  WEIR_UINT64 = 7,
+  WEIR_FLOAT16 = 8, /* this and bfloat16 accumulate in float32, and are rounded once */
+  WEIR_BFLOAT16 = 9,
+  WEIR_FLOAT32 = 10,
+  WEIR_FLOAT64 = 11
+} weir_dtype;
+
+typedef enum weir_op {
+  WEIR_SUM = 0, /* integers wrap */
+  WEIR_AVG = 1, /* for integers, the wrapped sum divided toward zero */
+  WEIR_PROD = 2,
+  WEIR_MIN = 3, /* min and max keep NaN */
+  WEIR_MAX = 4,
+  WEIR_AND = 5, /* bitwise, for integers only */
+  WEIR_OR = 6,
+  WEIR_XOR = 7
+} weir_op;
+
+typedef struct weir_config {
+  size_t struct_size;
+  int32_t rank;        /* read only if size is set */
+  int32_t size;        /* default: RANK and WORLD_SIZE, or Open MPI's, MPICH's or Slurm's */
+  const char* job;     /* default: WEIR_JOB */
+  const char* tenant;  /* default: WEIR_TENANT */
+  const char* dir;     /* the folder of agents' sockets; default: WEIR_DIR */
+  const char* host;    /* default: WEIR_HOST, else the only agent, else by rank */
+  uint64_t timeout_ms; /* for joining and each collective; default: WEIR_TIMEOUT, or 30 minutes */
+  /* Where chunks are combined: "switch"; "sharded" over the ranks' agents; "server", in one agent;
+   * or "auto", the switch if it has slots and else sharded. Default: WEIR_AGGREGATORS, or "auto" */
+  const char* aggregators;
+  /* "staged": hosts and racks add their own ranks first; "flat": every rank sends for itself; or
+   * "auto", as the fabric says, by default the faster for each size. Default: WEIR_STAGES, or
+   * "auto" */
+  const char* stages;
+} weir_config;
+#define WEIR_CONFIG_INIT {sizeof(weir_config), 0, 0, NULL, NULL, NULL, NULL, 0, NULL, NULL}
+
+/* The same bits on every run, whatever the loss or order: ranks are added in rank order. */
+#define WEIR_REPRODUCIBLE 1U
+
+/* What stands in for a chunk that was forgiven. */
+typedef enum weir_missing {
+  WEIR_RESCALE = 0, /* the mean of the ranks that were counted */
+  WEIR_ZERO = 1
+} weir_missing;
+
+/* Elements of a rank's input. */
+typedef struct weir_range {
+  uint64_t first;
+  uint64_t count;
+} weir_range;
+
+/* Which of this rank's chunks a result lacks. */
+typedef struct weir_losses {
+  weir_range* ranges; /* the caller's array, which gets one for each, in rising order; or NULL */
+  uint64_t capacity;  /* of `ranges`; the ones beyond it are only counted */
+  uint64_t forgiven;  /* set by the library, as is the next */
+  uint64_t chunks;    /* how many the input had in all */
+} weir_losses;
+
+/* No chunk but the last of a block is smaller. */
+#define WEIR_LEAST_CHUNK_BYTES 1024U
+
+typedef struct weir_options {
+  size_t struct_size;
+  uint64_t flags;
+  uint64_t timeout_ms; /* default: the communicator's */
+  /* Up to this fraction of each rank's chunks may be left out if the network loses them. From 0 to
+   * below 1, and only for the sum or average of floats, without WEIR_REPRODUCIBLE. All ranks give
+   * the same, and get the same bits. */
+  double tolerance;
+  uint64_t missing;    /* a weir_missing */
+  weir_losses* losses; /* filled in when the call has succeeded; keep it until then */
+} weir_options;
+#define WEIR_OPTIONS_INIT {sizeof(weir_options), 0, 0, 0, 0, NULL}
+
+const char* weir_version(void);
+
+/* Why this thread's latest failed call failed. Valid until its next failure. */
+const char* weir_last_error(void);
+
+/* Joins a job, and waits for all its ranks. `config` may be NULL. */
+weir_status weir_comm_create(const weir_config* config, weir_comm** comm);
+
+/* The same in two steps: start joining, then wait at most `wait_ms` at a time until *ready.
+ * After a successful weir_comm_icreate, destroy the communicator whatever follows. */
+weir_status weir_comm_icreate(const weir_config* config, weir_comm** comm);
+weir_status weir_comm_ready(weir_comm* comm, uint64_t wait_ms, int* ready);
+
+/* A communicator of these `count` ranks of `comm`, numbered in this order. Only they call it, and
+ * with the same list. Groups may overlap, take their settings from `comm`, and may outlive it.
+ * weir_comm_igroup is followed by weir_comm_ready, as above. */
+weir_status weir_comm_group(weir_comm* comm, const int32_t* ranks, int32_t count,
+                            weir_comm** group);
+weir_status weir_comm_igroup(weir_comm* comm, const int32_t* ranks, int32_t count,
+                             weir_comm** group);
+
+/* A collective: ranks of one `color` form a group, ordered by `key` and then by rank. A negative
+ * color gets NULL. */
+weir_status weir_comm_split(weir_comm* comm, int32_t color, int32_t key, weir_comm** group);
+
+/* The host that the environment gives this rank of the launcher's job. Pass it as `host` to a
+ * communicator in which the process has another rank. Valid until this thread's next such call. */
+weir_status weir_find_host(int32_t rank, const char** host);
+
+/* -1 for NULL. */
+int32_t weir_comm_rank(const weir_comm* comm);
+int32_t weir_comm_size(const weir_comm* comm);
+
+/* Fails all unfinished collectives, here and on the other ranks. It needs no peer, and it wakes
+ * any thread that waits. The communicator must still be destroyed. */
+weir_status weir_comm_abort(weir_comm* comm);
+
+/* Leaves the job; the other ranks can finish what this one has finished. With collectives still
+ * in flight it aborts, which wakes any thread that waits. No call may begin after it. NULL is
+ * allowed. */
+weir_status weir_comm_destroy(weir_comm* comm);
+
+/* Zeroed memory that agents read and write in place, for any communicator of this process. Any
+ * other memory works too, at the cost of a copy each way. Freeing waits for no collective: the
+ * memory goes when the last one that uses it ends. A forked child must allocate its own. */
+weir_status weir_alloc(size_t bytes, void** memory);
+weir_status weir_free(void* memory);
+
+/* Collectives. `count` is the elements in one block; a buffer has one block unless it is said to
+ * have one for each rank, in rank order. A buffer that a rank does not use may be NULL, as may
+ * `options`. A call is in place if its smaller buffer is this rank's block of the larger, or if
+ * the two are the same; they may not otherwise overlap.
+ *
+ * Each weir_i… call starts the same as its namesake, and returns. It makes progress without
+ * further calls. Leave its buffers alone until the request is done. */
+
+weir_status weir_allreduce(weir_comm* comm, const void* input, void* output, uint64_t count,
+                           weir_dtype dtype, weir_op op, const weir_options* options);
+weir_status weir_iallreduce(weir_comm* comm, const void* input, void* output, uint64_t count,
+                            weir_dtype dtype, weir_op op, const weir_options* options,
+                            weir_request** request);
+
+/* Only the root uses `output`. */
+weir_status weir_reduce(weir_comm* comm, const void* input, void* output, uint64_t count,
+                        weir_dtype dtype, weir_op op, int32_t root, const weir_options* options);
+weir_status weir_ireduce(weir_comm* comm, const void* input, void* output, uint64_t count,
+                         weir_dtype dtype, weir_op op, int32_t root, const weir_options* options,
+                         weir_request** request);
+
+/* `input` has a block for each rank. */
+weir_status weir_reduce_scatter(weir_comm* comm, const void* input, void* output, uint64_t count,
+                                weir_dtype dtype, weir_op op, const weir_options* options);
+weir_status weir_ireduce_scatter(weir_comm* comm, const void* input, void* output, uint64_t count,
+                                 weir_dtype dtype, weir_op op, const weir_options* options,
+                                 weir_request** request);
+
+/* Only the root uses `input`. */
+weir_status weir_broadcast(weir_comm* comm, const void* input, void* output, uint64_t count,
+                           weir_dtype dtype, int32_t root, const weir_options* options);
+weir_status weir_ibroadcast(weir_comm* comm, const void* input, void* output, uint64_t count,
+                            weir_dtype dtype, int32_t root, const weir_options* options,
+                            weir_request** request);
+
+/* `output` has a block for each rank. */
+weir_status weir_allgather(weir_comm* comm, const void* input, void* output, uint64_t count,
+                           weir_dtype dtype, const weir_options* options);
+weir_status weir_iallgather(weir_comm* comm, const void* input, void* output, uint64_t count,
+                            weir_dtype dtype, const weir_options* options, weir_request** request);
+
+weir_status weir_barrier(weir_comm* comm, const weir_options* options);
+weir_status weir_ibarrier(weir_comm* comm, const weir_options* options, weir_request** request);
+
+/* Only the root uses `output`, which has a block for each rank. */
+weir_status weir_gather(weir_comm* comm, const void* input, void* output, uint64_t count,
+                        weir_dtype dtype, int32_t root, const weir_options* options);
+weir_status weir_igather(weir_comm* comm, const void* input, void* output, uint64_t count,
+                         weir_dtype dtype, int32_t root, const weir_options* options,
+                         weir_request** request);
+
+/* Only the root uses `input`, which has a block for each rank. */
+weir_status weir_scatter(weir_comm* comm, const void* input, void* output, uint64_t count,
+                         weir_dtype dtype, int32_t root, const weir_options* options);
+weir_status weir_iscatter(weir_comm* comm, const void* input, void* output, uint64_t count,
+                          weir_dtype dtype, int32_t root, const weir_options* options,
+                          weir_request** request);
+
+/* Both buffers have a block for each rank. It cannot be in place. */
+weir_status weir_alltoall(weir_comm* comm, const void* input, void* output, uint64_t count,
+                          weir_dtype dtype, const weir_options* options);
+weir_status weir_ialltoall(weir_comm* comm, const void* input, void* output, uint64_t count,
+                           weir_dtype dtype, const weir_options* options, weir_request** request);
+
+/* The same with a count for each block; the blocks follow each other without gaps. The counts are
+ * read before the call returns. */
+weir_status weir_alltoallv(weir_comm* comm, const void* input, const uint64_t* input_counts,
+                           void* output, const uint64_t* output_counts, weir_dtype dtype,
+                           const weir_options* options);
+weir_status weir_ialltoallv(weir_comm* comm, const void* input, const uint64_t* input_counts,
+                            void* output, const uint64_t* output_counts, weir_dtype dtype,
+                            const weir_options* options, weir_request** request);
+
+/* Messages between two ranks, or from a rank to itself. Those with one tag are matched in order,
+ * and both ends must give the same count and dtype. A send ends only when its message has been
+ * received. Messages and collectives do not wait for each other. */
+weir_status weir_send(weir_comm* comm, const void* input, uint64_t count, weir_dtype dtype,
+                      int32_t peer, uint32_t tag, const weir_options* options);
+weir_status weir_isend(weir_comm* comm, const void* input, uint64_t count, weir_dtype dtype,
+                       int32_t peer, uint32_t tag, const weir_options* options,
+                       weir_request** request);
+weir_status weir_recv(weir_comm* comm, void* output, uint64_t count, weir_dtype dtype, int32_t peer,
+                      uint32_t tag, const weir_options* options);
+weir_status weir_irecv(weir_comm* comm, void* output, uint64_t count, weir_dtype dtype,
+                       int32_t peer, uint32_t tag, const weir_options* options,
+                       weir_request** request);
+
+/* Waits, returns the collective's status, and frees the request. Call it once for each request,
+ * in any order, before or after the communicator is destroyed. */
+weir_status weir_wait(weir_request* request);
+
+/* Sets *done if weir_wait would return at once, after waiting not at all or at most `wait_ms`. */
+weir_status weir_test(weir_request* request, int* done);
+weir_status weir_test_for(weir_request* request, uint64_t wait_ms, int* done);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
