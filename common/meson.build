@@ -2,6 +2,7 @@ base = declare_dependency(
   include_directories: root,
   dependencies: fmt,
   link_with: static_library('base', 'base/check.cc', 'base/copy.cc', 'base/rank.cc', 'base/units.cc',
+    'base/suggest.cc',
     include_directories: root, dependencies: fmt))
 
 os = declare_dependency(
@@ -67,7 +68,8 @@ protocol = declare_dependency(
     'controller/deployment.cc', 'controller/job.cc', 'controller/job_report.cc',
     'controller/planning.cc', 'etiquette/neighbours.cc', 'etiquette/segment.cc',
     'etiquette/translator.cc', 'fabric/etiquette_reader.cc', 'fabric/fabric.cc',
-    'fabric/format_fabric.cc', 'fabric/link_reader.cc', 'fabric/name_range.cc', 'fabric/nesting.cc',
+    'fabric/format_fabric.cc', 'fabric/link_reader.cc', 'fabric/name_range.cc',
+    'fabric/parse_toml.cc', 'fabric/text_faults.cc',
     'fabric/node_names.cc', 'fabric/node_reader.cc', 'fabric/parse_fabric.cc', 'fabric/shape.cc',
     'fabric/tenant_reader.cc', 'fabric/toml_section.cc', 'fabric/wiring.cc', 'packet/counters.cc',
     'packet/fault_injector.cc', 'plan/basic.cc', 'plan/board.cc', 'plan/composer.cc',

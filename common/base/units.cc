@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "common/base/error.h"
+#include "common/base/spaces.h"
 
 namespace weir {
 namespace {
@@ -31,6 +32,9 @@ std::optional<Quantity> split(std::string_view text) {
   if (error != std::errc() || !std::isfinite(quantity.number) || quantity.number < 0) return {};
   quantity.unit.assign(rest, text.end());
   std::erase_if(quantity.unit, [](char letter) { return letter == ' ' || letter == '\t'; });
+  for (const std::string_view space : kOddSpaces) {
+    if (quantity.unit.starts_with(space)) quantity.unit.erase(0, space.size());
+  }
   return quantity;
 }
 
@@ -71,7 +75,7 @@ uint64_t parse_rate(std::string_view text) {
     throw Error("'{}' looks like bytes per second; give bits, like 1Gb/s", text);
   }
   const auto bits = scale(text, {{"", 1}, {"k", 1e3}, {"m", 1e6}, {"g", 1e9}, {"t", 1e12}},
-                          {"", "b/s", "bps", "bit", "bit/s"});
+                          {"", "b/s", "bps", "bit", "bit/s", "bits/s"});
   if (!bits) throw Error("'{}' is not a rate; write it like 500Mb/s or 1Gb/s", text);
   // Slower links would hold a heartbeat behind queued data until its sender was declared dead.
   if (*bits < 1e6) throw Error("the rate '{}' is below the least, 1Mb/s", text);

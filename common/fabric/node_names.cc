@@ -1,5 +1,6 @@
 #include "common/fabric/node_names.h"
 
+#include "common/base/suggest.h"
 #include "common/fabric/name_range.h"
 
 namespace weir {

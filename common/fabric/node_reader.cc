@@ -4,6 +4,7 @@
 
 #include "common/base/name.h"
 #include "common/base/rank.h"
+#include "common/base/spaces.h"
 #include "common/base/units.h"
 #include "common/fabric/fabric_file.h"
 #include "common/fabric/name_range.h"
@@ -20,7 +21,8 @@ constexpr int64_t kMaxCpu = 1023;
 // A node's name becomes a file name, and an item in comma-separated lists.
 bool is_valid_node_name(std::string_view name) {
   return is_valid_name(name) && name.size() <= kMaxNodeNameBytes && !name.starts_with('.') &&
-         !name.starts_with('-') && name.find_first_of("/, ") == std::string_view::npos;
+         !name.starts_with('-') && name.find_first_of("/, ") == std::string_view::npos &&
+         !has_odd_space(name);
 }
 
 uint64_t parse_buffer_size(std::string_view text) {

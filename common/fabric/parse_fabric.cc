@@ -2,7 +2,6 @@
 #include <charconv>
 #include <optional>
 
-#include "common/base/name.h"
 #include "common/base/units.h"
 #include "common/fabric/fabric_file.h"
 #include "common/fabric/link_reader.h"
@@ -72,12 +71,11 @@ class FabricReader {
                                         "{}; upgrade Weir",
                                         version, kFabricVersion));
     }
+    std::vector<std::string> keys(kSettingKeys.begin(), kSettingKeys.end());
     // The last three are a scenario's, which only the simulator reads.
-    root_.allow_only(
-        {"version",    "mtu",      "udp_port", "vdev",       "flow_control", "policy",
-         "stages",     "seed",     "pools",    "partitions", "cipher",       "frames_per_key",
-         "leaf_spine", "fat_tree", "switch",   "host",       "link",         "tenant",
-         "job",        "flow",     "fault"});
+    keys.insert(keys.end(), {"leaf_spine", "fat_tree", "switch", "host", "link", "tenant", "job",
+                             "flow", "fault"});
+    root_.allow_only(keys);
     root_.read_integer("mtu", fabric_.mtu, kMinMtu, kMaxMtu);
     root_.read_integer("udp_port", fabric_.udp_port, 1, UINT16_MAX);
     root_.read_integer("seed", fabric_.seed, 0, INT64_MAX);

@@ -1,6 +1,7 @@
 #include "common/fabric/tenant_reader.h"
 
 #include "common/base/name.h"
+#include "common/base/spaces.h"
 #include "common/base/units.h"
 #include "common/fabric/fabric_file.h"
 
@@ -40,6 +41,11 @@ Tenant read_tenant(const TomlSection& section) {
                 .groups = section.names_or_numbers("groups")};
   if (!is_valid_name(tenant.name)) {
     section.fail("name", fmt::format("a tenant needs a `name` of 1 to {} bytes", kMaxNameBytes));
+  }
+  // Its jobs would spell it as it looks, and silently get another tenant's weight and quota.
+  if (tenant.name.starts_with(' ') || tenant.name.ends_with(' ') || has_odd_space(tenant.name)) {
+    section.fail("name",
+                 "this `name` has a no-break or invisible space, or one at an end; remove it");
   }
   section.read_integer("weight", tenant.weight, 1, kMaxWeight);
   section.read("quota", tenant.quota_bytes, parse_quota);

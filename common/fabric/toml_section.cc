@@ -1,52 +1,13 @@
 #include "common/fabric/toml_section.h"
 
-#include "common/base/name.h"
-#include "common/fabric/nesting.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
+
+#include "common/base/name.h"
+#include "common/base/suggest.h"
 
 namespace weir {
-namespace {
-
-size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    size_t diagonal = row[0]++;
-    for (size_t i = 1; i < row.size(); ++i) {
-      const size_t replaced = diagonal + ((letter | 0x20) == (to[i - 1] | 0x20) ? 0 : 1);
-      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
-    }
-  }
-  return row.back();
-}
-
-}  // namespace
-
-toml::table parse_toml(std::string_view text, const std::string& file_name) {
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    throw Error("{}:1: the file is in UTF-16; save it as UTF-8", file_name);
-  }
-  if (const auto line = find_deep_nesting(text)) {
-    throw Error("{}:{}: tables and lists may nest at most {} deep", file_name, *line,
-                kDeepestNesting);
-  }
-  try {
-    return toml::parse(text);
-  } catch (const toml::parse_error& error) {
-    throw Error("{}:{}: {}", file_name, error.source().begin.line, error.description());
-  }
-}
-
-std::string suggest(std::string_view mistyped, std::span<const std::string> candidates) {
-  const auto distance = [&](const std::string& word) { return edit_distance(mistyped, word); };
-  const auto nearest = std::ranges::min_element(candidates, {}, distance);
-  if (nearest == candidates.end() || distance(*nearest) > 2) return {};
-  return fmt::format(" Did you mean '{}'?", *nearest);
-}
 
 void TomlSection::fail(std::string_view key, const std::string& cause) const {
   const toml::node* const node = has(key) ? table_->get(key) : table_;
@@ -56,8 +17,12 @@ void TomlSection::fail(std::string_view key, const std::string& cause) const {
 void TomlSection::allow_only(const std::vector<std::string>& keys) const {
   for (const auto& [key, value] : *table_) {
     if (std::ranges::count(keys, key.str()) > 0) continue;
-    fail(key.str(), fmt::format("unknown key '{}' in {}.{} Known here: {}", key.str(), title_,
-                                suggest(key.str(), keys), fmt::join(keys, ", ")));
+    std::string hint = suggest(key.str(), keys);
+    // In TOML, a key belongs to the last table above it.
+    if (std::ranges::count(kSettingKeys, key.str()) > 0)
+      hint += " As a setting of the whole fabric, it goes above every table.";
+    fail(key.str(), fmt::format("unknown key '{}' in {}.{} Known here: {}", key.str(), title_, hint,
+                                fmt::join(keys, ", ")));
   }
 }
 
@@ -94,14 +59,21 @@ std::vector<std::string> TomlSection::text_or_texts(std::string_view key) const 
 }
 
 std::vector<unsigned> TomlSection::number_or_numbers(std::string_view key, int64_t most) const {
-  const toml::array* const list = table_->get_as<toml::array>(key);
-  if (list == nullptr) return {static_cast<unsigned>(integer(key, 0, most))};
   std::vector<unsigned> numbers;
-  for (const toml::node& item : *list) {
+  const auto add = [&](const toml::node& item) {
     const int64_t number = item.value_exact<int64_t>().value_or(-1);
-    if (number < 0 || number > most)
-      fail(key, fmt::format("`{}` must hold whole numbers from 0 to {}", key, most));
+    if (number < 0 || number > most) {
+      fail(key, fmt::format("`{}` must be a whole number from 0 to {}, or a list like [2, 3], "
+                            "without quotes",
+                            key, most));
+    }
     numbers.push_back(static_cast<unsigned>(number));
+  };
+  const toml::node& value = *table_->get(key);
+  if (const toml::array* const list = value.as_array()) {
+    for (const toml::node& item : *list) add(item);
+  } else {
+    add(value);
   }
   return numbers;
 }

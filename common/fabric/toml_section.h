@@ -1,8 +1,7 @@
 // Typed reading of one TOML table. Every error names the file, the line and the cause.
 #pragma once
 
-#include <toml++/toml.h>
-
+#include <array>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,14 +9,14 @@
 #include <vector>
 
 #include "common/base/error.h"
+#include "common/fabric/parse_toml.h"
 
 namespace weir {
 
-// Throws an Error for bad syntax.
-toml::table parse_toml(std::string_view text, const std::string& file_name);
-
-// " Did you mean 'pool'?", or nothing if no candidate is close.
-std::string suggest(std::string_view mistyped, std::span<const std::string> candidates);
+// The keys of the top level that are not tables.
+inline constexpr auto kSettingKeys = std::to_array<std::string_view>(
+    {"version", "mtu", "udp_port", "vdev", "flow_control", "policy", "stages", "seed", "pools",
+     "partitions", "cipher", "frames_per_key"});
 
 class TomlSection {
  public:
@@ -34,6 +33,7 @@ class TomlSection {
   std::optional<std::string> text(std::string_view key) const;
   std::vector<std::string> texts(std::string_view key) const;
   std::vector<std::string> text_or_texts(std::string_view key) const;
+  // The key must be there.
   std::vector<unsigned> number_or_numbers(std::string_view key, int64_t most) const;
   // A list of both kinds, as text. Empty if the key is absent.
   std::vector<std::string> names_or_numbers(std::string_view key) const;
