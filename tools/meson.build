@@ -17,9 +17,10 @@ subdir('lab')
 cli_sources = files(
   'bench/bench.cc', 'bench/cases.cc', 'bench/collective.cc', 'bench/losses.cc',
   'bench/pattern.cc', 'bench/report.cc', 'bench/runner.cc',
-  'cli/debug_commands.cc', 'cli/main.cc',
+  'cli/bench_command.cc', 'cli/debug_commands.cc', 'cli/fabric_commands.cc', 'cli/main.cc',
   'launcher/commands.cc', 'launcher/local_fabric.cc', 'launcher/options.cc', 'launcher/process.cc',
-  'launcher/keys.cc', 'launcher/ranks.cc', 'launcher/supervisor.cc', 'launcher/workspace.cc',
+  'launcher/keygen.cc', 'launcher/keys.cc', 'launcher/ranks.cc', 'launcher/supervisor.cc',
+  'launcher/workspace.cc',
   'plan_command/command.cc', 'plan_command/dot.cc', 'plan_command/json.cc', 'plan_command/text.cc',
   'sim_command/chart.cc', 'sim_command/command.cc', 'sim_command/html.cc', 'sim_command/json.cc',
   'sim_command/plots.cc', 'sim_command/progress.cc',

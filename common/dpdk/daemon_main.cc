@@ -1,10 +1,9 @@
 // The daemons' command line.
 #include <sys/resource.h>
 
-#include <CLI/CLI.hpp>
-
 #include "common/dpdk/daemon.h"
 #include "common/fabric/fabric_file.h"
+#include "common/os/arguments.h"
 
 namespace weir {
 namespace {
@@ -12,25 +11,17 @@ namespace {
 void add_options(CLI::App& app, DaemonOptions& options) {
   app.add_option("--fabric", options.fabric_file, "The fabric file")->required()->type_name("FILE");
   app.add_option("--node", options.node, "This node's name in it")->required()->type_name("NAME");
-  app.add_option_function<std::string>(
-         "--dir", [&](const std::string& path) { options.dir = {path}; },
-         "The folder for sockets (default: $WEIR_DIR, or /run/weir)")
-      ->type_name("DIR");
+  add_parsed(app, "--dir", "DIR", options.dir.path, as_text,
+             "The folder for sockets; default $WEIR_DIR, or /run/weir");
   CLI::Option* const capture =
       app.add_option("--capture", options.capture, "Write every frame to a pcapng file")
           ->type_name("FILE");
   app.add_flag("--append", options.append_to_capture, "Add to the capture instead of replacing it");
-  app.add_option_function<std::string>(
-         "--capture-ring",
-         [&](const std::string& text) { options.capture_ring_bytes = parse_ring_size(text); },
-         "Keep only the latest frames, and save them when a job fails")
-      ->type_name("SIZE")
+  add_parsed(app, "--capture-ring", "SIZE", options.capture_ring_bytes, parse_ring_size,
+             "Keep only the latest frames, and save them when a job fails")
       ->needs(capture);
-  app.add_option_function<std::string>(
-         "--metrics",
-         [&](const std::string& text) { options.metrics = parse_listen_address(text); },
-         "Serve Prometheus metrics, by default on loopback")
-      ->type_name("[IP:]PORT");
+  add_parsed(app, "--metrics", "[IP:]PORT", options.metrics, parse_listen_address,
+             "Serve Prometheus metrics, by default on loopback");
   app.add_option("--report", options.report, "Write this node's status JSON at the end")
       ->type_name("FILE");
   app.add_flag("--linger", options.lingers, "Go on after a switch's input files have ended");
@@ -51,6 +42,7 @@ int run_daemon(const DaemonProgram& program, int argc, char** argv) {
   DaemonOptions options{.dir = FabricDir::from_environment()};
   CLI::App app(program.purpose, program.name);
   app.set_version_flag("--version", WEIR_VERSION);
+  app.failure_message(explain_failure);
   app.footer(fmt::format("Example:\n  {} --fabric config/star.toml --node {} --dir /tmp/fabric",
                          program.name, program.example_node));
   add_options(app, options);

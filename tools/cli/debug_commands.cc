@@ -1,7 +1,7 @@
-#include "tools/cli/debug_commands.h"
-
+// The subcommands that look into a machine, a fabric that is up, or a capture.
 #include "common/base/units.h"
 #include "common/pcap/capture.h"
+#include "tools/cli/subcommands.h"
 #include "tools/doctor/command.h"
 #include "tools/inspect/command.h"
 #include "tools/replay/command.h"
@@ -51,6 +51,14 @@ Subcommand add_top(CLI::App& app) {
   return {&top, [=] { return show_top(*options); }};
 }
 
+void check_action(const CaptureOptions& options) {
+  const bool starts = options.action == "start";
+  if (starts ? !options.file.empty() : options.file.empty() && options.ring_bytes == 0) return;
+  throw CLI::ValidationError(
+      "`start` needs a file, and only `start` takes one or a ring, like: weir capture start "
+      "run.pcapng --ring 64MiB");
+}
+
 Subcommand add_capture(CLI::App& app) {
   const auto options = std::make_shared<CaptureOptions>();
   CLI::App& capture = *app.add_subcommand("capture", "Switch a running node's capture on or off");
@@ -62,6 +70,7 @@ Subcommand add_capture(CLI::App& app) {
   add_parsed(capture, "--node", "NAME", options->node, as_text, "Default: the first switch");
   add_parsed(capture, "--ring", "SIZE", options->ring_bytes, parse_ring_size,
              "Keep only the latest frames, and save them when a job fails");
+  capture.callback([=] { check_action(*options); });
   capture.footer("Example:\n  weir capture start run.pcapng --dir /tmp/fabric --ring 64MiB");
   return {&capture, [=] { return control_capture(*options); }};
 }

@@ -1,4 +1,4 @@
-// `weir run` and `weir up`. Each returns its exit status.
+// `weir run`, `weir up` and `weir keygen`. Each returns its exit status.
 #pragma once
 
 #include "tools/launcher/options.h"
@@ -8,5 +8,8 @@ namespace weir {
 int run_job(const LaunchOptions& options);
 int keep_fabric_up(const LaunchOptions& options);
 int restart_node(const LaunchOptions& options);
+
+// With no path, it prints the key.
+int generate_key(const Path& path);
 
 }  // namespace weir

@@ -1,13 +1,10 @@
-// `weir keygen`, and the keys of a local fabric.
+// The keys of a local fabric.
 #pragma once
 
 #include "common/fabric/fabric.h"
 #include "common/os/fabric_dir.h"
 
 namespace weir {
-
-// With no path, it prints the key.
-int generate_key(const Path& path);
 
 // Checks every key file, and gives it a path that holds from any folder.
 void settle_key_paths(Fabric& fabric, const Path& fabric_file);

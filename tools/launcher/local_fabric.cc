@@ -38,12 +38,11 @@ void LocalFabric::start() {
 }
 
 void LocalFabric::restart(const std::string& node) {
-  if (std::ranges::count(workspace_.fabric().node_names(), node) == 0) {
-    throw Error("the fabric has no node named '{}'; `weir status` lists them", node);
-  }
+  if (std::ranges::count(workspace_.fabric().node_names(), node) == 0) throw_no_node(node);
   // A node that was killed a moment ago may not be gone yet.
   if (is_running(node)) supervisor_.await({pids_.at(node)}, std::chrono::seconds(1));
-  if (is_running(node)) throw Error("{} is still running, as process {}", node, pids_.at(node));
+  if (is_running(node))
+    throw Error("{} is still running, as process {}; end that first", node, pids_.at(node));
   notice_deaths();
   start_node(node, true);
   wait_until_ready(node);

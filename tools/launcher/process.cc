@@ -35,6 +35,14 @@ void become(const Command& command, pid_t parent) {
   ::execvp(arguments[0], arguments.data());
 }
 
+std::string_view remedy_for(int exec_error) {
+  if (exec_error == ENOENT)
+    return "; install it, or give its path, like ./train or python3 train.py";
+  if (exec_error == EACCES)
+    return "; run `chmod +x` on it, or name its interpreter, like python3 train.py";
+  return {};
+}
+
 }  // namespace
 
 std::vector<pid_t> children() {
@@ -73,8 +81,8 @@ pid_t spawn(const Command& command) {
     ::_exit(::write(writer.get(), &cause, sizeof cause) < 0 ? 126 : 127);
   }
   writer = {};
-  if (::read(reader.get(), &cause, sizeof cause) > 0) throw_system_error(action, cause);
-  return child;
+  if (::read(reader.get(), &cause, sizeof cause) <= 0) return child;
+  throw Error("{}: {}{}", action, std::generic_category().message(cause), remedy_for(cause));
 }
 
 int exit_code_of(int wait_status) {

@@ -117,7 +117,10 @@ std::vector<std::string> place_ranks(const LaunchOptions& options, const Fabric&
       options.hosts.empty() ? rank_hosts(fabric) : std::vector<std::string>();
   for (const std::string& name : options.hosts) {
     const Host* const host = fabric.find_host(name);
-    if (host == nullptr) throw Error("--hosts: the fabric has no host named '{}'", name);
+    if (host == nullptr) {
+      throw Error("--hosts: the fabric has no host named '{}'; its hosts go from '{}' to '{}'",
+                  name, fabric.hosts.front().name, fabric.hosts.back().name);
+    }
     places.insert(places.end(), host->ranks, name);
   }
   std::vector<std::string> hosts(options.ranks ? *options.ranks : places.size());

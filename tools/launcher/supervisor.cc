@@ -8,6 +8,7 @@
 #include <array>
 
 #include "common/os/clock.h"
+#include "tools/launcher/say.h"
 
 namespace weir {
 namespace {
@@ -31,7 +32,7 @@ int run_supervisor(const std::function<int(Supervisor&)>& body, Descriptor lifel
     Supervisor supervisor(std::move(lifeline), user_group);
     return body(supervisor);
   } catch (const std::exception& error) {
-    write_all(Descriptor(::dup(STDERR_FILENO)), fmt::format("weir: {}\n", error.what()));
+    say(error.what());
     return 1;
   }
 }

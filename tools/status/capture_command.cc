@@ -15,7 +15,7 @@ std::string choose_node(const CaptureOptions& options) {
     if (options.node.empty() && !group.empty()) return group.begin().key();
     if (group.contains(options.node)) return options.node;
   }
-  throw Error("the fabric has no node named '{}'; `weir status` lists them", options.node);
+  throw_no_node(options.node);
 }
 
 void ask(const CaptureOptions& options, const std::string& node) {
@@ -32,11 +32,14 @@ void ask(const CaptureOptions& options, const std::string& node) {
   if (!answer->bytes.empty()) throw Error("{}: {}", node, answer->bytes);
 }
 
+Json capture_status(const FabricDir& dir, const std::string& node) {
+  return node_status(dir, node).value_or(Json::object()).value("capture", Json::object());
+}
+
 // Only a ring's file ever has all that there is.
 void await_written(const FabricDir& dir, const std::string& node) {
   while (true) {
-    const Json capture =
-        node_status(dir, node).value_or(Json::object()).value("capture", Json::object());
+    const Json capture = capture_status(dir, node);
     if (capture.contains("error"))
       throw Error("cannot write {}: {}", capture["file"].get<std::string>(),
                   capture["error"].get<std::string>());
@@ -48,15 +51,8 @@ void await_written(const FabricDir& dir, const std::string& node) {
 }  // namespace
 
 int control_capture(const CaptureOptions& options) {
-  if ((options.action == "start") == options.file.empty() ||
-      (options.file.empty() && options.ring_bytes > 0)) {
-    throw Error(
-        "`start` needs a file, and only `start` takes one or a ring, like: weir capture start "
-        "run.pcapng --ring 64MiB");
-  }
   const std::string node = choose_node(options);
-  const Json before =
-      node_status(options.dir, node).value_or(Json::object()).value("capture", Json::object());
+  const Json before = capture_status(options.dir, node);
   ask(options, node);
   if (options.action == "save") await_written(options.dir, node);
   if (options.action != "stop") return 0;

@@ -89,11 +89,9 @@ Row path_row(const std::string& host, const Json& node) {
 // Nodes on two sides of a break know of different links.
 std::vector<Row> down_link_rows(const Json& status) {
   std::map<size_t, Row> links;
-  for (const char* group : {"switches", "hosts"}) {
-    for (const Json& node : status[group]) {
-      for (const Json& link : node.value("links_down", Json::array())) {
-        links[link["link"]] = {link["link"].dump(), link["ends"][0], link["ends"][1]};
-      }
+  for (const auto& [name, node] : nodes_of(status)) {
+    for (const Json& link : node->value("links_down", Json::array())) {
+      links[link["link"]] = {link["link"].dump(), link["ends"][0], link["ends"][1]};
     }
   }
   std::vector<Row> rows{{"link down", "between", "and"}};
@@ -133,13 +131,11 @@ std::string format_status(const Json& status) {
   std::vector<Row> jobs{
       {"job", "tenant", "ranks", "state", "epoch, lanes x payload", "collectives", "waits for"}};
   std::vector<Row> paths{{"host", "via switch", "direct", "via agents", "why"}};
-  for (const char* group : {"switches", "hosts"}) {
-    for (const auto& [name, node] : status[group].items()) {
-      nodes.push_back(node_row(name, node));
-      if (node.contains("bytes_by_path")) paths.push_back(path_row(name, node));
-      for (const Json& job : node.value("jobs", Json::array())) jobs.push_back(job_row(job));
-    }
+  for (const auto& [name, node] : nodes_of(status)) {
+    nodes.push_back(node_row(name, *node));
+    if (node->contains("bytes_by_path")) paths.push_back(path_row(name, *node));
   }
+  for (const Json& job : jobs_of(status)) jobs.push_back(job_row(job));
   return format_table(nodes) + format_unless_empty(down_link_rows(status)) +
          format_unless_empty(paths) + format_unless_empty(tenant_rows(status["switches"])) +
          format_unless_empty(jobs);

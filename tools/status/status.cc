@@ -60,6 +60,27 @@ Json fabric_status(const FabricDir& dir, const Fabric& fabric, Duration patience
   return status;
 }
 
+NodeStatuses nodes_of(const Json& status) {
+  NodeStatuses nodes;
+  for (const char* const group : {"switches", "hosts"}) {
+    for (const auto& [name, node] : status[group].items()) nodes.emplace_back(name, &node);
+  }
+  return nodes;
+}
+
+std::vector<Json> jobs_of(const Json& status) {
+  std::vector<Json> jobs;
+  for (const auto& [name, node] : nodes_of(status)) {
+    if (node->contains("jobs"))
+      jobs.insert(jobs.end(), node->at("jobs").begin(), node->at("jobs").end());
+  }
+  return jobs;
+}
+
+void throw_no_node(const std::string& node) {
+  throw Error("the fabric has no node named '{}'; `weir status` lists them", node);
+}
+
 void throw_no_fabric(const FabricDir& dir) {
   throw Error("no fabric is up in {0}; start one with `weir up --dir {0}`", dir.path.string());
 }

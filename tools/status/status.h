@@ -11,16 +11,23 @@
 namespace weir {
 
 using Json = nlohmann::ordered_json;
+using NodeStatuses = std::vector<std::pair<std::string, const Json*>>;
+
+inline constexpr Duration kStatusPatience = std::chrono::seconds(2);
 
 // Empty if the node is down, or does not answer in time.
 std::optional<Json> node_status(const FabricDir& dir, const std::string& node,
-                                Duration patience = std::chrono::seconds(2));
+                                Duration patience = kStatusPatience);
 
-Json fabric_status(const FabricDir& dir, const Fabric& fabric,
-                   Duration patience = std::chrono::seconds(2));
+Json fabric_status(const FabricDir& dir, const Fabric& fabric, Duration patience = kStatusPatience);
 // Of whatever runs in the folder, launched or started by hand. Throws an Error if nothing does.
-Json whole_status(const FabricDir& dir, Duration patience = std::chrono::seconds(2));
+Json whole_status(const FabricDir& dir, Duration patience = kStatusPatience);
 
+// From a fabric's status: switches, then hosts.
+NodeStatuses nodes_of(const Json& status);
+std::vector<Json> jobs_of(const Json& status);
+
+[[noreturn]] void throw_no_node(const std::string& node);
 [[noreturn]] void throw_no_fabric(const FabricDir& dir);
 
 // The fabric that `weir up` or `weir run` is running in this folder. Throws if there is none.

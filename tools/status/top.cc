@@ -8,25 +8,6 @@
 namespace weir {
 namespace {
 
-using Nodes = std::vector<std::pair<std::string, const Json*>>;
-
-Nodes nodes_of(const Json& status) {
-  Nodes nodes;
-  for (const char* const group : {"switches", "hosts"}) {
-    for (const auto& [name, node] : status[group].items()) nodes.emplace_back(name, &node);
-  }
-  return nodes;
-}
-
-std::vector<Json> jobs_of(const Json& status) {
-  std::vector<Json> jobs;
-  for (const auto& [name, node] : nodes_of(status)) {
-    if (node->contains("jobs"))
-      jobs.insert(jobs.end(), node->at("jobs").begin(), node->at("jobs").end());
-  }
-  return jobs;
-}
-
 std::string key_of(const Json& job) { return Json::array({job["tenant"], job["name"]}).dump(); }
 
 // A node that has restarted counts from zero.
