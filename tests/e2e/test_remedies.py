@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import BUILD, ENVIRONMENT, ROOT, weir
+from harness import BUILD, ENVIRONMENT, ROOT, wait_until, weir
 
 STAR = ROOT / "config/star.toml"
 JOIN = "import weir; weir.Communicator()"
@@ -81,3 +81,14 @@ def test_a_port_in_use():
 
 def test_a_folder_in_use(fabric):
     assert "choose another --dir" in weir("up", "--dir", fabric.dir, status=1).stderr
+
+
+def test_weir_run_on_nodes_that_were_started_by_hand(tmp_path):
+    command = [BUILD / "weir-switch", "--fabric", STAR, "--node", "s0", "--dir", tmp_path]
+    with subprocess.Popen(command) as switch:
+        try:
+            wait_until((tmp_path / "s0.status").exists)
+            done = weir("run", "--dir", tmp_path, "--", "true", status=1)
+        finally:
+            switch.terminate()
+    assert f"each with WEIR_DIR={tmp_path}, RANK and WORLD_SIZE" in done.stderr

@@ -22,12 +22,17 @@ Json down_status() {
 Json empty_status() { return {{"switches", Json::object()}, {"hosts", Json::object()}}; }
 
 // Nodes that were started by hand are known only by their sockets.
-Json discovered_status(const FabricDir& dir, Duration patience) {
+std::set<std::string> nodes_with_sockets(const FabricDir& dir) {
   std::set<std::string> nodes;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(dir.path, ignored)) {
     if (entry.path().extension() == kStatusSuffix) nodes.insert(entry.path().stem());
   }
+  return nodes;
+}
+
+Json discovered_status(const FabricDir& dir, Duration patience) {
+  const std::set<std::string> nodes = nodes_with_sockets(dir);
   if (nodes.empty()) {
     throw Error(
         "no fabric is running in {}; give its folder with --dir or WEIR_DIR, or start one "
@@ -35,6 +40,7 @@ Json discovered_status(const FabricDir& dir, Duration patience) {
         dir.path.string());
   }
   Json status = empty_status();
+  std::error_code ignored;
   for (const std::string& node : nodes) {
     const bool is_host = std::filesystem::exists(dir.agent_socket(node), ignored);
     status[is_host ? "hosts" : "switches"][node] =
@@ -86,8 +92,13 @@ void throw_no_fabric(const FabricDir& dir) {
 }
 
 Fabric running_fabric(const FabricDir& dir) {
-  if (!std::filesystem::exists(dir.fabric_file())) throw_no_fabric(dir);
-  return parse_fabric(read_file(dir.fabric_file()), dir.fabric_file());
+  if (std::filesystem::exists(dir.fabric_file()))
+    return parse_fabric(read_file(dir.fabric_file()), dir.fabric_file());
+  if (nodes_with_sockets(dir).empty()) throw_no_fabric(dir);
+  throw Error(
+      "the nodes in {0} were not started by `weir up`; start the ranks without `weir run`, each "
+      "with WEIR_DIR={0}, RANK and WORLD_SIZE",
+      dir.path.string());
 }
 
 Json whole_status(const FabricDir& dir, Duration patience) {
