@@ -68,6 +68,12 @@ def test_no_library(tmp_path):
     assert "set WEIR_LIBRARY to the library's path" in error
 
 
+def test_no_pytorch():
+    script = "import sys; sys.modules['torch'] = None; import weir.torch"
+    error = failure(sys.executable, "-c", script, PYTHONPATH=BUILD / "host/python")
+    assert "run `pip install torch`" in error
+
+
 def test_an_output_of_the_wrong_size(fabric):
     script = "import weir\nwith weir.Communicator() as c: c.allgather(*[c.empty(4, 'int8')] * 2)"
     assert "but needs 12 of int8" in fabric.run("--", sys.executable, "-c", script, status=1).stderr

@@ -18,3 +18,10 @@ def test_a_report_that_cannot_be_written_fails_its_command(tmp_path, command):
     with open("/dev/full", "w") as full:
         done = subprocess.run([WEIR, command, *given], stdout=full, stderr=subprocess.PIPE)
     assert done.returncode == 1 and b"No space left on device" in done.stderr
+
+
+def test_a_status_that_cannot_be_written_fails_its_command(fabric):
+    with open("/dev/full", "w") as full:
+        command = [WEIR, "status", "--dir", fabric.dir]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode == 1 and b"No space left on device" in done.stderr

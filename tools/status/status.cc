@@ -4,6 +4,7 @@
 
 #include "common/fabric/fabric_file.h"
 #include "common/os/unix_socket.h"
+#include "tools/output/print.h"
 #include "tools/status/command.h"
 
 namespace weir {
@@ -109,7 +110,7 @@ Json whole_status(const FabricDir& dir, Duration patience) {
 
 int show_status(const FabricDir& dir, bool as_json) {
   const Json status = whole_status(dir);
-  fmt::print("{}", as_json ? status.dump(2) + "\n" : format_status(status));
+  output::print(as_json ? status.dump(2) + "\n" : format_status(status), "the status");
   return 0;
 }
 

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "common/os/clock.h"
+#include "tools/output/print.h"
 #include "tools/status/command.h"
 #include "tools/status/top.h"
 
@@ -51,9 +52,8 @@ int show_top(const TopOptions& options) {
     Json after = whole_status(options.dir, kPatience);
     top.note_waits(after);
     const std::string text = top.format(before, after, to_seconds(end - std::exchange(start, end)));
-    fmt::print("{}{}", shown > 0 && !is_terminal ? "\n" : "",
-               is_terminal ? for_screen(text) : text);
-    std::fflush(stdout);
+    const char* const gap = shown > 0 && !is_terminal ? "\n" : "";
+    output::print(gap + (is_terminal ? for_screen(text) : text), "the status");
     before = std::move(after);
   }
   return 0;

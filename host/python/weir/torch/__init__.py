@@ -3,9 +3,16 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from typing import Any
 
-import torch.distributed as dist
+try:
+    import torch.distributed as dist
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        f"weir.torch needs PyTorch in {sys.executable}: {error}; run `pip install torch`, or "
+        "install Debian's python3-torch and use /usr/bin/python3"
+    ) from None
 
 from .. import Communicator, find_host
 from ._buckets import share_buckets
