@@ -18,6 +18,7 @@ ROOT = HERE.parent.parent
 BUILD = ROOT / os.environ.get("WEIR_BUILD", "build")
 PATIENCE_SECONDS = 300
 MOST_CORES = 4
+WINDOW = 64  # the default, at an MTU of 9000
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
@@ -80,10 +81,12 @@ def fabric_text(hosts: int, bind: Binding, ranks_per_host: int) -> str:
     nodes = [("switch", "s0", first)]
     nodes += [("host", f"h{i}", others[i % len(others)]) for i in range(hosts)]
     pins = {Binding.NONE: "", Binding.EVERY: f"cpu = {cpus[:MOST_CORES]}\n"}
+    # Each core has a lane, and all lanes' chunks should fit the caches as one lane's do.
+    window = f"window = {WINDOW // len(cpus[:MOST_CORES])}\n" if bind == Binding.EVERY else ""
     return "".join(
         f'[[{kind}]]\nname = "{name}"\n'
         + pins.get(bind, f"cpu = {cpu}\n")
-        + (f"ranks = {ranks_per_host}\n" if kind == "host" else "")
+        + (f"ranks = {ranks_per_host}\n" if kind == "host" else window)
         for kind, name, cpu in nodes
     )
 
