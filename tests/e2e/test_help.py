@@ -23,7 +23,8 @@ def check_help(name, *command):
 
 def check_options(text, example):
     own = example.split(" -- ")[0]
-    assert set(LONG_OPTION.findall(own)) <= set(LONG_OPTION.findall(text.replace(example, "")))
+    rest = text.replace(f"{example}\n", "\n")
+    assert set(LONG_OPTION.findall(own)) <= set(LONG_OPTION.findall(rest))
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,8 @@ def test_units_fabrics_and_the_dissector_are_installed(prefix):
         unit = (prefix / f"lib/systemd/system/weir-{role}@.service").read_text()
         assert f"/bin/weir-{role} --fabric /etc/weir/fabric.toml --node %I" in unit
         assert "--fabric" in output(prefix / f"bin/weir-{role}", "--help")
-    assert "s0" in output(prefix / "bin/weir", "plan", prefix / "share/weir/config/two-jobs.toml")
+    plan = output(prefix / "bin/weir", "plan", prefix / "share/weir/config/two-jobs.toml")
+    assert "policy pooled, 2 jobs" in plan
     assert (prefix / "share/weir/weir.lua").read_text() == (
         BUILD / "tools/dissector/weir.lua"
     ).read_text()

@@ -82,13 +82,13 @@ def test_torchrun(machines):
 @pytest.mark.skipif(not (BUILD / "libweir-mpi.so").exists(), reason="Weir was built without MPI")
 def test_mpirun(machines, tmp_path):
     ssh = tmp_path / "in-place-of-ssh"
-    ssh.write_text(
-        f'#!/bin/sh\nshift\nexec nsenter -t {machines[1].pid} -n -u {" ".join(machines[1].shell[-4:])} sh -c "$*"\n'
-    )
+    second = " ".join(machines[1].shell[-4:])
+    enter = f"nsenter -t {machines[1].pid} -n -u {second}"
+    ssh.write_text(f'#!/bin/sh\nshift\nexec {enter} sh -c "$*"\n')
     ssh.chmod(0o755)
     options = f"""--allow-run-as-root --mca plm_rsh_agent {ssh} --bind-to none
-        --mca mpi_yield_when_idle 1 --mca pml ob1 --mca btl self,tcp -H {ADDRESSES[0]}:2,{ADDRESSES[1]}:2
-        -x LD_PRELOAD={BUILD}/libweir-mpi.so""".split()
+        --mca mpi_yield_when_idle 1 --mca pml ob1 --mca btl self,tcp
+        -H {ADDRESSES[0]}:2,{ADDRESSES[1]}:2 -x LD_PRELOAD={BUILD}/libweir-mpi.so""".split()
     command = [*machines[0].shell, "mpirun", *options, sys.executable, "-c", MPI_PROGRAM]
     done = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True)
     assert done.stdout == "{10}\n" * 4, done.stderr

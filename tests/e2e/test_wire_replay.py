@@ -176,5 +176,6 @@ def test_foreign_frames_are_forwarded_unchanged_but_lldp_is_not(tmp_path):
     ]
     lldp = Ether(src=HOST_MAC, dst="01:80:c2:00:00:0e", type=0x88CC) / bytes(46)
     switch, reflected, forwarded = replay(tmp_path, [lldp, *foreign])
-    assert list(map(bytes, forwarded)) == list(map(bytes, foreign))
+    # Every port fills a frame up to Ethernet's least size, since some NICs do not.
+    assert list(map(bytes, forwarded)) == [bytes(frame).ljust(60, b"\0") for frame in foreign]
     assert (switch["forwarded"], reflected, drops(switch)) == (len(foreign), [], {"no_route": 1})
