@@ -1,8 +1,8 @@
 #include "common/aggregate/lane.h"
 
-#include "common/base/turns.h"
-
 #include <bit>
+
+#include "common/base/turns.h"
 
 namespace weir {
 namespace {

@@ -39,8 +39,7 @@ class Lane {
   }
 
   // Whether its children have left results unconfirmed, while others wanted the slots, for longer
-  // than
-  // a controller waits for a silent one. No true agent does that.
+  // than a controller waits for a silent one. No true agent does that.
   bool is_hoarding() const { return stalls_with_results_ >= 20; }
   // Whether a child still lacks a result of an earlier collective, given that all those exist.
   bool owes_results_before(CollectiveNumber collective) const;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <nlohmann/json.hpp>
+
 #include "common/dpdk/node_status.h"
 #include "common/fabric/fabric_file.h"
 #include "common/pcap/capture_file.h"

@@ -21,13 +21,8 @@ bool is_client(const Fabric& fabric, const std::string& node, const std::string&
   return std::ranges::find(names, node) > std::ranges::find(names, peer);
 }
 
-const Node* find_node(const Fabric& fabric, const std::string& name) {
-  if (const Node* const node = fabric.find_switch(name)) return node;
-  return fabric.find_host(name);
-}
-
 uint8_t cores_of(const Fabric& fabric, const std::string& name) {
-  const Node* const node = find_node(fabric, name);
+  const Node* const node = fabric.find_node(name);
   return node != nullptr ? node->cores : 1;
 }
 
@@ -136,7 +131,7 @@ std::vector<DeviceSpec> device_specs(const Fabric& fabric, const std::string& no
                     .queues = queues_for(fabric, link, side),
                     .model = link.model,
                     .fault_seed = fabric.fault_seed({index, side}),
-                    .mac = find_node(fabric, node)->address.mac,
+                    .mac = fabric.find_node(node)->address.mac,
                     .udp_port = fabric.udp_port};
     if (link.etiquette != Etiquette{}) spec.segment.emplace(fabric, Attachment{index, side});
     if (const std::string& device = link.devices[side]; !device.empty()) {

@@ -24,7 +24,7 @@ Address default_address(uint32_t network, size_t index) {
 }
 
 template <class T>
-const T* find_node(const std::vector<T>& nodes, std::string_view name) {
+const T* find_named(const std::vector<T>& nodes, std::string_view name) {
   const auto node = std::ranges::find(nodes, name, &T::name);
   return node == nodes.end() ? nullptr : &*node;
 }
@@ -63,8 +63,15 @@ std::optional<uint32_t> Fabric::static_partitions() const {
   return static_cast<uint32_t>(tenants.size());
 }
 
-const Switch* Fabric::find_switch(std::string_view name) const { return find_node(switches, name); }
-const Host* Fabric::find_host(std::string_view name) const { return find_node(hosts, name); }
+const Switch* Fabric::find_switch(std::string_view name) const {
+  return find_named(switches, name);
+}
+const Host* Fabric::find_host(std::string_view name) const { return find_named(hosts, name); }
+
+const Node* Fabric::find_node(std::string_view name) const {
+  if (const Node* const node = find_switch(name)) return node;
+  return find_host(name);
+}
 
 std::vector<Attachment> Fabric::attachments(std::string_view node) const {
   std::vector<Attachment> found;

@@ -141,6 +141,7 @@ struct Fabric {
 
   const Switch* find_switch(std::string_view name) const;
   const Host* find_host(std::string_view name) const;
+  const Node* find_node(std::string_view name) const;
   std::vector<Attachment> attachments(std::string_view node) const;
 
   // Each direction of each link has its own stream of faults.

@@ -9,7 +9,7 @@ std::vector<std::string> find_nodes(const TomlSection& section, std::string_view
                                     const std::string& pattern, const Fabric& fabric) {
   std::vector<std::string> names = section.blame(key, [&] { return expand_names(pattern); });
   for (const std::string& name : names) {
-    if (fabric.find_switch(name) != nullptr || fabric.find_host(name) != nullptr) continue;
+    if (fabric.find_node(name) != nullptr) continue;
     section.fail(key, fmt::format("no switch or host is named '{}'.{}", name,
                                   suggest(name, fabric.node_names())));
   }

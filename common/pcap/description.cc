@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/base/error.h"
+#include "common/base/name.h"
 
 namespace weir {
 
@@ -37,6 +38,12 @@ std::optional<Description> parse_description(const std::string& text) {
   } catch (const nlohmann::json::exception&) {
     return {};
   }
+}
+
+std::string hint_at_release(const Description& description) {
+  if (description.release == WEIR_VERSION) return "";
+  return fmt::format("; it is from Weir {} and this is {}, so try that release",
+                     description.release.substr(0, kMaxNameBytes), WEIR_VERSION);
 }
 
 }  // namespace weir

@@ -30,4 +30,8 @@ std::string format_description(const Description& description);
 // Empty if it is damaged. Throws an Error if it is of a later version.
 std::optional<Description> parse_description(const std::string& text);
 
+// Why part of a capture may be unreadable, as a clause that starts with a semicolon. Empty for this
+// release.
+std::string hint_at_release(const Description& description);
+
 }  // namespace weir

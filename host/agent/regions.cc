@@ -2,7 +2,6 @@
 
 #include "common/os/disposer.h"
 #include "common/os/numa.h"
-
 #include "host/collective/call.h"
 
 namespace weir {

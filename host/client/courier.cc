@@ -1,6 +1,7 @@
 #include "host/client/courier.h"
 
 #include <algorithm>
+
 #include "common/base/copy.h"
 
 namespace weir {

@@ -1,6 +1,7 @@
 #include "host/client/pipeline.h"
 
 #include <algorithm>
+
 #include "common/base/copy.h"
 
 namespace weir {

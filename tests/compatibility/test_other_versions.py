@@ -82,9 +82,12 @@ def test_a_later_capture_that_only_says_more_is_read(tmp_path):
 
 def test_a_capture_with_a_later_fabric(tmp_path):
     fabric = "novelty = 1\n" + description_in(PLAIN)["fabric"]
-    report = inspect(redescribed(PLAIN, tmp_path / "later", release="99.0.0", fabric=fabric))
+    later = redescribed(PLAIN, tmp_path / "later", release="99.0.0", fabric=fabric)
+    report = inspect(later)
     assert report["frames"] == inspect(PLAIN)["frames"]
-    assert f"it is from Weir 99.0.0 and this is {release()}" in report["warnings"][0]
+    hint = f"it is from Weir 99.0.0 and this is {release()}"
+    assert hint in report["warnings"][0]
+    assert hint in weir("replay", later, status=1).stderr
 
 
 def frame_of_a_later_protocol():

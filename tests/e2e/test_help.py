@@ -6,7 +6,8 @@ import subprocess
 import pytest
 from harness import BUILD, ENVIRONMENT, ROOT, WEIR, weir
 
-BUILT = ["weir", "weir-switch", "weir-agent", "weir-load", "tools/core-bench", "tools/bare-switch"]
+BUILT = ["weir", "weir-switch", "weir-agent", "weir-load"]
+BUILT += ["tools/core-bench", "tools/bare-switch", "tools/kernel-bench"]
 SCRIPTS = sorted(path for path in (ROOT / "scripts").iterdir() if not path.suffix)
 LONG_OPTION = re.compile(r"--[a-z][-\w]*")
 

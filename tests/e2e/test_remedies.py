@@ -68,10 +68,11 @@ def test_no_library(tmp_path):
     assert "set WEIR_LIBRARY to the library's path" in error
 
 
-def test_no_pytorch():
-    script = "import sys; sys.modules['torch'] = None; import weir.torch"
+@pytest.mark.parametrize("package", ["torch", "scapy"])
+def test_no_package(package):
+    script = f"import sys; sys.modules['{package}'] = None; import weir.{package}"
     error = failure(sys.executable, "-c", script, PYTHONPATH=BUILD / "host/python")
-    assert "run `pip install torch`" in error
+    assert f"run `pip install {package}`" in error
 
 
 def test_an_output_of_the_wrong_size(fabric):

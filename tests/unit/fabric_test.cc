@@ -97,6 +97,7 @@ TEST_CASE("a bad fabric file gets its file, line and cause") {
       {"[switch]\nname = 's'", 1, "double brackets"},
       {"[[switch]]\nname = 's'\npol = '1M'", 3, "Did you mean 'pool'?"},
       {"[[switch]]\nname = 's'\npool = 'lots'", 3, "'lots' is not a size"},
+      {"[[switch]]\nname = 's'\npool = 8", 3, "too small to hold a chunk"},
       {"[[switch]]\nname = 's'\npool = 2MiB", 3, "Error while parsing"},
       {"\n[[switch]]\npool = '1M'", 2, "needs a `name`"},
       {"[[switch]]\nname = '../s'", 2, "slash"},

@@ -1,6 +1,6 @@
 // The `weir` command: finds the subcommand, and runs it. It links no DPDK.
 #include "tools/cli/subcommands.h"
-#include "tools/launcher/say.h"
+#include "tools/output/say.h"
 
 namespace weir {
 namespace {

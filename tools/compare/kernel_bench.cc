@@ -1,5 +1,4 @@
-// Times each CRC, sum and cipher on one 8 KiB chunk in cache. `kernel-bench ciphers` does only
-// those.
+// Times each CRC, sum and cipher on one 8 KiB chunk in cache.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -18,6 +17,12 @@ namespace weir {
 namespace {
 
 constexpr size_t kBytes = 8192;
+constexpr std::string_view kUsage = R"(Usage: kernel-bench [ciphers]
+
+Times each CRC, sum and cipher on one 8 KiB chunk in cache, or only the ciphers.
+
+Example: build/tools/kernel-bench ciphers
+)";
 constexpr size_t kFloats = kBytes / sizeof(float);
 
 // The best of many short runs, since noise only ever adds time.
@@ -76,8 +81,13 @@ void report_kernels(uint8_t* to, const uint8_t* from) {
 }  // namespace weir
 
 int main(int argc, char** argv) {
+  const std::string_view word = argc > 1 ? argv[1] : "";
+  if (argc > 2 || (argc == 2 && word != "ciphers")) {
+    const bool asked = word == "--help" || word == "-h";
+    fmt::print(asked ? stdout : stderr, "{}", weir::kUsage);
+    return asked ? 0 : 2;
+  }
   alignas(64) static std::array<uint8_t, 2 * weir::kBytes> chunks{};
-  if (argc < 2 || std::string_view(argv[1]) != "ciphers")
-    weir::report_kernels(chunks.data(), &chunks[weir::kBytes]);
+  if (word.empty()) weir::report_kernels(chunks.data(), &chunks[weir::kBytes]);
   weir::report_ciphers(chunks.data(), &chunks[weir::kBytes]);
 }

@@ -77,8 +77,7 @@ void add_device(Patient& patient, Device device) {
 }
 
 const Node& find_node(const Fabric& fabric, const DoctorOptions& options) {
-  if (const Node* const node = fabric.find_switch(options.node)) return *node;
-  if (const Node* const node = fabric.find_host(options.node)) return *node;
+  if (const Node* const node = fabric.find_node(options.node)) return *node;
   Strings names = fabric.node_names();
   names.resize(std::min<size_t>(names.size(), 8));
   throw Error("{} has no node '{}'; give --node one of its names, like {}",

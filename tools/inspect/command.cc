@@ -2,8 +2,8 @@
 
 #include "tools/inspect/json.h"
 #include "tools/inspect/survey.h"
-#include "tools/launcher/say.h"
 #include "tools/output/print.h"
+#include "tools/output/say.h"
 
 namespace weir {
 namespace inspect {

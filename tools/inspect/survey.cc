@@ -15,13 +15,6 @@ constexpr size_t kMostReportBytes = 2 << 20;
 // Parsing takes up to a hundred times the text.
 constexpr size_t kLongestFabric = 1 << 20;
 
-// As a clause that starts with a semicolon. Empty for this release.
-std::string hint_at_release(std::string_view release) {
-  if (release == WEIR_VERSION) return "";
-  return fmt::format("; it is from Weir {} and this is {}, so try that release",
-                     release.substr(0, kMaxNameBytes), WEIR_VERSION);
-}
-
 class Surveyor {
  public:
   explicit Surveyor(const InspectOptions& options)
@@ -96,7 +89,7 @@ void Surveyor::read_fabric(const Description& description) {
     if (!text.empty() && text.size() <= kLongestFabric) fabric_ = parse_fabric(text, "fabric");
   } catch (const Error&) {
     warn("the capture's fabric file cannot be read, so nodes go by their addresses" +
-         hint_at_release(description.release));
+         hint_at_release(description));
   }
   if (text.size() > kLongestFabric)
     warn("the capture's fabric file is too long to read, so nodes go by their addresses");

@@ -4,7 +4,7 @@
 
 #include "common/base/units.h"
 #include "tools/inspect/json.h"
-#include "tools/status/table.h"
+#include "tools/output/table.h"
 
 namespace weir::inspect {
 namespace {

@@ -1,7 +1,7 @@
 #include "tools/launcher/local_fabric.h"
 
 #include "common/os/clock.h"
-#include "tools/launcher/say.h"
+#include "tools/output/say.h"
 #include "tools/status/status.h"
 
 namespace weir {

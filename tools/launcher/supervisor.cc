@@ -8,7 +8,7 @@
 #include <array>
 
 #include "common/os/clock.h"
-#include "tools/launcher/say.h"
+#include "tools/output/say.h"
 
 namespace weir {
 namespace {

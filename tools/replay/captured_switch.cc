@@ -5,6 +5,14 @@
 namespace weir::replay {
 namespace {
 
+Fabric fabric_of(const Description& description) {
+  try {
+    return parse_fabric(description.fabric, "the capture's fabric");
+  } catch (const Error& error) {
+    throw Error("{}{}", error.what(), hint_at_release(description));
+  }
+}
+
 const Switch& switch_in(const Fabric& fabric, const std::string& node) {
   if (const Switch* const self = fabric.find_switch(node)) return *self;
   throw Error(
@@ -26,7 +34,7 @@ Secrets secrets_of(const Fabric& fabric, const Description& description, std::sp
 
 CapturedSwitch::CapturedSwitch(Description description, std::span<KeyFile> keys)
     : description_(std::move(description)),
-      fabric_(parse_fabric(description_.fabric, "the capture's fabric")),
+      fabric_(fabric_of(description_)),
       self_(switch_in(fabric_, description_.node)),
       secrets_(secrets_of(fabric_, description_, keys)),
       seals_(fabric_, secrets_),

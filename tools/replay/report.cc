@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "tools/output/json.h"
-#include "tools/status/table.h"
+#include "tools/output/table.h"
 
 namespace weir::replay {
 namespace {

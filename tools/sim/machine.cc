@@ -42,8 +42,7 @@ void Machine::boot() {
   Secrets secrets = made_up_secrets(believed(), derive_seed(world_.fabric.seed, ++world_.boots));
   const auto& missing_keys = world_.scenario.missing_keys;
   if (missing_keys.contains(name_)) secrets.keys.erase(missing_keys.at(name_));
-  const uint8_t cores =
-      as_switch_ != nullptr ? as_switch_->cores : world_.fabric.find_host(name_)->cores;
+  const uint8_t cores = world_.fabric.find_node(name_)->cores;
   if (cores > 1) crew_ = std::make_unique<SerialCrew>(cores, node_);
   as_switch_ != nullptr ? boot_switch(secrets) : boot_host(secrets);
 }

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "common/os/clock.h"
-#include "tools/launcher/say.h"
 #include "tools/output/quantities.h"
+#include "tools/output/say.h"
 
 namespace weir {
 namespace {

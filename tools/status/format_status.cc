@@ -8,8 +8,8 @@
 
 #include "common/base/rank.h"
 #include "common/base/units.h"
+#include "tools/output/table.h"
 #include "tools/status/status.h"
-#include "tools/status/table.h"
 
 namespace weir {
 namespace {

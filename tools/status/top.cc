@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/base/units.h"
-#include "tools/status/table.h"
+#include "tools/output/table.h"
 
 namespace weir {
 namespace {
