@@ -13,9 +13,9 @@ constexpr size_t kMostTenants = 1024;
 
 // Less would not hold one lane's reserve at the largest MTU, so no job could run.
 uint64_t parse_quota(std::string_view text) {
-  const uint64_t bytes = parse_pool_size(text);
-  if (bytes < (uint64_t{16} << 10)) throw Error("'{}' is below the least quota, 16KiB", text);
-  return bytes;
+  if (parse_size(text) < (uint64_t{16} << 10))
+    throw Error("'{}' is below the least quota, 16KiB", text);
+  return parse_pool_size(text);
 }
 
 // What is written here by mistake may be the key itself, so no error repeats it.
