@@ -3,6 +3,7 @@
 Most of a run goes into the libraries' headers, so files of one folder that are compiled alike are
 included in one unit. Where their private names clash, the unit is halved until they do not.
 A few checks look only at a unit's main file: for those, --alone gives each file a run of its own.
+It also gives the static analyser its full budget, which would take an hour for the whole tree.
 """
 
 from __future__ import annotations
@@ -21,6 +22,8 @@ BUILD = Path("build").resolve()
 TIDY = ["clang-tidy-19", "--quiet"]
 MOST_FILES = 12
 COMPILER_ERROR = "[clang-diagnostic-error]"
+IS_ALONE = "--alone" in sys.argv
+SMALL_BUDGET = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=10000"]
 
 Flags = tuple[str, ...]
 
@@ -48,7 +51,8 @@ def units_of(files: list[Path], most_files: int) -> list[tuple[list[Path], Flags
 
 def run(*arguments: str | Path, folder: Path = Path()) -> str:
     """Returns the findings."""
-    done = subprocess.run([*TIDY, *arguments], cwd=folder, capture_output=True, text=True)
+    budget = [] if IS_ALONE else [f"--extra-arg={word}" for word in SMALL_BUDGET]
+    done = subprocess.run([*TIDY, *budget, *arguments], cwd=folder, capture_output=True, text=True)
     return (done.stdout or done.stderr) if done.returncode != 0 else ""
 
 
@@ -74,7 +78,7 @@ def check(files: list[Path], flags: Flags) -> str:
 
 def main() -> None:
     files = [Path(name) for name in sys.stdin.read().split()]
-    units = units_of(files, 1 if "--alone" in sys.argv else MOST_FILES)
+    units = units_of(files, 1 if IS_ALONE else MOST_FILES)
     is_clean = True
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         for findings in pool.map(lambda unit: check(*unit), units):
