@@ -39,8 +39,8 @@ Deployment::Deployment(const Plan& plan, Layout layout, Token token, const std::
   uint16_t first_lane = 0;
   for (const Tree& tree : layout_.trees) {
     const uint16_t lanes = lanes_per_vertex(tree);
-    for (const int end = first_lane + tree.lanes; first_lane < end; first_lane += lanes)
-      add_tree(tree, first_lane, lanes, leaves);
+    const auto end = static_cast<uint16_t>(first_lane + tree.lanes);
+    for (; first_lane < end; first_lane += lanes) add_tree(tree, first_lane, lanes, leaves);
   }
 }
 

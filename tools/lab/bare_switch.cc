@@ -104,4 +104,6 @@ int run(int argc, char** argv) {
 }  // namespace
 }  // namespace weir::lab
 
-int main(int argc, char** argv) { return weir::lab::run(argc, argv); }
+int main(int argc, char** argv) {
+  return weir::lab::report_errors("bare-switch", weir::lab::run, argc, argv);
+}

@@ -9,7 +9,7 @@
 
 namespace weir::lab {
 
-// Returns the exit status: 2 for bad arguments, and 1 if `run` throws.
+// Returns the exit status: 2 for bad arguments.
 int run_command(CLI::App& app, int argc, char** argv, const auto& run) {
   try {
     app.parse(argc, argv);
@@ -17,8 +17,15 @@ int run_command(CLI::App& app, int argc, char** argv, const auto& run) {
     return 0;
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
+  }
+}
+
+// Returns the exit status: 1 if `run` throws.
+inline int report_errors(const char* program, int (*run)(int, char**), int argc, char** argv) {
+  try {
+    return run(argc, argv);
   } catch (const std::exception& error) {
-    fmt::print(stderr, "{}: {}\n", app.get_name(), error.what());
+    fmt::print(stderr, "{}: {}\n", program, error.what());
     return 1;
   }
 }
