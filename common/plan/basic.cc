@@ -121,7 +121,7 @@ std::optional<Layout> in_agents(const Network& network, const Demand& demand,
   if (demand.aggregators == Aggregators::kSwitch) return {};
   std::vector<Rank> roots = possible_roots(demand, reserves);
   if (roots.empty()) return {};
-  if (demand.aggregators == Aggregators::kServer) roots.resize(1);
+  if (demand.aggregators == Aggregators::kServer) roots.erase(roots.begin() + 1, roots.end());
   return Layout{{}, std::move(roots), agents_window(network.fabric(), demand.hosts.size())};
 }
 
