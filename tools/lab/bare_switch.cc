@@ -79,9 +79,10 @@ void serve(DaemonOptions& options, const Load& load) {
                   {&poller});
   BareLoop loop(devices, load, plan_without_joining(options.fabric, load));
   for (Time next_maintenance{};;) {
-    for (int turn = 0; turn < kTurnsPerLook; ++turn) {
-      if (!loop.turn() && self.polling != Polling::kBusy) ::sched_yield();
-    }
+    int turns = 0;
+    while (turns < kTurnsPerLook && loop.turn()) ++turns;
+    // On a busy machine a yield takes milliseconds, and a link that comes up must be seen soon.
+    if (turns < kTurnsPerLook && self.polling != Polling::kBusy) ::sched_yield();
     const Time now = monotonic_now();
     if (now < next_maintenance) continue;
     next_maintenance = devices.maintain(now);

@@ -13,6 +13,7 @@ using std::chrono::milliseconds;
 // A look halts the other cores.
 constexpr Duration kLookInterval = milliseconds(20);
 constexpr Duration kWarmUp = milliseconds(200);
+constexpr Duration kStall = milliseconds(500);
 // Ranks that have joined give up sooner, and know more of the cause.
 constexpr Duration kPatience = std::chrono::seconds(5);
 
@@ -51,19 +52,28 @@ void Sweep::enter(Phase phase, Time now) {
   phase_began_ = now;
 }
 
+void Sweep::start(Time now) {
+  players_.begin(load());
+  results_seen_ = 0;
+  enter(Phase::kStarting, now);
+}
+
+// Without a transport, what was sent before the link came up is lost for good, and that may be
+// only a window's first frames. A link that keeps losing them gets no more tries after a while.
+bool Sweep::must_start_again(Time now) const {
+  return !load().joins && phase_ != Phase::kLeaving && now - load_began_ < kPatience &&
+         now - std::max(last_answer_, phase_began_) > kStall;
+}
+
 void Sweep::advance(Time now) {
   const Duration spent = now - phase_began_;
   if (phase_ == Phase::kIdle) {
-    players_.begin(load());
-    results_seen_ = 0;
-    last_answer_ = now;
-    enter(Phase::kStarting, now);
+    load_began_ = last_answer_ = now;
+    start(now);
+  } else if (must_start_again(now)) {
+    start(now);
   } else if (phase_ == Phase::kStarting && players_.is_running() && results_seen_ > 0) {
     enter(Phase::kWarming, now);
-  } else if (phase_ == Phase::kStarting && !load().joins && spent > kWarmUp) {
-    // Without a transport, what was sent before the link came up is lost for good.
-    players_.begin(load());
-    enter(Phase::kStarting, now);
   } else if (phase_ == Phase::kWarming && spent >= kWarmUp) {
     first_ = read();
     enter(Phase::kMeasuring, now);

@@ -37,6 +37,8 @@ class Sweep final : public Service {
 
   const Load& load() const { return loads_[next_load_]; }
   void enter(Phase phase, Time now);
+  void start(Time now);
+  bool must_start_again(Time now) const;
   void advance(Time now);
   void watch_progress(Time now);
   Reading read() const;
@@ -49,6 +51,7 @@ class Sweep final : public Service {
   Report report_;
   size_t next_load_ = 0;
   Phase phase_ = Phase::kIdle;
+  Time load_began_{};
   Time phase_began_{};
   Time next_look_{};
   Time last_answer_{};
