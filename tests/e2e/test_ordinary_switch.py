@@ -99,7 +99,8 @@ def test_the_wire_has_the_link_s_tag_and_dscps_and_other_vlans_are_counted(netwo
     network.add_bridge("lan", NODES)
     write_star(tmp_path, ETIQUETTE)
     capture = tmp_path / "wire.pcap"
-    dump = ["tcpdump", "-i", "h0-port", "-Z", "root", "-U", "--immediate-mode", "-s", "128"]
+    # tcpdump insists on setting its groups, which a user namespace forbids.
+    dump = ["dumpcap", "-q", "-P", "-i", "h0-port", "-s", "128"]
     fields = ["vlan.id", "vlan.priority", "ip.dsfield.dscp", "ip.checksum.status"]
     with started(*network.inside, *dump, "-w", capture), launched(network, tmp_path) as fabric:
         wait_until(capture.exists)
