@@ -9,11 +9,13 @@ import pytest
 from harness import ALL_FAULTS, BUILD, VDEVS, fabric_up, rank_program, weir
 
 BENCH = "weir bench -b 128 -e 4M -f 32 -n 3 -w 0".split()
+# A capture below this is whole however slow the disk is.
+MOST_UNWRITTEN_BYTES = 64 << 20
 
 
-def report_of(tmp_path, *options, memory="shared"):
+def report_of(tmp_path, *options, memory="shared", bench=BENCH):
     """The bench checks every element, and fails if one is wrong."""
-    weir("run", *options, "--report", tmp_path / "report", "--", *BENCH, "--memory", memory)
+    weir("run", *options, "--report", tmp_path / "report", "--", *bench, "--memory", memory)
     report = json.loads((tmp_path / "report").read_text())
     return {**report["switches"], **report["hosts"]}
 
@@ -103,7 +105,11 @@ def test_cores_and_cpus_must_agree(tmp_path):
 
 
 def test_a_capture_of_several_cores_replays_chunk_by_chunk(tmp_path):
-    report_of(tmp_path, "-n", 3, "--cores", 2, "--capture", tmp_path / "capture")
-    found = json.loads(weir("replay", tmp_path / "capture", "--json").stdout)
+    capture = tmp_path / "capture"
+    options = ["-n", 3, "--cores", 2, "--mtu", 1500, "--capture", capture]
+    bench = "weir bench -b 128 -e 512K -f 16 -n 2 -w 0".split()
+    assert has_even_shares(report_of(tmp_path, *options, bench=bench)["s0"], 2)
+    assert capture.stat().st_size < MOST_UNWRITTEN_BYTES
+    found = json.loads(weir("replay", capture, "--json").stdout)
     assert found["results_checked"] == 3 * found["chunks"] > 3000
     assert found["differences"] == found["frames_through_core"] == 0
