@@ -30,6 +30,9 @@ class Accumulator {
   // The sum so far, neither divided nor rounded: one payload, or two halves of fp32.
   std::array<Packet, 2> take_partial();
 
+  // Where the sum, or its first half, is. Empty before it has a buffer.
+  ConstBytes memory() const { return buffers_[0] ? buffers_[0].bytes() : Bytes(); }
+
   void clear() { buffers_ = {}; }
 
  private:

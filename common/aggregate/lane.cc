@@ -120,7 +120,7 @@ std::optional<Drop> Lane::take(Rank child, Message& message) {
   const Header& header = message.envelope.header;
   if (header.generation != generation_) return Drop::kStale;
   const ChunkNumber chunk = window_.stable_mark().nearest(header.chunk);
-  if (const auto refusal = window_.claim(chunk, header)) return refusal;
+  if (const auto refusal = window_.claim(child, chunk, header)) return refusal;
   if (header.kind == Kind::kContribution) return contribute(child, chunk, message);
   take_loss(child, chunk, header);
   return {};

@@ -69,6 +69,10 @@ class Slot {
   uint16_t contributors() const { return contributors_; }
   uint16_t forgiven() const { return forgiven_; }
 
+  // For prefetching: what a contribution touches beyond the slot itself.
+  const void* seat_of(Rank child) const { return &seats_[child]; }
+  ConstBytes sum() const { return accumulator_.memory(); }
+
   void clear(SlotAccount& account);
 
  private:

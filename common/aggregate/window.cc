@@ -2,11 +2,15 @@
 
 #include <bit>
 
+#include "common/base/prefetch.h"
+
 namespace weir {
 namespace {
 
 // More would starve the window; refusal and request cover the rest.
 constexpr uint32_t kMostSparesPerChunk = 7;
+// While a core's sums are this few, most are in its cache, and prefetching them only costs time.
+constexpr uint64_t kCachedSumBytes = 2 << 20;
 
 }  // namespace
 
@@ -76,9 +80,19 @@ bool Window::borrow_next() {
   return true;
 }
 
-std::optional<Drop> Window::claim(ChunkNumber chunk, const Header& header) {
+// A child sends its chunks in order, and with many jobs their slots have left the cache.
+[[gnu::always_inline]] inline void Window::prefetch_after(Rank child, ChunkNumber chunk) const {
+  prefetch(&entries_[position(chunk + 2)], sizeof(Entry));
+  const Slot& next = slot(chunk + 1);
+  prefetch(next.seat_of(child), 1);
+  if (ports_.counters().slots_in_use * plan_.payload_bytes > kCachedSumBytes)
+    prefetch<Cache::kSecondLevel>(next.sum().data(), next.sum().size());
+}
+
+std::optional<Drop> Window::claim(Rank child, ChunkNumber chunk, const Header& header) {
   if (chunk < stable_mark_) return Drop::kDuplicate;
   if (chunk >= credit_) return Drop::kBeyondCredit;
+  prefetch_after(child, chunk);
   Entry& target = entry(chunk);
   // Only a child that contradicts its own announcement could widen a chunk paid for as narrow.
   if (target.borrowed == 1 && header.signature.widens()) return Drop::kMismatch;

@@ -43,7 +43,7 @@ class Window {
   bool is_past_reserve() const { return credit_ - stable_mark_ > reserve_in_use_; }
 
   // Makes the chunk's slot the header's collective's, or says why not.
-  std::optional<Drop> claim(ChunkNumber chunk, const Header& header);
+  std::optional<Drop> claim(Rank child, ChunkNumber chunk, const Header& header);
   SlotAccount& account() { return *account_; }
 
   // Notes that a child has the result, or that one which had it is gone.
@@ -66,6 +66,7 @@ class Window {
   uint32_t spares_per_chunk() const;
   int64_t slots_wanted() const;
   bool borrow_next();
+  void prefetch_after(Rank child, ChunkNumber chunk) const;
   void vacate(Entry& entry);
 
   Plan plan_;

@@ -13,8 +13,9 @@ using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
 // On a CPU of one's own a yield returns at once, so this is a spin. On a shared one it lets the
-// process that has the next packet run.
-constexpr Duration kYieldTime = microseconds(200);
+// process that has the next packet run. It outlasts the turns of a few others on that CPU, since
+// sleeping between the bursts of one tensor costs up to a tenth of the rate.
+constexpr Duration kYieldTime = milliseconds(1);
 constexpr Duration kDispatchInterval = milliseconds(1);
 // Without interrupts, the longer nothing has come, the less often it is worth looking.
 constexpr Duration kShortestNap = microseconds(50);

@@ -7,10 +7,18 @@ namespace {
 
 // Enough to keep a shaped link busy while this process waits for a CPU.
 constexpr Duration kLongestBacklog = std::chrono::milliseconds(4);
+// A slot is held for four crossings of a link. If more than a quarter of the usual window waited
+// at each, confirmations and credit would come too late, and the link would stand idle.
+constexpr size_t kMostBacklogBytes = kDefaultWindowBytes / 4;
 
 // A delayed link holds its frames in flight in the queue. The rest of it is for control.
 constexpr size_t kChunksQueued = 2 * kBurstFrames;
 constexpr size_t kChunksQueuedWhenShaped = kQueueFrames * 3 / 4;
+
+Duration longest_backlog(const LinkModel& model) {
+  if (model.bits_per_second == 0) return kLongestBacklog;
+  return std::min(kLongestBacklog, Shaper(model).time_on_wire(kMostBacklogBytes));
+}
 
 size_t chunks_queued(const LinkModel& model) {
   return model.bits_per_second > 0 || model.delay > Duration::zero() ? kChunksQueuedWhenShaped
@@ -28,7 +36,8 @@ Port::Port(Device& device, uint16_t queue, PortId id, uint16_t mtu, Mbufs& mbufs
       mbufs_(mbufs),
       counters_(counters),
       shaper_(device.spec().model),
-      room_for_chunks_(chunks_queued(device.spec().model)) {
+      room_for_chunks_(chunks_queued(device.spec().model)),
+      longest_backlog_(longest_backlog(device.spec().model)) {
   const DeviceSpec& spec = device.spec();
   if (spec.model.faults.any()) faults_.emplace(spec.model.faults, spec.fault_seed, mbufs, counters);
 }
@@ -65,7 +74,7 @@ size_t Port::receive_from_device(std::span<Packet> frames) {
 }
 
 bool Port::has_room(Time now) const {
-  return queue_.size() < room_for_chunks_ && shaper_.backlog(now) < kLongestBacklog;
+  return queue_.size() < room_for_chunks_ && shaper_.backlog(now) < longest_backlog_;
 }
 
 size_t Port::queued_bytes() const {

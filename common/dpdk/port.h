@@ -60,6 +60,7 @@ class Port {
   Shaper shaper_;
   FixedQueue<Queued> queue_{kQueueFrames};
   size_t room_for_chunks_;
+  Duration longest_backlog_;
   bool is_stuck_ = false;
 };
 

@@ -130,7 +130,7 @@ void Fabric::add_default_links() {
 }
 
 uint16_t default_window_chunks(uint16_t mtu) {
-  return static_cast<uint16_t>((size_t{512} << 10) / payload_bytes_for(mtu));
+  return static_cast<uint16_t>(kDefaultWindowBytes / payload_bytes_for(mtu));
 }
 
 Fabric star_fabric(unsigned hosts) {

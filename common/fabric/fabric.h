@@ -164,7 +164,8 @@ struct Fabric {
   bool operator==(const Fabric&) const = default;
 };
 
-// Half a megabyte: enough to keep two cores busy, and little enough to stay in their caches.
+// Enough to keep two cores busy, and little enough to stay in their caches.
+inline constexpr size_t kDefaultWindowBytes = 512 << 10;
 uint16_t default_window_chunks(uint16_t mtu);
 
 // One switch, s0, and hosts h0, h1 and so on.

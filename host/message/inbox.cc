@@ -1,5 +1,7 @@
 #include "host/message/inbox.h"
 
+#include "common/base/copy.h"
+
 namespace weir {
 namespace {
 
@@ -63,7 +65,7 @@ std::optional<Drop> Inbox::take_piece(const Message& message) {
     return Drop::kMismatch;
   }
 
-  copy_bytes(place.data(), message.payload.bytes());
+  copy_payload(place.data(), message.payload.bytes());
   receive.arrived.set(bit_of(number));
   for (; receive.arrived[bit_of(transfer.mark)]; ++transfer.mark) {
     receive.arrived.reset(bit_of(transfer.mark));
