@@ -10,7 +10,7 @@
 
 namespace weir::fuzz {
 
-class ClientRig {
+class ClientRig {  // NOLINT(*.Padding): there is only one
  public:
   struct Client {
     explicit Client(Socket own_end) : socket(std::move(own_end)) {}

@@ -3,7 +3,7 @@
 Most of a run goes into the libraries' headers, so files of one folder that are compiled alike are
 included in one unit. Where their private names clash, the unit is halved until they do not.
 A few checks look only at a unit's main file: for those, --alone gives each file a run of its own.
-It also gives the static analyser its full budget, which would take an hour for the whole tree.
+It also gives the static analyser a larger budget, which would take an hour for the whole tree.
 """
 
 from __future__ import annotations
@@ -23,7 +23,9 @@ TIDY = ["clang-tidy-19", "--quiet"]
 MOST_FILES = 12
 COMPILER_ERROR = "[clang-diagnostic-error]"
 IS_ALONE = "--alone" in sys.argv
-SMALL_BUDGET = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=10000"]
+WHOLE_TREE_NODES = 10_000
+# Catch2's macros branch so often that the analyser spends any budget in every test case.
+TEST_NODES = 30_000
 
 Flags = tuple[str, ...]
 
@@ -49,10 +51,17 @@ def units_of(files: list[Path], most_files: int) -> list[tuple[list[Path], Flags
     return sorted(units, key=lambda unit: -len(unit[0]))
 
 
+def budget_for(file: Path) -> list[str]:
+    if IS_ALONE and file.parts[0] != "tests":
+        return []
+    nodes = TEST_NODES if IS_ALONE else WHOLE_TREE_NODES
+    words = ["-Xclang", "-analyzer-config", "-Xclang", f"max-nodes={nodes}"]
+    return [f"--extra-arg={word}" for word in words]
+
+
 def run(*arguments: str | Path, folder: Path = Path()) -> str:
     """Returns the findings."""
-    budget = [] if IS_ALONE else [f"--extra-arg={word}" for word in SMALL_BUDGET]
-    done = subprocess.run([*TIDY, *budget, *arguments], cwd=folder, capture_output=True, text=True)
+    done = subprocess.run([*TIDY, *arguments], cwd=folder, capture_output=True, text=True)
     return (done.stdout or done.stderr) if done.returncode != 0 else ""
 
 
@@ -63,14 +72,15 @@ def config_for(file: Path) -> str:
 
 
 def check(files: list[Path], flags: Flags) -> str:
+    budget = budget_for(files[0])
     if len(files) == 1:
-        return run("-p", BUILD, files[0])
-    config = config_for(files[0])
+        return run(*budget, "-p", BUILD, files[0])
+    options = [*budget, f"--config={config_for(files[0])}"]
     # By this name the static analyser knows to treat the included files as main files.
     with tempfile.NamedTemporaryFile("w", prefix="UnifiedSource", suffix=".cc") as unit:
         unit.writelines(f'#include "{file}"  // NOLINT\n' for file in files)
         unit.flush()
-        findings = run(f"--config={config}", unit.name, "--", *flags, "-w", folder=BUILD)
+        findings = run(*options, unit.name, "--", *flags, "-w", folder=BUILD)
     if COMPILER_ERROR not in findings:
         return findings
     return check(files[::2], flags) + check(files[1::2], flags)
