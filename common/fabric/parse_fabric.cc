@@ -109,7 +109,7 @@ uint64_t parse_pool_size(std::string_view text) {
   if (bytes > kMaxPoolBytes) {
     throw Error("'{}' is above the largest pool, {}", text, format_size(kMaxPoolBytes));
   }
-  if (bytes > 0 && bytes < 1024) {
+  if (bytes > 0 && bytes < payload_bytes_for(kMinMtu)) {
     throw Error("'{}' is too small to hold a chunk; give a size like 8MiB, or 0B for none", text);
   }
   return bytes;

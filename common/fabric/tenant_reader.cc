@@ -12,10 +12,15 @@ constexpr int64_t kMaxWeight = 1'000'000;
 constexpr size_t kMostTenants = 1024;
 
 // Less would not hold one lane's reserve at the largest MTU, so no job could run.
+constexpr uint64_t kLeastQuotaBytes = 16 << 10;
+
 uint64_t parse_quota(std::string_view text) {
-  if (parse_size(text) < (uint64_t{16} << 10))
-    throw Error("'{}' is below the least quota, 16KiB", text);
-  return parse_pool_size(text);
+  const uint64_t bytes = parse_size(text);
+  if (bytes < kLeastQuotaBytes)
+    throw Error("'{}' is below the least quota, {}", text, format_size(kLeastQuotaBytes));
+  if (bytes > kMaxPoolBytes)
+    throw Error("'{}' is above the largest pool, {}", text, format_size(kMaxPoolBytes));
+  return bytes;
 }
 
 // What is written here by mistake may be the key itself, so no error repeats it.

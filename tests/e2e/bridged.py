@@ -3,15 +3,12 @@
 Node X uses interface X, whose other end, X-port, is in the bridge.
 """
 
-import os
 import subprocess
 
 from harness import wait_until
 
 # Far apart, for the reason that live.py gives.
 INDEXES = {"s0": 0x1500, "h0": 0x2A00, "h1": 0x6900, "h2": 0xA800}
-# An ordinary user's PATH lacks the folder of `bridge`.
-WITH_SBIN = ["env", f"PATH={os.environ['PATH']}:/usr/sbin"]
 
 
 def real_mac(node):
@@ -29,7 +26,7 @@ class Network:
         self.inside = inside
 
     def run(self, *command, **options):
-        words = [*self.inside, *WITH_SBIN, *command]
+        words = [*self.inside, *command]
         done = subprocess.run(words, text=True, capture_output=True, **options)
         assert done.returncode == 0, done.stderr
         return done.stdout

@@ -15,6 +15,8 @@ BUILD = ROOT / os.environ.get("WEIR_BUILD", "build")
 WEIR = str(BUILD / "weir")
 VDEVS = ["virtio", "memif"]
 ALL_FAULTS = "--loss 5% --duplicate 5% --reorder 5% --corrupt 5%".split()
+# An ordinary user's PATH lacks the folder of `bridge`.
+os.environ["PATH"] += ":/usr/sbin"
 ENVIRONMENT = {**os.environ, "OPENBLAS_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": "1"}
 
 

@@ -85,6 +85,8 @@ def test_pip_builds_a_client_without_dpdk(tmp_path):
 
     alone = ["env", "-u", "PYTHONPATH", "-u", "LD_LIBRARY_PATH", python]
     assert output(*alone, "-c", WHERE, cwd=tmp_path).split()[-1].startswith(str(tmp_path))
+    wheel = next(tmp_path.glob("venv/**/weir-*.dist-info/WHEEL")).read_text()
+    assert f"linux_{os.uname().machine}" in wheel
     needed = output("readelf", "-d", next(tmp_path.glob("venv/**/libweir.so")))
     assert "libstdc++" in needed and "fmt" not in needed
     example = [ROOT / "examples/ddp_fashion_mnist.py", "--steps", 2]

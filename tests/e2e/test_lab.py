@@ -5,6 +5,8 @@ import json
 import os
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
 import pytest
@@ -38,8 +40,8 @@ class Lab:
                 server.terminate()
         assert server.returncode == 0
 
-    def load(self, *options, status=0):
-        quick = ["--time", "50ms", "--check-every", 1, "--json", self.folder / "load.json"]
+    def load(self, *options, status=0, length="50ms"):
+        quick = ["--time", length, "--check-every", 1, "--json", self.folder / "load.json"]
         return run(BUILD / "weir-load", *self.node, "h0", *quick, *options, status=status)
 
     def results(self):
@@ -93,6 +95,17 @@ def test_the_bare_loop_gives_right_sums(tmp_path, vdev):
     with lab.serving("tools/bare-switch"):
         lab.load("--no-join", "--payload", "256,4K")
     assert [row["sums_checked"] > 0 for row in lab.results()] == [True, True]
+
+
+def test_a_load_without_a_transport_starts_again_when_its_frames_are_lost(tmp_path):
+    lab = Lab(tmp_path, FABRIC)
+    with ThreadPoolExecutor() as pool:
+        with lab.serving("tools/bare-switch"):
+            load = pool.submit(lab.load, "--no-join", "--payload", "4K", length="2s")
+            time.sleep(1)
+        with lab.serving("tools/bare-switch"):
+            load.result()
+    assert lab.results()[0]["sums_checked"] > 0
 
 
 def test_weir_load_fails_on_a_wrong_sum(tmp_path):
