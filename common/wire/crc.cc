@@ -27,19 +27,31 @@ uint32_t extend_masking_portably(uint32_t crc, const uint8_t* data, size_t size,
   return extend_crc_portably(crc, data + head.size(), size - head.size(), nullptr);
 }
 
-// Nearly all payloads are whole, and so a power of two.
+// The product of two remainders, plus a third.
+uint32_t multiply_and_add(uint32_t one, uint32_t other, uint32_t term) {
+#ifdef __x86_64__
+  // zlib multiplies bit by bit.
+  if (best_target().extend != extend_crc_portably)
+    return term ^ multiply_remainders<128>(one, other);
+#endif
+  return static_cast<uint32_t>(crc32_combine_op(one, term, other));
+}
+
+// Nearly all payloads are whole, and so a power of two, which takes no product.
 uint32_t shift_for(size_t size) {
-  const auto compute = [](size_t bytes) {
-    return static_cast<uint32_t>(crc32_combine_gen(static_cast<z_off_t>(bytes)));
-  };
-  static const auto kOfPowers = [&] {
-    std::array<uint32_t, 16> shifts{};
+  static const auto kOfPowers = [] {
+    std::array<uint32_t, 32> shifts{};
     for (size_t power = 0; power < shifts.size(); ++power)
-      shifts[power] = compute(size_t{1} << power);
+      shifts[power] = static_cast<uint32_t>(crc32_combine_gen(z_off_t{1} << power));
     return shifts;
   }();
-  const auto power = static_cast<size_t>(std::countr_zero(size));
-  return std::has_single_bit(size) && power < kOfPowers.size() ? kOfPowers[power] : compute(size);
+  const auto of_lowest_bit = [&] {
+    return kOfPowers.at(static_cast<size_t>(std::countr_zero(size)));
+  };
+  if (size == 0) return static_cast<uint32_t>(crc32_combine_gen(0));
+  uint32_t shift = of_lowest_bit();
+  while ((size &= size - 1) != 0) shift = multiply_and_add(shift, of_lowest_bit(), 0);
+  return shift;
 }
 
 }  // namespace
@@ -81,12 +93,7 @@ uint32_t extend_crc_masking(uint32_t crc, ConstBytes bytes, const CrcMask& mask)
 CrcSuffix::CrcSuffix(uint32_t crc, size_t size) : crc_(crc), shift_(shift_for(size)) {}
 
 uint32_t CrcSuffix::after(uint32_t prefix_crc) const {
-#ifdef __x86_64__
-  // zlib multiplies bit by bit.
-  if (best_target().extend != extend_crc_portably)
-    return crc_ ^ multiply_remainders<128>(prefix_crc, shift_);
-#endif
-  return static_cast<uint32_t>(crc32_combine_op(prefix_crc, crc_, shift_));
+  return multiply_and_add(prefix_crc, shift_, crc_);
 }
 
 }  // namespace weir
