@@ -87,7 +87,7 @@ CpuPlacement place(const EalOptions& options) {
   CpuPlacement placement{.cores = options.cores, .chosen = options.cpus, .allowed = allowed_cpus()};
   for (const unsigned cpu : options.cpus) {
     if (std::ranges::count(placement.allowed, cpu) > 0) continue;
-    throw Error("`cpu` is {}, but this process may use only {}", cpu,
+    throw Error("`cpu` is {}, but this process may use only {}; change it, or the CPU set", cpu,
                 fmt::join(placement.allowed, ", "));
   }
   std::vector<unsigned> nodes;

@@ -10,7 +10,7 @@
 
 namespace weir {
 
-class Tap {
+class Tap {  // NOLINT(*.Padding): the lock keeps its cache line apart from what cores only read
  public:
   explicit operator bool() const { return capture_ != nullptr; }
   Capture* capture() { return capture_.get(); }

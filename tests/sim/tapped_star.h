@@ -14,7 +14,7 @@
 namespace weir::sim {
 
 // Its ranks do one all-reduce of float32, with zeros for what is forgiven.
-class TappedStar {
+class TappedStar {  // NOLINT(*.Padding): members are in the order that they are made
  public:
   using Chunks = std::set<uint64_t>;
 
@@ -108,7 +108,7 @@ class TappedStar {
     return static_cast<float>((1 + element % 1000) << rank);
   }
 
-  struct Agent {
+  struct Agent {  // NOLINT(*.Padding): members are in the order that they are made
     Agent(const Fabric& fabric, Rank rank, Aggregators aggregators)
         : core(fabric, fabric.hosts[rank], rank, ports),
           member(core.join({"tenant", "job", rank, kRanks, std::chrono::hours(1), aggregators},

@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kLeastSharedBytes = 512;
 constexpr int kTurnsPerLook = 256;
 
-class BareLoop {
+class BareLoop {  // NOLINT(*.Padding): there is only one
  public:
   BareLoop(Devices& devices, const Load& load, const Plan& plan)
       : device_(devices.all().front()), mbufs_(devices.mbufs()), sums_(load, plan) {}
