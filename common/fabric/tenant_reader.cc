@@ -15,12 +15,9 @@ constexpr size_t kMostTenants = 1024;
 constexpr uint64_t kLeastQuotaBytes = 16 << 10;
 
 uint64_t parse_quota(std::string_view text) {
-  const uint64_t bytes = parse_size(text);
-  if (bytes < kLeastQuotaBytes)
+  if (parse_size(text) < kLeastQuotaBytes)
     throw Error("'{}' is below the least quota, {}", text, format_size(kLeastQuotaBytes));
-  if (bytes > kMaxPoolBytes)
-    throw Error("'{}' is above the largest pool, {}", text, format_size(kMaxPoolBytes));
-  return bytes;
+  return parse_pool_size(text);
 }
 
 // What is written here by mistake may be the key itself, so no error repeats it.

@@ -26,8 +26,7 @@ class Network:
         self.inside = inside
 
     def run(self, *command, **options):
-        words = [*self.inside, *command]
-        done = subprocess.run(words, text=True, capture_output=True, **options)
+        done = subprocess.run([*self.inside, *command], text=True, capture_output=True, **options)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
