@@ -1,5 +1,7 @@
 #include "host/collective/leaf_lane.h"
 
+#include "common/base/prefetch.h"
+
 namespace weir {
 namespace {
 
@@ -150,8 +152,7 @@ bool LeafLane::send_new_chunks(Time now) {
   for (unsigned burst = 0; sent_.next() < credit_ && is_open(sending_); ++burst) {
     auto& [unsent, budget] = visitor(sending_);
     const OpenCollective& collective = collectives_[unsent.collective];
-    const uint64_t end = (unsent.chunk + 1) * plan_.payload_bytes;
-    if (collective.staging && collective.staging->start + end > collectives_.staged) return false;
+    if (!is_staged(unsent)) return false;
     if (!connection_.can_send_chunk(now, budget > 0, sent_.awaited_answers())) return false;
     if (burst == kBurstChunks) return true;
 
@@ -159,9 +160,20 @@ bool LeafLane::send_new_chunks(Time now) {
                now);
     announced_ = std::max(announced_, sending_ + 1);
     unsent.chunk += plan_.stripe_of(collective.cut).lanes;
-    if (unsent.chunk >= collective.cut.chunks()) ++sending_;
+    if (unsent.chunk >= collective.cut.chunks()) {
+      ++sending_;
+    } else if (connection_.route().is_sealed() && is_staged(unsent)) {
+      const ConstBytes next = sent_.input_at(unsent);
+      prefetch(next.data(), next.size() / 2);
+    }
   }
   return false;
+}
+
+bool LeafLane::is_staged(Position position) const {
+  const std::optional<Staging>& staging = collectives_[position.collective].staging;
+  const uint64_t end = (position.chunk + 1) * plan_.payload_bytes;
+  return !staging || staging->start + end <= collectives_.staged;
 }
 
 // Returns the payload's size.
@@ -170,6 +182,10 @@ bool LeafLane::send_new_chunks(Time now) {
   Envelope envelope{.header = header_for(Kind::kContribution, chunk.visit)};
   envelope.header.is_forgivable = chunk.is_forgivable;
   const ConstBytes payload = sent_.describe(number, envelope.header);
+  // Unlike the CRC, the cipher does not read ahead. So the first half was asked for after the last
+  // chunk, and the second comes while that is sealed. Asking for both at once stalls the CPU.
+  if (connection_.route().is_sealed())
+    prefetch(payload.data() + payload.size() / 2, payload.size() / 2);
   connection_.send(envelope, number.index(), now, payload);
   mark_told_ = sent_.mark();
   return payload.size();

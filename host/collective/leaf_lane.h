@@ -59,6 +59,7 @@ class LeafLane {
   const Visitor& visitor(Visit visit) const { return visits_[visit % visits_.size()]; }
   CollectiveNumber collective_of(Visit visit) const { return visitor(visit).unsent.collective; }
   bool is_open(Visit visit) const;
+  bool is_staged(Position position) const;
   std::optional<Position> first_unsent() const;
 
   void take_credit(const Header& header);

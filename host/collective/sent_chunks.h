@@ -51,6 +51,11 @@ class SentChunks {
 
   ChunkNumber add(const Chunk& chunk);
 
+  ConstBytes input_at(Position position) const {
+    const OpenCollective& collective = collectives_[position.collective];
+    return collective.input_of(position.chunk, collective.cut.role(position.chunk, rank_));
+  }
+
   // Says in `header` what the chunk's contribution is, and returns its payload.
   ConstBytes describe(ChunkNumber number, Header& header) const;
 
