@@ -1,5 +1,6 @@
 """Trains a small CNN on Fashion-MNIST with PyTorch's DistributedDataParallel.
 
+Example:
     weir run -n 4 -- /usr/bin/python3 examples/ddp_fashion_mnist.py [--backend gloo]
     weir run -n 4 --loss 1% -- /usr/bin/python3 examples/ddp_fashion_mnist.py --tolerance 0.1
 
@@ -87,7 +88,9 @@ def accuracy(model: nn.Module, images: Tensor, labels: Tensor) -> float:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--backend", choices=["gloo", "weir"], default="weir")
     parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--log-every", type=int, default=100, metavar="STEPS")

@@ -1,5 +1,6 @@
 """Trains a small network on Fashion-MNIST, data-parallel, with every gradient summed by Weir.
 
+Example:
     weir run -n 4 -- /usr/bin/python3 examples/fashion_mnist.py
 
 Fashion-MNIST is by Zalando Research (MIT licence); Debian's dataset-fashion-mnist provides it.
@@ -111,7 +112,9 @@ def train(comm: weir.Communicator, folder: Path, epochs: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--data", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
     arguments = parser.parse_args()

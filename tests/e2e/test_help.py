@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sys
 
 import pytest
 from harness import BUILD, ENVIRONMENT, ROOT, WEIR, weir
@@ -9,6 +10,12 @@ from harness import BUILD, ENVIRONMENT, ROOT, WEIR, weir
 BUILT = ["weir", "weir-switch", "weir-agent", "weir-load"]
 BUILT += ["tools/core-bench", "tools/bare-switch", "tools/kernel-bench"]
 SCRIPTS = sorted(path for path in (ROOT / "scripts").iterdir() if not path.suffix)
+# The rest are run by scripts/compare and scripts/accuracy.
+PYTHON_PROGRAMS = [
+    path
+    for path in sorted([*ROOT.glob("tools/compare/*.py"), *ROOT.glob("examples/*.py")])
+    if "__main__" in path.read_text() and not path.stem.endswith(("_rank", "compare", "accuracy"))
+]
 LONG_OPTION = re.compile(r"--[a-z][-\w]*")
 
 
@@ -33,6 +40,11 @@ def check_options(text, example):
 )
 def test_a_program_has_an_example(path):
     check_options(*check_help(path.name, path))
+
+
+@pytest.mark.parametrize("path", PYTHON_PROGRAMS, ids=lambda p: p.name)
+def test_a_python_program_has_an_example(path):
+    check_options(*check_help(path.name, WEIR, "run", "-n", "1", "--", sys.executable, path))
 
 
 def test_every_subcommand_has_an_example():

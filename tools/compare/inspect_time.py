@@ -1,4 +1,7 @@
-"""Times `weir inspect` and tshark on a large capture, made of a real run's many times over."""
+"""Times `weir inspect` and tshark on a large capture, made of a real run's many times over.
+
+Example: python3 tools/compare/inspect_time.py --megabytes 200
+"""
 
 import argparse
 import json
@@ -40,7 +43,9 @@ def measure(name: str, command: list[str]) -> bytes:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--megabytes", type=int, default=2000, help="the capture's least size")
     parser.add_argument("--mtu", type=int, default=1500)
     options = parser.parse_args()

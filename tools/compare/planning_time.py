@@ -1,17 +1,18 @@
 """Times `weir plan` for 1,024 hosts that are dealt out at random to 64 jobs of 8 tenants.
 
-Arguments: the policies to time, by default all that search.
+Example: python3 tools/compare/planning_time.py tree pooled
 """
 
+import argparse
 import json
 import os
 import random
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-WEIR = Path(__file__).resolve().parents[2] / "build/weir"
+from simulated import json_of
+
+SEARCHING_POLICIES = ("placed", "tree", "pooled")
 HOSTS, JOBS, TENANTS = 1024, 64, 8
 SHAPES = {
     "leaf-spine": "[leaf_spine]\nleaves = 32\nspines = 16\nhosts_per_leaf = 32\n",
@@ -34,11 +35,9 @@ def cpu_seconds() -> float:
 
 def report(file: Path, pool: str, policy: str) -> None:
     start = cpu_seconds()
-    plan = subprocess.check_output(
-        [str(WEIR), "plan", str(file), "--json", "--pool", pool, "--policy", policy]
-    )
+    plan = json_of("plan", file, "--pool", pool, "--policy", policy)
     seconds = cpu_seconds() - start
-    rates = [job["bits_per_second"] / 1e9 for job in json.loads(plan)["jobs"].values()]
+    rates = [job["bits_per_second"] / 1e9 for job in plan["jobs"].values()]
     print(
         f"{file.stem:10} {pool:6} {policy:6} {seconds:5.2f} CPU s; predicted Gb/s: "
         f"mean {sum(rates) / JOBS:5.1f}, least {min(rates):5.1f}",
@@ -47,12 +46,19 @@ def report(file: Path, pool: str, policy: str) -> None:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "policy", nargs="*", default=SEARCHING_POLICIES, help="default: all that search"
+    )
+    policies = parser.parse_args().policy
     with tempfile.TemporaryDirectory() as folder:
         for name, shape in SHAPES.items():
             file = Path(folder) / f"{name}.toml"
             file.write_text(shape + job_tables())
             for pool in ("256KiB", "8MiB"):
-                for policy in sys.argv[1:] or ("placed", "tree", "pooled"):
+                for policy in policies:
                     report(file, pool, policy)
 
 

@@ -1,6 +1,6 @@
 """Draws bandwidth against size for each library, from the JSON of `scripts/compare`'s allreduce.
 
-Example: tools/compare/plot.py build/compare/allreduce.json allreduce.svg
+Example: python3 tools/compare/plot.py build/compare/allreduce.json allreduce.svg
 """
 
 from __future__ import annotations

@@ -1,11 +1,11 @@
 """Simulates config/128-hosts-*.toml under each policy, and with static pools.
 
-Arguments: the scenarios, such as scarce-4; by default all.
+Example: python3 tools/compare/policies.py scarce-4 ample-4
 """
 
 from __future__ import annotations
 
-import sys
+import argparse
 
 from simulated import CONFIG, json_of, on_all_cpus, print_heading, print_row, simulate
 
@@ -42,12 +42,25 @@ def row(case: tuple[str, str]) -> list[str]:
     ]
 
 
+def known_scenario(name: str) -> str:
+    if name not in SCENARIOS:
+        raise argparse.ArgumentTypeError(f"none is named '{name}'; use {', '.join(SCENARIOS)}")
+    return name
+
+
 def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "scenario", nargs="*", type=known_scenario, default=SCENARIOS, help="default: all"
+    )
+    scenarios = parser.parse_args().scenario
     print_heading(
         *("pools", "jobs", "setting", "Gb/s", "slowest", "in switches", "link bytes", "fairness"),
         *("against the plan", "worst job"),
     )
-    cases = [(scenario, setting) for scenario in sys.argv[1:] or SCENARIOS for setting in SETTINGS]
+    cases = [(scenario, setting) for scenario in scenarios for setting in SETTINGS]
     for cells in on_all_cpus(row, cases):
         print_row(*cells)
 

@@ -1,11 +1,11 @@
 """Simulates config/192-ranks.toml flat, in stages and as the planner chooses, at each size.
 
-Arguments: sizes in KiB; by default from 4 KiB to 100 MiB.
+Example: python3 tools/compare/stage_times.py 4 1024
 """
 
 from __future__ import annotations
 
-import sys
+import argparse
 import tempfile
 from pathlib import Path
 
@@ -49,7 +49,13 @@ def seconds(case: tuple[int, str]) -> float:
 
 
 def main() -> None:
-    sizes = [int(kib) << 10 for kib in sys.argv[1:]] or [kib << 10 for kib in SIZES_KIB]
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "KiB", nargs="*", type=int, default=SIZES_KIB, help="default: from 4 KiB to 100 MiB"
+    )
+    sizes = [kib << 10 for kib in parser.parse_args().KiB]
     print_heading("KiB", *SETTINGS, "ring (formula)")
     times = on_all_cpus(seconds, [(size, setting) for size in sizes for setting in SETTINGS])
     for size in sizes:
