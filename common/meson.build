@@ -8,7 +8,8 @@ base = declare_dependency(
 os = declare_dependency(
   dependencies: base,
   link_with: static_library('os',
-    'os/disposer.cc', 'os/files.cc', 'os/poller.cc', 'os/shared_memory.cc', 'os/unix_socket.cc',
+    'os/disposer.cc', 'os/file_error.cc', 'os/files.cc', 'os/poller.cc', 'os/shared_memory.cc',
+    'os/unix_socket.cc',
     dependencies: [base, threads]))
 
 if client_only
@@ -69,8 +70,8 @@ protocol = declare_dependency(
     'controller/planning.cc', 'etiquette/neighbours.cc', 'etiquette/segment.cc',
     'etiquette/translator.cc', 'fabric/etiquette_reader.cc', 'fabric/fabric.cc',
     'fabric/format_fabric.cc', 'fabric/link_reader.cc', 'fabric/name_range.cc',
-    'fabric/parse_toml.cc', 'fabric/text_faults.cc',
-    'fabric/node_names.cc', 'fabric/node_reader.cc', 'fabric/parse_fabric.cc', 'fabric/shape.cc',
+    'fabric/parse_toml.cc', 'fabric/text_faults.cc', 'fabric/node_names.cc',
+    'fabric/node_reader.cc', 'fabric/parse_fabric.cc', 'fabric/shape.cc', 'fabric/table_keys.cc',
     'fabric/tenant_reader.cc', 'fabric/toml_section.cc', 'fabric/wiring.cc', 'packet/counters.cc',
     'packet/fault_injector.cc', 'plan/basic.cc', 'plan/board.cc', 'plan/composer.cc',
     'plan/footprint.cc', 'plan/forecast.cc', 'plan/headroom.cc', 'plan/hierarchy.cc',

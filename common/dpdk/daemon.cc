@@ -6,6 +6,7 @@
 
 #include "common/dpdk/node_status.h"
 #include "common/fabric/fabric_file.h"
+#include "common/os/file_error.h"
 #include "common/pcap/capture_file.h"
 
 namespace weir {
@@ -71,9 +72,8 @@ Daemon::Daemon(const DaemonOptions& options, const Node& node, size_t buffers_fo
                poller_) {
   if (options.capture.empty()) return;
   const int access = options.append_to_capture ? O_RDWR : O_WRONLY;
-  const std::string action = fmt::format("cannot write {}", options.capture.string());
-  Descriptor file = Descriptor::from(
-      ::open(options.capture.c_str(), access | O_CREAT | O_APPEND | O_CLOEXEC, 0666), action);
+  Descriptor file(::open(options.capture.c_str(), access | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+  if (!file) throw_file_error("write", options.capture);
   claim_capture_file(file, options.append_to_capture);
   capture_.start({std::move(file), options.capture, options.capture_ring_bytes},
                  is_switch(options) && node.cores == 1);

@@ -5,6 +5,7 @@
 #include "common/fabric/fabric_file.h"
 #include "common/fabric/name_range.h"
 #include "common/fabric/node_names.h"
+#include "common/fabric/table_keys.h"
 
 namespace weir {
 namespace {
@@ -17,10 +18,6 @@ Duration parse_delay(std::string_view text) {
     throw Error("'{}' is above the limit of 250ms; a number without a unit is seconds", text);
   }
   return delay;
-}
-
-std::vector<std::string> link_keys() {
-  return {"count", "rate", "delay", "loss", "burst", "duplicate", "reorder", "corrupt"};
 }
 
 void read_model(const TomlSection& section, LinkModel& model) {
@@ -60,7 +57,7 @@ void refuse_shared_device(const TomlSection& section, size_t parallel_links) {
 }  // namespace
 
 void LinkReader::read_tier(const Shape::Tier& tier) {
-  tier.settings.allow_only(link_keys());
+  tier.settings.allow_only(link_settings());
   for (const LinkEnds& ends : tier.links) {
     const size_t first = fabric_.links.size();
     add(tier.settings, ends, {});
@@ -71,9 +68,7 @@ void LinkReader::read_tier(const Shape::Tier& tier) {
 }
 
 void LinkReader::read_section(const TomlSection& section) {
-  std::vector<std::string> keys = link_keys();
-  keys.insert(keys.begin(), {"ends", "device", "vlan", "dscp", "arp", "gateway"});
-  section.allow_only(keys);
+  section.allow_only(link_keys());
   const std::vector<LinkEnds> all_ends = read_link_ends(section, "ends", fabric_);
   const LinkEnds devices = read_devices(section, all_ends.size());
   for (const LinkEnds& ends : all_ends) {

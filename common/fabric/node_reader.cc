@@ -8,6 +8,7 @@
 #include "common/base/units.h"
 #include "common/fabric/fabric_file.h"
 #include "common/fabric/name_range.h"
+#include "common/fabric/table_keys.h"
 #include "common/wire/plan.h"
 
 namespace weir {
@@ -33,14 +34,7 @@ uint64_t parse_buffer_size(std::string_view text) {
   return bytes;
 }
 
-Names switch_keys() {
-  return {"pool", "window", "lanes", "buffer", "cores", "cpu", "polling", "metrics"};
-}
-Names host_keys() { return {"ranks", "pool", "cores", "cpu", "polling", "metrics"}; }
-
-// A shorthand's levels have none of the keys that tell nodes apart.
-Names read_names(const TomlSection& section, Names keys) {
-  keys.insert(keys.begin(), {"name", "mac", "ip"});
+Names read_names(const TomlSection& section, const Keys& keys) {
   section.allow_only(keys);
   const std::string pattern = section.text("name").value_or("");
   return section.blame("name", [&] { return expand_names(pattern); });
@@ -85,13 +79,13 @@ void read_host(const TomlSection& section, Host& node) {
 
 void NodeReader::read_levels(const Shape& shape) {
   for (const auto& [settings, names] : shape.switches) {
-    settings.allow_only(switch_keys());
+    settings.allow_only(switch_settings());
     for (const std::string& name : names) {
       read_switch(settings, fabric_.add_switch(claim_name(settings, name)));
     }
   }
   const auto& [settings, names] = shape.hosts;
-  settings.allow_only(host_keys());
+  settings.allow_only(host_settings());
   for (const std::string& name : names) {
     read_host(settings, fabric_.add_host(claim_name(settings, name)));
   }

@@ -4,6 +4,7 @@
 #include "common/base/spaces.h"
 #include "common/base/units.h"
 #include "common/fabric/fabric_file.h"
+#include "common/fabric/table_keys.h"
 
 namespace weir {
 namespace {
@@ -36,7 +37,7 @@ std::string read_key_file(const TomlSection& section) {
 }
 
 Tenant read_tenant(const TomlSection& section) {
-  section.allow_only({"name", "weight", "quota", "key", "users", "groups"});
+  section.allow_only(tenant_keys());
   Tenant tenant{.name = section.text("name").value_or(""),
                 .key_file = read_key_file(section),
                 .users = section.names_or_numbers("users"),

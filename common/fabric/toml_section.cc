@@ -6,6 +6,7 @@
 
 #include "common/base/name.h"
 #include "common/base/suggest.h"
+#include "common/fabric/table_keys.h"
 
 namespace weir {
 
@@ -17,7 +18,9 @@ void TomlSection::fail(std::string_view key, const std::string& cause) const {
 void TomlSection::allow_only(const std::vector<std::string>& keys) const {
   for (const auto& [key, value] : *table_) {
     if (std::ranges::count(keys, key.str()) > 0) continue;
-    std::string hint = suggest(key.str(), keys);
+    const std::string tables = tables_that_take(key.str());
+    std::string hint =
+        tables.empty() ? suggest(key.str(), keys) : fmt::format(" It is a key of {}.", tables);
     // In TOML, a key belongs to the last table above it.
     if (std::ranges::count(kSettingKeys, key.str()) > 0)
       hint += " As a setting of the whole fabric, it goes above every table.";

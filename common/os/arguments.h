@@ -71,15 +71,22 @@ inline std::string suggest_option(const CLI::App& app) {
   return {};
 }
 
+// CLI11 lists unexpected arguments backwards.
+inline std::string cause_of(const CLI::App& app, const CLI::Error& error) {
+  if (dynamic_cast<const CLI::ExtrasError*>(&error) == nullptr) return error.what();
+  return fmt::format("This was not expected: {}", fmt::join(app.remaining(true), " "));
+}
+
 // For CLI::App::failure_message.
 inline std::string explain_failure(const CLI::App* app, const CLI::Error& error) {
+  const std::string cause = cause_of(*app, error);
   std::string command = app->get_name();
   if (!app->get_subcommands().empty()) {
     app = app->get_subcommands().front();
     command += " " + app->get_name();
   }
-  return fmt::format("{0}: {1}.{2}\n`{0} --help` has the options and an example.\n", command,
-                     error.what(), suggest_option(*app));
+  return fmt::format("{0}: {1}.{2}\n`{0} --help` has the options and an example.\n", command, cause,
+                     suggest_option(*app));
 }
 
 }  // namespace weir

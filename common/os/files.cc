@@ -5,6 +5,8 @@
 #include <array>
 #include <cstdlib>
 
+#include "common/os/file_error.h"
+
 namespace weir {
 namespace {
 
@@ -14,23 +16,24 @@ constexpr size_t kLargestFileBytes = 16 << 20;
 }  // namespace
 
 std::string read_file(const Path& path) {
-  const std::string action = fmt::format("cannot read {}", path.string());
-  const auto file = Descriptor::from(::open(path.c_str(), O_RDONLY | O_CLOEXEC), action);
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) throw_file_error("read", path);
   std::string content;
   std::array<char, 4096> block;
   while (content.size() <= kLargestFileBytes) {
     const ssize_t size = ::read(file.get(), block.data(), block.size());
-    if (size < 0) throw_system_error(action);
+    if (size < 0) throw_file_error("read", path);
     if (size == 0) return content;
     content.append(block.data(), static_cast<size_t>(size));
   }
-  throw Error("{}: it is larger than {} MiB", action, kLargestFileBytes >> 20);
+  throw Error("cannot read {}: it is larger than {} MiB", path.string(), kLargestFileBytes >> 20);
 }
 
 Descriptor open_for_writing(const Path& path, bool append) {
-  const std::string action = fmt::format("cannot write {}", path.string());
   const int flags = O_WRONLY | O_CREAT | O_CLOEXEC | (append ? O_APPEND : O_TRUNC);
-  return Descriptor::from(::open(path.c_str(), flags, 0666), action);
+  Descriptor file(::open(path.c_str(), flags, 0666));
+  if (!file) throw_file_error("write", path);
+  return file;
 }
 
 bool write_all(const Descriptor& file, std::string_view content) {
@@ -44,7 +47,7 @@ bool write_all(const Descriptor& file, std::string_view content) {
 
 void write_file(const Path& path, std::string_view content) {
   const Descriptor file = open_for_writing(path);
-  if (!write_all(file, content)) throw_system_error(fmt::format("cannot write {}", path.string()));
+  if (!write_all(file, content)) throw_file_error("write", path);
 }
 
 std::optional<std::string> environment(const char* name) {

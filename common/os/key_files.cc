@@ -4,6 +4,8 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
+#include "common/os/file_error.h"
+
 namespace weir {
 namespace {
 
@@ -40,15 +42,15 @@ void write_key_file(const Path& path, const Key& key) {
   if (file && write_all(file, format_key(key)) && ::fsync(file.get()) == 0) return;
   const int cause = errno;
   if (file) ::unlink(path.c_str());
-  throw_system_error(fmt::format("cannot write {}", path.string()), cause);
+  throw_file_error("write", path, cause);
 }
 
 Key read_key_file(const Path& path) {
   try {
     const Descriptor file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-    if (!file && errno == ENOENT)
+    if (!file && errno == ENOENT && !has_tilde(path))
       throw Error("there is no such file; copy it here, or make it with `weir keygen`");
-    if (!file) throw_system_error("it cannot be opened");
+    if (!file) throw_file_error("open", path);
     check_private(file, path);
     std::array<char, 1024> text{};
     const ssize_t size = ::read(file.get(), text.data(), text.size());

@@ -5,6 +5,8 @@
 
 #include <utility>
 
+#include "common/os/file_error.h"
+
 namespace weir {
 namespace {
 
@@ -14,7 +16,7 @@ constexpr size_t kReadBytes = 256 << 10;
 gzFile open_file(const Path& path) {
   const int fd = path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
   gzFile file = fd < 0 ? nullptr : ::gzdopen(fd, "rb");
-  if (file == nullptr) throw_system_error(fmt::format("cannot read {}", path.string()));
+  if (file == nullptr) throw_file_error("read", path);
   return file;
 }
 
@@ -41,7 +43,7 @@ void Input::fill(size_t size) {
     if (count > 0) continue;
     int error = Z_OK;
     ::gzerror(file_.get(), &error);
-    if (error == Z_ERRNO) throw_system_error(fmt::format("cannot read {}", name_));
+    if (error == Z_ERRNO) throw_file_error("read", name_);
     is_cut_short_ = error != Z_OK;
     return;
   }

@@ -42,7 +42,10 @@ int32_t integer_variable(const char* name) {
 std::pair<int32_t, int32_t> rank_and_size(const weir_config& config) {
   if (config.size != 0) return {config.rank, config.size};
   for (const auto& [rank, size] : kRankVariables) {
-    if (environment(rank)) return {integer_variable(rank), integer_variable(size)};
+    if (!environment(rank)) continue;
+    if (environment(size)) return {integer_variable(rank), integer_variable(size)};
+    throw StatusError(WEIR_ERROR_INVALID, "{} is set, but {} is not; set it to the number of ranks",
+                      rank, size);
   }
   throw StatusError(WEIR_ERROR_INVALID,
                     "this process has no rank: start it with `weir run -n N -- COMMAND`, or set "

@@ -37,6 +37,16 @@ def failure(*command, status=1, **variables):
         ("status --dir .", 1, "start one with `weir up`"),
         ("capture start --dir .", 2, "like: weir capture start run.pcapng"),
         ("bench -b 64M", 1, "give -e, the last size"),
+        ("bench -e 1K", 1, "or a smaller -b"),
+        ("run --dir . --loss 5% -- true", 2, "give that option to `weir up`"),
+        ("run weir bench -b 1K", 2, "not expected: weir bench -b 1K."),
+        ("plan none.toml", 1, "give the name of a file in /"),
+        ("inspect none.pcapng", 1, "give the name of a file in /"),
+        ("run --fabric . -- true", 1, "give the path of a file"),
+        ("run --capture no/run.pcapng -- true", 1, "make the folder /"),
+        ("keygen no/such.key", 1, "make the folder /"),
+        ("up --dir train.py", 1, "a file is where a folder should be"),
+        ("run --fabric tilde.toml -- true", 1, "only a shell expands ~"),
         ("bench -b 8 -e 8", 1, "start it with `weir run -n N -- COMMAND`"),
         ("plan typo.toml", 1, "typo.toml:3: unknown key 'rnaks' in [[host]]. Did you mean 'ranks'"),
     ],
@@ -44,6 +54,7 @@ def failure(*command, status=1, **variables):
 def test_a_mistaken_command(arguments, status, remedy, tmp_path):
     (tmp_path / "train.py").write_text("print()\n")
     (tmp_path / "typo.toml").write_text('[[host]]\nname = "h0"\nrnaks = 2\n')
+    (tmp_path / "tilde.toml").write_text(f'{STAR.read_text()}[[tenant]]\nname="t"\nkey="~/t.key"\n')
     # One folder on PATH that cannot be searched would turn "not found" into "denied".
     environment = {**ENVIRONMENT, "PATH": "/usr/bin:/bin"}
     assert remedy in weir(*arguments.split(), cwd=tmp_path, env=environment, status=status).stderr
@@ -63,14 +74,21 @@ def test_no_agent(tmp_path):
     assert "start it, or check" in failure(sys.executable, "-c", JOIN, WEIR_HOST="h0", **rank)
 
 
+def test_a_rank_without_a_size():
+    error = failure(BUILD / "weir", "bench", RANK="0", WORLD_SIZE="")
+    assert "WORLD_SIZE is not; set it to the number of ranks" in error
+
+
 def test_no_library(tmp_path):
     error = failure(sys.executable, "-c", JOIN, WEIR_LIBRARY=tmp_path / "libweir.so")
     assert "set WEIR_LIBRARY to the library's path" in error
 
 
-@pytest.mark.parametrize("package", ["torch", "scapy"])
-def test_no_package(package):
-    script = f"import sys; sys.modules['{package}'] = None; import weir.{package}"
+@pytest.mark.parametrize(
+    "package, module", [("numpy", "weir"), ("torch", "weir.torch"), ("scapy", "weir.scapy")]
+)
+def test_no_package(package, module):
+    script = f"import sys; sys.modules['{package}'] = None; import {module}"
     error = failure(sys.executable, "-c", script, PYTHONPATH=BUILD / "host/python")
     assert f"run `pip install {package}`" in error
 

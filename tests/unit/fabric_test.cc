@@ -96,6 +96,8 @@ TEST_CASE("a bad fabric file gets its file, line and cause") {
       {"vdev = 'tap'", 1, "virtio or memif"},
       {"[switch]\nname = 's'", 1, "double brackets"},
       {"[[switch]]\nname = 's'\npol = '1M'", 3, "Did you mean 'pool'?"},
+      {"[[switch]]\nname = 's'\nranks = 2", 3, "[[switch]]. It is a key of [[host]]. Known"},
+      {"pool = '2M'", 1, "It is a key of [[switch]] or [[host]]."},
       {"[[switch]]\nname = 's'\npool = 'lots'", 3, "'lots' is not a size"},
       {"[[switch]]\nname = 's'\npool = 8", 3, "too small to hold a chunk"},
       {"[[switch]]\nname = 's'\npool = 2MiB", 3, "Error while parsing"},

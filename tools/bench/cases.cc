@@ -84,8 +84,10 @@ uint64_t block_count(Collective collective, uint64_t bytes, DataType type, uint3
 
 void check_options(const BenchOptions& options) {
   if (options.min_bytes > options.max_bytes) {
-    throw Error("-b ({} bytes) is above -e ({} bytes); give -e, the last size, at least as large",
-                options.min_bytes, options.max_bytes);
+    throw Error(
+        "-b ({} bytes) is above -e ({} bytes), and each is 32M unless given; give -e, the last "
+        "size, at least as large, or a smaller -b",
+        options.min_bytes, options.max_bytes);
   }
   if (options.step_factor <= 1 && options.step_bytes == 0) throw Error("-i must be above zero");
   check_tolerance(options);

@@ -43,6 +43,14 @@ void parse(CLI::App& app, Words arguments, const Words& command) {
                                              : "Only `weir run` takes a command after --");
 }
 
+void advise_on_run(const CLI::ParseError& error, const Words& command) {
+  if (dynamic_cast<const CLI::ExcludesError*>(&error) != nullptr) {
+    say("a fabric that is up keeps its settings, so give that option to `weir up`");
+  } else if (command.empty()) {
+    say("`weir run` takes its options, then --, then a command, like: weir run -n 4 -- weir bench");
+  }
+}
+
 int run_command_line(Words arguments) {
   const Words command = take_command(arguments);
   CLI::App app("Weir sums gradients in the network.", "weir");
@@ -60,9 +68,7 @@ int run_command_line(Words arguments) {
     parse(app, arguments, command);
   } catch (const CLI::ParseError& error) {
     if (app.exit(error) == 0) return 0;
-    if (app.got_subcommand("run") && command.empty())
-      say("`weir run` takes its options, then --, then a command, like: weir run -n 4 -- weir "
-          "bench");
+    if (app.got_subcommand("run")) advise_on_run(error, command);
     return kBadArguments;
   }
   const auto was_given = [](const Subcommand& each) { return each.app->parsed(); };

@@ -5,6 +5,7 @@
 #include <sys/file.h>
 
 #include "common/fabric/fabric_file.h"
+#include "common/os/file_error.h"
 #include "common/os/key_files.h"
 #include "common/os/unix_socket.h"
 #include "tools/launcher/keys.h"
@@ -25,11 +26,11 @@ Path make_temporary_folder() {
 Workspace::Workspace(const Path& path, Fabric fabric)
     : dir_{std::filesystem::absolute(path.empty() ? make_temporary_folder() : path)},
       fabric_(std::move(fabric)) {
-  const std::string action = fmt::format("cannot use the folder {}", dir_.path.string());
   std::error_code error;
   if (!path.empty()) made_folder_ = std::filesystem::create_directories(dir_.path, error);
-  if (error) throw_system_error(action, error.value());
-  lock_ = Descriptor::from(::open(dir_.path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), action);
+  if (error) throw_file_error("use the folder", dir_.path, error.value());
+  lock_ = Descriptor(::open(dir_.path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!lock_) throw_file_error("use the folder", dir_.path);
   const auto is_running = [&](const std::string& node) {
     return Socket::connect(dir_.status_socket(node)).has_value();
   };

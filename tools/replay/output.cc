@@ -1,5 +1,7 @@
 #include "tools/replay/output.h"
 
+#include "common/os/file_error.h"
+
 namespace weir::replay {
 namespace {
 
@@ -29,8 +31,7 @@ void Output::add_frame(const RecordedFrame& frame, ConstBytes bytes) {
 }
 
 void Output::flush() {
-  if (!write_all(file_, unwritten_.bytes))
-    throw_system_error(fmt::format("cannot write {}", path_.string()));
+  if (!write_all(file_, unwritten_.bytes)) throw_file_error("write", path_);
   unwritten_.bytes.clear();
 }
 

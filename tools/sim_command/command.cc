@@ -1,5 +1,6 @@
 #include "tools/sim_command/command.h"
 
+#include "common/os/file_error.h"
 #include "tools/launcher/keys.h"
 #include "tools/output/print.h"
 #include "tools/sim_command/progress.h"
@@ -54,7 +55,7 @@ int run_simulator(const SimOptions& options) {
   }
   output::print(options.as_json ? format_json(report) : format_table(report), "the results");
   if (!options.html.empty() && !write_all(page, format_html(report))) {
-    throw_system_error(fmt::format("cannot write {}", options.html.string()));
+    throw_file_error("write", options.html);
   }
   return 0;
 }

@@ -1,0 +1,49 @@
+#include "common/os/file_error.h"
+
+#include <algorithm>
+#include <system_error>
+
+#include "common/base/error.h"
+
+namespace weir {
+namespace {
+
+std::string remedy_for_absence(const std::filesystem::path& path) {
+  if (has_tilde(path)) return "only a shell expands ~, so write the whole path";
+  std::error_code ignored;
+  const std::filesystem::path folder = std::filesystem::absolute(path, ignored).parent_path();
+  if (std::filesystem::is_directory(folder, ignored))
+    return fmt::format("give the name of a file in {}, or another path", folder.string());
+  return fmt::format("make the folder {}, or give another path", folder.string());
+}
+
+std::string remedy_for(const std::filesystem::path& path, int number) {
+  switch (number) {
+    case ENOENT:
+      return "; " + remedy_for_absence(path);
+    case EISDIR:
+      return "; give the path of a file";
+    case ENOTDIR:
+    case EEXIST:
+      return "; a file is where a folder should be, so give another path";
+    case EACCES:
+    case EROFS:
+      return "; check the permissions of it and its folders, or give another path";
+    case ENOSPC:
+    case EDQUOT:
+      return "; free some space, or give another path";
+    default:
+      return {};
+  }
+}
+
+}  // namespace
+
+bool has_tilde(const std::filesystem::path& path) { return std::ranges::count(path, "~") > 0; }
+
+void throw_file_error(std::string_view verb, const std::filesystem::path& path, int number) {
+  throw Error("cannot {} {}: {}{}", verb, path.string(), std::generic_category().message(number),
+              remedy_for(path, number));
+}
+
+}  // namespace weir

@@ -1,0 +1,18 @@
+// Errors about paths that users gave.
+#pragma once
+
+#include <cerrno>
+#include <filesystem>
+
+#include <string_view>
+
+namespace weir {
+
+// A ~ that no shell has expanded.
+bool has_tilde(const std::filesystem::path& path);
+
+// "cannot <verb> <path>: <what errno says>; <remedy>"
+[[noreturn]] void throw_file_error(std::string_view verb, const std::filesystem::path& path,
+                                   int number = errno);
+
+}  // namespace weir
