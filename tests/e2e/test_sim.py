@@ -6,7 +6,7 @@ import re
 from html.parser import HTMLParser
 
 import pytest
-from harness import weir
+from harness import ROOT, weir
 
 NAME = "<b>a</b> &amp; \"b\""
 SCENARIO = f"""
@@ -114,3 +114,9 @@ def test_bad_input_is_named_before_anything_runs(scenario, tmp_path):
 def test_a_scenario_is_a_fabric_for_real_processes_too(scenario):
     bench = ["weir", "bench", "-b", "64K", "-e", "64K", "-n", 2, "-w", 0]
     assert "4 ranks" in weir("run", "--fabric", scenario, "--", *bench).stdout
+
+
+@pytest.mark.parametrize("name, sender", [("incast", "spine"), ("two-jobs", "leaf")])
+def test_an_example_has_the_bottleneck_that_it_describes(name, sender):
+    plan = weir("plan", ROOT / f"config/{name}.toml").stdout
+    assert set(re.findall("bottleneck: (.*)", plan)) == {f"the link from {sender} to aggregator"}
