@@ -3,7 +3,6 @@
 
 #include <cerrno>
 #include <filesystem>
-
 #include <string_view>
 
 namespace weir {
