@@ -62,11 +62,24 @@ Time Lane::watch_for_stall(Time now) {
 // Frames that are on their way may be for the emptied slots, so all of the old generation are
 // ignored.
 void Lane::take_back() {
-  if (!window_.take_back(parents_credit())) return;
+  const ChunkNumber before = window_.credit();
+  const ChunkNumber kept = window_.least_credit(parents_credit());
+  for (ChunkNumber chunk = kept; chunk < before; ++chunk) refund_losses(window_.slot(chunk));
+  window_.take_back_to(kept);
+  if (kept == before) return;
   ++generation_;
   ++ports_.counters().takebacks;
   for (Child& child : children_) child.knows_generation = false;
   wake_all();
+}
+
+// An emptied slot makes no result, so what it had forgiven is missing from none.
+void Lane::refund_losses(const Slot& emptied) {
+  if (emptied.is_free() || emptied.forgiven() == 0) return;
+  for (size_t child = 0; child < children_.size(); ++child) {
+    if (emptied.has_forgiven(static_cast<Rank>(child)))
+      children_[child].losses.refund(emptied.collective());
+  }
 }
 
 void Lane::receive_from_parent(Message& message, Time now) {

@@ -82,6 +82,7 @@ class Lane {
   }
   Time watch_for_stall(Time now);
   void take_back();
+  void refund_losses(const Slot& emptied);
   void ask(Rank child);
   void wake(Rank child);
   void wake_all();

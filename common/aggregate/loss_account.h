@@ -15,17 +15,17 @@ class LossAccount {
   uint64_t spent_in(uint32_t collective) const {
     if (entries_.empty()) return 0;
     const Entry& entry = entries_[collective % kMaxOpenCollectives];
-    if (entry.collective == collective || entry.spent == 0) return entry.spent;
+    if (entry.collective == collective || !entry.is_used) return entry.spent;
     return entry.collective - collective < kFurthestClaim ? UINT64_MAX : 0;
   }
 
   void spend(uint32_t collective) {
     const uint64_t spent = spent_in(collective);
     entries_.resize(kMaxOpenCollectives);
-    entries_[collective % kMaxOpenCollectives] = {collective, spent + 1};
+    entries_[collective % kMaxOpenCollectives] = {collective, true, spent + 1};
   }
 
-  // For a forgiven chunk that came after all.
+  // For a forgiven chunk that came after all, or whose slot was taken back.
   void refund(uint32_t collective) {
     Entry& entry = entries_[collective % kMaxOpenCollectives];
     if (entry.collective == collective && entry.spent > 0) --entry.spent;
@@ -36,6 +36,7 @@ class LossAccount {
 
   struct Entry {
     uint32_t collective = 0;
+    bool is_used = false;  // even if all was refunded, since it took an earlier one's place
     uint64_t spent = 0;
   };
 

@@ -112,16 +112,19 @@ void Window::release(size_t children) {
   }
 }
 
-bool Window::take_back(ChunkNumber parents_credit) {
-  const ChunkNumber before = credit_;
+ChunkNumber Window::least_credit(ChunkNumber parents_credit) {
   const ChunkNumber least = std::min(stable_mark_ + account_->reserved_chunks(), parents_credit);
-  for (; credit_ > std::max(least, stable_mark_); credit_ = credit_ + -1) {
-    Entry& last = entry(credit_ + -1);
-    if (last.slot.has_result() || (last.slot.is_filled() && credit_ <= parents_credit)) break;
-    vacate(last);
+  ChunkNumber credit = credit_;
+  for (; credit > std::max(least, stable_mark_); credit = credit + -1) {
+    const Slot& last = slot(credit + -1);
+    if (last.has_result() || (last.is_filled() && credit <= parents_credit)) break;
   }
+  return credit;
+}
+
+void Window::take_back_to(ChunkNumber credit) {
+  for (; credit_ > credit; credit_ = credit_ + -1) vacate(entry(credit_ + -1));
   is_stalled_ = true;
-  return credit_ < before;
 }
 
 void Window::vacate(Entry& entry) {

@@ -36,10 +36,11 @@ class Window {
   // Returns whether it should be tried again when other lanes give slots back.
   bool grant(ChunkNumber limit);
 
-  // Empties the latest slots and withdraws their credit, down to the reserve. It stops at a result,
-  // or at a sum that the parent may have counted. No more is borrowed until the stable mark moves.
-  // Returns whether any came back.
-  bool take_back(ChunkNumber parents_credit);
+  // How far credit can be taken back: down to the reserve, but not past a result, or a sum that the
+  // parent may have counted.
+  ChunkNumber least_credit(ChunkNumber parents_credit);
+  // Empties the slots from `credit` on. No more is borrowed until the stable mark moves.
+  void take_back_to(ChunkNumber credit);
   bool is_past_reserve() const { return credit_ - stable_mark_ > reserve_in_use_; }
 
   // Makes the chunk's slot the header's collective's, or says why not.

@@ -37,7 +37,6 @@ TEST_CASE("a node refuses other trees under an epoch that a restarted controller
   CHECK(table.obey({Token{1}, install}).state == State::kEpochTaken);
 }
 
-}  // namespace
 TEST_CASE("a lane whose child confirms nothing, while another wants the slots, is hoarding") {
   Pool pool(64);
   FakePorts ports(1);
@@ -69,4 +68,51 @@ TEST_CASE("a lane whose child confirms nothing, while another wants the slots, i
   CHECK(hoards_after(2));
 }
 
+TEST_CASE("a loss that was forgiven in a slot that is taken back costs no budget") {
+  Pool pool(1024);
+  FakePorts ports(1);
+  const Plan plan{.ranks = 2, .payload_bytes = 1024, .lanes = 1, .window_chunks = 16};
+  const auto child_at = [](uint32_t ip) { return Branch{.route = {.remote = {.ip = Ipv4{ip}}}}; };
+  Lane lane(plan, 0, {.children = {child_at(1), child_at(2)}}, pool.open_account("a", 1), ports);
+  const Signature signature{.count = 4096, .type = DataType::kFloat32, .tolerance = 125'000'000};
+  REQUIRE(plan.budget_on_lane(signature, 0) == 2);
+  lane.add_demand({signature, CollectiveNumber().wire()});
+  Time now{};
+  lane.transmit(now);
+  const auto is_forgiven = [&](int64_t index, uint8_t generation) {
+    const ChunkNumber chunk(index);
+    Message lost;
+    lost.envelope.header = {.kind = Kind::kLost,
+                            .chunk = chunk.wire(),
+                            .mark = ChunkNumber().wire(),
+                            .collective = CollectiveNumber().wire(),
+                            .signature = signature,
+                            .generation = generation};
+    lane.receive(1, lost, now);
+    return lane.window().slot(chunk).has_forgiven(1);
+  };
+  CHECK(is_forgiven(0, 0));  // within the reserve, which stays
+  CHECK(is_forgiven(10, 0));
+
+  const auto other = pool.open_account("b", 1);
+  other->set_demand(100);
+  for (int stall = 0; stall < 2; ++stall) lane.transmit(now += std::chrono::seconds(1));
+  REQUIRE(ports.tally.takebacks == 1);
+  REQUIRE(lane.window().credit() > ChunkNumber(2));
+  CHECK(is_forgiven(1, 1));
+  CHECK_FALSE(is_forgiven(2, 1));
+}
+
+TEST_CASE("a refund in a later collective does not renew the budget of the one it displaced") {
+  constexpr uint32_t kEarlier = 7;
+  constexpr uint32_t kLater = kEarlier + kMaxOpenCollectives;
+  LossAccount losses;
+  losses.spend(kEarlier);
+  losses.spend(kLater);
+  losses.refund(kLater);
+  CHECK(losses.spent_in(kLater) == 0);
+  CHECK(losses.spent_in(kEarlier) == UINT64_MAX);
+}
+
+}  // namespace
 }  // namespace weir
