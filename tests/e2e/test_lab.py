@@ -122,7 +122,8 @@ def test_weir_load_fails_without_a_switch_or_with_too_small_an_mtu(tmp_path):
 
 def test_compare_saves_and_plots_a_sweep(tmp_path):
     options = ["--parts", "allreduce", "--ranks", 2, "--sizes", "8,64K", "--rounds", 1]
-    options += ["--no-tuning", "--out", tmp_path]
+    # Few calls, because on a busy machine each can wait for a slice of the scheduler.
+    options += ["--iterations", 20, "--no-tuning", "--out", tmp_path]
     run(sys.executable, ROOT / "tools/compare/compare.py", *options)
     rows = json.loads((tmp_path / "allreduce.json").read_text())
     assert sorted(row["size"] for row in rows) == [8] * 5 + [65536] * 5

@@ -41,10 +41,16 @@ def print_table(title: str, results: list[Result], with_p99: bool = False) -> No
 
 
 def allreduce(
-    field: list[Library], ranks: int, sizes: list[int], *, rounds: int, tune: bool
+    field: list[Library],
+    ranks: int,
+    sizes: list[int],
+    most_iterations: int,
+    *,
+    rounds: int,
+    tune: bool,
 ) -> list[dict[str, Any]]:
     cases = [Case(ranks, size, iterations=3) for size in sorted(set(sizes))]
-    tables = sweep(field, cases, "mean", rounds=rounds, tune=tune)
+    tables = sweep(field, cases, "mean", rounds=rounds, tune=tune, most_iterations=most_iterations)
     for table in tables:
         print_table("All-reduce", table)
     return [asdict(result) for table in tables for result in table]

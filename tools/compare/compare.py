@@ -43,6 +43,7 @@ import switch_core
 import tenant_shares
 from contenders import Case, Contender
 from rounds import compare
+from sweep import MOST_ITERATIONS
 
 SIZES = "8,256,4K,64K,1M,4M,25M,100M"
 DDP_BYTES = 6 * 2048 * 2049 * 4
@@ -126,6 +127,12 @@ def parse_arguments() -> argparse.Namespace:
     add("--parts", type=parse_parts, default=DEFAULT_PARTS, help="default: all but soak")
     add("--ranks", type=parse_ranks, help="a list; default: 4, shaped and stages 8, tenants 2")
     add("--sizes", type=parse_sizes, default=SIZES, help=f"for allreduce; default: {SIZES}")
+    add(
+        "--iterations",
+        type=positive(int),
+        default=MOST_ITERATIONS,
+        help=f"for allreduce: most calls in a timed loop (3 or more); default: {MOST_ITERATIONS}",
+    )
     add("--rounds", type=positive(int), default=7)
     add("--no-tuning", action="store_true", help="take each one's first setting")
     add("--vdev", choices=["virtio", "memif"], help="default: virtio, and both for the vdev part")
@@ -158,7 +165,9 @@ def run_part(name: str, arguments: argparse.Namespace, ranks: int) -> list[dict[
         field = against_peers.field(arguments.torch_python, vdev)
         if name == "latency":
             return against_peers.latency(field, ranks, **method)
-        return against_peers.allreduce(field, ranks, arguments.sizes, **method)
+        return against_peers.allreduce(
+            field, ranks, arguments.sizes, arguments.iterations, **method
+        )
     if name == "vdev":
         return [row for each in arguments.vdevs for row in over_vdev.report(each, ranks, rounds)]
     if name == "goodput":

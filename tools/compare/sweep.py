@@ -36,9 +36,12 @@ class Result:
 class Entrant:
     """One library's settings, and all that it has measured."""
 
-    def __init__(self, library: Library, cases: list[Case], statistic: str) -> None:
+    def __init__(
+        self, library: Library, cases: list[Case], statistic: str, most_iterations: int
+    ) -> None:
         self.library = library
         self.statistic = statistic
+        self.most_iterations = most_iterations
         self.choice = {case: next(iter(library.settings)) for case in cases}
         self.trials: dict[Case, dict[str, list[float]]] = {case: {} for case in cases}
         self.rounds: dict[Case, list[Timing]] = {case: [] for case in cases}
@@ -54,8 +57,8 @@ class Entrant:
         loops = []
         for case in cases:
             seconds, least = (TRIAL_SECONDS, 2) if is_trial else (ROUND_SECONDS, case.iterations)
-            fitting = min(int(seconds * 1e6 / self.expected_microseconds(case)), MOST_ITERATIONS)
-            loops.append(replace(case, iterations=max(least, fitting)))
+            fitting = int(seconds * 1e6 / self.expected_microseconds(case))
+            loops.append(replace(case, iterations=max(least, min(fitting, self.most_iterations))))
         return self.library.settings[setting](loops)
 
     def try_out(self, settings: dict[Case, list[str]]) -> None:
@@ -108,10 +111,16 @@ class Entrant:
 
 
 def sweep(
-    field: list[Library], cases: list[Case], statistic: str, *, rounds: int, tune: bool
+    field: list[Library],
+    cases: list[Case],
+    statistic: str,
+    *,
+    rounds: int,
+    tune: bool,
+    most_iterations: int = MOST_ITERATIONS,
 ) -> list[list[Result]]:
     """For each case, each library's result, by the "mean" or "median" of a loop's calls."""
-    entrants = [Entrant(library, cases, statistic) for library in field]
+    entrants = [Entrant(library, cases, statistic, most_iterations) for library in field]
     for entrant in entrants if tune else []:
         print(f"tuning {entrant.library.name}", file=sys.stderr)
         entrant.tune()
