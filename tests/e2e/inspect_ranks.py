@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from pathlib import Path
 
 import numpy as np
 from ranks import main, say
@@ -15,11 +16,19 @@ def warm_up(comm):
         comm.allreduce(np.ones(50_000, np.float32))
 
 
-def last_never_calls(comm):
+def wait_for(file):
+    while not os.path.exists(file):
+        time.sleep(0.01)
+
+
+def last_never_calls(comm, timed_out_file):
     warm_up(comm)
     if comm.rank == comm.size - 1:
-        time.sleep(TIMEOUT + 0.4)
-    comm.allreduce(np.ones(50_000, np.float32), timeout=TIMEOUT)
+        wait_for(timed_out_file)
+    try:
+        comm.allreduce(np.ones(50_000, np.float32), timeout=TIMEOUT)
+    finally:
+        Path(timed_out_file).touch()
 
 
 def last_is_late(comm):
@@ -39,8 +48,7 @@ def last_stops(comm, go_file):
         say(os.getpid())
         os.kill(os.getpid(), signal.SIGSTOP)
         return request.wait()
-    while not os.path.exists(go_file):
-        time.sleep(0.01)
+    wait_for(go_file)
     comm.allreduce(values, timeout=TIMEOUT)
 
 

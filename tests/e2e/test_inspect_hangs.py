@@ -102,21 +102,34 @@ def test_a_stopped_rank_is_named_in_other_plans(place, tmp_path):
     assert wait["text"].endswith(" of collective 3 from rank 3 (h3)")
 
 
+def hurried(frames):
+    """As if the job had timed out just after the last of the others came."""
+    return [(time / 1000, frame) for time, frame in frames]
+
+
 @pytest.mark.parametrize("place", ["switch", "deep"])
 def test_a_rank_that_never_calls(place, tmp_path):
-    capture = tmp_path / "hang.pcapng"
-    weir("run", *PLACES[place], "--capture", capture, *ranks("last_never_calls"), status=None)
-    (wait,) = inspect(capture)["jobs"][0]["waits"]
-    assert wait["text"] == "ranks 0-2 wait for rank 3 (h3) to call collective 3"
+    capture, program = tmp_path / "hang.pcapng", ranks("last_never_calls", tmp_path / "timed-out")
+    weir("run", *PLACES[place], "--capture", capture, *program, status=None)
+    for job in inspect(capture)["jobs"][0], job_in(hurried(frames_in(capture)), tmp_path):
+        (wait,) = job["waits"]
+        assert wait["text"] == "ranks 0-2 wait for rank 3 (h3) to call collective 3"
 
 
 def test_a_rank_that_never_joins(tmp_path):
-    capture, environment = tmp_path / "hang.pcapng", {**ENVIRONMENT, "WEIR_TIMEOUT": "0.4"}
+    # Both others must start within this time, on a busy machine too.
+    capture, environment = tmp_path / "hang.pcapng", {**ENVIRONMENT, "WEIR_TIMEOUT": "4"}
     command = ["sh", "-c", '[ "$RANK" = 2 ] || weir bench']
     weir("run", "-n", 3, "--capture", capture, "--", *command, env=environment, status=None)
-    (job,) = inspect(capture)["jobs"]
-    assert [wait["text"] for wait in job["waits"]] == ["ranks 0-1 wait for rank 2 to join"]
-    assert "never joined" in job["error"]["text"]
+    (whole,) = inspect(capture)["jobs"]
+    for job in whole, job_in(hurried(frames_in(capture)), tmp_path):
+        assert [wait["text"] for wait in job["waits"]] == ["ranks 0-1 wait for rank 2 to join"]
+        assert "never joined" in job["error"]["text"]
+
+
+def test_a_job_that_timed_out_while_its_chunks_moved_blames_nobody(hang, tmp_path):
+    job = job_in(hurried(frames_in(hang)), tmp_path)
+    assert (job["error"]["cause"], job["waits"]) == ("timeout", [])
 
 
 def test_a_late_rank_is_the_slowest_but_no_hang(tmp_path):

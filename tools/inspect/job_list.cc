@@ -126,7 +126,7 @@ JobList::Handle JobList::link(Handle job, Epoch epoch, Duration now) {
 // Heartbeats show for how long a job lived. Without them, only the capture's own end does.
 void JobList::close(Handle job, Duration now) {
   if (!job->has_failed && job->state() != JobTrace::State::kFinished) {
-    job->waits = find_waits(*job, job->tokens.empty() ? now : job->last_seen, kLeastHang);
+    job->waits = find_waits(*job, job->tokens.empty() ? now : job->last_seen);
   }
   const auto continues = [&](const JobTrace& later) { return seems_to_continue(later, *job); };
   if (!job->waits.empty() && std::ranges::any_of(jobs_, continues)) job->waits.clear();

@@ -108,7 +108,8 @@ struct Listener {
   // What ranks do from here on says nothing about the cause.
   void fail(bool has_timed_out) const {
     if (std::exchange(job.has_failed, true)) return;
-    job.waits = find_waits(job, frame.time, has_timed_out ? kLeastHangAtTimeout : kLeastHang);
+    job.waits =
+        has_timed_out ? find_waits_at_timeout(job, frame.time) : find_waits(job, frame.time);
   }
 
   JobTrace& job;

@@ -11,6 +11,10 @@ using Reason = Wait::Reason;
 using Calls = std::map<Party, int64_t>;
 
 constexpr size_t kMostWaits = 8;
+// Any capture that stops in mid-flow leaves chunks open, but not for this long.
+constexpr Duration kLeastHang = std::chrono::seconds(1);
+// A job that timed out has a hang or is just slow, which less time can tell apart.
+constexpr Duration kLeastHangAtTimeout = std::chrono::milliseconds(100);
 
 bool is_rank(const Party& party) { return party.rank.has_value(); }
 
@@ -140,11 +144,7 @@ std::vector<Wait> waits_in(const JobTrace& job, const EpochTrace& epoch) {
   return waits;
 }
 
-}  // namespace
-
-std::vector<Wait> find_waits(const JobTrace& job, Duration now, Duration patience) {
-  const Duration lasted = now - job.progress.moved_at;
-  if (lasted < patience) return {};
+std::vector<Wait> open_waits(const JobTrace& job, Duration lasted) {
   std::vector<Wait> waits;
   if (!job.has_started && !job.name.empty() && job.progress.collectives.called() == 0) {
     waits = {wait_to_start(job)};
@@ -152,6 +152,23 @@ std::vector<Wait> find_waits(const JobTrace& job, Duration now, Duration patienc
     waits = waits_in(job, job.epochs.rbegin()->second);
   }
   for (Wait& wait : waits) wait.lasted = lasted;
+  return waits;
+}
+
+}  // namespace
+
+std::vector<Wait> find_waits(const JobTrace& job, Duration now) {
+  const Duration lasted = now - job.progress.moved_at;
+  return lasted < kLeastHang ? std::vector<Wait>{} : open_waits(job, lasted);
+}
+
+std::vector<Wait> find_waits_at_timeout(const JobTrace& job, Duration now) {
+  std::vector<Wait> waits = open_waits(job, now - job.progress.moved_at);
+  // A rank that has not joined or called is the cause, however lately the others did.
+  std::erase_if(waits, [](const Wait& wait) {
+    const bool is_absent = wait.reason == Reason::kJoin || wait.reason == Reason::kCall;
+    return !is_absent && wait.lasted < kLeastHangAtTimeout;
+  });
   return waits;
 }
 
