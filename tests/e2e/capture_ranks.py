@@ -1,10 +1,9 @@
 """Ranks whose traffic the dissectors' tests read. Usage: capture_ranks.py FUNCTION [ARGUMENTS]."""
 
-import os
 import time
 
 import numpy as np
-from ranks import main, refusal, say
+from ranks import main, refusal, say, wait_for
 
 CHUNK = 256
 TYPES = "int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float32 float64".split()
@@ -47,8 +46,7 @@ def messages(comm):
 def halves_then_mismatch(comm, go_file):
     comm.allreduce(ramp(comm, 8 * CHUNK, "float16"))
     say("waiting")
-    while not os.path.exists(go_file):
-        time.sleep(0.01)
+    wait_for(go_file)
     comm.allreduce(ramp(comm, 8 * CHUNK, "float16"))
     refusal(comm.allreduce, ramp(comm, 5 + comm.rank % 2, "int32"))
 

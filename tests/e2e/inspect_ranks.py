@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from ranks import main, say
+from ranks import main, say, wait_for
 
 TIMEOUT = 0.6
 
@@ -14,11 +14,6 @@ TIMEOUT = 0.6
 def warm_up(comm):
     for _ in range(3):
         comm.allreduce(np.ones(50_000, np.float32))
-
-
-def wait_for(file):
-    while not os.path.exists(file):
-        time.sleep(0.01)
 
 
 def last_never_calls(comm, timed_out_file):

@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 from oracle import known_tensor
-from ranks import main, say
+from ranks import main, say, wait_for
 
 
 def sum_known(comm):
@@ -31,8 +31,7 @@ def sum_until(comm, go_file, stop_file):
     """Sums once, waits for the first file, and then goes on until the second exists."""
     sum_known(comm)
     say("waiting")
-    while not os.path.exists(go_file):
-        time.sleep(0.01)
+    wait_for(go_file)
     stop = np.zeros(1, np.int8)
     while not stop[0]:
         sum_known(comm)

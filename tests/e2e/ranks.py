@@ -20,6 +20,11 @@ def say(text):
     os.write(1, f"{text}\n".encode())
 
 
+def wait_for(file):
+    while not os.path.exists(file):
+        time.sleep(0.01)
+
+
 def report(error):
     say(f"{error.status.name}: {error}")
 
