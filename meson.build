@@ -1,5 +1,5 @@
 project('weir', 'cpp', 'c',
-  version: '0.1.0',
+  version: '0.2.0.dev0',
   license: 'Apache-2.0',
   meson_version: '>= 1.0',
   default_options: ['cpp_std=gnu++20', 'c_std=c99', 'optimization=3', 'debug=false',
