@@ -16,15 +16,18 @@ size_t half_of(Portion portion) { return portion == Portion::kSecondHalf ? 1 : 0
 
 }  // namespace
 
-bool Accumulator::open(const Signature& signature, Buffers& buffers) {
-  kernels_ = &kernels_for(signature.type, signature.op);
+bool Accumulator::open(const Signature& signature, bool has_subtotals, Buffers& buffers) {
+  kernels_ = signature.true_mean ? &true_mean_kernels(signature.type)
+                                 : &kernels_for(signature.type, signature.op);
   element_bytes_ = size_of(signature.type);
+  sum_bytes_ = signature.sum_bytes();
+  halves_ = signature.has_halves() ? 2 : 1;
   counts_ = {};
   has_begun_ = {};
-  if (!signature.widens()) return true;
-  wide_kernels_ = &kernels_for(DataType::kFloat32, signature.op);
-  buffers_ = {buffers.allocate(), buffers.allocate()};
-  if (buffers_[0] && buffers_[1]) return true;
+  if (!is_widened()) return true;
+  const bool takes_two = halves_ == 2 || has_subtotals;
+  buffers_ = {buffers.allocate(), takes_two ? buffers.allocate() : Packet()};
+  if (buffers_[0] && (buffers_[1] || !takes_two)) return true;
   clear();
   return false;
 }
@@ -37,9 +40,9 @@ bool Accumulator::has_count(size_t half, size_t count) {
 }
 
 bool Accumulator::fits(Portion portion, size_t bytes) {
-  if (portion != Portion::kWhole) return has_count(half_of(portion), bytes / sizeof(float));
+  if (portion != Portion::kWhole) return has_count(half_of(portion), bytes / sum_bytes_);
   const size_t count = bytes / element_bytes_;
-  if (!is_widened()) return has_count(0, count);
+  if (halves_ == 1) return has_count(0, count);
   return has_count(0, count / 2) && has_count(1, count - count / 2);
 }
 
@@ -47,10 +50,10 @@ Packet Accumulator::add(Portion portion, Packet payload) {
   if (portion != Portion::kWhole) {
     add_half(half_of(portion), payload.data(), true);
     // The first half of an odd count is a little short for the result; its frame's ICRC follows.
-    payload.extend(sizeof(uint16_t));
+    if (halves_ == 2) payload.extend(sizeof(uint16_t));
   } else if (is_widened()) {
     add_half(0, payload.data(), false);
-    add_half(1, payload.data() + count(0) * element_bytes_, false);
+    if (halves_ == 2) add_half(1, payload.data() + count(0) * element_bytes_, false);
   } else if (std::exchange(has_begun_[0], true)) {
     kernels_->combine(buffers_[0].data(), payload.data(), count(0));
   } else {
@@ -63,10 +66,20 @@ Packet Accumulator::add(Portion portion, Packet payload) {
 void Accumulator::add_half(size_t half, const uint8_t* input, bool is_wide) {
   uint8_t* const sums = buffers_[half].data();
   if (std::exchange(has_begun_[half], true)) {
-    return (is_wide ? wide_kernels_ : kernels_)->combine(sums, input, count(half));
+    return (is_wide ? kernels_->merge : kernels_->combine)(sums, input, count(half));
   }
-  is_wide ? copy_bytes(sums, {input, count(half) * sizeof(float)})
+  is_wide ? copy_bytes(sums, {input, count(half) * sum_bytes_})
           : kernels_->widen(sums, input, count(half));
+}
+
+void Accumulator::begin_subtotal() {
+  std::swap(buffers_[0], buffers_[1]);
+  has_begun_[0] = false;
+}
+
+void Accumulator::end_subtotal() {
+  std::swap(buffers_[0], buffers_[1]);
+  kernels_->merge(buffers_[0].data(), buffers_[1].data(), count(0));
 }
 
 Packet Accumulator::finish(const Signature& signature, uint32_t ranks, uint32_t contributors,
@@ -75,7 +88,7 @@ Packet Accumulator::finish(const Signature& signature, uint32_t ranks, uint32_t 
   const auto scale = signature.type == DataType::kFloat64 ? rescale<double> : rescale<float>;
   Packet& result = is_widened() ? spare : buffers_[0];
   result.narrow(0, chunk_bytes());
-  for (size_t half = 0; half < (is_widened() ? 2 : 1); ++half) {
+  for (size_t half = 0; half < halves_; ++half) {
     uint8_t* const sums = buffers_[half].data();
     if (rescales && signature.op == Op::kSum) scale(sums, count(half), ranks, contributors);
     if (kernels_->finish == nullptr) continue;
@@ -88,9 +101,10 @@ Packet Accumulator::finish(const Signature& signature, uint32_t ranks, uint32_t 
 }
 
 std::array<Packet, 2> Accumulator::take_partial() {
-  for (size_t half = 0; is_widened() && half < buffers_.size(); ++half) {
-    buffers_[half].narrow(0, count(half) * sizeof(float));
+  for (size_t half = 0; is_widened() && half < halves_; ++half) {
+    buffers_[half].narrow(0, count(half) * sum_bytes_);
   }
+  if (halves_ == 1) buffers_[1].reset();
   return std::exchange(buffers_, {});
 }
 

@@ -1,5 +1,6 @@
 // The running result of one chunk. The first contribution's own buffer becomes the accumulator
-// and then the result, so nothing is copied; widened types take two buffers of fp32 instead.
+// and then the result, so nothing is copied. Sums that are wider than their elements get buffers
+// of their own instead.
 #pragma once
 
 #include <array>
@@ -13,8 +14,8 @@ namespace weir {
 
 class Accumulator {
  public:
-  // False if buffers ran out.
-  bool open(const Signature& signature, Buffers& buffers);
+  // False if buffers ran out. `has_subtotals` allows `begin_subtotal`, which takes a second buffer.
+  bool open(const Signature& signature, bool has_subtotals, Buffers& buffers);
 
   // Whether a payload has the size of the others.
   bool fits(Portion portion, size_t bytes);
@@ -22,6 +23,10 @@ class Accumulator {
 
   // Takes a payload that fits. Returns its buffer, unless it keeps that.
   Packet add(Portion portion, Packet payload);
+
+  // The payloads between these two calls are added to each other first, and then to the sum.
+  void begin_subtotal();
+  void end_subtotal();
 
   // Returns the result for `ranks`, of which the others were forgiven. A widened type needs a
   // `spare` that `add` returned, or a whole buffer.
@@ -42,9 +47,10 @@ class Accumulator {
   void add_half(size_t half, const uint8_t* input, bool is_wide);
 
   const Kernels* kernels_ = nullptr;
-  const Kernels* wide_kernels_ = nullptr;
   size_t element_bytes_ = 1;
-  // Only a widened type has a second half.
+  size_t sum_bytes_ = 1;
+  size_t halves_ = 1;
+  // With one half, the second buffer holds the sum while the first holds a subtotal.
   std::array<std::optional<size_t>, 2> counts_;
   std::array<bool, 2> has_begun_{};
   std::array<Packet, 2> buffers_;

@@ -56,7 +56,7 @@ void Aggregator::take_agreed() {
   while (lanes_.front().can_announce()) {
     const auto call = agreement_.take_agreed();
     if (!call) return;
-    has_been_reproducible_ |= call->signature.reproducible;
+    has_been_reproducible_ |= call->signature.depends_on_order();
     lanes_.front().announce(*call);
     for (Lane& lane : lanes_) lane.add_demand(*call);
   }
@@ -89,12 +89,13 @@ bool Aggregator::has_right_payload(const Branch& child, const Message& message) 
   const Signature& signature = header.signature;
   const size_t size = message.payload.size();
   const bool is_sum = header.basis == Basis::kFresh && signature.reduces();
-  const bool is_wide = is_sum && !child.is_rank() && signature.widens();
-  if (is_wide != (header.portion != Portion::kWhole)) return false;
+  const bool is_wide = is_sum && !child.is_rank() && signature.is_wide();
+  if (is_wide ? !is_wide_portion_of(signature, header.portion) : header.portion != Portion::kWhole)
+    return false;
   if (header.contributors == 0) return size == 0 && !is_sum && header.basis != Basis::kReplay;
   const bool is_of_one = header.basis == Basis::kFresh && child.is_rank();
   if (header.contributors > (is_of_one ? 1 : plan_.ranks)) return false;
-  if (is_wide) return size <= plan_.payload_bytes && size % sizeof(float) == 0;
+  if (is_wide) return size <= plan_.payload_bytes && size % signature.sum_bytes() == 0;
   return plan_.cut(signature).has_chunk_of(size);
 }
 

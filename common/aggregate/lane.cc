@@ -413,13 +413,15 @@ std::vector<Rank> Lane::laggards() const {
   const ChunkNumber oldest = window_.stable_mark();
   if (oldest >= window_.demand() || !window_.contains(oldest)) return ranks;
   const Slot& slot = window_.slot(oldest);
+  // The others wait for their turn behind this one.
+  if (!slot.is_free() && !slot.is_filled() && slot.signature().reproducible &&
+      slot.basis() == Basis::kFresh)
+    return {slot.turn()};
   for (size_t index = 0; index < children_.size(); ++index) {
     const auto rank = static_cast<Rank>(index);
     if (slot.has_result() ? children_[rank].mark == oldest : slot.awaits(rank)) {
       ranks.push_back(rank);
     }
-    // The others wait for their turn behind the first.
-    if (!ranks.empty() && !slot.is_free() && slot.signature().reproducible) break;
   }
   return ranks;
 }

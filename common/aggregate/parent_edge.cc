@@ -135,6 +135,8 @@ size_t ParentEdge::send_partial(ChunkNumber chunk, size_t half, Time now) {
   header.basis = slot.basis();
   if (slot.payload(1) != nullptr) {
     header.portion = half == 0 ? Portion::kFirstHalf : Portion::kSecondHalf;
+  } else if (slot.holds_partial_sum() && slot.signature().has_short_chunks()) {
+    header.portion = Portion::kWide;
   }
   const int64_t number = 2 * chunk.index() + static_cast<int64_t>(half);
   const SharedPayload* const payload = slot.payload(half);

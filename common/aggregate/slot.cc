@@ -16,7 +16,8 @@ std::optional<Drop> Slot::claim(const Header& header, Buffers& buffers) {
     if (header.collective == collective_ && header.signature == signature_) return {};
     return Drop::kMismatch;
   }
-  if (header.signature.reduces() && !accumulator_.open(header.signature, buffers)) {
+  const bool has_subtotals = header.signature.by_host && order_->has_subtotals();
+  if (header.signature.reduces() && !accumulator_.open(header.signature, has_subtotals, buffers)) {
     return Drop::kNoBuffer;
   }
   phase_ = Phase::kFilling;
@@ -75,11 +76,11 @@ std::optional<Drop> Slot::add(Rank child, const Header& header, Packet payload,
 // Goes on with the parked payloads whose turn it brings.
 void Slot::add_in_turn(Rank child, Portion portion, Packet payload, SlotAccount& account) {
   while (true) {
-    Packet spare = accumulator_.add(portion, std::move(payload));
+    Packet spare = accumulate(portion, std::move(payload));
     auto next = std::ranges::find(parked_, child, &Parked::child);
     if (next == parked_.end() && seats_[child].portions == kBothHalves) {
       count(child, std::move(spare));
-      if (!signature_.reproducible) return;
+      if (!signature_.reproducible || is_filled()) return;
       child = turn();
       next = std::ranges::find(parked_, child, &Parked::child);
     }
@@ -89,6 +90,14 @@ void Slot::add_in_turn(Rank child, Portion portion, Packet payload, SlotAccount&
     parked_.erase(next);
     account.give_back(1);
   }
+}
+
+Packet Slot::accumulate(Portion portion, Packet payload) {
+  const HostOrder::Turn step = signature_.by_host ? (*order_)[counted_] : HostOrder::Turn{};
+  if (step.begins_subtotal) accumulator_.begin_subtotal();
+  Packet spare = accumulator_.add(portion, std::move(payload));
+  if (step.ends_subtotal) accumulator_.end_subtotal();
+  return spare;
 }
 
 std::optional<Drop> Slot::keep(Rank child, const Header& header, Packet payload) {
@@ -125,7 +134,7 @@ bool Slot::forgive(Rank child, bool declines_result, Buffers& buffers, SlotAccou
     return false;
   const bool is_last = counted_ + forgiven_ + 1U == seats_.size();
   Packet spare;
-  if (is_last && is_root_ && signature_.widens()) {
+  if (is_last && is_root_ && signature_.has_halves()) {
     spare = buffers.allocate();
     if (!spare) return false;
   }
@@ -179,7 +188,7 @@ bool Slot::must_ask(Rank child) const {
 }
 
 size_t Slot::chunk_bytes() const {
-  if (payload(1) != nullptr) return accumulator_.chunk_bytes();
+  if (holds_partial_sum()) return accumulator_.chunk_bytes();
   return payload() != nullptr ? payload()->size() : 0;
 }
 

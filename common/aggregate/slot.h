@@ -1,13 +1,14 @@
 // The place where one chunk is combined and its result kept: free, then filling, below the root
 // waiting for the parent, and then holding. It counts each child once, or forgives it. In
-// reproducible mode it adds them in their order. For a collective that combines nothing, the result
-// is the one payload that comes, if any. In a replay, an earlier result replaces the sum.
+// reproducible mode it adds them in a fixed order. For a collective that combines nothing, the
+// result is the one payload that comes, if any. In a replay, an earlier result replaces the sum.
 #pragma once
 
 #include <optional>
 #include <vector>
 
 #include "common/aggregate/accumulator.h"
+#include "common/aggregate/host_order.h"
 #include "common/aggregate/slot_account.h"
 #include "common/base/rank.h"
 #include "common/wire/route.h"
@@ -16,9 +17,9 @@ namespace weir {
 
 class Slot {
  public:
-  // Only a root finishes the sum of the job's `ranks`.
-  Slot(size_t children, uint16_t ranks, bool is_root)
-      : ranks_(ranks), is_root_(is_root), seats_(children) {}
+  // Only a root finishes the sum of the job's `ranks`. The order must outlive the slot.
+  Slot(const HostOrder& order, uint16_t ranks, bool is_root)
+      : ranks_(ranks), is_root_(is_root), order_(&order), seats_(order.children()) {}
 
   // Opens a free slot for the header's collective, or says why the slot is not for it.
   std::optional<Drop> claim(const Header& header, Buffers& buffers);
@@ -40,6 +41,9 @@ class Slot {
   bool is_free() const { return phase_ == Phase::kFree; }
   bool is_filled() const { return phase_ > Phase::kFilling; }
   bool awaits_parent() const { return phase_ == Phase::kWaiting; }
+  bool holds_partial_sum() const {
+    return awaits_parent() && signature_.reduces() && basis_ == Basis::kFresh;
+  }
   bool has_result() const { return phase_ == Phase::kHolding; }
   bool awaits(Rank child) const { return seats_[child].state < Seat::kForgiven; }
   bool has_no_word_from(Rank child) const { return seats_[child].state == Seat::kEmpty; }
@@ -52,8 +56,8 @@ class Slot {
   bool is_forgivable() const { return is_forgivable_; }
   bool is_left_out() const { return is_left_out_; }
 
-  // The child that reproducible mode adds next.
-  Rank turn() const { return counted_; }
+  // The child that reproducible mode adds next, while the slot is filling.
+  Rank turn() const { return signature_.by_host ? (*order_)[counted_].child : counted_; }
   bool must_ask(Rank child) const;
   void note_asked(Rank child) { seats_[child].state = Seat::kAsked; }
 
@@ -96,6 +100,7 @@ class Slot {
   std::optional<Drop> keep(Rank child, const Header& header, Packet payload);
   void replace_sum(Rank child, const Header& header, Packet payload, SlotAccount& account);
   void add_in_turn(Rank child, Portion portion, Packet payload, SlotAccount& account);
+  Packet accumulate(Portion portion, Packet payload);
   void count(Rank child, Packet spare);
   void finish(Packet spare);
   void drop_parked(SlotAccount& account);
@@ -111,6 +116,7 @@ class Slot {
   uint16_t forgiven_ = 0;
   uint32_t collective_ = 0;
   Signature signature_;
+  const HostOrder* order_;
   Accumulator accumulator_;
   std::array<SharedPayload, 2> payloads_;
   std::vector<Seat> seats_;

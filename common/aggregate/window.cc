@@ -12,6 +12,13 @@ constexpr uint32_t kMostSparesPerChunk = 7;
 // While a core's sums are this few, most are in its cache, and prefetching them only costs time.
 constexpr uint64_t kCachedSumBytes = 2 << 20;
 
+std::vector<Ipv4> addresses_of(const std::vector<Branch>& children) {
+  std::vector<Ipv4> addresses;
+  addresses.reserve(children.size());
+  for (const Branch& child : children) addresses.push_back(child.route.remote.ip);
+  return addresses;
+}
+
 }  // namespace
 
 Window::Window(const Plan& plan, const Vertex& vertex, std::unique_ptr<SlotAccount> account,
@@ -19,10 +26,10 @@ Window::Window(const Plan& plan, const Vertex& vertex, std::unique_ptr<SlotAccou
     : plan_(plan),
       account_(std::move(account)),
       ports_(ports),
+      order_(addresses_of(vertex.children)),
       mask_(std::bit_ceil(size_t{plan.window_chunks}) - 1) {
   entries_.reserve(mask_ + 1);
-  while (entries_.size() <= mask_)
-    entries_.push_back({Slot(vertex.children.size(), plan.ranks, !vertex.parent)});
+  while (entries_.size() <= mask_) entries_.push_back({Slot(order_, plan.ranks, !vertex.parent)});
 }
 
 Window::~Window() {
@@ -33,7 +40,7 @@ Window::~Window() {
 
 void Window::add_demand(const Signature& signature, int64_t chunks) {
   demand_ = demand_ + chunks;
-  if (signature.widens()) widened_until_ = demand_;
+  if (takes_two_slots(signature)) two_slots_until_ = demand_;
   if (signature.reproducible) ordered_until_ = demand_;
 }
 
@@ -94,8 +101,8 @@ std::optional<Drop> Window::claim(Rank child, ChunkNumber chunk, const Header& h
   if (chunk >= credit_) return Drop::kBeyondCredit;
   prefetch_after(child, chunk);
   Entry& target = entry(chunk);
-  // Only a child that contradicts its own announcement could widen a chunk paid for as narrow.
-  if (target.borrowed == 1 && header.signature.widens()) return Drop::kMismatch;
+  // Only a child that contradicts its own announcement could need more than was paid for.
+  if (target.borrowed == 1 && takes_two_slots(header.signature)) return Drop::kMismatch;
 
   const bool was_free = target.slot.is_free();
   const auto refusal = target.slot.claim(header, ports_.buffers());

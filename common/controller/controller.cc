@@ -84,7 +84,7 @@ void Controller::welcome(const Control& message, const Route& route, Time now) {
                           "from the same fabric file",
                           join.host, join.rank, join.mtu, title_, fabric_.mtu)});
   }
-  job.needs_plan() ? planning_.review(jobs_) : job.receive(join.rank, message);
+  job.needs_plan() ? planning_.review() : job.receive(join.rank, message);
 }
 
 Controller::JobKey Controller::key_of(const control::Join& join) const {
@@ -117,13 +117,14 @@ void Controller::contest(const Job& job, const Control& message, const Route& ro
 Time Controller::tick(Time now) {
   const uint64_t version = nodes_.topology.version();
   needs_review_ |= std::exchange(topology_version_, version) != version;
-  if (std::exchange(needs_review_, false)) planning_.review(jobs_);
-  planning_.collect(jobs_);
+  if (std::exchange(needs_review_, false)) planning_.review();
+  planning_.collect();
   if (now < next_tick_) return next_tick_;
   for (Job& job : jobs_) {
     pass_on(job, [&] { job.tick(); });
     needs_review_ |= job.needs_plan();
   }
+  needs_review_ |= planning_.park_idle_jobs();
   for (auto& [key, waited] : contenders_) ++waited;
   std::erase_if(contenders_,
                 [](const auto& entry) { return entry.second > 2 * kSilentHeartbeats; });

@@ -21,7 +21,7 @@ class Controller {
       : fabric_(fabric),
         title_(fabric.title_of(self)),
         nodes_(nodes),
-        planning_(fabric, nodes_, planner) {}
+        planning_(fabric, nodes_, jobs_, planner) {}
   Controller(const Controller&) = delete;
   Controller& operator=(const Controller&) = delete;
 
@@ -55,9 +55,9 @@ class Controller {
   const Fabric& fabric_;
   std::string title_;
   Nodes nodes_;
+  std::list<Job> jobs_;
   Planning planning_;
   Admission admission_;
-  std::list<Job> jobs_;
   std::map<JobKey, Job*> latest_;
   std::map<MemberKey, Place> seats_;
   std::map<std::pair<TenantId, Token>, Job*> by_token_;  // rank 0's, by which switches know the job

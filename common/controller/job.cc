@@ -25,7 +25,7 @@ Job::Job(const control::Join& first, TenantId tenant, std::string controller, co
       origin_(first.origin) {}
 
 bool Job::is_open_to(const control::Join& join) const {
-  if (plan_.lanes > 0) return false;
+  if (has_had_plan()) return false;
   if (!failure_) return true;
   // Latecomers to a misconfigured job are told so. After any other failure they may be a restart.
   return failure_->cause == Cause::kMismatch && !members_.contains(join.rank);
@@ -58,15 +58,26 @@ void Job::add(const control::Join& join, Token token, const Route& route) {
 }
 
 bool Job::remove(Rank rank) {
-  if (has_started_ || plan_.lanes > 0 || failure_) return false;
+  if (has_started_ || has_had_plan() || failure_) return false;
   present_ -= members_.erase(rank);
   return true;
 }
 
 bool Job::needs_plan() const {
   if (!can_be_planned()) return false;
-  return !deployment_ ||
+  return !deployment_ || has_outgrown_plan() ||
          (fault() != Deployment::Fault::kNone && (plan_.may_change || !has_started_));
+}
+
+bool Job::should_park(Pressure pressure) const {
+  return deployment_ && plan_.may_change && !plan_.is_parked() && is_running() && !failure_ &&
+         idleness_.should_park(pressure);
+}
+
+Pressure Job::pressure() const {
+  if (failure_ || is_parked()) return Pressure::kNone;
+  if ((heartbeats_without_room_ && needs_plan()) || idleness_.lacks_room()) return Pressure::kHard;
+  return is_cramped_ || plan_.detour == Detour::kPoolFull ? Pressure::kSoft : Pressure::kNone;
 }
 
 Deployment::Fault Job::fault() const {
@@ -88,14 +99,16 @@ Demand Job::demand() const {
   Demand demand{.tenant = tenant_,
                 .aggregators = first.aggregators,
                 .stages = is_cramped_ || has_no_room ? Stages::kFlat : first.stages,
-                .name = name_};
+                .name = name_,
+                .needs_order = needs_order_};
   for (const auto& [rank, member] : members_) {
     const auto host = nodes_.topology.node_of(member.route.remote.ip);
     if (!host) return {.tenant = tenant_, .aggregators = demand.aggregators};
     demand.hosts.push_back(*host);
     demand.can_be_root.push_back(member.join.has_slots);
   }
-  if (deployment_ && !deployment_->unreachable_switch() && !has_no_room)
+  if (deployment_ && !deployment_->unreachable_switch() && !has_no_room && !plan_.is_parked() &&
+      !has_outgrown_plan())
     demand.current = deployment_->layout();
   demand.is_pinned = is_pinned();
   demand.is_stranded = is_stranded();
@@ -128,7 +141,9 @@ void Job::adopt(const Plan& plan, Layout layout) {
   }
   plan_hash_ = hash_of(plan, roster_);
   accepted_ = 0;
-  is_overtaken_ = dispute_has_waited_ = false;
+  is_overtaken_ = dispute_has_waited_ = wants_lanes_ = false;
+  is_cramped_ &= !plan.is_parked();
+  idleness_.restart();
   deployment_.emplace(plan, std::move(layout), members_.at(0).token, tenant_, leaves, nodes_);
   deployment_->renew();
   if (deployment_->is_installed()) answer_all();
@@ -152,6 +167,8 @@ void Job::receive(Rank rank, const Control& message) {
     return;
   }
   if (const auto* join = std::get_if<control::Join>(&message.body)) take_join(member, *join);
+  if (const auto* activity = std::get_if<control::Activity>(&message.body))
+    take_activity(member, *activity);
   if (const auto* leave = std::get_if<control::Leave>(&message.body)) take_leave(member, *leave);
   if (const auto* relay = std::get_if<control::Relay>(&message.body)) {
     add_ranks(departed_, relay->end.departed);
@@ -162,11 +179,21 @@ void Job::receive(Rank rank, const Control& message) {
 
 void Job::take_join(Member& member, const control::Join& join) {
   member.join.seats_known = std::min(join.seats_known, ranks_);
+  member.join.has_slots = join.has_slots;
   member.join.highest_epoch_seen =
       std::max(member.join.highest_epoch_seen, join.highest_epoch_seen);
   is_overtaken_ |= deployment_ && join.epoch > plan_.epoch;
   // Ranks repeat themselves more often than the controller's own clock ticks.
   if (member.join.rank == 0 && deployment_ && !deployment_->is_installed()) deployment_->renew();
+}
+
+void Job::take_activity(Member& member, const control::Activity& activity) {
+  member.join.has_slots = activity.has_slots;
+  needs_order_ |= activity.needs_order;
+  idleness_.note(member.join.rank, activity);
+  if (has_had_plan() && plan_.is_parked() && !activity.is_idle &&
+      !std::exchange(wants_lanes_, true))
+    idleness_.note_return();
 }
 
 void Job::receive(const control::Installed& answer, Ipv4 from) {
@@ -185,6 +212,8 @@ void Job::accept(Member& member, const control::Accept& acceptance) {
   plan_.start.chunk -= plan_.start.chunk % std::max<uint64_t>(1, plan_.round_of_chunks());
   has_started_ = true;
   heartbeats_without_room_.reset();
+  if (plan_.is_parked())
+    report_ = {.collectives_agreed = static_cast<uint64_t>(plan_.start.collective.index())};
   deployment_->start(plan_.start);
   answer_all();
 }
@@ -199,7 +228,7 @@ void Job::take_leave(Member& member, const control::Leave& leave) {
 
 // Older ones could blame ranks that have called since. The Leave comes again meanwhile.
 bool Job::has_fresh_reports(Member& timed_out) {
-  if (!is_running() || failure_) return true;
+  if (!is_running() || failure_ || plan_.is_parked()) return true;
   const auto round = deployment_->layout().trees.empty() ? reports_ : deployment_->report_round();
   if (!round) return true;
   if (!timed_out.round_at_timeout) timed_out.round_at_timeout = round;
@@ -272,6 +301,7 @@ void Job::tick() {
   }
   if (heartbeats_benched_ > 0) --heartbeats_benched_;
   if (heartbeats_without_room_) ++*heartbeats_without_room_;
+  idleness_.tick();
   check_silence();
   if (deployment_) deployment_->tick();
   check_progress();
@@ -311,7 +341,7 @@ void Job::check_progress() {
 void Job::check_agreement(bool may_wait) {
   bool has_waiting = false;
   for (const control::Installed& vertex : reports()) {
-    has_been_reproducible_ |= vertex.report.has_been_reproducible;
+    needs_order_ |= vertex.report.has_been_reproducible;
     // Once the job is ending, a node may well fall silent.
     if (!vertex.dispute || (failure_ && vertex.dispute->cause == Cause::kUnreachable)) continue;
     has_waiting = true;
@@ -328,7 +358,7 @@ bool Job::was_lost_sight_of(Rank caller, const Control& message) const {
   const auto is_silent = [](const Member& member) {
     return member.silent_heartbeats > kSilentHeartbeats / 2;
   };
-  if (!is_silent(members_.at(caller)) || (plan_.lanes > 0 && !plan_.may_change) ||
+  if (!is_silent(members_.at(caller)) || (has_had_plan() && !plan_.may_change) ||
       (failure_ && !failure_->ends_job()))
     return false;
   return std::ranges::all_of(members_, [&](const auto& entry) {
@@ -343,7 +373,7 @@ void Job::forget() {
 }
 
 bool Job::wait_for_room() {
-  if (!has_started_ || heartbeats_without_room_ > kLeaseHeartbeats) return false;
+  if (heartbeats_without_room_ > kLeaseHeartbeats) return false;
   withdraw();
   accepted_ = 0;
   heartbeats_without_room_ = heartbeats_without_room_.value_or(0);

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "common/controller/deployment.h"
+#include "common/controller/idleness.h"
 #include "common/controller/job_status.h"
 
 namespace weir {
@@ -33,8 +34,14 @@ class Job {
   bool can_be_planned() const { return !failure_ && members_.size() == ranks_; }
   bool needs_plan() const;
   bool is_stranded() const { return has_started_ && needs_plan(); }
-  // Only a failure changes its plan, above all once it has used reproducible mode.
-  bool is_pinned() const { return has_been_reproducible_ || heartbeats_benched_ > 0 || failure_; }
+  // Only a failure changes its plan.
+  bool is_pinned() const { return heartbeats_benched_ > 0 || failure_; }
+  // It holds no slots, and wants none.
+  bool is_parked() const { return deployment_ && plan_.is_parked() && !needs_plan(); }
+  // It keeps its plan, and so its slots, until it ends.
+  bool stays_for_good() const { return deployment_ && !plan_.may_change && !needs_plan(); }
+  bool should_park(Pressure pressure) const;
+  Pressure pressure() const;
   Deployment::Fault fault() const;
   const std::string& tenant() const { return tenant_; }
   TenantId tenant_id() const { return tenant_id_; }
@@ -70,6 +77,10 @@ class Job {
   void note_refusal() { heartbeats_benched_ = kLeaseHeartbeats + 1; }
   // Withdraws its plan, to try again at the next tick. False if it has waited for long enough.
   bool wait_for_room();
+  // Other jobs are making room, so its wait starts again.
+  void extend_wait() {
+    if (heartbeats_without_room_) heartbeats_without_room_ = 0;
+  }
 
   JobStatus status() const;
 
@@ -95,6 +106,9 @@ class Job {
 
   void compare_settings(const control::Join& join, const control::Join& other);
   void take_join(Member& member, const control::Join& join);
+  void take_activity(Member& member, const control::Activity& activity);
+  bool has_outgrown_plan() const { return wants_lanes_ || (plan_.is_deep && needs_order_); }
+  bool has_had_plan() const { return plan_.ranks > 0; }
   void accept(Member& member, const control::Accept& acceptance);
   void take_leave(Member& member, const control::Leave& leave);
   bool has_fresh_reports(Member& timed_out);
@@ -133,8 +147,9 @@ class Job {
   unsigned heartbeats_since_end_ = 0;
   unsigned heartbeats_benched_ = 0;
   std::optional<unsigned> heartbeats_without_room_;
-  bool has_been_reproducible_ = false;
-  bool is_cramped_ = false;  // an agent has had no room for its stages
+  Idleness idleness_{ranks_};
+  bool needs_order_ = false;  // it has used reproducible mode
+  bool is_cramped_ = false;   // an agent has had no room for its stages
 
   // Of the latest plan.
   Plan plan_;
@@ -142,6 +157,7 @@ class Job {
   uint32_t plan_hash_ = 0;
   std::optional<Deployment> deployment_;
   size_t accepted_ = 0;
+  bool wants_lanes_ = false;   // the plan has none, and a rank has called
   bool is_overtaken_ = false;  // a rank has accepted a later one, from another controller
   control::Report report_;     // the latest, if lane 0 ends in an agent
   uint64_t reports_ = 0;

@@ -25,6 +25,7 @@ Failure Job::explain(const Member& member, const control::Leave& leave) const {
 }
 
 std::string Job::explain_timeout(uint64_t collective) const {
+  if (heartbeats_without_room_) return fmt::format("while job '{}' waited for slots", name_);
   if (!has_started_) {
     return fmt::format("joining job '{}': {} never joined", name_, describe(absent_ranks()));
   }
@@ -125,7 +126,8 @@ void Job::describe_plan(JobStatus& status) const {
 JobStatus Job::status() const {
   JobStatus status{.name = name_,
                    .tenant = tenant_,
-                   .state = is_running()   ? "running"
+                   .state = is_parked()    ? "parked"
+                            : is_running() ? "running"
                             : has_started_ ? "replanning"
                                            : "joining",
                    .ranks = ranks_,

@@ -17,6 +17,17 @@ uint64_t least_reserve_bytes(const Fabric& fabric, const Switch& node) {
 
 bool wants_agents(Aggregators wanted) { return wanted > Aggregators::kSwitch; }
 
+std::map<NodeId, uint32_t> lanes_by_node(const Demand& demand, const Layout& layout) {
+  std::map<NodeId, uint32_t> lanes;
+  for (const Tree& tree : layout.trees) {
+    for (const Tree::Vertex& vertex : tree.vertices) lanes[vertex.node] += tree.lanes;
+  }
+  for (const Rank root : layout.agent_roots) {
+    if (root < demand.hosts.size()) ++lanes[demand.hosts[root]];
+  }
+  return lanes;
+}
+
 }  // namespace
 
 bool Planning::is_planned_together(const Demand& demand) const {
@@ -31,8 +42,8 @@ bool Planning::can_return_to_switch(const Job& job) const {
          nodes_.own.has_room(job.tenant(), fabric_.switches[0].lanes);
 }
 
-void Planning::review(std::list<Job>& jobs) {
-  for (Job& job : jobs) {
+void Planning::review() {
+  for (Job& job : jobs_) {
     if (!job.needs_plan() && !can_return_to_switch(job)) continue;
     if (!is_planned_together(job.demand())) {
       plan_alone(job);
@@ -41,25 +52,51 @@ void Planning::review(std::list<Job>& jobs) {
     }
   }
   if (fabric_.switches.size() <= 1) return;
-  if (round_ && !must_give_up_round(jobs)) {
+  if (round_ && !must_give_up_round()) {
     round_->is_outdated = true;
   } else {
-    begin_round(jobs, false);
+    begin_round(false);
   }
-  collect(jobs);
+  collect();
+}
+
+bool Planning::park_idle_jobs() {
+  Pressure pressure = Pressure::kNone;
+  for (const Job& job : jobs_) pressure = std::max(pressure, job.pressure());
+  bool has_parked = false;
+  for (Job& job : jobs_) {
+    if (!job.should_park(pressure)) continue;
+    park(job);
+    has_parked = true;
+  }
+  if (has_parked) std::ranges::for_each(jobs_, &Job::extend_wait);
+  return has_parked;
+}
+
+void Planning::park(Job& job) {
+  const Plan& running = *job.plan();
+  job.place_in_round.reset();
+  job.adopt({.epoch = next_epoch(job),
+             .ranks = running.ranks,
+             .payload_bytes = running.payload_bytes,
+             .window_chunks = 1,
+             .aggregators = running.aggregators,
+             .flow_control = running.flow_control,
+             .may_change = true},
+            {});
 }
 
 // Any other news waits for the answer, or a stream of jobs could put that off for good.
-bool Planning::must_give_up_round(const std::list<Job>& jobs) const {
+bool Planning::must_give_up_round() const {
   return round_->topology_version != nodes_.topology.version() ||
-         (!round_->is_urgent && std::ranges::any_of(jobs, &Job::is_stranded));
+         (!round_->is_urgent && std::ranges::any_of(jobs_, &Job::is_stranded));
 }
 
-void Planning::begin_round(std::list<Job>& jobs, bool is_repeat) {
+void Planning::begin_round(bool is_repeat) {
   Round round{.topology_version = nodes_.topology.version(), .is_repeat = is_repeat};
-  for (Job& job : jobs) {
+  for (Job& job : jobs_) {
     job.place_in_round.reset();
-    if (!job.can_be_planned() && job.plan() == nullptr) continue;
+    if (job.is_parked() || (!job.can_be_planned() && job.plan() == nullptr)) continue;
     Demand demand = job.demand();
     // A job that is ending still has its reserves.
     if (!is_planned_together(demand) || !(job.can_be_planned() || demand.current)) continue;
@@ -73,7 +110,7 @@ void Planning::begin_round(std::list<Job>& jobs, bool is_repeat) {
   round_ = std::move(round);
 }
 
-void Planning::collect(std::list<Job>& jobs) {
+void Planning::collect() {
   if (!round_) return;
   std::optional<Layouts> layouts = planner_.take_answer();
   if (!layouts) return;
@@ -81,15 +118,15 @@ void Planning::collect(std::list<Job>& jobs) {
 
   // Jobs that come together are laid out together, rather than started and then moved.
   const auto is_left_out = [](const Job& job) { return job.needs_plan() && !job.place_in_round; };
-  if (!round.is_repeat && !round.is_urgent && std::ranges::any_of(jobs, is_left_out)) {
-    return begin_round(jobs, true);
+  if (!round.is_repeat && !round.is_urgent && std::ranges::any_of(jobs_, is_left_out)) {
+    return begin_round(true);
   }
-  for (Job& job : jobs) {
+  for (Job& job : jobs_) {
     const std::optional<size_t> place = std::exchange(job.place_in_round, {});
     if (place && job.can_be_planned())
       apply(job, round.demands[*place], std::move((*layouts)[*place]));
   }
-  if (round.is_outdated) review(jobs);
+  if (round.is_outdated) review();
 }
 
 // A job whose hosts cannot reach each other waits: a link may return, or its ranks be given up.
@@ -150,8 +187,33 @@ void Planning::stage_and_adopt(Job& job, const Layout& flat, Detour detour) {
   } while (job.fault() == Deployment::Fault::kNoRoomInAgent);
 }
 
-// `detour` counts only if no lane ends in a switch.
+// Jobs that cannot be parked may have an eighth of a pool for their reserves, or be alone in it.
+bool Planning::can_stay_for_good(const Demand& demand, const Layout& layout) const {
+  constexpr uint32_t kPoolSlotsPerLane = 8 * kMostReservedChunks * kSlotsPerReservedChunk;
+  std::map<NodeId, uint32_t> staying;
+  for (const Job& job : jobs_) {
+    if (!job.stays_for_good()) continue;
+    const Demand other = job.demand();
+    for (const auto& [node, lanes] : lanes_by_node(other, other.current.value_or(Layout{})))
+      staying[node] += lanes;
+  }
+  return std::ranges::all_of(lanes_by_node(demand, layout), [&](const auto& entry) {
+    const auto [node, lanes] = entry;
+    const size_t index = index_of(node);
+    const uint32_t slots = index < fabric_.switches.size()
+                               ? fabric_.pool_slots(fabric_.switches[index])
+                               : fabric_.pool_slots(fabric_.hosts[index - fabric_.switches.size()]);
+    return staying[node] == 0 || (staying[node] + lanes) * kPoolSlotsPerLane <= slots;
+  });
+}
 
+Epoch Planning::next_epoch(const Job& job) {
+  uint32_t& highest = highest_epochs_[job.tenant_id()];
+  highest = std::max(highest, job.highest_epoch_seen()) + 1;
+  return {highest, static_cast<uint16_t>(nodes_.self)};
+}
+
+// `detour` counts only if no lane ends in a switch.
 void Planning::adopt(Job& job, Layout layout, Detour detour) {
   const Demand demand = job.demand();
   const Aggregators in_agents =
@@ -162,9 +224,11 @@ void Planning::adopt(Job& job, Layout layout, Detour detour) {
   const bool is_on_one_host = layout.is_staged && plan::hosts_of(demand).size() == 1;
   if (is_on_one_host && !wants_agents(demand.aggregators)) detour = Detour::kOneHost;
   if (is_in_switch) detour = Detour::kNone;
-  uint32_t& highest_epoch = highest_epochs_[job.tenant_id()];
-  highest_epoch = std::max(highest_epoch, job.highest_epoch_seen()) + 1;
-  const Plan plan{.epoch = {highest_epoch, static_cast<uint16_t>(nodes_.self)},
+  const bool is_deep = layout.is_deep(demand.hosts);
+  const bool may_change = is_planned_together(demand) || job.has_started() || is_deep ||
+                          (detour == Detour::kPoolFull && fabric_.switches.size() == 1) ||
+                          !can_stay_for_good(demand, layout);
+  const Plan plan{.epoch = next_epoch(job),
                   .ranks = job.ranks(),
                   .payload_bytes = static_cast<uint16_t>(payload_bytes_for(fabric_.mtu)),
                   .lanes = static_cast<uint16_t>(layout.tree_lanes() + layout.agent_roots.size()),
@@ -172,16 +236,20 @@ void Planning::adopt(Job& job, Layout layout, Detour detour) {
                   .aggregators = is_in_switch ? Aggregators::kSwitch : in_agents,
                   .detour = detour,
                   .flow_control = fabric_.flow_control,
-                  .may_change = is_planned_together(demand) || job.has_started() ||
-                                (detour == Detour::kPoolFull && fabric_.switches.size() == 1),
+                  .may_change = may_change,
                   .is_staged = layout.is_staged,
                   .flat_lanes = layout.flat_lanes,
-                  .flat_below = layout.flat_below};
+                  .flat_below = layout.flat_below,
+                  .is_deep = is_deep};
   job.adopt(plan, std::move(layout));
 }
 
 void Planning::refuse(Job& job) const {
-  if (job.wait_for_room()) return;
+  const auto may_make_room = [&](const Job& other) {
+    return &other != &job && !other.is_over() && !other.stays_for_good();
+  };
+  if ((job.has_started() || std::ranges::any_of(jobs_, may_make_room)) && job.wait_for_room())
+    return;
   const Aggregators wanted = job.aggregators();
   if (wanted == Aggregators::kSwitch) {
     return job.fail(

@@ -2,8 +2,8 @@
 //
 // A fabric with several switches has the planner lay out all its jobs together, whenever one comes
 // or goes or a link changes. With one switch or none, that switch's pool says whether it has room,
-// and otherwise the agents aggregate. Only a job that found the pool full may then move, so the
-// ranks of the others need keep nothing for a replay.
+// and otherwise the agents aggregate. The first few jobs there never move, so that their ranks need
+// keep nothing for a replay. Any job that may move is parked while it is idle and slots are short.
 #pragma once
 
 #include <list>
@@ -21,16 +21,20 @@ namespace weir {
 class Planning {
  public:
   // With no planner, it plans on the caller's thread.
-  Planning(const Fabric& fabric, const Nodes& nodes, Planner* planner)
+  Planning(const Fabric& fabric, const Nodes& nodes, std::list<Job>& jobs, Planner* planner)
       : fabric_(fabric),
+        jobs_(jobs),
         nodes_(nodes),
         instant_(fabric),
         planner_(planner != nullptr ? *planner : instant_) {}
 
-  void review(std::list<Job>& jobs);
+  void review();
+
+  // Once per heartbeat interval. Returns whether it parked any.
+  bool park_idle_jobs();
 
   // Acts on the planner's answer, if that has come.
-  void collect(std::list<Job>& jobs);
+  void collect();
 
  private:
   // What the planner is working on. Its jobs know their places in it.
@@ -44,8 +48,8 @@ class Planning {
 
   bool is_planned_together(const Demand& demand) const;
   bool can_return_to_switch(const Job& job) const;
-  bool must_give_up_round(const std::list<Job>& jobs) const;
-  void begin_round(std::list<Job>& jobs, bool is_repeat);
+  bool must_give_up_round() const;
+  void begin_round(bool is_repeat);
   void apply(Job& job, const Demand& demand, std::optional<Layout> layout);
 
   void plan_alone(Job& job);
@@ -53,12 +57,16 @@ class Planning {
   void plan_in_agents(Job& job, Detour detour);
   void stage_and_adopt(Job& job, const Layout& flat, Detour detour);
   void adopt(Job& job, Layout layout, Detour detour);
+  bool can_stay_for_good(const Demand& demand, const Layout& layout) const;
+  Epoch next_epoch(const Job& job);
+  void park(Job& job);
   void refuse(Job& job) const;
 
   Detour why_not_in_switches(Aggregators wanted) const;
   std::string explain_no_slots() const;
 
   const Fabric& fabric_;
+  std::list<Job>& jobs_;
   const Nodes& nodes_;
   InstantPlanner instant_;
   Planner& planner_;

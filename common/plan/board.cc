@@ -97,6 +97,7 @@ Reserves Board::reserves_without(size_t job) const {
 }
 
 std::optional<Footprint> Board::trace(size_t job, const Layout& layout) {
+  if (demand(job).needs_order && layout.is_deep(demand(job).hosts)) return {};
   return tracer_.trace(demand(job), layout);
 }
 

@@ -57,6 +57,7 @@ bool Composer::is_sharded() const {
 
 // `single` and `placed` stand for systems that aggregate in one switch and nowhere else.
 bool Composer::may_use_agents_between_hosts() const {
+  if (demand_.needs_order) return false;
   if (outline_.trees.empty()) return true;
   return outline_.agent_roots.empty() && network_.fabric().policy >= Policy::kTree &&
          demand_.aggregators != Aggregators::kSwitch;

@@ -1,6 +1,7 @@
 // What a job asks of the planner, and where the planner puts its aggregators.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -35,6 +36,15 @@ struct Tree {
   std::vector<uint16_t> entries;  // for each rank, the vertex that it sends to
   uint16_t lanes = 1;
 
+  // Whether a vertex below the root adds anything but the ranks of its own host.
+  bool is_deep(std::span<const NodeId> hosts) const {
+    for (size_t rank = 0; rank < entries.size(); ++rank) {
+      const Vertex& entry = vertices[entries[rank]];
+      if (entries[rank] != 0 && (entry.parent != 0 || entry.node != hosts[rank])) return true;
+    }
+    return false;
+  }
+
   bool operator==(const Tree&) const = default;
 };
 
@@ -56,6 +66,10 @@ struct Layout {
     unsigned lanes = 0;
     for (const Tree& tree : trees) lanes += tree.lanes;
     return lanes;
+  }
+
+  bool is_deep(std::span<const NodeId> hosts) const {
+    return std::ranges::any_of(trees, [&](const Tree& tree) { return tree.is_deep(hosts); });
   }
 
   // All but those of the flat lanes.
@@ -84,6 +98,7 @@ struct Demand {
   std::optional<Layout> current;
   bool is_pinned = false;    // keep `current` while its nodes can be reached
   bool is_stranded = false;  // it has lost its plan in mid-run, so the search is kept short
+  bool needs_order = false;  // it uses reproducible mode, so none of its trees may be deep
 };
 
 }  // namespace weir

@@ -122,7 +122,8 @@ ChoiceRef spread_over(Board& board, size_t job, std::span<const NodeId> centres)
     const Funnel funnel(network, demand, root, layout.trees.size());
     const auto lanes = static_cast<uint16_t>(
         std::min<size_t>(network.switch_at(root).lanes, kMaxTreeLanes / centres.size()));
-    if (auto tree = tree_of(demand, funnel.shape(kAllLevels), lanes)) layout.trees.push_back(*tree);
+    const Shape shape = funnel.shape(demand.needs_order ? 0 : kAllLevels);
+    if (auto tree = tree_of(demand, shape, lanes)) layout.trees.push_back(*tree);
   }
   const std::shared_ptr<Choice> choice = board.prepare(job, std::move(layout));
   if (!choice) return nullptr;

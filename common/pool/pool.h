@@ -50,6 +50,8 @@ class Pool {
   // For any core. It changes when slots come back.
   uint32_t stamp() const { return is_shared() ? news_.returns.get() : all_.committed(); }
   uint32_t reserved() const { return all_.reserves_promised; }
+  // Whether new lanes get the least reserve.
+  bool is_crowded() const { return reserved() > capacity() / 4; }
 
   // Of the tenants that have an account.
   std::vector<Holding> holdings() const;

@@ -23,7 +23,10 @@ KernelTable best_kernels() {
   KernelTable table;
   for (size_t type = 0; type < kTypeNames.size(); ++type) {
     for (size_t op = 0; op < kOpNames.size(); ++op) {
-      table[type][op] = best.select(static_cast<DataType>(type), static_cast<Op>(op));
+      const auto element = static_cast<DataType>(type);
+      const DataType sum = is_widened(element) ? DataType::kFloat32 : element;
+      table[type][op] = best.select(element, static_cast<Op>(op));
+      table[type][op].merge = best.select(sum, static_cast<Op>(op)).combine;
     }
   }
   return table;

@@ -1,7 +1,7 @@
 // The vector kernels that combine chunks. Pointers need no alignment, and counts are elements.
 //
-// Integers wrap, and their average is the wrapped sum divided toward zero. Min and max keep NaN
-// and put -0 below +0. Every target gives the same bits, but for which NaN a NaN is.
+// Integers wrap, except in `true_mean_kernels`. Min and max keep NaN and put -0 below +0. Every
+// target gives the same bits, but for which NaN a NaN is.
 #pragma once
 
 #include <cstddef>
@@ -14,7 +14,7 @@
 namespace weir {
 
 struct Kernels {
-  // Widened types only: starts an fp32 accumulator from a first contribution.
+  // Only where sums are wider than elements: starts an accumulator from a first contribution.
   void (*widen)(uint8_t* accumulator, const uint8_t* input, size_t count) = nullptr;
 
   void (*combine)(uint8_t* accumulator, const uint8_t* input, size_t count) = nullptr;
@@ -23,10 +23,16 @@ struct Kernels {
   // widened, `result` may be `accumulator`.
   void (*finish)(uint8_t* result, const uint8_t* accumulator, size_t count,
                  uint32_t contributors) = nullptr;
+
+  // Combines two accumulators.
+  void (*merge)(uint8_t* accumulator, const uint8_t* other, size_t count) = nullptr;
 };
 
 // The best that this CPU has. The pair must be supported.
 const Kernels& kernels_for(DataType type, Op op);
+
+// For the average of an integer type. They sum in twice its width, and in 32 bits at least.
+const Kernels& true_mean_kernels(DataType type);
 
 struct KernelTarget {
   std::string_view name;

@@ -43,12 +43,16 @@ V reference_combine(Op op, V a, V b) {
 // Combines `value_of(rank)` in rank order.
 template <class ValueOf>
 auto reference_reduce(Op op, uint32_t ranks, ValueOf value_of) {
-  auto total = value_of(0U);
+  using V = decltype(value_of(0U));
+  if (std::is_integral_v<V> && op == Op::kAvg) {
+    __int128_t sum = 0;
+    for (uint32_t rank = 0; rank < ranks; ++rank) sum += static_cast<__int128_t>(value_of(rank));
+    return static_cast<V>(sum / ranks);
+  }
+  V total = value_of(0U);
   for (uint32_t rank = 1; rank < ranks; ++rank)
     total = reference_combine(op, total, value_of(rank));
-  using V = decltype(total);
-  return op == Op::kAvg ? static_cast<V>(total / static_cast<std::common_type_t<V, int>>(ranks))
-                        : total;
+  return op == Op::kAvg ? static_cast<V>(total / static_cast<V>(ranks)) : total;
 }
 
 }  // namespace weir

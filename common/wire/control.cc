@@ -26,11 +26,11 @@ bool is_valid(const control::Join& join) {
 bool is_valid(const Plan& plan) {
   return std::has_single_bit(plan.payload_bytes) &&
          plan.payload_bytes >= payload_bytes_for(kMinMtu) &&
-         plan.payload_bytes <= kMaxPayloadBytes && plan.lanes >= 1 && plan.lanes <= kMaxLanes &&
+         plan.payload_bytes <= kMaxPayloadBytes && plan.lanes <= kMaxLanes &&
          plan.window_chunks >= 1 && plan.window_chunks <= kMaxWindowChunks &&
          plan.aggregators > Aggregators::kAuto && plan.aggregators <= Aggregators::kServer &&
-         plan.flat_lanes < plan.lanes && plan.detour <= Detour::kOneHost &&
-         plan.flow_control <= FlowControl::kLossy;
+         (plan.flat_lanes == 0 || plan.flat_lanes < plan.lanes) &&
+         plan.detour <= Detour::kOneHost && plan.flow_control <= FlowControl::kLossy;
 }
 
 bool is_valid(const control::Offer& offer) {
@@ -38,7 +38,8 @@ bool is_valid(const control::Offer& offer) {
     return entry.lanes > 0 && is_valid(entry.queue_pair);
   };
   return is_valid(offer.plan) && std::ranges::all_of(offer.entries, is_usable) &&
-         offer.first_seat + offer.seats.size() <= offer.plan.ranks;
+         offer.first_seat + offer.seats.size() <= offer.plan.ranks &&
+         (offer.plan.may_change || !(offer.plan.is_parked() || offer.plan.is_deep));
 }
 
 bool is_valid(const control::Leave& leave) {
@@ -95,6 +96,7 @@ bool Control::is_for_controller() const {
   return std::holds_alternative<control::Join>(body) ||
          std::holds_alternative<control::Accept>(body) ||
          std::holds_alternative<control::Alive>(body) ||
+         std::holds_alternative<control::Activity>(body) ||
          std::holds_alternative<control::Leave>(body) ||
          std::holds_alternative<control::Report>(body) ||
          std::holds_alternative<control::Relay>(body) ||

@@ -88,6 +88,15 @@ struct Accept {
 struct Alive {
   bool operator==(const Alive&) const = default;
 };
+// In place of Alive, under a plan that may change.
+struct Activity {
+  bool is_idle = false;      // the rank has had no collective open since its last heartbeat
+  bool needs_order = false;  // it has used reproducible mode, which no deep plan can carry
+  bool lacks_room = false;   // it is a root, and waits for slots in its host's pool
+  bool has_slots = false;    // as in Join
+  bool is_crowded = false;   // reserves have much of its host's pool
+  bool operator==(const Activity&) const = default;
+};
 struct Leave {
   Departure departure = Departure::kFinished;
   uint64_t collectives_done = 0;
@@ -196,7 +205,8 @@ struct Control {
   // A message's type on the wire is its position here, from 1.
   std::variant<control::Join, control::Accept, control::Alive, control::Leave, control::Wait,
                control::Offer, control::Run, control::End, control::Gone, control::Report,
-               control::Relay, control::Install, control::Lease, control::Installed>
+               control::Relay, control::Install, control::Lease, control::Installed,
+               control::Activity>
       body;
 
   // Whose key it came under, or is for. It is in the frame's header, and not among the fields.

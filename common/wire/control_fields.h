@@ -42,6 +42,8 @@ void visit_fields(Visit& visit, Body& it) {
     visit(it.origin, it.epoch, it.has_started, it.stages);
   } else if constexpr (std::is_same_v<T, Accept>) {
     visit(it.plan_hash, it.first_lacking);
+  } else if constexpr (std::is_same_v<T, Activity>) {
+    visit(it.is_idle, it.needs_order, it.lacks_room, it.has_slots, it.is_crowded);
   } else if constexpr (std::is_same_v<T, Leave>) {
     visit(it.departure, it.collectives_done, it.late_collective, it.cause, it.text);
   } else if constexpr (std::is_same_v<T, Report>) {
@@ -50,7 +52,7 @@ void visit_fields(Visit& visit, Body& it) {
   } else if constexpr (std::is_same_v<T, Offer>) {
     visit(it.plan, it.queue_pair, it.first_seat, it.seats, it.origin, it.plan.may_change,
           it.entries);
-    visit(it.plan.is_staged, it.plan.flat_lanes, it.plan.flat_below);
+    visit(it.plan.is_staged, it.plan.flat_lanes, it.plan.flat_below, it.plan.is_deep);
   } else if constexpr (std::is_same_v<T, Run>) {
     visit(it.epoch, it.start);
   } else if constexpr (std::is_same_v<T, End>) {

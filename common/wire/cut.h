@@ -24,14 +24,17 @@ class Cut {
   Cut() = default;
   Cut(const Signature& signature, uint16_t ranks, size_t payload_bytes)
       : kind_(signature.kind),
-        widens_(signature.widens()),
+        widens_(signature.has_halves()),
         root_(signature.root),
         payload_bytes_(payload_bytes),
+        chunk_bytes_(signature.has_short_chunks()
+                         ? payload_bytes / signature.sum_bytes() * size_of(signature.type)
+                         : payload_bytes),
         block_bytes_(signature.reduces() || signature.copies() ? signature.bytes() : 0) {
     const bool is_owned_by_all =
         kind_ == CollectiveKind::kReduceScatter || kind_ == CollectiveKind::kAllgather;
     if (is_owned_by_all && block_bytes_ > 0) blocks_ = ranks;
-    chunks_ = blocks_ * std::max<uint64_t>(1, (block_bytes_ + payload_bytes - 1) / payload_bytes);
+    chunks_ = blocks_ * std::max<uint64_t>(1, (block_bytes_ + chunk_bytes_ - 1) / chunk_bytes_);
   }
 
   // With no data there is one empty chunk, so that no rank finishes before all have agreed.
@@ -43,14 +46,14 @@ class Cut {
   uint64_t bitmap_bytes() const { return (chunks_ + 7) / 8; }
 
   bool has_chunk_of(size_t size) const {
-    if (size == payload_bytes_) return block_bytes_ >= size;
-    return size == block_bytes_ - (chunks_ / blocks_ - 1) * payload_bytes_;
+    if (size == chunk_bytes_) return block_bytes_ >= size;
+    return size == block_bytes_ - (chunks_ / blocks_ - 1) * chunk_bytes_;
   }
 
   ChunkRole role(uint64_t chunk, Rank rank) const {
     const uint64_t block = blocks_ == 1 ? 0 : chunk % blocks_;
-    const uint64_t offset = (blocks_ == 1 ? chunk : chunk / blocks_) * payload_bytes_;
-    const size_t bytes = std::min<uint64_t>(payload_bytes_, block_bytes_ - offset);
+    const uint64_t offset = (blocks_ == 1 ? chunk : chunk / blocks_) * chunk_bytes_;
+    const size_t bytes = std::min<uint64_t>(chunk_bytes_, block_bytes_ - offset);
     const uint64_t for_all = block * block_bytes_ + offset;
     const auto for_owner = rank == root_ + block ? std::optional(offset) : std::nullopt;
     switch (kind_) {
@@ -72,6 +75,7 @@ class Cut {
   bool widens_ = false;
   Rank root_ = 0;
   size_t payload_bytes_ = 0;
+  size_t chunk_bytes_ = 0;  // of all but a block's last
   uint64_t block_bytes_ = 0;
   uint64_t blocks_ = 1;
   uint64_t chunks_ = 1;

@@ -16,7 +16,9 @@ constexpr uint8_t kSealingBits = 3 << kSealingShift;
 constexpr uint8_t kKnownFlags = kDeclinesResultBit | kForgivableBit | kLeftOutBit | kSealingBits;
 constexpr uint8_t kReproducibleBit = 1;
 constexpr uint8_t kMissingIsZeroBit = 2;
-constexpr uint8_t kKnownModes = kReproducibleBit | kMissingIsZeroBit;
+constexpr uint8_t kByHostBit = 4;
+constexpr uint8_t kTrueMeanBit = 8;
+constexpr uint8_t kKnownModes = kReproducibleBit | kMissingIsZeroBit | kByHostBit | kTrueMeanBit;
 
 // Where each field lies.
 constexpr size_t kVersionAt = 4;
@@ -77,6 +79,8 @@ std::optional<Drop> parse_header(ConstBytes body, Header& header) {
   header.signature.type = DataType{at[kTypeAt]};
   header.signature.op = Op{at[kOpAt]};
   header.signature.reproducible = (at[kModeAt] & kReproducibleBit) != 0;
+  header.signature.by_host = (at[kModeAt] & kByHostBit) != 0;
+  header.signature.true_mean = (at[kModeAt] & kTrueMeanBit) != 0;
   header.signature.root = load_be<uint16_t>(at + kRootAt);
   header.signature.tolerance = load_be<uint32_t>(at + kToleranceAt);
   header.signature.missing =
@@ -97,7 +101,7 @@ std::optional<Drop> parse_header(ConstBytes body, Header& header) {
   // A flag or mode that this version does not know would change what the payload means.
   const bool understood = (at[kFlagsAt] & ~kKnownFlags) == 0 && (at[kModeAt] & ~kKnownModes) == 0 &&
                           at[kClassAt] < kTrafficClasses && at[kAckClassAt] < kTrafficClasses &&
-                          header.basis <= Basis::kSettled && header.portion <= Portion::kSecondHalf;
+                          header.basis <= Basis::kSettled && header.portion <= Portion::kWide;
   if (!understood || !is_known(header.kind) || !header.signature.is_valid()) {
     return Drop::kMalformed;
   }
@@ -131,7 +135,9 @@ void write_header(uint8_t* to, const Header& header, TenantId tenant) {
   store(to + kTypeAt, header.signature.type);
   store(to + kOpAt, header.signature.op);
   to[kModeAt] = bit_if(header.signature.reproducible, kReproducibleBit) |
-                bit_if(header.signature.missing == Missing::kZero, kMissingIsZeroBit);
+                bit_if(header.signature.missing == Missing::kZero, kMissingIsZeroBit) |
+                bit_if(header.signature.by_host, kByHostBit) |
+                bit_if(header.signature.true_mean, kTrueMeanBit);
   store_be(to + kRootAt, header.signature.root);
   store_be(to + kContributorsAt, header.contributors);
   store_be(to + kToleranceAt, header.signature.tolerance);

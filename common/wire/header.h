@@ -78,8 +78,13 @@ enum class Basis : uint8_t {
   kSettled,  // every rank has it, and there is no payload
 };
 
-// A partial sum of a widened type takes two frames of fp32.
-enum class Portion : uint8_t { kWhole, kFirstHalf, kSecondHalf };
+// A partial sum that is wider than its elements takes two frames, or one if its chunk is short.
+enum class Portion : uint8_t { kWhole, kFirstHalf, kSecondHalf, kWide };
+
+inline bool is_wide_portion_of(const Signature& signature, Portion portion) {
+  if (portion == Portion::kWhole) return false;
+  return portion == Portion::kWide ? signature.has_short_chunks() : signature.has_halves();
+}
 
 // In a fabric with keys, a tenant's place in the file, from 1. Each has epochs of its own.
 enum class TenantId : uint16_t {};

@@ -49,7 +49,7 @@ struct Plan {
   Epoch epoch;
   uint16_t ranks = 0;
   uint16_t payload_bytes = 0;
-  uint16_t lanes = 0;
+  uint16_t lanes = 0;          // none while the job is parked, so that it holds no slots
   uint16_t window_chunks = 0;  // a lane's credit stays within this of its stable mark
   Aggregators aggregators = Aggregators::kSwitch;
   Detour detour = Detour::kNone;
@@ -61,11 +61,18 @@ struct Plan {
   bool is_staged = false;
   uint16_t flat_lanes = 0;
   FlatLimits flat_below;
+  // Some aggregator below a root adds ranks of several hosts, and so in an order of its own.
+  bool is_deep = false;
 
   // Every rank has all before it. Its chunk is a multiple of `round_of_chunks`.
   Position start;
 
   bool is_in_switch() const { return aggregators == Aggregators::kSwitch; }
+  bool is_parked() const { return lanes == 0; }
+  // If not, the collective waits for another plan.
+  bool can_carry(const Signature& signature) const {
+    return !is_parked() && !(is_deep && signature.depends_on_order());
+  }
   Cut cut(const Signature& signature) const { return {signature, ranks, payload_bytes}; }
 
   Stripe stripe_of(const Cut& collective) const {

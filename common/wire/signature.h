@@ -58,6 +58,17 @@ struct Signature {
   Rank root = 0;
   uint32_t tolerance = 0;
   Missing missing = Missing::kRescale;
+  // No caller chooses these two: see `as_sent`.
+  bool by_host = false;    // each host's ranks are added first, and then the hosts
+  bool true_mean = false;  // an integer average is summed in a type that cannot wrap
+
+  // The form that an agent sends, in a job that does or does not add by host.
+  Signature as_sent(bool adds_by_host) const {
+    Signature sent = *this;
+    sent.by_host = adds_by_host && depends_on_order();
+    sent.true_mean = is_integer_average();
+    return sent;
+  }
 
   // What the tree does with a chunk: it combines all ranks' payloads, or hands on its owner's.
   bool reduces() const { return kind <= CollectiveKind::kReduceScatter; }
@@ -72,7 +83,18 @@ struct Signature {
     return kind == CollectiveKind::kReduce || kind == CollectiveKind::kBroadcast ||
            kind == CollectiveKind::kGather || kind == CollectiveKind::kScatter;
   }
-  bool widens() const { return reduces() && is_widened(type); }
+  bool depends_on_order() const { return reproducible && is_float(type); }
+  bool is_integer_average() const { return op == Op::kAvg && !is_float(type); }
+
+  // The size of one element of a running sum.
+  size_t sum_bytes() const {
+    return true_mean || is_widened(type) ? std::max<size_t>(4, 2 * size_of(type)) : size_of(type);
+  }
+  bool is_wide() const { return sum_bytes() > size_of(type); }
+  // Where sums are wider than elements, a chunk is either short enough for its sum to fit one slot,
+  // or full, with a slot for each half of its sum.
+  bool has_short_chunks() const { return true_mean || (by_host && is_widened(type)); }
+  bool has_halves() const { return reduces() && is_widened(type) && !by_host; }
 
   bool can_tolerate() const {
     return reduces() && is_float(type) && op <= Op::kAvg && !reproducible;
@@ -81,6 +103,7 @@ struct Signature {
   bool is_valid() const {
     return kind <= CollectiveKind::kMessage && is_supported(type, op) && count <= kMaxCount &&
            (reduces() || (op == Op::kSum && !reproducible)) && (has_root() || root == 0) &&
+           (!by_host || depends_on_order()) && (!true_mean || is_integer_average()) &&
            (tolerance == 0
                 ? missing == Missing::kRescale
                 : tolerance < kWholeTolerance && missing <= Missing::kZero && can_tolerate());

@@ -20,7 +20,7 @@ void Pipeline::place() {
   for (; placed_ < end(); ++placed_) {
     Open& next = at(placed_);
     if (next.submission.is_staged == 0) continue;
-    next.cut = {next.submission.signature.read(), ranks_, channel_.payload_bytes()};
+    next.cut = channel_.cut(next.submission.signature.read(), ranks_);
     next.chunks = next.cut.chunks();
     next.submission.input.offset = next.start = stream_end_;
     stream_end_ = round_up(position_of(next, next.chunks), kMaxPayloadBytes);

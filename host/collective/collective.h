@@ -53,7 +53,10 @@ struct OpenCollective : Collective {
   }
 
   void deliver(uint64_t chunk, const ChunkRole& role, ConstBytes result, bool is_left_out) const {
-    if (role.output) copy_payload(output_of(chunk, role).data(), result);
+    uint8_t* const place = output_of(chunk, role).data();
+    // In place, a rank's own part of a broadcast or an all-gather is there already.
+    if (role.output && (signature.reduces() || place != input_of(chunk, role).data()))
+      copy_payload(place, result);
     if (is_left_out && forgiven != nullptr) raise_bit(forgiven[chunk / 8], chunk % 8);
   }
 };

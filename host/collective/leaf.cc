@@ -41,7 +41,10 @@ LaneGroup& Leaf::group_of(size_t lane) {
 void Leaf::stripe_new_collectives() {
   const CollectiveNumber end =
       std::min(collectives_.end(), collectives_.unanswered() + kMaxOpenCollectives);
-  for (; striped_ < end && own_.lane(0).can_take(striped_); ++striped_) stripe(first_unstriped());
+  for (; striped_ < end && own_.lane(0).can_take(striped_); ++striped_) {
+    if (!plan_.can_carry(collectives_[striped_].signature)) return;
+    stripe(first_unstriped());
+  }
 }
 
 // A collective with one chunk halts no other core.

@@ -59,6 +59,10 @@ std::vector<LaneParent> Duties::parents() const {
 void Duties::begin_epoch(const Assignment& assignment, std::unique_ptr<SlotAccount> account) {
   assignment_ = assignment;
   roots_ = roots_of(assignment.roster);
+  if (assignment.plan.is_parked()) {
+    first_unstable_ = std::max(first_unstable_, assignment.plan.start);
+    return holdings_.settle_before(assignment.plan.start, collectives_, assignment.rank);
+  }
   const LeafName name{assignment.roster[assignment.rank].queue_pair(Duty::kLeaf), assignment.tenant,
                       assignment.rank};
   leaf_.emplace(assignment.plan, name, parents(), collectives_, holdings_, where_);

@@ -35,7 +35,8 @@ HostCore::HostCore(const Fabric& fabric, const Topology& topology, const Host& s
                state_.network.links().self(), fabric.udp_port, true}},
              {},
              Pool(pool_limits(fabric, self), crew),
-             {fabric, state_.pool, state_.cores, true}},
+             {fabric, state_.pool, state_.cores, true},
+             fabric.stages},
       endpoint_(self.address, fabric.udp_port, state_.network, state_.network.chooser(),
                 state_.network.loopback()),
       random_(seed) {

@@ -2,7 +2,19 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 namespace weir {
+namespace {
+
+// Otherwise adding by host is adding in rank order.
+bool has_hosts_to_add(const Roster& roster) {
+  std::set<Ipv4> hosts;
+  for (const Seat& seat : roster) hosts.insert(seat.address.ip);
+  return hosts.size() > 1 && hosts.size() < roster.size();
+}
+
+}  // namespace
 
 Member::Member(control::Join join, TenantId tenant, Token token, uint32_t weight,
                Time join_deadline, HostState& host)
@@ -17,9 +29,14 @@ Duties& Member::duties() {
   return *duties_;
 }
 
-void Member::post(const Collective& collective, Time now) {
+void Member::post(Collective collective, Time now) {
   const Time deadline = saturating_add(now, collective.timeout);
   duties();
+  collective.signature = collective.signature.as_sent(adds_by_host_);
+  needs_order_ |= collective.signature.depends_on_order();
+  if (!plan().can_carry(collective.signature) && collectives_.first() == collectives_.end())
+    membership_.hasten_heartbeat();
+  has_posted_ = true;
   const Cut cut = plan().cut(collective.signature);
   collectives_.push({collective, cut, deadline, cut.chunks()});
   next_timeout_ = std::min(next_timeout_, deadline);
@@ -93,6 +110,9 @@ void Member::accept_offer() {
   // Other cores may have finished some, and the new plan may start after those.
   retire_finished();
   membership_.accept(first_lacking);
+  const Stages asked = membership_.request().stages;
+  adds_by_host_ = (asked == Stages::kAuto ? host_.default_stages : asked) != Stages::kFlat &&
+                  has_hosts_to_add(membership_.assignment()->roster);
 }
 
 void Member::take_up_duties() {
@@ -110,14 +130,15 @@ void Member::begin_epoch(const Assignment& assignment) {
     return give_up({Cause::kMismatch, 0, "the job's new plan starts too far back to be replayed"});
   }
   std::unique_ptr<SlotAccount> account;
+  const unsigned waited = std::exchange(heartbeats_without_room_, 0);
   if (assignment.is_root()) {
     account = host_.pool.open_account(membership_.request().tenant, weight_);
-    // Other jobs' old plans give their slots back soon, and each heartbeat's answer tries again.
-    if (!account && earlier != Epoch{} && ++heartbeats_without_room_ <= kLeaseHeartbeats) {
+    // Old plans and idle jobs give their slots back soon, and each heartbeat's answer tries again.
+    if (!account && assignment.plan.may_change && waited < kLeaseHeartbeats) {
+      heartbeats_without_room_ = waited + 1;
       begun_ = earlier;
       return;
     }
-    heartbeats_without_room_ = 0;
     if (!account) {
       return give_up(
           {Cause::kRefused, 0,
@@ -158,11 +179,25 @@ Time Member::work(Time now) {
     check_peers(now);
   }
   leave_if_settled();
+  if (membership_.is_heartbeat_due(now)) membership_.set_activity(take_activity());
   deadline = std::min(deadline, membership_.transmit(now, root()));
   if (!membership_.is_over()) return has_news_for_rank ? now : deadline;
   stop(Departure::kFinished);
   duties_.reset();
   return kNever;
+}
+
+control::Activity Member::take_activity() {
+  const control::Join& join = membership_.request();
+  const bool is_busy =
+      std::exchange(has_posted_, false) || collectives_.first() < collectives_.end();
+  // While the job holds slots, the pool may be full for that very reason.
+  const bool may_hold_slots = has_started() && !plan().is_parked();
+  return {.is_idle = !is_busy || leave_,
+          .needs_order = needs_order_,
+          .lacks_room = heartbeats_without_room_ > 0,
+          .has_slots = may_hold_slots ? join.has_slots : host_.pool.has_room(join.tenant),
+          .is_crowded = host_.pool.is_crowded()};
 }
 
 void Member::look_for_trouble(Time now) {

@@ -20,6 +20,7 @@ struct HostState {
   std::deque<SideLeaves> side_leaves;
   Pool pool;
   JobTable stages;
+  Stages default_stages;  // the fabric's
   Traffic traffic;
 };
 
@@ -35,7 +36,10 @@ class Member {
   const Plan& plan() const { return membership_.assignment()->plan; }
   // The same on all ranks, whichever plan they have.
   Epoch first_epoch() const { return membership_.assignment()->origin; }
-  void post(const Collective& collective, Time now);
+  // Whether reproducible mode adds each host's ranks first. It is the same in all of the job's
+  // plans.
+  bool adds_by_host() const { return adds_by_host_; }
+  void post(Collective collective, Time now);
   void set_staged(uint64_t position) { collectives_.staged = position; }
 
   uint64_t completed() const { return static_cast<uint64_t>(collectives_.first().index()); }
@@ -72,6 +76,7 @@ class Member {
   bool collect();
   void give_up(const Failure& failure);
   Time work(Time now);
+  control::Activity take_activity();
   void look_for_trouble(Time now);
   void check_messages(Time now);
   bool has_reached(const Failure& failure) const;
@@ -94,6 +99,9 @@ class Member {
   Time idle_until_{};
   std::optional<control::Leave> leave_;  // set when it stops
   std::optional<Failure> own_failure_;
+  bool adds_by_host_ = false;
+  bool needs_order_ = false;
+  bool has_posted_ = false;  // since the last heartbeat
   bool is_closed_ = false;
 };
 

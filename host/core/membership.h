@@ -37,6 +37,11 @@ class Membership {
   // Sends what is due, with a report from `root` if it has one, and returns the next deadline.
   Time transmit(Time now, const Root* root);
 
+  // What its heartbeats say from now on, under a plan that may change.
+  void set_activity(const control::Activity& activity);
+  bool is_heartbeat_due(Time now) const { return now >= next_message_; }
+  void hasten_heartbeat() { next_message_ = {}; }
+
   // Asks for news more often from here on.
   void prepare_to_leave() { is_in_a_hurry_ = true; }
   // The first call counts.
@@ -74,6 +79,7 @@ class Membership {
   void take(const control::Run& run);
   void take(const control::End& end);
   void note(const Failure& failure);
+  bool awaits_plan() const;
   void send_heartbeat();
   void send(decltype(Control::body) body, size_t padded_bytes = 0);
   std::optional<Failure> judge_silence() const;
@@ -89,6 +95,7 @@ class Membership {
   Assignment offered_;       // its roster comes a page at a time
   std::optional<Assignment> accepted_;
   Position first_lacking_;
+  control::Activity activity_;
   std::optional<control::Leave> leave_;
   std::optional<Failure> failure_;
   Ranks departed_;

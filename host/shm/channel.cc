@@ -70,11 +70,21 @@ std::optional<std::pair<TransferId, TransferSubmission>> AgentEnd::take_transfer
   return std::pair(id, shared_.entry(id).submission);
 }
 
-void AgentEnd::report_start(const Plan& plan) {
-  if (std::exchange(has_started_, true)) return;
+void AgentEnd::report_gathered() {
+  if (stage_ == JoinStage::kWaiting) shared_.stage.store(stage_ = JoinStage::kGathered);
+}
+
+void AgentEnd::report_departed(const Ranks& departed) {
+  if (std::exchange(departed_, departed.size()) == departed.size()) return;
+  for (const Rank rank : departed) shared_.has_left[rank].store(1);
+}
+
+void AgentEnd::report_start(const Plan& plan, bool adds_by_host) {
+  if (stage_ == JoinStage::kStarted) return;
   shared_.epoch = plan.epoch;
   shared_.payload_bytes = plan.payload_bytes;
-  shared_.started.store(1, std::memory_order_release);
+  shared_.adds_by_host = adds_by_host ? 1 : 0;
+  shared_.stage.store(stage_ = JoinStage::kStarted);
   has_news_ = true;
 }
 

@@ -79,6 +79,9 @@ struct alignas(64) TransferEntry {
   std::atomic<uint64_t> moved_bytes;    // the agent's, once the client has zeroed and posted it
 };
 
+// How far a rank has come in joining its job.
+enum class JoinStage : uint32_t { kWaiting, kGathered, kStarted };
+
 struct ChannelLayout {
   // First, so that it lies on a huge page.
   std::array<uint8_t, kStagingBytes> staging;
@@ -94,11 +97,12 @@ struct ChannelLayout {
   alignas(64) std::atomic<uint64_t> completed;
   std::atomic<uint64_t> delivered;
   std::atomic<uint64_t> transfers_finished;
-  std::atomic<uint32_t> started;
+  std::atomic<JoinStage> stage;
   std::atomic<uint32_t> failed;
   std::atomic<uint32_t> events;  // a futex; the client raises it too, to wake its own threads
-  Epoch epoch;                   // this and the next, before `started`
+  Epoch epoch;                   // this and the next two, before the job starts
   uint32_t payload_bytes;
+  uint32_t adds_by_host;
   alignas(64) std::atomic<uint32_t> agent_asleep;
   alignas(64) std::atomic<uint64_t> pulse;
   Cause cause;
@@ -108,6 +112,7 @@ struct ChannelLayout {
   std::array<TransferId, kMaxTransfers> posted_ids;
   std::array<TransferId, kMaxTransfers> finished_ids;
   std::array<TransferEntry, kMaxTransfers> transfers;
+  std::array<std::atomic<uint8_t>, kMaxRanks> has_left;  // the agent's, by rank
 
   TransferEntry& entry(TransferId id) {
     return transfers[static_cast<uint32_t>(id) % kMaxTransfers];
@@ -137,10 +142,16 @@ class ClientEnd {
   // After giving it work: whether the agent needs a message to wake it.
   bool must_wake_agent();
 
-  bool has_started() const { return shared_.started.load(std::memory_order_acquire) != 0; }
-  // These two, once it has.
+  bool has_left(Rank rank) const { return shared_.has_left[rank].load() != 0; }
+  // Whether all ranks have joined.
+  bool has_gathered() const { return shared_.stage.load() != JoinStage::kWaiting; }
+  bool has_started() const { return shared_.stage.load() == JoinStage::kStarted; }
+  // These three, once it has started.
   Epoch epoch() const { return shared_.epoch; }
   uint32_t payload_bytes() const { return shared_.payload_bytes; }
+  Cut cut(const Signature& signature, uint16_t ranks) const {
+    return {signature.as_sent(shared_.adds_by_host != 0), ranks, payload_bytes()};
+  }
 
   uint64_t completed() const { return shared_.completed.load(std::memory_order_acquire); }
   uint64_t delivered() const { return shared_.delivered.load(std::memory_order_acquire); }
@@ -172,8 +183,10 @@ class AgentEnd {
   Bytes staging() const { return shared_.staging; }
   uint64_t allowed_bytes(TransferId id) const { return shared_.entry(id).allowed_bytes.load(); }
 
+  void report_gathered();
+  void report_departed(const Ranks& departed);
   // Each of these five may have news, which `announce` then wakes the client for.
-  void report_start(const Plan& plan);
+  void report_start(const Plan& plan, bool adds_by_host = false);
   void report_progress(uint64_t completed, uint64_t delivered);
   void report_moved(TransferId id, uint64_t bytes);
   void report_finished(TransferId id);
@@ -193,7 +206,8 @@ class AgentEnd {
   uint64_t pulse_ = 0;
   uint64_t completed_ = 0;
   uint64_t delivered_ = 0;
-  bool has_started_ = false;
+  size_t departed_ = 0;
+  JoinStage stage_ = JoinStage::kWaiting;
   bool has_failed_ = false;
   bool has_news_ = false;
 };

@@ -41,13 +41,16 @@ def tensor(dtype, op, count, rank, step):
     return encode(random.uniform(0.7, 1.4, count) * random.choice([-1, 1], count), dtype)
 
 
+def true_mean(inputs):
+    """In Python's integers, which cannot wrap."""
+    total = sum(x.astype(object) for x in inputs)
+    return (np.sign(total) * (abs(total) // len(inputs))).astype(inputs[0].dtype)
+
+
 def check(result, dtype, op, ranks, step):
     inputs = [tensor(dtype, op, result.size, rank, step) for rank in range(ranks)]
     if dtype in INTEGERS:
-        exact = functools.reduce(OPS[op], inputs)
-        if op == "avg":
-            divisor = exact.dtype.type(ranks)
-            exact = (exact - np.fmod(exact, divisor)) // divisor
+        exact = true_mean(inputs) if op == "avg" else functools.reduce(OPS[op], inputs)
         np.testing.assert_array_equal(result, exact, f"{dtype} {op}")
         return
     exact = functools.reduce(OPS[op], [decode(x, dtype) for x in inputs])

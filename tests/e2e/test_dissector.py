@@ -123,7 +123,8 @@ def test_the_header_has_the_fields_and_bits_that_the_cpp_writes():
     ends = list(itertools.accumulate(layout_of(Weir)))
     assert ends == [*sorted(cpp_wire.header_constants("At")), cpp_wire.header_bytes()]
     flags = [wire.DECLINES_RESULT, wire.FORGIVABLE, wire.LEFT_OUT]
-    assert cpp_wire.header_constants("Bit") == [*flags, wire.REPRODUCIBLE, wire.MISSING_IS_ZERO]
+    modes = [wire.REPRODUCIBLE, wire.MISSING_IS_ZERO, wire.BY_HOST, wire.TRUE_MEAN]
+    assert cpp_wire.header_constants("Bit") == flags + modes
 
 
 def elements_in(shown):
@@ -262,8 +263,8 @@ def test_each_fault_has_its_own_complaint(tmp_path):
         (made.from_host(Weir(version=2)), "version"),
         (made.from_host(Weir(kind=13)), "unknown"),
         (made.from_host(Weir(kind=wire.ACK, flags=32)), "unknown"),
-        (made.from_host(Weir(kind=wire.ACK, mode=4)), "unknown"),
-        (made.from_host(Weir() / Control(message=15)), "unknown"),
+        (made.from_host(Weir(kind=wire.ACK, mode=16)), "unknown"),
+        (made.from_host(Weir() / Control(message=16)), "unknown"),
         (made.from_host(Weir() / Control() / wire.Run() / b"\0"), "left_over"),
         (made.from_host(Weir() / Control() / wire.Accept() / b"\0\1"), "left_over"),
         (made.from_host(Weir(kind=wire.PIECE, dtype="int32") / bytes(6)), "truncated"),

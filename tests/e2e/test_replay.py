@@ -85,6 +85,20 @@ def test_other_runs_replay_frame_for_frame(options, tmp_path):
     assert found["results_checked"] > 9 * found["results_unchecked"]
 
 
+@pytest.mark.parametrize("second_pool", ["0B", "4MiB"])
+@pytest.mark.parametrize("program", ["sum_by_host 2", "extreme_means"])
+def test_sums_by_host_and_true_means_replay(tmp_path, program, second_pool):
+    """Without a pool the second host has no stage, so the switch adds its ranks apart."""
+    hosts = f'host = [{{name = "h0"}}, {{name = "h1", pool = "{second_pool}"}}]'
+    (tmp_path / "f.toml").write_text(f'stages = "staged"\nswitch = [{{name = "s0"}}]\n{hosts}')
+    options = ["--fabric", tmp_path / "f.toml", "-n", 6, "--", *rank_program(*program.split())]
+    capture, switch = record(tmp_path, *options)
+    for path in (capture, without_turns(capture, tmp_path / "bare")):
+        found = replayed(path)
+        assert (found["differences"], found["results_unchecked"]) == (0, 0)
+        assert found["chunks"] == switch["chunks_aggregated"] > 0
+
+
 def test_a_leaf_that_sends_partial_sums_up_replays(tmp_path):
     capture = tmp_path / "leaf.pcapng"
     with fabric_up(tmp_path / "f", "--fabric", ROOT / "config/leaf-spine.toml", *FAULTS) as fabric:

@@ -104,6 +104,7 @@ void add_rare_messages(std::vector<Input>& seeds) {
   const Failure failure{Cause::kAborted, 1, "text"};
   const std::vector<decltype(Control::body)> bodies{
       control::Alive{},
+      control::Activity{.is_idle = true},
       control::Leave{Departure::kTimedOut},
       control::End{failure, {1}},
       control::Gone{failure, true},

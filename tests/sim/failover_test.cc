@@ -31,7 +31,6 @@ TEST_CASE("leaves add their racks, and both spines add the leaves' partial sums"
   Call call = floats(GENERATE(1U, 511U, 20'001U));
   call.signature.type = GENERATE(DataType::kFloat32, DataType::kBfloat16, DataType::kFloat16);
   call.signature.op = Op::kAvg;
-  call.signature.reproducible = GENERATE(false, true);
   Scenario scenario = two_racks({call, floats(20'000)});
   for (Link& link : scenario.fabric.links) link.model.faults = kAllFaults;
   const Outcome outcome = simulate_success(scenario);
@@ -40,7 +39,7 @@ TEST_CASE("leaves add their racks, and both spines add the leaves' partial sums"
   CHECK(aggregated_at(outcome, "leaf0") > 0);
 }
 
-TEST_CASE("a deep tree gives the same bits in reproducible mode, whatever is lost") {
+TEST_CASE("two spines give the same bits in reproducible mode, whatever is lost") {
   Call call = floats(5'001, true);
   call.signature.type = GENERATE(DataType::kFloat32, DataType::kBfloat16);
   Scenario scenario = two_racks({call});

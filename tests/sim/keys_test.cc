@@ -104,11 +104,11 @@ TEST_CASE("one tenant's many jobs leave room for another's") {
   scenario.fabric.switches[0].pool_bytes = 128 << 10;
   for (Host& host : scenario.fabric.hosts) host.pool_bytes = 32 << 10;
   for (RankScript& rank : scenario.jobs[0].ranks) rank.start = 500ms;
-  Call idle = floats(10);
-  idle.compute_before = 1s;
+  // One rank of each is in a call, so none can be parked.
   while (scenario.jobs.size() <= 60) {
     scenario.jobs.push_back(
-        job_on(scenario.fabric, fmt::format("idle{}", scenario.jobs.size()), {idle}));
+        job_on(scenario.fabric, fmt::format("stalled{}", scenario.jobs.size()), {floats(10)}));
+    scenario.jobs.back().ranks[1].calls[0].compute_before = 5s;
     scenario.jobs.back().tenant = "other";
   }
   const Outcome outcome = simulate(scenario);

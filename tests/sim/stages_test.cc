@@ -124,7 +124,7 @@ TEST_CASE("16-bit floats go flat where their wide sums would make stages slower"
   const Scenario scenario = staged(fabric, {1, 1, 1, 1}, {call, call});
   const double flat = to_seconds(time_of_last_call(scenario, Stages::kFlat));
   const double in_stages = to_seconds(time_of_last_call(scenario, Stages::kStaged));
-  CHECK((flat < in_stages) == call.signature.widens());
+  CHECK((flat < in_stages) == call.signature.has_halves());
   CHECK(to_seconds(time_of_last_call(scenario, Stages::kAuto)) < 1.1 * std::min(flat, in_stages));
 }
 

@@ -45,7 +45,7 @@ bool is_same(T a, T b) {
 // The result, with a guard byte after it.
 Tensor run_kernels(const Kernels& kernels, const std::array<Tensor, kRanks>& inputs, size_t count) {
   Tensor result = inputs[0];
-  Tensor wide(count * sizeof(float) + 1);
+  Tensor wide(count * sizeof(__int128_t) + 1);
   uint8_t* const accumulator = kernels.widen != nullptr ? wide.data() : result.data();
   if (kernels.widen != nullptr) kernels.widen(accumulator, inputs[0].data(), count);
   for (uint32_t rank = 1; rank < kRanks; ++rank)
@@ -100,13 +100,23 @@ TEST_CASE("every kernel target agrees with the scalar reference") {
       if (!is_supported(type, op)) continue;
       for (const size_t count : {0U, 1U, 7U, 15U, 16U, 17U, 63U, 64U, 65U, 257U, 4099U}) {
         size_t wrong = 0;
-        with_element_type(
-            type, [&]<class T>(T) { wrong = count_wrong<T>(target.select(type, op), op, count); });
+        const bool is_mean = op == Op::kAvg && !is_float(type);
+        const Kernels kernels = is_mean ? true_mean_kernels(type) : target.select(type, op);
+        with_element_type(type, [&]<class T>(T) { wrong = count_wrong<T>(kernels, op, count); });
         CAPTURE(target.name, name_of(type), name_of(op), count);
         CHECK(wrong == 0);
       }
     }
   }
+}
+
+TEST_CASE("an average without the mode bit for a true mean wraps, as stored captures have it") {
+  const Kernels& kernels = kernels_for(DataType::kUint8, Op::kAvg);
+  uint8_t sum = 200;
+  const uint8_t other = 200;
+  kernels.combine(&sum, &other, 1);
+  kernels.finish(&sum, &sum, 1, 2);
+  CHECK(sum == 72);
 }
 
 TEST_CASE("16-bit floats round to nearest, ties to even") {
@@ -123,7 +133,8 @@ TEST_CASE("the reference follows the documented rules") {
     return reference_reduce(op, 2, [&](uint32_t rank) { return rank == 0 ? a : b; });
   };
   CHECK(reduce(Op::kSum, int8_t{100}, int8_t{100}) == -56);
-  CHECK(reduce(Op::kAvg, int8_t{100}, int8_t{100}) == -28);
+  CHECK(reduce(Op::kAvg, int8_t{100}, int8_t{100}) == 100);
+  CHECK(reduce(Op::kAvg, UINT64_MAX, UINT64_MAX - 1) == UINT64_MAX - 1);
   CHECK(reduce(Op::kAvg, -3, 0) == -1);
   CHECK(std::signbit(reduce(Op::kMin, 0.0, -0.0)));
   CHECK_FALSE(std::signbit(reduce(Op::kMax, -0.0, 0.0)));

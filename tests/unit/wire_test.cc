@@ -169,6 +169,7 @@ TEST_CASE("control messages come back as they were sent, and never from a part")
                                Aggregators::kServer, true, 2}},
       {Token{2}, control::Accept{0xdeadbeef}},
       {Token{3}, control::Alive{}},
+      {Token{3}, control::Activity{true, false, true, false, true}},
       {Token{4}, control::Leave{Departure::kFailed, 7, 8, Cause::kMismatch, "they disagree"}},
       {Token{5}, control::Wait{}},
       {Token{6}, control::Offer{{{1, 2}, 4, 1024, 2, 64, Aggregators::kSharded, Detour::kPoolFull},

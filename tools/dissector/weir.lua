@@ -29,7 +29,7 @@ local KINDS = {
 }
 local MESSAGES = {
   "Join", "Accept", "Alive", "Leave", "Wait", "Offer", "Run", "End", "Gone", "Report", "Relay",
-  "Install", "Lease", "Installed",
+  "Install", "Lease", "Installed", "Activity",
 }
 local COLLECTIVES = from_zero [[allreduce reduce reduce_scatter broadcast allgather barrier
   gather scatter alltoall alltoallv message]]
@@ -37,7 +37,7 @@ local TYPES = from_zero [[int8 uint8 int16 uint16 int32 uint32 int64 uint64
   float16 bfloat16 float32 float64]]
 local OPS = from_zero "sum avg prod min max and or xor"
 local BASES = from_zero "fresh replay settled"
-local PORTIONS = from_zero "whole first_half second_half"
+local PORTIONS = from_zero "whole first_half second_half wide"
 local CLASSES = from_zero "control lossless lossy"
 local SEALINGS = from_zero "clear own group handshake"
 local AGGREGATORS = from_zero "auto switch sharded server"
@@ -357,6 +357,8 @@ local HEADER = layout("weir", {
     bits("mode", "Mode", {
       { name = "reproducible", label = "Reproducible", mask = 1 },
       { name = "missing_is_zero", label = "A forgiven contribution counts as zeros", mask = 2 },
+      { name = "by_host", label = "Each host's ranks are added first", mask = 4 },
+      { name = "true_mean", label = "Integers are summed without wrapping", mask = 8 },
     }),
     uint(2, "root", "Root"),
     uint(4, "tolerance", "Tolerance, in billionths"),
@@ -452,6 +454,11 @@ BODIES.Accept = layout("weir.accept", {
   hex(4, "plan_hash", "Plan's hash"), position("First chunk lacking"),
 })
 BODIES.Alive = {}
+BODIES.Activity = layout("weir.activity", {
+  flag("is_idle", "Idle"), flag("needs_order", "Has used reproducible mode"),
+  flag("lacks_room", "Waits for slots"), flag("has_slots", "Can aggregate"),
+  flag("is_crowded", "Its host's pool is crowded"),
+})
 BODIES.Leave = layout("weir.leave", {
   enum("reason", "Reason", DEPARTURES), uint(8, "done", "Collectives done"),
   uint(8, "timed_out", "Collective that timed out"),
@@ -463,7 +470,7 @@ BODIES.Offer = layout("weir.offer", {
   uint(2, "seat_count", "Seats"), list("seat_count", "Seat", SEAT),
   epoch("first_", "Job's first epoch"), flag("may_change", "The plan may change"),
   uint(2, "tree_count", "Trees"), list("tree_count", "Tree", TREE),
-  flag("is_staged", "Staged"), FLAT,
+  flag("is_staged", "Staged"), FLAT, flag("is_deep", "Deep"),
 })
 BODIES.Run = layout("weir.run", { epoch("", "Epoch"), position("Start") })
 BODIES.End = layout("weir.end", ENDING)
@@ -567,9 +574,15 @@ for _, size in ipairs { 1, 2, 4, 8 } do
   ELEMENTS["uint" .. 8 * size] = { size = size, field = UNSIGNED, decode = unsigned }
 end
 
+-- The type of a partial sum that travels widened. One of 128 bits shows as its two words.
+local WIDE_SUMS = {
+  float16 = "float32", bfloat16 = "float32",
+  int8 = "int32", uint8 = "int32", int16 = "int32", uint16 = "int32",
+  int32 = "int64", uint32 = "int64", int64 = "uint64", uint64 = "uint64",
+}
+
 local function read_elements(cursor, tree, header)
-  -- A partial sum of 16-bit floats travels widened.
-  local dtype = header.portion == "whole" and header.dtype or "float32"
+  local dtype = header.portion == "whole" and header.dtype or WIDE_SUMS[header.dtype]
   local element, size = ELEMENTS[dtype], cursor:left()
   cursor:show_rest(tree, PAYLOAD, element and function(item, range)
     item:set_text(("Payload: %d of %s"):format(math.floor(size / element.size), dtype))

@@ -13,9 +13,9 @@ std::string describe_content(const WeirFrame& frame) {
   const Header& header = frame.header;
   if (header.kind == Kind::kRequest) return "a request for it";
   if (header.kind == Kind::kLost) return "word that it was lost";
-  const char* const half = header.portion == Portion::kWhole       ? ""
-                           : header.portion == Portion::kFirstHalf ? ", first half"
-                                                                   : ", second half";
+  const char* const half = header.portion == Portion::kFirstHalf    ? ", first half"
+                           : header.portion == Portion::kSecondHalf ? ", second half"
+                                                                    : "";
   return fmt::format("{} of collective {} ({} B{}, {} rank{}{})",
                      header.kind == Kind::kResult ? "the result" : "a contribution",
                      collective_index(header.collective), frame.payload.size(), half,

@@ -120,13 +120,15 @@ Json to_json(const State& state) {
 
 std::string describe_first_difference(const Header& header, ConstBytes recorded,
                                       ConstBytes replayed) {
-  const DataType type =
-      header.portion == Portion::kWhole ? header.signature.type : DataType::kFloat32;
+  const bool is_wide = header.portion != Portion::kWhole;
+  const DataType type = is_wide ? DataType::kFloat32 : header.signature.type;
   const size_t element =
       static_cast<size_t>(std::ranges::mismatch(recorded, replayed).in1 - recorded.begin()) /
       size_of(type);
   const size_t at = element * size_of(type);
-  if (recorded.size() != replayed.size() || at + size_of(type) > recorded.size()) {
+  // The wide sums of integers have no type to be shown in.
+  if ((is_wide && header.signature.true_mean) || recorded.size() != replayed.size() ||
+      at + size_of(type) > recorded.size()) {
     return fmt::format("it has {} B in the capture, and {} B that differ in the replay",
                        recorded.size(), replayed.size());
   }

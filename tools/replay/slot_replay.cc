@@ -15,6 +15,15 @@ bool is_sum(const Header& header) {
   return header.signature.reduces() && header.basis == Basis::kFresh;
 }
 
+bool fits_a_slot(const Header& header, size_t bytes) {
+  const Signature& signature = header.signature;
+  if (header.portion != Portion::kWhole)
+    return is_wide_portion_of(signature, header.portion) && bytes <= kMaxPayloadBytes;
+  const size_t growth =
+      signature.has_short_chunks() ? signature.sum_bytes() / size_of(signature.type) : 1;
+  return bytes * growth <= kMaxPayloadBytes;
+}
+
 }  // namespace
 
 SlotReplay::Lane& SlotReplay::lane_of(const Header& header) {
@@ -123,7 +132,12 @@ void SlotReplay::combine(const Lane& lane, Chunk& chunk, const Header& sent) {
   }
   if (contributors != sent.contributors || counted.empty()) return;
   Rank place = 0;
-  for (auto& [child, own_place] : counted) own_place = place++;
+  std::vector<Ipv4> addresses;
+  for (auto& [child, own_place] : counted) {
+    own_place = place++;
+    addresses.push_back(lane.children.at(child).ip);
+  }
+  const HostOrder order(addresses);
   unsigned ranks = 0;
   for (const auto& [edge, child] : lane.children) ranks += child.ranks;
 
@@ -131,16 +145,13 @@ void SlotReplay::combine(const Lane& lane, Chunk& chunk, const Header& sent) {
   Pool pool(4 * kMaxRanks);
   const auto account = pool.open_account({}, 1);
   account->set_demand(2 * kMaxRanks);
-  Slot slot(counted.size(),
+  Slot slot(order,
             static_cast<uint16_t>(sent.signature.tolerance > 0
                                       ? std::clamp(ranks, contributors, kMaxRanks + contributors)
                                       : contributors),
             !lane.has_parent);
   for (const Part& part : chunk.parts) {
-    const bool is_wide = part.header.portion != Portion::kWhole;
-    if (!counted.contains(part.child) || (is_wide && !sent.signature.widens()) ||
-        part.payload.size() > kMaxPayloadBytes)
-      continue;
+    if (!counted.contains(part.child) || !fits_a_slot(part.header, part.payload.size())) continue;
     if (!slot.claim(part.header, buffers))
       slot.contribute(counted[part.child], part.header, copy_to_packet(buffers, part.payload),
                       *account);

@@ -1,11 +1,27 @@
 #include "tools/sim/application.h"
 
 namespace weir::sim {
+namespace {
 
-Application::Application(const JobScript& job, Rank rank, uint64_t job_seed, ResultChecker& checker,
-                         std::function<void(Time)> wake_host)
+std::vector<std::vector<uint32_t>> ranks_by_host(const JobScript& job, Stages default_stages) {
+  if ((job.stages == Stages::kAuto ? default_stages : job.stages) == Stages::kFlat) return {};
+  std::vector<std::vector<uint32_t>> hosts;
+  std::map<std::string_view, size_t> places;
+  for (uint32_t rank = 0; rank < job.ranks.size(); ++rank) {
+    const size_t place = places.try_emplace(job.ranks[rank].host, hosts.size()).first->second;
+    hosts.resize(places.size());
+    hosts[place].push_back(rank);
+  }
+  return hosts;
+}
+
+}  // namespace
+
+Application::Application(const JobScript& job, Stages default_stages, Rank rank, uint64_t job_seed,
+                         ResultChecker& checker, std::function<void(Time)> wake_host)
     : job_(job),
       script_(job.ranks[rank]),
+      hosts_(ranks_by_host(job, default_stages)),
       rank_(rank),
       job_seed_(job_seed),
       checker_(checker),
@@ -110,7 +126,7 @@ Task& Application::add_task(const Call& call) {
                   rank_,
                   static_cast<uint32_t>(job_.ranks.size()),
                   member_->plan().payload_bytes,
-                  !member_->plan().may_change && !member_->plan().is_staged};
+                  hosts_};
   Task& task = call.ring_bytes > 0 ? in_flight_.emplace_back(part, call.ring_bytes, stream_end_)
                                    : in_flight_.emplace_back(part, call.in_place);
   if (task.stream() != nullptr) stream_end_ = task.stream()->end();
@@ -138,8 +154,8 @@ void Application::lose_agent(Time now) {
 double Application::calls_done() const {
   const size_t done = outcome_.completions.size();
   if (member_ == nullptr || in_flight_.empty()) return static_cast<double>(done);
-  const uint64_t whole =
-      member_->plan().cut(script_.calls[done].signature).chunks() * member_->plan().payload_bytes;
+  const Signature sent = script_.calls[done].signature.as_sent(member_->adds_by_host());
+  const uint64_t whole = member_->plan().cut(sent).chunks() * member_->plan().payload_bytes;
   return static_cast<double>(done) +
          static_cast<double>(member_->delivered_bytes()) / static_cast<double>(whole);
 }

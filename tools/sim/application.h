@@ -13,8 +13,8 @@ namespace weir::sim {
 class Application {
  public:
   // `wake_host` runs the rank's node at a given time.
-  Application(const JobScript& job, Rank rank, uint64_t job_seed, ResultChecker& checker,
-              std::function<void(Time)> wake_host);
+  Application(const JobScript& job, Stages default_stages, Rank rank, uint64_t job_seed,
+              ResultChecker& checker, std::function<void(Time)> wake_host);
 
   // Returns whether it did anything that the core has yet to act on.
   bool serve(HostCore& core, Time now);
@@ -36,6 +36,7 @@ class Application {
 
   const JobScript& job_;
   const RankScript& script_;
+  std::vector<std::vector<uint32_t>> hosts_;  // as RanksByHost
   Rank rank_;
   uint64_t job_seed_;
   ResultChecker& checker_;

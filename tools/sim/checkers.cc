@@ -67,8 +67,8 @@ void ResultChecker::check_tolerant(const Part& part, ConstBytes forgiven, ConstB
 void ResultChecker::check_delivered(const Part& part, Signature of_block, ConstBytes result,
                                     uint32_t block) {
   if (!check_same_bits(of_block, part.seed, block, result)) return;
-  of_block.reproducible &= part.has_rank_order;
-  if (const auto fault = find_fault(of_block, part.seed, part.ranks, result, block)) {
+  if (const auto fault =
+          find_fault(of_block, part.seed, part.ranks, result, block, {}, part.hosts)) {
     throw Error("counted once: {}", *fault);
   }
 }

@@ -12,7 +12,8 @@ inline std::vector<Demand> demands_of(const ScenarioFile& file, const Topology& 
     Demand demand{.tenant = job.tenant,
                   .aggregators = job.aggregators,
                   .stages = job.stages,
-                  .name = job.name};
+                  .name = job.name,
+                  .needs_order = job.signature.depends_on_order()};
     for (const std::string& host : job.rank_hosts) {
       demand.hosts.push_back(topology.graph().node_named(host).value_or(NodeId{}));
     }

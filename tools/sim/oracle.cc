@@ -40,9 +40,20 @@ bool is_within_rounding(Op op, uint32_t ranks, double got, double exact) {
                                       (last_rounding > 0 ? kLeastHalfStep : 0);
 }
 
+template <class ValueOf>
+auto reduce_by_host(Op op, uint32_t ranks, RanksByHost hosts, ValueOf value_of) {
+  const Op step = op == Op::kAvg ? Op::kSum : op;
+  const auto total =
+      reference_reduce(step, static_cast<uint32_t>(hosts.size()), [&](uint32_t host) {
+        return reference_reduce(step, static_cast<uint32_t>(hosts[host].size()),
+                                [&](uint32_t place) { return value_of(hosts[host][place]); });
+      });
+  return op == Op::kAvg ? total / static_cast<decltype(total)>(ranks) : total;
+}
+
 template <class T>
 bool is_right(const Signature& signature, uint64_t seed, uint32_t ranks, uint64_t index,
-              const uint8_t* got) {
+              const uint8_t* got, RanksByHost hosts) {
   const auto value_of = [&](uint32_t rank) {
     return widened(element_at<T>(signature.op, seed, rank, index));
   };
@@ -51,6 +62,10 @@ bool is_right(const Signature& signature, uint64_t seed, uint32_t ranks, uint64_
                                           [&](uint32_t rank) { return double{value_of(rank)}; });
     if (!is_within_rounding<T>(signature.op, ranks, widened(load<T>(got)), exact)) return false;
     if (!signature.reproducible) return true;
+    if (!hosts.empty()) {
+      return widened(load<T>(got)) ==
+             widened(narrowed<T>(reduce_by_host(signature.op, ranks, hosts, value_of)));
+    }
   }
   return widened(load<T>(got)) ==
          widened(narrowed<T>(reference_reduce(signature.op, ranks, value_of)));
@@ -83,13 +98,22 @@ void append(std::vector<uint8_t>& to, const Part& part, uint32_t from, uint32_t 
 
 }  // namespace
 
+// A chunk is short where its sum must fit one payload.
+uint64_t Part::elements_per_chunk() const {
+  const size_t size = size_of(signature.type);
+  const bool adds_by_host = signature.reproducible && hosts.size() > 1 && hosts.size() < ranks;
+  const bool is_short =
+      is_float(signature.type) ? adds_by_host && size == 2 : signature.op == Op::kAvg;
+  return payload_bytes / (is_short ? std::max<size_t>(4, 2 * size) : size);
+}
+
 uint64_t Part::chunks() const {
   const bool has_blocks = signature.kind == CollectiveKind::kReduceScatter;
   return signature.count == 0 ? 1 : chunk_of(has_blocks ? ranks - 1 : 0, signature.count - 1) + 1;
 }
 
 uint64_t Part::chunk_of(uint32_t block, uint64_t element) const {
-  const uint64_t in_block = element * size_of(signature.type) / payload_bytes;
+  const uint64_t in_block = element / elements_per_chunk();
   return signature.kind == CollectiveKind::kReduceScatter ? in_block * ranks + block : in_block;
 }
 
@@ -136,14 +160,14 @@ std::vector<uint8_t> make_tensor(const Signature& signature, uint64_t seed, uint
 
 std::optional<std::string> find_fault(const Signature& signature, uint64_t seed, uint32_t ranks,
                                       ConstBytes result, uint32_t block,
-                                      const CountedRanks& counted) {
+                                      const CountedRanks& counted, RanksByHost hosts) {
   std::optional<std::string> fault;
   with_element_type(signature.type, [&]<class T>(T) {
     for (uint64_t i = 0; i < signature.count && !fault; ++i) {
       const uint64_t index = start_of(block) + i;
       const uint8_t* const got = &result[i * sizeof(T)];
       if (counted ? is_right_with_losses<T>(signature, seed, ranks, index, got, counted(i))
-                  : is_right<T>(signature, seed, ranks, index, got))
+                  : is_right<T>(signature, seed, ranks, index, got, hosts))
         continue;
       fault = fmt::format("element {} of {} is wrong", i, to_string(signature));
     }

@@ -20,12 +20,14 @@ std::vector<uint8_t> make_tensor(const Signature& signature, uint64_t seed, uint
 // The ranks that were not told that this element of the block was left out.
 using CountedRanks = std::function<std::span<const uint32_t>(uint64_t element)>;
 
+// The ranks of each host, with the hosts in the order of their lowest ranks. Empty for a flat job.
+using RanksByHost = std::span<const std::vector<uint32_t>>;
+
 // What is wrong with the reduction of one block, if anything. Integers and reproducible results
-// must match a scalar reduction in rank order bit for bit; other floats an fp64 one, to within
-// rounding.
+// must match a scalar reduction bit for bit; other floats an fp64 one, to within rounding.
 std::optional<std::string> find_fault(const Signature& signature, uint64_t seed, uint32_t ranks,
                                       ConstBytes result, uint32_t block = 0,
-                                      const CountedRanks& counted = {});
+                                      const CountedRanks& counted = {}, RanksByHost hosts = {});
 
 // One rank's part in one collective. In an alltoallv, the signature's count only sets the scale.
 struct Part {
@@ -34,8 +36,9 @@ struct Part {
   uint32_t rank = 0;
   uint32_t ranks = 0;
   uint32_t payload_bytes = 0;
-  bool has_rank_order = true;  // or else reproducible mode adds in the fixed order of some trees
+  RanksByHost hosts;
 
+  uint64_t elements_per_chunk() const;
   // For a reduction: how many chunks each rank has, and the one that holds an element.
   uint64_t chunks() const;
   uint64_t chunk_of(uint32_t block, uint64_t element) const;

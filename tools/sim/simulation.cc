@@ -103,7 +103,8 @@ void Simulation::add_job(const JobScript& job) {
   auto& ranks = jobs_.emplace_back();
   for (const RankScript& script : job.ranks) {
     Machine& host = machines_.at(script.host);
-    host.add_rank(ranks.emplace_back(job, static_cast<Rank>(ranks.size()), seed, checker_.results(),
+    host.add_rank(ranks.emplace_back(job, world_.scenario.fabric.stages,
+                                     static_cast<Rank>(ranks.size()), seed, checker_.results(),
                                      [&host](Time time) { host.wake_at(time); }));
   }
 }

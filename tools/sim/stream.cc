@@ -16,7 +16,7 @@ uint64_t Stream::end() const {
 // To the oracle, each chunk is a block of its own.
 Signature Stream::signature_of(uint64_t chunk) const {
   Signature signature = part_.signature;
-  const uint64_t per_chunk = part_.payload_bytes / size_of(signature.type);
+  const uint64_t per_chunk = part_.elements_per_chunk();
   signature.count = std::min(per_chunk, signature.count - chunk * per_chunk);
   return signature;
 }

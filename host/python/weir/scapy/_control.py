@@ -24,7 +24,7 @@ from ._fields import Layer, RanksField, RecordsField, TextField, given, whole_or
 __all__ = [
     *("Control", "BODIES", "Fill", "Seat", "Tree", "Child"),
     *("Join", "Accept", "Alive", "Leave", "Wait", "Offer", "Run", "End", "Gone", "Report"),
-    *("Relay", "Install", "Lease", "Installed"),
+    *("Relay", "Install", "Lease", "Installed", "Activity"),
 ]
 
 
@@ -110,6 +110,12 @@ class Alive(Layer):
     """It has no fields."""
 
 
+class Activity(Layer):
+    fields_desc = [
+        ByteField(name, 0) for name in "is_idle needs_order lacks_room has_slots is_crowded".split()
+    ]
+
+
 class Leave(Layer):
     fields_desc = [
         ByteEnumField("reason", 0, names.DEPARTURES),
@@ -135,6 +141,7 @@ class Offer(Filled):
         *records("trees", Tree, "tree_count"),
         ByteField("is_staged", 0),
         *FLAT,
+        ByteField("is_deep", 0),
     ]
 
 

@@ -47,6 +47,15 @@ class Pad(Raw):
     name = "Pad"
 
 
+# The type of a partial sum that travels widened. One of 128 bits shows as its two words.
+WIDE_SUMS = {
+    **dict.fromkeys(["float16", "bfloat16"], "float32"),
+    **dict.fromkeys(["int8", "uint8", "int16", "uint16"], "int32"),
+    **dict.fromkeys(["int32", "uint32"], "int64"),
+    **dict.fromkeys(["int64", "uint64"], "uint64"),
+}
+
+
 class Weir(Layer):
     fields_desc = [
         StrFixedLenField("magic", MAGIC, len(MAGIC)),
@@ -113,8 +122,8 @@ class Weir(Layer):
         """
         is_readable = self.kind in DATA_KINDS and not self.flags & names.SEALING_BITS
         data = self.payload.load if is_readable and type(self.payload) is Raw else b""
-        # A partial sum of 16-bit floats travels widened.
-        name = "float32" if self.portion else names.TYPES[self.dtype]
+        name = names.TYPES[self.dtype]
+        name = WIDE_SUMS.get(name, name) if self.portion else name
         stored = np.dtype("uint16" if name == "bfloat16" else name).newbyteorder("<")
         values = np.frombuffer(data, stored, len(data) // stored.itemsize)
         return (values.astype(np.uint32) << 16).view(np.float32) if name == "bfloat16" else values

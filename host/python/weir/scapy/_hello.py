@@ -38,7 +38,8 @@ class Hello(Layer):
         return cls if not data or data.startswith(MAGIC + bytes([VERSION])) else Raw
 
     def extract_padding(self, rest: bytes) -> tuple[bytes, bytes]:
-        return b"", rest
+        # In a Weir frame it has no underlayer yet, and a pad may follow what is left over.
+        return (b"", rest) if self.underlayer else (rest, b"")
 
     def post_build(self, own: bytes, payload: bytes) -> bytes:
         if self.crc is None:

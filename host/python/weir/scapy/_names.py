@@ -15,16 +15,16 @@ KINDS = {
 }
 
 JOIN, ACCEPT, ALIVE, LEAVE, WAIT, OFFER, RUN, END, GONE, REPORT = range(1, 11)
-RELAY, INSTALL, LEASE, INSTALLED = range(11, 15)
+RELAY, INSTALL, LEASE, INSTALLED, ACTIVITY = range(11, 16)
 MESSAGES = {
     **dict(enumerate("Join Accept Alive Leave Wait Offer Run End Gone Report".split(), JOIN)),
-    **dict(enumerate("Relay Install Lease Installed".split(), RELAY)),
+    **dict(enumerate("Relay Install Lease Installed Activity".split(), RELAY)),
 }
 
 DECLINES_RESULT, FORGIVABLE, LEFT_OUT = 1, 2, 4
 SEALED_OWN, SEALED_GROUP, HANDSHAKE = 8, 16, 24
 SEALING_BITS = 24
-REPRODUCIBLE, MISSING_IS_ZERO = 1, 2
+REPRODUCIBLE, MISSING_IS_ZERO, BY_HOST, TRUE_MEAN = 1, 2, 4, 8
 CONTROL_CLASS, LOSSLESS, LOSSY = range(3)
 
 COLLECTIVES = (
@@ -34,7 +34,7 @@ COLLECTIVES = (
 TYPES = "int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 bfloat16 float32 float64".split()
 OPS = "sum avg prod min max and or xor".split()
 BASES = "fresh replay settled".split()
-PORTIONS = "whole first_half second_half".split()
+PORTIONS = "whole first_half second_half wide".split()
 CLASSES, DSCPS = "control lossless lossy".split(), [48, 26, 10]
 SEALINGS = "clear own group handshake".split()
 AGGREGATORS = "auto switch sharded server".split()

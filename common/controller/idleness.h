@@ -1,0 +1,47 @@
+// Whether a job is idle, and whether it has been for long enough to be parked.
+//
+// A parked job has a plan with no lanes, so it holds no slots. Its next collective waits for a new
+// plan. That takes a few round trips, so a job is parked only when its slots are in demand.
+#pragma once
+
+#include <map>
+
+#include "common/wire/control.h"
+
+namespace weir {
+
+// How much other jobs want the slots that idle ones hold.
+enum class Pressure : uint8_t {
+  kNone,
+  kSoft,  // some job would run better with them
+  kHard,  // some job cannot run without them
+};
+
+class Idleness {
+ public:
+  explicit Idleness(uint16_t ranks) : ranks_(ranks) {}
+
+  // Takes a rank's latest word.
+  void note(Rank rank, const control::Activity& activity);
+  // For a new plan, about which no rank has spoken yet.
+  void restart() { activities_.clear(); }
+  // Makes a job that comes back be parked later the next time, so that a periodic one stays.
+  void note_return() { patience_ = 2 * std::min(patience_, UINT32_MAX / 2); }
+
+  // Once per heartbeat interval.
+  void tick();
+
+  bool is_busy() const;
+  bool lacks_room() const;
+  bool should_park(Pressure pressure) const;
+
+ private:
+  static constexpr unsigned kFirstPatience = 10;  // in heartbeats
+
+  uint16_t ranks_;
+  std::map<Rank, control::Activity> activities_;
+  unsigned idle_heartbeats_ = 0;
+  unsigned patience_ = kFirstPatience;
+};
+
+}  // namespace weir

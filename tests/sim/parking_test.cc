@@ -1,0 +1,93 @@
+// Idle jobs give their slots to those that work.
+#include <catch2/catch.hpp>
+
+#include "common/base/random.h"
+#include "tests/sim/fabrics.h"
+
+namespace weir::sim {
+namespace {
+
+Call after(Duration pause, Call call = floats(3000)) {
+  call.compute_before = pause;
+  return call;
+}
+
+Fabric with_pools(Fabric fabric, uint64_t bytes) {
+  for (Switch& node : fabric.switches) node.pool_bytes = bytes;
+  for (Host& host : fabric.hosts) host.pool_bytes = bytes;
+  return fabric;
+}
+
+JobScript& add_job(Scenario& scenario, Duration start, const std::vector<Call>& calls) {
+  scenario.jobs.push_back(
+      job_on(scenario.fabric, fmt::format("job{}", scenario.jobs.size()), calls));
+  for (RankScript& rank : scenario.jobs.back().ranks) rank.start = start;
+  return scenario.jobs.back();
+}
+
+TEST_CASE("more idle jobs than the pools hold can start, leave the switch to another, and work") {
+  const bool has_spines = GENERATE(false, true);
+  Scenario scenario{
+      with_pools(has_spines ? spines_over_leaves(1, 2, 2) : star_fabric(2), 128 << 10)};
+  for (int job = 0; job < 40; ++job) add_job(scenario, job * 5ms, {floats(1), after(8s)});
+  JobScript& worker = add_job(scenario, 4s, {floats(100'000)});
+  worker.tenant = "other";
+  worker.aggregators = Aggregators::kSwitch;
+  const Outcome outcome = simulate_success(scenario);
+  CHECK(outcome.jobs.back()[0].ended < 5s);
+}
+
+TEST_CASE("a job that was turned away gets the switch from idle ones") {
+  Scenario scenario{star_fabric(2)};
+  scenario.fabric.switches[0].pool_bytes = 64 << 10;
+  for (int job = 0; job < 4; ++job) add_job(scenario, job * 5ms, {after(6s)});
+  add_job(scenario, 100ms, std::vector<Call>(40, after(100ms)));
+  CHECK(simulate_success(scenario).jobs.back()[0].plan->is_in_switch());
+}
+
+TEST_CASE("idle jobs keep their plans while nobody wants their slots") {
+  Scenario scenario{spines_over_leaves(1, 2, 2)};
+  add_job(scenario, {}, {floats(1), after(10s)});
+  CHECK(simulate_success(scenario).jobs[0][0].plan->epoch.counter == 1);
+}
+
+TEST_CASE("a parked job passes messages, and still names a rank that dies") {
+  Scenario scenario{with_pools(star_fabric(2), 32 << 10)};
+  for (int job = 0; job < 8; ++job) add_job(scenario, job * 5ms, {after(20s)});
+  std::vector<RankScript>& ranks = scenario.jobs[1].ranks;
+  Call message = after(5s, call_of(CollectiveKind::kMessage, 5000));
+  for (const Rank rank : {Rank{0}, Rank{1}}) {
+    message.to = message.from = static_cast<Rank>(1 - rank);
+    ranks[rank].calls = {message, after(10s)};
+  }
+  ranks[1].ending = {6s, Departure::kDied};
+  const RankOutcome survivor = simulate(scenario).jobs[1][0];
+  CHECK(survivor.plan->is_parked());
+  CHECK(survivor.completions.size() == 1);
+  check_failure(survivor, Cause::kPeerDied, "rank 1", 7s);
+}
+
+// Pauses are about as long as it takes to be parked, so calls meet every step of that.
+TEST_CASE("parking sweep") {
+  const uint64_t seed = GENERATE(range(uint64_t{0}, uint64_t{12}));
+  CAPTURE(seed);
+  Random random(seed);
+  const bool has_spines = random.chance(0.4);
+  Scenario scenario{
+      with_pools(has_spines ? spines_over_leaves(2, 2, 3) : star_fabric(3), 64 << 10)};
+  scenario.fabric.seed = seed;
+  for (Link& link : scenario.fabric.links) link.model.faults = {0.03, 0.03, 0.03};
+  if (has_spines && random.chance(0.5)) scenario.outages = {{"spine0", random.below(5000) * 1ms}};
+  for (int job = 0; job < 14; ++job) {
+    std::vector<Call> calls;
+    for (int call = 0; call < 4; ++call)
+      calls.push_back(
+          after(random.below(1500) * 1ms, floats(random.below(9000), random.chance(0.3))));
+    JobScript& script = add_job(scenario, random.below(500) * 1ms, calls);
+    if (random.chance(0.3)) script.ranks.push_back(script.ranks[1]);
+  }
+  simulate_success(scenario);
+}
+
+}  // namespace
+}  // namespace weir::sim
