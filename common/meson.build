@@ -9,7 +9,7 @@ os = declare_dependency(
   dependencies: base,
   link_with: static_library('os',
     'os/disposer.cc', 'os/file_error.cc', 'os/files.cc', 'os/poller.cc', 'os/shared_memory.cc',
-    'os/unix_socket.cc',
+    'os/ancestors.cc', 'os/fabric_dir.cc', 'os/unix_socket.cc',
     dependencies: [base, threads]))
 
 if client_only
@@ -125,5 +125,5 @@ dpdk = declare_dependency(
     'dpdk/device.cc', 'dpdk/device_spec.cc', 'dpdk/devices.cc', 'dpdk/dpdk_crew.cc', 'dpdk/eal.cc',
     'dpdk/interrupt_gate.cc', 'dpdk/kernel_interface.cc', 'dpdk/link_status.cc',
     'dpdk/negotiation.cc', 'dpdk/node_status.cc', 'dpdk/placement.cc', 'dpdk/pool_status.cc',
-    'dpdk/steering.cc',
+    'dpdk/status_server.cc', 'dpdk/steering.cc',
     dependencies: dpdk_dependencies, link_with: dpdk_data_path))

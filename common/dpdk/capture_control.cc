@@ -25,24 +25,28 @@ void CaptureControl::start(CaptureTarget target, bool is_from_start) {
       std::make_unique<Capture>(std::move(target), description_, std::move(peers)));
 }
 
-void CaptureControl::describe(nlohmann::json& status) const {
+StatusWriter CaptureControl::snapshot() const {
   const Capture* const capture = crew_.capture();
-  if (capture == nullptr) return;
-  status["capture"] = {
-      {"file", capture->name()},     {"ring_bytes", capture->ring_bytes()},
-      {"frames", capture->frames()}, {"missed", capture->missed()},
-      {"saves", capture->saves()},   {"unwritten_bytes", capture->spool().waiting_bytes()}};
-  if (const int error = capture->spool().error())
-    status["capture"]["error"] = std::generic_category().message(error);
+  if (capture == nullptr) return [](nlohmann::json&) {};
+  return [file = capture->name(), ring_bytes = capture->ring_bytes(), frames = capture->frames(),
+          missed = capture->missed(), saves = capture->saves(),
+          unwritten = capture->spool().waiting_bytes(),
+          error = capture->spool().error()](nlohmann::json& status) {
+    status["capture"] = {{"file", file},     {"ring_bytes", ring_bytes},
+                         {"frames", frames}, {"missed", missed},
+                         {"saves", saves},   {"unwritten_bytes", unwritten}};
+    if (error != 0) status["capture"]["error"] = std::generic_category().message(error);
+  };
 }
 
 // A capture has every tenant's frames.
 void CaptureControl::accept() {
-  while (auto caller = listener_.accept()) {
+  if (auto caller = listener_.accept()) {
+    // One at a time, so that callers cannot keep the packet thread to themselves.
+    poller_.come_back_to(listener_.fd());
     if (const uid_t user = caller->peer().user; user != 0 && user != ::geteuid()) {
       caller->send("only root and the node's own user may capture");
-      dispose_elsewhere(std::move(*caller));
-      continue;
+      return dispose_elsewhere(std::move(*caller));
     }
     const int fd = caller->fd();
     callers_.emplace(fd, std::move(*caller));

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/dpdk/dpdk_crew.h"
+#include "common/dpdk/status_server.h"
 #include "common/os/unix_socket.h"
 
 namespace weir {
@@ -18,7 +19,7 @@ class CaptureControl {
 
   // `is_from_start`: the core has not had a turn yet, and is one that can be replayed.
   void start(CaptureTarget target, bool is_from_start);
-  void describe(nlohmann::json& status) const;
+  StatusWriter snapshot() const;
 
  private:
   void accept();

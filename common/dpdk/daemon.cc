@@ -1,28 +1,14 @@
 #include "common/dpdk/daemon.h"
 
-#include <fcntl.h>
-
-#include <nlohmann/json.hpp>
-
 #include "common/dpdk/node_status.h"
 #include "common/fabric/fabric_file.h"
-#include "common/os/file_error.h"
 #include "common/pcap/capture_file.h"
 
 namespace weir {
 namespace {
 
-constexpr size_t kStatusPieceBytes = 32 << 10;
-// A reader that stalls may hold up the packet thread for this long, once.
-constexpr Duration kStatusPatience = std::chrono::milliseconds(20);
-
 Path prepare_status_socket(const DaemonOptions& options) {
-  std::error_code error;
-  std::filesystem::create_directories(options.dir.path, error);
-  if (error) {
-    throw Error("cannot make {}: {}; choose a folder with --dir or WEIR_DIR",
-                options.dir.path.string(), error.message());
-  }
+  options.dir.prepare();
   return options.dir.status_socket(options.node);
 }
 
@@ -45,12 +31,6 @@ bool is_switch(const DaemonOptions& options) {
   return options.fabric.find_switch(options.node) != nullptr;
 }
 
-void send_in_pieces(const Socket& socket, std::string_view text) {
-  while (!text.empty() && socket.send(text.substr(0, kStatusPieceBytes), kStatusPatience)) {
-    text.remove_prefix(std::min(text.size(), kStatusPieceBytes));
-  }
-}
-
 }  // namespace
 
 Daemon::Daemon(const DaemonOptions& options, const Node& node, size_t buffers_for_core,
@@ -71,37 +51,28 @@ Daemon::Daemon(const DaemonOptions& options, const Node& node, size_t buffers_fo
       capture_(options.dir.capture_socket(node.name), description_of(options, secrets), crew_,
                poller_) {
   if (options.capture.empty()) return;
-  const int access = options.append_to_capture ? O_RDWR : O_WRONLY;
-  Descriptor file(::open(options.capture.c_str(), access | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
-  if (!file) throw_file_error("write", options.capture);
+  Descriptor file = open_private_file(options.capture, options.append_to_capture);
   claim_capture_file(file, options.append_to_capture);
   capture_.start({std::move(file), options.capture, options.capture_ring_bytes},
                  is_switch(options) && node.cores == 1);
 }
 
 void Daemon::run(NodeCore& core, Service& service,
-                 const std::function<void(nlohmann::json&)>& describe) {
+                 const std::function<void(StatusSnapshot&)>& describe) {
   Published<bool> stop;
   poller_.watch(signals_.fd(), [&] {
     while (const auto signal = signals_.take()) stop.set(stop.get() || signal != SIGPIPE);
   });
-  const auto status_text = [&] {
-    nlohmann::json status;
-    {
-      const Halt halt(&crew_);
-      status = common_status(crew_);
-      capture_.describe(status);
-      describe(status);
-    }
-    // Names come off the wire, and need not be UTF-8.
-    return status.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  const auto take_snapshot = [&] {
+    const Halt halt(&crew_);
+    StatusSnapshot snapshot{snapshot_node(crew_), capture_.snapshot()};
+    describe(snapshot);
+    return snapshot;
   };
-  poller_.watch(status_listener_.fd(), [&] {
-    while (const auto reader = status_listener_.accept()) send_in_pieces(*reader, status_text());
-  });
+  const StatusServer status(status_listener_, poller_, take_snapshot);
   const SideLoops others(crew_, core, polling_);
   PacketLoop(crew_, kFirstCore, core, service, polling_).run(stop, ends_with_input_);
-  if (report_ && !write_all(report_, status_text() + "\n"))
+  if (report_ && !write_all(report_, render_status(take_snapshot()) + "\n"))
     throw_system_error("cannot write the report");
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <nlohmann/json_fwd.hpp>
 #include <string>
 
 #include "common/dpdk/capture_control.h"
@@ -47,8 +46,8 @@ class Daemon {
   Poller& poller() { return poller_; }
 
   // Until SIGINT or SIGTERM, or the end of a switch's input files. `describe` adds what only this
-  // kind of node has to its status, while the other cores are halted.
-  void run(NodeCore& core, Service& service, const std::function<void(nlohmann::json&)>& describe);
+  // kind of node has to a snapshot of its status, while the other cores are halted.
+  void run(NodeCore& core, Service& service, const std::function<void(StatusSnapshot&)>& describe);
 
  private:
   Polling polling_;

@@ -1,5 +1,7 @@
 #include "common/dpdk/device_spec.h"
 
+#include <sstream>
+
 #include <rte_mbuf_core.h>
 #include <unistd.h>
 
@@ -114,6 +116,16 @@ bool DeviceSpec::reads_file() const {
   const std::string all = "," + arguments;
   return name.starts_with("net_pcap") && all.find(",rx_pcap=") != std::string::npos &&
          all.find(",infinite_rx=1") == std::string::npos;
+}
+
+std::vector<Path> DeviceSpec::written_files() const {
+  constexpr std::string_view kKey = "tx_pcap=";
+  std::vector<Path> files;
+  std::istringstream list(arguments);
+  for (std::string argument; std::getline(list, argument, ',');) {
+    if (argument.starts_with(kKey)) files.emplace_back(argument.substr(kKey.size()));
+  }
+  return files;
 }
 
 bool DeviceSpec::only_writes() const {

@@ -47,6 +47,7 @@ struct DeviceSpec {
   // Whether it is a net_pcap device that reads a file once, or one that never receives.
   bool reads_file() const;
   bool only_writes() const;
+  std::vector<Path> written_files() const;
   bool is_memif() const { return name.starts_with("net_memif"); }
   bool is_af_packet() const { return name.starts_with("net_af_packet"); }
   // If so, buffers may lie in memory that DPDK does not know.

@@ -74,6 +74,10 @@ Devices::Devices(const PortsOptions& options, const std::vector<Poller*>& poller
       gate_(close_gate_for(options.devices)),
       last_all_up_(monotonic_now()) {
   for (const DeviceSpec& spec : options.devices) {
+    // They will hold tensors, and DPDK would make them with the usual mode. Opening a pipe waits.
+    for (const Path& file : spec.written_files()) {
+      if (!std::filesystem::is_fifo(file)) make_private(open_private_file(file));
+    }
     FileFeed* const feed =
         devices_.emplace_back(spec, options.mtu, mbufs_.frames(), pollers).feed();
     if (feed != nullptr) feeds_.push_back(feed);

@@ -1,13 +1,11 @@
-// The part of a node's status that is about the fabric's links.
+// What a node's status says of its links. It follows the part that lists the ports.
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
+#include "common/dpdk/status_server.h"
 #include "common/route/link_monitor.h"
 
 namespace weir {
 
-// `status` has its ports already.
-void describe_links(nlohmann::json& status, const LinkMonitor& links);
+StatusWriter snapshot_links(const LinkMonitor& links);
 
 }  // namespace weir

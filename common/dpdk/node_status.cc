@@ -1,6 +1,6 @@
 #include "common/dpdk/node_status.h"
 
-#include "common/dpdk/device_status.h"
+#include <nlohmann/json.hpp>
 
 namespace weir {
 namespace {
@@ -12,30 +12,49 @@ nlohmann::json by_reason(const DropCounts& counts) {
   return json;
 }
 
-nlohmann::json ports_of(DpdkCrew& crew) {
-  nlohmann::json ports = nlohmann::json::array();
+struct PortStatus {
+  std::string peer;
+  std::string device;
+  std::string problem;
+  std::string steering;
+  bool is_up = false;
+  size_t queued_bytes = 0;
+  size_t queues = 0;
+  DeviceDrops drops;
+};
+
+std::vector<PortStatus> ports_of(DpdkCrew& crew) {
+  std::vector<PortStatus> ports;
   for (const Device& device : crew.devices().all()) {
     size_t queued_bytes = 0;
     for (size_t core = 0; core < crew.size(); ++core)
       queued_bytes +=
           crew.ports(static_cast<CoreId>(core)).queued_bytes(static_cast<PortId>(ports.size()));
-    ports.push_back({{"peer", device.spec().peer},
-                     {"device", device.spec().name},
-                     {"up", device.is_up()},
-                     {"queued_bytes", queued_bytes}});
-    describe_device(ports.back(), device);
-    if (!device.problem().empty()) ports.back()["error"] = device.problem();
+    ports.push_back({device.spec().peer, device.spec().name, device.problem(),
+                     std::string(device.steering()), device.is_up(), queued_bytes, device.queues(),
+                     device.drops()});
   }
   return ports;
 }
 
-}  // namespace
+nlohmann::json to_json(const PortStatus& port) {
+  nlohmann::json json{{"peer", port.peer},     {"device", port.device},
+                      {"up", port.is_up},      {"queued_bytes", port.queued_bytes},
+                      {"queues", port.queues}, {"steering", port.steering}};
+  json["drops"] = {{"missed", port.drops.missed},
+                   {"no_buffer", port.drops.no_buffer},
+                   {"receive_errors", port.drops.receive_errors},
+                   {"transmit_errors", port.drops.transmit_errors},
+                   {"foreign_vlan", port.drops.foreign_vlan},
+                   {"unresolved", port.drops.unresolved}};
+  if (!port.problem.empty()) json["error"] = port.problem;
+  return json;
+}
 
-nlohmann::json common_status(DpdkCrew& crew) {
+nlohmann::json to_json(const std::vector<Counters>& by_core) {
   Counters counters;
   nlohmann::json cores;
-  for (size_t core = 0; core < crew.size(); ++core) {
-    const Counters& own = crew.ports(static_cast<CoreId>(core)).counters();
+  for (const Counters& own : by_core) {
     counters += own;
     cores.push_back({{"rx_frames", own.rx_frames},
                      {"handed_over", own.handed_over},
@@ -66,9 +85,7 @@ nlohmann::json common_status(DpdkCrew& crew) {
                         {"pause_watchdogs", counters.pause_watchdogs},
                         {"handed_over", counters.handed_over},
                         {"busy_ns", counters.busy_ns},
-                        {"buffers_in_use", crew.devices().mbufs().in_use()},
-                        {"cores", std::move(cores)},
-                        {"ports", ports_of(crew)}};
+                        {"cores", std::move(cores)}};
   status["drops"] = by_reason(counters.drops);
   const Fates& fates = counters.received;
   status["received"] = {{"used", fates.used},
@@ -76,6 +93,22 @@ nlohmann::json common_status(DpdkCrew& crew) {
                         {"dropped", by_reason(fates.dropped)},
                         {"duplicated", fates.duplicated}};
   return status;
+}
+
+}  // namespace
+
+StatusWriter snapshot_node(DpdkCrew& crew) {
+  std::vector<Counters> by_core;
+  by_core.reserve(crew.size());
+  for (size_t core = 0; core < crew.size(); ++core)
+    by_core.push_back(crew.ports(static_cast<CoreId>(core)).counters());
+  return [by_core = std::move(by_core), ports = ports_of(crew),
+          buffers = crew.devices().mbufs().in_use()](nlohmann::json& status) {
+    status = to_json(by_core);
+    status["buffers_in_use"] = buffers;
+    status["ports"] = nlohmann::json::array();
+    for (const PortStatus& port : ports) status["ports"].push_back(to_json(port));
+  };
 }
 
 }  // namespace weir

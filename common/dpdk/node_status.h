@@ -1,12 +1,12 @@
 // The part of the status JSON that every node has.
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include "common/dpdk/dpdk_crew.h"
+#include "common/dpdk/status_server.h"
 
 namespace weir {
 
-nlohmann::json common_status(DpdkCrew& crew);
+// The other cores must be halted.
+StatusWriter snapshot_node(DpdkCrew& crew);
 
 }  // namespace weir

@@ -15,7 +15,7 @@ nlohmann::json to_json(const JobStatus& job) {
                       {"waiting_for", job.waiting_for}};
   for (const auto& [rank, host] : job.hosts) json["hosts"][host].push_back(rank);
   if (!job.error.empty()) json["error"] = job.error;
-  if (!job.plan) return json;
+  if (!job.plan || job.plan->is_parked()) return json;
   json["plan"] = {{"epoch", job.plan->epoch.counter},
                   {"lanes", job.plan->lanes},
                   {"payload_bytes", job.plan->payload_bytes},
@@ -34,18 +34,26 @@ nlohmann::json to_json(const JobStatus& job) {
 
 }  // namespace
 
-void describe_pool(nlohmann::json& status, const Pool& pool, const std::vector<JobStatus>& jobs) {
-  status["pool_slots"] = pool.capacity();
-  status["slots_committed"] = pool.committed();
-  status["tenants"] = nlohmann::json::object();
-  for (const Pool::Holding& tenant : pool.holdings()) {
-    status["tenants"][tenant.name] = {{"weight", tenant.weight},
-                                      {"lanes", tenant.lanes},
-                                      {"slots_committed", tenant.committed},
-                                      {"most_slots", tenant.most_slots}};
-  }
-  status["jobs"] = nlohmann::json::array();
-  for (const JobStatus& job : jobs) status["jobs"].push_back(to_json(job));
+StatusWriter snapshot_pool(const Pool& pool) {
+  return [capacity = pool.capacity(), committed = pool.committed(),
+          holdings = pool.holdings()](nlohmann::json& status) {
+    status["pool_slots"] = capacity;
+    status["slots_committed"] = committed;
+    status["tenants"] = nlohmann::json::object();
+    for (const Pool::Holding& tenant : holdings) {
+      status["tenants"][tenant.name] = {{"weight", tenant.weight},
+                                        {"lanes", tenant.lanes},
+                                        {"slots_committed", tenant.committed},
+                                        {"most_slots", tenant.most_slots}};
+    }
+  };
+}
+
+StatusWriter snapshot_jobs(std::vector<JobStatus> jobs) {
+  return [jobs = std::move(jobs)](nlohmann::json& status) {
+    status["jobs"] = nlohmann::json::array();
+    for (const JobStatus& job : jobs) status["jobs"].push_back(to_json(job));
+  };
 }
 
 }  // namespace weir

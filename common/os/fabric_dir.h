@@ -16,6 +16,13 @@ struct FabricDir {
 
   static FabricDir from_environment() { return {environment("WEIR_DIR").value_or("/run/weir")}; }
 
+  // For a user of the fabric. Throws AccessDenied if the folder is closed to this user.
+  void check_access() const;
+
+  // For a node or the launcher. Makes the folder if need be, and returns whether it did. Throws an
+  // Error if another user could put sockets of their own in it.
+  bool prepare() const;
+
   // Each node makes its own sockets.
   Path agent_socket(const std::string& host) const { return path / (host + kAgentSuffix.data()); }
   Path status_socket(const std::string& node) const { return path / (node + kStatusSuffix.data()); }
@@ -28,5 +35,9 @@ struct FabricDir {
   Path placement_file() const { return path / "rank-hosts"; }
   Path launcher_socket() const { return path / "launcher.socket"; }
 };
+
+// Whoever can write to a socket can use it. So a umask that lets all users write, and thereby says
+// nothing of who should, becomes 022. One that only opens files to the group is kept.
+void keep_sockets_from_strangers();
 
 }  // namespace weir

@@ -1,9 +1,9 @@
 #include "common/os/file_error.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <system_error>
-
-#include "common/base/error.h"
 
 namespace weir {
 namespace {
@@ -40,6 +40,14 @@ std::string remedy_for(const std::filesystem::path& path, int number) {
 }  // namespace
 
 bool has_tilde(const std::filesystem::path& path) { return std::ranges::count(path, "~") > 0; }
+
+void throw_access_denied(const std::filesystem::path& path) {
+  throw AccessDenied(
+      "user {} has no permission to use {}; run as the user who started the fabric, or have its "
+      "nodes started under a group of yours with umask 007. For jobs alone, a tenant's `users` in "
+      "the fabric file will do",
+      ::geteuid(), path.string());
+}
 
 void throw_file_error(std::string_view verb, const std::filesystem::path& path, int number) {
   throw Error("cannot {} {}: {}{}", verb, path.string(), std::generic_category().message(number),

@@ -5,7 +5,17 @@
 #include <filesystem>
 #include <string_view>
 
+#include "common/base/error.h"
+
 namespace weir {
+
+// A fabric's folder or socket is there, but is closed to this user.
+class AccessDenied : public Error {
+ public:
+  using Error::Error;
+};
+
+[[noreturn]] void throw_access_denied(const std::filesystem::path& path);
 
 // A ~ that no shell has expanded.
 bool has_tilde(const std::filesystem::path& path);

@@ -1,6 +1,7 @@
 #include "common/os/files.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <array>
 #include <cstdlib>
@@ -34,6 +35,23 @@ Descriptor open_for_writing(const Path& path, bool append) {
   Descriptor file(::open(path.c_str(), flags, 0666));
   if (!file) throw_file_error("write", path);
   return file;
+}
+
+Descriptor open_private_file(const Path& path, bool is_readable) {
+  const int flags = (is_readable ? O_RDWR : O_WRONLY) | O_CREAT | O_APPEND | O_CLOEXEC;
+  Descriptor file(::open(path.c_str(), flags, S_IRUSR | S_IWUSR));
+  if (!file) throw_file_error("write", path);
+  return file;
+}
+
+// Some file systems, such as FAT, keep no modes. What is on one is as open as its mount.
+void make_private(const Descriptor& file) {
+  struct stat status{};
+  if (::fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return;
+  if ((status.st_mode & (S_IRWXG | S_IRWXO)) == 0 ||
+      ::fchmod(file.get(), status.st_mode & S_IRWXU) == 0 || status.st_uid == ::geteuid())
+    return;
+  throw Error("the file is user {}'s, and cannot be made private; give a new one", status.st_uid);
 }
 
 bool write_all(const Descriptor& file, std::string_view content) {

@@ -52,6 +52,7 @@ std::optional<Socket> Socket::connect(const Path& path) {
   Descriptor fd = open_socket();
   const int error = call_with_address(::connect, fd, path);
   if (error == 0) return Socket(std::move(fd));
+  if (error == EACCES) throw_access_denied(path);
   errno = error;
   return {};
 }
@@ -123,8 +124,9 @@ Credentials Socket::peer() const {
 void Socket::shut_down() const { ::shutdown(fd(), SHUT_RDWR); }
 
 Listener::Listener(Path path) : path_(std::move(path)), fd_(open_socket()) {
-  if (const int error = call_with_address(::connect, open_socket(), path_);
-      error == 0 || error == EAGAIN) {
+  if (const int error = call_with_address(::connect, open_socket(), path_); error == EACCES) {
+    throw_access_denied(path_);
+  } else if (error == 0 || error == EAGAIN) {
     throw Error("{} is in use by a running process; stop that, or choose another --dir",
                 path_.string());
   }

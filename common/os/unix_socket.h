@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/base/time.h"
+#include "common/os/file_error.h"
 #include "common/os/files.h"
 
 namespace weir {
@@ -41,7 +42,7 @@ class Socket {
  public:
   explicit Socket(Descriptor fd) : fd_(std::move(fd)) {}
 
-  // Empty, with errno set, if nobody listens there.
+  // Empty, with errno set, if nobody listens there. Throws AccessDenied if this user may not call.
   static std::optional<Socket> connect(const Path& path);
 
   // Waits at most `patience` for room. False if the message did not go.

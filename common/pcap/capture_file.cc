@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "common/os/files.h"
 #include "common/pcap/format.h"
 
 namespace weir {
@@ -32,6 +33,7 @@ void claim_capture_file(const Descriptor& file, bool append) {
   if (::flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     throw Error("another node is capturing to that file; give each its own");
   }
+  make_private(file);
   if (::ftruncate(file.get(), append ? end_of_whole_blocks(file, status.st_size) : 0) != 0) {
     throw_system_error("cannot use the capture's file");
   }

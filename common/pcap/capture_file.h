@@ -5,8 +5,8 @@
 
 namespace weir {
 
-// Empties it or, to append, removes a last block that a killed node left torn. For that it must be
-// open for reading too. Throws an Error if another node is capturing to it.
+// Makes it private. Empties it or, to append, removes a last block that a killed node left torn.
+// For that it must be open for reading too. Throws an Error if another node is capturing to it.
 void claim_capture_file(const Descriptor& file, bool append);
 
 }  // namespace weir

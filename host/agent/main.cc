@@ -10,19 +10,42 @@
 namespace weir {
 namespace {
 
-nlohmann::json to_json(const Member& member) {
-  const control::Join& join = member.membership().request();
-  nlohmann::json json{{"job", join.job},
-                      {"tenant", join.tenant},
-                      {"rank", join.rank},
-                      {"state", member.has_started() ? "running" : "joining"},
-                      {"collectives", member.completed()}};
-  if (member.has_started()) json["aggregators"] = name_of(member.plan().aggregators);
-  if (const Failure* const failure = member.failure()) {
+struct ClientStatus {
+  explicit ClientStatus(const Member& member)
+      : join(member.membership().request()), collectives(member.completed()) {
+    if (member.has_started()) aggregators = member.plan().aggregators;
+    if (const Failure* const failure = member.failure()) error = failure->text;
+  }
+
+  control::Join join;
+  uint64_t collectives;
+  std::optional<Aggregators> aggregators;
+  std::optional<std::string> error;
+};
+
+nlohmann::json to_json(const ClientStatus& client) {
+  nlohmann::json json{{"job", client.join.job},
+                      {"tenant", client.join.tenant},
+                      {"rank", client.join.rank},
+                      {"state", client.aggregators ? "running" : "joining"},
+                      {"collectives", client.collectives}};
+  if (client.aggregators) json["aggregators"] = name_of(*client.aggregators);
+  if (client.error) {
     json["state"] = "ended";
-    json["error"] = failure->text;
+    json["error"] = *client.error;
   }
   return json;
+}
+
+StatusWriter snapshot_clients(const Clients& clients) {
+  std::vector<ClientStatus> copies;
+  for (const Session& session : clients.sessions()) {
+    if (session.member() != nullptr) copies.emplace_back(*session.member());
+  }
+  return [copies = std::move(copies)](nlohmann::json& status) {
+    status["clients"] = nlohmann::json::array();
+    for (const ClientStatus& client : copies) status["clients"].push_back(to_json(client));
+  };
 }
 
 void describe_traffic(nlohmann::json& status, const Traffic& traffic) {
@@ -52,14 +75,13 @@ void serve(const DaemonOptions& options) {
   HostCore core(fabric, *self, load<uint64_t>(secrets.entropy.data()), daemon.ports(), secrets,
                 &daemon.crew());
   Clients clients(options.dir.agent_socket(self->name), access, core, daemon.poller());
-  daemon.run(core, clients, [&](nlohmann::json& status) {
-    describe_links(status, core.links());
-    describe_pool(status, core.pool(), core.jobs());
-    describe_traffic(status, core.traffic());
-    status["clients"] = nlohmann::json::array();
-    for (const Session& session : clients.sessions()) {
-      if (session.member() != nullptr) status["clients"].push_back(to_json(*session.member()));
-    }
+  daemon.run(core, clients, [&](StatusSnapshot& snapshot) {
+    snapshot.push_back(snapshot_links(core.links()));
+    snapshot.push_back(snapshot_pool(core.pool()));
+    snapshot.push_back(snapshot_jobs(core.jobs()));
+    snapshot.push_back(snapshot_clients(clients));
+    snapshot.emplace_back(
+        [traffic = core.traffic()](nlohmann::json& status) { describe_traffic(status, traffic); });
   });
 }
 

@@ -11,6 +11,20 @@
 namespace weir {
 namespace {
 
+// What waits in the egress queues is added to what waits at each port's device.
+StatusWriter snapshot_queues(const SwitchCore& core, size_t ports) {
+  std::vector<uint64_t> queued(ports);
+  for (size_t port = 0; port < ports; ++port)
+    queued[port] = core.queued_bytes(static_cast<PortId>(port));
+  return [queued = std::move(queued), buffered = core.buffered_bytes()](nlohmann::json& status) {
+    status["buffered_bytes"] = buffered;
+    for (size_t port = 0; port < queued.size(); ++port) {
+      nlohmann::json& bytes = status["ports"][port]["queued_bytes"];
+      bytes = bytes.get<uint64_t>() + queued[port];
+    }
+  };
+}
+
 void serve(const DaemonOptions& options) {
   const Switch* const self = options.fabric.find_switch(options.node);
   if (options.fabric.switches.empty()) {
@@ -28,14 +42,10 @@ void serve(const DaemonOptions& options) {
   daemon.poller().watch(planner.fd(), {});
   SwitchCore core(options.fabric, *self, daemon.ports(), &planner, secrets, &daemon.crew());
   Service nothing_else;
-  daemon.run(core, nothing_else, [&](nlohmann::json& status) {
-    describe_links(status, core.links());
-    describe_pool(status, core.pool(), core.jobs());
-    status["buffered_bytes"] = core.buffered_bytes();
-    uint16_t port = 0;
-    for (nlohmann::json& each : status["ports"])
-      each["queued_bytes"] =
-          each["queued_bytes"].get<uint64_t>() + core.queued_bytes(PortId{port++});
+  daemon.run(core, nothing_else, [&](StatusSnapshot& snapshot) {
+    snapshot.insert(snapshot.end(), {snapshot_links(core.links()), snapshot_pool(core.pool()),
+                                     snapshot_queues(core, daemon.crew().devices().all().size())});
+    snapshot.push_back(snapshot_jobs(core.jobs()));
   });
 }
 

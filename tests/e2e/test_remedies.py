@@ -116,4 +116,4 @@ def test_weir_run_on_nodes_that_were_started_by_hand(tmp_path):
             done = weir("run", "--dir", tmp_path, "--", "true", status=1)
         finally:
             switch.terminate()
-    assert f"each with WEIR_DIR={tmp_path}, RANK and WORLD_SIZE" in done.stderr
+    assert f"each with WEIR_DIR={tmp_path}, WEIR_JOB, RANK and WORLD_SIZE" in done.stderr

@@ -101,7 +101,7 @@ void play(Options& options) {
     print_row(rows.emplace_back(describe(load, rise, link_gbps, gigahertz)));
   };
   Sweep sweep(options.node, daemon.crew(), players, loads, length, report);
-  daemon.run(players, sweep, [](nlohmann::json& /*status*/) {});
+  daemon.run(players, sweep, [](StatusSnapshot& /*snapshot*/) {});
   if (!sweep.is_finished()) throw Error("it was stopped before the sweep's end");
   if (options.json.empty()) return;
   write_file(options.json, Json{{"gigahertz", gigahertz}, {"results", rows}}.dump(2) + "\n");

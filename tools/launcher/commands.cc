@@ -15,9 +15,8 @@ constexpr std::string_view kRestarted = "ok";
 
 // So that a wrong path costs no run. Appending leaves an earlier file as it is until then.
 void check_outputs(const LaunchOptions& options) {
-  for (const Path& path : {options.report, options.fabric.capture}) {
-    if (!path.empty()) open_for_writing(path, true);
-  }
+  if (!options.report.empty()) open_for_writing(options.report, true);
+  if (!options.fabric.capture.empty()) open_private_file(options.fabric.capture);
 }
 
 // An agent keeps its slots until the controller's last answer has reached it.
@@ -105,6 +104,7 @@ int run_job(const LaunchOptions& options) {
 }
 
 int keep_fabric_up(const LaunchOptions& options) {
+  keep_sockets_from_strangers();
   check_outputs(options);
   return with_local_fabric(options, fabric_for(options), serve_fabric);
 }

@@ -26,9 +26,7 @@ Path make_temporary_folder() {
 Workspace::Workspace(const Path& path, Fabric fabric)
     : dir_{std::filesystem::absolute(path.empty() ? make_temporary_folder() : path)},
       fabric_(std::move(fabric)) {
-  std::error_code error;
-  if (!path.empty()) made_folder_ = std::filesystem::create_directories(dir_.path, error);
-  if (error) throw_file_error("use the folder", dir_.path, error.value());
+  if (!path.empty()) made_folder_ = dir_.prepare();
   lock_ = Descriptor(::open(dir_.path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!lock_) throw_file_error("use the folder", dir_.path);
   const auto is_running = [&](const std::string& node) {

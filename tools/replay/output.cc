@@ -1,6 +1,7 @@
 #include "tools/replay/output.h"
 
 #include "common/os/file_error.h"
+#include "common/pcap/capture_file.h"
 
 namespace weir::replay {
 namespace {
@@ -13,7 +14,8 @@ void Output::open() {
   std::error_code is_missing;
   if (std::filesystem::equivalent(path_, capture_, is_missing))
     throw Error("--out would overwrite the capture, {}", capture_.string());
-  file_ = open_for_writing(path_);
+  file_ = open_private_file(path_);
+  claim_capture_file(file_, false);
 }
 
 void Output::add_section(Description description, std::span<const std::string> peers) {

@@ -21,8 +21,7 @@ std::string choose_node(const CaptureOptions& options) {
 void ask(const CaptureOptions& options, const std::string& node) {
   const auto socket = Socket::connect(options.dir.capture_socket(node));
   if (!socket) throw_system_error(fmt::format("cannot reach {}", node));
-  const Descriptor file =
-      options.file.empty() ? Descriptor() : open_for_writing(options.file, true);
+  const Descriptor file = options.file.empty() ? Descriptor() : open_private_file(options.file);
   const Json request{{"action", options.action},
                      {"name", std::filesystem::absolute(options.file.empty() ? "." : options.file)},
                      {"ring_bytes", options.ring_bytes}};

@@ -93,16 +93,18 @@ void throw_no_fabric(const FabricDir& dir) {
 }
 
 Fabric running_fabric(const FabricDir& dir) {
+  dir.check_access();
   if (std::filesystem::exists(dir.fabric_file()))
     return parse_fabric(read_file(dir.fabric_file()), dir.fabric_file());
   if (nodes_with_sockets(dir).empty()) throw_no_fabric(dir);
   throw Error(
       "the nodes in {0} were not started by `weir up`; start the ranks without `weir run`, each "
-      "with WEIR_DIR={0}, RANK and WORLD_SIZE",
+      "with WEIR_DIR={0}, WEIR_JOB, RANK and WORLD_SIZE",
       dir.path.string());
 }
 
 Json whole_status(const FabricDir& dir, Duration patience) {
+  dir.check_access();
   return std::filesystem::exists(dir.fabric_file())
              ? fabric_status(dir, running_fabric(dir), patience)
              : discovered_status(dir, patience);
