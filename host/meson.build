@@ -10,7 +10,8 @@ shm = declare_dependency(
 libweir_sources = files(
   'client/agent_link.cc', 'client/api.cc', 'client/arguments.cc', 'client/collectives.cc',
   'client/communicator.cc', 'client/fork_guard.cc', 'client/groups.cc', 'client/loss_report.cc',
-  'client/settings.cc', 'client/shared_heap.cc')
+  'client/launchers.cc', 'client/region.cc', 'client/sequencer.cc', 'client/settings.cc',
+  'client/shared_heap.cc')
 
 subdir('python/weir')
 

@@ -1,5 +1,7 @@
 #include "host/client/agent_link.h"
 
+#include "common/os/clock.h"
+
 namespace weir {
 namespace {
 
@@ -67,28 +69,35 @@ std::optional<SharedBytes> AgentLink::share(ConstBytes bytes) {
   const auto allocation = SharedHeap::instance().find(bytes);
   if (!allocation) return {};
   const Region& region = *allocation->region();
-  if (region.is_inherited()) {
-    throw StatusError(WEIR_ERROR_INVALID,
-                      "this buffer was allocated before a fork, so other processes share its "
-                      "pages; allocate it after the fork");
-  }
-  if (shared_regions_.emplace(region.id, allocation->region()).second) {
-    std::erase_if(shared_regions_, [&](const auto& entry) {
-      return entry.second.expired() && send({.type = RequestType::kUnmap, .region = entry.first});
-    });
-    send({.type = RequestType::kMap, .region = region.id}, region.memory.get());
-  }
-  uint8_t* const start = region.mapping.bytes().data();
+  if (!allocation->can_be_shared() || !map(allocation->region())) return {};
+  allocation->prepare(bytes);
+  uint8_t* const start = region.bytes().data();
   const auto offset = static_cast<uint64_t>(bytes.data() - start);
-  return SharedBytes{start + offset, {region.id, offset}, allocation};
+  return SharedBytes{start + offset, {region.id(), offset}, allocation};
+}
+
+bool AgentLink::map(const std::shared_ptr<Region>& region) {
+  if (shared_regions_.contains(region->id())) return true;
+  std::erase_if(shared_regions_, [&](const auto& entry) {
+    return entry.second.expired() && send({.type = RequestType::kUnmap, .region = entry.first});
+  });
+  if (!send({.type = RequestType::kMap, .region = region->id()}, region->fd())) return false;
+  shared_regions_.emplace(region->id(), region);
+  return true;
 }
 
 SharedBytes AgentLink::allocate(size_t bytes) {
   auto* const memory = static_cast<uint8_t*>(SharedHeap::instance().allocate(bytes));
-  const SharedBytes buffer = share({memory, bytes}).value_or(SharedBytes{});
+  std::optional<SharedBytes> buffer = share({memory, bytes});
+  const int cause = errno;
   // From here on, the buffer's hold alone keeps it.
   SharedHeap::instance().free(memory);
-  return buffer;
+  if (buffer) return std::move(*buffer);
+  const bool is_gone = cause == EAGAIN || cause == EPIPE || cause == ECONNRESET;
+  failure_to_map_ = StatusError(is_gone ? WEIR_ERROR_UNREACHABLE : WEIR_ERROR_SYSTEM,
+                                "cannot share memory with the agent of host {}: {}", host_,
+                                std::generic_category().message(cause));
+  throw StatusError(*failure_to_map_);
 }
 
 void AgentLink::wake_agent_if_asleep() {
@@ -103,6 +112,7 @@ std::optional<StatusError> AgentLink::job_failure() const {
 
 std::optional<StatusError> AgentLink::trouble(Time now) {
   if (auto failure = job_failure()) return failure;
+  if (failure_to_map_) return failure_to_map_;
   if (now < next_health_check_) return {};
   next_health_check_ = now + kHealthCheckInterval;
   return check_agent();
@@ -124,10 +134,18 @@ std::optional<StatusError> AgentLink::check_agent() {
                      to_seconds(kChecksUntilDead * kHealthCheckInterval));
 }
 
-void AgentLink::hang_up(RequestType farewell) {
+// Only the end of the stream counts: an agent sends a refusal before it lets go.
+bool AgentLink::hang_up(RequestType farewell) {
   const bool is_frozen = checks_without_pulse_ > kChecksUntilDead;
-  if (!send({.type = farewell}) || is_frozen) return;
-  socket_.receive(kPatience);
+  const Duration patience = is_frozen ? Duration() : kPatience;
+  const Time deadline = monotonic_now() + patience;
+  socket_.send(bytes_of(Request{.type = farewell}), patience);
+  while (const auto message = socket_.receive(deadline - monotonic_now())) {
+    if (message->bytes.empty()) return true;
+  }
+  // In case the farewell found no room.
+  socket_.shut_down();
+  return false;
 }
 
 }  // namespace weir

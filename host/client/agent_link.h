@@ -6,7 +6,6 @@
 #include <memory>
 #include <optional>
 
-#include "host/client/courier.h"
 #include "host/client/fork_guard.h"
 #include "host/client/settings.h"
 #include "host/client/shared_heap.h"
@@ -24,7 +23,8 @@ class AgentLink {
 
   ClientEnd& channel() { return channel_; }
 
-  // Where the agent will find these bytes. Empty if they are ordinary memory.
+  // Where the agent will find these bytes. Empty if they are ordinary memory, or if the agent
+  // cannot be told of them.
   std::optional<SharedBytes> share(ConstBytes bytes);
   SharedBytes allocate(size_t bytes);
 
@@ -36,11 +36,12 @@ class AgentLink {
   // Why the job cannot go on, if it cannot.
   std::optional<StatusError> trouble(Time now);
 
-  // Returns once the agent has let go of this process's buffers, or has failed to answer.
-  void hang_up(RequestType farewell);
+  // True once the agent has let go of this process's buffers; false if it fails to answer.
+  bool hang_up(RequestType farewell);
 
  private:
   bool send(const Request& request, int attachment = -1) const;
+  bool map(const std::shared_ptr<Region>& region);
   std::optional<StatusError> check_agent();
 
   std::string host_;
@@ -49,6 +50,7 @@ class AgentLink {
   Mapping mapping_;
   ClientEnd channel_;
   std::map<RegionId, std::weak_ptr<const Region>> shared_regions_;
+  std::optional<StatusError> failure_to_map_;
   Time next_health_check_{};
   uint64_t last_pulse_ = 0;
   unsigned checks_without_pulse_ = 0;

@@ -16,15 +16,22 @@ namespace {
 // A small collective ends within this, and sleeping would double its time.
 constexpr Duration kYieldTime = std::chrono::microseconds(150);
 
+std::shared_ptr<void> keep_mapped(ConstBytes buffer) { return SharedHeap::instance().find(buffer); }
+
 }  // namespace
 
-Communicator::Communicator(Settings settings, std::weak_ptr<Communicator> parent)
+Communicator::Communicator(Settings settings, Parent parent)
     : settings_(std::move(settings)),
       parent_(std::move(parent)),
       generation_(fork_generation()),
       link_(settings_),
       pipeline_(link_.channel(), rank(), size()),
-      courier_(link_.channel(), [this] { return link_.allocate(kTransferRingBytes); }) {}
+      courier_(link_.channel(), [this] { return link_.allocate(kTransferRingBytes); }),
+      sequencer_(pipeline_, keep_mapped) {
+  if (!parent_.communicator) return;
+  const std::lock_guard lock(parent_.communicator->mutex_);
+  ++parent_.communicator->joining_groups_;
+}
 
 Communicator::~Communicator() {
   if (helper_.joinable()) helper_.join();
@@ -36,6 +43,7 @@ bool Communicator::wait_until_started(Time deadline) {
   if (!work_until([&] { return link_.channel().has_started() || error_; }, deadline)) return false;
   const std::lock_guard lock(mutex_);
   if (error_ && !link_.channel().has_started()) throw StatusError(*error_);
+  release_parent();
   return true;
 }
 
@@ -48,25 +56,70 @@ std::pair<Epoch, uint64_t> Communicator::count_group(const std::vector<int32_t>&
   return {link_.channel().epoch(), groups_made_[ranks]++};
 }
 
-Ticket Communicator::post(const Call& call, const Manner& manner) {
+std::optional<StatusError> Communicator::trouble_with(std::span<const int32_t> ranks) {
   const std::lock_guard lock(mutex_);
-  if (error_) throw StatusError(*error_);
-  const Duration timeout = manner.timeout.value_or(settings_.timeout);
-  Operation operation = operation_for(call, timeout);
-  if (manner.losses != nullptr) ask_for_losses(operation, *manner.losses);
-  Ticket ticket{pipeline_.end() + 1};
-  ticket.transfers = post_all(transfers_of(call, rank(), size()), ticket.collectives, timeout);
-  pipeline_.add(std::move(operation));
-  set_going(manner);
-  return ticket;
+  if (error_ && !is_leaving_) return error_;
+  if (auto failure = link_.job_failure()) return failure;
+  Ranks gone;
+  for (const int32_t each : ranks) {
+    const auto member = static_cast<Rank>(each);
+    if (link_.channel().has_left(member)) gone.push_back(member);
+  }
+  if (gone.empty()) return {};
+  std::ranges::sort(gone);
+  return StatusError(WEIR_ERROR_PEER, "{} left job '{}'", describe_ranks(gone), settings_.job);
+}
+
+// The counts of an all-to-all are copied, since it may start after its caller has returned.
+Ticket Communicator::post(const Call& call, const Manner& manner) {
+  const BufferSizes sizes = buffer_sizes(call, rank(), size());
+  const bool only_reads =
+      call.signature.kind == CollectiveKind::kBroadcast && is_in_place(call, rank(), size());
+  const auto copy = [](auto counts) { return std::vector(counts.begin(), counts.end()); };
+  auto begin = [this, call, manner, input_counts = copy(call.input_counts),
+                output_counts = copy(call.output_counts)](uint8_t* output) {
+    return start({call.signature, call.input, output, input_counts, output_counts}, manner);
+  };
+  return post({.reads = {call.input, sizes.input},
+               .writes = {call.output, only_reads ? 0 : sizes.output},
+               .start = std::move(begin)},
+              manner);
 }
 
 Ticket Communicator::post(const Transfer& message, const Manner& manner) {
+  const Bytes data(message.data, message.signature.bytes());
+  auto begin = [this, own = message, timeout = timeout_of(manner)](uint8_t* output) mutable {
+    if (!own.is_send()) own.data = output;
+    return Progress{0, post_all({&own, 1}, 0, timeout)};
+  };
+  return post({.reads = message.is_send() ? data : Bytes(),
+               .writes = message.is_send() ? Bytes() : data,
+               .channel = std::tuple(message.side, message.peer, message.tag),
+               .start = std::move(begin)},
+              manner);
+}
+
+Ticket Communicator::post(PostedCall call, const Manner& manner) {
   const std::lock_guard lock(mutex_);
   if (error_) throw StatusError(*error_);
-  Ticket ticket{0, post_all({&message, 1}, 0, manner.timeout.value_or(settings_.timeout))};
-  set_going(manner);
+  call.deadline = saturating_add(monotonic_now(), timeout_of(manner));
+  Ticket ticket = sequencer_.post(std::move(call));
+  pipeline_.advance();
+  link_.wake_agent_if_asleep();
+  if (!manner.caller_will_wait) call_helper_if_needed();
+  // A thread that sleeps on an earlier call must come and stage this one.
+  if (waiters_ > 0 && has_data_left()) link_.channel().wake_sleepers();
   return ticket;
+}
+
+Progress Communicator::start(const Call& call, const Manner& manner) {
+  const Duration timeout = timeout_of(manner);
+  Operation operation = operation_for(call, timeout);
+  if (manner.losses != nullptr) ask_for_losses(operation, *manner.losses);
+  const uint64_t collectives = pipeline_.end() + 1;
+  Countdown transfers = post_all(transfers_of(call, rank(), size()), collectives, timeout);
+  pipeline_.add(std::move(operation));
+  return {collectives, std::move(transfers)};
 }
 
 Operation Communicator::operation_for(const Call& call, Duration timeout) {
@@ -75,7 +128,7 @@ Operation Communicator::operation_for(const Call& call, Duration timeout) {
   const BufferSizes sizes = buffer_sizes(call, rank(), size());
   const auto input = link_.share({call.input, sizes.input});
   const auto output = link_.share({call.output, sizes.output});
-  operation.holds = {input ? input->hold : nullptr, output ? output->hold : nullptr};
+  operation.buffers = {input.value_or(SharedBytes{}), output.value_or(SharedBytes{})};
   if (input && output) {
     operation.submission.input = input->place;
     operation.submission.output = output->place;
@@ -91,12 +144,12 @@ void Communicator::ask_for_losses(Operation& operation, weir_losses& losses) {
   const Signature signature = operation.submission.signature.read();
   SharedBytes bitmap;
   if (signature.tolerance > 0) {
-    bitmap = latest_bitmap_ = link_.allocate(bitmap_bytes_for(signature, size()));
+    bitmap = operation.buffers.back() = latest_bitmap_ =
+        link_.allocate(bitmap_bytes_for(signature, size()));
   }
   operation.submission.forgiven = bitmap.place;
   operation.on_success = [this, signature, bitmap, &losses] {
-    const Cut cut(signature, size(), link_.channel().payload_bytes());
-    report_losses(bitmap.data, signature, cut, rank(), losses);
+    report_losses(bitmap.data, signature, link_.channel().cut(signature, size()), rank(), losses);
   };
 }
 
@@ -123,26 +176,13 @@ Countdown Communicator::post_all(std::span<const Transfer> transfers, uint64_t g
   return countdown;
 }
 
-void Communicator::set_going(const Manner& manner) {
-  pipeline_.advance();
-  link_.wake_agent_if_asleep();
-  if (!manner.caller_will_wait) call_helper_if_needed();
-  // A thread that sleeps on an earlier call must come and stage this one.
-  if (waiters_ > 0 && has_data_left()) link_.channel().wake_sleepers();
-}
-
-bool Communicator::has_finished(const Ticket& ticket) const {
-  return pipeline_.finished() >= ticket.collectives &&
-         (!ticket.transfers || *ticket.transfers == 0);
-}
-
 bool Communicator::wait(const Ticket& ticket, Time deadline) {
-  return work_until([&] { return has_finished(ticket) || error_; }, deadline);
+  return work_until([&] { return sequencer_.has_finished(*ticket) || error_; }, deadline);
 }
 
 void Communicator::throw_if_failed(const Ticket& ticket) {
   const std::lock_guard lock(mutex_);
-  if (error_ && !has_finished(ticket)) throw StatusError(*error_);
+  if (error_ && !sequencer_.has_finished(*ticket)) throw StatusError(*error_);
 }
 
 template <class Done>
@@ -174,29 +214,74 @@ bool Communicator::work(Time now) {
   auto trouble = link_.trouble(now);
   // It is the cause, if another rank has given the group up over it.
   if (auto earlier = parent_trouble()) trouble = std::move(earlier);
-  if (trouble) {
-    fail(std::move(*trouble), RequestType::kAbort);
-    return true;
+  try {
+    if (!trouble) return move_data(now);
+  } catch (const StatusError& error) {
+    trouble = error;
+  } catch (const std::exception& error) {
+    trouble = StatusError(WEIR_ERROR_SYSTEM, "{}", error.what());
   }
-  const bool moved_messages = courier_.advance();
-  if (!pipeline_.advance() && !moved_messages) return false;
-  link_.wake_agent_if_asleep();
+  fail(std::move(*trouble));
   return true;
 }
 
-std::optional<StatusError> Communicator::parent_trouble() {
-  if (link_.channel().has_started()) return {};
-  const auto parent = parent_.lock();
-  return parent ? parent->link_.job_failure() : std::nullopt;
+bool Communicator::move_data(Time now) {
+  bool worked = courier_.advance();
+  worked |= pipeline_.advance();
+  if (pipeline_.has_lost_buffer() || courier_.has_lost_buffer()) {
+    throw StatusError(WEIR_ERROR_UNREACHABLE,
+                      "a buffer of this call was taken back from an agent that did not answer "
+                      "another communicator");
+  }
+  if (sequencer_.has_waiting() && sequencer_.advance(now)) {
+    pipeline_.advance();
+    worked = true;
+  }
+  if (worked) link_.wake_agent_if_asleep();
+  return worked;
 }
 
-// What the agent completed before it let go still counts.
-void Communicator::fail(StatusError error, RequestType farewell) {
-  link_.hang_up(farewell);
+void Communicator::drain() {
   pipeline_.drain();
-  pipeline_.abandon();
   courier_.drain();
+  sequencer_.drain();
+}
+
+// A rank that has joined may leave the parent at once, so the group is looked at last.
+std::optional<StatusError> Communicator::parent_trouble() {
+  if (!parent_.communicator) return {};
+  auto trouble = parent_.communicator->trouble_with(parent_.ranks);
+  if (!link_.channel().has_gathered()) return trouble;
+  release_parent();
+  return {};
+}
+
+void Communicator::release_parent() {
+  const auto parent = std::exchange(parent_, {}).communicator;
+  if (!parent) return;
+  const std::lock_guard lock(parent->mutex_);
+  if (--parent->joining_groups_ == 0 && parent->is_leaving_)
+    parent->link_.hang_up(RequestType::kFinish);
+}
+
+// What the agent completed before it let go still counts. If it has not let go, it may wake at any
+// time and go on with the buffers that it was given.
+void Communicator::fail(StatusError error, RequestType farewell) {
+  const bool has_let_go = link_.hang_up(farewell);
+  drain();
+  if (!has_let_go) {
+    pipeline_.revoke_buffers();
+    courier_.revoke_buffers();
+  }
+  end(std::move(error));
+}
+
+void Communicator::end(StatusError error) {
+  pipeline_.abandon();
   courier_.abandon();
+  sequencer_.abandon();
+  latest_bitmap_ = {};
+  release_parent();
   error_ = std::move(error);
   link_.channel().wake_sleepers();
   helper_needed_.notify_all();
@@ -205,13 +290,14 @@ void Communicator::fail(StatusError error, RequestType farewell) {
 void Communicator::close(bool abort) {
   const std::lock_guard lock(mutex_);
   if (error_) return;
-  pipeline_.drain();
-  courier_.drain();
-  const bool is_clean =
-      !abort && pipeline_.is_empty() && courier_.is_empty() && link_.channel().has_started();
-  fail(StatusError(WEIR_ERROR_ABORTED, "this rank ({}) {} the communicator", settings_.rank,
-                   abort ? "aborted" : "closed"),
-       is_clean ? RequestType::kFinish : RequestType::kAbort);
+  drain();
+  const bool is_clean = !abort && pipeline_.is_empty() && courier_.is_empty() &&
+                        !sequencer_.has_waiting() && link_.channel().has_started();
+  StatusError closed(WEIR_ERROR_ABORTED, "this rank ({}) {} the communicator", settings_.rank,
+                     abort ? "aborted" : "closed");
+  is_leaving_ = is_clean && joining_groups_ > 0;
+  if (is_leaving_) return end(std::move(closed));
+  fail(std::move(closed), is_clean ? RequestType::kFinish : RequestType::kAbort);
 }
 
 void Communicator::call_helper_if_needed() {
@@ -220,8 +306,7 @@ void Communicator::call_helper_if_needed() {
     if (!helper_.joinable()) helper_ = start_deaf_thread([this] { help(); });
     helper_needed_.notify_all();
   } catch (const std::system_error& error) {
-    fail(StatusError(WEIR_ERROR_SYSTEM, "cannot start a thread: {}", error.what()),
-         RequestType::kAbort);
+    fail(StatusError(WEIR_ERROR_SYSTEM, "cannot start a thread: {}", error.what()));
   }
 }
 

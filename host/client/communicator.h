@@ -11,17 +11,10 @@
 #include <thread>
 
 #include "host/client/agent_link.h"
-#include "host/client/courier.h"
-#include "host/client/pipeline.h"
+#include "host/client/sequencer.h"
 #include "host/collective/call.h"
 
 namespace weir {
-
-// What one call has to wait for.
-struct Ticket {
-  uint64_t collectives = 0;
-  Countdown transfers;
-};
 
 struct Manner {
   std::optional<Duration> timeout;
@@ -31,8 +24,14 @@ struct Manner {
 
 class Communicator {
  public:
-  // A group stops joining if its parent's job fails, since a rank may then never come.
-  explicit Communicator(Settings settings, std::weak_ptr<Communicator> parent = {});
+  // The communicator that a group is made from, and the group's ranks in it.
+  struct Parent {
+    std::shared_ptr<Communicator> communicator;
+    std::vector<int32_t> ranks;
+  };
+
+  // A group stops joining if its parent fails, or if one of its ranks leaves that without coming.
+  explicit Communicator(Settings settings, Parent parent = Parent{nullptr, {}});
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
   ~Communicator();
@@ -51,6 +50,9 @@ class Communicator {
   // failed, or has yet to start.
   std::pair<Epoch, uint64_t> count_group(const std::vector<int32_t>& ranks);
 
+  // Why these ranks cannot meet any more: it has failed, or one of them has left.
+  std::optional<StatusError> trouble_with(std::span<const int32_t> ranks);
+
   Ticket post(const Call& call, const Manner& manner);
   Ticket post(const Transfer& message, const Manner& manner);
 
@@ -62,29 +64,43 @@ class Communicator {
   void close(bool abort);
 
  private:
+  Ticket post(PostedCall call, const Manner& manner);
+  Duration timeout_of(const Manner& manner) const {
+    return manner.timeout.value_or(settings_.timeout);
+  }
+  Progress start(const Call& call, const Manner& manner);
   Operation operation_for(const Call& call, Duration timeout);
   void ask_for_losses(Operation& operation, weir_losses& losses);
   Countdown post_all(std::span<const Transfer> transfers, uint64_t gate, Duration timeout);
-  void set_going(const Manner& manner);
-  bool has_finished(const Ticket& ticket) const;
 
   template <class Done>
   bool work_until(Done done, Time deadline, bool is_helper = false);
   bool work(Time now);
+  bool move_data(Time now);
+  void drain();
   std::optional<StatusError> parent_trouble();
-  void fail(StatusError error, RequestType farewell);
-  bool has_data_left() const { return pipeline_.has_input_left() || courier_.is_streaming(); }
+  void release_parent();
+  void fail(StatusError error, RequestType farewell = RequestType::kAbort);
+  void end(StatusError error);
+  bool has_data_left() const {
+    return pipeline_.has_input_left() || courier_.is_streaming() || sequencer_.has_waiting();
+  }
   bool needs_helper() const { return !error_ && waiters_ == 0 && has_data_left(); }
   void call_helper_if_needed();
   void help();
 
   Settings settings_;
-  std::weak_ptr<Communicator> parent_;
+  Parent parent_;  // until all ranks have joined
   uint64_t generation_;
   std::mutex mutex_;
   AgentLink link_;
   Pipeline pipeline_;
   Courier courier_;
+  Sequencer sequencer_;
+  // Other ranks take this one's leaving to mean that it will join no more groups. So a close is
+  // only passed on to the agent once those that it has begun to join have gathered.
+  unsigned joining_groups_ = 0;
+  bool is_leaving_ = false;
   std::map<std::vector<int32_t>, uint64_t> groups_made_;
   SharedBytes latest_bitmap_;  // keeps its region for the next
   std::optional<StatusError> error_;

@@ -81,6 +81,10 @@ bool Courier::drain() {
   while (open_count_ > 0) {
     const auto id = channel_.take_finished();
     if (!id) break;
+    if (at(*id).buffer.is_revoked()) {
+      has_lost_buffer_ = true;
+      continue;
+    }
     Open open = std::exchange(at(*id), {});
     if (open.is_staged) {
       copy_up_to(open, UINT64_MAX);
@@ -92,6 +96,10 @@ bool Courier::drain() {
     std::erase(streaming_, *id);
   }
   return open_count_ < before;
+}
+
+void Courier::revoke_buffers() const {
+  for (const Open& open : open_) open.buffer.revoke();
 }
 
 void Courier::abandon() {

@@ -6,16 +6,9 @@
 #include <memory>
 #include <vector>
 
-#include "host/shm/channel.h"
+#include "host/client/shared_bytes.h"
 
 namespace weir {
-
-// Memory that the agent can reach, for as long as `hold` lives.
-struct SharedBytes {
-  uint8_t* data = nullptr;
-  Place place;
-  std::shared_ptr<const void> hold;
-};
 
 // How many of one request's transfers are unfinished.
 using Countdown = std::shared_ptr<size_t>;
@@ -45,6 +38,9 @@ class Courier {
   bool is_empty() const { return open_count_ == 0; }
   // Whether the other ranks depend on further calls of `advance`.
   bool is_streaming() const { return !streaming_.empty(); }
+  // Whether a transfer ended in memory that another communicator had revoked. It never finishes.
+  bool has_lost_buffer() const { return has_lost_buffer_; }
+  void revoke_buffers() const;
   void abandon();
 
  private:
@@ -64,6 +60,7 @@ class Courier {
   std::vector<TransferId> free_ids_;
   std::vector<TransferId> streaming_;
   std::vector<SharedBytes> spare_rings_;
+  bool has_lost_buffer_ = false;
 };
 
 }  // namespace weir

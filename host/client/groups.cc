@@ -69,7 +69,8 @@ weir_status weir_comm_igroup(weir_comm* comm, const int32_t* ranks, int32_t coun
         static_cast<int32_t>(std::ranges::find(members, settings.rank) - members.begin());
     settings.size = count;
     auto handle = std::make_unique<weir_comm>();
-    handle->communicator = std::make_shared<Communicator>(std::move(settings), parent);
+    handle->communicator =
+        std::make_shared<Communicator>(std::move(settings), Communicator::Parent{parent, members});
     *group = handle.release();
   });
 }
@@ -78,6 +79,14 @@ weir_status weir_comm_group(weir_comm* comm, const int32_t* ranks, int32_t count
                             weir_comm** group) {
   const weir_status status = weir_comm_igroup(comm, ranks, count, group);
   return status == WEIR_OK ? finish_joining(group) : status;
+}
+
+weir_status weir_comm_check(weir_comm* comm, const int32_t* ranks, int32_t count) {
+  return guarded([&] {
+    const auto communicator = communicator_of(comm, "comm");
+    if (const auto trouble = communicator->trouble_with(checked_ranks(*communicator, ranks, count)))
+      throw StatusError(*trouble);
+  });
 }
 
 weir_status weir_comm_split(weir_comm* comm, int32_t color, int32_t key, weir_comm** group) {

@@ -28,6 +28,8 @@ weir_status guarded(Body body) noexcept {
     return WEIR_OK;
   } catch (const StatusError& error) {
     return remember(error.status(), error.what());
+  } catch (const AccessDenied& error) {
+    return remember(WEIR_ERROR_REFUSED, error.what());
   } catch (const std::exception& error) {
     return remember(WEIR_ERROR_SYSTEM, error.what());
   }

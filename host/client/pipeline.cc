@@ -41,19 +41,30 @@ bool Pipeline::drain() {
       const uint64_t ready =
           is_complete ? oldest.chunks : chunks_below(oldest, channel_.delivered());
       for (uint64_t& chunk = oldest.drained_chunks; chunk < ready; ++chunk) {
-        const ChunkRole role = oldest.cut.role(chunk, rank_);
-        const uint8_t* const result = channel_.staging_at(position_of(oldest, chunk));
-        if (role.output) copy_payload(oldest.output + *role.output, {result, role.bytes});
+        copy_out(oldest, chunk);
         worked = true;
       }
       stream_free_ = position_of(oldest, ready);
     }
     if (!is_complete) break;
+    has_lost_buffer_ = oldest.submission.is_staged == 0 &&
+                       std::ranges::any_of(oldest.buffers, &SharedBytes::is_revoked);
+    if (has_lost_buffer_) break;
     if (oldest.on_success) oldest.on_success();
     worked = true;
   }
   filled_ = std::max(filled_, finished_);
   return worked;
+}
+
+void Pipeline::copy_out(const Open& open, uint64_t chunk) const {
+  const ChunkRole role = open.cut.role(chunk, rank_);
+  if (!role.output) return;
+  uint8_t* const place = open.output + *role.output;
+  // In place, a rank's own part of a broadcast or an all-gather is there already.
+  if (role.input && place == open.input + *role.input && open.submission.signature.read().copies())
+    return;
+  copy_payload(place, {channel_.staging_at(position_of(open, chunk)), role.bytes});
 }
 
 // Stops after a slice, so that the agent can start on it.
@@ -84,6 +95,14 @@ bool Pipeline::submit() {
     channel_.submit(at(channel_.submitted()).submission);
   }
   return channel_.submitted() > before;
+}
+
+// The agent has never been told of a staged operation's tensors.
+void Pipeline::revoke_buffers() const {
+  for (const Open& open : open_) {
+    const size_t skipped = open.submission.is_staged != 0 ? 2 : 0;
+    std::ranges::for_each(std::span(open.buffers).subspan(skipped), &SharedBytes::revoke);
+  }
 }
 
 void Pipeline::abandon() {

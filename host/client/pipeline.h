@@ -7,7 +7,7 @@
 #include <functional>
 #include <memory>
 
-#include "host/shm/channel.h"
+#include "host/client/shared_bytes.h"
 
 namespace weir {
 
@@ -16,8 +16,8 @@ struct Operation {
   // For a staged one.
   const uint8_t* input = nullptr;
   uint8_t* output = nullptr;
-  // Keeps shared buffers alive.
-  std::array<std::shared_ptr<const void>, 2> holds;
+  // Its input, output and bitmap of losses, where those are shared.
+  std::array<SharedBytes, 3> buffers;
   std::function<void()> on_success;
 };
 
@@ -42,6 +42,9 @@ class Pipeline {
   // Whether the other ranks depend on further calls of `advance`.
   bool has_input_left() const { return std::min(filled_, channel_.submitted()) < end(); }
 
+  // Whether the oldest ended in memory that another communicator had revoked. It never finishes.
+  bool has_lost_buffer() const { return has_lost_buffer_; }
+  void revoke_buffers() const;
   void abandon();
 
  private:
@@ -59,6 +62,7 @@ class Pipeline {
   }
   uint64_t chunks_below(const Open& open, uint64_t position) const;
   void place();
+  void copy_out(const Open& open, uint64_t chunk) const;
   bool fill();
   bool submit();
 
@@ -71,6 +75,7 @@ class Pipeline {
   uint64_t filled_ = 0;  // operations whose input is all there
   uint64_t stream_end_ = 0;
   uint64_t stream_free_ = 0;  // the ring is in use from here on
+  bool has_lost_buffer_ = false;
 };
 
 }  // namespace weir

@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 #include <cstring>
 #include <sstream>
 #include <vector>
@@ -12,45 +10,13 @@
 #include "common/base/name.h"
 #include "common/base/rank.h"
 #include "common/base/units.h"
+#include "host/client/launchers.h"
 #include "host/client/status.h"
 
 namespace weir {
 namespace {
 
 constexpr Duration kDefaultTimeout = std::chrono::minutes(30);
-
-struct RankVariables {
-  const char* rank;
-  const char* size;
-};
-constexpr std::array<RankVariables, 4> kRankVariables{
-    {{"RANK", "WORLD_SIZE"},
-     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-     {"PMI_RANK", "PMI_SIZE"},
-     {"SLURM_PROCID", "SLURM_NTASKS"}}};
-
-int32_t integer_variable(const char* name) {
-  const std::string text = environment(name).value_or("");
-  int32_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) {
-    throw StatusError(WEIR_ERROR_INVALID, "{} must be a whole number, not '{}'", name, text);
-  }
-  return value;
-}
-
-std::pair<int32_t, int32_t> rank_and_size(const weir_config& config) {
-  if (config.size != 0) return {config.rank, config.size};
-  for (const auto& [rank, size] : kRankVariables) {
-    if (!environment(rank)) continue;
-    if (environment(size)) return {integer_variable(rank), integer_variable(size)};
-    throw StatusError(WEIR_ERROR_INVALID, "{} is set, but {} is not; set it to the number of ranks",
-                      rank, size);
-  }
-  throw StatusError(WEIR_ERROR_INVALID,
-                    "this process has no rank: start it with `weir run -n N -- COMMAND`, or set "
-                    "RANK and WORLD_SIZE");
-}
 
 std::optional<std::string> chosen(const char* given, const char* variable) {
   return given != nullptr ? given : environment(variable);
@@ -64,6 +30,17 @@ std::string name_setting(const char* given, const char* variable, std::string_vi
                       kMaxNameBytes);
   }
   return name;
+}
+
+// Ranks meet by name alone, so under a common default two jobs could add each other's data.
+std::string job_setting(const weir_config& config, const Launch& launch) {
+  if (chosen(config.job, "WEIR_JOB")) return name_setting(config.job, "WEIR_JOB", {});
+  if (const auto job = config.size != 0 ? find_launched_job() : launch.job) return *job;
+  if (launch.size == 1) return "default";
+  throw StatusError(WEIR_ERROR_INVALID,
+                    "nothing tells this job of {} ranks from another; set WEIR_JOB to a name that "
+                    "its ranks share and no other job uses",
+                    launch.size);
 }
 
 Duration timeout_setting(uint64_t given_ms) {
@@ -101,6 +78,7 @@ std::vector<std::string> split(const std::string& text, char separator) {
 
 // The launcher lists each rank's host. Without it, agents go in natural order: h2 before h10.
 std::vector<std::string> hosts_in(const FabricDir& dir) {
+  dir.check_access();
   std::error_code ignored;
   if (std::filesystem::exists(dir.placement_file(), ignored)) {
     return split(read_file(dir.placement_file()), '\n');
@@ -132,7 +110,9 @@ std::string find_host(const FabricDir& dir, const char* given, int32_t rank) {
 }
 
 Settings resolve_settings(const weir_config& config) {
-  const auto [rank, size] = rank_and_size(config);
+  const Launch launch = config.size != 0 ? Launch{config.rank, config.size} : find_launch();
+  const int32_t rank = launch.rank;
+  const int32_t size = launch.size;
   if (size < 1 || size > static_cast<int32_t>(kMaxRanks) || rank < 0 || rank >= size) {
     throw StatusError(WEIR_ERROR_INVALID,
                       "rank {} of {} is impossible: a job has 1 to {} ranks, counted from 0", rank,
@@ -141,7 +121,7 @@ Settings resolve_settings(const weir_config& config) {
   Settings settings{
       .rank = rank,
       .size = size,
-      .job = name_setting(config.job, "WEIR_JOB", "default"),
+      .job = job_setting(config, launch),
       .tenant = name_setting(config.tenant, "WEIR_TENANT", kDefaultTenant),
       .timeout = timeout_setting(config.timeout_ms),
       .aggregators = choice_setting<Aggregators>(config.aggregators, "aggregators",

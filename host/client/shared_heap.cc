@@ -1,7 +1,6 @@
 #include "host/client/shared_heap.h"
 
 #include <pthread.h>
-#include <sys/mman.h>
 #include <sys/sysinfo.h>
 
 #include "common/base/units.h"
@@ -9,7 +8,7 @@
 namespace weir {
 namespace {
 
-constexpr size_t kRegionBytes = size_t{64} << 20;
+constexpr size_t kLeastRegionBytes = size_t{64} << 20;
 
 // A memfd is only a promise of memory; without this a huge request would end in the OOM killer.
 void check_plausible(size_t bytes) {
@@ -21,8 +20,30 @@ void check_plausible(size_t bytes) {
 
 }  // namespace
 
+Allocation::Allocation(std::shared_ptr<Region> region, Bytes bytes, std::mutex& heap_mutex)
+    : region_(std::move(region)),
+      bytes_(bytes),
+      heap_mutex_(heap_mutex),
+      is_prepared_(bytes.size() / kHugePageBytes) {}
+
 Allocation::~Allocation() {
-  if (!region_->is_inherited()) ::madvise(bytes_.data(), bytes_.size(), MADV_REMOVE);
+  const std::lock_guard lock(heap_mutex_);
+  is_revoked_ || region_->is_inherited() ? discard_private_pages(bytes_)
+                                         : region_->give_back(bytes_);
+}
+
+void Allocation::prepare(ConstBytes used) {
+  const auto offset = static_cast<size_t>(used.data() - bytes_.data());
+  const size_t end = std::min(is_prepared_.size(), (offset + used.size() - 1) / kHugePageBytes + 1);
+  for (size_t page = offset / kHugePageBytes; page < end; ++page) {
+    if (!is_prepared_[page].exchange(true))
+      prefer_huge_pages(bytes_.subspan(page * kHugePageBytes, kHugePageBytes));
+  }
+}
+
+void Allocation::revoke() {
+  const std::lock_guard lock(heap_mutex_);
+  if (!is_revoked_.exchange(true)) region_->make_private(bytes_);
 }
 
 SharedHeap& SharedHeap::instance() {
@@ -32,43 +53,51 @@ SharedHeap& SharedHeap::instance() {
 }
 
 SharedHeap::SharedHeap() {
-  // After a fork, parent and child must not carve the same part of the open region.
-  ::pthread_atfork([] { instance().mutex_.lock(); }, [] { instance().mutex_.unlock(); },
-                   [] {
-                     instance().open_region_.reset();
-                     instance().mutex_.unlock();
-                   });
+  ::pthread_atfork(
+      [] {
+        instance().mutex_.lock();
+        instance().for_each_region(&Region::copy_for_child);
+      },
+      [] { instance().mutex_.unlock(); },
+      [] {
+        instance().for_each_region(&Region::adopt_copy);
+        instance().mutex_.unlock();
+      });
+}
+
+void SharedHeap::for_each_region(void (Region::*action)()) {
+  for (const auto& entry : regions_) {
+    if (const auto region = entry.lock()) ((*region).*action)();
+  }
 }
 
 void* SharedHeap::allocate(size_t bytes) {
   check_plausible(bytes);
-  const auto page_bytes = static_cast<size_t>(::sysconf(_SC_PAGESIZE));
-  const size_t size = round_up(std::max<size_t>(bytes, 1), page_bytes);
+  const size_t size = round_up(std::max<size_t>(bytes, 1), page_bytes());
 
-  std::unique_lock lock(mutex_);
-  const auto allocation = carve(size, size >= kHugePageBytes ? kHugePageBytes : page_bytes);
-  allocations_[allocation->bytes().data()] = allocation;
-  lock.unlock();
-
-  prefer_huge_pages(allocation->bytes());
-  return allocation->bytes().data();
+  // It is declared before the lock because its destructor takes that.
+  std::shared_ptr<Allocation> allocation;
+  const std::lock_guard lock(mutex_);
+  auto [region, range] = carve(size, size >= kHugePageBytes ? kHugePageBytes : page_bytes());
+  allocation = std::make_shared<Allocation>(std::move(region), range, mutex_);
+  allocations_[range.data()] = allocation;
+  return range.data();
 }
 
-std::shared_ptr<const Allocation> SharedHeap::carve(size_t size, size_t alignment) {
-  // Large ones come and go on their own, so they do not use up the room of the small.
-  if (size >= kRegionBytes / 4) {
-    const auto region = std::make_shared<Region>(RegionId{++regions_made_}, size);
-    return std::make_shared<Allocation>(region, region->mapping.bytes());
+// A new region is as large as the others together, so that there are few.
+std::pair<std::shared_ptr<Region>, Bytes> SharedHeap::carve(size_t size, size_t alignment) {
+  std::erase_if(regions_, [](const auto& region) { return region.expired(); });
+  size_t total = 0;
+  for (const auto& entry : regions_) {
+    const auto region = entry.lock();
+    if (!region) continue;
+    if (const Bytes range = region->take(size, alignment); !range.empty()) return {region, range};
+    if (!region->is_retired()) total += region->bytes().size();
   }
-  auto region = open_region_.lock();
-  size_t offset = round_up(open_region_used_, alignment);
-  if (!region || offset + size > kRegionBytes) {
-    region = std::make_shared<Region>(RegionId{++regions_made_}, kRegionBytes);
-    open_region_ = region;
-    offset = 0;
-  }
-  open_region_used_ = offset + size;
-  return std::make_shared<Allocation>(region, region->mapping.bytes().subspan(offset, size));
+  const auto region = std::make_shared<Region>(RegionId{++regions_made_},
+                                               std::max({size, kLeastRegionBytes, total}));
+  regions_.push_back(region);
+  return {region, region->take(size, alignment)};
 }
 
 bool SharedHeap::free(const void* memory) {
@@ -78,7 +107,7 @@ bool SharedHeap::free(const void* memory) {
   return !freed.empty();
 }
 
-std::shared_ptr<const Allocation> SharedHeap::find(ConstBytes bytes) {
+std::shared_ptr<Allocation> SharedHeap::find(ConstBytes bytes) {
   const std::lock_guard lock(mutex_);
   auto entry = allocations_.upper_bound(bytes.data());
   if (entry == allocations_.begin()) return nullptr;
@@ -86,7 +115,10 @@ std::shared_ptr<const Allocation> SharedHeap::find(ConstBytes bytes) {
   const size_t offset =
       reinterpret_cast<uintptr_t>(bytes.data()) - reinterpret_cast<uintptr_t>(start);
   const size_t size = allocation->bytes().size();
-  return offset <= size && bytes.size() <= size - offset ? allocation : nullptr;
+  if (offset > size || bytes.size() > size - offset) return nullptr;
+  // A process that is back at its collectives has done with forking for now.
+  allocation->region()->drop_copy();
+  return allocation;
 }
 
 }  // namespace weir

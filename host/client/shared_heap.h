@@ -1,46 +1,43 @@
 // The memory behind weir_alloc. One heap per process, safe from any thread.
 //
 // Allocations are carved from a few large regions, so that thousands of tensors take a handful of
-// descriptors. A freed one gives its pages back at once, and a region goes with its last.
+// descriptors. Pages are committed as they are touched. A freed allocation gives them back at once,
+// and its place is used again. A region goes with its last allocation.
 #pragma once
 
 #include <map>
-#include <memory>
 #include <mutex>
+#include <vector>
 
-#include "common/os/shared_memory.h"
-#include "host/client/fork_guard.h"
-#include "host/shm/messages.h"
+#include "host/client/region.h"
+#include "host/client/shared_bytes.h"
 
 namespace weir {
 
-struct Region {
-  Region(RegionId region_id, size_t bytes)
-      : id(region_id), memory(create_shared_memory("weir-buffers", bytes)), mapping(memory) {}
-
-  // A forked child shares the very pages with its parent, and with its siblings.
-  bool is_inherited() const { return generation != fork_generation(); }
-
-  RegionId id;
-  Descriptor memory;
-  Mapping mapping;
-  uint64_t generation = fork_generation();
-};
-
-class Allocation {
+class Allocation final : public Revocable {
  public:
-  Allocation(std::shared_ptr<const Region> region, Bytes bytes)
-      : region_(std::move(region)), bytes_(bytes) {}
+  Allocation(std::shared_ptr<Region> region, Bytes bytes, std::mutex& heap_mutex);
   Allocation(const Allocation&) = delete;
   Allocation& operator=(const Allocation&) = delete;
-  ~Allocation();
+  ~Allocation() override;
 
-  const std::shared_ptr<const Region>& region() const { return region_; }
+  const std::shared_ptr<Region>& region() const { return region_; }
   Bytes bytes() const { return bytes_; }
+  // If not, it is ordinary memory by now.
+  bool can_be_shared() const { return !is_revoked() && !region_->is_inherited(); }
+
+  // Asks once for huge pages behind the part that a call is about to use.
+  void prepare(ConstBytes used);
+
+  void revoke() override;
+  bool is_revoked() const override { return is_revoked_; }
 
  private:
-  std::shared_ptr<const Region> region_;
+  std::shared_ptr<Region> region_;
   Bytes bytes_;
+  std::mutex& heap_mutex_;
+  std::vector<std::atomic<bool>> is_prepared_;  // for each whole huge page
+  std::atomic<bool> is_revoked_ = false;
 };
 
 class SharedHeap {
@@ -53,17 +50,17 @@ class SharedHeap {
   bool free(const void* memory);
 
   // The allocation that holds all these bytes, or null.
-  std::shared_ptr<const Allocation> find(ConstBytes bytes);
+  std::shared_ptr<Allocation> find(ConstBytes bytes);
 
  private:
   SharedHeap();
 
-  std::shared_ptr<const Allocation> carve(size_t size, size_t alignment);
+  std::pair<std::shared_ptr<Region>, Bytes> carve(size_t size, size_t alignment);
+  void for_each_region(void (Region::*action)());
 
   std::mutex mutex_;
-  std::map<const uint8_t*, std::shared_ptr<const Allocation>> allocations_;
-  std::weak_ptr<const Region> open_region_;
-  size_t open_region_used_ = 0;
+  std::map<const uint8_t*, std::shared_ptr<Allocation>> allocations_;
+  std::vector<std::weak_ptr<Region>> regions_;
   uint64_t regions_made_ = 0;
 };
 

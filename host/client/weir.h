@@ -3,8 +3,8 @@
  * Every call returns a status and never throws, aborts or prints; weir_last_error() explains a
  * failure. All calls are safe from any thread, but the ranks of a job must start their collectives
  * in the same order. Once a collective has failed, so do all later ones on its communicator, and
- * the contents of their output buffers are undefined. After WEIR_ERROR_UNREACHABLE, free such a
- * buffer if it is from weir_alloc: an agent that was only frozen may still finish a burst into it.
+ * the contents of their output buffers are undefined. However a call ends, its buffers are then the
+ * caller's alone, even if the agent has stalled.
  *
  * A program built with this header works with every later library. Structs with a `struct_size` can
  * grow: begin from their _INIT macro, and a zero field always means the default. Statuses can be
@@ -52,7 +52,7 @@ typedef enum weir_dtype {
 
 typedef enum weir_op {
   WEIR_SUM = 0, /* integers wrap */
-  WEIR_AVG = 1, /* for integers, the wrapped sum divided toward zero */
+  WEIR_AVG = 1, /* for integers, the true mean, truncated toward zero */
   WEIR_PROD = 2,
   WEIR_MIN = 3, /* min and max keep NaN */
   WEIR_MAX = 4,
@@ -65,7 +65,7 @@ typedef struct weir_config {
   size_t struct_size;
   int32_t rank;        /* read only if size is set */
   int32_t size;        /* default: RANK and WORLD_SIZE, or Open MPI's, MPICH's or Slurm's */
-  const char* job;     /* default: WEIR_JOB */
+  const char* job;     /* default: WEIR_JOB, or a name for the launcher's job */
   const char* tenant;  /* default: WEIR_TENANT */
   const char* dir;     /* the folder of agents' sockets; default: WEIR_DIR */
   const char* host;    /* default: WEIR_HOST, else the only agent, else by rank */
@@ -80,7 +80,8 @@ typedef struct weir_config {
 } weir_config;
 #define WEIR_CONFIG_INIT {sizeof(weir_config), 0, 0, NULL, NULL, NULL, NULL, 0, NULL, NULL}
 
-/* The same bits on every run, whatever the loss or order: ranks are added in rank order. */
+/* The same bits on every run with the same ranks on the same hosts. Each host's ranks are added in
+ * rank order, and then the hosts by their lowest ranks; with `stages` "flat", all in rank order. */
 #define WEIR_REPRODUCIBLE 1U
 
 /* What stands in for a chunk that was forgiven. */
@@ -103,7 +104,7 @@ typedef struct weir_losses {
   uint64_t chunks;    /* how many the input had in all */
 } weir_losses;
 
-/* No chunk but the last of a block is smaller. */
+/* In a call with a tolerance, no chunk but the last of a block is smaller. */
 #define WEIR_LEAST_CHUNK_BYTES 1024U
 
 typedef struct weir_options {
@@ -140,6 +141,10 @@ weir_status weir_comm_group(weir_comm* comm, const int32_t* ranks, int32_t count
 weir_status weir_comm_igroup(weir_comm* comm, const int32_t* ranks, int32_t count,
                              weir_comm** group);
 
+/* Whether weir_comm_group could still succeed for these ranks. It returns the communicator's
+ * failure, or WEIR_ERROR_PEER if one of them has left. It waits for nobody, and changes nothing. */
+weir_status weir_comm_check(weir_comm* comm, const int32_t* ranks, int32_t count);
+
 /* A collective: ranks of one `color` form a group, ordered by `key` and then by rank. A negative
  * color gets NULL. */
 weir_status weir_comm_split(weir_comm* comm, int32_t color, int32_t key, weir_comm** group);
@@ -163,7 +168,8 @@ weir_status weir_comm_destroy(weir_comm* comm);
 
 /* Zeroed memory that agents read and write in place, for any communicator of this process. Any
  * other memory works too, at the cost of a copy each way. Freeing waits for no collective: the
- * memory goes when the last one that uses it ends. A forked child must allocate its own. */
+ * memory goes when the last one that uses it ends. A forked child gets a copy, as ordinary memory.
+ */
 weir_status weir_alloc(size_t bytes, void** memory);
 weir_status weir_free(void* memory);
 
@@ -173,7 +179,8 @@ weir_status weir_free(void* memory);
  * the two are the same; they may not otherwise overlap.
  *
  * Each weir_i… call starts the same as its namesake, and returns. It makes progress without
- * further calls. Leave its buffers alone until the request is done. */
+ * further calls. Leave its buffers alone until the request is done. Other calls on the same
+ * communicator may use them meanwhile: where buffers overlap, calls act in the order of posting. */
 
 weir_status weir_allreduce(weir_comm* comm, const void* input, void* output, uint64_t count,
                            weir_dtype dtype, weir_op op, const weir_options* options);
@@ -242,7 +249,7 @@ weir_status weir_ialltoallv(weir_comm* comm, const void* input, const uint64_t* 
 
 /* Messages between two ranks, or from a rank to itself. Those with one tag are matched in order,
  * and both ends must give the same count and dtype. A send ends only when its message has been
- * received. Messages and collectives do not wait for each other. */
+ * received. Messages and collectives wait for each other only if their buffers overlap. */
 weir_status weir_send(weir_comm* comm, const void* input, uint64_t count, weir_dtype dtype,
                       int32_t peer, uint32_t tag, const weir_options* options);
 weir_status weir_isend(weir_comm* comm, const void* input, uint64_t count, weir_dtype dtype,

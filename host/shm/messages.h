@@ -13,7 +13,7 @@
 namespace weir {
 
 // Covers these messages and the channel's layout.
-inline constexpr uint32_t kChannelVersion = 4;
+inline constexpr uint32_t kChannelVersion = 5;
 
 enum class RegionId : uint64_t {};
 

@@ -166,7 +166,7 @@ def library_of(source, folder, *flags):
     [
         (
             'const char* weir_version(void) { return "0.0.9"; }',
-            "is libweir 0.0.9, which lacks weir_last_error, and this package needs 0.1.0 or later;"
+            "is libweir 0.0.9, which lacks weir_last_error, and this package needs 0.2 or later;"
             " upgrade Weir",
         ),
         ("int other;", "is not libweir; set WEIR_LIBRARY"),

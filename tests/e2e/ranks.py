@@ -68,6 +68,17 @@ def digest_of_sum(comm, reproducible):
     say(hashlib.sha256(bits).hexdigest())
 
 
+def sum_by_host(comm, hosts):
+    """The ranks fill `hosts` in turn."""
+    for dtype in ("float32", "float16"):
+        inputs = [oracle.tensor(dtype, "sum", 100_003, rank, 0) for rank in range(comm.size)]
+        wide = [x.astype("float32") * 4 ** (rank % 5) for rank, x in enumerate(inputs)]
+        comm.allreduce(x := wide[comm.rank].astype(dtype), reproducible=True)
+        by_host = sum(sum(wide[host :: int(hosts)]) for host in range(int(hosts)))
+        assert x.tobytes() == by_host.astype(dtype).tobytes()
+    say("ok")
+
+
 def specials(comm):
     """NaN and Inf survive from any rank, in any position; wide sums do not overflow."""
     for dtype in oracle.FLOATS:
@@ -87,6 +98,18 @@ def specials(comm):
     large = np.full(100, 60000, np.float16)
     comm.allreduce(large, "avg")
     assert (large == 60000).all()
+    say("ok")
+
+
+def extreme_means(comm):
+    for dtype in oracle.INTEGERS:
+        limits = np.iinfo(dtype)
+        x = np.array([limits.max, limits.min, limits.max - (comm.rank == 0)], dtype)
+        comm.allreduce(x, "avg")
+        assert x.tolist() == [limits.max, limits.min, limits.max - 1]
+    x = np.array([-7 * (comm.rank == 0)], "int8")
+    comm.allreduce(x, "avg")
+    assert x[0] == int(-7 / comm.size)
     say("ok")
 
 
@@ -197,17 +220,6 @@ def sum_in_groups(comm):
             for step, count in enumerate([1, 100_003]):
                 reduce_and_check(group, "bfloat16", "avg", count, step)
     say("ok")
-
-
-def inherited_buffer(comm):
-    """Forked ranks that all used their parent's shared array would overwrite each other."""
-    x = comm.empty(4)
-    if os.fork() == 0:
-        with weir.Communicator(rank=0, size=1, job=f"child-{os.getpid()}") as own:
-            own.allreduce(own.empty(4))
-            say("ok" if "before a fork" in refusal(own.allreduce, x) else "wrong message")
-        os._exit(0)
-    os.wait()
 
 
 def interrupted(comm):

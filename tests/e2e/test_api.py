@@ -17,7 +17,7 @@ def test_the_c_api(fabric):
 
 
 @pytest.mark.parametrize(
-    "program", ["in_flight", "lifetimes", "bad_arguments", "inherited_buffer", "interrupted"]
+    "program", ["in_flight", "lifetimes", "bad_arguments", "extreme_means", "interrupted"]
 )
 def test_the_python_api(fabric, program):
     assert fabric.run("--", *rank_program(program)).stdout == "ok\n" * 3
@@ -43,19 +43,6 @@ def start_by_hand(variables):
 
 
 @pytest.mark.parametrize(
-    "rank, size",
-    [
-        ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
-        ("PMI_RANK", "PMI_SIZE"),
-        ("SLURM_PROCID", "SLURM_NTASKS"),
-    ],
-)
-def test_other_launchers_variables(fabric, rank, size):
-    ranks = [start_by_hand({rank: str(i), size: "4", "WEIR_DIR": fabric.dir}) for i in range(4)]
-    assert [process.communicate()[0] for process in ranks] == ["ok\n"] * 4
-
-
-@pytest.mark.parametrize(
     "variables, words",
     [
         ({"RANK": ""}, "start it with `weir run"),
@@ -69,7 +56,8 @@ def test_other_launchers_variables(fabric, rank, size):
     ],
 )
 def test_a_bad_setting_names_its_remedy(fabric, variables, words):
-    rank = start_by_hand({"RANK": "0", "WORLD_SIZE": "2", "WEIR_DIR": fabric.dir, **variables})
+    usual = {"RANK": "0", "WORLD_SIZE": "2", "WEIR_JOB": "by-hand", "WEIR_DIR": fabric.dir}
+    rank = start_by_hand({**usual, **variables})
     assert words in rank.communicate()[0]
 
 
@@ -82,7 +70,7 @@ CHANNEL_BYTES = 8 << 20
 SIGNATURE = "=Q4BHBxI4x"
 
 
-def hello(version=4, rank=0):
+def hello(version=5, rank=0):
     job = os.urandom(4).hex().encode()
     return struct.pack("=IIQIIq136s136s8x", version, 1, 0, rank, 1, 10**10, b"t", job)
 
@@ -103,7 +91,7 @@ def message(count=0, peer=0, times=1):
     "greeting, size, sealed, writes, words",
     [
         (b"x", 0, True, None, "too short"),
-        (hello(version=9), 0, True, None, "libweir speaks version 9 and weir-agent version 4"),
+        (hello(version=9), 0, True, None, "libweir speaks version 9 and weir-agent version 5"),
         (hello(rank=5), CHANNEL_BYTES, True, None, "invalid"),
         (hello(), CHANNEL_BYTES, False, None, "sealed"),
         (hello(), 4096, True, None, "too small"),

@@ -75,6 +75,12 @@ def test_units_fabrics_and_the_dissector_are_installed(prefix):
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.skipif(not shutil.which("dpkg-query"), reason="this is not Debian")
+def test_the_debs_copyright_names_the_code_that_is_built_in():
+    notice = output(ROOT / "scripts/package", "copyright")
+    assert "contain clp " in notice and "contain coinutils " in notice and "EPL" in notice
+
+
 def test_pip_builds_a_client_without_dpdk(tmp_path):
     python = tmp_path / "venv/bin/python"
     output(sys.executable, "-m", "venv", "--system-site-packages", tmp_path / "venv")

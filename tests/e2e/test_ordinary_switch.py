@@ -11,6 +11,7 @@ from harness import BUILD, ENVIRONMENT, Fabric, fabric_up, rank_program, wait_un
 from live import started, tshark
 
 NODES = ["s0", "h0", "h1"]
+BY_HAND = dict(WORLD_SIZE=2, WEIR_JOB="by-hand", PYTHONPATH=BUILD / "host/python")
 ETIQUETTE = "arp = true\nvlan = 7\ndscp = {control = 46, lossless = 24, lossy = 0}"
 PING = """
 import socket, sys
@@ -75,7 +76,7 @@ def by_hand(network, folder, nodes, *variables):
 
 def run_ranks(folder, *program):
     """Returns what each of two ranks says."""
-    variables = dict(WORLD_SIZE=2, WEIR_DIR=folder, PYTHONPATH=BUILD / "host/python")
+    variables = {**BY_HAND, "WEIR_DIR": folder}
     with contextlib.ExitStack() as stack:
         ranks = [stack.enter_context(started(*program, RANK=x, **variables)) for x in range(2)]
         return [rank.communicate(timeout=120)[0] for rank in ranks]
@@ -158,7 +159,7 @@ def test_a_node_waits_for_its_link_and_a_job_outlasts_a_flap(network, tmp_path, 
     with by_hand(network, tmp_path, ["s0", "h1"]), started(*node_command(network, tmp_path, "h0")):
         wait_until(lambda: port_of(tmp_path, "h0").get("up") is False)
         network.ip(f"link set {interface} up")
-        variables = dict(WORLD_SIZE=2, WEIR_DIR=tmp_path, PYTHONPATH=BUILD / "host/python")
+        variables = {**BY_HAND, "WEIR_DIR": tmp_path}
         program = rank_program("loop", tmp_path / "stop")
         with started(*program, RANK=0, **variables) as first:
             with started(*program, RANK=1, **variables) as second:

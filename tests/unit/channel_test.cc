@@ -78,9 +78,10 @@ void work_until_empty(ClientEnd& client, Queue& queue) {
 TEST_CASE("messages of any size stream through their own rings") {
   const auto shared = std::make_unique<ChannelLayout>();
   ClientEnd client(*shared);
-  Courier courier(client, [] {
-    const auto ring = std::make_shared<std::vector<uint8_t>>(kTransferRingBytes);
-    return SharedBytes{ring->data(), {.offset = std::bit_cast<uint64_t>(ring->data())}, ring};
+  std::deque<std::vector<uint8_t>> rings;
+  Courier courier(client, [&] {
+    uint8_t* const ring = rings.emplace_back(kTransferRingBytes).data();
+    return SharedBytes{ring, {.offset = std::bit_cast<uint64_t>(ring)}};
   });
   const std::array sizes{0UL, 1UL, kTransferRingBytes, kTransferRingBytes + 1,
                          4 * kTransferRingBytes + 5};

@@ -122,7 +122,9 @@ class Collectives:
         async_op: bool = False,
     ) -> Request:
         """Gives every rank the root's `x`, in place or in `out`."""
-        out, root = destination(x, out), self._member("root", root)
+        root = self._member("root", root)
+        # In place, the root's array is only read.
+        out = readable("x", x) if self.rank == root and out is None else destination(x, out)
         x = readable("x", x) if self.rank == root else None
         if x is not None:
             check_blocks("out", out, 1, "x", x)

@@ -65,10 +65,13 @@ class Communicator(Collectives):
         self._handle = handle
         weakref.finalize(self, handle.close)
         try:
-            handle.wait_until_ready()
+            handle.wait_until_ready(self._while_joining)
         except BaseException:
             self.close()
             raise
+
+    def _while_joining(self) -> None:
+        """A subclass may raise here, if it knows that a rank will never come."""
 
     def empty(self, shape: int | Sequence[int], dtype: Any = "float32") -> Array:
         """An array that the agent reads and writes in place. It may outlive the communicator."""

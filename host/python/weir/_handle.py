@@ -61,10 +61,20 @@ class Handle:
         self.rank: int = library().weir_comm_rank(self._pointer)
         self.size: int = library().weir_comm_size(self._pointer)
 
-    def wait_until_ready(self) -> None:
+    def wait_until_ready(self, between_slices: Callable[[], None]) -> None:
         ready = ctypes.c_int()
-        while not ready:
+        while True:
             check(library().weir_comm_ready(self._pointer, SLICE_MS, ctypes.byref(ready)))
+            if ready:
+                return
+            between_slices()
+
+    def check(self, ranks: list[int]) -> None:
+        """Raises if the communicator has failed, or if one of these ranks has left it."""
+        with self._lock:
+            self._check_open()
+            listed = (ctypes.c_int32 * len(ranks))(*ranks)
+            check(library().weir_comm_check(self._pointer, listed, len(ranks)))
 
     def group(self, ranks: list[int]) -> Handle:
         with self._lock:

@@ -76,12 +76,13 @@ _BUFFERS = (c_void_p, c_void_p, c_void_p, c_uint64, c_int)  # comm, input, outpu
 _MESSAGE = (c_void_p, c_void_p, c_uint64, c_int, c_int32, c_uint32)
 _START = (POINTER(Options), _HANDLE_OUT)
 # The first release that has all of these functions.
-_OLDEST_LIBRARY = "0.1.0"
+_OLDEST_LIBRARY = "0.2"
 _ARGUMENTS: dict[str, tuple[object, ...]] = {
     "weir_last_error": (),
     "weir_comm_icreate": (POINTER(Config), _HANDLE_OUT),
     "weir_comm_ready": (c_void_p, c_uint64, POINTER(c_int)),
     "weir_comm_igroup": (c_void_p, POINTER(c_int32), c_int32, _HANDLE_OUT),
+    "weir_comm_check": (c_void_p, POINTER(c_int32), c_int32),
     "weir_find_host": (c_int32, POINTER(c_char_p)),
     "weir_comm_rank": (c_void_p,),
     "weir_comm_size": (c_void_p,),
