@@ -53,6 +53,12 @@ def test_a_killed_rank_fails_the_others_backward_pass(fabric, python):
     assert re.findall(r"rank (\d)", done.stderr) == ["1"], done.stderr
 
 
+@pytest.mark.parametrize("case", ["death", "timeout", "new_group"])
+def test_the_call_that_failed_raises_on_every_path(fabric, python, case):
+    done = run("--dir", fabric.dir, "--", python, HERE / "torch_failures.py", case)
+    assert done.stdout == "told\n" * 2, done.stderr
+
+
 def test_torchrun_restarts_after_a_kill(fabric, python, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

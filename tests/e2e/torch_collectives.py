@@ -251,6 +251,31 @@ def a_barrier_follows_earlier_work():
 
 
 @check
+def calls_on_one_tensor_act_in_order():
+    for first, second in [(torch.clone, torch.clone), (torch.t, torch.t), (torch.t, torch.detach)]:
+        x = torch.ones(300, 300)
+        views = [x if view is torch.clone else view(x) for view in (first, second, first)]
+        for work in [dist.all_reduce(view, async_op=True) for view in views]:
+            work.wait()
+        assert (x == SIZE**3).all()
+
+
+@check
+def columns_of_one_tensor_do_not_wait_for_each_other():
+    x = torch.full((4, 2), float(RANK))
+    for work in [dist.irecv(x[:, 0], PREVIOUS), dist.isend(x[:, 1], NEXT)]:
+        work.wait()
+    assert x.tolist() == [[PREVIOUS, RANK]] * 4
+
+
+@check
+def the_root_of_a_broadcast_may_be_expanded():
+    x = torch.tensor(7.0).expand(6, 5) if RANK == 1 else torch.zeros(6, 5)
+    work = dist.broadcast(x, 1, async_op=True)
+    assert work.wait() and (x == 7).all() and work.result()[0] is x
+
+
+@check
 def deterministic_mode_adds_in_rank_order():
     parts = [torch.randn(50_000, generator=torch.Generator().manual_seed(r)) for r in range(SIZE)]
     torch.use_deterministic_algorithms(True)

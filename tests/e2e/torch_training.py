@@ -159,9 +159,12 @@ def buckets_are_used_in_place_but_not_shared_with_children():
     for step in range(2):
         step_and_check(model, step)
         assert is_in_weirs_memory(model.module.layers[1].weight.grad)
+    gradient = model.module.layers[1].weight.grad
+    before = gradient.clone()
     if (child := os.fork()) == 0:
-        model.module.layers[1].weight.grad.fill_(5)
-        os._exit("parent process" not in failure(dist.barrier))
+        is_same = (gradient.numpy() == before.numpy()).all()
+        gradient.numpy().fill(5)
+        os._exit(not is_same or "parent process" not in failure(dist.barrier))
     assert os.waitpid(child, 0)[1] == 0
     check_gradients(model, [[batch(rank, 1)] for rank in range(SIZE)])
 

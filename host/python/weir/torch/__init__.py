@@ -14,11 +14,11 @@ except ModuleNotFoundError as error:
         "install Debian's python3-torch and use /usr/bin/python3"
     ) from None
 
-from .. import Communicator, find_host
+from .. import find_host
 from ._buckets import share_buckets
 from ._group import ProcessGroupWeir
 from ._hook import tolerant_hook
-from ._rendezvous import agree_on_job
+from ._rendezvous import WatchingCommunicator, agree_on_job
 
 __all__ = ["ProcessGroupWeir", "tolerant_hook"]
 
@@ -27,10 +27,17 @@ def _create_group(options: Any, backend_options: object) -> ProcessGroupWeir:
     rank, size = options.group_rank, options.group_size
     timeout = options.timeout.total_seconds()
     # The launcher placed this process by its rank in the default group, whose list is empty.
-    host = find_host((options.global_ranks_in_group or range(size))[rank])
-    job = agree_on_job(options.store, rank, size, timeout)
+    members = list(options.global_ranks_in_group)
+    host = find_host((members or range(size))[rank])
+
+    def watch() -> None:
+        if members and isinstance(world := dist.group.WORLD, ProcessGroupWeir):
+            world._check_members(members)
+
+    job = agree_on_job(options.store, rank, size, timeout, watch)
     share_buckets()
-    return ProcessGroupWeir(Communicator(rank=rank, size=size, job=job, host=host, timeout=timeout))
+    comm = WatchingCommunicator(watch, rank=rank, size=size, job=job, host=host, timeout=timeout)
+    return ProcessGroupWeir(comm)
 
 
 def _register() -> None:

@@ -7,10 +7,7 @@ just two calls of torch.distributed.Reducer, so a subclass supplies the memory d
 from __future__ import annotations
 
 import contextlib
-import ctypes
-import mmap
 import os
-import weakref
 from typing import Any
 
 import torch
@@ -18,15 +15,11 @@ import torch.distributed as dist
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .. import empty
-from .._arguments import Array
 from ._group import ProcessGroupWeir
 from ._uncompiled import uncompiled
 
 # Below this a copy costs next to nothing, and the tensor may be one of the reducer's own tables.
 _LEAST_BYTES = 1 << 16
-_MAP_FIXED = 0x10
-
-_buckets: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
 
 
 class _SharedAllocations(TorchDispatchMode):
@@ -37,7 +30,6 @@ class _SharedAllocations(TorchDispatchMode):
         if function is not torch.ops.aten.empty.memory_format or not _is_bucket(result):
             return result
         memory = empty(result.numel() * result.element_size(), "uint8")
-        _buckets[memory.ctypes.data] = memory
         return torch.frombuffer(memory, dtype=result.dtype)
 
 
@@ -61,15 +53,6 @@ class _Reducer(dist.Reducer):
         return _SharedAllocations() if self._is_weirs else contextlib.nullcontext()
 
 
-def _unshare_buckets() -> None:
-    """Gives a forked child zeroed pages of its own, so that it cannot harm its parent's."""
-    for address, memory in list(_buckets.items()):
-        place = ctypes.c_void_p(address), ctypes.c_size_t(memory.size)
-        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_FIXED
-        ctypes.CDLL(None).mmap(*place, mmap.PROT_READ | mmap.PROT_WRITE, flags, -1, ctypes.c_long())
-
-
 def share_buckets() -> None:
     if os.environ.get("WEIR_SHARED_BUCKETS") != "0" and dist.Reducer in _Reducer.__bases__:
         dist.Reducer = _Reducer
-        os.register_at_fork(after_in_child=_unshare_buckets)

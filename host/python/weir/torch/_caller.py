@@ -25,9 +25,13 @@ class Caller:
 
     @property
     def may_be_native(self) -> bool:
-        """Whether the work may reach C++, which lets a Python object die and ignores `result`."""
-        is_function = self._modules[:1] == ["torch.distributed.distributed_c10d"]
-        return not is_function or "torch.distributed.algorithms.join" in self._modules
+        """Whether the work may reach C++."""
+        return self._modules[:1] != ["torch.distributed.distributed_c10d"]
+
+    @property
+    def needs_native_result(self) -> bool:
+        """Join passes its work to DDP's C++, which ignores a Python class's `result`."""
+        return "torch.distributed.algorithms.join" in self._modules
 
     @property
     def needs_ended_work(self) -> bool:

@@ -45,6 +45,10 @@ class Finisher:
                 return False
         return True
 
+    def open_operations(self) -> list[Operation]:
+        with self._changed:
+            return [operation for operation in self._open if not operation.has_ended]
+
     def flush(self, deadline: float) -> None:
         while (oldest := self._oldest()) and self.wait(oldest, deadline):
             pass

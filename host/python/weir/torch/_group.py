@@ -9,10 +9,10 @@ from typing import Any
 import torch.distributed as dist
 from torch import Tensor
 
-from .. import Communicator, Error
+from .. import Communicator, Error, Status
 from ._options import moving, one_for_each_rank, only, reducing, root_of, row_counts, timeout_of
 from ._session import Session
-from ._tensors import Buffers, elements
+from ._tensors import elements
 from ._uncompiled import uncompiled
 
 Tensors = Sequence[Tensor]
@@ -50,18 +50,29 @@ class ProcessGroupWeir(dist.ProcessGroup):
         self._comm.abort()
         self._close()
 
+    def _check_members(self, ranks: list[int]) -> None:
+        """Raises if a new group of these ranks would wait for one that has died or left.
+
+        A program that has been told of a failure may be making a group of the survivors.
+        """
+        try:
+            self._comm._handle.check(ranks)
+        except Error as error:
+            if error.status in (Status.PEER, Status.ABORTED) and not self._session.has_failed:
+                raise
+
     def allreduce(self, tensors: Any, opts: Any = None) -> Any:
         return self.allreduce_coalesced([only(tensors)], opts)
 
     def allreduce_coalesced(self, tensors: Tensors, opts: Any = None) -> Any:
-        buffers = Buffers()
+        buffers = self._session.buffers()
         calls = [(buffers.in_place(tensor), reducing(tensor, opts)) for tensor in tensors]
         requests = [self._comm.allreduce(x, **keywords) for x, keywords in calls]
         return self._session.collective(buffers, *requests)
 
     def _average_gradients(self, bucket: Tensor, tolerance: float, missing: str) -> Any:
         """For tolerant_hook. No call of PyTorch's comes here, so all of those stay exact."""
-        buffers, keywords = Buffers(), reducing(bucket, dist.ReduceOp.AVG)
+        buffers, keywords = self._session.buffers(), reducing(bucket, dist.ReduceOp.AVG)
         if tolerance > 0 and keywords["reproducible"]:
             raise Error(
                 "tolerant_hook cannot work with torch.use_deterministic_algorithms(True), since "
@@ -72,20 +83,23 @@ class ProcessGroupWeir(dist.ProcessGroup):
         return self._session.collective(buffers, request)
 
     def reduce(self, tensors: Any, opts: Any = None, op: Any = None) -> Any:
-        buffers, tensor, root = Buffers(), only(tensors), root_of(opts)
+        buffers, tensor, root = self._session.buffers(), only(tensors), root_of(opts)
         x = buffers.in_place(tensor) if self._comm.rank == root else buffers.input(tensor)
         keywords = reducing(tensor, op if isinstance(opts, int) else opts)
         return self._session.collective(buffers, self._comm.reduce(x, root, **keywords))
 
     def broadcast(self, tensors: Any, opts: Any = None) -> Any:
-        buffers, tensor, root = Buffers(), only(tensors), root_of(opts)
-        x = buffers.in_place(tensor) if self._comm.rank == root else buffers.output(tensor)
+        buffers, tensor, root = self._session.buffers(), only(tensors), root_of(opts)
+        if self._comm.rank == root:
+            x, buffers.outputs = buffers.input(tensor), [tensor]
+        else:
+            x = buffers.output(tensor)
         request = self._comm.broadcast(x, root, **moving(tensor, opts))
         return self._session.collective(buffers, request)
 
     def barrier(self, opts: Any = None) -> Any:
         request = self._comm.barrier(timeout=timeout_of(opts), async_op=True)
-        return self._session.collective(Buffers(), request)
+        return self._session.collective(self._session.buffers(), request)
 
     def allgather(self, outputs: Any, inputs: Any, opts: Any = None) -> Any:
         tensor = only(inputs)
@@ -107,7 +121,7 @@ class ProcessGroupWeir(dist.ProcessGroup):
         return self._allgather([(self._blocks(blocks, x), x) for blocks, x in pairs], opts)
 
     def _allgather(self, pairs: Sequence[tuple[Tensors, Tensor]], opts: Any) -> Any:
-        buffers = Buffers()
+        buffers = self._session.buffers()
         calls = [(buffers.output(*out), buffers.input(x), moving(x, opts)) for out, x in pairs]
         requests = [self._comm.allgather(out, x, **keywords) for out, x, keywords in calls]
         return self._session.collective(buffers, *requests)
@@ -126,25 +140,25 @@ class ProcessGroupWeir(dist.ProcessGroup):
         return self._reduce_scatter(pairs, opts)
 
     def _reduce_scatter(self, pairs: Sequence[tuple[Tensor, Tensors]], opts: Any) -> Any:
-        buffers = Buffers()
+        buffers = self._session.buffers()
         calls = [(buffers.output(out), buffers.input(*x), reducing(out, opts)) for out, x in pairs]
         requests = [self._comm.reduce_scatter(out, x, **keywords) for out, x, keywords in calls]
         return self._session.collective(buffers, *requests)
 
     def gather(self, outputs: Any, inputs: Any, opts: Any = None) -> Any:
-        buffers, tensor, root = Buffers(), only(inputs), root_of(opts)
+        buffers, tensor, root = self._session.buffers(), only(inputs), root_of(opts)
         out = buffers.output(*self._blocks(outputs, tensor)) if self._comm.rank == root else None
         request = self._comm.gather(out, buffers.input(tensor), root, **moving(tensor, opts))
         return self._session.collective(buffers, request)
 
     def scatter(self, outputs: Any, inputs: Any, opts: Any = None) -> Any:
-        buffers, tensor, root = Buffers(), only(outputs), root_of(opts)
+        buffers, tensor, root = self._session.buffers(), only(outputs), root_of(opts)
         x = buffers.input(*self._blocks(inputs, tensor)) if self._comm.rank == root else None
         request = self._comm.scatter(buffers.output(tensor), x, root, **moving(tensor, opts))
         return self._session.collective(buffers, request)
 
     def alltoall(self, outputs: Tensors, inputs: Tensors, opts: Any = None) -> Any:
-        buffers = Buffers()
+        buffers = self._session.buffers()
         out, x = buffers.output(*self._blocks(outputs)), buffers.input(*self._blocks(inputs))
         received, sent = ([elements(t, t.numel()) for t in side] for side in (outputs, inputs))
         request = self._comm.alltoall(out, x, received, sent, **moving(inputs[0], opts))
@@ -158,7 +172,7 @@ class ProcessGroupWeir(dist.ProcessGroup):
         input_rows: Sequence[int],
         opts: Any = None,
     ) -> Any:
-        buffers = Buffers()
+        buffers = self._session.buffers()
         received = row_counts(output, output_rows, self._comm.size)
         sent = row_counts(input, input_rows, self._comm.size)
         out, x = buffers.output(output), buffers.input(input)
@@ -166,12 +180,12 @@ class ProcessGroupWeir(dist.ProcessGroup):
         return self._session.collective(buffers, request)
 
     def send(self, tensors: Tensors, peer: int, tag: int) -> Any:
-        buffers, tensor = Buffers(), only(tensors)
+        buffers, tensor = self._session.buffers(), only(tensors)
         request = self._comm.send(buffers.input(tensor), peer, tag, **moving(tensor))
         return self._session.message(buffers, request)
 
     def recv(self, tensors: Tensors, peer: int, tag: int) -> Any:
-        buffers, tensor = Buffers(), only(tensors)
+        buffers, tensor = self._session.buffers(), only(tensors)
         request = self._comm.recv(buffers.output(tensor), peer, tag, **moving(tensor))
         return self._session.message(buffers, request)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -21,11 +21,17 @@ def _value_or_raise(future: Any) -> Any:
 class Operation:
     """Any thread may advance it. The one that ends it runs its future's callbacks."""
 
-    def __init__(self, parts: Sequence[Request | Operation], buffers: Buffers) -> None:
+    def __init__(
+        self,
+        parts: Sequence[Request | Operation],
+        buffers: Buffers,
+        on_end: Callable[[Operation], None],
+    ) -> None:
         self.has_ended = False
         self.error: Exception | None = None
         self.buffers = buffers
         self._parts = list(parts)
+        self._on_end = on_end
         self._lock = threading.Lock()
         self._outcome = torch.futures.Future()
         # DDP's C++ would take set_exception's argument for a result. A callback's error is real.
@@ -46,6 +52,7 @@ class Operation:
             if self.has_ended or not self._collect(wait):
                 return self.has_ended
             self._parts.clear()
+            self._on_end(self)
             self.has_ended = True
         finally:
             self._lock.release()

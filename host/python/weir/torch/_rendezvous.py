@@ -2,28 +2,53 @@
 
 The store may still hold the keys of an attempt that died at any point, so a rank believes only an
 answer that quotes its own fresh question, and rank 0 only a reply that quotes the fresh name.
+
+`watch` is called during each wait, and raises if a rank will never come.
 """
 
 from __future__ import annotations
 
+import math
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from .. import Error, Status
+from .. import Communicator, Error, Status
 
 _LONGEST_PAUSE_SECONDS = 0.05
+# A rank that has joined may leave at once, before this one has heard that their job has started.
+_NEWS_SECONDS = 3
+
+Watch = Callable[[], None]
 
 
-def agree_on_job(store: Any, rank: int, size: int, timeout: float) -> str:
-    return _lead(store, size, timeout) if rank == 0 else _follow(store, rank, timeout)
+class WatchingCommunicator(Communicator):
+    def __init__(self, watch: Watch, **settings: Any) -> None:
+        self._watch, self._give_up_at = watch, math.inf
+        super().__init__(**settings)
+
+    def _while_joining(self) -> None:
+        try:
+            self._watch()
+        except Error:
+            self._give_up_at = min(self._give_up_at, time.monotonic() + _NEWS_SECONDS)
+            if time.monotonic() > self._give_up_at:
+                raise
 
 
-def _lead(store: Any, size: int, timeout: float) -> str:
+def agree_on_job(
+    store: Any, rank: int, size: int, timeout: float, watch: Watch = lambda: None
+) -> str:
+    if rank == 0:
+        return _lead(store, size, timeout, watch)
+    return _follow(store, rank, timeout, watch)
+
+
+def _lead(store: Any, size: int, timeout: float, watch: Watch) -> str:
     job = f"torch-{secrets.token_hex(8)}"
     missing = dict.fromkeys(range(1, size), "")  # the question last answered for each
-    for _ in _attempts(timeout):
+    for _ in _attempts(timeout, watch):
         for rank, answered in list(missing.items()):
             question = _peek(store, f"weir/from/{rank}")
             if question == job:
@@ -37,10 +62,10 @@ def _lead(store: Any, size: int, timeout: float) -> str:
     raise Error(f"rank {ranks} never joined the group within {timeout:g} s", Status.TIMEOUT)
 
 
-def _follow(store: Any, rank: int, timeout: float) -> str:
+def _follow(store: Any, rank: int, timeout: float, watch: Watch) -> str:
     question = secrets.token_hex(8)
     store.set(f"weir/from/{rank}", question)
-    for _ in _attempts(timeout):
+    for _ in _attempts(timeout, watch):
         quoted, _space, job = _peek(store, f"weir/to/{rank}").partition(" ")
         if quoted == question:
             store.set(f"weir/from/{rank}", job)
@@ -53,8 +78,9 @@ def _peek(store: Any, key: str) -> str:
     return bytes(store.compare_set(key, "", "-")).decode()
 
 
-def _attempts(timeout: float) -> Iterator[None]:
+def _attempts(timeout: float, watch: Watch) -> Iterator[None]:
     start = time.monotonic()
     while (waited := time.monotonic() - start) < timeout:
         yield
+        watch()
         time.sleep(min(waited / 4, _LONGEST_PAUSE_SECONDS))

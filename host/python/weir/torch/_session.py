@@ -11,8 +11,9 @@ from .. import Communicator, Request
 from ._caller import Caller
 from ._finisher import Finisher
 from ._operation import Operation
+from ._overlap import Use
 from ._tensors import Buffers
-from ._work import Work, native_work
+from ._work import NativeHolds, Work, native_work
 
 # Work that nobody waited for gets this long at the end. Its peers may never call, so not longer.
 _GRACE_SECONDS = 5
@@ -27,6 +28,26 @@ class Session:
         self._collectives = Finisher(in_order=True)
         self._messages = Finisher(in_order=False)
         self._batch: list[Operation] | None = None
+        self._copying: set[Operation] = set()  # open, and with results to copy into place
+        self._native_holds = NativeHolds()
+        self.has_failed = False
+
+    def buffers(self) -> Buffers:
+        return Buffers(self._await_earlier)
+
+    def _await_earlier(self, uses: list[Use]) -> None:
+        if not self._copying and not any(use.is_copied for use in uses):
+            return
+        for finisher in (self._collectives, self._messages):
+            for operation in finisher.open_operations():
+                if any(use.must_follow(old) for old in operation.buffers.uses for use in uses):
+                    finisher.wait(operation)
+
+    def _note_end(self, operation: Operation) -> None:
+        self._copying.discard(operation)
+        operation.buffers.uses = []
+        if operation.error:
+            self.has_failed = True
 
     def collective(self, buffers: Buffers, *requests: Request) -> Any:
         return self._track(self._collectives, requests, buffers)
@@ -40,19 +61,25 @@ class Session:
     def end_batch(self) -> Any:
         """One work for everything since `start_batch`."""
         batch, self._batch = self._batch or [], None
-        return self._track(self._messages, batch, Buffers())
+        return self._track(self._messages, batch, self.buffers())
 
     def _track(
         self, finisher: Finisher, parts: Sequence[Request | Operation], buffers: Buffers
     ) -> Any:
-        operation = Operation(parts, buffers)
+        operation = Operation(parts, buffers, self._note_end)
+        if buffers.has_copies:
+            self._copying.add(operation)
         if self._batch is not None:
             self._batch.append(operation)
         finisher.add(operation)
         caller, work = Caller(), Work(operation, finisher)
+        if caller.needs_native_result:
+            return native_work(work)
         if caller.needs_ended_work:
             work.wait()
-        return native_work(operation) if caller.may_be_native else work
+        if caller.may_be_native:
+            self._native_holds.add(work)
+        return work
 
     def close(self) -> None:
         # A forked child has none of the threads, and their locks may be held for good.

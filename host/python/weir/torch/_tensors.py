@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from torch import Tensor
 
 from .. import Error
 from .._arguments import TYPE_NAMES, Array, storage_type
+from ._overlap import Use
 
 _TYPES = {getattr(torch, name): name for name in TYPE_NAMES if hasattr(torch, name)}
 _TYPES |= {torch.bool: "uint8", torch.complex32: "float16"}
@@ -91,8 +92,11 @@ def _joined(tensors: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
 class Buffers:
     """The arrays of one operation. Several tensors make one array, end to end."""
 
-    def __init__(self) -> None:
+    def __init__(self, await_earlier: Callable[[list[Use]], None]) -> None:
+        """`await_earlier` returns once no operation is open that these uses must follow."""
         self.outputs: list[Tensor] = []
+        self.uses: list[Use] = []
+        self._await_earlier = await_earlier
         self._copies: list[tuple[Tensor, Tensor, Any]] = []
 
     def input(self, *tensors: Tensor) -> Array:
@@ -103,6 +107,11 @@ class Buffers:
 
     def in_place(self, *tensors: Tensor) -> Array:
         return self._present(tensors, is_read=True, is_written=True)
+
+    @property
+    def has_copies(self) -> bool:
+        """Whether results have yet to be copied into place."""
+        return bool(self._copies)
 
     def deliver(self) -> None:
         """Copies results into the tensors that could not take them directly."""
@@ -116,7 +125,11 @@ class Buffers:
     def _present(self, tensors: Sequence[Tensor], *, is_read: bool, is_written: bool) -> Array:
         if is_written:
             self.outputs += tensors
-        if len(tensors) == 1 and _is_plain(tensors[0]):
+        is_copied = not all([_is_plain(tensor) for tensor in tensors]) or len(tensors) != 1
+        uses = [Use(tensor, is_written=is_written, is_copied=is_copied) for tensor in tensors]
+        self._await_earlier(uses)
+        self.uses += uses
+        if not is_copied:
             return _array(tensors[0])
         whole, parts = _joined(tensors)
         for tensor, part in zip(tensors, parts):

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
+import sys
+import threading
 import time
 from datetime import timedelta
 from typing import Any
@@ -52,6 +55,40 @@ class Work(dist.Work):
         return self._operation.future
 
 
-def native_work(operation: Operation) -> Any:
-    """PyTorch's own kind. C++ can use it, but its wait takes no timeout and is deaf to Ctrl-C."""
-    return torch._C._distributed_c10d._create_work_from_future(operation.future)
+def native_work(work: Work) -> Any:
+    """PyTorch's own kind. Its wait hides a failure, so this first waits for success."""
+    work.wait()
+    return torch._C._distributed_c10d._create_work_from_future(work.get_future())
+
+
+class NativeHolds:
+    """Keeps works alive while C++ holds them.
+
+    An older PyTorch holds only a work's C++ half. Once the Python half has gone, it waits for ever.
+    """
+
+    _IS_NEEDED = torch.__version__ < "2.8"
+
+    def __init__(self) -> None:
+        self._works: list[Work] = []
+        self._lock = threading.Lock()
+
+    def add(self, work: Work) -> None:
+        if not self._IS_NEEDED:
+            return
+        with self._lock:
+            for place in reversed(range(len(self._works))):
+                # The list and getrefcount's argument make two.
+                if sys.getrefcount(self._works[place]) == 2 and _owners(self._works[place]) == 1:
+                    del self._works[place]
+            self._works.append(work)
+
+
+def _owners(work: Work) -> int:
+    """The C++ half's reference count, for which those releases have no call.
+
+    pybind11 keeps that half's address right after the object's header, and c10 keeps the count
+    right after the table of virtual functions.
+    """
+    address = ctypes.c_size_t.from_address(id(work) + object.__basicsize__).value
+    return ctypes.c_uint32.from_address(address + ctypes.sizeof(ctypes.c_void_p)).value

@@ -1,0 +1,53 @@
+"""Finds operations that must wait for each other because they use the same tensor.
+
+The library orders calls whose buffers overlap. It cannot see a tensor that it gets a copy of.
+"""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+
+import numpy as np
+from torch import Tensor
+
+from .._arguments import Array
+
+# Beyond this much search, two strided tensors count as overlapping.
+_MOST_WORK = 100_000
+
+
+class Use:
+    """One tensor's part in one operation."""
+
+    def __init__(self, tensor: Tensor, *, is_written: bool, is_copied: bool) -> None:
+        self.tensor = tensor
+        self.is_written = is_written
+        self.is_copied = is_copied
+
+    def must_follow(self, earlier: Use) -> bool:
+        # An input is copied at the start, and is not needed after that.
+        is_hazard = earlier.is_written or (self.is_written and not earlier.is_copied)
+        is_hidden = self.is_copied or earlier.is_copied
+        return is_hazard and is_hidden and _overlap(self.tensor, earlier.tensor)
+
+
+def _overlap(one: Tensor, other: Tensor) -> bool:
+    if one.device != other.device or one.numel() == 0 or other.numel() == 0:
+        return False
+    try:
+        return np.shares_memory(_addresses(one), _addresses(other), _MOST_WORK)
+    except RuntimeError:
+        return True
+
+
+def _addresses(tensor: Tensor) -> Array:
+    """An array with the tensor's layout. It must not be read: the memory may be a GPU's."""
+    size = tensor.element_size()
+    layout = {
+        "version": 3,
+        "shape": tuple(tensor.shape),
+        "strides": tuple(size * stride for stride in tensor.stride()),
+        "typestr": f"|V{size}",
+        "data": (tensor.data_ptr(), True),
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=layout))
