@@ -70,8 +70,7 @@ bool Job::needs_plan() const {
 }
 
 bool Job::should_park(Pressure pressure) const {
-  return deployment_ && plan_.may_change && !plan_.is_parked() && is_running() && !failure_ &&
-         idleness_.should_park(pressure);
+  return holds_slots() && plan_.may_change && is_running() && idleness_.should_park(pressure);
 }
 
 Pressure Job::pressure() const {
@@ -141,7 +140,7 @@ void Job::adopt(const Plan& plan, Layout layout) {
   }
   plan_hash_ = hash_of(plan, roster_);
   accepted_ = 0;
-  is_overtaken_ = dispute_has_waited_ = wants_lanes_ = false;
+  is_overtaken_ = dispute_has_waited_ = false;
   is_cramped_ &= !plan.is_parked();
   idleness_.restart();
   deployment_.emplace(plan, std::move(layout), members_.at(0).token, tenant_, leaves, nodes_);
@@ -191,8 +190,7 @@ void Job::take_activity(Member& member, const control::Activity& activity) {
   member.join.has_slots = activity.has_slots;
   needs_order_ |= activity.needs_order;
   idleness_.note(member.join.rank, activity);
-  if (has_had_plan() && plan_.is_parked() && !activity.is_idle &&
-      !std::exchange(wants_lanes_, true))
+  if (has_had_plan() && plan_.is_parked() && !activity.is_idle && !std::exchange(is_waking_, true))
     idleness_.note_return();
 }
 
@@ -212,6 +210,7 @@ void Job::accept(Member& member, const control::Accept& acceptance) {
   plan_.start.chunk -= plan_.start.chunk % std::max<uint64_t>(1, plan_.round_of_chunks());
   has_started_ = true;
   heartbeats_without_room_.reset();
+  is_waking_ &= plan_.is_parked();
   if (plan_.is_parked())
     report_ = {.collectives_agreed = static_cast<uint64_t>(plan_.start.collective.index())};
   deployment_->start(plan_.start);
@@ -241,6 +240,7 @@ void Job::depart(Member& member, Failure failure) {
   if (std::exchange(member.has_left, true)) return;
   --present_;
   add_ranks(departed_, {member.join.rank});
+  idleness_.note(member.join.rank, {.is_idle = true});
   fail(std::move(failure));
   if (deployment_) deployment_->retire(departed_, failure_ && failure_->ends_job());
   if (is_over()) withdraw();

@@ -38,6 +38,8 @@ class Job {
   bool is_pinned() const { return heartbeats_benched_ > 0 || failure_; }
   // It holds no slots, and wants none.
   bool is_parked() const { return deployment_ && plan_.is_parked() && !needs_plan(); }
+  bool is_waking() const { return is_waking_; }
+  bool holds_slots() const { return deployment_ && !plan_.is_parked(); }
   // It keeps its plan, and so its slots, until it ends.
   bool stays_for_good() const { return deployment_ && !plan_.may_change && !needs_plan(); }
   bool should_park(Pressure pressure) const;
@@ -55,6 +57,8 @@ class Job {
   Demand demand() const;
   // All ranks, with those as roots whose hosts have slots.
   Roster candidates() const;
+  // Takes the present plan's vertices away from their nodes.
+  void withdraw();
   // Withdraws the present plan, installs this one, and then offers it.
   void adopt(const Plan& plan, Layout layout);
 
@@ -107,13 +111,14 @@ class Job {
   void compare_settings(const control::Join& join, const control::Join& other);
   void take_join(Member& member, const control::Join& join);
   void take_activity(Member& member, const control::Activity& activity);
-  bool has_outgrown_plan() const { return wants_lanes_ || (plan_.is_deep && needs_order_); }
+  bool has_outgrown_plan() const {
+    return (plan_.is_parked() && is_waking_) || (plan_.is_deep && needs_order_);
+  }
   bool has_had_plan() const { return plan_.ranks > 0; }
   void accept(Member& member, const control::Accept& acceptance);
   void take_leave(Member& member, const control::Leave& leave);
   bool has_fresh_reports(Member& timed_out);
   void depart(Member& member, Failure failure);
-  void withdraw();
   void answer(const Member& member);
   void offer(const Member& member);
   void answer_all();
@@ -148,6 +153,7 @@ class Job {
   unsigned heartbeats_benched_ = 0;
   std::optional<unsigned> heartbeats_without_room_;
   Idleness idleness_{ranks_};
+  bool is_waking_ = false;    // a rank has called since it was parked, and no lane runs yet
   bool needs_order_ = false;  // it has used reproducible mode
   bool is_cramped_ = false;   // an agent has had no room for its stages
 
@@ -157,7 +163,6 @@ class Job {
   uint32_t plan_hash_ = 0;
   std::optional<Deployment> deployment_;
   size_t accepted_ = 0;
-  bool wants_lanes_ = false;   // the plan has none, and a rank has called
   bool is_overtaken_ = false;  // a rank has accepted a later one, from another controller
   control::Report report_;     // the latest, if lane 0 ends in an agent
   uint64_t reports_ = 0;

@@ -73,7 +73,9 @@ bool Planning::park_idle_jobs() {
   return has_parked;
 }
 
+// A job that a rank has left takes no new plan, but will never need lanes again either.
 void Planning::park(Job& job) {
+  if (!job.can_be_planned()) return job.withdraw();
   const Plan& running = *job.plan();
   job.place_in_round.reset();
   job.adopt({.epoch = next_epoch(job),
@@ -248,6 +250,11 @@ void Planning::refuse(Job& job) const {
   const auto may_make_room = [&](const Job& other) {
     return &other != &job && !other.is_over() && !other.stays_for_good();
   };
+  // A job that gave its slots to others is not failed for that. Its call's timeout still holds.
+  const auto has_taken_room = [&](const Job& other) {
+    return &other != &job && other.holds_slots();
+  };
+  if (job.is_waking() && std::ranges::any_of(jobs_, has_taken_room)) job.extend_wait();
   if ((job.has_started() || std::ranges::any_of(jobs_, may_make_room)) && job.wait_for_room())
     return;
   const Aggregators wanted = job.aggregators();

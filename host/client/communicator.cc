@@ -16,7 +16,10 @@ namespace {
 // A small collective ends within this, and sleeping would double its time.
 constexpr Duration kYieldTime = std::chrono::microseconds(150);
 
-std::shared_ptr<void> keep_mapped(ConstBytes buffer) { return SharedHeap::instance().find(buffer); }
+// Memory from weir_alloc may be freed during a call, whether or not the agent can reach it.
+std::shared_ptr<Revocable> keep_mapped(ConstBytes buffer) {
+  return SharedHeap::instance().find(buffer);
+}
 
 }  // namespace
 
@@ -128,14 +131,16 @@ Operation Communicator::operation_for(const Call& call, Duration timeout) {
   const BufferSizes sizes = buffer_sizes(call, rank(), size());
   const auto input = link_.share({call.input, sizes.input});
   const auto output = link_.share({call.output, sizes.output});
-  operation.buffers = {input.value_or(SharedBytes{}), output.value_or(SharedBytes{})};
   if (input && output) {
+    operation.buffers = {*input, *output};
     operation.submission.input = input->place;
     operation.submission.output = output->place;
   } else {
     operation.submission.is_staged = 1;
     operation.input = call.input;
     operation.output = call.output;
+    operation.own_memory = {keep_mapped({call.input, sizes.input}),
+                            keep_mapped({call.output, sizes.output})};
   }
   return operation;
 }
@@ -168,8 +173,9 @@ Countdown Communicator::post_all(std::span<const Transfer> transfers, uint64_t g
   for (Transfer transfer : transfers) {
     transfer.gate = gate;
     transfer.timeout = timeout;
-    parcels.push_back(
-        courier_.pack(transfer, link_.share({transfer.data, transfer.signature.bytes()})));
+    const ConstBytes data(transfer.data, transfer.signature.bytes());
+    Courier::Parcel& parcel = parcels.emplace_back(courier_.pack(transfer, link_.share(data)));
+    if (parcel.is_staged) parcel.own_memory = keep_mapped(data);
   }
   auto countdown = std::make_shared<size_t>(parcels.size());
   for (Courier::Parcel& parcel : parcels) courier_.post(std::move(parcel), countdown);
@@ -252,7 +258,7 @@ std::optional<StatusError> Communicator::parent_trouble() {
   if (!parent_.communicator) return {};
   auto trouble = parent_.communicator->trouble_with(parent_.ranks);
   if (!link_.channel().has_gathered()) return trouble;
-  release_parent();
+  if (link_.channel().has_started()) release_parent();
   return {};
 }
 

@@ -90,7 +90,7 @@ class Communicator {
   void help();
 
   Settings settings_;
-  Parent parent_;  // until all ranks have joined
+  Parent parent_;  // until the job has started
   uint64_t generation_;
   std::mutex mutex_;
   AgentLink link_;
@@ -98,7 +98,7 @@ class Communicator {
   Courier courier_;
   Sequencer sequencer_;
   // Other ranks take this one's leaving to mean that it will join no more groups. So a close is
-  // only passed on to the agent once those that it has begun to join have gathered.
+  // only passed on to the agent once those that it has begun to join have started.
   unsigned joining_groups_ = 0;
   bool is_leaving_ = false;
   std::map<std::vector<int32_t>, uint64_t> groups_made_;

@@ -20,6 +20,7 @@ class Courier {
     Transfer transfer;
     SharedBytes buffer;
     bool is_staged = false;
+    std::shared_ptr<void> own_memory;  // keeps a staged one's data, should the caller free that
   };
 
   // `make_ring` returns kTransferRingBytes.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <span>
 #include <vector>
 
 #include "common/base/name.h"
@@ -28,18 +29,6 @@ std::string job_name(std::string_view launcher, const std::string& shown, std::s
 }
 
 std::string value_of(const char* variable) { return environment(variable).value_or(""); }
-
-// Every machine and every container has a loopback address of its own.
-Name job_of_master() {
-  const Name address = environment("MASTER_ADDR");
-  const Name port = environment("MASTER_PORT");
-  if (!address || !port) return {};
-  std::string detail = value_of("TORCHELASTIC_RUN_ID");
-  if (address->starts_with("localhost") || address->starts_with("127.") || address == "::1" ||
-      address == "0.0.0.0")
-    detail += network_namespace_id();
-  return job_name("master", *address + ":" + *port, detail);
-}
 
 // Open MPI 4's namespaces have only 16 bits that vary, but it also gives each job a random key.
 Name job_of_pmix() {
@@ -70,6 +59,8 @@ Name job_of_slurm() {
                   value_of("SLURM_CLUSTER_NAME"));
 }
 
+Name job_of_master();
+
 struct Launcher {
   const char* rank;
   const char* size;
@@ -91,6 +82,25 @@ constexpr std::array<Launcher, 4> kLaunchers{
      {"SLURM_PROCID", "SLURM_NTASKS", job_of_slurm}}};
 constexpr const Launcher* kGeneric = &kLaunchers.front();
 constexpr const Launcher* kSlurm = &kLaunchers.back();
+
+// torchrun listens at the master's address, so no other job has that. A script's may be a constant,
+// so the launcher whose ranks the script runs on counts too. And every machine and container has a
+// loopback address of its own.
+Name job_of_master() {
+  const Name address = environment("MASTER_ADDR");
+  const Name port = environment("MASTER_PORT");
+  if (!address || !port) return {};
+  const Name run = environment("TORCHELASTIC_RUN_ID");
+  std::string detail = run.value_or("");
+  for (const Launcher& outer : std::span(kLaunchers).subspan(1)) {
+    if (!run && environment(outer.size) && environment(outer.size) == environment(kGeneric->size))
+      detail += outer.job().value_or("");
+  }
+  if (address->starts_with("localhost") || address->starts_with("127.") || address == "::1" ||
+      address == "0.0.0.0")
+    detail += network_namespace_id();
+  return job_name("master", *address + ":" + *port, detail);
+}
 
 struct Candidate {
   const Launcher* launcher;
@@ -164,14 +174,14 @@ Launch find_launch() {
   return launch;
 }
 
-std::optional<std::string> find_launched_job() {
-  if (!environment(kGeneric->rank)) {
-    if (Name job = job_of_master()) return job;
+std::optional<std::string> find_launched_job(int32_t rank, int32_t size) {
+  for (const auto& [launcher, depth] : candidates()) {
+    if (environment(launcher->rank) != std::to_string(rank) ||
+        environment(launcher->size) != std::to_string(size))
+      continue;
+    if (Name job = launcher->job()) return job;
   }
-  for (const Candidate& candidate : candidates()) {
-    if (Name job = candidate.launcher->job()) return job;
-  }
-  return {};
+  return environment(kGeneric->rank) ? std::nullopt : job_of_master();
 }
 
 }  // namespace weir

@@ -20,7 +20,7 @@ struct Launch {
 // Throws a StatusError if there is none, or if two disagree and either could be the innermost.
 Launch find_launch();
 
-// For a process that gives its own rank: the job of the innermost launcher that names one.
-std::optional<std::string> find_launched_job();
+// For a process that gives its own rank. A launcher that gave it another has not started this job.
+std::optional<std::string> find_launched_job(int32_t rank, int32_t size);
 
 }  // namespace weir

@@ -47,8 +47,7 @@ bool Pipeline::drain() {
       stream_free_ = position_of(oldest, ready);
     }
     if (!is_complete) break;
-    has_lost_buffer_ = oldest.submission.is_staged == 0 &&
-                       std::ranges::any_of(oldest.buffers, &SharedBytes::is_revoked);
+    has_lost_buffer_ = std::ranges::any_of(oldest.buffers, &SharedBytes::is_revoked);
     if (has_lost_buffer_) break;
     if (oldest.on_success) oldest.on_success();
     worked = true;
@@ -97,12 +96,8 @@ bool Pipeline::submit() {
   return channel_.submitted() > before;
 }
 
-// The agent has never been told of a staged operation's tensors.
 void Pipeline::revoke_buffers() const {
-  for (const Open& open : open_) {
-    const size_t skipped = open.submission.is_staged != 0 ? 2 : 0;
-    std::ranges::for_each(std::span(open.buffers).subspan(skipped), &SharedBytes::revoke);
-  }
+  for (const Open& open : open_) std::ranges::for_each(open.buffers, &SharedBytes::revoke);
 }
 
 void Pipeline::abandon() {

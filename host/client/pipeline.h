@@ -16,6 +16,7 @@ struct Operation {
   // For a staged one.
   const uint8_t* input = nullptr;
   uint8_t* output = nullptr;
+  std::array<std::shared_ptr<void>, 2> own_memory;  // keeps those, should the caller free them
   // Its input, output and bitmap of losses, where those are shared.
   std::array<SharedBytes, 3> buffers;
   std::function<void()> on_success;

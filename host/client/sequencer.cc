@@ -87,8 +87,9 @@ bool Sequencer::advance(Time now) {
   std::set<decltype(PostedCall::channel)> held;
   for (Waiting& waiting : waiting_) {
     const PostedCall& call = *waiting.call;
+    check_deadline(call, now);
     if (call.state != State::kHeld || held.contains(call.channel)) continue;
-    if (try_to_start(waiting, now)) {
+    if (try_to_start(waiting)) {
       worked = true;
     } else {
       held.insert(call.channel);
@@ -97,17 +98,20 @@ bool Sequencer::advance(Time now) {
   return worked;
 }
 
-// If the blocker times out first, its error says more.
-bool Sequencer::try_to_start(Waiting& waiting, Time now) {
-  PostedCall& call = *waiting.call;
-  if (!waiting.blocker || has_finished(*waiting.blocker)) waiting.blocker = blocker_of_start(call);
-  if (!waiting.blocker) {
-    start(call);
-    return true;
-  }
-  if (now < call.deadline || waiting.blocker->deadline <= call.deadline) return false;
+// While a call runs, its agent times it. That error says more, also if it is an earlier call's.
+void Sequencer::check_deadline(const PostedCall& call, Time now) const {
+  if (now < call.deadline || (call.state != State::kHeld && !has_run(call))) return;
+  if (find_earlier(call, [&](const Open& open) { return open.call->deadline <= call.deadline; }))
+    return;
   throw StatusError(WEIR_ERROR_TIMEOUT,
                     "a call timed out while it waited for an earlier one on the same buffer");
+}
+
+bool Sequencer::try_to_start(Waiting& waiting) {
+  PostedCall& call = *waiting.call;
+  if (!waiting.blocker || has_finished(*waiting.blocker)) waiting.blocker = blocker_of_start(call);
+  if (!waiting.blocker) start(call);
+  return !waiting.blocker;
 }
 
 bool Sequencer::drain() {

@@ -58,7 +58,7 @@ class Sequencer {
   bool has_finished(const PostedCall& call) const;
 
   // Starts and finishes what it can, and returns whether there was any. Throws a StatusError if a
-  // held call times out, and whatever starting one throws.
+  // waiting call times out, and whatever starting one throws.
   bool advance(Time now);
   // Only finishes.
   bool drain();
@@ -88,7 +88,8 @@ class Sequencer {
   Ticket user_of_output(const PostedCall& call) const;
   bool follows_held(const PostedCall& call) const;
   void start(PostedCall& call) const;
-  bool try_to_start(Waiting& waiting, Time now);
+  void check_deadline(const PostedCall& call, Time now) const;
+  bool try_to_start(Waiting& waiting);
   bool try_to_finish(Waiting& waiting);
   bool has_run(const PostedCall& call) const;
 

@@ -35,7 +35,8 @@ std::string name_setting(const char* given, const char* variable, std::string_vi
 // Ranks meet by name alone, so under a common default two jobs could add each other's data.
 std::string job_setting(const weir_config& config, const Launch& launch) {
   if (chosen(config.job, "WEIR_JOB")) return name_setting(config.job, "WEIR_JOB", {});
-  if (const auto job = config.size != 0 ? find_launched_job() : launch.job) return *job;
+  const auto job = config.size != 0 ? find_launched_job(config.rank, config.size) : launch.job;
+  if (job) return *job;
   if (launch.size == 1) return "default";
   throw StatusError(WEIR_ERROR_INVALID,
                     "nothing tells this job of {} ranks from another; set WEIR_JOB to a name that "

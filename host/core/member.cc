@@ -80,6 +80,9 @@ void Member::receive(const Control& message) {
         static_cast<int64_t>(std::min<uint64_t>(failure->first_collective, INT64_MAX))));
     retire_finished();
   }
+  // No lane will move again, so a root gives its slots back.
+  if (duties_ && membership_.is_halted() && collectives_.first() == collectives_.end())
+    duties_->freeze();
 }
 
 // Inlined into the caller, all that it can reach would take a minute to compile.

@@ -14,6 +14,7 @@ from harness import stat_fields, wait_until
 from ranks import main, refusal, say
 
 import weir
+from weir._library import library
 
 SIZES = [1, 3000, 700_000]
 
@@ -44,7 +45,8 @@ def chained_collectives(comm):
             comm.broadcast(full(empty, count, 2 + comm.rank), 1, out=x, async_op=True),
             comm.allreduce(x[count // 2 :], async_op=True),
         )
-        assert (y == n**4).all() and (x[: count // 2] == 3).all() and (x[count // 2 :] == 3 * n).all()
+        assert (y == n**4).all()
+        assert (x[: count // 2] == 3).all() and (x[count // 2 :] == 3 * n).all()
         blocks, counts = full(empty, n * count, 0), np.full(n, count)
         x[:] = comm.rank
         out = full(empty, n * count, -1)
@@ -94,10 +96,22 @@ def held_calls_go_on_unattended(comm, folder):
 
 
 def a_held_call_times_out(comm):
-    x = np.ones(1)
-    with comm.group([comm.rank]) as alone:
+    def behind_a_held_call(alone, x):
         alone.recv(x, 0, async_op=True)
-        assert "earlier one on the same buffer" in refusal(alone.allreduce, x, timeout=0.2)
+        alone.allreduce(x, async_op=True)
+        alone.barrier(timeout=0.2)
+
+    def held(alone, x):
+        alone.recv(x, 0, async_op=True)
+        alone.allreduce(x, timeout=0.2)
+
+    def in_scratch(alone, x):
+        alone.send(x, 0, tag=1, async_op=True)
+        alone.allreduce(np.ones(1), out=x, timeout=0.2)
+
+    for case in (held, behind_a_held_call, in_scratch):
+        with comm.group([comm.rank]) as alone:
+            assert "earlier one on the same buffer" in refusal(case, alone, np.ones(1))
     say("ok")
 
 
@@ -145,11 +159,11 @@ def after_a_stalled_call(comm, call):
     x, rest = whole[:1000], whole[1000:]
     agents_view, is_done = file_behind(x), threading.Event()
 
-    def count_beside():
+    def count_beside(beside):
         while not is_done.is_set():
-            rest[::512] += 1
+            beside[::512] += 1
 
-    counter = threading.Thread(target=count_beside)
+    counter = threading.Thread(target=count_beside, args=[rest])
     counter.start()
     with stopped_agent():
         getattr(comm, call)(x, *([] if call == "allreduce" else [0]), async_op=True)
@@ -211,7 +225,15 @@ def forks(comm):
             own.allreduce(full(own.empty, x.size, 1), out=x)
             return (out == 6 * comm.size).all() and (x == 1).all()
 
+    def freed_in_flight():
+        with weir.Communicator(rank=0, size=1, job=f"child-{os.getpid()}") as own:
+            request = own.allreduce(x, out=(out := np.zeros_like(x)), async_op=True)
+            assert library().weir_free(x.ctypes.data) == 0
+            request.wait()
+            return (out == 6 * comm.size).all()
+
     in_a_child(own_job)
+    in_a_child(freed_in_flight)
     assert (x == 6 * comm.size).all()
     say("ok")
 

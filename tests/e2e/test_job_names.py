@@ -27,6 +27,10 @@ LAUNCHERS = {
     "Slurm": "SLURM_PROCID={r} SLURM_NTASKS=2 SLURM_JOB_ID=12{j} SLURM_STEP_ID=0",
     "Slurm's step": "SLURM_PROCID={r} SLURM_NTASKS=2 SLURM_JOB_ID=12 SLURM_STEP_ID={j}",
     "copied from Slurm": "RANK={r} WORLD_SIZE=2 SLURM_PROCID={r} SLURM_NTASKS=2 SLURM_JOB_ID={j}",
+    "a constant master": "RANK={r} WORLD_SIZE=2 MASTER_ADDR=localhost MASTER_PORT=29500 "
+    "SLURM_PROCID={r} SLURM_NTASKS=2 SLURM_JOB_ID={j}",
+    "Slurm's ranks": "SETTINGS=dict(rank={r},size=2) "
+    "SLURM_PROCID={r} SLURM_NTASKS=2 SLURM_JOB_ID={j}",
     "own ranks": "SETTINGS=dict(rank={r},size=2) MASTER_ADDR=node{j} MASTER_PORT=29500",
 }
 
@@ -79,7 +83,8 @@ def test_the_loopback_addresses_of_two_machines_name_two_jobs(fabric, start, ins
 @pytest.mark.parametrize(
     "variables",
     ["RANK=0 WORLD_SIZE=2", "PMI_RANK=0 PMI_SIZE=2", "SETTINGS=dict(rank=0,size=2)"]
-    + ["RANK=0 WORLD_SIZE=2 SLURM_PROCID=0 SLURM_JOB_ID=1"],
+    + ["RANK=0 WORLD_SIZE=2 SLURM_PROCID=0 SLURM_JOB_ID=1"]
+    + ["SETTINGS=dict(rank=0,size=2) SLURM_PROCID=0 SLURM_NTASKS=1 SLURM_JOB_ID=1"],
 )
 def test_a_job_that_nothing_names_is_refused(start, variables):
     (said,) = lines_of(start(variables, *SUM, "1"))
@@ -92,7 +97,8 @@ def test_a_lone_rank_needs_no_name(start):
 
 @pytest.mark.parametrize("outer", ["RANK=0 WORLD_SIZE=1", "SLURM_PROCID=0 SLURM_NTASKS=1"])
 def test_mpirun_wins_over_what_it_inherits(start, outer):
-    assert lines_of(start(outer, *MPIRUN, "-n", "2", *SUM, "1", environment=WITHOUT_PRELOAD)) == PAIR
+    command = [*MPIRUN, "-n", "2", *SUM, "1"]
+    assert lines_of(start(outer, *command, environment=WITHOUT_PRELOAD)) == PAIR
 
 
 def test_a_launcher_inside_mpirun_wins(start):

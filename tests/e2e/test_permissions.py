@@ -74,7 +74,8 @@ def test_a_stranger_is_kept_out_and_told_why(home, umask):
 def test_a_umask_can_still_open_a_fabric_to_a_group(home):
     with Launched("up", "--dir", home / "f", umask=0o007, group=60009) as launcher:
         assert launcher.line() == "ready"
-        assert [as_stranger(home, *x, group=60009).returncode for x in (BENCH, ["status"])] == [0, 0]
+        for arguments in (BENCH, ["status"]):
+            assert as_stranger(home, *arguments, group=60009).returncode == 0
 
 
 @pytest.mark.parametrize(

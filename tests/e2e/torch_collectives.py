@@ -269,6 +269,17 @@ def columns_of_one_tensor_do_not_wait_for_each_other():
 
 
 @check
+def receives_that_share_a_corner_do_not_hold_up_the_sends():
+    x = torch.zeros(3, 3)
+    works = [dist.irecv(x[:, 0], PREVIOUS, tag=1), dist.irecv(x[0], PREVIOUS, tag=2)]
+    for tag in (2, 1):
+        dist.send(torch.full((3,), float(tag)), NEXT, tag=tag)
+    for work in reversed(works):
+        work.wait()
+    assert x.tolist() == [[2, 2, 2], [1, 0, 0], [1, 0, 0]]
+
+
+@check
 def the_root_of_a_broadcast_may_be_expanded():
     x = torch.tensor(7.0).expand(6, 5) if RANK == 1 else torch.zeros(6, 5)
     work = dist.broadcast(x, 1, async_op=True)

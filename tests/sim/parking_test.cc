@@ -45,6 +45,32 @@ TEST_CASE("a job that was turned away gets the switch from idle ones") {
   CHECK(simulate_success(scenario).jobs.back()[0].plan->is_in_switch());
 }
 
+TEST_CASE("idle jobs that a rank has left give up their slots too") {
+  Scenario scenario{with_pools(star_fabric(2), 64 << 10)};
+  for (int job = 0; job < 20; ++job)
+    add_job(scenario, job * 5ms, {floats(1)}).ranks[0].calls.push_back(after(20s));
+  add_job(scenario, 3s, {floats(100'000)}).aggregators = Aggregators::kSharded;
+  const Outcome outcome = simulate(scenario);
+  require_success(scenario, outcome, 20);
+  for (size_t job = 0; job < 20; ++job)
+    check_failure(outcome.jobs[job][0], Cause::kPeerLeft, "rank 1", 25s);
+}
+
+TEST_CASE("a parked job waits for the jobs that took its slots, up to its call's timeout") {
+  Scenario scenario{with_pools(star_fabric(2), 0)};
+  scenario.fabric.switches[0].pool_bytes = 32 << 10;
+  add_job(scenario, {}, {after(30s)});
+  add_job(scenario, 5ms, {floats(1), after(3s)}).timeout = GENERATE(6s, 60s);
+  add_job(scenario, 1s, std::vector<Call>(120, after(100ms)));
+  const Outcome outcome = simulate(scenario);
+  if (scenario.jobs[1].timeout == 6s) {
+    check_failure(outcome.jobs[1][0], Cause::kTimeout, "waited for slots", 10s);
+  } else {
+    require_success(scenario, outcome, 1);
+    CHECK(outcome.jobs[1][0].ended > 12s);
+  }
+}
+
 TEST_CASE("idle jobs keep their plans while nobody wants their slots") {
   Scenario scenario{spines_over_leaves(1, 2, 2)};
   add_job(scenario, {}, {floats(1), after(10s)});

@@ -5,12 +5,18 @@ The library orders calls whose buffers overlap. It cannot see a tensor that it g
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from types import SimpleNamespace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from torch import Tensor
 
 from .._arguments import Array
+
+if TYPE_CHECKING:
+    from ._finisher import Finisher
+    from ._operation import Operation
 
 # Beyond this much search, two strided tensors count as overlapping.
 _MOST_WORK = 100_000
@@ -29,6 +35,31 @@ class Use:
         is_hazard = earlier.is_written or (self.is_written and not earlier.is_copied)
         is_hidden = self.is_copied or earlier.is_copied
         return is_hazard and is_hidden and _overlap(self.tensor, earlier.tensor)
+
+
+class Order:
+    """Knows which of a group's open operations a new one must follow."""
+
+    def __init__(self, finishers: Sequence[Finisher]) -> None:
+        self.copying: set[Operation] = set()  # open, and with results to copy into place
+        self._finishers = finishers
+
+    def earlier(self, uses: list[Use]) -> list[Operation]:
+        return [operation for _, operation in self._find(uses)]
+
+    def await_earlier(self, uses: list[Use]) -> None:
+        for finisher, operation in self._find(uses):
+            finisher.wait(operation)
+
+    def _find(self, uses: list[Use]) -> list[tuple[Finisher, Operation]]:
+        if not self.copying and not any(use.is_copied for use in uses):
+            return []
+        return [
+            (finisher, operation)
+            for finisher in self._finishers
+            for operation in finisher.open_operations()
+            if any(use.must_follow(old) for old in operation.buffers.uses for use in uses)
+        ]
 
 
 def _overlap(one: Tensor, other: Tensor) -> bool:

@@ -11,7 +11,7 @@ from .. import Communicator, Request
 from ._caller import Caller
 from ._finisher import Finisher
 from ._operation import Operation
-from ._overlap import Use
+from ._overlap import Order
 from ._tensors import Buffers
 from ._work import NativeHolds, Work, native_work
 
@@ -28,24 +28,16 @@ class Session:
         self._collectives = Finisher(in_order=True)
         self._messages = Finisher(in_order=False)
         self._batch: list[Operation] | None = None
-        self._copying: set[Operation] = set()  # open, and with results to copy into place
+        self._order = Order([self._collectives, self._messages])
         self._native_holds = NativeHolds()
         self.has_failed = False
 
     def buffers(self) -> Buffers:
-        return Buffers(self._await_earlier)
-
-    def _await_earlier(self, uses: list[Use]) -> None:
-        if not self._copying and not any(use.is_copied for use in uses):
-            return
-        for finisher in (self._collectives, self._messages):
-            for operation in finisher.open_operations():
-                if any(use.must_follow(old) for old in operation.buffers.uses for use in uses):
-                    finisher.wait(operation)
+        return Buffers(self._order)
 
     def _note_end(self, operation: Operation) -> None:
-        self._copying.discard(operation)
-        operation.buffers.uses = []
+        self._order.copying.discard(operation)
+        operation.buffers.uses, operation.buffers.delivers_after = [], []
         if operation.error:
             self.has_failed = True
 
@@ -66,9 +58,9 @@ class Session:
     def _track(
         self, finisher: Finisher, parts: Sequence[Request | Operation], buffers: Buffers
     ) -> Any:
-        operation = Operation(parts, buffers, self._note_end)
+        operation = Operation([*buffers.delivers_after, *parts], buffers, self._note_end)
         if buffers.has_copies:
-            self._copying.add(operation)
+            self._order.copying.add(operation)
         if self._batch is not None:
             self._batch.append(operation)
         finisher.add(operation)

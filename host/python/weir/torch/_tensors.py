@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -12,7 +12,10 @@ from torch import Tensor
 
 from .. import Error
 from .._arguments import TYPE_NAMES, Array, storage_type
-from ._overlap import Use
+from ._overlap import Order, Use
+
+if TYPE_CHECKING:
+    from ._operation import Operation
 
 _TYPES = {getattr(torch, name): name for name in TYPE_NAMES if hasattr(torch, name)}
 _TYPES |= {torch.bool: "uint8", torch.complex32: "float16"}
@@ -92,11 +95,11 @@ def _joined(tensors: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
 class Buffers:
     """The arrays of one operation. Several tensors make one array, end to end."""
 
-    def __init__(self, await_earlier: Callable[[list[Use]], None]) -> None:
-        """`await_earlier` returns once no operation is open that these uses must follow."""
+    def __init__(self, order: Order) -> None:
         self.outputs: list[Tensor] = []
         self.uses: list[Use] = []
-        self._await_earlier = await_earlier
+        self.delivers_after: list[Operation] = []
+        self._order = order
         self._copies: list[tuple[Tensor, Tensor, Any]] = []
 
     def input(self, *tensors: Tensor) -> Array:
@@ -127,7 +130,12 @@ class Buffers:
             self.outputs += tensors
         is_copied = not all([_is_plain(tensor) for tensor in tensors]) or len(tensors) != 1
         uses = [Use(tensor, is_written=is_written, is_copied=is_copied) for tensor in tensors]
-        self._await_earlier(uses)
+        if is_read:
+            self._order.await_earlier(uses)
+        elif self._order.earlier(uses):
+            # Waiting here could keep this rank from a send that the earlier operation depends on.
+            is_copied = uses[0].is_copied = True
+            self.delivers_after += self._order.earlier(uses)
         self.uses += uses
         if not is_copied:
             return _array(tensors[0])
