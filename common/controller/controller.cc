@@ -39,13 +39,14 @@ void Controller::receive(const Control& message, const Route& reply_route, Time 
   }
 }
 
-// Plans are reviewed when a job comes to need one, may move again, or gives its slots back.
+// Plans are reviewed when a job comes to need one, has woken, may move again, or gives its slots
+// back.
 void Controller::pass_on(Job& job, const std::function<void()>& event) {
-  const std::pair before(job.needs_plan(), job.is_over());
+  const auto state = [&] { return std::tuple(job.needs_plan(), job.is_waking(), job.is_over()); };
+  const auto before = state();
   const bool was_pinned = job.is_pinned();
   event();
-  needs_review_ |=
-      std::pair(job.needs_plan(), job.is_over()) != before || (was_pinned && !job.is_pinned());
+  needs_review_ |= state() != before || (was_pinned && !job.is_pinned());
 }
 
 // A rank that missed its job's Run joins as a newcomer, until one that did not miss it has come.

@@ -24,7 +24,10 @@ bool Idleness::lacks_room() const {
   return std::ranges::any_of(std::views::values(activities_), &Activity::lacks_room);
 }
 
+// Jobs that wake together may all be sent to a host with room for few. One whose root finds none
+// starts over, since its ranks then tell the controller afresh which hosts have room.
 bool Idleness::should_park(Pressure pressure) const {
+  if (lacks_room()) return true;
   if (pressure == Pressure::kHard) return idle_heartbeats_ > 0;
   return idle_heartbeats_ >= patience_ &&
          (pressure == Pressure::kSoft ||

@@ -374,8 +374,10 @@ void Job::forget() {
 
 bool Job::wait_for_room() {
   if (heartbeats_without_room_ > kLeaseHeartbeats) return false;
-  withdraw();
-  accepted_ = 0;
+  if (holds_slots()) {
+    withdraw();
+    accepted_ = 0;
+  }
   heartbeats_without_room_ = heartbeats_without_room_.value_or(0);
   return true;
 }

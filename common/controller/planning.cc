@@ -11,6 +11,18 @@
 namespace weir {
 namespace {
 
+// Hundreds of jobs may wake at once, and their offers would crowd out the heartbeats.
+constexpr ptrdiff_t kMostJobsStarting = 8;
+constexpr ptrdiff_t kMostJobsWokenInRound = 32;
+
+bool waits_to_wake(const Job& job) {
+  return job.needs_plan() && job.plan() != nullptr && job.plan()->is_parked();
+}
+
+bool is_starting(const Job& job) {
+  return job.is_waking() && job.holds_slots() && job.can_be_planned();
+}
+
 uint64_t least_reserve_bytes(const Fabric& fabric, const Switch& node) {
   return uint64_t{payload_bytes_for(fabric.mtu)} * node.lanes * kSlotsPerReservedChunk;
 }
@@ -43,10 +55,13 @@ bool Planning::can_return_to_switch(const Job& job) const {
 }
 
 void Planning::review() {
+  auto starting = std::ranges::count_if(jobs_, is_starting);
   for (Job& job : jobs_) {
     if (!job.needs_plan() && !can_return_to_switch(job)) continue;
+    if (starting >= kMostJobsStarting && waits_to_wake(job)) continue;
     if (!is_planned_together(job.demand())) {
       plan_alone(job);
+      starting += is_starting(job) ? 1 : 0;
     } else if (job.fault() == Deployment::Fault::kNoRoom) {
       step_aside(job);
     }
@@ -69,21 +84,24 @@ bool Planning::park_idle_jobs() {
     park(job);
     has_parked = true;
   }
-  if (has_parked) std::ranges::for_each(jobs_, &Job::extend_wait);
+  // A job that gave its slots to others is not failed for that. Its call's timeout still holds.
+  const bool are_slots_held = std::ranges::any_of(jobs_, &Job::holds_slots);
+  for (Job& job : jobs_) {
+    if (has_parked || (job.is_waking() && are_slots_held)) job.extend_wait();
+  }
   return has_parked;
 }
 
 // A job that a rank has left takes no new plan, but will never need lanes again either.
 void Planning::park(Job& job) {
   if (!job.can_be_planned()) return job.withdraw();
-  const Plan& running = *job.plan();
   job.place_in_round.reset();
   job.adopt({.epoch = next_epoch(job),
-             .ranks = running.ranks,
-             .payload_bytes = running.payload_bytes,
+             .ranks = job.ranks(),
+             .payload_bytes = static_cast<uint16_t>(payload_bytes_for(fabric_.mtu)),
              .window_chunks = 1,
-             .aggregators = running.aggregators,
-             .flow_control = running.flow_control,
+             .aggregators = job.plan() != nullptr ? job.plan()->aggregators : Aggregators::kSwitch,
+             .flow_control = fabric_.flow_control,
              .may_change = true},
             {});
 }
@@ -96,8 +114,16 @@ bool Planning::must_give_up_round() const {
 
 void Planning::begin_round(bool is_repeat) {
   Round round{.topology_version = nodes_.topology.version(), .is_repeat = is_repeat};
-  for (Job& job : jobs_) {
+  auto may_wake = kMostJobsWokenInRound - std::ranges::count_if(jobs_, is_starting);
+  std::list<Job> woken;
+  for (auto next = jobs_.begin(); next != jobs_.end();) {
+    const auto place = next++;
+    Job& job = *place;
     job.place_in_round.reset();
+    if (waits_to_wake(job)) {
+      if (may_wake-- <= 0) continue;
+      woken.splice(woken.end(), jobs_, place);
+    }
     if (job.is_parked() || (!job.can_be_planned() && job.plan() == nullptr)) continue;
     Demand demand = job.demand();
     // A job that is ending still has its reserves.
@@ -106,6 +132,8 @@ void Planning::begin_round(bool is_repeat) {
     round.is_urgent |= demand.is_stranded;
     round.demands.push_back(std::move(demand));
   }
+  // To the back, so that those which find no room do not keep the others from their turns.
+  jobs_.splice(jobs_.end(), woken);
   round_.reset();
   if (round.demands.empty()) return;
   planner_.start({nodes_.topology, round.demands, nodes_.self});
@@ -152,7 +180,9 @@ void Planning::step_aside(Job& job) {
 
 void Planning::plan_alone(Job& job) {
   const Aggregators wanted = job.aggregators();
-  if (!wants_agents(wanted) && !fabric_.switches.empty()) {
+  // A vain attempt would cost a parked job its plan, under which its ranks wait quietly.
+  if (!wants_agents(wanted) && !fabric_.switches.empty() &&
+      (!job.is_waking() || nodes_.own.has_room(job.tenant(), fabric_.switches[0].lanes))) {
     stage_and_adopt(job, plan::in_switch(fabric_, nodes_.self, job.ranks()), Detour::kNone);
     if (job.fault() != Deployment::Fault::kNoRoom) return;
   }
@@ -246,15 +276,12 @@ void Planning::adopt(Job& job, Layout layout, Detour detour) {
   job.adopt(plan, std::move(layout));
 }
 
-void Planning::refuse(Job& job) const {
+void Planning::refuse(Job& job) {
+  // Its ranks would go on sending by their last plan, and take the silence for a dead path.
+  if (job.has_started() && !job.is_waking()) return park(job);
   const auto may_make_room = [&](const Job& other) {
     return &other != &job && !other.is_over() && !other.stays_for_good();
   };
-  // A job that gave its slots to others is not failed for that. Its call's timeout still holds.
-  const auto has_taken_room = [&](const Job& other) {
-    return &other != &job && other.holds_slots();
-  };
-  if (job.is_waking() && std::ranges::any_of(jobs_, has_taken_room)) job.extend_wait();
   if ((job.has_started() || std::ranges::any_of(jobs_, may_make_room)) && job.wait_for_room())
     return;
   const Aggregators wanted = job.aggregators();

@@ -60,7 +60,7 @@ class Planning {
   bool can_stay_for_good(const Demand& demand, const Layout& layout) const;
   Epoch next_epoch(const Job& job);
   void park(Job& job);
-  void refuse(Job& job) const;
+  void refuse(Job& job);
 
   Detour why_not_in_switches(Aggregators wanted) const;
   std::string explain_no_slots() const;

@@ -33,8 +33,10 @@ void Member::post(Collective collective, Time now) {
   const Time deadline = saturating_add(now, collective.timeout);
   duties();
   collective.signature = collective.signature.as_sent(adds_by_host_);
-  needs_order_ |= collective.signature.depends_on_order();
-  if (!plan().can_carry(collective.signature) && collectives_.first() == collectives_.end())
+  const bool is_first_ordered =
+      collective.signature.depends_on_order() && !std::exchange(needs_order_, true);
+  if (!plan().can_carry(collective.signature) &&
+      (is_first_ordered || collectives_.first() == collectives_.end()))
     membership_.hasten_heartbeat();
   has_posted_ = true;
   const Cut cut = plan().cut(collective.signature);
@@ -133,12 +135,12 @@ void Member::begin_epoch(const Assignment& assignment) {
     return give_up({Cause::kMismatch, 0, "the job's new plan starts too far back to be replayed"});
   }
   std::unique_ptr<SlotAccount> account;
-  const unsigned waited = std::exchange(heartbeats_without_room_, 0);
+  lacks_room_ = false;
   if (assignment.is_root()) {
     account = host_.pool.open_account(membership_.request().tenant, weight_);
-    // Old plans and idle jobs give their slots back soon, and each heartbeat's answer tries again.
-    if (!account && assignment.plan.may_change && waited < kLeaseHeartbeats) {
-      heartbeats_without_room_ = waited + 1;
+    // Each answer from the controller tries again, until that has found the job another plan.
+    if (!account && assignment.plan.may_change) {
+      lacks_room_ = true;
       begun_ = earlier;
       return;
     }
@@ -198,7 +200,7 @@ control::Activity Member::take_activity() {
   const bool may_hold_slots = has_started() && !plan().is_parked();
   return {.is_idle = !is_busy || leave_,
           .needs_order = needs_order_,
-          .lacks_room = heartbeats_without_room_ > 0,
+          .lacks_room = lacks_room_,
           .has_slots = may_hold_slots ? join.has_slots : host_.pool.has_room(join.tenant),
           .is_crowded = host_.pool.is_crowded()};
 }

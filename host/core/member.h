@@ -93,13 +93,13 @@ class Member {
   TransferTable transfers_;
   std::unique_ptr<Duties> duties_;
   Epoch begun_;  // the latest epoch that the duties have been given
-  unsigned heartbeats_without_room_ = 0;
   Time next_timeout_;
   Time next_peer_check_{};
   Time idle_until_{};
   std::optional<control::Leave> leave_;  // set when it stops
   std::optional<Failure> own_failure_;
   bool adds_by_host_ = false;
+  bool lacks_room_ = false;  // it is a root of the latest plan, and its pool is full
   bool needs_order_ = false;
   bool has_posted_ = false;  // since the last heartbeat
   bool is_closed_ = false;

@@ -170,8 +170,7 @@ Time Membership::transmit(Time now, const Root* root) {
   }
   if (const auto report = root != nullptr ? root->report() : std::nullopt) send(*report);
   send_heartbeat();
-  const bool can_wait = is_confirmed_ && !is_in_a_hurry_ && !awaits_plan();
-  const Duration interval = can_wait ? kHeartbeatInterval : kRetryInterval;
+  const Duration interval = is_confirmed_ && !is_in_a_hurry_ ? kHeartbeatInterval : kRetryInterval;
   unanswered_ += interval;
   next_message_ = now + interval;
   return next_message_;
@@ -180,12 +179,6 @@ Time Membership::transmit(Time now, const Root* root) {
 void Membership::set_activity(const control::Activity& activity) {
   activity_ = activity;
   join_.has_slots = activity.has_slots;
-}
-
-bool Membership::awaits_plan() const {
-  if (!accepted_) return false;
-  const Plan& plan = accepted_->plan;
-  return (plan.is_parked() && !activity_.is_idle) || (plan.is_deep && activity_.needs_order);
 }
 
 // The news that a job has failed must not die with the controller that had it.

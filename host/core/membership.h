@@ -79,7 +79,6 @@ class Membership {
   void take(const control::Run& run);
   void take(const control::End& end);
   void note(const Failure& failure);
-  bool awaits_plan() const;
   void send_heartbeat();
   void send(decltype(Control::body) body, size_t padded_bytes = 0);
   std::optional<Failure> judge_silence() const;

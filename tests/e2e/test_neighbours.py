@@ -22,6 +22,12 @@ def idle_groups(fabric, count, folder):
         assert job.lines(2, seconds=120) == ["ok", "ok"]
 
 
+def test_more_groups_than_the_pools_hold_can_all_call_at_once(tmp_path):
+    with fabric_up(tmp_path / "f", "--pool", "256KiB") as fabric:
+        command = rank_program("idle_groups", 400, tmp_path, file="neighbour_ranks.py")
+        assert fabric.run("-n", 4, "--", *command).stdout.endswith("ok\n" * 4)
+
+
 def test_a_thousand_idle_groups_leave_the_switch_to_another_tenant(tmp_path):
     with fabric_up(tmp_path / "f") as fabric, idle_groups(fabric, 1020, tmp_path):
         for place in ("auto", "switch", "sharded"):

@@ -114,8 +114,10 @@ TEST_CASE("one tenant's many jobs leave room for another's") {
   const Outcome outcome = simulate(scenario);
   require_success(scenario, outcome, 0);
   CHECK(outcome.jobs[0][0].plan->is_in_switch());
-  CHECK(std::ranges::count_if(outcome.jobs,
-                              [](const auto& job) { return job[0].failure.has_value(); }) > 10);
+  // Many of the others found no room at first, and so ran under a later plan than their sixty
+  // first.
+  CHECK(std::ranges::count_if(
+            outcome.jobs, [](const auto& job) { return job[0].plan->epoch.counter > 60; }) > 10);
 }
 
 TEST_CASE("the nonce checker sees a node that restarts with the same randomness") {

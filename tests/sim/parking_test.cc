@@ -71,6 +71,19 @@ TEST_CASE("a parked job waits for the jobs that took its slots, up to its call's
   }
 }
 
+TEST_CASE("parked jobs that wake at once take turns at the agents, however long each works") {
+  Scenario scenario{with_pools(star_fabric(2), 32 << 10)};
+  scenario.fabric.switches[0].pool_bytes = 0;
+  add_job(scenario, {}, {after(60s)});
+  std::vector<Call> calls(50, after(100ms, floats(1)));
+  for (int job = 0; job < 3; ++job) add_job(scenario, (1 + job) * 1s, calls);
+  for (size_t job = 1; job < scenario.jobs.size(); ++job) {
+    for (RankScript& rank : scenario.jobs[job].ranks)
+      rank.calls[0].compute_before = 8s - rank.start;
+  }
+  simulate_success(scenario);
+}
+
 TEST_CASE("idle jobs keep their plans while nobody wants their slots") {
   Scenario scenario{spines_over_leaves(1, 2, 2)};
   add_job(scenario, {}, {floats(1), after(10s)});
