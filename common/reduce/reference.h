@@ -44,15 +44,21 @@ V reference_combine(Op op, V a, V b) {
 template <class ValueOf>
 auto reference_reduce(Op op, uint32_t ranks, ValueOf value_of) {
   using V = decltype(value_of(0U));
-  if (std::is_integral_v<V> && op == Op::kAvg) {
-    __int128_t sum = 0;
-    for (uint32_t rank = 0; rank < ranks; ++rank) sum += static_cast<__int128_t>(value_of(rank));
-    return static_cast<V>(sum / ranks);
+  if constexpr (std::is_integral_v<V>) {
+    if (op == Op::kAvg) {
+      __int128_t sum = 0;
+      sum += value_of(0U);
+      for (uint32_t rank = 1; rank < ranks; ++rank) sum += value_of(rank);
+      return static_cast<V>(sum / ranks);
+    }
   }
   V total = value_of(0U);
   for (uint32_t rank = 1; rank < ranks; ++rank)
     total = reference_combine(op, total, value_of(rank));
-  return op == Op::kAvg ? static_cast<V>(total / static_cast<V>(ranks)) : total;
+  if constexpr (!std::is_integral_v<V>) {
+    if (op == Op::kAvg) total /= static_cast<V>(ranks);
+  }
+  return total;
 }
 
 }  // namespace weir

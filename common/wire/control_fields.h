@@ -8,8 +8,8 @@
 
 namespace weir::control {
 
-// NOLINTNEXTLINE(readability-function-size, readability-function-cognitive-complexity): a table
 template <class Visit, class Body>
+// NOLINTNEXTLINE(readability-function-size): a table
 void visit_fields(Visit& visit, Body& it) {
   using T = std::remove_const_t<Body>;
   if constexpr (std::is_same_v<T, Epoch>) {

@@ -26,6 +26,7 @@ HostCore::HostCore(const Fabric& fabric, const Topology& topology, const Host& s
              {.host = self.name,
               .controller = fabric.title_of(fabric.controller()),
               .mtu = fabric.mtu,
+              .default_stages = fabric.stages,
               .switches = fabric.switches.size(),
               .nodes = topology.graph().node_count(),
               .gate = &gate_},
@@ -35,8 +36,7 @@ HostCore::HostCore(const Fabric& fabric, const Topology& topology, const Host& s
                state_.network.links().self(), fabric.udp_port, true}},
              {},
              Pool(pool_limits(fabric, self), crew),
-             {fabric, state_.pool, state_.cores, true},
-             fabric.stages},
+             {fabric, state_.pool, state_.cores, true}},
       endpoint_(self.address, fabric.udp_port, state_.network, state_.network.chooser(),
                 state_.network.loopback()),
       random_(seed) {

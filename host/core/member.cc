@@ -116,7 +116,7 @@ void Member::accept_offer() {
   retire_finished();
   membership_.accept(first_lacking);
   const Stages asked = membership_.request().stages;
-  adds_by_host_ = (asked == Stages::kAuto ? host_.default_stages : asked) != Stages::kFlat &&
+  adds_by_host_ = (asked == Stages::kAuto ? host_.uplink.default_stages : asked) != Stages::kFlat &&
                   has_hosts_to_add(membership_.assignment()->roster);
 }
 

@@ -20,7 +20,6 @@ struct HostState {
   std::deque<SideLeaves> side_leaves;
   Pool pool;
   JobTable stages;
-  Stages default_stages;  // the fabric's
   Traffic traffic;
 };
 

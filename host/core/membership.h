@@ -18,6 +18,7 @@ struct Uplink {
   std::string cut;         // for an error: what keeps the controller out of reach, if that is known
   Route route;
   uint16_t mtu = 0;
+  Stages default_stages = Stages::kAuto;
   size_t switches = 0;
   size_t nodes = 0;
   const Gate* gate = nullptr;

@@ -118,10 +118,12 @@ TEST_CASE("parking sweep") {
   for (Link& link : scenario.fabric.links) link.model.faults = {0.03, 0.03, 0.03};
   if (has_spines && random.chance(0.5)) scenario.outages = {{"spine0", random.below(5000) * 1ms}};
   for (int job = 0; job < 14; ++job) {
-    std::vector<Call> calls;
-    for (int call = 0; call < 4; ++call)
-      calls.push_back(
-          after(random.below(1500) * 1ms, floats(random.below(9000), random.chance(0.3))));
+    std::vector<Call> calls(4);
+    for (Call& call : calls) {
+      call = floats(random.below(9000));
+      call.signature.reproducible = random.chance(0.3);
+      call.compute_before = random.below(1500) * 1ms;
+    }
     JobScript& script = add_job(scenario, random.below(500) * 1ms, calls);
     if (random.chance(0.3)) script.ranks.push_back(script.ranks[1]);
   }
