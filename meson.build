@@ -3,7 +3,7 @@ project('weir', 'cpp', 'c',
   license: 'Apache-2.0',
   meson_version: '>= 1.0',
   default_options: ['cpp_std=gnu++20', 'c_std=c99', 'optimization=3', 'debug=false',
-                    'warning_level=2', 'b_lundef=false'])
+                    'warning_level=2', 'b_lundef=false', 'unity=on', 'unity_size=32'])
 
 cpp = meson.get_compiler('cpp')
 add_project_arguments(
@@ -11,20 +11,30 @@ add_project_arguments(
   '-Wshadow', '-Wconversion', '-Wsign-conversion', '-Wno-missing-field-initializers',
   # GCC 12 raises this one wrongly inside fmt.
   '-Wno-stringop-overflow',
+  # Unity files include their sources by absolute paths, which would end up in messages.
+  '-fmacro-prefix-map=@0@/../='.format(meson.project_build_root()),
   '-fno-semantic-interposition', '-ffunction-sections',
   # A fused multiply-add would round differently from one CPU to the next.
   '-ffp-contract=off',
   language: 'cpp')
 add_project_link_arguments('-Wl,--gc-sections', language: 'cpp')
 
-# A frame passes some fifty small functions in twenty files, so those files are optimised together
-# at link time. They carry machine code too, for an `ar` that lacks GCC's plugin.
-# Programs that move no real frames link that code, which is quicker.
-hot = []
-cold = []
-if cpp.get_id() == 'gcc' and get_option('optimization') == '3'
-  hot = ['-flto=auto', '-ffat-lto-objects']
-  cold = ['-fno-lto']
+# How hard each library is optimised:
+#   hot   runs for every packet, so it is optimised across libraries at link time. It carries
+#         machine code too, which programs that move no real frames link `without_lto`.
+#   warm  runs for every call or control message, or in a long loop.
+#   cold  runs at start-up or prints a report, so its time to compile matters most.
+hot = {}
+warm = {}
+cold = {}
+without_lto = []
+if get_option('optimization') == '3'
+  warm = {'override_options': ['optimization=2']}
+  cold = {'override_options': ['optimization=1']}
+  if cpp.get_id() == 'gcc'
+    hot = {'cpp_args': ['-flto=auto', '-ffat-lto-objects']}
+    without_lto = ['-fno-lto']
+  endif
 endif
 
 client_only = get_option('client_only')
@@ -49,7 +59,7 @@ libweir = shared_library('weir', libweir_sources, dependencies: shm,
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'host/client/exports.map',
   link_depends: 'host/client/exports.map',
   # A wheel cannot hold the links between a library's names.
-  kwargs: client_only ? {} : {'soversion': 1, 'version': '1.0.0'},
+  kwargs: warm + (client_only ? {} : {'soversion': 1, 'version': '1.0.0'}),
   install: true)
 if client_only
   subdir_done()
@@ -59,18 +69,21 @@ subdir('switch')
 subdir('host/mpi')
 subdir('tools')
 
+at_home = {'install': true, 'install_dir': home}
+demo_programs = [
+  executable('weir-switch', switch_sources, dependencies: [switch_engine, daemon],
+    kwargs: at_home + warm),
+  executable('weir-agent', agent_sources, dependencies: [sessions, daemon], kwargs: at_home + warm),
+  executable('weir', cli_sources, dependencies: cli_dependencies, link_with: [subcommands, libweir],
+    link_args: without_lto, install_rpath: '$ORIGIN', kwargs: at_home + cold),
+]
 if mpi.found()
-  shared_library('weir-mpi', libweir_mpi_sources,
+  demo_programs += shared_library('weir-mpi', libweir_mpi_sources,
     dependencies: libweir_mpi_dependencies, link_with: libweir,
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'host/mpi/exports.map',
-    link_depends: 'host/mpi/exports.map', install: true, install_rpath: '$ORIGIN')
+    link_depends: 'host/mpi/exports.map', install: true, install_rpath: '$ORIGIN', kwargs: warm)
 endif
-at_home = {'install': true, 'install_dir': home}
-executable('weir-switch', switch_sources, dependencies: switch_dependencies, kwargs: at_home)
-executable('weir-agent', agent_sources, dependencies: agent_dependencies, kwargs: at_home)
-executable('weir-load', weir_load_sources, dependencies: lab_node_dependencies, kwargs: at_home)
-executable('weir', cli_sources, dependencies: cli_dependencies, link_with: libweir,
-  link_args: cold, install_rpath: '$ORIGIN', kwargs: at_home)
+executable('weir-load', weir_load_sources, dependencies: [lab, daemon], kwargs: at_home + warm)
 
-subdir('packaging')
+subdir('scripts/packaging')
 subdir('tests')

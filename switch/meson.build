@@ -1,9 +1,21 @@
-switch_core = declare_dependency(
-  dependencies: protocol,
-  link_with: static_library('switch_core',
-    'core/switch_core.cc', 'forward/bridge.cc', 'forward/forwarder.cc',
-    'queue/egress.cc', 'queue/marking.cc', 'queue/queued_ports.cc', 'queue/shared_buffer.cc',
-    cpp_args: hot, dependencies: protocol))
+# Static, because the shared libraries load LAPACK: see planner/linear_program.cc.
+clp = [
+  cpp.find_library('Clp', static: true),
+  cpp.find_library('CoinUtils', static: true),
+  cpp.find_library('bz2'),
+]
 
-switch_sources = files('daemon/main.cc', 'daemon/planner_thread.cc')
-switch_dependencies = [switch_core, dpdk]
+switch_engine = declare_dependency(dependencies: [protocol, clp], link_with: [
+  static_library('planner',
+    'planner/candidate_trees.cc', 'planner/forecast.cc', 'planner/headroom.cc',
+    'planner/linear_program.cc', 'planner/planner.cc', 'planner/relaxation.cc', 'planner/search.cc',
+    'planner/turns.cc', 'planner/variants.cc',
+    dependencies: protocol, kwargs: warm),
+  static_library('switch_datapath',
+    'datapath/bridge.cc', 'datapath/egress.cc', 'datapath/forwarder.cc', 'datapath/marking.cc',
+    'datapath/queued_ports.cc', 'datapath/shared_buffer.cc', 'datapath/switch_engine.cc',
+    dependencies: protocol, kwargs: hot)])
+
+switch_sources = files(
+  'daemon/main.cc', 'daemon/planner_thread.cc',
+)

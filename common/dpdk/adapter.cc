@@ -14,7 +14,7 @@ constexpr size_t kQuestionsAtOnce = 32;
 // An empty burst lets the core sleep, so one that was all dropped is followed by another.
 constexpr int kMostBurstsAtOnce = 8;
 
-uint64_t register_dressed_flag() {
+uint64_t register_encapsulated_flag() {
   const rte_mbuf_dynflag flag{.name = "weir_dressed"};
   const int bit = rte_mbuf_dynflag_register(&flag);
   if (bit < 0) throw Error("cannot register a flag for buffers: {}", rte_strerror(rte_errno));
@@ -50,7 +50,7 @@ Adapter::Adapter(uint16_t port, uint16_t queues, const std::optional<Segment>& s
   rte_ether_addr mac{};
   check_dpdk(rte_eth_macaddr_get(port, &mac), "cannot read a port's MAC");
   translator_.emplace(*segment, load<Mac>(mac.addr_bytes), queues);
-  dressed_flag_ = register_dressed_flag();
+  encapsulated_flag_ = register_encapsulated_flag();
 }
 
 size_t Adapter::receive(uint16_t queue, std::span<rte_mbuf*> frames) {
@@ -58,12 +58,12 @@ size_t Adapter::receive(uint16_t queue, std::span<rte_mbuf*> frames) {
     const size_t received =
         rte_eth_rx_burst(port_, queue, frames.data(), static_cast<uint16_t>(frames.size()));
     if (received == 0 || !translator_) return received;
-    if (const size_t kept = undress(queue, frames.first(received))) return kept;
+    if (const size_t kept = decap(queue, frames.first(received))) return kept;
   }
   return 0;
 }
 
-size_t Adapter::undress(uint16_t queue, std::span<rte_mbuf*> frames) {
+size_t Adapter::decap(uint16_t queue, std::span<rte_mbuf*> frames) {
   size_t kept = 0;
   for (rte_mbuf* const frame : frames) {
     Bytes head = head_of(frame);
@@ -81,7 +81,7 @@ size_t Adapter::undress(uint16_t queue, std::span<rte_mbuf*> frames) {
 size_t Adapter::transmit(uint16_t queue, std::span<rte_mbuf*> frames) {
   size_t taken = 0;
   for (size_t next = 0; next < frames.size(); ++next) {
-    const Passage passage = translator_ ? dress(queue, frames[next]) : Passage::kPass;
+    const Passage passage = translator_ ? encap(queue, frames[next]) : Passage::kPass;
     if (passage == Passage::kPass) {
       pad(frames[next]);
       continue;
@@ -93,8 +93,8 @@ size_t Adapter::transmit(uint16_t queue, std::span<rte_mbuf*> frames) {
   return taken + burst_out(port_, queue, frames.subspan(taken));
 }
 
-Passage Adapter::dress(uint16_t queue, rte_mbuf* frame) {
-  if ((frame->ol_flags & dressed_flag_) != 0) return Passage::kPass;
+Passage Adapter::encap(uint16_t queue, rte_mbuf* frame) {
+  if ((frame->ol_flags & encapsulated_flag_) != 0) return Passage::kPass;
   check(RTE_MBUF_DIRECT(frame) && rte_mbuf_refcnt_read(frame) == 1 &&
             rte_pktmbuf_headroom(frame) >= kVlanBytes,
         "a frame's headers are its own, and have room for a tag");
@@ -102,7 +102,7 @@ Passage Adapter::dress(uint16_t queue, rte_mbuf* frame) {
   const Passage passage = translator_->outbound(queue, head);
   if (passage != Passage::kPass) return passage;
   move_head(frame, head);
-  frame->ol_flags |= dressed_flag_;
+  frame->ol_flags |= encapsulated_flag_;
   return passage;
 }
 

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "common/etiquette/translator.h"
+#include "common/transport/l2_translator.h"
 
 namespace weir {
 
@@ -40,14 +40,14 @@ class Adapter {
  private:
   struct alignas(RTE_CACHE_LINE_SIZE) Counts : DeviceDrops {};
 
-  Passage dress(uint16_t queue, rte_mbuf* frame);
-  size_t undress(uint16_t queue, std::span<rte_mbuf*> frames);
+  Passage encap(uint16_t queue, rte_mbuf* frame);
+  size_t decap(uint16_t queue, std::span<rte_mbuf*> frames);
   void discard(uint16_t queue, rte_mbuf* frame, Passage passage);
 
   uint16_t port_;
   rte_mempool* buffers_;
   std::optional<Translator> translator_;
-  uint64_t dressed_flag_ = 0;
+  uint64_t encapsulated_flag_ = 0;
   std::vector<Counts> counts_;
 };
 

@@ -47,7 +47,7 @@ void Device::open() {
   plug_in();
   rte_eth_dev_info info{};
   check(rte_eth_dev_info_get(*id_, &info), "query");
-  PortTerms terms;
+  PortConfig terms;
   try {
     terms = negotiate(info, wishes());
   } catch (const Error& error) {
@@ -90,7 +90,7 @@ Wishes Device::wishes() const {
 }
 
 // Only a port that has started says whether it takes a rule. The last way's error is the one shown.
-void Device::start_somehow(const rte_eth_dev_info& info, const PortTerms& terms) {
+void Device::start_somehow(const rte_eth_dev_info& info, const PortConfig& terms) {
   for (const Steering steering : terms.steerings) {
     steering_ = steering;
     if (steering == Steering::kHandoff) spec_.queues = 1;
@@ -107,7 +107,7 @@ void Device::start_somehow(const rte_eth_dev_info& info, const PortTerms& terms)
 }
 
 // False, with the port stopped, if it will not steer so.
-bool Device::start(const rte_eth_dev_info& info, const PortTerms& terms, bool with_interrupts) {
+bool Device::start(const rte_eth_dev_info& info, const PortConfig& terms, bool with_interrupts) {
   rte_eth_conf conf = terms.conf;
   conf.intr_conf.rxq = with_interrupts ? 1 : 0;
   if (steering_ == Steering::kRss) rss_.emplace(info, queues()).add_to(conf);
@@ -127,7 +127,7 @@ bool Device::start(const rte_eth_dev_info& info, const PortTerms& terms, bool wi
   return steers;
 }
 
-void Device::set_up_queues(const rte_eth_dev_info& info, const PortTerms& terms) {
+void Device::set_up_queues(const rte_eth_dev_info& info, const PortConfig& terms) {
   uint16_t receive_ring = terms.receive_ring;
   uint16_t transmit_ring = terms.transmit_ring;
   const auto socket = static_cast<unsigned>(rte_eth_dev_socket_id(*id_));

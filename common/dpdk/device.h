@@ -69,9 +69,9 @@ class Device {
   void close();
   void plug_in();
   Wishes wishes() const;
-  void start_somehow(const rte_eth_dev_info& info, const PortTerms& terms);
-  bool start(const rte_eth_dev_info& info, const PortTerms& terms, bool with_interrupts);
-  void set_up_queues(const rte_eth_dev_info& info, const PortTerms& terms);
+  void start_somehow(const rte_eth_dev_info& info, const PortConfig& terms);
+  bool start(const rte_eth_dev_info& info, const PortConfig& terms, bool with_interrupts);
+  void set_up_queues(const rte_eth_dev_info& info, const PortConfig& terms);
   void accept_all_frames();
   void read_link();
   void reclaim_buffers();

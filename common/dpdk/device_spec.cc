@@ -145,7 +145,7 @@ std::vector<DeviceSpec> device_specs(const Fabric& fabric, const std::string& no
                     .fault_seed = fabric.fault_seed({index, side}),
                     .mac = fabric.find_node(node)->address.mac,
                     .udp_port = fabric.udp_port};
-    if (link.etiquette != Etiquette{}) spec.segment.emplace(fabric, Attachment{index, side});
+    if (link.l2 != L2Config{}) spec.segment.emplace(fabric, Attachment{index, side});
     if (const std::string& device = link.devices[side]; !device.empty()) {
       name_device(device, fabric.mtu, spec);
     } else {

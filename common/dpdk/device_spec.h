@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "common/etiquette/segment.h"
 #include "common/fabric/fabric.h"
 #include "common/os/fabric_dir.h"
+#include "common/transport/l2_segment.h"
 
 namespace weir {
 
@@ -34,8 +34,8 @@ struct DeviceSpec {
   // Whether DPDK's interrupt thread may be trusted to keep the link's state.
   bool has_link_events = false;
 
-  bool is_tagged() const { return segment && segment->etiquette().vlan; }
-  bool uses_arp() const { return segment && segment->etiquette().uses_arp; }
+  bool is_tagged() const { return segment && segment->l2().vlan; }
+  bool uses_arp() const { return segment && segment->l2().uses_arp; }
 
   // As DPDK knows the port.
   std::string port_name() const;

@@ -24,7 +24,7 @@ MbufCounts mbuf_counts(const PortsOptions& options) {
     outbound += std::max<size_t>(sides, device.queues - 1U) * 4 * kBurstFrames;
     inbound += device.queues * (device.ring_frames + 4 * kBurstFrames);
   }
-  // Each side core has a ring to the first, and a cache in each pool.
+  // Each worker core has a ring to the first, and a cache in each pool.
   const size_t with_sides = sides * 2 * kRingFrames;
   return {.frame_bytes = buffer_bytes_for(options.mtu),
           .frames = options.buffers_for_core + outbound + inbound + with_sides,
@@ -39,7 +39,7 @@ EalOptions eal_options(const PortsOptions& options) {
         "host, or add a switch",
         options.devices.size(), RTE_MAX_ETHPORTS);
   }
-  // The first core could not tell when the others had finished with a file's last frames.
+  // The main core could not tell when the others had finished with a file's last frames.
   if (options.cores > 1 && std::ranges::any_of(options.devices, &DeviceSpec::reads_file))
     throw Error("a node that reads `rx_pcap` files needs one core; remove its `cores` and `cpu`");
   EalOptions eal{.memory_bytes = mbuf_counts(options).memory_bytes() + kEalOwnBytes,

@@ -1,4 +1,4 @@
-// What a node's packet cores have in common: DPDK, the buffers and the devices. The first core owns
+// What a node's packet cores have in common: DPDK, the buffers and the devices. The main core owns
 // it, and halts the others to call `maintain`.
 #pragma once
 

@@ -36,7 +36,7 @@ DpdkPorts::DpdkPorts(CoreId core, Devices& devices, Exchange& exchange, Tap& tap
       way.queues.push_back(&queues_.emplace_back(device, static_cast<uint16_t>(queue), port,
                                                  devices.mtu(), mbufs_, counters_));
     if (way.queues.empty()) way.relay = &exchange.departures(core, port);
-    for (size_t other = device.queues(); core == kFirstCore && other < cores; ++other) {
+    for (size_t other = device.queues(); core == kMainCore && other < cores; ++other) {
       const auto from = static_cast<CoreId>(other);
       relays_.push_back({from, port, &exchange.departures(from, port)});
     }
@@ -86,7 +86,7 @@ Port& DpdkPorts::queue_for(const Way& way, ConstBytes head) const {
 void DpdkPorts::enqueue(PortId port, rte_mbuf* frame, std::span<const ConstBytes> parts) {
   const Way& way = ways_[index_of(port)];
   if (way.relay != nullptr) {
-    to_call_.set(index_of(kFirstCore));
+    to_call_.set(index_of(kMainCore));
     if (!way.relay->put(frame)) counters_.drop(Drop::kQueueFull);
   } else if (!queue_for(way, parts.front()).enqueue(frame, now_)) {
     ++unsent_;
@@ -106,16 +106,16 @@ void DpdkPorts::pass(CoreId to, PortId port, Packet frame) {
                            : counters_.drop(Drop::kQueueFull);
 }
 
-bool DpdkPorts::receive(NodeCore& node, Time now) {
+bool DpdkPorts::receive(NodeEngine& node, Time now) {
   now_ = now;
-  Core& core = node.core(core_);
+  Engine& core = node.engine(core_);
   const bool has_others = exchange_.cores() > 1;
   const uint64_t frames_before = counters_.rx_frames;
   // The other cores and this one take turns at being first to a port that they share.
   relays_first_ = !relays_first_;
   bool has_moved = relays_first_ && relay();
   has_moved |= has_others && receive_passed(core);
-  if (core_ == kFirstCore && devices_.reads_files()) devices_.advance_feeds();
+  if (core_ == kMainCore && devices_.reads_files()) devices_.advance_feeds();
   for (size_t left = queues_.size(); left > 0; --left) {
     // Frames then wait in the device, which on a virtual link holds their sender back.
     if (passed_to_.any() && is_backed_up()) break;
@@ -140,7 +140,8 @@ bool DpdkPorts::is_backed_up() {
   return false;
 }
 
-std::span<Packet> DpdkPorts::keep_own(const NodeCore& node, PortId port, std::span<Packet> frames) {
+std::span<Packet> DpdkPorts::keep_own(const NodeEngine& node, PortId port,
+                                      std::span<Packet> frames) {
   size_t kept = 0;
   for (Packet& frame : frames) {
     const CoreId owner = node.owner_of(frame.bytes());
@@ -154,7 +155,7 @@ std::span<Packet> DpdkPorts::keep_own(const NodeCore& node, PortId port, std::sp
 }
 
 // The owner records, so that a capture has each lane's frames in the order that they were added.
-void DpdkPorts::deliver(Core& core, PortId port, std::span<Packet> frames) {
+void DpdkPorts::deliver(Engine& core, PortId port, std::span<Packet> frames) {
   if (tap_ && index_of(port) < count()) {
     for (const Packet& frame : frames)
       tap_.record(port, Direction::kInbound, now_, std::array<ConstBytes, 1>{frame.bytes()});
@@ -162,7 +163,7 @@ void DpdkPorts::deliver(Core& core, PortId port, std::span<Packet> frames) {
   core.receive(port, frames, now_);
 }
 
-bool DpdkPorts::receive_passed(Core& core) {
+bool DpdkPorts::receive_passed(Engine& core) {
   bool has_any = false;
   std::array<rte_mbuf*, kBurstFrames> burst;
   for (size_t from = 0; from < exchange_.cores(); ++from) {

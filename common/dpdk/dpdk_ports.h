@@ -11,7 +11,7 @@
 #include "common/dpdk/port.h"
 #include "common/dpdk/tap.h"
 #include "common/fabric/fabric.h"
-#include "common/packet/choices.h"
+#include "common/wire/choices.h"
 
 namespace weir {
 
@@ -35,7 +35,7 @@ class alignas(kCacheLineBytes) DpdkPorts final : public Ports {
 
   // One turn of the loop is `receive`, the core's `transmit`, `end_turn` and `flush`.
   // The first and last return whether any frame moved.
-  bool receive(NodeCore& node, Time now);
+  bool receive(NodeEngine& node, Time now);
   void end_turn();
   bool flush();
   // A capture that records every turn of the core has no room for those in which nothing happens.
@@ -53,13 +53,13 @@ class alignas(kCacheLineBytes) DpdkPorts final : public Ports {
   size_t queued_bytes(PortId port) const;
 
  private:
-  // How this core reaches one device: by queues of its own, or else through the first core.
+  // How this core reaches one device: by queues of its own, or else through the main core.
   struct Way {
     std::vector<Port*> queues;
     FrameRing* relay = nullptr;
     uint16_t device_queues = 1;
   };
-  // At the first core, the far end of another's relay.
+  // At the main core, the far end of another's relay.
   struct Relay {
     CoreId from{};
     PortId port{};
@@ -69,9 +69,9 @@ class alignas(kCacheLineBytes) DpdkPorts final : public Ports {
   bool has_room_now(PortId port) const;
   Port& queue_for(const Way& way, ConstBytes head) const;
   void enqueue(PortId port, rte_mbuf* frame, std::span<const ConstBytes> parts);
-  std::span<Packet> keep_own(const NodeCore& node, PortId port, std::span<Packet> frames);
-  void deliver(Core& core, PortId port, std::span<Packet> frames);
-  bool receive_passed(Core& core);
+  std::span<Packet> keep_own(const NodeEngine& node, PortId port, std::span<Packet> frames);
+  void deliver(Engine& core, PortId port, std::span<Packet> frames);
+  bool receive_passed(Engine& core);
   bool relay();
 
   CoreId core_;

@@ -1,7 +1,7 @@
 // The rings and doorbells between a node's packet cores.
 //
 // A frame that arrives at the wrong core crosses to its owner. A device with one queue belongs to
-// the first core, and the others send through that.
+// the main core, and the others send through that.
 #pragma once
 
 #include <deque>
@@ -9,7 +9,7 @@
 
 #include "common/dpdk/frame_ring.h"
 #include "common/os/doorbell.h"
-#include "common/packet/crew.h"
+#include "common/wire/workers.h"
 
 namespace weir {
 

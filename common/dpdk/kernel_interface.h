@@ -1,5 +1,5 @@
 // The kernel's interface under a net_af_packet or net_pcap device. Those drivers report neither its
-// link nor its MTU. The first core owns it.
+// link nor its MTU. The main core owns it.
 #pragma once
 
 #include <net/if.h>

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "common/os/huge_pages.h"
-#include "common/packet/packet.h"
+#include "common/wire/packet.h"
 
 namespace weir {
 

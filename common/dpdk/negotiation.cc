@@ -63,11 +63,11 @@ std::vector<Steering> steerings_for(const rte_eth_dev_info& info, const Wishes& 
 
 // MBUF_FAST_FREE is never asked for: results are shared between frames, and come from two pools.
 // Nor are checksums or tags: the ICRC has to read those bytes anyway.
-PortTerms negotiate(const rte_eth_dev_info& info, const Wishes& wishes) {
-  PortTerms terms{.receive_ring = ring_for(info.rx_desc_lim, wishes.ring_frames),
-                  .transmit_ring = ring_for(info.tx_desc_lim, wishes.ring_frames),
-                  .takes_chains = takes_chains(info),
-                  .steerings = steerings_for(info, wishes)};
+PortConfig negotiate(const rte_eth_dev_info& info, const Wishes& wishes) {
+  PortConfig terms{.receive_ring = ring_for(info.rx_desc_lim, wishes.ring_frames),
+                   .transmit_ring = ring_for(info.tx_desc_lim, wishes.ring_frames),
+                   .takes_chains = takes_chains(info),
+                   .steerings = steerings_for(info, wishes)};
   rte_eth_conf& conf = terms.conf;
   conf.rxmode.mtu = mtu_for(info, wishes);
   conf.rxmode.offloads = receive_offloads(info, conf.rxmode.mtu, wishes.buffer_bytes);

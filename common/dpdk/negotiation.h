@@ -21,7 +21,7 @@ struct Wishes {
   bool link_events = false;
 };
 
-struct PortTerms {
+struct PortConfig {
   rte_eth_conf conf{};  // with one queue, and no receive interrupts
   uint16_t receive_ring = 0;
   uint16_t transmit_ring = 0;
@@ -30,6 +30,6 @@ struct PortTerms {
 };
 
 // Throws an Error that goes on from the device's name, if it cannot carry the frames.
-PortTerms negotiate(const rte_eth_dev_info& info, const Wishes& wishes);
+PortConfig negotiate(const rte_eth_dev_info& info, const Wishes& wishes);
 
 }  // namespace weir

@@ -26,12 +26,13 @@ constexpr unsigned long kTimerSlackNanoseconds = 5000;
 
 }  // namespace
 
-PacketLoop::PacketLoop(DpdkCrew& crew, CoreId id, NodeCore& node, Service& service, Polling polling)
-    : crew_(crew),
+PacketLoop::PacketLoop(DpdkWorkers& workers, CoreId id, NodeEngine& node, Service& service,
+                       Polling polling)
+    : workers_(workers),
       id_(id),
-      ports_(crew.ports(id)),
+      ports_(workers.ports(id)),
       node_(node),
-      core_(node.core(id)),
+      engine_(node.engine(id)),
       service_(service),
       polling_(polling) {}
 
@@ -51,25 +52,25 @@ void PacketLoop::run(const Published<bool>& stop, bool ends_with_input) {
 }
 
 std::unique_lock<CoreLock> PacketLoop::hold() {
-  return is_first() ? std::unique_lock<CoreLock>() : std::unique_lock(crew_.lock_of(id_));
+  return is_first() ? std::unique_lock<CoreLock>() : std::unique_lock(workers_.lock_of(id_));
 }
 
 void PacketLoop::keep_house(Time now) {
-  if (now >= next_maintenance_) next_maintenance_ = crew_.maintain(now);
+  if (now >= next_maintenance_) next_maintenance_ = workers_.maintain(now);
   if (now >= next_dispatch_) dispatch({});
 }
 
 // Whatever has happened may be news to the core, such as the planner's answer.
 void PacketLoop::dispatch(Duration patience) {
-  if (crew_.poller(id_).dispatch(patience)) core_deadline_ = {};
+  if (workers_.poller(id_).dispatch(patience)) engine_deadline_ = {};
   next_dispatch_ = monotonic_now() + kDispatchInterval;
 }
 
 bool PacketLoop::turn(Time now) {
   const bool received = ports_.receive(node_, now);
   const bool served = service_.poll(now);
-  if (received || core_deadline_ <= now || ports_.wants_idle_turns()) {
-    core_deadline_ = core_.transmit(now);
+  if (received || engine_deadline_ <= now || ports_.wants_idle_turns()) {
+    engine_deadline_ = engine_.transmit(now);
     ports_.end_turn();
   }
   const bool sent = ports_.flush();
@@ -79,7 +80,7 @@ bool PacketLoop::turn(Time now) {
       counters.lane_frames + counters.chunks_sent + counters.forwarded + counters.handed_over;
   if (std::exchange(traffic_, traffic) != traffic || served) last_work_ = now;
   if (received || sent) busy_since_ = now;
-  return received || served || sent || core_deadline_ <= now;
+  return received || served || sent || engine_deadline_ <= now;
 }
 
 void PacketLoop::rest(Time now) {
@@ -98,7 +99,7 @@ void PacketLoop::sleep(Time now) {
   if (!turn(now)) {
     const Duration nap = nap_from(now);
     lock = {};
-    is_first() ? dispatch(nap) : crew_.poller(id_).await(nap);
+    is_first() ? dispatch(nap) : workers_.poller(id_).await(nap);
     lock = hold();
   }
   set_asleep(false);
@@ -107,24 +108,25 @@ void PacketLoop::sleep(Time now) {
 void PacketLoop::set_asleep(bool is_asleep) {
   ports_.set_interrupts(is_asleep);
   service_.set_asleep(is_asleep);
-  crew_.doorbell(id_).set_asleep(is_asleep);
+  workers_.doorbell(id_).set_asleep(is_asleep);
 }
 
 Duration PacketLoop::nap_from(Time now) const {
   const Time latest = is_first() ? next_maintenance_ : now + kLongestSleep;
-  const Duration nap = std::min({core_deadline_, ports_.deadline(), latest}) - now;
+  const Duration nap = std::min({engine_deadline_, ports_.deadline(), latest}) - now;
   if (!ports_.needs_polling()) return nap;
   return std::min(nap, std::clamp((now - last_work_) / kIdleTimePerNap, kShortestNap, kLongestNap));
 }
 
-SideLoops::SideLoops(DpdkCrew& crew, NodeCore& node, Polling polling) : crew_(crew) {
+SideLoops::SideLoops(DpdkWorkers& workers, NodeEngine& node, Polling polling) : workers_(workers) {
   try {
-    for (size_t index = 1; index < crew.size(); ++index) {
-      threads_.push_back(start_side_thread([this, &node, polling, id = static_cast<CoreId>(index)] {
-        Service none;
-        crew_.enter(id);
-        PacketLoop(crew_, id, node, none, polling).run(stop_, false);
-      }));
+    for (size_t index = 1; index < workers.size(); ++index) {
+      threads_.push_back(
+          start_unpinned_thread([this, &node, polling, id = static_cast<CoreId>(index)] {
+            Service none;
+            workers_.enter(id);
+            PacketLoop(workers_, id, node, none, polling).run(stop_, false);
+          }));
     }
   } catch (const std::system_error&) {
     end();
@@ -135,7 +137,7 @@ SideLoops::SideLoops(DpdkCrew& crew, NodeCore& node, Polling polling) : crew_(cr
 void SideLoops::end() {
   stop_.set(true);
   for (size_t index = 0; index < threads_.size(); ++index) {
-    crew_.call(static_cast<CoreId>(index + 1));
+    workers_.call(static_cast<CoreId>(index + 1));
     threads_[index].join();
   }
 }

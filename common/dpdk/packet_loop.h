@@ -4,11 +4,11 @@
 #include <mutex>
 #include <thread>
 
-#include "common/dpdk/dpdk_crew.h"
+#include "common/dpdk/dpdk_workers.h"
 
 namespace weir {
 
-// Work that shares the first core. Each method returns whether it found any.
+// Work that shares the main core. Each method returns whether it found any.
 class Service {
  public:
   virtual ~Service() = default;
@@ -19,14 +19,14 @@ class Service {
 
 class PacketLoop {
  public:
-  PacketLoop(DpdkCrew& crew, CoreId id, NodeCore& node, Service& service, Polling polling);
+  PacketLoop(DpdkWorkers& workers, CoreId id, NodeEngine& node, Service& service, Polling polling);
 
   // Until `stop` is set or, if it `ends_with_input`, the ports have run out.
   void run(const Published<bool>& stop, bool ends_with_input);
 
  private:
-  bool is_first() const { return id_ == kFirstCore; }
-  // Empty at the first core, which nobody halts.
+  bool is_first() const { return id_ == kMainCore; }
+  // Empty at the main core, which nobody halts.
   std::unique_lock<CoreLock> hold();
   void keep_house(Time now);
   bool turn(Time now);
@@ -36,14 +36,14 @@ class PacketLoop {
   void set_asleep(bool is_asleep);
   Duration nap_from(Time now) const;
 
-  DpdkCrew& crew_;
+  DpdkWorkers& workers_;
   CoreId id_;
   DpdkPorts& ports_;
-  NodeCore& node_;
-  Core& core_;
+  NodeEngine& node_;
+  Engine& engine_;
   Service& service_;
   Polling polling_;
-  Time core_deadline_{};
+  Time engine_deadline_{};
   uint64_t traffic_ = 0;
   Time last_work_{};
   std::optional<Time> busy_since_;
@@ -54,7 +54,7 @@ class PacketLoop {
 // The threads of the cores after the first, which run for as long as this lives.
 class SideLoops {
  public:
-  SideLoops(DpdkCrew& crew, NodeCore& node, Polling polling);
+  SideLoops(DpdkWorkers& workers, NodeEngine& node, Polling polling);
   SideLoops(const SideLoops&) = delete;
   SideLoops& operator=(const SideLoops&) = delete;
   ~SideLoops() { end(); }
@@ -62,7 +62,7 @@ class SideLoops {
  private:
   void end();
 
-  DpdkCrew& crew_;
+  DpdkWorkers& workers_;
   Published<bool> stop_;
   std::vector<std::thread> threads_;
 };

@@ -6,7 +6,7 @@
 
 #include "common/dpdk/device.h"
 #include "common/dpdk/mbufs.h"
-#include "common/packet/fault_injector.h"
+#include "common/wire/fault_injector.h"
 
 namespace weir {
 

@@ -1,5 +1,5 @@
 // Makes a device put lane l on queue l modulo their number, and Weir's other frames on queue 0.
-// It is for speed only: a frame on the wrong queue is handed over. The first core does this.
+// It is for speed only: a frame on the wrong queue is handed over. The main core does this.
 #pragma once
 
 #include <rte_ethdev.h>

@@ -1,12 +1,12 @@
-// A node's capture, if it has one, into which all its cores record. The first core owns it, and
+// A node's capture, if it has one, into which all its cores record. The main core owns it, and
 // halts the others to reach the capture itself.
 #pragma once
 
 #include <memory>
 #include <mutex>
 
+#include "common/capture/capture.h"
 #include "common/os/core_lock.h"
-#include "common/pcap/capture.h"
 
 namespace weir {
 

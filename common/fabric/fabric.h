@@ -9,14 +9,14 @@
 #include <vector>
 
 #include "common/base/random.h"
-#include "common/crypto/tenant_key.h"
 #include "common/fabric/listen_address.h"
-#include "common/packet/link.h"
-#include "common/packet/traffic_class.h"
+#include "common/kernels/tenant_key.h"
 #include "common/wire/address.h"
 #include "common/wire/aggregators.h"
 #include "common/wire/header.h"
+#include "common/wire/link_model.h"
 #include "common/wire/roce.h"
+#include "common/wire/traffic_class.h"
 
 namespace weir {
 
@@ -66,7 +66,7 @@ struct Host : Node {
 };
 
 // What an ordinary Ethernet asks of the frames on a link. Drivers apply it; cores never see it.
-struct Etiquette {
+struct L2Config {
   std::optional<uint16_t> vlan;
   std::array<uint8_t, kTrafficClasses> dscp{dscp_of(TrafficClass::kControl),
                                             dscp_of(TrafficClass::kLossless),
@@ -74,7 +74,7 @@ struct Etiquette {
   // If so, frames bear the devices' own addresses, and ARP finds those of the others.
   bool uses_arp = false;
   std::optional<Ipv4> gateway;
-  bool operator==(const Etiquette&) const = default;
+  bool operator==(const L2Config&) const = default;
 };
 
 struct Link {
@@ -82,7 +82,7 @@ struct Link {
   // DPDK device arguments for each end. Empty: a virtual device of the fabric's kind.
   std::array<std::string, 2> devices;
   LinkModel model;
-  Etiquette etiquette;
+  L2Config l2;
 
   bool operator==(const Link&) const = default;
 };

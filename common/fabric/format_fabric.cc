@@ -3,8 +3,8 @@
 
 #include <sstream>
 
-#include "common/fabric/etiquette_reader.h"
 #include "common/fabric/fabric_file.h"
+#include "common/fabric/l2_reader.h"
 
 namespace weir {
 namespace {
@@ -42,14 +42,14 @@ toml::table to_table(const Host& node) {
   return table;
 }
 
-void add_etiquette(toml::table& table, const Etiquette& etiquette) {
-  if (etiquette.vlan) table.insert("vlan", *etiquette.vlan);
-  if (etiquette.uses_arp) table.insert("arp", true);
-  if (etiquette.gateway) table.insert("gateway", to_string(*etiquette.gateway));
-  if (etiquette.dscp == Etiquette{}.dscp) return;
+void add_l2_config(toml::table& table, const L2Config& l2) {
+  if (l2.vlan) table.insert("vlan", *l2.vlan);
+  if (l2.uses_arp) table.insert("arp", true);
+  if (l2.gateway) table.insert("gateway", to_string(*l2.gateway));
+  if (l2.dscp == L2Config{}.dscp) return;
   toml::table dscp;
   for (size_t traffic = 0; traffic < kTrafficClasses; ++traffic)
-    dscp.insert(kDscpKeys[traffic], etiquette.dscp[traffic]);
+    dscp.insert(kDscpKeys[traffic], l2.dscp[traffic]);
   table.insert("dscp", std::move(dscp));
 }
 
@@ -68,7 +68,7 @@ toml::table to_table(const Link& link) {
     if (!link.devices[side].empty()) devices.insert(link.ends[side], link.devices[side]);
   }
   if (!devices.empty()) table.insert("device", std::move(devices));
-  add_etiquette(table, link.etiquette);
+  add_l2_config(table, link.l2);
   return table;
 }
 

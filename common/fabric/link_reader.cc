@@ -1,8 +1,8 @@
 #include "common/fabric/link_reader.h"
 
 #include "common/base/units.h"
-#include "common/fabric/etiquette_reader.h"
 #include "common/fabric/fabric_file.h"
+#include "common/fabric/l2_reader.h"
 #include "common/fabric/name_range.h"
 #include "common/fabric/node_names.h"
 #include "common/fabric/table_keys.h"
@@ -83,7 +83,7 @@ void LinkReader::add(const TomlSection& section, const LinkEnds& ends, const Lin
   Link link{ends, devices};
   size_t count = 1;
   read_model(section, link.model);
-  read_etiquette(section, fabric_, link);
+  read_l2_config(section, fabric_, link);
   section.read_integer("count", count, 1, kMostParallelLinks);
   refuse_shared_device(section, count);
   if (fabric_.links.size() + count > kMostLinks) {
@@ -104,7 +104,7 @@ bool LinkReader::amend(const TomlSection& section, const LinkEnds& ends, const L
   for (auto entry = first; entry != last; ++entry) {
     Link& link = fabric_.links[entry->second];
     read_model(section, link.model);
-    read_etiquette(section, fabric_, link);
+    read_l2_config(section, fabric_, link);
     for (size_t side = 0; side < 2; ++side) {
       if (!devices[side].empty()) link.devices[link.ends == ends ? side : 1 - side] = devices[side];
     }

@@ -9,7 +9,6 @@
 namespace weir {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
 constexpr size_t kLongestPattern = 1024;
 
 [[noreturn]] void refuse(std::string_view pattern) {
@@ -37,7 +36,8 @@ std::vector<std::string> expand_numbers(std::string list, std::string_view patte
     const size_t dash = item.find('-');
     const std::string low = item.substr(0, dash);
     const uint64_t first = parse_bound(low, pattern);
-    const uint64_t last = dash == kNowhere ? first : parse_bound(item.substr(dash + 1), pattern);
+    const uint64_t last =
+        dash == std::string_view::npos ? first : parse_bound(item.substr(dash + 1), pattern);
     if (last < first) refuse(pattern);
     check_count(numbers.size() + last - first + 1, pattern);
     for (uint64_t number = first; number <= last; ++number) {
@@ -56,8 +56,8 @@ std::vector<std::string> expand_names(std::string_view pattern) {
     const size_t open = rest.find('[');
     const size_t close = rest.find(']');
     for (std::string& name : names) name += rest.substr(0, open);
-    if (open == kNowhere && close == kNowhere) return names;
-    if (close == kNowhere || close < open) refuse(pattern);
+    if (open == std::string_view::npos && close == std::string_view::npos) return names;
+    if (close == std::string_view::npos || close < open) refuse(pattern);
 
     const auto numbers =
         expand_numbers(std::string(rest.substr(open + 1, close - open - 1)), pattern);

@@ -6,19 +6,20 @@
 namespace weir {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
-
 std::string_view line_of(std::string_view text, size_t number) {
   for (; number > 1; --number) text.remove_prefix(text.find('\n') + 1);
   return text.substr(0, text.find('\n'));
 }
 
 std::string_view remedy_for(std::string_view description, std::string_view line) {
-  if (description.find("utf-8") != kNowhere) return "; save the file as UTF-8";
-  if (description.find("redefine") != kNowhere) return "; give each key only once in a table";
+  if (description.find("utf-8") != std::string_view::npos) return "; save the file as UTF-8";
+  if (description.find("redefine") != std::string_view::npos)
+    return "; give each key only once in a table";
   line = line.substr(0, line.find('#'));
-  if (line.find('=') == kNowhere || line.find_first_of("\"'") != kNowhere) return {};
-  if (line.find("True") != kNowhere || line.find("False") != kNowhere)
+  if (line.find('=') == std::string_view::npos ||
+      line.find_first_of("\"'") != std::string_view::npos)
+    return {};
+  if (line.find("True") != std::string_view::npos || line.find("False") != std::string_view::npos)
     return "; write true and false in lower case";
   return R"(; text, and a number with a unit, go in quotes, like "2MiB")";
 }

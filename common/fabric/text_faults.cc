@@ -11,7 +11,6 @@
 namespace weir {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
 constexpr unsigned kDeepestNesting = 16;
 constexpr std::string_view kByteOrderMark = "\ufeff";
 constexpr auto kCurlyQuotes = std::to_array<std::string_view>({"“", "”", "„", "‘", "’", "«", "»"});
@@ -45,10 +44,10 @@ size_t end_of_string(std::string_view text, size_t at) {
     } else if (is_long && text.substr(at).starts_with(triple)) {
       return std::min(text.find_first_not_of(quote, at), text.size()) - 1;
     } else if (!is_long && (text[at] == quote || text[at] == '\n')) {
-      return text[at] == quote ? at : kNowhere;
+      return text[at] == quote ? at : std::string_view::npos;
     }
   }
-  return kNowhere;
+  return std::string_view::npos;
 }
 
 // Follows the depth of brackets and of dotted keys.
@@ -71,7 +70,7 @@ class Nesting {
 std::optional<TextFault> find_fault_in_saving(std::string_view text) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") || text.find('\0') < 2)
     return TextFault{1, "the file is in UTF-16, or is not text; save it as UTF-8"};
-  for (size_t at = text.find('\r'); at != kNowhere; at = text.find('\r', at + 1)) {
+  for (size_t at = text.find('\r'); at != std::string_view::npos; at = text.find('\r', at + 1)) {
     if (!text.substr(at).starts_with("\r\n"))
       return fault_at(text, at, "this line ends in a bare CR; save the file with LF or CRLF");
   }
@@ -94,7 +93,7 @@ std::optional<TextFault> find_fault_in_syntax(std::string_view text) {
     if (letter == '#') at = std::min(text.find('\n', at), text.size()) - 1;
     if (letter != '"' && letter != '\'') continue;
     const size_t end = end_of_string(text, at);
-    if (end == kNowhere)
+    if (end == std::string_view::npos)
       return fault_at(text, at, fmt::format("a string is not closed by a straight {}", letter));
     at = end;
   }

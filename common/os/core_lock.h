@@ -22,17 +22,17 @@ class alignas(kCacheLineBytes) YieldingLock {
   std::atomic<bool> is_held_ = false;
 };
 
-// A side core holds this for each turn. No other core touches it, but to halt that one.
+// A worker core holds this for each turn. No other core touches it, but to halt that one.
 class CoreLock {
  public:
-  // For the side core, which would otherwise take it again before the first could.
+  // For the worker core, which would otherwise take it again before the first could.
   void lock() {
     while (is_wanted_.get()) ::sched_yield();
     lock_.lock();
   }
   void unlock() { lock_.unlock(); }
 
-  // For the first core. Calls may nest.
+  // For the main core. Calls may nest.
   void halt() {
     if (depth_++ > 0) return;
     is_wanted_.set(true);

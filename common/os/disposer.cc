@@ -48,7 +48,7 @@ class Interruptions {
 void dispose_of(std::shared_ptr<void> thing) noexcept {
   if (is_disposing) return;
   try {
-    start_side_thread([held = std::move(thing)]() mutable {
+    start_unpinned_thread([held = std::move(thing)]() mutable {
       is_disposing = true;
       const Interruptions interruptions;
       held.reset();

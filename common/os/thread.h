@@ -14,7 +14,7 @@ inline const cpu_set_t kProcessCpus = [] {
 }();
 
 template <class Body>
-std::thread start_deaf_thread(Body body) {
+std::thread start_thread_with_signals_blocked(Body body) {
   struct BlockAll {
     BlockAll() {
       sigset_t all;
@@ -29,8 +29,8 @@ std::thread start_deaf_thread(Body body) {
 
 // For the packet thread, whose own CPU it should leave alone.
 template <class Body>
-std::thread start_side_thread(Body body) {
-  return start_deaf_thread([body = std::move(body)]() mutable {
+std::thread start_unpinned_thread(Body body) {
+  return start_thread_with_signals_blocked([body = std::move(body)]() mutable {
     ::sched_setaffinity(0, sizeof kProcessCpus, &kProcessCpus);
     body();
   });

@@ -13,7 +13,7 @@ Connection::Connection(Ports& ports, const Route& route, const Plan& plan, uint1
     : ports_(ports),
       route_(route),
       association_(route.is_sealed()
-                       ? std::make_unique<Association>(route.guard->key_of(route.tenant))
+                       ? std::make_unique<Association>(route.key_provider->key_of(route.tenant))
                        : nullptr),
       epoch_(plan.epoch),
       lane_(lane),
@@ -22,30 +22,30 @@ Connection::Connection(Ports& ports, const Route& route, const Plan& plan, uint1
       capacity_(2 * (size_t{plan.window_chunks} + kMaxOpenCollectives)),
       rate_(plan.payload_bytes) {}
 
-Connection::Arrival Connection::open_sealed(Message& message) {
+Connection::Arrival Connection::open_sealed(RxPacket& packet) {
   std::optional<Drop> refusal = Drop::kStale;
-  if (association_ && message.sealed) {
-    const Seal seal = message.sealed.seal();
+  if (association_ && packet.sealed) {
+    const Seal seal = packet.sealed.seal();
     const bool had_peer = association_->has_peer();
     if (association_->is_named_by(seal)) {
-      refusal = association_->open(message);
-    } else if (message.is_handshake() && seal.receiver == kNoSalt) {
-      refusal = take_greeting(message, seal.sender);
+      refusal = association_->open(packet);
+    } else if (packet.is_handshake() && seal.receiver == kNoSalt) {
+      refusal = take_greeting(packet, seal.sender);
     }
     // All that it has sent so far went as greetings.
-    if (association_->has_peer() && !had_peer) flight(TrafficClass::kControl).lose_all();
+    if (association_->has_peer() && !had_peer) send_window(TrafficClass::kControl).lose_all();
   }
-  if (!refusal) return message.is_handshake() ? Arrival::kHandshake : Arrival::kOpen;
+  if (!refusal) return packet.is_handshake() ? Arrival::kHandshake : Arrival::kOpen;
   ports_.counters().drop(*refusal);
   return Arrival::kDropped;
 }
 
-std::optional<Drop> Connection::take_greeting(Message& message, Salt greeter) {
+std::optional<Drop> Connection::take_greeting(RxPacket& packet, Salt greeter) {
   if (!association_->has_peer()) {
-    if (!association_->is_authentic(message)) return Drop::kBadTag;
+    if (!association_->is_authentic(packet)) return Drop::kBadTag;
   } else if (greeter != association_->peer()) {
     return Drop::kStale;
-  } else if (const auto refusal = association_->open(message)) {
+  } else if (const auto refusal = association_->open(packet)) {
     return refusal;
   }
   association_->answer(ports_, route_, {.epoch = epoch_, .lane = lane_, .sender = sender_},
@@ -55,7 +55,8 @@ std::optional<Drop> Connection::take_greeting(Message& message, Salt greeter) {
 
 void Connection::take_acknowledgements(const Header& header, Time now) {
   const size_t chunks = chunks_in_flight();
-  const bool has_timed = flight(header.ack_class).acknowledge(header.ack_psn, header.ack_bits, now);
+  const bool has_timed =
+      send_window(header.ack_class).acknowledge(header.ack_psn, header.ack_bits, now);
   if (has_timed && header.ack_class != TrafficClass::kControl) last_timed_ = header.ack_class;
   if (header.congestion_echo != marks_echoed_by_peer_)
     take_echo(header.congestion_echo, chunks, now);
@@ -76,8 +77,8 @@ void Connection::acknowledge(const Envelope& envelope, Time now) {
   const bool is_marked = envelope.is_marked && is_data(header.kind);
   if (is_marked) ++marks_seen_;
   if (needs_ack) last_to_need_ack_ = header.traffic;
-  tracks_[index_of(header.traffic)].arrivals.record(envelope.psn, needs_ack,
-                                                    envelope.ack_request || is_marked, now);
+  tracks_[index_of(header.traffic)].sack.record(envelope.psn, needs_ack,
+                                                envelope.ack_request || is_marked, now);
 }
 
 bool Connection::has_way_for(TrafficClass traffic, size_t awaited, Time now) {
@@ -97,13 +98,14 @@ void Connection::track(Envelope& envelope, int64_t number, size_t payload_bytes,
   const Header& header = envelope.header;
   if (!is_data(header.kind)) {
     const Psn psn =
-        flight(TrafficClass::kControl).send({header.kind, number, header.collective}, now);
+        send_window(TrafficClass::kControl).send({header.kind, number, header.collective}, now);
     return address(TrafficClass::kControl, psn, envelope);
   }
   const TrafficClass traffic = class_for_data(flow_control_, header.is_forgivable);
   ++ports_.counters().chunks_sent;
   if (rate_.note_sent(payload_bytes, round_trip(), now)) ++ports_.counters().rate_cuts;
-  address(traffic, flight(traffic).send({header.kind, number, header.collective}, now), envelope);
+  address(traffic, send_window(traffic).send({header.kind, number, header.collective}, now),
+          envelope);
   if (rate_.is_paced() && ++sent_without_request_ * kAcksPerTrip >= rate_.chunks_per_trip()) {
     envelope.ack_request = true;
     sent_without_request_ = 0;
@@ -118,14 +120,14 @@ void Connection::address(TrafficClass traffic, Psn psn, Envelope& envelope) {
   envelope.header.traffic = traffic;
   envelope.header.congestion_echo = marks_seen_;
   envelope.header.ack_class = class_most_due();
-  tracks_[index_of(envelope.header.ack_class)].arrivals.report(envelope.header);
+  tracks_[index_of(envelope.header.ack_class)].sack.report(envelope.header);
 }
 
 // With none due, the latest acknowledgement is repeated, in case it was lost.
 TrafficClass Connection::class_most_due() const {
   size_t most = index_of(last_to_need_ack_);
   for (size_t index = 0; index < tracks_.size(); ++index) {
-    if (tracks_[index].arrivals.ack_due() < tracks_[most].arrivals.ack_due()) most = index;
+    if (tracks_[index].sack.ack_due() < tracks_[most].sack.ack_due()) most = index;
   }
   return static_cast<TrafficClass>(most);
 }
@@ -134,21 +136,20 @@ void Connection::send_ack_if_due(const Header& header, bool force, Time now) {
   if (now >= paced_until_) paced_until_ = kNever;
   using enum TrafficClass;
   for (const TrafficClass traffic : {kControl, kLossless, kLossy}) {
-    if (now >= flight(traffic).probe_due()) probe(traffic, header, now);
+    if (now >= send_window(traffic).probe_due()) probe(traffic, header, now);
   }
-  while (std::exchange(force, false) ||
-         now >= tracks_[index_of(class_most_due())].arrivals.ack_due()) {
+  while (std::exchange(force, false) || now >= tracks_[index_of(class_most_due())].sack.ack_due()) {
     Envelope envelope{.header = header};
-    address(TrafficClass::kControl, flight(TrafficClass::kControl).send_untracked(), envelope);
+    address(TrafficClass::kControl, send_window(TrafficClass::kControl).send_untracked(), envelope);
     emit(envelope);
   }
 }
 
 // A probe goes behind the packets that it asks after.
 void Connection::probe(TrafficClass traffic, const Header& header, Time now) {
-  if (is_paused(traffic)) return flight(traffic).postpone_probe(now);
+  if (is_paused(traffic)) return send_window(traffic).postpone_probe(now);
   Envelope envelope{.ack_request = true, .header = header};
-  address(traffic, flight(traffic).send_probe(now), envelope);
+  address(traffic, send_window(traffic).send_probe(now), envelope);
   ++ports_.counters().probes;
   emit(envelope);
 }
@@ -156,9 +157,9 @@ void Connection::probe(TrafficClass traffic, const Header& header, Time now) {
 Time Connection::deadline() const {
   Time deadline = paced_until_;
   for (const Track& track : tracks_) {
-    deadline = std::min(deadline, track.arrivals.ack_due());
-    if (track.flight.size() == 0) continue;
-    deadline = std::min({deadline, track.flight.loss_due(), track.flight.probe_due()});
+    deadline = std::min(deadline, track.sack.ack_due());
+    if (track.send_window.size() == 0) continue;
+    deadline = std::min({deadline, track.send_window.loss_due(), track.send_window.probe_due()});
   }
   return deadline;
 }

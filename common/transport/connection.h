@@ -8,12 +8,12 @@
 #include <algorithm>
 #include <array>
 
-#include "common/seal/association.h"
-#include "common/transport/arrivals.h"
-#include "common/transport/flight.h"
+#include "common/transport/association.h"
 #include "common/transport/rate_control.h"
+#include "common/transport/sack_tracker.h"
+#include "common/transport/send_window.h"
+#include "common/wire/frame_builder.h"
 #include "common/wire/plan.h"
-#include "common/wire/route.h"
 
 namespace weir {
 
@@ -25,8 +25,8 @@ class Connection {
 
   // Nothing may act on a frame, or read its payload, unless this has called it open.
   enum class Arrival : uint8_t { kDropped, kHandshake, kOpen };
-  Arrival open(Message& message) {
-    return association_ || message.sealed ? open_sealed(message) : Arrival::kOpen;
+  Arrival open(RxPacket& packet) {
+    return association_ || packet.sealed ? open_sealed(packet) : Arrival::kOpen;
   }
 
   void take_acknowledgements(const Header& header, Time now);
@@ -35,13 +35,13 @@ class Connection {
   void acknowledge(const Envelope& envelope, Time now);
 
   bool has_room() const { return ports_.has_room(port()); }
-  bool can_send_header() const { return flight(TrafficClass::kControl).size() < capacity_; }
+  bool can_send_header() const { return send_window(TrafficClass::kControl).size() < capacity_; }
 
   // If only its pace holds the chunk back, `deadline` says until when. A leaf says how many of its
   // chunks await their results.
   bool can_send_chunk(Time now, bool is_forgivable = false, size_t awaited = 0) {
     const TrafficClass traffic = class_for_data(flow_control_, is_forgivable);
-    return flight(traffic).size() < capacity_ && has_way_for(traffic, awaited, now);
+    return send_window(traffic).size() < capacity_ && has_way_for(traffic, awaited, now);
   }
 
   // Sends an item that must arrive. `payload` is absent, bytes, or a SharedPayload.
@@ -63,40 +63,44 @@ class Connection {
   template <class Resend>
   void recover(Time now, Resend resend) {
     for (Track& track : tracks_) {
-      if (track.flight.size() == 0) continue;
-      track.flight.settle(now);
-      const bool needs_room = &track.flight == &flight(class_for_data(flow_control_, false));
-      while (track.flight.has_lost() && (!needs_room || can_resend(now))) {
-        resend(track.flight.take_lost());
+      if (track.send_window.size() == 0) continue;
+      track.send_window.settle(now);
+      const bool needs_room =
+          &track.send_window == &send_window(class_for_data(flow_control_, false));
+      while (track.send_window.has_lost() && (!needs_room || can_resend(now))) {
+        resend(track.send_window.take_lost());
       }
     }
   }
 
-  bool has_lost() const { return any_flight(&Flight::has_lost); }
-  bool is_all_acknowledged() const { return !any_flight(&Flight::size); }
+  bool has_lost() const { return any_flight(&SendWindow::has_lost); }
+  bool is_all_acknowledged() const { return !any_flight(&SendWindow::size); }
   bool is_announcing(uint32_t collective) const {
-    return flight(TrafficClass::kControl).has_unacknowledged(Kind::kAnnounce, collective);
+    return send_window(TrafficClass::kControl).has_unacknowledged(Kind::kAnnounce, collective);
   }
-  bool is_cut_off() const { return any_flight(&Flight::is_unanswered); }
+  bool is_cut_off() const { return any_flight(&SendWindow::is_unanswered); }
 
   // Sends a bare header for each probe and acknowledgement that is due, and one if `force` is set.
   void send_ack_if_due(const Header& header, bool force, Time now);
 
   Time deadline() const;
-  Duration round_trip() const { return flight(last_timed_).round_trip(); }
+  Duration round_trip() const { return send_window(last_timed_).round_trip(); }
 
  private:
   struct Track {
-    Flight flight;
-    Arrivals arrivals;
+    SendWindow send_window;
+    SackTracker sack;
   };
 
-  Flight& flight(TrafficClass traffic) { return tracks_[index_of(traffic)].flight; }
-  const Flight& flight(TrafficClass traffic) const { return tracks_[index_of(traffic)].flight; }
+  SendWindow& send_window(TrafficClass traffic) { return tracks_[index_of(traffic)].send_window; }
+  const SendWindow& send_window(TrafficClass traffic) const {
+    return tracks_[index_of(traffic)].send_window;
+  }
 
   template <class Test>
   bool any_flight(Test test) const {
-    return std::ranges::any_of(tracks_, [&](const Track& track) { return (track.flight.*test)(); });
+    return std::ranges::any_of(tracks_,
+                               [&](const Track& track) { return (track.send_window.*test)(); });
   }
 
   template <class... Payload>
@@ -104,15 +108,16 @@ class Connection {
     association_ ? association_->send(ports_, route_, envelope, payload...)
                  : send_frame(ports_, route_, envelope, payload...);
   }
-  Arrival open_sealed(Message& message);
-  std::optional<Drop> take_greeting(Message& message, Salt greeter);
+  Arrival open_sealed(RxPacket& packet);
+  std::optional<Drop> take_greeting(RxPacket& packet, Salt greeter);
 
   PortId port() const { return route_.port_for(flow_of_lane(lane_)); }
   bool is_paused(TrafficClass traffic) const {
     return traffic == TrafficClass::kLossless && ports_.is_paused(port());
   }
   size_t chunks_in_flight() const {
-    return flight(TrafficClass::kLossless).on_the_way() + flight(TrafficClass::kLossy).on_the_way();
+    return send_window(TrafficClass::kLossless).on_the_way() +
+           send_window(TrafficClass::kLossy).on_the_way();
   }
   bool has_way_for(TrafficClass traffic, size_t awaited, Time now);
   bool can_resend(Time now) { return has_way_for(class_for_data(flow_control_, false), 0, now); }

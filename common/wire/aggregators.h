@@ -12,14 +12,14 @@ namespace weir {
 enum class Aggregators : uint8_t { kAuto, kSwitch, kSharded, kServer };
 
 // Why they are not in a switch.
-enum class Detour : uint8_t { kNone, kRequested, kNoPool, kPoolFull, kNoSwitch, kOneHost };
+enum class FallbackReason : uint8_t { kNone, kRequested, kNoPool, kPoolFull, kNoSwitch, kOneHost };
 
 // Whether ranks send for themselves, or hosts and racks add theirs first.
 enum class Stages : uint8_t { kAuto, kFlat, kStaged };
 
 inline constexpr auto kAggregatorsNames =
     std::to_array<std::string_view>({"auto", "switch", "sharded", "server"});
-inline constexpr auto kDetourNames = std::to_array<std::string_view>(
+inline constexpr auto kFallbackReasonNames = std::to_array<std::string_view>(
     {"none", "requested", "no_pool", "pool_full", "no_switch", "one_host"});
 inline constexpr auto kStagesNames = std::to_array<std::string_view>({"auto", "flat", "staged"});
 
@@ -30,8 +30,8 @@ constexpr std::string_view name_of(Stages stages) {
 constexpr std::string_view name_of(Aggregators aggregators) {
   return kAggregatorsNames[static_cast<size_t>(aggregators)];
 }
-constexpr std::string_view name_of(Detour detour) {
-  return kDetourNames[static_cast<size_t>(detour)];
+constexpr std::string_view name_of(FallbackReason fallback) {
+  return kFallbackReasonNames[static_cast<size_t>(fallback)];
 }
 
 }  // namespace weir

@@ -19,7 +19,7 @@ bool is_valid(const control::Join& join) {
   return join.rank < join.ranks && join.ranks <= kMaxRanks && is_valid(join.queue_pair) &&
          join.highest_epoch_seen < UINT32_MAX / 2 && is_valid_name(join.tenant) &&
          is_valid_name(join.job) && is_valid_name(join.host) &&
-         join.aggregators <= Aggregators::kServer && join.seats_known <= join.ranks &&
+         join.aggregators <= Aggregators::kServer && join.ranks_known <= join.ranks &&
          join.stages <= Stages::kStaged;
 }
 
@@ -30,7 +30,7 @@ bool is_valid(const Plan& plan) {
          plan.window_chunks >= 1 && plan.window_chunks <= kMaxWindowChunks &&
          plan.aggregators > Aggregators::kAuto && plan.aggregators <= Aggregators::kServer &&
          (plan.flat_lanes == 0 || plan.flat_lanes < plan.lanes) &&
-         plan.detour <= Detour::kOneHost && plan.flow_control <= FlowControl::kLossy;
+         plan.fallback <= FallbackReason::kOneHost && plan.flow_control <= FlowControl::kLossy;
 }
 
 bool is_valid(const control::Offer& offer) {
@@ -38,7 +38,7 @@ bool is_valid(const control::Offer& offer) {
     return entry.lanes > 0 && is_valid(entry.queue_pair);
   };
   return is_valid(offer.plan) && std::ranges::all_of(offer.entries, is_usable) &&
-         offer.first_seat + offer.seats.size() <= offer.plan.ranks &&
+         offer.first_rank + offer.seats.size() <= offer.plan.ranks &&
          (offer.plan.may_change || !(offer.plan.is_parked() || offer.plan.is_deep));
 }
 
@@ -122,7 +122,7 @@ void send_control(Ports& ports, const Route& route, const Control& message, size
   writer(static_cast<uint8_t>(message.body.index() + 1), message.token);
   std::visit([&](const auto& body) { writer(body); }, message.body);
   writer.bytes.resize(std::max(writer.bytes.size(), padded_bytes));
-  if (route.is_sealed()) return route.guard->send_control(ports, route, writer.bytes);
+  if (route.is_sealed()) return route.key_provider->send_control(ports, route, writer.bytes);
   send_frame(ports, route, {.header = {.kind = Kind::kControl}}, writer.bytes);
 }
 

@@ -22,7 +22,7 @@ inline constexpr unsigned kLeaseHeartbeats = kSilentHeartbeats + 5;
 
 // These keep every message within the least MTU.
 inline constexpr size_t kMaxControlTextBytes = 560;
-constexpr size_t seats_per_offer(size_t entries) { return 64 - (8 * entries + 14) / 15; }
+constexpr size_t ranks_per_offer(size_t entries) { return 64 - (8 * entries + 14) / 15; }
 inline constexpr size_t kChildrenPerInstall = 48;
 
 // An agent's random name for one rank's membership of one job.
@@ -71,7 +71,7 @@ struct Join {
   std::string host;
   Aggregators aggregators = Aggregators::kAuto;
   bool has_slots = false;  // its host can be the root of a lane
-  uint16_t seats_known = 0;
+  uint16_t ranks_known = 0;
   // Of the plan that it accepted last, if any.
   Epoch origin;
   Epoch epoch;
@@ -130,7 +130,7 @@ struct Entry {
 struct Offer {
   Plan plan;
   QueuePair queue_pair{};
-  uint16_t first_seat = 0;
+  uint16_t first_rank = 0;
   Roster seats;
   Epoch origin;  // of the job's first plan
   std::vector<Entry> entries;

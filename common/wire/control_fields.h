@@ -19,7 +19,7 @@ void visit_fields(Visit& visit, Body& it) {
   } else if constexpr (std::is_same_v<T, Address>) {
     for (auto& byte : it.mac.bytes) visit(byte);
     visit(it.ip);
-  } else if constexpr (std::is_same_v<T, Seat>) {
+  } else if constexpr (std::is_same_v<T, RankAddress>) {
     visit(it.address, it.first_queue_pair, it.is_root);
   } else if constexpr (std::is_same_v<T, Route>) {
     visit(it.remote, it.queue_pair);
@@ -35,10 +35,10 @@ void visit_fields(Visit& visit, Body& it) {
     visit(it.cause, it.first_collective, it.text);
   } else if constexpr (std::is_same_v<T, Plan>) {
     visit(it.epoch, it.ranks, it.payload_bytes, it.lanes, it.window_chunks, it.aggregators,
-          it.detour, it.flow_control);
+          it.fallback, it.flow_control);
   } else if constexpr (std::is_same_v<T, Join>) {
     visit(it.rank, it.ranks, it.mtu, it.queue_pair, it.highest_epoch_seen, it.tenant, it.job,
-          it.host, it.aggregators, it.has_slots, it.seats_known);
+          it.host, it.aggregators, it.has_slots, it.ranks_known);
     visit(it.origin, it.epoch, it.has_started, it.stages);
   } else if constexpr (std::is_same_v<T, Accept>) {
     visit(it.plan_hash, it.first_lacking);
@@ -50,7 +50,7 @@ void visit_fields(Visit& visit, Body& it) {
     visit(it.collectives_agreed, it.is_pending, it.has_been_reproducible, it.chunks_granted,
           it.uncalled, it.laggards);
   } else if constexpr (std::is_same_v<T, Offer>) {
-    visit(it.plan, it.queue_pair, it.first_seat, it.seats, it.origin, it.plan.may_change,
+    visit(it.plan, it.queue_pair, it.first_rank, it.seats, it.origin, it.plan.may_change,
           it.entries);
     visit(it.plan.is_staged, it.plan.flat_lanes, it.plan.flat_below, it.plan.is_deep);
   } else if constexpr (std::is_same_v<T, Run>) {

@@ -30,7 +30,7 @@ bool Endpoint::asks_for_us(const Ethernet& ethernet, ConstBytes frame) const {
   return arp && !arp->is_reply && arp->target.ip == address_.ip;
 }
 
-std::optional<Message> Endpoint::accept(PortId port, const Ethernet& ethernet, Packet frame) {
+std::optional<RxPacket> Endpoint::accept(PortId port, const Ethernet& ethernet, Packet frame) {
   if (ethernet.source.is_group()) return drop(Drop::kMalformed);
   if (asks_for_us(ethernet, frame.bytes())) {
     answer_arp(port, ethernet, std::move(frame));
@@ -45,49 +45,48 @@ std::optional<Message> Endpoint::accept(PortId port, const Ethernet& ethernet, P
     answer_ping(port, ethernet, *packet);
     return {};
   }
-  return read_message(port, ethernet, *packet, std::move(frame));
+  return read_packet(port, ethernet, *packet, std::move(frame));
 }
 
 // With one return, the message is built where the caller will use it.
-std::optional<Message> Endpoint::read_message(PortId port, const Ethernet& ethernet,
+std::optional<RxPacket> Endpoint::read_packet(PortId port, const Ethernet& ethernet,
                                               const Ipv4Packet& packet, Packet frame) {
-  std::optional<Message> message(std::in_place);
+  std::optional<RxPacket> rx(std::in_place);
   const bool is_hello = ethernet.destination == kHelloAddress;
-  Route& route = message->reply_route;
+  Route& route = rx->reply_route;
   route.port = port;
   route.local = address_;
   route.remote = {is_hello ? kHelloAddress : ethernet.source, packet.source};
   route.vlan = ethernet.vlan;
   route.udp_port = udp_port_;
   route.chooser = is_hello ? nullptr : chooser_;
-  message->payload = std::move(frame);
-  message->is_looped = port == loopback_;
-  if (const auto reason = read_weir(packet, *message)) {
-    message = drop(*reason);
-  } else if (message->envelope.header.kind < Kind::kControl) {
+  rx->payload = std::move(frame);
+  rx->is_looped = port == loopback_;
+  if (const auto reason = read_weir(packet, *rx)) {
+    rx = drop(*reason);
+  } else if (rx->envelope.header.kind < Kind::kControl) {
     ++ports_.counters().lane_frames;
   }
-  return message;
+  return rx;
 }
 
-std::optional<Drop> Endpoint::read_weir(const Ipv4Packet& packet, Message& message) const {
+std::optional<Drop> Endpoint::read_weir(const Ipv4Packet& packet, RxPacket& rx) const {
   if (!is_udp_to(packet, udp_port_)) return Drop::kNotWeir;
   const auto roce = parse_roce(packet);
   if (!roce) return Drop::kMalformed;
-  if (!message.is_looped && !has_valid_icrc(packet)) return Drop::kBadIcrc;
+  if (!rx.is_looped && !has_valid_icrc(packet)) return Drop::kBadIcrc;
   if (roce->bth.opcode != kUcSendOnly) return Drop::kNotWeir;
-  if (const auto reason = parse_header(roce->body, message.envelope.header)) return reason;
+  if (const auto reason = parse_header(roce->body, rx.envelope.header)) return reason;
 
-  message.queue_pair = roce->bth.destination;
-  message.envelope.psn = roce->bth.psn;
-  message.envelope.ack_request = roce->bth.ack_request;
-  message.envelope.is_marked = (packet.header()[1] & kEcnMask) == kEcnMask;
-  const auto parts = split_payload(packet, *roce, message.envelope.header.sealing);
+  rx.queue_pair = roce->bth.destination;
+  rx.envelope.psn = roce->bth.psn;
+  rx.envelope.ack_request = roce->bth.ack_request;
+  rx.envelope.is_marked = (packet.header()[1] & kEcnMask) == kEcnMask;
+  const auto parts = split_payload(packet, *roce, rx.envelope.header.sealing);
   if (!parts) return Drop::kMalformed;
   const ConstBytes payload = parts->first;
-  message.sealed = parts->second;
-  message.payload.narrow(static_cast<size_t>(payload.data() - message.payload.data()),
-                         payload.size());
+  rx.sealed = parts->second;
+  rx.payload.narrow(static_cast<size_t>(payload.data() - rx.payload.data()), payload.size());
   return {};
 }
 

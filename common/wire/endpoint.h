@@ -4,14 +4,14 @@
 
 #include <optional>
 
+#include "common/wire/frame_builder.h"
 #include "common/wire/hello.h"
-#include "common/wire/route.h"
 
 namespace weir {
 
-struct Message {
+struct RxPacket {
   // Without this, making one would first zero all of it.
-  Message() {}        // NOLINT(modernize-use-equals-default)
+  RxPacket() {}       // NOLINT(modernize-use-equals-default)
   Route reply_route;  // to the sender's control queue pair
   QueuePair queue_pair{};
   Envelope envelope;
@@ -39,15 +39,15 @@ class Endpoint {
   bool is_addressed(const Ethernet& ethernet, ConstBytes frame) const;
 
   // Takes a frame that `is_addressed`. If no message comes back, it was answered or counted.
-  std::optional<Message> accept(PortId port, const Ethernet& ethernet, Packet frame);
+  std::optional<RxPacket> accept(PortId port, const Ethernet& ethernet, Packet frame);
 
  private:
   bool asks_for_us(const Ethernet& ethernet, ConstBytes frame) const;
   void answer_arp(PortId port, const Ethernet& ethernet, Packet frame);
   void answer_ping(PortId port, const Ethernet& ethernet, const Ipv4Packet& request);
-  std::optional<Message> read_message(PortId port, const Ethernet& ethernet,
+  std::optional<RxPacket> read_packet(PortId port, const Ethernet& ethernet,
                                       const Ipv4Packet& packet, Packet frame);
-  std::optional<Drop> read_weir(const Ipv4Packet& packet, Message& message) const;
+  std::optional<Drop> read_weir(const Ipv4Packet& packet, RxPacket& rx) const;
   std::nullopt_t drop(Drop reason);
 
   Address address_;

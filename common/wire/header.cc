@@ -32,7 +32,7 @@ constexpr size_t kAckPsnAt = 16;
 constexpr size_t kAckBitsAt = 20;
 constexpr size_t kChunkAt = 28;
 constexpr size_t kCreditAt = 32;
-constexpr size_t kMarkAt = 36;
+constexpr size_t kWatermarkAt = 36;
 constexpr size_t kCollectiveAt = 40;
 constexpr size_t kCountAt = 44;
 constexpr size_t kCollectiveKindAt = 52;
@@ -42,7 +42,7 @@ constexpr size_t kModeAt = 55;
 constexpr size_t kRootAt = 56;
 constexpr size_t kToleranceAt = 58;
 constexpr size_t kContributorsAt = 62;
-constexpr size_t kBasisAt = 64;
+constexpr size_t kReplayStateAt = 64;
 constexpr size_t kPortionAt = 65;
 constexpr size_t kTenantAt = 66;
 constexpr size_t kCongestionEchoAt = 68;
@@ -72,7 +72,7 @@ std::optional<Drop> parse_header(ConstBytes body, Header& header) {
   header.ack_bits = load_be<uint64_t>(at + kAckBitsAt);
   header.chunk = load_be<uint32_t>(at + kChunkAt);
   header.credit = load_be<uint32_t>(at + kCreditAt);
-  header.mark = load_be<uint32_t>(at + kMarkAt);
+  header.watermark = load_be<uint32_t>(at + kWatermarkAt);
   header.collective = load_be<uint32_t>(at + kCollectiveAt);
   header.signature.count = load_be<uint64_t>(at + kCountAt);
   header.signature.kind = CollectiveKind{at[kCollectiveKindAt]};
@@ -94,14 +94,15 @@ std::optional<Drop> parse_header(ConstBytes body, Header& header) {
   header.traffic = TrafficClass{at[kClassAt]};
   header.ack_class = TrafficClass{at[kAckClassAt]};
   header.generation = at[kGenerationAt];
-  header.basis = Basis{at[kBasisAt]};
+  header.replay_state = ReplayState{at[kReplayStateAt]};
   header.portion = Portion{at[kPortionAt]};
   header.sealing = static_cast<Sealing>((at[kFlagsAt] & kSealingBits) >> kSealingShift);
   header.tenant = TenantId{load_be<uint16_t>(at + kTenantAt)};
   // A flag or mode that this version does not know would change what the payload means.
   const bool understood = (at[kFlagsAt] & ~kKnownFlags) == 0 && (at[kModeAt] & ~kKnownModes) == 0 &&
                           at[kClassAt] < kTrafficClasses && at[kAckClassAt] < kTrafficClasses &&
-                          header.basis <= Basis::kSettled && header.portion <= Portion::kWide;
+                          header.replay_state <= ReplayState::kSettled &&
+                          header.portion <= Portion::kWide;
   if (!understood || !is_known(header.kind) || !header.signature.is_valid()) {
     return Drop::kMalformed;
   }
@@ -128,7 +129,7 @@ void write_header(uint8_t* to, const Header& header, TenantId tenant) {
   store_be(to + kAckBitsAt, header.ack_bits);
   store_be(to + kChunkAt, header.chunk);
   store_be(to + kCreditAt, header.credit);
-  store_be(to + kMarkAt, header.mark);
+  store_be(to + kWatermarkAt, header.watermark);
   store_be(to + kCollectiveAt, header.collective);
   store_be(to + kCountAt, header.signature.count);
   store(to + kCollectiveKindAt, header.signature.kind);
@@ -146,7 +147,7 @@ void write_header(uint8_t* to, const Header& header, TenantId tenant) {
   store(to + kClassAt, header.traffic);
   store(to + kAckClassAt, header.ack_class);
   to[kGenerationAt] = header.generation;
-  store(to + kBasisAt, header.basis);
+  store(to + kReplayStateAt, header.replay_state);
   store(to + kPortionAt, header.portion);
   store_be(to + kTenantAt, static_cast<uint16_t>(tenant));
 }

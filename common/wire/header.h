@@ -6,10 +6,10 @@
 #include <optional>
 
 #include "common/base/serial.h"
-#include "common/packet/counters.h"
-#include "common/packet/traffic_class.h"
+#include "common/wire/counters.h"
 #include "common/wire/roce.h"
 #include "common/wire/signature.h"
+#include "common/wire/traffic_class.h"
 
 namespace weir {
 
@@ -72,7 +72,7 @@ constexpr bool goes_down(Kind kind) {
 }
 
 // After a change of plan, a chunk may have had its result already. A later one here prevails.
-enum class Basis : uint8_t {
+enum class ReplayState : uint8_t {
   kFresh,
   kReplay,   // the payload is that result
   kSettled,  // every rank has it, and there is no payload
@@ -114,8 +114,8 @@ struct Header {
   uint32_t ack_psn = 0;
   uint64_t ack_bits = 0;  // bit i: packet ack_psn - i has arrived
   uint32_t chunk = 0;
-  uint32_t credit = 0;  // upward, how many earlier collectives had no chunk on this lane
-  uint32_t mark = 0;    // upward, the sender has every result below it; downward, all ranks have
+  uint32_t credit = 0;     // upward, how many earlier collectives had no chunk on this lane
+  uint32_t watermark = 0;  // upward, the sender has every result below it; downward, all ranks have
   uint32_t collective = 0;
   Signature signature;
   uint16_t contributors = 0;
@@ -127,7 +127,7 @@ struct Header {
   TrafficClass traffic = TrafficClass::kControl;
   TrafficClass ack_class = TrafficClass::kControl;
   uint8_t generation = 0;  // of an edge; it rises when the parent takes credit back
-  Basis basis = Basis::kFresh;
+  ReplayState replay_state = ReplayState::kFresh;
   Portion portion = Portion::kWhole;
   Sealing sealing = Sealing::kClear;
   TenantId tenant = kNoTenant;

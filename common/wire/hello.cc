@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "common/wire/crc.h"
+#include "common/kernels/crc.h"
 
 namespace weir {
 namespace {
 
-constexpr uint16_t kMagic = 0x574c;  // "WL"
+constexpr uint16_t kHelloMagic = 0x574c;  // "WL"
 constexpr uint8_t kVersion = 1;
 
-constexpr size_t kVersionAt = 2;
-constexpr size_t kCountAt = 3;
+constexpr size_t kHelloVersionAt = 2;
+constexpr size_t kRecordCountAt = 3;
 constexpr size_t kEndAt = 4;
 constexpr size_t kDigestAt = 8;
 constexpr size_t kRecordsAt = 16;
@@ -21,9 +21,9 @@ constexpr size_t kCrcBytes = 4;
 constexpr size_t record_at(size_t index) { return kRecordsAt + index * kRecordBytes; }
 
 void write_body(uint8_t* body, const LinkHello& hello) {
-  store_be(body, kMagic);
-  body[kVersionAt] = kVersion;
-  body[kCountAt] = static_cast<uint8_t>(hello.count);
+  store_be(body, kHelloMagic);
+  body[kHelloVersionAt] = kVersion;
+  body[kRecordCountAt] = static_cast<uint8_t>(hello.count);
   store_be(body + kEndAt, hello.end);
   store_be(body + kDigestAt, hello.digest);
   for (size_t index = 0; index < hello.count; ++index) {
@@ -46,18 +46,19 @@ void send_hello(Ports& ports, PortId port, const Mac& source, const LinkHello& h
   ports.send(port, std::move(frame));
 }
 
-void send_hello(Ports& ports, PortId port, Guard& guard, Ipv4 neighbour, const LinkHello& hello) {
+void send_hello(Ports& ports, PortId port, KeyProvider& key_provider, Ipv4 neighbour,
+                const LinkHello& hello) {
   std::array<uint8_t, record_at(kMostHelloRecords) + kCrcBytes> body;
   write_body(body.data(), hello);
-  guard.send_hello(ports, port, neighbour,
-                   std::span(body).first(record_at(hello.count) + kCrcBytes));
+  key_provider.send_hello(ports, port, neighbour,
+                          std::span(body).first(record_at(hello.count) + kCrcBytes));
 }
 
 std::optional<Drop> parse_hello(ConstBytes body, LinkHello& hello) {
   if (body.size() < kRecordsAt) return Drop::kMalformed;
-  if (load_be<uint16_t>(body.data()) != kMagic) return Drop::kNotWeir;
-  if (body[kVersionAt] != kVersion) return Drop::kWrongVersion;
-  const size_t count = body[kCountAt];
+  if (load_be<uint16_t>(body.data()) != kHelloMagic) return Drop::kNotWeir;
+  if (body[kHelloVersionAt] != kVersion) return Drop::kWrongVersion;
+  const size_t count = body[kRecordCountAt];
   const size_t crc_at = record_at(count);
   if (count > kMostHelloRecords || body.size() < crc_at + kCrcBytes) return Drop::kMalformed;
   if (load_be<uint32_t>(&body[crc_at]) != extend_crc(0, body.first(crc_at))) return Drop::kBadHello;

@@ -4,9 +4,9 @@
 
 #include <span>
 
-#include "common/packet/core.h"
+#include "common/wire/engine.h"
 #include "common/wire/ethernet.h"
-#include "common/wire/guard.h"
+#include "common/wire/key_provider.h"
 
 namespace weir {
 
@@ -40,7 +40,8 @@ inline bool is_hello(const Ethernet& ethernet) {
 
 void send_hello(Ports& ports, PortId port, const Mac& source, const LinkHello& hello);
 
-void send_hello(Ports& ports, PortId port, Guard& guard, Ipv4 neighbour, const LinkHello& hello);
+void send_hello(Ports& ports, PortId port, KeyProvider& key_provider, Ipv4 neighbour,
+                const LinkHello& hello);
 
 // `body` follows the Ethernet header, or is a sealed frame's payload. Returns why it is no good, if
 // so.

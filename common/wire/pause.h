@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "common/base/published.h"
-#include "common/packet/core.h"
+#include "common/wire/engine.h"
 #include "common/wire/ethernet.h"
 
 namespace weir {

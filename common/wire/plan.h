@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "common/wire/aggregators.h"
-#include "common/wire/cut.h"
+#include "common/wire/chunk_layout.h"
 #include "common/wire/header.h"
 
 namespace weir {
@@ -50,9 +50,9 @@ struct Plan {
   uint16_t ranks = 0;
   uint16_t payload_bytes = 0;
   uint16_t lanes = 0;          // none while the job is parked, so that it holds no slots
-  uint16_t window_chunks = 0;  // a lane's credit stays within this of its stable mark
+  uint16_t window_chunks = 0;  // a lane's credit stays within this of its stable watermark
   Aggregators aggregators = Aggregators::kSwitch;
-  Detour detour = Detour::kNone;
+  FallbackReason fallback = FallbackReason::kNone;
   FlowControl flow_control = FlowControl::kTolerant;
 
   // If another plan may follow, ranks must keep what a replay would need.
@@ -73,9 +73,11 @@ struct Plan {
   bool can_carry(const Signature& signature) const {
     return !is_parked() && !(is_deep && signature.depends_on_order());
   }
-  Cut cut(const Signature& signature) const { return {signature, ranks, payload_bytes}; }
+  ChunkLayout chunk_layout(const Signature& signature) const {
+    return {signature, ranks, payload_bytes};
+  }
 
-  Stripe stripe_of(const Cut& collective) const {
+  Stripe stripe_of(const ChunkLayout& collective) const {
     const auto others = static_cast<uint16_t>(lanes - flat_lanes);
     const uint64_t limit = collective.widens() ? flat_below.widened_bytes : flat_below.bytes;
     return flat_lanes > 0 && collective.bytes() < limit ? Stripe{others, flat_lanes}
@@ -83,7 +85,7 @@ struct Plan {
   }
 
   // Calls `visit` with each lane that has chunks from `first` on, its first, and their number.
-  void for_each_lane(const Cut& collective, Position first, const auto& visit) const {
+  void for_each_lane(const ChunkLayout& collective, Position first, const auto& visit) const {
     const Stripe stripe = stripe_of(collective);
     const uint64_t chunks = collective.chunks();
     for (const uint64_t last = std::min(chunks, first.chunk + stripe.lanes); first.chunk < last;
@@ -103,7 +105,7 @@ struct Plan {
   // How many of each rank's chunks the lane may forgive.
   uint64_t budget_on_lane(const Signature& signature, uint16_t lane) const {
     if (signature.tolerance == 0) return 0;
-    const Cut collective = cut(signature);
+    const ChunkLayout collective = chunk_layout(signature);
     const uint64_t chunks = collective.chunks();
     return stripe_of(collective)
         .share_of(chunks / kWholeTolerance * signature.tolerance +
@@ -119,7 +121,7 @@ enum class Duty : uint8_t { kLeaf, kRoot, kMessages };
 inline constexpr uint32_t kQueuePairsPerRank = 3;
 
 // Where the other ranks find one.
-struct Seat {
+struct RankAddress {
   Address address;
   QueuePair first_queue_pair{};
   bool is_root = false;  // lane i ends at the i-th seat that is
@@ -127,9 +129,9 @@ struct Seat {
   QueuePair queue_pair(Duty duty) const {
     return QueuePair{static_cast<uint32_t>(first_queue_pair) + static_cast<uint32_t>(duty)};
   }
-  bool operator==(const Seat&) const = default;
+  bool operator==(const RankAddress&) const = default;
 };
 
-using Roster = std::vector<Seat>;
+using Roster = std::vector<RankAddress>;
 
 }  // namespace weir

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "common/wire/crc.h"
+#include "common/kernels/crc.h"
 
 namespace weir {
 namespace {

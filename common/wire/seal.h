@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "common/crypto/tenant_key.h"
+#include "common/kernels/tenant_key.h"
 #include "common/wire/header.h"
 
 namespace weir {

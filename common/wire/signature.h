@@ -6,7 +6,7 @@
 #include <string>
 
 #include "common/base/rank.h"
-#include "common/reduce/types.h"
+#include "common/kernels/data_types.h"
 
 namespace weir {
 

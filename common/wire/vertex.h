@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "common/base/rank.h"
-#include "common/wire/route.h"
+#include "common/wire/frame_builder.h"
 
 namespace weir {
 

@@ -6,7 +6,7 @@
 
 #include <charconv>
 
-#include "common/os/key_files.h"
+#include "common/daemon/key_files.h"
 
 namespace weir {
 namespace {

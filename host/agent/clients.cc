@@ -11,7 +11,7 @@ constexpr unsigned kRequestsAtOnce = 16;
 
 }  // namespace
 
-Clients::Clients(const Path& socket, const Access& access, HostCore& core, Poller& poller)
+Clients::Clients(const Path& socket, const Access& access, HostEngine& core, Poller& poller)
     : listener_(socket), access_(access), core_(core), poller_(poller) {
   if (access.has_rules()) listener_.open_to_all();
   poller_.watch(listener_.fd(), [this] { accept(); });

@@ -10,7 +10,7 @@ namespace weir {
 
 class Clients final : public Service {
  public:
-  Clients(const Path& socket, const Access& access, HostCore& core, Poller& poller);
+  Clients(const Path& socket, const Access& access, HostEngine& core, Poller& poller);
 
   bool poll(Time now) override;
   void set_asleep(bool asleep) override;
@@ -25,7 +25,7 @@ class Clients final : public Service {
   const Access& access_;
   Allowance allowance_{kMostForAgent, "one agent"};
   std::map<uid_t, UserLimits> users_;
-  HostCore& core_;
+  HostEngine& core_;
   Poller& poller_;
   std::list<Session> sessions_;
 };

@@ -1,10 +1,10 @@
 // weir-agent: the host core on a DPDK port, serving the applications of one host.
 #include <nlohmann/json.hpp>
 
-#include "common/dpdk/daemon.h"
-#include "common/dpdk/link_status.h"
-#include "common/dpdk/pool_status.h"
-#include "common/os/key_files.h"
+#include "common/daemon/daemon.h"
+#include "common/daemon/key_files.h"
+#include "common/daemon/link_status.h"
+#include "common/daemon/pool_status.h"
 #include "host/agent/clients.h"
 
 namespace weir {
@@ -50,8 +50,9 @@ StatusWriter snapshot_clients(const Clients& clients) {
 
 void describe_traffic(nlohmann::json& status, const Traffic& traffic) {
   uint64_t in_agents = 0;
-  for (size_t reason = 1; reason < kDetourNames.size(); ++reason) {
-    status["agent_bytes_by_reason"][std::string(kDetourNames[reason])] = traffic.on_trees[reason];
+  for (size_t reason = 1; reason < kFallbackReasonNames.size(); ++reason) {
+    status["agent_bytes_by_reason"][std::string(kFallbackReasonNames[reason])] =
+        traffic.on_trees[reason];
     in_agents += traffic.on_trees[reason];
   }
   status["bytes_by_path"] = {
@@ -72,8 +73,8 @@ void serve(const DaemonOptions& options) {
   Daemon daemon(options, *self,
                 fabric.pool_slots(*self) * buffers_per_slot + self->cores * kLoopbackFrames,
                 secrets);
-  HostCore core(fabric, *self, load<uint64_t>(secrets.entropy.data()), daemon.ports(), secrets,
-                &daemon.crew());
+  HostEngine core(fabric, *self, load<uint64_t>(secrets.entropy.data()), daemon.ports(), secrets,
+                  &daemon.workers());
   Clients clients(options.dir.agent_socket(self->name), access, core, daemon.poller());
   daemon.run(core, clients, [&](StatusSnapshot& snapshot) {
     snapshot.push_back(snapshot_links(core.links()));

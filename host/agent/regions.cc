@@ -2,7 +2,7 @@
 
 #include "common/os/disposer.h"
 #include "common/os/numa.h"
-#include "host/collective/call.h"
+#include "host/datapath/call.h"
 
 namespace weir {
 namespace {
@@ -34,7 +34,7 @@ HeldCollective Regions::resolve(const Submission& submission, Bytes staging, Ran
   HeldCollective held{{signature, Duration(submission.timeout_ns)}};
   if (submission.forgiven.region != kNoRegion) {
     held.collective.forgiven =
-        hold(submission.forgiven, plan.cut(signature).bitmap_bytes(), held.bitmap_region);
+        hold(submission.forgiven, plan.chunk_layout(signature).bitmap_bytes(), held.bitmap_region);
   }
   if (submission.is_staged != 0) {
     if (submission.input.offset % kMaxPayloadBytes != 0) throw Error("staging is misaligned");
@@ -58,7 +58,7 @@ HeldTransfer Regions::resolve(const TransferSubmission& submission, uint16_t ran
                      .tag = submission.tag,
                      .signature = signature,
                      .is_streamed = submission.is_streamed != 0,
-                     .gate = submission.gate,
+                     .after_collectives = submission.after_collectives,
                      .timeout = Duration(submission.timeout_ns)}};
   const uint64_t bytes = held.transfer.is_streamed ? kTransferRingBytes : signature.bytes();
   held.transfer.data = hold(submission.data, bytes, held.region);

@@ -6,7 +6,7 @@
 
 #include "common/os/shared_memory.h"
 #include "host/agent/allowance.h"
-#include "host/collective/collective.h"
+#include "host/datapath/collective.h"
 #include "host/shm/channel.h"
 
 namespace weir {

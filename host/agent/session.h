@@ -8,7 +8,7 @@
 #include "common/os/unix_socket.h"
 #include "host/agent/access.h"
 #include "host/agent/regions.h"
-#include "host/core/host_core.h"
+#include "host/datapath/host_engine.h"
 
 namespace weir {
 
@@ -21,7 +21,7 @@ class Session {
     Charge charge;
   };
 
-  Session(Socket socket, Caller caller, const Access& access, HostCore& core)
+  Session(Socket socket, Caller caller, const Access& access, HostEngine& core)
       : socket_(std::move(socket)),
         caller_(std::move(caller)),
         access_(access),
@@ -66,7 +66,7 @@ class Session {
   Socket socket_;
   Caller caller_;
   const Access& access_;
-  HostCore& core_;
+  HostEngine& core_;
   Received refused_;            // kept for its descriptors
   unsigned requests_left_ = 0;  // that this poll may read
   std::optional<Link> link_;

@@ -105,12 +105,12 @@ Ticket post(Communicator& communicator, const Arguments& given, const weir_optio
   const weir_options options = read_growable(given_options, kFirstOptionsSize);
   Signature signature = signature_of(communicator, given, options.flags);
   add_tolerance(signature, options);
-  Manner manner{.caller_will_wait = caller_will_wait, .losses = options.losses};
+  CallOptions call_options{.caller_will_wait = caller_will_wait, .losses = options.losses};
   if (options.losses != nullptr) options.losses->forgiven = options.losses->chunks = 0;
-  if (options.timeout_ms != 0) manner.timeout = from_milliseconds(options.timeout_ms);
+  if (options.timeout_ms != 0) call_options.timeout = from_milliseconds(options.timeout_ms);
   return given.kind == CollectiveKind::kMessage
-             ? communicator.post(message_of(communicator, given, signature), manner)
-             : communicator.post(call_of(communicator, given, signature), manner);
+             ? communicator.post(message_of(communicator, given, signature), call_options)
+             : communicator.post(call_of(communicator, given, signature), call_options);
 }
 
 }  // namespace

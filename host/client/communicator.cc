@@ -29,7 +29,7 @@ Communicator::Communicator(Settings settings, Parent parent)
       generation_(fork_generation()),
       link_(settings_),
       pipeline_(link_.channel(), rank(), size()),
-      courier_(link_.channel(), [this] { return link_.allocate(kTransferRingBytes); }),
+      p2p_queue_(link_.channel(), [this] { return link_.allocate(kTransferRingBytes); }),
       sequencer_(pipeline_, keep_mapped) {
   if (!parent_.communicator) return;
   const std::lock_guard lock(parent_.communicator->mutex_);
@@ -74,24 +74,24 @@ std::optional<StatusError> Communicator::trouble_with(std::span<const int32_t> r
 }
 
 // The counts of an all-to-all are copied, since it may start after its caller has returned.
-Ticket Communicator::post(const Call& call, const Manner& manner) {
+Ticket Communicator::post(const Call& call, const CallOptions& call_options) {
   const BufferSizes sizes = buffer_sizes(call, rank(), size());
   const bool only_reads =
       call.signature.kind == CollectiveKind::kBroadcast && is_in_place(call, rank(), size());
   const auto copy = [](auto counts) { return std::vector(counts.begin(), counts.end()); };
-  auto begin = [this, call, manner, input_counts = copy(call.input_counts),
+  auto begin = [this, call, call_options, input_counts = copy(call.input_counts),
                 output_counts = copy(call.output_counts)](uint8_t* output) {
-    return start({call.signature, call.input, output, input_counts, output_counts}, manner);
+    return start({call.signature, call.input, output, input_counts, output_counts}, call_options);
   };
   return post({.reads = {call.input, sizes.input},
                .writes = {call.output, only_reads ? 0 : sizes.output},
                .start = std::move(begin)},
-              manner);
+              call_options);
 }
 
-Ticket Communicator::post(const Transfer& message, const Manner& manner) {
+Ticket Communicator::post(const Transfer& message, const CallOptions& call_options) {
   const Bytes data(message.data, message.signature.bytes());
-  auto begin = [this, own = message, timeout = timeout_of(manner)](uint8_t* output) mutable {
+  auto begin = [this, own = message, timeout = timeout_of(call_options)](uint8_t* output) mutable {
     if (!own.is_send()) own.data = output;
     return Progress{0, post_all({&own, 1}, 0, timeout)};
   };
@@ -99,26 +99,26 @@ Ticket Communicator::post(const Transfer& message, const Manner& manner) {
                .writes = message.is_send() ? Bytes() : data,
                .channel = std::tuple(message.side, message.peer, message.tag),
                .start = std::move(begin)},
-              manner);
+              call_options);
 }
 
-Ticket Communicator::post(PostedCall call, const Manner& manner) {
+Ticket Communicator::post(PostedCall call, const CallOptions& call_options) {
   const std::lock_guard lock(mutex_);
   if (error_) throw StatusError(*error_);
-  call.deadline = saturating_add(monotonic_now(), timeout_of(manner));
+  call.deadline = saturating_add(monotonic_now(), timeout_of(call_options));
   Ticket ticket = sequencer_.post(std::move(call));
   pipeline_.advance();
   link_.wake_agent_if_asleep();
-  if (!manner.caller_will_wait) call_helper_if_needed();
+  if (!call_options.caller_will_wait) call_helper_if_needed();
   // A thread that sleeps on an earlier call must come and stage this one.
   if (waiters_ > 0 && has_data_left()) link_.channel().wake_sleepers();
   return ticket;
 }
 
-Progress Communicator::start(const Call& call, const Manner& manner) {
-  const Duration timeout = timeout_of(manner);
+Progress Communicator::start(const Call& call, const CallOptions& call_options) {
+  const Duration timeout = timeout_of(call_options);
   Operation operation = operation_for(call, timeout);
-  if (manner.losses != nullptr) ask_for_losses(operation, *manner.losses);
+  if (call_options.losses != nullptr) ask_for_losses(operation, *call_options.losses);
   const uint64_t collectives = pipeline_.end() + 1;
   Countdown transfers = post_all(transfers_of(call, rank(), size()), collectives, timeout);
   pipeline_.add(std::move(operation));
@@ -154,31 +154,32 @@ void Communicator::ask_for_losses(Operation& operation, weir_losses& losses) {
   }
   operation.submission.forgiven = bitmap.place;
   operation.on_success = [this, signature, bitmap, &losses] {
-    report_losses(bitmap.data, signature, link_.channel().cut(signature, size()), rank(), losses);
+    report_losses(bitmap.data, signature, link_.channel().chunk_layout(signature, size()), rank(),
+                  losses);
   };
 }
 
 // Posts all of them or, if it throws, none.
-Countdown Communicator::post_all(std::span<const Transfer> transfers, uint64_t gate,
+Countdown Communicator::post_all(std::span<const Transfer> transfers, uint64_t after_collectives,
                                  Duration timeout) {
   if (transfers.empty()) return nullptr;
-  if (transfers.size() > courier_.room()) courier_.drain();
-  if (transfers.size() > courier_.room()) {
+  if (transfers.size() > p2p_queue_.room()) p2p_queue_.drain();
+  if (transfers.size() > p2p_queue_.room()) {
     throw StatusError(WEIR_ERROR_INVALID,
                       "at most {} messages, and blocks of gather, scatter and all-to-all, can be "
                       "in flight; wait for some first",
                       kMaxTransfers);
   }
-  std::vector<Courier::Parcel> parcels;
+  std::vector<P2pQueue::P2pOp> ops;
   for (Transfer transfer : transfers) {
-    transfer.gate = gate;
+    transfer.after_collectives = after_collectives;
     transfer.timeout = timeout;
     const ConstBytes data(transfer.data, transfer.signature.bytes());
-    Courier::Parcel& parcel = parcels.emplace_back(courier_.pack(transfer, link_.share(data)));
-    if (parcel.is_staged) parcel.own_memory = keep_mapped(data);
+    P2pQueue::P2pOp& op = ops.emplace_back(p2p_queue_.pack(transfer, link_.share(data)));
+    if (op.is_staged) op.own_memory = keep_mapped(data);
   }
-  auto countdown = std::make_shared<size_t>(parcels.size());
-  for (Courier::Parcel& parcel : parcels) courier_.post(std::move(parcel), countdown);
+  auto countdown = std::make_shared<size_t>(ops.size());
+  for (P2pQueue::P2pOp& op : ops) p2p_queue_.post(std::move(op), countdown);
   return countdown;
 }
 
@@ -232,9 +233,9 @@ bool Communicator::work(Time now) {
 }
 
 bool Communicator::move_data(Time now) {
-  bool worked = courier_.advance();
+  bool worked = p2p_queue_.advance();
   worked |= pipeline_.advance();
-  if (pipeline_.has_lost_buffer() || courier_.has_lost_buffer()) {
+  if (pipeline_.has_lost_buffer() || p2p_queue_.has_lost_buffer()) {
     throw StatusError(WEIR_ERROR_UNREACHABLE,
                       "a buffer of this call was taken back from an agent that did not answer "
                       "another communicator");
@@ -249,7 +250,7 @@ bool Communicator::move_data(Time now) {
 
 void Communicator::drain() {
   pipeline_.drain();
-  courier_.drain();
+  p2p_queue_.drain();
   sequencer_.drain();
 }
 
@@ -277,14 +278,14 @@ void Communicator::fail(StatusError error, RequestType farewell) {
   drain();
   if (!has_let_go) {
     pipeline_.revoke_buffers();
-    courier_.revoke_buffers();
+    p2p_queue_.revoke_buffers();
   }
   end(std::move(error));
 }
 
 void Communicator::end(StatusError error) {
   pipeline_.abandon();
-  courier_.abandon();
+  p2p_queue_.abandon();
   sequencer_.abandon();
   latest_bitmap_ = {};
   release_parent();
@@ -297,7 +298,7 @@ void Communicator::close(bool abort) {
   const std::lock_guard lock(mutex_);
   if (error_) return;
   drain();
-  const bool is_clean = !abort && pipeline_.is_empty() && courier_.is_empty() &&
+  const bool is_clean = !abort && pipeline_.is_empty() && p2p_queue_.is_empty() &&
                         !sequencer_.has_waiting() && link_.channel().has_started();
   StatusError closed(WEIR_ERROR_ABORTED, "this rank ({}) {} the communicator", settings_.rank,
                      abort ? "aborted" : "closed");
@@ -309,7 +310,7 @@ void Communicator::close(bool abort) {
 void Communicator::call_helper_if_needed() {
   if (!needs_helper()) return;
   try {
-    if (!helper_.joinable()) helper_ = start_deaf_thread([this] { help(); });
+    if (!helper_.joinable()) helper_ = start_thread_with_signals_blocked([this] { help(); });
     helper_needed_.notify_all();
   } catch (const std::system_error& error) {
     fail(StatusError(WEIR_ERROR_SYSTEM, "cannot start a thread: {}", error.what()));

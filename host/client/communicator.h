@@ -12,11 +12,11 @@
 
 #include "host/client/agent_link.h"
 #include "host/client/sequencer.h"
-#include "host/collective/call.h"
+#include "host/datapath/call.h"
 
 namespace weir {
 
-struct Manner {
+struct CallOptions {
   std::optional<Duration> timeout;
   bool caller_will_wait = false;
   weir_losses* losses = nullptr;
@@ -53,8 +53,8 @@ class Communicator {
   // Why these ranks cannot meet any more: it has failed, or one of them has left.
   std::optional<StatusError> trouble_with(std::span<const int32_t> ranks);
 
-  Ticket post(const Call& call, const Manner& manner);
-  Ticket post(const Transfer& message, const Manner& manner);
+  Ticket post(const Call& call, const CallOptions& call_options);
+  Ticket post(const Transfer& message, const CallOptions& call_options);
 
   // Whether the call has finished or failed by the deadline.
   bool wait(const Ticket& ticket, Time deadline);
@@ -64,14 +64,15 @@ class Communicator {
   void close(bool abort);
 
  private:
-  Ticket post(PostedCall call, const Manner& manner);
-  Duration timeout_of(const Manner& manner) const {
-    return manner.timeout.value_or(settings_.timeout);
+  Ticket post(PostedCall call, const CallOptions& call_options);
+  Duration timeout_of(const CallOptions& call_options) const {
+    return call_options.timeout.value_or(settings_.timeout);
   }
-  Progress start(const Call& call, const Manner& manner);
+  Progress start(const Call& call, const CallOptions& call_options);
   Operation operation_for(const Call& call, Duration timeout);
   void ask_for_losses(Operation& operation, weir_losses& losses);
-  Countdown post_all(std::span<const Transfer> transfers, uint64_t gate, Duration timeout);
+  Countdown post_all(std::span<const Transfer> transfers, uint64_t after_collectives,
+                     Duration timeout);
 
   template <class Done>
   bool work_until(Done done, Time deadline, bool is_helper = false);
@@ -83,7 +84,7 @@ class Communicator {
   void fail(StatusError error, RequestType farewell = RequestType::kAbort);
   void end(StatusError error);
   bool has_data_left() const {
-    return pipeline_.has_input_left() || courier_.is_streaming() || sequencer_.has_waiting();
+    return pipeline_.has_input_left() || p2p_queue_.is_streaming() || sequencer_.has_waiting();
   }
   bool needs_helper() const { return !error_ && waiters_ == 0 && has_data_left(); }
   void call_helper_if_needed();
@@ -95,7 +96,7 @@ class Communicator {
   std::mutex mutex_;
   AgentLink link_;
   Pipeline pipeline_;
-  Courier courier_;
+  P2pQueue p2p_queue_;
   Sequencer sequencer_;
   // Other ranks take this one's leaving to mean that it will join no more groups. So a close is
   // only passed on to the agent once those that it has begun to join have started.

@@ -6,19 +6,19 @@
 namespace weir {
 
 size_t bitmap_bytes_for(const Signature& signature, uint16_t ranks) {
-  return Cut(signature, ranks, WEIR_LEAST_CHUNK_BYTES).bitmap_bytes();
+  return ChunkLayout(signature, ranks, WEIR_LEAST_CHUNK_BYTES).bitmap_bytes();
 }
 
-void report_losses(const uint8_t* bitmap, const Signature& signature, const Cut& cut, Rank rank,
-                   weir_losses& losses) {
+void report_losses(const uint8_t* bitmap, const Signature& signature,
+                   const ChunkLayout& chunk_layout, Rank rank, weir_losses& losses) {
   const size_t element_bytes = size_of(signature.type);
   std::vector<weir_range> ranges;
-  for (uint64_t chunk = 0; bitmap != nullptr && chunk < cut.chunks(); ++chunk) {
+  for (uint64_t chunk = 0; bitmap != nullptr && chunk < chunk_layout.chunks(); ++chunk) {
     if (((bitmap[chunk / 8] >> (chunk % 8)) & 1) == 0) continue;
-    const ChunkRole role = cut.role(chunk, rank);
+    const ChunkRole role = chunk_layout.role(chunk, rank);
     ranges.push_back({role.input.value_or(0) / element_bytes, role.bytes / element_bytes});
   }
-  losses.chunks = cut.chunks();
+  losses.chunks = chunk_layout.chunks();
   losses.forgiven = ranges.size();
   if (losses.ranges == nullptr) return;
   std::ranges::sort(ranges, {}, &weir_range::first);

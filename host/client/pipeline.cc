@@ -20,8 +20,8 @@ void Pipeline::place() {
   for (; placed_ < end(); ++placed_) {
     Open& next = at(placed_);
     if (next.submission.is_staged == 0) continue;
-    next.cut = channel_.cut(next.submission.signature.read(), ranks_);
-    next.chunks = next.cut.chunks();
+    next.chunk_layout = channel_.chunk_layout(next.submission.signature.read(), ranks_);
+    next.chunks = next.chunk_layout.chunks();
     next.submission.input.offset = next.start = stream_end_;
     stream_end_ = round_up(position_of(next, next.chunks), kMaxPayloadBytes);
   }
@@ -57,7 +57,7 @@ bool Pipeline::drain() {
 }
 
 void Pipeline::copy_out(const Open& open, uint64_t chunk) const {
-  const ChunkRole role = open.cut.role(chunk, rank_);
+  const ChunkRole role = open.chunk_layout.role(chunk, rank_);
   if (!role.output) return;
   uint8_t* const place = open.output + *role.output;
   // In place, a rank's own part of a broadcast or an all-gather is there already.
@@ -77,7 +77,7 @@ bool Pipeline::fill() {
     const uint64_t ready = chunks_below(next, limit);
     if (ready <= next.staged_chunks) break;
     for (uint64_t& chunk = next.staged_chunks; chunk < ready; ++chunk) {
-      const ChunkRole role = next.cut.role(chunk, rank_);
+      const ChunkRole role = next.chunk_layout.role(chunk, rank_);
       uint8_t* const place = channel_.staging_at(position_of(next, chunk));
       if (role.input) copy_payload(place, {next.input + *role.input, role.bytes});
     }

@@ -50,7 +50,7 @@ class Pipeline {
 
  private:
   struct Open : Operation {
-    Cut cut;
+    ChunkLayout chunk_layout;
     uint64_t start = 0;
     uint64_t chunks = 0;  // 0 unless it is staged
     uint64_t staged_chunks = 0;

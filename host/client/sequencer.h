@@ -15,7 +15,7 @@
 #include <tuple>
 #include <vector>
 
-#include "host/client/courier.h"
+#include "host/client/p2p_queue.h"
 #include "host/client/pipeline.h"
 
 namespace weir {

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "common/base/bytes.h"
-#include "common/reduce/types.h"
+#include "common/kernels/data_types.h"
 #include "host/mpi/errors.h"
 
 namespace weir::mpi {

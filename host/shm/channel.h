@@ -12,7 +12,7 @@
 #include "common/base/bytes.h"
 #include "common/base/time.h"
 #include "common/wire/control.h"
-#include "host/message/transfer.h"
+#include "host/datapath/transfer.h"
 #include "host/shm/messages.h"
 
 namespace weir {
@@ -66,7 +66,7 @@ struct TransferSubmission {
   SharedSignature signature;
   int64_t timeout_ns = 0;
   Place data;
-  uint64_t gate = 0;
+  uint64_t after_collectives = 0;
   uint32_t tag = 0;
   Rank peer = 0;
   uint8_t is_send = 0;
@@ -149,7 +149,7 @@ class ClientEnd {
   // These three, once it has started.
   Epoch epoch() const { return shared_.epoch; }
   uint32_t payload_bytes() const { return shared_.payload_bytes; }
-  Cut cut(const Signature& signature, uint16_t ranks) const {
+  ChunkLayout chunk_layout(const Signature& signature, uint16_t ranks) const {
     return {signature.as_sent(shared_.adds_by_host != 0), ranks, payload_bytes()};
   }
 

@@ -1,18 +1,18 @@
 // weir-switch: the switch core on DPDK ports.
 #include <nlohmann/json.hpp>
 
-#include "common/dpdk/daemon.h"
-#include "common/dpdk/link_status.h"
-#include "common/dpdk/pool_status.h"
-#include "common/os/key_files.h"
-#include "switch/core/switch_core.h"
+#include "common/daemon/daemon.h"
+#include "common/daemon/key_files.h"
+#include "common/daemon/link_status.h"
+#include "common/daemon/pool_status.h"
 #include "switch/daemon/planner_thread.h"
+#include "switch/datapath/switch_engine.h"
 
 namespace weir {
 namespace {
 
 // What waits in the egress queues is added to what waits at each port's device.
-StatusWriter snapshot_queues(const SwitchCore& core, size_t ports) {
+StatusWriter snapshot_queues(const SwitchEngine& core, size_t ports) {
   std::vector<uint64_t> queued(ports);
   for (size_t port = 0; port < ports; ++port)
     queued[port] = core.queued_bytes(static_cast<PortId>(port));
@@ -40,11 +40,12 @@ void serve(const DaemonOptions& options) {
                 secrets);
   PlannerThread planner(options.fabric, daemon.ports().choices());
   daemon.poller().watch(planner.fd(), {});
-  SwitchCore core(options.fabric, *self, daemon.ports(), &planner, secrets, &daemon.crew());
+  SwitchEngine core(options.fabric, *self, daemon.ports(), &planner, secrets, &daemon.workers());
   Service nothing_else;
   daemon.run(core, nothing_else, [&](StatusSnapshot& snapshot) {
-    snapshot.insert(snapshot.end(), {snapshot_links(core.links()), snapshot_pool(core.pool()),
-                                     snapshot_queues(core, daemon.crew().devices().all().size())});
+    snapshot.insert(snapshot.end(),
+                    {snapshot_links(core.links()), snapshot_pool(core.pool()),
+                     snapshot_queues(core, daemon.workers().devices().all().size())});
     snapshot.push_back(snapshot_jobs(core.jobs()));
   });
 }

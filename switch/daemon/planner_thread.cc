@@ -10,7 +10,7 @@ PlannerThread::PlannerThread(const Fabric& fabric, ChoiceLog& choices)
     : fabric_(fabric),
       choices_(choices),
       bell_(Descriptor::from(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd")),
-      thread_(start_side_thread([this] { work(); })) {}
+      thread_(start_unpinned_thread([this] { work(); })) {}
 
 PlannerThread::~PlannerThread() {
   {

@@ -6,9 +6,9 @@
 #include <mutex>
 #include <thread>
 
-#include "common/controller/planner.h"
 #include "common/os/descriptor.h"
-#include "common/packet/choices.h"
+#include "common/wire/choices.h"
+#include "switch/planner/planner.h"
 
 namespace weir {
 

@@ -25,13 +25,15 @@ void* __libc_calloc(size_t count, size_t bytes);
 void* __libc_realloc(void* memory, size_t bytes);
 void* __libc_memalign(size_t alignment, size_t bytes);
 
-void* malloc(size_t bytes) { return counted(__libc_malloc(bytes)); }
-void* calloc(size_t count, size_t bytes) { return counted(__libc_calloc(count, bytes)); }
-void* realloc(void* memory, size_t bytes) { return counted(__libc_realloc(memory, bytes)); }
-void* aligned_alloc(size_t alignment, size_t bytes) {
+void* malloc(size_t bytes) noexcept { return counted(__libc_malloc(bytes)); }
+void* calloc(size_t count, size_t bytes) noexcept { return counted(__libc_calloc(count, bytes)); }
+void* realloc(void* memory, size_t bytes) noexcept {
+  return counted(__libc_realloc(memory, bytes));
+}
+void* aligned_alloc(size_t alignment, size_t bytes) noexcept {
   return counted(__libc_memalign(alignment, bytes));
 }
-int posix_memalign(void** memory, size_t alignment, size_t bytes) {
+int posix_memalign(void** memory, size_t alignment, size_t bytes) noexcept {
   *memory = aligned_alloc(alignment, bytes);
   return *memory != nullptr ? 0 : ENOMEM;
 }

@@ -1,11 +1,11 @@
 // The cores allocate nothing between heartbeats, once their queues have grown.
 #include <catch2/catch.hpp>
 
-#include "host/core/host_core.h"
-#include "switch/core/switch_core.h"
+#include "host/datapath/host_engine.h"
+#include "switch/datapath/switch_engine.h"
 #include "tests/allocation/counter.h"
 #include "tools/lab/memory_ports.h"
-#include "tools/sim/seal_checker.h"
+#include "tools/weir/sim/seal_checker.h"
 
 namespace weir {
 namespace {
@@ -87,7 +87,7 @@ class Pair {
   }
 
   // Control frames are spared, so that heartbeats keep their times.
-  void carry(lab::MemoryPorts& from, Core& to, double loss) {
+  void carry(lab::MemoryPorts& from, Engine& to, double loss) {
     while (from.waiting() > 0) {
       Packet frame = from.take(buffers_);
       const bool is_control = read_frame(frame.bytes())->header.kind >= Kind::kControl;
@@ -98,12 +98,12 @@ class Pair {
 
   lab::BufferStack buffers_{2048};
   std::array<lab::MemoryPorts, 2> ports_{{{buffers_, kBurstFrames}, {buffers_, kBurstFrames}}};
-  std::optional<SwitchCore> switch_;
+  std::optional<SwitchEngine> switch_;
   Fabric fabric_;
   Random random_{1};
   std::deque<RankState> ranks_;
-  std::deque<HostCore> hosts_;
-  std::array<Core*, 2> cores_{};
+  std::deque<HostEngine> hosts_;
+  std::array<Engine*, 2> cores_{};
   Time now_{};
   uint64_t wrong_sums_ = 0;
 };

@@ -6,7 +6,7 @@ from harness import ROOT
 
 FILES = [
     *sorted((ROOT / "common/wire").glob("*.h")),
-    *(ROOT / "common" / x for x in ("reduce/types.h", "packet/traffic_class.h", "seal/refusal.h")),
+    *(ROOT / "common" / x for x in ("kernels/data_types.h", "transport/refusal.h")),
 ]
 SOURCE = re.sub(r"//.*", "", "".join(file.read_text() for file in FILES))
 HEADER_SOURCE = (ROOT / "common/wire/header.cc").read_text()
@@ -49,7 +49,7 @@ def type_of(struct, path):
 
 def layout(name):
     """Sizes in wire order, with "text", "ranks", and a list for each list's record."""
-    name = name.replace("Roster", "std::vector<Seat>")
+    name = name.replace("Roster", "std::vector<RankAddress>")
     if name in LEAVES:
         return LEAVES[name]
     if wrapped := re.fullmatch(r"std::(vector|optional)<(\w+)>", name):

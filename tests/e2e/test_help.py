@@ -9,7 +9,7 @@ from harness import BUILD, ENVIRONMENT, ROOT, WEIR, weir
 
 BUILT = ["weir", "weir-switch", "weir-agent", "weir-load"]
 BUILT += ["tools/core-bench", "tools/bare-switch", "tools/kernel-bench"]
-SCRIPTS = sorted(path for path in (ROOT / "scripts").iterdir() if not path.suffix)
+SCRIPTS = sorted(path for path in ROOT.glob("scripts/*") if path.is_file() and not path.suffix)
 # The rest are run by scripts/compare and scripts/accuracy.
 PYTHON_PROGRAMS = [
     path

@@ -3,20 +3,24 @@ import runpy
 import pytest
 from harness import ROOT
 
-faults_in = runpy.run_path(str(ROOT / "tools/lint/layers.py"))["faults_in"]
+faults_in = runpy.run_path(str(ROOT / "scripts/lint/layers.py"))["faults_in"]
 
 
 @pytest.mark.parametrize(
     "path, line",
     [
-        ("switch/core/a.h", '#include "host/core/member.h"'),
-        ("common/os/a.h", '#include "switch/forward/bridge.h"'),
-        ("host/agent/a.h", '#include "tools/sim/node.h"'),
-        ("host/core/a.h", '#include "common/os/clock.h"'),
+        ("switch/datapath/a.h", '#include "host/datapath/member.h"'),
+        ("common/os/a.h", '#include "switch/datapath/bridge.h"'),
+        ("common/wire/a.h", '#include "common/transport/connection.h"'),
+        ("common/os/a.h", '#include "common/kernels/key.h"'),
+        ("switch/planner/a.h", '#include "switch/datapath/bridge.h"'),
+        ("common/novel/a.h", '#include "common/base/time.h"'),
+        ("host/agent/a.h", '#include "tools/weir/sim/node.h"'),
+        ("host/datapath/a.h", '#include "common/os/clock.h"'),
         ("host/client/a.h", "#include <rte_mbuf.h>"),
         ("common/novel/a.h", "#include <unistd.h>"),
-        ("tools/sim/a.h", "#include <thread>"),
-        ("common/pool/a.cc", "auto t = std::chrono::steady_clock::now();"),
+        ("tools/weir/sim/a.h", "#include <thread>"),
+        ("common/aggregator/a.cc", "auto t = std::chrono::steady_clock::now();"),
     ],
 )
 def test_the_layer_check_sees_each_kind_of_breach(path, line):

@@ -83,7 +83,7 @@ class ClientRig {  // NOLINT(*.Padding): there is only one
 
   Fabric fabric_ = lone_host();
   FakePorts ports_{0};
-  HostCore core_{fabric_, fabric_.hosts[0], 1, ports_};
+  HostEngine core_{fabric_, fabric_.hosts[0], 1, ports_};
   Access access_{fabric_, {}};
   UserLimits limits_{nullptr};
   std::list<Client> clients_;

@@ -23,8 +23,8 @@ enum Attachment : uint8_t {
 // Where a scribble's offset counts from.
 constexpr std::array kParts{offsetof(ChannelLayout, submissions),
                             offsetof(ChannelLayout, submitted), offsetof(ChannelLayout, transfers)};
-constexpr unsigned kMostSteps = 64;
-constexpr int64_t kTimeout = 1'000'000'000;
+constexpr unsigned kMostClientSteps = 64;
+constexpr int64_t kTimeoutNanos = 1'000'000'000;
 
 Descriptor make_attachment(const Client& client, Attachment kind) {
   switch (kind) {
@@ -55,14 +55,14 @@ void act(ClientRig& rig, Client& client, Action action, Script& script) {
   copy_bytes(&client.mapping.bytes()[offset], script.text());
 }
 
-void run(ConstBytes input) {
+void play_clients(ConstBytes input) {
   ClientRig rig;
   const std::array clients{&rig.connect(), &rig.connect()};
   Client& bystander = rig.connect();
   bystander.send(ClientRig::hello_for("bystander"), bystander.memory);
   rig.run(20);
   Script script(input);
-  for (unsigned step = 0; step < kMostSteps && script.has_more(); ++step) {
+  for (unsigned step = 0; step < kMostClientSteps && script.has_more(); ++step) {
     const uint8_t choice = script.byte();
     act(rig, *clients[choice % 2], static_cast<Action>(choice / 2 % kActions), script);
   }
@@ -106,12 +106,16 @@ void post_some(ClientEnd& channel, CollectiveKind kind, bool is_staged, Rank pee
       .kind = kind,
       .type = DataType::kFloat32,
       .tolerance = kind == CollectiveKind::kReduce ? tolerance_of(0.5) : 0};
-  channel.submit(
-      {signature, kTimeout, region, region, static_cast<uint8_t>(is_staged), {RegionId{1}, 8192}});
+  channel.submit({signature,
+                  kTimeoutNanos,
+                  region,
+                  region,
+                  static_cast<uint8_t>(is_staged),
+                  {RegionId{1}, 8192}});
   channel.set_staged(kStagingBytes);
   for (const uint8_t is_send : {uint8_t{0}, uint8_t{1}}) {
     channel.post(TransferId{is_send}, {{.count = 3000, .kind = CollectiveKind::kMessage},
-                                       kTimeout,
+                                       kTimeoutNanos,
                                        region,
                                        0,
                                        0,
@@ -121,7 +125,7 @@ void post_some(ClientEnd& channel, CollectiveKind kind, bool is_staged, Rank pee
   }
 }
 
-std::vector<Input> seeds() {
+std::vector<Input> client_seeds() {
   std::vector<Input> inputs;
   for (uint8_t kind = 0; kind < 8; ++kind) {
     Recording recording;
@@ -146,6 +150,6 @@ std::vector<Input> seeds() {
 
 }  // namespace
 
-const Target kClient{"client", run, seeds};
+const Target kClient{"client", play_clients, client_seeds};
 
 }  // namespace weir::fuzz

@@ -2,10 +2,10 @@
 #include <set>
 
 #include "common/fabric/fabric_file.h"
+#include "common/fabric/topology.h"
 #include "common/os/files.h"
-#include "common/route/topology.h"
 #include "tests/fuzz/targets.h"
-#include "tools/sim/scenario_file.h"
+#include "tools/weir/sim/scenario_file.h"
 
 namespace weir::fuzz {
 namespace {
@@ -17,7 +17,7 @@ host = [{name = "h[0-1]", ranks = 2}]
 tenant = [{name = "a", key = "a.key", users = ["root", 7], groups = [0], quota = "1MiB"}]
 )";
 
-void run(ConstBytes input) {
+void read_files(ConstBytes input) {
   const std::string text(input.begin(), input.end());
   Fabric fabric;
   try {
@@ -32,7 +32,7 @@ void run(ConstBytes input) {
   topology.path(NodeId{}, topology.graph().host(0), 0);
 }
 
-std::vector<Input> seeds() {
+std::vector<Input> file_seeds() {
   const std::filesystem::directory_iterator folder(WEIR_SOURCE_DIR "/config");
   std::vector<std::string> texts{std::string(kWithKeys), format_key({})};
   for (const Path& path : std::set<Path>(begin(folder), end(folder)))
@@ -45,6 +45,6 @@ std::vector<Input> seeds() {
 
 }  // namespace
 
-const Target kFabric{"fabric", run, seeds};
+const Target kFabric{"fabric", read_files, file_seeds};
 
 }  // namespace weir::fuzz

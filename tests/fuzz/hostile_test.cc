@@ -166,8 +166,8 @@ TEST_CASE("with keys, a host is believed only about its own links") {
   const Secrets secrets{{{"own", {}}, {"other", {}}}};
   FakePorts at_switch(2);
   FakePorts at_host(1);
-  SwitchCore core(fabric, fabric.switches[0], at_switch, nullptr, secrets);
-  Gate gate(fabric, topology.graph(), fabric.hosts[0], secrets);
+  SwitchEngine core(fabric, fabric.switches[0], at_switch, nullptr, secrets);
+  RxAuth rx_auth(fabric, topology.graph(), fabric.hosts[0], secrets);
   LinkHello hello{.end = 0, .count = 2, .room = {{{0, 1}, {5, 1}}}};
   const auto carry = [&] {
     for (const FrameBytes& frame : at_host.take({})) {
@@ -179,13 +179,13 @@ TEST_CASE("with keys, a host is believed only about its own links") {
   carry();
   CHECK(at_switch.tally.dropped(Drop::kUnsealed) == 1);
 
-  send_hello(at_host, {}, gate, fabric.switches[0].address.ip, hello);
+  send_hello(at_host, {}, rx_auth, fabric.switches[0].address.ip, hello);
   carry();
   const FrameBytes answer = at_switch.take({}).at(0);
   auto message =
       Endpoint(fabric.hosts[0].address, kRoceUdpPort, at_host)
           .accept({}, parse_ethernet(answer).value(), copy_to_packet(at_host.heap, answer));
-  gate.admit(at_host, message.value());
+  rx_auth.admit(at_host, message.value());
   carry();
   CHECK_FALSE(core.links().topology().is_link_up(0));
   CHECK(core.links().topology().is_link_up(2));

@@ -1,7 +1,7 @@
 #include "tests/fuzz/rig.h"
 
 #include "common/base/error.h"
-#include "tools/sim/seal_checker.h"
+#include "tools/weir/sim/seal_checker.h"
 
 namespace weir::fuzz {
 namespace {
@@ -135,7 +135,7 @@ void Rig::turn() {
   }
   std::vector<std::pair<DirectedLink, FrameBytes>> under_way;
   for (size_t node = 0; node < machines_.size(); ++node) {
-    machines_[node].core().transmit(now_);
+    machines_[node].engine().transmit(now_);
     for (const DirectedLink& link : graph().links_from(static_cast<NodeId>(node))) {
       for (FrameBytes& frame : machines_[node].ports.take(link.port))
         under_way.emplace_back(link, std::move(frame));
@@ -156,7 +156,7 @@ void Rig::heartbeat() {
 void Rig::inject(NodeId node, PortId port, ConstBytes frame) {
   Machine& machine = machines_[index_of(node)];
   if (Packet packet = copy_to_packet(machine.ports.heap, frame))
-    machine.core().receive(port, {&packet, 1}, now_);
+    machine.engine().receive(port, {&packet, 1}, now_);
 }
 
 void Rig::impersonate(NodeId from, NodeId to, ConstBytes control_message) {
@@ -168,15 +168,15 @@ void Rig::impersonate(NodeId from, NodeId to, ConstBytes control_message) {
     // Under a name of its own it takes itself for a host, which needs no more than that key.
     impostors_.try_emplace(from, fabric_, graph(), Node{"impostor", self.address}, secrets);
   }
-  Gate& gate = impostors_.at(from);
+  RxAuth& rx_auth = impostors_.at(from);
   FakePorts wire(1);
   Endpoint endpoint(self.address, fabric_.udp_port, wire);
   const Route route{.local = self.address,
                     .remote = graph().address_of(to),
-                    .guard = gate.guard(),
+                    .key_provider = rx_auth.key_provider(),
                     .tenant = fabric_.id_of(kOwn).value()};
   route.is_sealed()
-      ? gate.send_control(wire, route, control_message)
+      ? rx_auth.send_control(wire, route, control_message)
       : send_frame(wire, route, {.header = {.kind = Kind::kControl}}, control_message);
 
   FakePorts& target = machines_[index_of(to)].ports;
@@ -187,7 +187,7 @@ void Rig::impersonate(NodeId from, NodeId to, ConstBytes control_message) {
     for (const FrameBytes& frame : target.peek(port).subspan(before)) {
       auto message =
           endpoint.accept({}, parse_ethernet(frame).value(), copy_to_packet(wire.heap, frame));
-      if (message) gate.admit(wire, *message);
+      if (message) rx_auth.admit(wire, *message);
     }
   }
 }

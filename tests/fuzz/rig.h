@@ -4,8 +4,8 @@
 #include <deque>
 #include <functional>
 
-#include "host/core/host_core.h"
-#include "switch/core/switch_core.h"
+#include "host/datapath/host_engine.h"
+#include "switch/datapath/switch_engine.h"
 #include "tests/unit/fake_ports.h"
 
 namespace weir::fuzz {
@@ -37,7 +37,7 @@ class Rig {
   const Fabric& fabric() const { return fabric_; }
   const Graph& graph() const { return topology_.graph(); }
   Counters& counters(NodeId node) { return machines_[index_of(node)].ports.tally; }
-  HostCore& host(size_t index) { return *machines_[index_of(graph().host(index))].host; }
+  HostEngine& host(size_t index) { return *machines_[index_of(graph().host(index))].host; }
   Time now() const { return now_; }
 
   // Each frame crosses one link.
@@ -57,12 +57,12 @@ class Rig {
  private:
   struct Machine {
     explicit Machine(size_t port_count) : ports(port_count) {}
-    Core& core() { return host ? static_cast<Core&>(*host) : *fabric_switch; }
+    Engine& engine() { return host ? static_cast<Engine&>(*host) : *fabric_switch; }
 
     FakePorts ports;
     std::unique_ptr<Planner> planner;
-    std::optional<SwitchCore> fabric_switch;
-    std::optional<HostCore> host;
+    std::optional<SwitchEngine> fabric_switch;
+    std::optional<HostEngine> host;
   };
   struct Worker {
     std::string tenant;
@@ -82,7 +82,7 @@ class Rig {
   Topology topology_;
   std::deque<Worker> workers_;
   std::deque<Machine> machines_;
-  std::map<NodeId, Gate> impostors_;
+  std::map<NodeId, RxAuth> impostors_;
   Time now_{};
 };
 

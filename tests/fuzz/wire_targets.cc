@@ -2,10 +2,10 @@
 // With keys, a frame may break nothing, and a message only its own tenant's jobs.
 //
 // An input is a Setup, and then steps: how long to wait, two bytes that say where, and a text.
-#include "common/seal/reader.h"
+#include "common/transport/seal_reader.h"
 #include "tests/fuzz/rig.h"
 #include "tests/fuzz/targets.h"
-#include "tools/sim/seal_checker.h"
+#include "tools/weir/sim/seal_checker.h"
 
 namespace weir::fuzz {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/pool/pool.h"
+#include "common/aggregator/pool.h"
 #include "common/wire/header.h"
 
 namespace weir::test {

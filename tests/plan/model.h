@@ -2,7 +2,7 @@
 // It asks the real pools for slots.
 #pragma once
 
-#include "common/plan/planner.h"
+#include "switch/planner/planner.h"
 
 namespace weir::test {
 

@@ -1,4 +1,4 @@
-#include "common/plan/planner.h"
+#include "switch/planner/planner.h"
 
 #include <fmt/core.h>
 

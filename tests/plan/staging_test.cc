@@ -3,9 +3,9 @@
 
 #include <catch2/catch.hpp>
 
-#include "common/plan/planner.h"
-#include "tools/sim/job_demand.h"
-#include "tools/sim/scenario_file.h"
+#include "switch/planner/planner.h"
+#include "tools/weir/sim/job_demand.h"
+#include "tools/weir/sim/scenario_file.h"
 
 namespace weir::sim {
 namespace {

@@ -108,7 +108,7 @@ TEST_CASE("a NIC that cannot steer runs with one queue") {
 
 TEST_CASE("a full ring changes no frame twice, and a frame with no way is dropped once") {
   Fabric fabric = star_fabric(1);
-  fabric.links[0].etiquette = {.vlan = 7, .uses_arp = true};
+  fabric.links[0].l2 = {.vlan = 7, .uses_arp = true};
   const Address self = fabric.hosts[0].address;
   const Address stranger{parse_mac("0c:00:00:00:00:09"), parse_ipv4("10.0.0.9")};
   const size_t in_use = mbufs().in_use();

@@ -48,7 +48,7 @@ std::vector<DeviceSpec> specs_with(std::string_view device, std::string_view mor
 }  // namespace
 
 TEST_CASE("a capable NIC is asked for chains and link events, and no other offload") {
-  const PortTerms terms = negotiate(capable(), usual());
+  const PortConfig terms = negotiate(capable(), usual());
   CHECK(terms.conf.rxmode.mtu == 9000);
   CHECK(terms.conf.rxmode.offloads == 0);
   CHECK(terms.conf.txmode.offloads == RTE_ETH_TX_OFFLOAD_MULTI_SEGS);

@@ -12,11 +12,11 @@ Scenario mesh(unsigned ranks, const std::vector<Call>& calls) {
   return scenario;
 }
 
-void check_sharded(const std::vector<RankOutcome>& job, Detour detour, uint16_t lanes) {
+void check_sharded(const std::vector<RankOutcome>& job, FallbackReason fallback, uint16_t lanes) {
   for (const RankOutcome& rank : job) {
     const Plan plan = rank.plan.value();
-    CHECK(std::tuple(plan.aggregators, plan.detour, plan.lanes) ==
-          std::tuple(Aggregators::kSharded, detour, lanes));
+    CHECK(std::tuple(plan.aggregators, plan.fallback, plan.lanes) ==
+          std::tuple(Aggregators::kSharded, fallback, lanes));
   }
 }
 
@@ -27,7 +27,7 @@ TEST_CASE("a job with no switch slots is sharded over its hosts, and all its ran
   SECTION("no pool") {
     scenario.fabric.switches[0].pool_bytes = 0;
     const Outcome outcome = simulate_success(scenario);
-    check_sharded(outcome.jobs[0], Detour::kNoPool, 3);
+    check_sharded(outcome.jobs[0], FallbackReason::kNoPool, 3);
     CHECK(outcome.counters.at("s0").chunks_aggregated == 0);
     CHECK(outcome.counters.at("h2").chunks_aggregated == 16);
   }
@@ -39,10 +39,11 @@ TEST_CASE("a job with no switch slots is sharded over its hosts, and all its ran
     for (RankScript& rank : scenario.jobs[1].ranks) rank.start = 10ms;
     const Outcome outcome = simulate_success(scenario);
     CHECK(outcome.jobs[0][0].plan.value().is_in_switch());
-    check_sharded(outcome.jobs[1], Detour::kPoolFull, 2);
+    check_sharded(outcome.jobs[1], FallbackReason::kPoolFull, 2);
   }
   SECTION("no switch") {
-    check_sharded(simulate_success(mesh(3, {floats(100'000)})).jobs[0], Detour::kNoSwitch, 3);
+    check_sharded(simulate_success(mesh(3, {floats(100'000)})).jobs[0], FallbackReason::kNoSwitch,
+                  3);
   }
 }
 
@@ -67,7 +68,7 @@ TEST_CASE("a job too large for one offer is sharded, with two ranks to a host") 
   scenario.jobs[0].stages = Stages::kFlat;
   auto& ranks = scenario.jobs[0].ranks;
   for (size_t rank = 0; rank < 70; ++rank) ranks.push_back(ranks[rank]);
-  check_sharded(simulate_success(scenario).jobs[0], Detour::kRequested, 70);
+  check_sharded(simulate_success(scenario).jobs[0], FallbackReason::kRequested, 70);
 }
 
 TEST_CASE("reproducible bits are the same wherever the aggregators are") {

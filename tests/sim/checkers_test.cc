@@ -1,9 +1,9 @@
 // A checker that cannot fail proves nothing.
-#include "tools/sim/checkers.h"
+#include "tools/weir/sim/checkers.h"
 
-#include "common/reduce/reference.h"
+#include "common/kernels/reduce_reference.h"
 #include "tests/sim/scenarios.h"
-#include "tools/sim/oracle.h"
+#include "tools/weir/sim/oracle.h"
 
 namespace weir::sim {
 namespace {

@@ -1,11 +1,11 @@
 // Fabrics whose tenants have keys.
 #include <catch2/catch.hpp>
 
-#include "common/seal/association.h"
+#include "common/transport/association.h"
 #include "tests/sim/fabrics.h"
 #include "tests/sim/scenarios.h"
 #include "tests/unit/fake_ports.h"
-#include "tools/sim/seal_checker.h"
+#include "tools/weir/sim/seal_checker.h"
 
 namespace weir::sim {
 namespace {

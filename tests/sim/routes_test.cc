@@ -1,7 +1,7 @@
-#include "common/route/topology.h"
+#include "common/fabric/topology.h"
 #include "tests/sim/scenarios.h"
 #include "tests/unit/fabrics.h"
-#include "tools/sim/scenario_file.h"
+#include "tools/weir/sim/scenario_file.h"
 
 namespace weir::sim {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/sim/scenario_file.h"
+#include "tools/weir/sim/scenario_file.h"
 
 #include <catch2/catch.hpp>
 
@@ -10,12 +10,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-const std::string kStar = "[[switch]]\nname = 's'\n[[host]]\nname = 'h[0-3]'\n";
-const std::string kJob = kStar + "[[job]]\n";
-const std::string kFlow = kStar + "[[flow]]\nfrom = 'h0'\n";
-const std::string kFault = kStar + "[[fault]]\n";
+const std::string kStarFile = "[[switch]]\nname = 's'\n[[host]]\nname = 'h[0-3]'\n";
+const std::string kJobFile = kStarFile + "[[job]]\n";
+const std::string kFlow = kStarFile + "[[flow]]\nfrom = 'h0'\n";
+const std::string kFault = kStarFile + "[[fault]]\n";
 
-const std::string kEverything = kStar + R"(ranks = 2
+const std::string kEverything = kStarFile + R"(ranks = 2
 [[job]]
 name = 'обучение'
 tenant = 'vision'
@@ -68,7 +68,7 @@ start = '6ms'
 }  // namespace
 
 TEST_CASE("a fabric file alone is a scenario: one job on all its ranks") {
-  const ScenarioFile file = parse_scenario(kStar + "ranks = 2", "f");
+  const ScenarioFile file = parse_scenario(kStarFile + "ranks = 2", "f");
   REQUIRE(file.jobs.size() == 1);
   CHECK(file.jobs[0].rank_hosts.size() == 8);
   CHECK(file.jobs[0].bytes == 1 << 20);
@@ -109,7 +109,7 @@ TEST_CASE("every key of a scenario's flows and faults is read") {
 }
 
 TEST_CASE("a scenario's tables leave its fabric as it was") {
-  CHECK(parse_fabric(kEverything, "f") == parse_fabric(kStar + "ranks = 2", "f"));
+  CHECK(parse_fabric(kEverything, "f") == parse_fabric(kStarFile + "ranks = 2", "f"));
 }
 
 TEST_CASE("a scenario's ranks compute for their time, their jitter and a straggler's delay") {
@@ -128,24 +128,24 @@ TEST_CASE("a scenario's ranks compute for their time, their jitter and a straggl
 TEST_CASE("a bad scenario gets its file, line and cause") {
   const std::string down = kFault + "kind = 'link_down'\n";
   const auto [text, line, cause] = GENERATE_COPY(table<std::string, int, std::string>({
-      {kStar + "[job]", 5, "double brackets"},
-      {kJob + "sise = '1M'", 6, "Did you mean 'size'?"},
-      {kJob + "hosts = 'h[0-4]'", 6, "no switch or host is named 'h4'"},
-      {kJob + "hosts = 's'", 6, "is a switch"},
-      {kJob + "hosts = ['h0', 'h0']", 6, "twice"},
-      {kJob + "hosts = []", 6, "a list of strings"},
-      {kJob + "name = 'a'\n[[job]]\nname = 'a'", 8, "two jobs are named 'a'"},
-      {kJob + "size = '100G'", 6, "of memory"},
-      {kJob + "size = 1", 6, "at least 4 bytes"},
-      {kJob + "iterations = 0", 6, "from 1 to"},
-      {kJob + "root = 1", 6, "takes no `root`"},
-      {kJob + "collective = 'broadcast'\nroot = 4", 7, "from 0 to 3"},
-      {kJob + "collective = 'allgather'\ntolerance = '1%'", 7, "takes no `tolerance`"},
-      {kJob + "type = 'int32'\ntolerance = '1%'", 7, "sum or avg of floats"},
-      {kJob + "tolerance = 1", 6, "below 1"},
-      {kJob + "reproducible = 'yes'", 6, "true or false"},
-      {kJob + "compute = 100000", 6, "without a unit is seconds"},
-      {kJob + "[[job.straggler]]\nrank = 1", 6, "[[job.straggler]] needs `delay`"},
+      {kStarFile + "[job]", 5, "double brackets"},
+      {kJobFile + "sise = '1M'", 6, "Did you mean 'size'?"},
+      {kJobFile + "hosts = 'h[0-4]'", 6, "no switch or host is named 'h4'"},
+      {kJobFile + "hosts = 's'", 6, "is a switch"},
+      {kJobFile + "hosts = ['h0', 'h0']", 6, "twice"},
+      {kJobFile + "hosts = []", 6, "a list of strings"},
+      {kJobFile + "name = 'a'\n[[job]]\nname = 'a'", 8, "two jobs are named 'a'"},
+      {kJobFile + "size = '100G'", 6, "of memory"},
+      {kJobFile + "size = 1", 6, "at least 4 bytes"},
+      {kJobFile + "iterations = 0", 6, "from 1 to"},
+      {kJobFile + "root = 1", 6, "takes no `root`"},
+      {kJobFile + "collective = 'broadcast'\nroot = 4", 7, "from 0 to 3"},
+      {kJobFile + "collective = 'allgather'\ntolerance = '1%'", 7, "takes no `tolerance`"},
+      {kJobFile + "type = 'int32'\ntolerance = '1%'", 7, "sum or avg of floats"},
+      {kJobFile + "tolerance = 1", 6, "below 1"},
+      {kJobFile + "reproducible = 'yes'", 6, "true or false"},
+      {kJobFile + "compute = 100000", 6, "without a unit is seconds"},
+      {kJobFile + "[[job.straggler]]\nrank = 1", 6, "[[job.straggler]] needs `delay`"},
       {kFlow + "to = 'h0'\nrate = '1G'\nstop = 1", 7, "to itself"},
       {kFlow + "to = 'h1'\nrate = '1G'", 5, "needs a `stop`"},
       {kFlow + "to = 'h1'\nstop = 1", 5, "needs `rate`"},

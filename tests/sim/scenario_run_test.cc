@@ -3,7 +3,7 @@
 
 #include <catch2/catch.hpp>
 
-#include "tools/sim/summary.h"
+#include "tools/weir/sim/summary.h"
 
 namespace weir::sim {
 namespace {
@@ -14,12 +14,12 @@ using namespace std::chrono_literals;
 constexpr double kMebibyteSeconds = 8.0 * (1 << 20) / 1e9 * 1.01;
 
 const std::string kNodes = "[[switch]]\nname = 's'\n[[host]]\nname = 'h[0-3]'\n";
-const std::string kStar = kNodes + "[[link]]\nends = ['h[0-3]', 's']\nrate = '1Gb/s'\n";
-const std::string kJob = kStar + "[[job]]\niterations = 4\n";
+const std::string kShapedStar = kNodes + "[[link]]\nends = ['h[0-3]', 's']\nrate = '1Gb/s'\n";
+const std::string kShapedJob = kShapedStar + "[[job]]\niterations = 4\n";
 
 // Twice what the link to h2 can carry.
 const std::string kOverload =
-    kStar + "[[flow]]\nfrom = 'h[0-1]'\nto = 'h2'\nrate = '1Gb/s'\nstop = '200ms'\n";
+    kShapedStar + "[[flow]]\nfrom = 'h[0-1]'\nto = 'h2'\nrate = '1Gb/s'\nstop = '200ms'\n";
 
 Run run(const std::string& text) { return run_scenario(parse_scenario(text, "f")); }
 JobSummary first_job(const std::string& text) { return run(text).summary.jobs.at(0); }
@@ -27,7 +27,7 @@ JobSummary first_job(const std::string& text) { return run(text).summary.jobs.at
 }  // namespace
 
 TEST_CASE("a scenario's all-reduce takes the time that its links need") {
-  const Run result = run(kJob);
+  const Run result = run(kShapedJob);
   const JobSummary& job = result.summary.jobs[0];
   CHECK(job.times.size() == 4);
   CHECK(to_seconds(job.mean) == Approx(kMebibyteSeconds).epsilon(0.03));
@@ -40,12 +40,12 @@ TEST_CASE("a scenario's all-reduce takes the time that its links need") {
 }
 
 TEST_CASE("a scenario's small all-reduce takes one round trip of its links' delay") {
-  const JobSummary job = first_job(kStar + "delay = '1ms'\n[[job]]\nsize = 4");
+  const JobSummary job = first_job(kShapedStar + "delay = '1ms'\n[[job]]\nsize = 4");
   CHECK(to_seconds(job.times.back()) == Approx(2e-3).epsilon(0.02));
 }
 
 TEST_CASE("a scenario's straggler is waited for, which is not completion time") {
-  const JobSummary job = first_job(kJob + "compute = '5ms'\ntolerance = '10%'\n" +
+  const JobSummary job = first_job(kShapedJob + "compute = '5ms'\ntolerance = '10%'\n" +
                                    "[[job.straggler]]\nrank = 2\ndelay = '20ms'");
   CHECK(to_seconds(job.mean_wait) == Approx(20e-3 * 3 / 4).epsilon(0.02));
   CHECK(to_seconds(job.mean) == Approx(kMebibyteSeconds).epsilon(0.05));
@@ -54,7 +54,7 @@ TEST_CASE("a scenario's straggler is waited for, which is not completion time") 
 }
 
 TEST_CASE("a scenario's tolerance forgives within its bound what would be resent") {
-  const std::string lossy = kStar + "loss = '2%'\nburst = 2\n[[job]]\n";
+  const std::string lossy = kShapedStar + "loss = '2%'\nburst = 2\n[[job]]\n";
   const Summary exact = run(lossy).summary;
   const Summary tolerant = run(lossy + "tolerance = '5%'").summary;
   CHECK(exact.jobs[0].forgiven == 0);
@@ -64,7 +64,7 @@ TEST_CASE("a scenario's tolerance forgives within its bound what would be resent
 }
 
 TEST_CASE("a scenario's flow that has room delivers what it offers, while it lasts") {
-  const Run result = run(kStar + "[[flow]]\nfrom = 'h0'\nto = 'h1'\nrate = '300Mb/s'\n" +
+  const Run result = run(kShapedStar + "[[flow]]\nfrom = 'h0'\nto = 'h1'\nrate = '300Mb/s'\n" +
                          "start = '100ms'\nstop = '200ms'");
   CHECK(result.summary.flows[0].bits_per_second == Approx(300e6).epsilon(0.02));
   CHECK(result.summary.flows[0].lost_frames == 0);
@@ -91,7 +91,8 @@ TEST_CASE("a scenario's overloaded link drops lossy flows and pauses lossless on
 }
 
 TEST_CASE("a scenario's link faults last from their start to their stop") {
-  const std::string fault = kJob + "[[fault]]\nlink = ['h1', 's']\nstart = '9ms'\nstop = '14ms'\n";
+  const std::string fault =
+      kShapedJob + "[[fault]]\nlink = ['h1', 's']\nstart = '9ms'\nstop = '14ms'\n";
   const std::string kind = GENERATE("kind = 'link_down'", "kind = 'link_loss'\nloss = '50%'");
   const Summary summary = run(fault + kind).summary;
   const JobSummary& job = summary.jobs[0];
@@ -107,13 +108,13 @@ TEST_CASE("a scenario's dead rank or host fails its job, and is named") {
       {"kind = 'rank_dies'\nrank = 2", "rank 2"},
       {"kind = 'node_down'\nnode = 'h3'", "rank 3"},
   }));
-  const JobSummary job = first_job(kJob + "[[fault]]\nstart = '12ms'\n" + fault);
+  const JobSummary job = first_job(kShapedJob + "[[fault]]\nstart = '12ms'\n" + fault);
   CHECK(job.times.size() == 1);
   CHECK_THAT(job.failure.value_or(""), Catch::Contains(named));
 }
 
 TEST_CASE("recording a scenario changes no frame, and the seed does") {
-  Scenario scenario = script_scenario(parse_scenario(kStar + "loss = '1%'", "f"));
+  Scenario scenario = script_scenario(parse_scenario(kShapedStar + "loss = '1%'", "f"));
   const uint32_t recorded = simulate(scenario).trace_hash;
   scenario.records = false;
   CHECK(simulate(scenario).trace_hash == recorded);

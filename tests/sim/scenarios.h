@@ -3,7 +3,7 @@
 
 #include <catch2/catch.hpp>
 
-#include "tools/sim/scenario.h"
+#include "tools/weir/sim/scenario.h"
 
 namespace weir::sim {
 

@@ -45,7 +45,7 @@ TEST_CASE("a host's link carries a tensor once, in every collective and for any 
 TEST_CASE("ranks that all share a host stay off its link") {
   const Outcome outcome = simulate_success(staged(star_fabric(1), {4}, {floats(kCount)}));
   CHECK(sent_by(outcome, "h0") < 0.05);
-  CHECK(outcome.jobs[0][0].plan.value().detour == Detour::kOneHost);
+  CHECK(outcome.jobs[0][0].plan.value().fallback == FallbackReason::kOneHost);
 }
 
 TEST_CASE("agents add a rack before the core carries it, also in racks of unequal size") {

@@ -7,8 +7,8 @@
 #include <set>
 
 #include "common/wire/frame.h"
-#include "host/core/host_core.h"
-#include "switch/core/switch_core.h"
+#include "host/datapath/host_engine.h"
+#include "switch/datapath/switch_engine.h"
 #include "tests/unit/fake_ports.h"
 
 namespace weir::sim {
@@ -122,7 +122,7 @@ class TappedStar {  // NOLINT(*.Padding): members are in the order that they are
     std::vector<float> tensor;
     std::array<uint8_t, (kChunks + 7) / 8> bitmap{};
     FakePorts ports{1};
-    HostCore core;
+    HostEngine core;
     Member& member;
   };
 
@@ -142,7 +142,7 @@ class TappedStar {  // NOLINT(*.Padding): members are in the order that they are
     return std::ranges::all_of(hosts_, test);
   }
 
-  void give(Core& core, FakePorts& ports, PortId port, ConstBytes frame) const {
+  void give(Engine& core, FakePorts& ports, PortId port, ConstBytes frame) const {
     Packet packet = copy_to_packet(ports.heap, frame);
     core.receive(port, {&packet, 1}, now_);
   }
@@ -166,7 +166,7 @@ class TappedStar {  // NOLINT(*.Padding): members are in the order that they are
 
   Fabric fabric_;
   FakePorts switch_ports_{kRanks};
-  SwitchCore switch_;
+  SwitchEngine switch_;
   std::deque<Agent> hosts_;
   Time now_{};
 };

@@ -80,7 +80,7 @@ TEST_CASE("a job goes to the agents when its tenant has no room in the switch") 
   for (RankScript& rank : scenario.jobs[1].ranks) rank.start = 100ms;
   const Outcome outcome = simulate_success(scenario);
   CHECK(outcome.jobs[0][0].plan.value().is_in_switch());
-  CHECK(outcome.jobs[1][0].plan.value().detour == Detour::kPoolFull);
+  CHECK(outcome.jobs[1][0].plan.value().fallback == FallbackReason::kPoolFull);
 }
 
 }  // namespace weir::sim

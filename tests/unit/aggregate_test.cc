@@ -1,9 +1,9 @@
 // Windows and installed vertices, apart from any network.
 #include <catch2/catch.hpp>
 
-#include "common/aggregate/job_table.h"
-#include "common/aggregate/lane.h"
-#include "common/pool/pool.h"
+#include "common/aggregator/job_table.h"
+#include "common/aggregator/lane.h"
+#include "common/aggregator/pool.h"
 #include "tests/unit/fake_ports.h"
 
 namespace weir {
@@ -46,10 +46,10 @@ TEST_CASE("a lane whose child confirms nothing, while another wants the slots, i
   const Signature signature{.count = 1 << 20};
   lane.add_demand({signature, CollectiveNumber().wire()});
   lane.transmit({});
-  Message last;
+  RxPacket last;
   last.envelope.header = {.kind = Kind::kContribution,
                           .chunk = (lane.window().credit() + -1).wire(),
-                          .mark = ChunkNumber().wire(),
+                          .watermark = ChunkNumber().wire(),
                           .signature = signature,
                           .contributors = 1};
   last.payload = copy_to_packet(ports.heap, FrameBytes(1024));
@@ -81,10 +81,10 @@ TEST_CASE("a loss that was forgiven in a slot that is taken back costs no budget
   lane.transmit(now);
   const auto is_forgiven = [&](int64_t index, uint8_t generation) {
     const ChunkNumber chunk(index);
-    Message lost;
+    RxPacket lost;
     lost.envelope.header = {.kind = Kind::kLost,
                             .chunk = chunk.wire(),
-                            .mark = ChunkNumber().wire(),
+                            .watermark = ChunkNumber().wire(),
                             .collective = CollectiveNumber().wire(),
                             .signature = signature,
                             .generation = generation};

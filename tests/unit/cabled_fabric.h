@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "switch/core/switch_core.h"
+#include "switch/datapath/switch_engine.h"
 #include "tests/unit/fake_ports.h"
 
 namespace weir {
@@ -14,7 +14,7 @@ class CabledFabric {
     explicit Machine(size_t port_count) : ports(port_count) {}
 
     FakePorts ports;
-    std::optional<SwitchCore> core;
+    std::optional<SwitchEngine> core;
     std::optional<LinkMonitor> monitor;
     std::vector<FrameBytes> received;  // all but hellos
 

@@ -4,7 +4,7 @@
 
 #include "common/base/random.h"
 #include "common/os/clock.h"
-#include "host/client/courier.h"
+#include "host/client/p2p_queue.h"
 #include "host/client/pipeline.h"
 
 namespace weir {
@@ -79,7 +79,7 @@ TEST_CASE("messages of any size stream through their own rings") {
   const auto shared = std::make_unique<ChannelLayout>();
   ClientEnd client(*shared);
   std::deque<std::vector<uint8_t>> rings;
-  Courier courier(client, [&] {
+  P2pQueue p2p_queue(client, [&] {
     uint8_t* const ring = rings.emplace_back(kTransferRingBytes).data();
     return SharedBytes{ring, {.offset = std::bit_cast<uint64_t>(ring)}};
   });
@@ -92,9 +92,9 @@ TEST_CASE("messages of any size stream through their own rings") {
     std::vector<uint8_t> received(size);
     std::ranges::generate(sent, [&] { return static_cast<uint8_t>(random.next()); });
     const auto left = std::make_shared<size_t>(2);
-    courier.post(courier.pack({Side::kSend, 0, 0, {size}, sent.data()}, {}), left);
-    courier.post(courier.pack({Side::kReceive, 0, 0, {size}, received.data()}, {}), left);
-    work_until_empty(client, courier);
+    p2p_queue.post(p2p_queue.pack({Side::kSend, 0, 0, {size}, sent.data()}, {}), left);
+    p2p_queue.post(p2p_queue.pack({Side::kReceive, 0, 0, {size}, received.data()}, {}), left);
+    work_until_empty(client, p2p_queue);
     CHECK(*left == 0);
     CHECK((received == sent));
   }

@@ -86,8 +86,8 @@ TEST_CASE("jobs come, sum and go while other cores run") {
 }
 
 TEST_CASE("a pool that cores share is as fair as one core's") {
-  ThreadedNode crew(2, 1);
-  Pool pool({.slots = 1024}, &crew);
+  ThreadedNode workers(2, 1);
+  Pool pool({.slots = 1024}, &workers);
   const auto heavy = pool.open_account("heavy", 2);
   const auto light = pool.open_account("light", 1);
   const uint32_t reserve = heavy->reserved_chunks() * kSlotsPerReservedChunk;

@@ -1,4 +1,4 @@
-#include "common/wire/crc.h"
+#include "common/kernels/crc.h"
 
 #include <zlib.h>
 

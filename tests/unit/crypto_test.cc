@@ -7,8 +7,8 @@
 #include "common/base/random.h"
 #include "common/base/rate_limit.h"
 #include "common/fabric/fabric_file.h"
-#include "common/seal/frame_keys.h"
-#include "common/seal/replay_window.h"
+#include "common/transport/frame_keys.h"
+#include "common/transport/replay_window.h"
 
 namespace weir {
 namespace {

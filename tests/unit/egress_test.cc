@@ -1,9 +1,9 @@
-#include "switch/queue/egress.h"
+#include "switch/datapath/egress.h"
 
 #include <catch2/catch.hpp>
 #include <map>
 
-#include "tools/sim/heap_buffers.h"
+#include "tools/weir/sim/heap_buffers.h"
 
 namespace weir {
 namespace {

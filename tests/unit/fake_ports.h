@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "common/wire/pause.h"
-#include "tools/sim/heap_buffers.h"
+#include "tools/weir/sim/heap_buffers.h"
 
 namespace weir {
 

@@ -1,8 +1,8 @@
-#include "common/packet/fault_injector.h"
+#include "common/wire/fault_injector.h"
 
 #include <catch2/catch.hpp>
 
-#include "tools/sim/heap_buffers.h"
+#include "tools/weir/sim/heap_buffers.h"
 
 namespace weir {
 namespace {

@@ -29,8 +29,8 @@ FrameBytes between(const CabledFabric& fabric, std::string_view from, std::strin
 }
 
 // How many copies each node gets.
-std::vector<size_t> spread_of(CabledFabric& fabric, NodeId from, PortId port,
-                              const FrameBytes& frame) {
+std::vector<size_t> ecmp_selector_of(CabledFabric& fabric, NodeId from, PortId port,
+                                     const FrameBytes& frame) {
   fabric.send(from, port, frame);
   fabric.run(100ms);
   std::vector<size_t> copies;
@@ -56,7 +56,7 @@ TEST_CASE("forwarding: a frame between nodes takes the topology's path") {
     for (const DirectedLink& link : path) ++expected[index_of(link.to)];
     const FrameBytes frame =
         datagram(topology.address_of(from), topology.address_of(NodeId{to}), flow_of_lane(to));
-    REQUIRE(spread_of(fabric, from, path.front().port, frame) == expected);
+    REQUIRE(ecmp_selector_of(fabric, from, path.front().port, frame) == expected);
   }
 }
 
@@ -69,7 +69,7 @@ TEST_CASE("forwarding: a flood reaches each node once, also after links have die
   const DirectedLink first = fabric.graph().links_from(from).front();
   for (int round = 0; round < 3; ++round) {
     for (const Address& to : {kEveryone, kStranger}) {
-      const auto copies = spread_of(fabric, from, {}, datagram(truth.address_of(from), to));
+      const auto copies = ecmp_selector_of(fabric, from, {}, datagram(truth.address_of(from), to));
       for (uint16_t node = 0; node < static_cast<uint16_t>(copies.size()); ++node) {
         if (NodeId{node} == from) continue;
         REQUIRE(copies[node] == (truth.is_reachable(first.to, NodeId{node}) ? 1 : 0));
@@ -87,10 +87,10 @@ TEST_CASE("forwarding: a station outside the file is learned, and found again af
   CabledFabric fabric(leaf_spine(2, 2, 2));
   const Address& h0 = fabric.graph().address_of(fabric.id("h0"));
   const auto answer = [&] {
-    return spread_of(fabric, fabric.id("h0"), {}, datagram(h0, kStranger));
+    return ecmp_selector_of(fabric, fabric.id("h0"), {}, datagram(h0, kStranger));
   };
-  CHECK(spread_of(fabric, fabric.id("h3"), {},
-                  datagram(kStranger, h0))[index_of(fabric.id("h0"))] == 1);
+  CHECK(ecmp_selector_of(fabric, fabric.id("h3"), {},
+                         datagram(kStranger, h0))[index_of(fabric.id("h0"))] == 1);
   CHECK(answer() == std::vector<size_t>{1, 0, 1, 1, 0, 0, 0, 1});
   fabric.cut(4);
   fabric.run(1s);

@@ -1,11 +1,11 @@
-#include "common/reduce/kernels.h"
+#include "common/kernels/reduce.h"
 
 #include <array>
 #include <cmath>
 
 #include "common/base/bytes.h"
 #include "common/base/random.h"
-#include "common/reduce/reference.h"
+#include "common/kernels/reduce_reference.h"
 #include "tests/unit/skip.h"
 
 namespace weir {

@@ -3,9 +3,9 @@
 #include <set>
 
 #include "common/base/random.h"
-#include "common/seal/gate.h"
+#include "common/transport/rx_auth.h"
 #include "tests/unit/fake_ports.h"
-#include "tools/sim/seal_checker.h"
+#include "tools/weir/sim/seal_checker.h"
 
 namespace weir {
 namespace {
@@ -35,7 +35,7 @@ class TwoGates {
     gates_[side]->send_control(ports_,
                                {.local = node(side).address,
                                 .remote = node(1 - side).address,
-                                .guard = gates_[side]->guard(),
+                                .key_provider = gates_[side]->key_provider(),
                                 .tenant = TenantId{1}},
                                message);
     collect();
@@ -86,7 +86,7 @@ class TwoGates {
   Graph graph_{fabric_};
   sim::SealChecker checker_{fabric_};
   FakePorts ports_{1};
-  std::array<std::optional<Gate>, 2> gates_;
+  std::array<std::optional<RxAuth>, 2> gates_;
   uint64_t boots_ = 0;
   uint64_t sent_ = 0;
 };

@@ -10,7 +10,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // A quantum is then a microsecond.
-constexpr uint64_t kBitsPerSecond = 512'000'000;
+constexpr uint64_t kLinkBitsPerSecond = 512'000'000;
 constexpr Time kStart{10s};
 
 struct PausedPort {
@@ -28,7 +28,7 @@ struct PausedPort {
   Duration paused() const { return Duration(counters.paused_ns); }
 
   Counters counters;
-  PauseTimer timer{kBitsPerSecond, counters};
+  PauseTimer timer{kLinkBitsPerSecond, counters};
 };
 
 }  // namespace

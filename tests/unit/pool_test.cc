@@ -1,4 +1,4 @@
-#include "common/pool/pool.h"
+#include "common/aggregator/pool.h"
 
 #include <catch2/catch.hpp>
 

@@ -1,10 +1,10 @@
-#include "switch/queue/queued_ports.h"
+#include "switch/datapath/queued_ports.h"
 
 #include <catch2/catch.hpp>
 #include <numeric>
 
 #include "common/wire/frame.h"
-#include "common/wire/route.h"
+#include "common/wire/frame_builder.h"
 #include "tests/unit/fake_ports.h"
 
 namespace weir {

@@ -1,4 +1,4 @@
-#include "switch/queue/shared_buffer.h"
+#include "switch/datapath/shared_buffer.h"
 
 #include <catch2/catch.hpp>
 #include <optional>

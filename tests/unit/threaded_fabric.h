@@ -1,5 +1,5 @@
-// A star whose side cores are real threads, for ThreadSanitizer. The test's own thread is the first
-// core of every node.
+// A star whose worker cores are real threads, for ThreadSanitizer. The test's own thread is the
+// first core of every node.
 #pragma once
 
 #include <deque>
@@ -8,13 +8,13 @@
 
 #include "common/os/clock.h"
 #include "common/os/core_lock.h"
-#include "host/core/host_core.h"
-#include "switch/core/switch_core.h"
+#include "host/datapath/host_engine.h"
+#include "switch/datapath/switch_engine.h"
 #include "tests/unit/fake_ports.h"
 
 namespace weir {
 
-class ThreadedNode final : public Crew {
+class ThreadedNode final : public Workers {
  public:
   ThreadedNode(size_t cores, size_t ports) {
     while (seats_.size() < cores) seats_.emplace_back(ports);
@@ -43,9 +43,9 @@ class ThreadedNode final : public Crew {
     const Time now = monotonic_now();
     for (const auto& [port, frame] : seat.take_arrivals()) {
       Packet packet = copy_to_packet(seat.ports.buffers(), frame);
-      node->core(core).receive(port, {&packet, 1}, now);
+      node->engine(core).receive(port, {&packet, 1}, now);
     }
-    node->core(core).transmit(now);
+    node->engine(core).transmit(now);
     for (size_t port = 0; port < far_ends.size(); ++port) {
       for (FrameBytes& frame : seat.ports.take(static_cast<PortId>(port)))
         far_ends[port].first->post(far_ends[port].second, std::move(frame));
@@ -72,7 +72,7 @@ class ThreadedNode final : public Crew {
   std::deque<Seat> seats_;
 
  public:
-  std::unique_ptr<NodeCore> node;  // last, since it uses the rest as it ends
+  std::unique_ptr<NodeEngine> node;  // last, since it uses the rest as it ends
 };
 
 class ThreadedFabric {
@@ -80,12 +80,12 @@ class ThreadedFabric {
   explicit ThreadedFabric(Fabric star) : fabric_(std::move(star)) {
     const Switch& self = fabric_.switches[0];
     ThreadedNode& hub = nodes_.emplace_back(self.cores, fabric_.hosts.size());
-    hub.node = std::make_unique<SwitchCore>(fabric_, self, hub.ports(kFirstCore), nullptr,
-                                            Secrets{}, &hub);
+    hub.node = std::make_unique<SwitchEngine>(fabric_, self, hub.ports(kMainCore), nullptr,
+                                              Secrets{}, &hub);
     for (const Host& host : fabric_.hosts) {
       ThreadedNode& end = nodes_.emplace_back(host.cores, 1);
-      auto core = std::make_unique<HostCore>(fabric_, host, nodes_.size(), end.ports(kFirstCore),
-                                             Secrets{}, &end);
+      auto core = std::make_unique<HostEngine>(fabric_, host, nodes_.size(), end.ports(kMainCore),
+                                               Secrets{}, &end);
       hosts.push_back(core.get());
       end.node = std::move(core);
       end.far_ends = {{&hub, static_cast<PortId>(hub.far_ends.size())}};
@@ -106,12 +106,12 @@ class ThreadedFabric {
     for (const Time limit = monotonic_now() + std::chrono::minutes(1); !is_done();
          std::this_thread::yield()) {
       if (monotonic_now() > limit) return false;
-      for (ThreadedNode& node : nodes_) node.turn(kFirstCore);
+      for (ThreadedNode& node : nodes_) node.turn(kMainCore);
     }
     return true;
   }
 
-  std::vector<HostCore*> hosts;
+  std::vector<HostEngine*> hosts;
 
  private:
   Fabric fabric_;

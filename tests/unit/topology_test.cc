@@ -1,9 +1,9 @@
-#include "common/route/topology.h"
+#include "common/fabric/topology.h"
 
 #include <catch2/catch.hpp>
 #include <set>
 
-#include "common/route/router.h"
+#include "common/transport/router.h"
 #include "tests/unit/fabrics.h"
 
 namespace weir {

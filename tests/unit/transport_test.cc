@@ -1,8 +1,8 @@
 #include <catch2/catch.hpp>
 
-#include "common/packet/link.h"
-#include "common/transport/arrivals.h"
-#include "common/transport/flight.h"
+#include "common/transport/sack_tracker.h"
+#include "common/transport/send_window.h"
+#include "common/wire/link_model.h"
 
 namespace weir {
 namespace {
@@ -11,26 +11,26 @@ using namespace std::chrono_literals;
 
 struct Edge {
   void send(int64_t chunk, bool arrives) {
-    carry(flight.send({Kind::kResult, chunk}, now), arrives);
+    carry(send_window.send({Kind::kResult, chunk}, now), arrives);
   }
   void carry(Psn psn, bool arrives) {
-    if (arrives) arrivals.record(psn.wire(), true, false, now);
+    if (arrives) sack.record(psn.wire(), true, false, now);
   }
   void acknowledge() {
     Header header;
-    arrivals.report(header);
+    sack.report(header);
     now += 10us;
-    flight.acknowledge(header.ack_psn, header.ack_bits, now);
+    send_window.acknowledge(header.ack_psn, header.ack_bits, now);
   }
   std::vector<int64_t> lost() {
     std::vector<int64_t> chunks;
-    flight.settle(now);
-    while (flight.has_lost()) chunks.push_back(flight.take_lost().number);
+    send_window.settle(now);
+    while (send_window.has_lost()) chunks.push_back(send_window.take_lost().number);
     return chunks;
   }
 
-  Flight flight;
-  Arrivals arrivals;
+  SendWindow send_window;
+  SackTracker sack;
   Time now{1s};
 };
 
@@ -45,16 +45,16 @@ TEST_CASE("only what was lost is repeated, across the wrap of the PSN") {
     for (const int64_t number : edge.lost()) lost.push_back(number);
   }
   CHECK(lost == std::vector<int64_t>{5, 255, 256});
-  CHECK(edge.flight.probe_due() == kNever);
+  CHECK(edge.send_window.probe_due() == kNever);
 }
 
 TEST_CASE("a gap is reported at once, and a run of packets after a delay") {
   Edge edge;
   edge.send(0, true);
-  CHECK(edge.arrivals.ack_due() == edge.now + kAckDelay);
+  CHECK(edge.sack.ack_due() == edge.now + kAckDelay);
   edge.send(1, false);
   edge.send(2, true);
-  CHECK(edge.arrivals.ack_due() == edge.now);
+  CHECK(edge.sack.ack_due() == edge.now);
 }
 
 TEST_CASE("a lost tail is found by a probe, and a slow peer costs no payload") {
@@ -62,9 +62,9 @@ TEST_CASE("a lost tail is found by a probe, and a slow peer costs no payload") {
   const bool arrives = GENERATE(false, true);
   edge.send(7, arrives);
   for (int silent = 0; silent < 20; ++silent) {
-    edge.now = edge.flight.probe_due();
+    edge.now = edge.send_window.probe_due();
     CHECK(edge.lost().empty());
-    edge.carry(edge.flight.send_probe(edge.now), silent == 19);
+    edge.carry(edge.send_window.send_probe(edge.now), silent == 19);
   }
   edge.acknowledge();
   CHECK(edge.lost() == (arrives ? std::vector<int64_t>{} : std::vector<int64_t>{7}));
@@ -73,9 +73,9 @@ TEST_CASE("a lost tail is found by a probe, and a slow peer costs no payload") {
 TEST_CASE("an acknowledgement of what was never sent is ignored") {
   Edge edge;
   edge.send(0, false);
-  edge.flight.acknowledge(Psn(40).wire(), UINT64_MAX, edge.now);
+  edge.send_window.acknowledge(Psn(40).wire(), UINT64_MAX, edge.now);
   CHECK(edge.lost().empty());
-  CHECK(edge.flight.probe_due() != kNever);
+  CHECK(edge.send_window.probe_due() != kNever);
 }
 
 TEST_CASE("a shaper counts framing and delay") {

@@ -2,9 +2,9 @@
 
 #include "common/base/random.h"
 #include "common/wire/frame.h"
-#include "host/core/host_core.h"
-#include "switch/core/switch_core.h"
-#include "tools/sim/node.h"
+#include "host/datapath/host_engine.h"
+#include "switch/datapath/switch_engine.h"
+#include "tools/weir/sim/node.h"
 
 namespace weir {
 namespace {
@@ -27,7 +27,7 @@ struct RecordingPorts final : Ports {
       std::ranges::copy(part, std::back_inserter(frame));
     }
   }
-  void deliver(Core& core, const Frame& frame, Time now) {
+  void deliver(Engine& core, const Frame& frame, Time now) {
     Packet packet = copy_to_packet(heap, frame);
     core.receive({}, {&packet, 1}, now);
   }
@@ -42,7 +42,7 @@ Route route_to_switch() {
   return {.local = fabric.hosts[0].address, .remote = fabric.controller().address};
 }
 
-std::optional<Message> accept(RecordingPorts& ports, const Frame& frame) {
+std::optional<RxPacket> accept(RecordingPorts& ports, const Frame& frame) {
   Endpoint endpoint(route_to_switch().remote, kRoceUdpPort, ports);
   return endpoint.accept({}, parse_ethernet(frame).value(), copy_to_packet(ports.heap, frame));
 }
@@ -81,10 +81,10 @@ void run_with_nonsense(uint64_t seed, Aggregators aggregators,
   const Fabric fabric = star_fabric(2);
   Random random(seed);
   std::vector<uint8_t> tensor(40'000);
-  HostCore first(fabric, fabric.hosts[0], seed, ports[0]);
-  HostCore second(fabric, fabric.hosts[1], ~seed, ports[1]);
-  SwitchCore fabric_switch(fabric, fabric.switches[0], ports[2]);
-  const std::array<Core*, 3> cores{&first, &second, &fabric_switch};
+  HostEngine first(fabric, fabric.hosts[0], seed, ports[0]);
+  HostEngine second(fabric, fabric.hosts[1], ~seed, ports[1]);
+  SwitchEngine fabric_switch(fabric, fabric.switches[0], ports[2]);
+  const std::array<Engine*, 3> cores{&first, &second, &fabric_switch};
   const std::array macs{fabric.hosts[0].address.mac, fabric.hosts[1].address.mac,
                         fabric.switches[0].address.mac};
   const std::array members{&first.join({"t", "j", 0, 2, std::chrono::hours(1), aggregators}, {}),
@@ -131,10 +131,10 @@ TEST_CASE("a frame comes back as it was sent, whether its payload is shared or c
   REQUIRE(ports.sent[0] == ports.sent[1]);
   CHECK((ports.sent[0].size() - kEthernetBytes) % 4 == 0);
 
-  const Message message = accept(ports, ports.sent[0]).value();
-  CHECK(std::ranges::equal(message.payload.bytes(), payload));
-  CHECK(message.reply_route.vlan == route.vlan);
-  send_frame(ports, route, message.envelope, payload);
+  const RxPacket packet = accept(ports, ports.sent[0]).value();
+  CHECK(std::ranges::equal(packet.payload.bytes(), payload));
+  CHECK(packet.reply_route.vlan == route.vlan);
+  send_frame(ports, route, packet.envelope, payload);
   CHECK(ports.sent[2] == ports.sent[0]);
 }
 
@@ -172,10 +172,11 @@ TEST_CASE("control messages come back as they were sent, and never from a part")
       {Token{3}, control::Activity{true, false, true, false, true}},
       {Token{4}, control::Leave{Departure::kFailed, 7, 8, Cause::kMismatch, "they disagree"}},
       {Token{5}, control::Wait{}},
-      {Token{6}, control::Offer{{{1, 2}, 4, 1024, 2, 64, Aggregators::kSharded, Detour::kPoolFull},
-                                QueuePair{20},
-                                3,
-                                {{route_to_switch().local, QueuePair{19}, true}}}},
+      {Token{6},
+       control::Offer{{{1, 2}, 4, 1024, 2, 64, Aggregators::kSharded, FallbackReason::kPoolFull},
+                      QueuePair{20},
+                      3,
+                      {{route_to_switch().local, QueuePair{19}, true}}}},
       {Token{7}, control::Run{}},
       {Token{8}, control::End{failure, {0, 9, kMaxRanks - 1}}},
       {Token{9}, control::Report{12, true, true, 5, {7, 8}, {2}}},
@@ -208,7 +209,7 @@ TEST_CASE("the longest control messages fit the least MTU") {
   const Failure failure{.text = std::string(2 * kMaxControlTextBytes, 'x')};
   RecordingPorts ports;
   send_control(ports, route_to_switch(), {{}, control::End{failure, {kMaxRanks - 1}}});
-  send_control(ports, route_to_switch(), {{}, control::Offer{.seats = Roster(seats_per_offer(0))}});
+  send_control(ports, route_to_switch(), {{}, control::Offer{.seats = Roster(ranks_per_offer(0))}});
   const control::Report full{.uncalled = {kMaxRanks - 1}, .laggards = {kMaxRanks - 1}};
   send_control(ports, route_to_switch(), {{}, control::Installed{.report = full}});
   send_control(ports, route_to_switch(), {{}, control::Installed{.dispute = failure}});

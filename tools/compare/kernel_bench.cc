@@ -8,10 +8,10 @@
 #include <immintrin.h>
 #endif
 
-#include "common/crypto/gcm.h"
+#include "common/kernels/crc.h"
+#include "common/kernels/gcm.h"
+#include "common/kernels/reduce.h"
 #include "common/os/clock.h"
-#include "common/reduce/kernels.h"
-#include "common/wire/crc.h"
 
 namespace weir {
 namespace {

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "common/base/fixed_queue.h"
-#include "common/packet/packet.h"
-#include "common/reduce/kernels.h"
-#include "common/wire/crc.h"
+#include "common/kernels/crc.h"
+#include "common/kernels/reduce.h"
+#include "common/wire/packet.h"
 #include "common/wire/plan.h"
 #include "tools/lab/load.h"
 

@@ -45,7 +45,7 @@ class alignas(64) LaneSet {
 
   Load load_;
   Ports& ports_;
-  Terms terms_;
+  TestPayloads terms_;
   std::vector<std::unique_ptr<Entry>> entries_;  // null for other cores' lanes
   FixedQueue<Entry*> ready_{1};
   Time deadline_ = kNever;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "common/base/fixed_queue.h"
-#include "common/packet/core.h"
+#include "common/wire/engine.h"
 
 namespace weir::lab {
 

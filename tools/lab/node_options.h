@@ -1,7 +1,7 @@
 // The options that the lab's DPDK programs have in common with the daemons, and with each other.
 #pragma once
 
-#include "common/dpdk/daemon.h"
+#include "common/daemon/daemon.h"
 #include "common/fabric/fabric_file.h"
 #include "tools/lab/command_line.h"
 #include "tools/lab/load.h"

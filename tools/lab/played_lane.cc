@@ -16,7 +16,8 @@ Signature endless_sum(size_t payload_bytes) {
 
 }  // namespace
 
-PlayedLane::PlayedLane(const Load& load, const Place& place, const Terms& terms, Ports& ports)
+PlayedLane::PlayedLane(const Load& load, const Place& place, const TestPayloads& terms,
+                       Ports& ports)
     : place_(place),
       signature_(endless_sum(load.payload_bytes)),
       check_every_(load.check_every),
@@ -32,7 +33,7 @@ bool PlayedLane::is_sampled(const Header& header) const {
 }
 
 bool PlayedLane::is_right(const Header& header, ConstBytes payload) const {
-  const uint64_t step = step_of(mark_.nearest(header.chunk));
+  const uint64_t step = step_of(watermark_.nearest(header.chunk));
   const ConstBytes expected = header.kind == Kind::kResult
                                   ? terms_.sum(step)
                                   : terms_.term(place_.rank, step).packet.bytes();
@@ -42,10 +43,10 @@ bool PlayedLane::is_right(const Header& header, ConstBytes payload) const {
 
 bool PlayedLane::receive(const Envelope& envelope, Time now) {
   const Header& header = envelope.header;
-  const ChunkNumber chunk = mark_.nearest(header.chunk);
+  const ChunkNumber chunk = watermark_.nearest(header.chunk);
   if (!connection_) {
     const bool is_new = is_data(header.kind) && take_answer(chunk);
-    credit_ = mark_ + place_.plan.window_chunks;
+    credit_ = watermark_ + place_.plan.window_chunks;
     return is_new;
   }
   connection_->take_acknowledgements(header, now);
@@ -57,26 +58,26 @@ bool PlayedLane::receive(const Envelope& envelope, Time now) {
 }
 
 bool PlayedLane::take_answer(ChunkNumber chunk) {
-  if (chunk < mark_ || chunk >= next_ || state(chunk) == State::kAnswered) return false;
+  if (chunk < watermark_ || chunk >= next_ || state(chunk) == State::kAnswered) return false;
   state(chunk) = State::kAnswered;
-  while (mark_ < next_ && state(mark_) == State::kAnswered) ++mark_;
+  while (watermark_ < next_ && state(watermark_) == State::kAnswered) ++watermark_;
   return true;
 }
 
 void PlayedLane::take_credit(const Header& header) {
   if (is_later(header.generation, generation_)) {
     generation_ = header.generation;
-    credit_ = mark_;
-    for (ChunkNumber chunk = mark_; chunk < next_; ++chunk) note_lost(chunk);
+    credit_ = watermark_;
+    for (ChunkNumber chunk = watermark_; chunk < next_; ++chunk) note_lost(chunk);
   }
   if (header.generation == generation_) {
     credit_ =
-        std::clamp(credit_.nearest(header.credit), credit_, mark_ + place_.plan.window_chunks);
+        std::clamp(credit_.nearest(header.credit), credit_, watermark_ + place_.plan.window_chunks);
   }
 }
 
 void PlayedLane::note_lost(ChunkNumber chunk) {
-  if (chunk < mark_ || chunk >= next_ || state(chunk) == State::kAnswered) return;
+  if (chunk < watermark_ || chunk >= next_ || state(chunk) == State::kAnswered) return;
   state(chunk) = State::kLost;
   has_lost_ = true;
 }
@@ -94,14 +95,14 @@ bool PlayedLane::transmit(Time now) {
   if (!connection_) return next_ < credit_;
 
   // Only a mark brings more credit.
-  const bool owes_mark = next_ >= credit_ && mark_told_ < mark_;
-  connection_->send_ack_if_due(header_for(Kind::kAck, next_), owes_mark, now);
-  if (owes_mark) mark_told_ = mark_;
+  const bool owes_watermark = next_ >= credit_ && watermark_told_ < watermark_;
+  connection_->send_ack_if_due(header_for(Kind::kAck, next_), owes_watermark, now);
+  if (owes_watermark) watermark_told_ = watermark_;
   return next_ < credit_ || has_lost_ || connection_->has_lost();
 }
 
 void PlayedLane::send_lost(Time now) {
-  for (ChunkNumber chunk = mark_; chunk < next_; ++chunk) {
+  for (ChunkNumber chunk = watermark_; chunk < next_; ++chunk) {
     if (state(chunk) != State::kLost) continue;
     if (chunk >= credit_ || !can_send(now)) return;
     ports_.counters().resend(terms_.sum(0).size());
@@ -116,7 +117,7 @@ void PlayedLane::send(ChunkNumber chunk, Time now) {
   header.signature = signature_;
   header.contributors = 1;
   state(chunk) = State::kAwaited;
-  mark_told_ = mark_;
+  watermark_told_ = watermark_;
   const SharedPayload& term = terms_.term(place_.rank, step_of(chunk));
   connection_ ? connection_->send(header, chunk.index(), now, term)
               : send_frame(ports_, place_.route, {.header = header}, term);
@@ -127,7 +128,7 @@ Header PlayedLane::header_for(Kind kind, ChunkNumber chunk) const {
           .epoch = epoch(),
           .lane = place_.lane,
           .chunk = chunk.wire(),
-          .mark = mark_.wire(),
+          .watermark = watermark_.wire(),
           .generation = generation_};
 }
 

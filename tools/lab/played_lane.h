@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "common/transport/connection.h"
-#include "tools/lab/terms.h"
+#include "tools/lab/test_payloads.h"
 
 namespace weir::lab {
 
@@ -19,7 +19,7 @@ class PlayedLane {
     uint16_t lane = 0;
   };
 
-  PlayedLane(const Load& load, const Place& place, const Terms& terms, Ports& ports);
+  PlayedLane(const Load& load, const Place& place, const TestPayloads& terms, Ports& ports);
 
   Epoch epoch() const { return place_.plan.epoch; }
   // Whether a frame's payload is among those that are checked, and whether it is right.
@@ -52,13 +52,13 @@ class PlayedLane {
   Place place_;
   Signature signature_;
   uint32_t check_every_;
-  const Terms& terms_;
+  const TestPayloads& terms_;
   Ports& ports_;
   std::optional<Connection> connection_;  // if it has joined
   std::vector<State> states_;
   ChunkNumber next_;
-  ChunkNumber mark_;
-  ChunkNumber mark_told_;
+  ChunkNumber watermark_;
+  ChunkNumber watermark_told_;
   ChunkNumber credit_;
   uint8_t generation_ = 0;
   bool has_lost_ = false;

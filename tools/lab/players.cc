@@ -1,6 +1,6 @@
 #include "tools/lab/players.h"
 
-#include "common/cores/steering.h"
+#include "common/aggregator/steering.h"
 
 namespace weir::lab {
 
@@ -19,12 +19,12 @@ Plan plan_without_joining(const Fabric& fabric, const Load& load) {
           .window_chunks = static_cast<uint16_t>(std::clamp<uint32_t>(share, 1, window))};
 }
 
-Players::Players(const Fabric& fabric, const Host& self, uint64_t seed, Crew& crew)
+Players::Players(const Fabric& fabric, const Host& self, uint64_t seed, Workers& workers)
     : fabric_(fabric),
-      ports_(crew.ports(kFirstCore)),
-      crew_(&crew),
+      ports_(workers.ports(kMainCore)),
+      workers_(&workers),
       topology_(fabric),
-      gate_(fabric, topology_.graph(), self, {}),
+      rx_auth_(fabric, topology_.graph(), self, {}),
       uplink_{.host = self.name,
               .controller = fabric.title_of(fabric.controller()),
               .route = {.local = self.address,
@@ -33,21 +33,21 @@ Players::Players(const Fabric& fabric, const Host& self, uint64_t seed, Crew& cr
               .mtu = fabric.mtu,
               .switches = 1,
               .nodes = topology_.graph().node_count(),
-              .gate = &gate_},
+              .rx_auth = &rx_auth_},
       random_(seed) {
-  while (cores_.size() < crew.size())
+  while (cores_.size() < workers.size())
     cores_.emplace_back(*this, static_cast<CoreId>(cores_.size()));
 }
 
 void Players::begin(const Load& load) {
-  const Halt halt(crew_);
+  const WorkerBarrier halt(workers_);
   load_ = load;
   members_.clear();
   started_ = 0;
   first_token_ = random_.next();
   next_control_ = {};
-  for (PlayerCore& each : cores_)
-    each.lanes = std::make_unique<LaneSet>(load, crew_->ports(each.id));
+  for (PlayerEngine& each : cores_)
+    each.lanes = std::make_unique<LaneSet>(load, workers_->ports(each.id));
 
   const auto run = static_cast<uint32_t>(random_.next());
   Plan own = plan_without_joining(fabric_, load);
@@ -70,21 +70,21 @@ void Players::join(size_t member, uint32_t run) {
 }
 
 void Players::add_lanes(size_t member, const Plan& plan, QueuePair destination) {
-  const Halt halt(crew_);
+  const WorkerBarrier halt(workers_);
   PlayedLane::Place place{uplink_.route, plan, static_cast<uint16_t>(member / load_.ranks),
                           static_cast<Rank>(member % load_.ranks)};
   place.route.queue_pair = destination;
   for (; place.lane < plan.lanes; ++place.lane) {
-    const PlayerCore& owner = cores_[index_of(core_of_lane(place.lane, cores_.size()))];
+    const PlayerEngine& owner = cores_[index_of(core_of_lane(place.lane, cores_.size()))];
     if (owner.lanes) owner.lanes->add(place);
-    if (owner.id != kFirstCore) crew_->call(owner.id);
+    if (owner.id != kMainCore) workers_->call(owner.id);
   }
   ++started_;
 }
 
 void Players::leave() {
-  const Halt halt(crew_);
-  for (PlayerCore& each : cores_) each.lanes.reset();
+  const WorkerBarrier halt(workers_);
+  for (PlayerEngine& each : cores_) each.lanes.reset();
   for (Member& member : members_) {
     member.membership.prepare_to_leave();
     member.membership.leave({});
@@ -98,9 +98,9 @@ bool Players::has_left() const {
 }
 
 Tally Players::tally() const {
-  const Halt halt(crew_);
+  const WorkerBarrier halt(workers_);
   Tally total;
-  for (const PlayerCore& each : cores_) {
+  for (const PlayerEngine& each : cores_) {
     if (!each.lanes) continue;
     total.results += each.lanes->tally().results;
     total.checked += each.lanes->tally().checked;
@@ -145,24 +145,24 @@ Time Players::transmit_control(Time now) {
 
 CoreId Players::owner_of(ConstBytes frame) const {
   const auto found = peek_at_lane(frame, uplink_.route.local.mac, fabric_.udp_port);
-  return found ? core_of_lane(found->lane, cores_.size()) : kFirstCore;
+  return found ? core_of_lane(found->lane, cores_.size()) : kMainCore;
 }
 
-void Players::PlayerCore::receive(PortId /*port*/, std::span<Packet> frames, Time now) {
+void Players::PlayerEngine::receive(PortId /*port*/, std::span<Packet> frames, Time now) {
   Glimpse seen;
   for (Packet& each : frames) {
     const Packet frame = std::move(each);
     if (!glimpse(frame.bytes(), players.fabric_.udp_port, seen)) continue;
     if (seen.envelope.header.kind < Kind::kControl) {
       if (lanes) lanes->receive(seen, now);
-    } else if (id == kFirstCore) {
+    } else if (id == kMainCore) {
       players.receive_control(seen);
     }
   }
 }
 
-Time Players::PlayerCore::transmit(Time now) {
-  const Time for_control = id == kFirstCore ? players.transmit_control(now) : kNever;
+Time Players::PlayerEngine::transmit(Time now) {
+  const Time for_control = id == kMainCore ? players.transmit_control(now) : kNever;
   return std::min(for_control, lanes ? lanes->transmit(now) : kNever);
 }
 

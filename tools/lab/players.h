@@ -1,14 +1,14 @@
 // Many ranks, played from one port of one host. They join as an agent's would.
 //
-// Lane l belongs to core l modulo the cores. The first core also does the joining, and makes all
+// Lane l belongs to core l modulo the cores. The main core also does the joining, and makes all
 // calls but `owner_of` and those on `core`.
 #pragma once
 
 #include <deque>
 
-#include "common/packet/crew.h"
-#include "common/route/topology.h"
-#include "host/core/membership.h"
+#include "common/fabric/topology.h"
+#include "common/wire/workers.h"
+#include "host/datapath/membership.h"
 #include "tools/lab/lane_set.h"
 
 namespace weir::lab {
@@ -19,16 +19,16 @@ void check_playable(const Fabric& fabric, const Host& self);
 // Of ranks that do not join: their lanes, and as much credit as the switch's pool would give.
 Plan plan_without_joining(const Fabric& fabric, const Load& load);
 
-class Players final : public NodeCore {
+class Players final : public NodeEngine {
  public:
   // The fabric must be playable, and outlast this.
-  Players(const Fabric& fabric, const Host& self, uint64_t seed, Crew& crew);
+  Players(const Fabric& fabric, const Host& self, uint64_t seed, Workers& workers);
 
   void receive(PortId port, std::span<Packet> frames, Time now) override {
     cores_[0].receive(port, frames, now);
   }
   Time transmit(Time now) override { return cores_[0].transmit(now); }
-  Core& core(CoreId id) override { return cores_[index_of(id)]; }
+  Engine& engine(CoreId id) override { return cores_[index_of(id)]; }
   CoreId owner_of(ConstBytes frame) const override;
 
   // Forgets any earlier load.
@@ -44,8 +44,8 @@ class Players final : public NodeCore {
   void check() const;
 
  private:
-  struct PlayerCore final : Core {
-    PlayerCore(Players& all, CoreId own) : players(all), id(own) {}
+  struct PlayerEngine final : Engine {
+    PlayerEngine(Players& all, CoreId own) : players(all), id(own) {}
     void receive(PortId port, std::span<Packet> frames, Time now) override;
     Time transmit(Time now) override;
 
@@ -65,12 +65,12 @@ class Players final : public NodeCore {
 
   const Fabric& fabric_;
   Ports& ports_;
-  Crew* crew_;
+  Workers* workers_;
   Topology topology_;
-  Gate gate_;
+  RxAuth rx_auth_;
   Uplink uplink_;
   Random random_;
-  std::deque<PlayerCore> cores_;
+  std::deque<PlayerEngine> cores_;
   Load load_;
   std::deque<Member> members_;
   uint64_t first_token_ = 0;

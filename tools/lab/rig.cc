@@ -42,14 +42,14 @@ bool was_preempted(Duration turn) {
 }  // namespace
 
 Rig::Rig(const Setting& setting, std::deque<BufferStack>& buffers)
-    : host_crew_(setting.cores, buffers, kBurstFrames),
-      switch_crew_(setting.cores, buffers, kSwitchRoom),
+    : host_workers_(setting.cores, buffers, kBurstFrames),
+      switch_workers_(setting.cores, buffers, kSwitchRoom),
       fabric_(fabric_for(setting)),
-      players_(fabric_, fabric_.hosts[0], 1, host_crew_) {
+      players_(fabric_, fabric_.hosts[0], 1, host_workers_) {
   if (setting.load.joins)
-    switch_ =
-        std::make_unique<SwitchCore>(fabric_, fabric_.switches[0], switch_crew_.ports(kFirstCore),
-                                     nullptr, Secrets{}, &switch_crew_);
+    switch_ = std::make_unique<SwitchEngine>(fabric_, fabric_.switches[0],
+                                             switch_workers_.ports(kMainCore), nullptr, Secrets{},
+                                             &switch_workers_);
   while (!switch_ && bare_.size() < setting.cores)
     bare_.emplace_back(setting.load, plan_without_joining(fabric_, setting.load));
   players_.begin(setting.load);
@@ -62,8 +62,8 @@ Rig::Rig(const Setting& setting, std::deque<BufferStack>& buffers)
 Slice Rig::run(Duration length, const std::vector<unsigned>& cpus) {
   const Time start = monotonic_now();
   std::vector<std::future<Meter>> threads;
-  threads.reserve(switch_crew_.size());
-  for (size_t core = 0; core < switch_crew_.size(); ++core) {
+  threads.reserve(switch_workers_.size());
+  for (size_t core = 0; core < switch_workers_.size(); ++core) {
     threads.push_back(std::async(std::launch::async, [&, core] {
       run_on({cpus[core]});
       return run_core(static_cast<CoreId>(core), start, length);
@@ -92,10 +92,10 @@ Rig::Meter Rig::run_core(CoreId core, Time start, Duration length) {
 }
 
 void Rig::turn(CoreId core, Time now, Meter& meter) {
-  const auto not_halted = switch_crew_.hold(core);
-  MemoryPorts& host = host_crew_.ports(core);
-  MemoryPorts& own = switch_crew_.ports(core);
-  Core& ranks = players_.core(core);
+  const auto not_halted = switch_workers_.hold(core);
+  MemoryPorts& host = host_workers_.ports(core);
+  MemoryPorts& own = switch_workers_.ports(core);
+  Engine& ranks = players_.engine(core);
   ranks.transmit(now);
   std::array<Packet, kBurstFrames> frames;
   const auto burst = std::span(frames).first(std::min(kBurstFrames, host.waiting()));
@@ -128,8 +128,8 @@ void Rig::aggregate(CoreId core, std::span<Packet> burst, Time now) {
     for (Packet& frame : burst) bare_[index_of(core)].add(std::move(frame));
     return;
   }
-  switch_crew_.ports(core).reap();
-  Core& own = switch_->core(core);
+  switch_workers_.ports(core).reap();
+  Engine& own = switch_->engine(core);
   if (!burst.empty()) own.receive({}, burst, now);
   own.transmit(now);
 }

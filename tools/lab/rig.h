@@ -5,15 +5,15 @@
 // between slices, which lets many rigs take turns without a timeout in any.
 #pragma once
 
-#include "switch/core/switch_core.h"
+#include "switch/datapath/switch_engine.h"
 #include "tools/lab/bare_sums.h"
-#include "tools/lab/memory_crew.h"
+#include "tools/lab/memory_workers.h"
 #include "tools/lab/players.h"
 
 namespace weir::lab {
 
 struct Setting {
-  Load load;  // ranks that join meet a SwitchCore, and others the bare loop
+  Load load;  // ranks that join meet a SwitchEngine, and others the bare loop
   uint8_t cores = 1;
   uint64_t pool_bytes = kDefaultSwitchPoolBytes;
 };
@@ -45,11 +45,11 @@ class Rig {
   void turn(CoreId core, Time now, Meter& meter);
   void aggregate(CoreId core, std::span<Packet> burst, Time now);
 
-  MemoryCrew host_crew_;
-  MemoryCrew switch_crew_;
+  MemoryWorkers host_workers_;
+  MemoryWorkers switch_workers_;
   Fabric fabric_;
   Players players_;
-  std::unique_ptr<SwitchCore> switch_;
+  std::unique_ptr<SwitchEngine> switch_;
   std::deque<BareSums> bare_;
   Time now_{};
 };

@@ -29,10 +29,10 @@ Reading Reading::operator-(const Reading& earlier) const {
           has_switch ? switch_results - earlier.switch_results : 0};
 }
 
-Sweep::Sweep(const DaemonOptions& options, Crew& crew, Players& players, std::vector<Load> loads,
-             Duration length, Report report)
+Sweep::Sweep(const DaemonOptions& options, Workers& workers, Players& players,
+             std::vector<Load> loads, Duration length, Report report)
     : options_(options),
-      crew_(crew),
+      workers_(workers),
       players_(players),
       loads_(std::move(loads)),
       length_(length),
@@ -109,11 +109,11 @@ Reading Sweep::read() const {
     reading.switch_busy_ns = status.value("busy_ns", uint64_t{0});
     reading.switch_results = status.value("chunks_sent", uint64_t{0});
   }
-  const Halt halt(&crew_);
+  const WorkerBarrier halt(&workers_);
   reading.time = monotonic_now().time_since_epoch();
   reading.tally = players_.tally();
-  for (size_t core = 0; core < crew_.size(); ++core) {
-    const Counters& counters = crew_.ports(static_cast<CoreId>(core)).counters();
+  for (size_t core = 0; core < workers_.size(); ++core) {
+    const Counters& counters = workers_.ports(static_cast<CoreId>(core)).counters();
     reading.retransmits += counters.retransmits;
     reading.own_busy_ns += counters.busy_ns;
   }

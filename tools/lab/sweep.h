@@ -1,9 +1,9 @@
-// Takes played ranks through one load after another, and measures each. It runs on the first core.
+// Takes played ranks through one load after another, and measures each. It runs on the main core.
 #pragma once
 
 #include <functional>
 
-#include "common/dpdk/daemon.h"
+#include "common/daemon/daemon.h"
 #include "tools/lab/players.h"
 
 namespace weir::lab {
@@ -25,7 +25,7 @@ class Sweep final : public Service {
  public:
   using Report = std::function<void(const Load&, const Reading&)>;
 
-  Sweep(const DaemonOptions& options, Crew& crew, Players& players, std::vector<Load> loads,
+  Sweep(const DaemonOptions& options, Workers& workers, Players& players, std::vector<Load> loads,
         Duration length, Report report);
 
   // Signals this process to stop after the last load. Throws an Error if answers are wrong, or end.
@@ -44,7 +44,7 @@ class Sweep final : public Service {
   Reading read() const;
 
   const DaemonOptions& options_;
-  Crew& crew_;
+  Workers& workers_;
   Players& players_;
   std::vector<Load> loads_;
   Duration length_;

@@ -87,8 +87,8 @@ void play(Options& options) {
   const Duration length = parse_duration(options.length);
   const double link_gbps = link_gigabits(options);
 
-  Daemon daemon(options.node, *self, 4 * Terms::kVariants * self->cores, {});
-  Players players(fabric, *self, std::random_device()(), daemon.crew());
+  Daemon daemon(options.node, *self, 4 * TestPayloads::kVariants * self->cores, {});
+  Players players(fabric, *self, std::random_device()(), daemon.workers());
   const double gigahertz = measure_gigahertz();
   Json rows = Json::array();
   const auto report = [&](const Load& load, const Reading& rise) {
@@ -100,7 +100,7 @@ void play(Options& options) {
     }
     print_row(rows.emplace_back(describe(load, rise, link_gbps, gigahertz)));
   };
-  Sweep sweep(options.node, daemon.crew(), players, loads, length, report);
+  Sweep sweep(options.node, daemon.workers(), players, loads, length, report);
   daemon.run(players, sweep, [](StatusSnapshot& /*snapshot*/) {});
   if (!sweep.is_finished()) throw Error("it was stopped before the sweep's end");
   if (options.json.empty()) return;

@@ -1,0 +1,111 @@
+#include "common/aggregator/accumulator.h"
+
+namespace weir {
+namespace {
+
+// Only chunks that lack a contribution come here, so the compiler's own vectors will do.
+template <class Float>
+void rescale(uint8_t* sums, size_t count, uint32_t ranks, uint32_t contributors) {
+  const Float factor = static_cast<Float>(ranks) / static_cast<Float>(contributors);
+  for (uint8_t* at = sums; at < sums + count * sizeof(Float); at += sizeof(Float)) {
+    store(at, load<Float>(at) * factor);
+  }
+}
+
+size_t half_of(Portion portion) { return portion == Portion::kSecondHalf ? 1 : 0; }
+
+}  // namespace
+
+bool Accumulator::open(const Signature& signature, bool has_subtotals, Buffers& buffers) {
+  kernels_ = signature.true_mean ? &true_mean_kernels(signature.type)
+                                 : &kernels_for(signature.type, signature.op);
+  element_bytes_ = size_of(signature.type);
+  sum_bytes_ = signature.sum_bytes();
+  halves_ = signature.has_halves() ? 2 : 1;
+  counts_ = {};
+  has_begun_ = {};
+  if (!is_widened()) return true;
+  const bool takes_two = halves_ == 2 || has_subtotals;
+  buffers_ = {buffers.allocate(), takes_two ? buffers.allocate() : Packet()};
+  if (buffers_[0] && (buffers_[1] || !takes_two)) return true;
+  clear();
+  return false;
+}
+
+bool Accumulator::has_count(size_t half, size_t count) {
+  const auto& other = counts_[1 - half];
+  if (other && (half == 0 ? *other - count : count - *other) > 1) return false;
+  if (!counts_[half]) counts_[half] = count;
+  return counts_[half] == count;
+}
+
+bool Accumulator::fits(Portion portion, size_t bytes) {
+  if (portion != Portion::kWhole) return has_count(half_of(portion), bytes / sum_bytes_);
+  const size_t count = bytes / element_bytes_;
+  if (halves_ == 1) return has_count(0, count);
+  return has_count(0, count / 2) && has_count(1, count - count / 2);
+}
+
+Packet Accumulator::add(Portion portion, Packet payload) {
+  if (portion != Portion::kWhole) {
+    add_half(half_of(portion), payload.data(), true);
+    // The first half of an odd count is a little short for the result; its frame's ICRC follows.
+    if (halves_ == 2) payload.extend(sizeof(uint16_t));
+  } else if (is_widened()) {
+    add_half(0, payload.data(), false);
+    if (halves_ == 2) add_half(1, payload.data() + count(0) * element_bytes_, false);
+  } else if (std::exchange(has_begun_[0], true)) {
+    kernels_->combine(buffers_[0].data(), payload.data(), count(0));
+  } else {
+    buffers_[0] = std::move(payload);
+    return {};
+  }
+  return payload;
+}
+
+void Accumulator::add_half(size_t half, const uint8_t* input, bool is_wide) {
+  uint8_t* const sums = buffers_[half].data();
+  if (std::exchange(has_begun_[half], true)) {
+    return (is_wide ? kernels_->merge : kernels_->combine)(sums, input, count(half));
+  }
+  is_wide ? copy_bytes(sums, {input, count(half) * sum_bytes_})
+          : kernels_->widen(sums, input, count(half));
+}
+
+void Accumulator::begin_subtotal() {
+  std::swap(buffers_[0], buffers_[1]);
+  has_begun_[0] = false;
+}
+
+void Accumulator::end_subtotal() {
+  std::swap(buffers_[0], buffers_[1]);
+  kernels_->merge(buffers_[0].data(), buffers_[1].data(), count(0));
+}
+
+Packet Accumulator::finish(const Signature& signature, uint32_t ranks, uint32_t contributors,
+                           Packet spare) {
+  const bool rescales = contributors < ranks && signature.missing == Missing::kRescale;
+  const auto scale = signature.type == DataType::kFloat64 ? rescale<double> : rescale<float>;
+  Packet& result = is_widened() ? spare : buffers_[0];
+  result.narrow(0, chunk_bytes());
+  for (size_t half = 0; half < halves_; ++half) {
+    uint8_t* const sums = buffers_[half].data();
+    if (rescales && signature.op == Op::kSum) scale(sums, count(half), ranks, contributors);
+    if (kernels_->finish == nullptr) continue;
+    kernels_->finish(result.data() + half * count(0) * element_bytes_, sums, count(half),
+                     rescales ? contributors : ranks);
+  }
+  Packet finished = std::move(result);
+  clear();
+  return finished;
+}
+
+std::array<Packet, 2> Accumulator::take_partial() {
+  for (size_t half = 0; is_widened() && half < halves_; ++half) {
+    buffers_[half].narrow(0, count(half) * sum_bytes_);
+  }
+  if (halves_ == 1) buffers_[1].reset();
+  return std::exchange(buffers_, {});
+}
+
+}  // namespace weir

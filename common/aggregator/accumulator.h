@@ -1,0 +1,59 @@
+// The running result of one chunk. The first contribution's own buffer becomes the accumulator
+// and then the result, so nothing is copied. Sums that are wider than their elements get buffers
+// of their own instead.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "common/kernels/reduce.h"
+#include "common/wire/header.h"
+#include "common/wire/packet.h"
+
+namespace weir {
+
+class Accumulator {
+ public:
+  // False if buffers ran out. `has_subtotals` allows `begin_subtotal`, which takes a second buffer.
+  bool open(const Signature& signature, bool has_subtotals, Buffers& buffers);
+
+  // Whether a payload has the size of the others.
+  bool fits(Portion portion, size_t bytes);
+  size_t chunk_bytes() const { return (count(0) + count(1)) * element_bytes_; }
+
+  // Takes a payload that fits. Returns its buffer, unless it keeps that.
+  Packet add(Portion portion, Packet payload);
+
+  // The payloads between these two calls are added to each other first, and then to the sum.
+  void begin_subtotal();
+  void end_subtotal();
+
+  // Returns the result for `ranks`, of which the others were forgiven. A widened type needs a
+  // `spare` that `add` returned, or a whole buffer.
+  Packet finish(const Signature& signature, uint32_t ranks, uint32_t contributors, Packet spare);
+
+  // The sum so far, neither divided nor rounded: one payload, or two halves of fp32.
+  std::array<Packet, 2> take_partial();
+
+  // Where the sum, or its first half, is. Empty before it has a buffer.
+  ConstBytes memory() const { return buffers_[0] ? buffers_[0].bytes() : Bytes(); }
+
+  void clear() { buffers_ = {}; }
+
+ private:
+  bool is_widened() const { return kernels_->widen != nullptr; }
+  size_t count(size_t half) const { return counts_[half].value_or(0); }
+  bool has_count(size_t half, size_t count);
+  void add_half(size_t half, const uint8_t* input, bool is_wide);
+
+  const Kernels* kernels_ = nullptr;
+  size_t element_bytes_ = 1;
+  size_t sum_bytes_ = 1;
+  size_t halves_ = 1;
+  // With one half, the second buffer holds the sum while the first holds a subtotal.
+  std::array<std::optional<size_t>, 2> counts_;
+  std::array<bool, 2> has_begun_{};
+  std::array<Packet, 2> buffers_;
+};
+
+}  // namespace weir

@@ -1,0 +1,106 @@
+#include "common/aggregator/batched_account.h"
+
+#include <algorithm>
+
+#include "common/base/check.h"
+
+namespace weir {
+namespace {
+
+constexpr uint32_t kBatchSlots = 16;
+
+}  // namespace
+
+BatchedAccount::BatchedAccount(std::unique_ptr<SlotAccount> account, Workers& workers,
+                               PoolNews& news)
+    : account_(std::move(account)), workers_(workers), news_(news) {
+  PoolNews::raise(news_.shares);
+}
+
+BatchedAccount::~BatchedAccount() {
+  const PoolLock lock(&workers_);
+  account_.reset();
+  PoolNews::raise(news_.shares);
+  PoolNews::raise(news_.returns);
+}
+
+uint32_t BatchedAccount::reserved_chunks() {
+  if (reserved_chunks_ > 0) return reserved_chunks_;
+  const PoolLock lock(&workers_);
+  return reserved_chunks_ = account_->reserved_chunks();
+}
+
+void BatchedAccount::set_demand(uint32_t slots) {
+  if (std::exchange(demand_, slots) == slots) {
+    if (held_ > 0) share();
+    return;
+  }
+  const PoolLock lock(&workers_);
+  account_->set_demand(slots);
+  PoolNews::raise(news_.shares);
+  learn_share();
+}
+
+uint32_t BatchedAccount::share() {
+  if (news_.shares.get() == shares_seen_) return share_;
+  const PoolLock lock(&workers_);
+  learn_share();
+  return share_;
+}
+
+void BatchedAccount::learn_share() {
+  shares_seen_ = news_.shares.get();
+  share_ = account_->share();
+  refused_at_.reset();
+  keep_at_most(share_);
+}
+
+void BatchedAccount::keep_at_most(uint32_t slots) {
+  const uint32_t kept = std::max(used_, slots);
+  if (held_ <= kept) return;
+  account_->give_back(held_ - kept);
+  held_ = kept;
+  PoolNews::raise(news_.returns);
+}
+
+bool BatchedAccount::has_waiters() const {
+  const PoolLock lock(&workers_);
+  return account_->has_waiters();
+}
+
+bool BatchedAccount::borrow(uint32_t slots) {
+  const uint32_t wanted = used_ + slots;
+  if (wanted > share() || (wanted > held_ && !fetch(wanted - held_))) return false;
+  used_ = wanted;
+  return true;
+}
+
+bool BatchedAccount::fetch(uint32_t slots) {
+  if (refused_at_ && refused_at_ == news_.returns.get()) return false;
+  const PoolLock lock(&workers_);
+  for (const uint32_t batch : {std::clamp(kBatchSlots, slots, share_ - held_), slots}) {
+    if (!account_->borrow(batch)) continue;
+    held_ += batch;
+    refused_at_.reset();
+    return true;
+  }
+  refused_at_ = news_.returns.get();
+  return false;
+}
+
+void BatchedAccount::give_back(uint32_t slots) {
+  check(slots <= used_, "only borrowed slots come back");
+  used_ -= slots;
+  if (held_ <= std::max(used_, share_)) return;
+  const PoolLock lock(&workers_);
+  keep_at_most(share_);
+}
+
+// A lane that uses none has no timer, and so might never hear that its share has shrunk.
+void BatchedAccount::rest() {
+  if (used_ > 0 || held_ == 0) return;
+  const PoolLock lock(&workers_);
+  keep_at_most(0);
+}
+
+}  // namespace weir

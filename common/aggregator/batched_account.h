@@ -1,0 +1,57 @@
+// A lane's account in a pool that several cores share. The lane's core owns it.
+//
+// It keeps the slots that the lane gives back for its next chunks, as long as they are within its
+// share. So a lane in full flow only reads one number of the pool, which seldom changes.
+#pragma once
+
+#include <memory>
+
+#include "common/aggregator/slot_account.h"
+#include "common/base/published.h"
+#include "common/wire/workers.h"
+
+namespace weir {
+
+// Each rises, under the crew's lock, when accounts should look at the pool again.
+struct PoolNews {
+  alignas(kCacheLineBytes) Published<uint32_t> shares;
+  alignas(kCacheLineBytes) Published<uint32_t> returns;
+
+  static void raise(Published<uint32_t>& count) { count.set(count.get() + 1); }
+};
+
+class BatchedAccount final : public SlotAccount {
+ public:
+  // The caller holds the crew's lock.
+  BatchedAccount(std::unique_ptr<SlotAccount> account, Workers& workers, PoolNews& news);
+  BatchedAccount(const BatchedAccount&) = delete;
+  BatchedAccount& operator=(const BatchedAccount&) = delete;
+  ~BatchedAccount() override;
+
+  uint32_t reserved_chunks() override;
+  void set_demand(uint32_t slots) override;
+  uint32_t share() override;
+  bool has_waiters() const override;
+  bool borrow(uint32_t slots) override;
+  void give_back(uint32_t slots) override;
+  void rest() override;
+
+ private:
+  bool fetch(uint32_t slots);
+  // These two need the lock.
+  void learn_share();
+  void keep_at_most(uint32_t slots);
+
+  std::unique_ptr<SlotAccount> account_;
+  Workers& workers_;
+  PoolNews& news_;
+  uint32_t reserved_chunks_ = 0;
+  uint32_t demand_ = 0;
+  uint32_t share_ = 0;
+  uint32_t held_ = 0;  // borrowed from the pool
+  uint32_t used_ = 0;  // of those, by the lane
+  uint32_t shares_seen_ = 0;
+  std::optional<uint32_t> refused_at_;  // the count of returns when the pool last had nothing
+};
+
+}  // namespace weir

@@ -1,0 +1,163 @@
+#include "common/aggregator/parent_edge.h"
+
+namespace weir {
+
+ParentEdge::ParentEdge(const Plan& plan, uint16_t lane, const Route& parent, bool may_be_forgiven,
+                       Window& window, Ports& ports)
+    : window_chunks_(plan.window_chunks),
+      window_(window),
+      counters_(ports.counters()),
+      connection_(ports, parent, plan, lane),
+      on_loss_(may_be_forgiven ? plan.window_chunks : 0) {}
+
+bool ParentEdge::can_announce() const {
+  const int64_t oldest = calls_made_ - kMaxOpenCollectives;
+  return oldest < 0 || (oldest < calls_told_ &&
+                        !connection_.is_announcing(
+                            calls_[static_cast<size_t>(oldest % kMaxOpenCollectives)].collective));
+}
+
+void ParentEdge::note_filled(ChunkNumber chunk) {
+  queue(chunk, window_.slot(chunk).is_forgivable() ? OnLoss::kForgivable : OnLoss::kResent);
+}
+
+void ParentEdge::queue(ChunkNumber chunk, OnLoss fate) {
+  if (may_be_forgiven()) on_loss_[place_of(chunk)] = fate;
+  unsent_.push_growing(chunk);
+}
+
+void ParentEdge::announce(const Agreed& call) {
+  calls_.resize(kMaxOpenCollectives);
+  calls_[static_cast<size_t>(calls_made_++ % kMaxOpenCollectives)] = call;
+}
+
+bool ParentEdge::is_waiting(ChunkNumber chunk) const {
+  return window_.contains(chunk) && window_.slot(chunk).awaits_parent();
+}
+
+std::optional<ChunkNumber> ParentEdge::receive(RxPacket& packet, Time now) {
+  const Header& header = packet.envelope.header;
+  if (connection_.open(packet) != Connection::Arrival::kOpen) return {};
+  connection_.take_acknowledgements(header, now);
+  const ChunkNumber own_watermark = window_.stable_watermark();
+  stable_watermark_ =
+      std::clamp(own_watermark.nearest(header.watermark), stable_watermark_, own_watermark);
+  take_credit(header);
+
+  const ChunkNumber chunk = own_watermark.nearest(header.chunk);
+  if (header.kind == Kind::kRequest && is_waiting(chunk)) queue(chunk, OnLoss::kResent);
+  std::optional<Drop> refusal;
+  if (header.kind == Kind::kResult && window_.contains(chunk)) {
+    refusal = window_.slot(chunk).take_result(header, std::move(packet.payload));
+  } else if (header.kind == Kind::kResult) {
+    refusal = chunk < own_watermark ? Drop::kDuplicate : Drop::kBeyondCredit;
+  }
+  if (refusal) counters_.drop(*refusal);
+  if (!refusal || refusal == Drop::kDuplicate) connection_.acknowledge(packet.envelope, now);
+  return header.kind == Kind::kResult && !refusal ? std::optional(chunk) : std::nullopt;
+}
+
+// In a new generation the parent may have lost any sum, and its credit may be less.
+void ParentEdge::take_credit(const Header& header) {
+  if (is_later(header.generation, generation_)) {
+    generation_ = header.generation;
+    credit_ = window_.stable_watermark();
+    for (ChunkNumber chunk = credit_; chunk < window_.credit(); ++chunk) {
+      if (is_waiting(chunk)) queue(chunk, OnLoss::kResent);
+    }
+  }
+  if (header.generation != generation_) return;
+  credit_ = std::max(credit_,
+                     std::min(credit_.nearest(header.credit), stable_watermark_ + window_chunks_));
+}
+
+Time ParentEdge::transmit(Time now) {
+  connection_.recover(now, [&](Item item) { resend(item, now); });
+  while (calls_told_ < calls_made_ && connection_.can_send_header()) {
+    send_announcement(calls_told_++, now);
+  }
+  while (!unsent_.empty() &&
+         connection_.can_send_chunk(now, on_loss_of(unsent_.front()) == OnLoss::kForgivable)) {
+    const ChunkNumber chunk = unsent_.pop();
+    if (!is_waiting(chunk)) continue;
+    send_partial(chunk, 0, now);
+    if (window_.slot(chunk).payload(1) != nullptr) send_partial(chunk, 1, now);
+  }
+  // The children confirm a result long after it was acknowledged, so nothing else need carry that.
+  const ChunkNumber awaited = std::min(awaited_, window_.stable_watermark());
+  const bool has_news = watermark_told_ < window_.stable_watermark() || awaited_told_ < awaited;
+  if (has_news && connection_.can_send_header()) {
+    Header header = header_for(Kind::kMark);
+    header.chunk = awaited.wire();
+    connection_.send(header, 0, now);
+    watermark_told_ = window_.stable_watermark();
+    awaited_told_ = awaited;
+  }
+  connection_.send_ack_if_due(header_for(Kind::kAck), false, now);
+  return connection_.deadline();
+}
+
+// A partial sum's item number is twice its chunk's, and one more for a second half.
+void ParentEdge::resend(Item item, Time now) {
+  if (item.kind == Kind::kAnnounce) return send_announcement(item.number, now);
+  const ChunkNumber chunk(item.number / 2);
+  if (item.kind != Kind::kMark && is_waiting(chunk)) {
+    const OnLoss fate = on_loss_of(chunk);
+    if (fate == OnLoss::kForgivable || item.kind == Kind::kLost) return report_loss(chunk, now);
+    if (fate == OnLoss::kResent)
+      return counters_.resend(send_partial(chunk, static_cast<size_t>(item.number % 2), now));
+  }
+  watermark_told_ = stable_watermark_;
+  awaited_told_ = stable_watermark_;
+}
+
+void ParentEdge::report_loss(ChunkNumber chunk, Time now) {
+  if (on_loss_of(chunk) == OnLoss::kForgivable) on_loss_[place_of(chunk)] = OnLoss::kReported;
+  connection_.send(header_for(Kind::kLost, chunk), 2 * chunk.index(), now);
+}
+
+Header ParentEdge::header_for(Kind kind, ChunkNumber chunk) const {
+  const Slot& slot = window_.slot(chunk);
+  Header header = header_for(kind);
+  header.chunk = chunk.wire();
+  header.collective = slot.collective();
+  header.signature = slot.signature();
+  header.declines_result = slot.is_declined_by_all();
+  return header;
+}
+
+// Returns the payload's size.
+size_t ParentEdge::send_partial(ChunkNumber chunk, size_t half, Time now) {
+  const Slot& slot = window_.slot(chunk);
+  Envelope envelope{.header = header_for(Kind::kContribution, chunk)};
+  Header& header = envelope.header;
+  header.contributors = slot.contributors();
+  header.is_forgivable = on_loss_of(chunk) == OnLoss::kForgivable;
+  header.replay_state = slot.replay_state();
+  if (slot.payload(1) != nullptr) {
+    header.portion = half == 0 ? Portion::kFirstHalf : Portion::kSecondHalf;
+  } else if (slot.holds_partial_sum() && slot.signature().has_short_chunks()) {
+    header.portion = Portion::kWide;
+  }
+  const int64_t number = 2 * chunk.index() + static_cast<int64_t>(half);
+  const SharedPayload* const payload = slot.payload(half);
+  payload != nullptr ? connection_.send(envelope, number, now, *payload)
+                     : connection_.send(envelope, number, now);
+  watermark_told_ = window_.stable_watermark();
+  return payload != nullptr ? payload->size() : 0;
+}
+
+void ParentEdge::send_announcement(int64_t visit, Time now) {
+  const Agreed& call = calls_[static_cast<size_t>(visit % kMaxOpenCollectives)];
+  Header header = header_for(Kind::kAnnounce);
+  header.collective = call.collective;
+  header.credit = call.skipped;
+  header.signature = call.signature;
+  connection_.send(header, visit, now);
+}
+
+Header ParentEdge::header_for(Kind kind) const {
+  return {.kind = kind, .watermark = window_.stable_watermark().wire(), .generation = generation_};
+}
+
+}  // namespace weir

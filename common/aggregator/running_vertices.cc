@@ -1,0 +1,82 @@
+#include "common/aggregator/running_vertices.h"
+
+#include "common/base/turns.h"
+
+namespace weir {
+namespace {
+
+// No frame tells a lane that another core has freed slots, or has heard that a pause is over.
+constexpr Duration kRetryInterval = std::chrono::microseconds(500);
+
+}  // namespace
+
+Aggregator& RunningVertices::start(VertexKey key, const Plan& plan, Vertex vertex,
+                                   std::vector<std::unique_ptr<SlotAccount>> accounts) {
+  Running& running = vertices_[key] = {key, vertex.lanes, vertex.children.size()};
+  running.aggregator =
+      std::make_unique<Aggregator>(plan, std::move(vertex), std::move(accounts), ports_);
+  ready_.reserve(vertices_.size());
+  wake(running);
+  return *running.aggregator;
+}
+
+void RunningVertices::stop(VertexKey key) {
+  last_found_ = nullptr;
+  std::erase(ready_, &vertices_.at(key));
+  vertices_.erase(key);
+}
+
+// The last vertex of the epoch that starts at or before the lane. It checks the lane itself.
+RunningVertices::Running* RunningVertices::find(const Header& header) {
+  const TenantEpoch epoch{header.tenant, header.epoch};
+  if (last_found_ != nullptr && last_found_->key.first == epoch &&
+      unsigned{header.lane} - last_found_->key.second < last_found_->lanes) {
+    return last_found_;
+  }
+  auto found = vertices_.upper_bound({epoch, header.lane});
+  if (found == vertices_.begin() || (--found)->first.first != epoch) return nullptr;
+  return last_found_ = &found->second;
+}
+
+[[gnu::flatten, gnu::noinline]] void RunningVertices::receive(RxPacket& packet, Time now) {
+  Running* const vertex = find(packet.envelope.header);
+  const size_t child = edge_of(packet.envelope.header.epoch, packet.queue_pair, is_agent_);
+  const bool is_from_parent = child == kParentEdge;
+  if (vertex == nullptr || (!is_from_parent && child >= vertex->children))
+    return ports_.counters().drop(Drop::kStale);
+  is_from_parent ? vertex->aggregator->receive_from_parent(packet, now)
+                 : vertex->aggregator->receive(static_cast<Rank>(child), packet, now);
+  wake(*vertex);
+}
+
+void RunningVertices::wake(Running& vertex) {
+  if (!std::exchange(vertex.is_ready, true)) ready_.push_back(&vertex);
+}
+
+void RunningVertices::wake_those_due(Time now) {
+  deadline_ = kNever;
+  for (auto& [key, vertex] : vertices_) {
+    if (now >= vertex.deadline) {
+      wake(vertex);
+    } else {
+      deadline_ = std::min(deadline_, vertex.deadline);
+    }
+  }
+}
+
+Time RunningVertices::transmit(Time now) {
+  if (now >= deadline_) wake_those_due(now);
+  if (ready_.empty()) return deadline_;
+  const uint32_t stamp = pool_.stamp();
+  take_turns(ready_, ports_.counters().chunks_sent, [&](Running* vertex) {
+    vertex->deadline = vertex->aggregator->transmit(now);
+    deadline_ = std::min(deadline_, vertex->deadline);
+    return vertex->is_ready = vertex->aggregator->is_blocked();
+  });
+  if (ready_.empty()) return deadline_;
+  // Blocked jobs go again at once if slots came back behind them.
+  if (pool_.stamp() != stamp) return now;
+  return pool_.is_shared() ? std::min(deadline_, now + kRetryInterval) : deadline_;
+}
+
+}  // namespace weir

@@ -1,0 +1,54 @@
+// The aggregators that one packet core runs for its node's job table. That core owns them.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "common/aggregator/aggregator.h"
+#include "common/aggregator/pool.h"
+#include "common/base/published.h"
+
+namespace weir {
+
+using TenantEpoch = std::pair<TenantId, Epoch>;
+// With its first lane.
+using VertexKey = std::pair<TenantEpoch, uint16_t>;
+
+class alignas(kCacheLineBytes) RunningVertices {
+ public:
+  RunningVertices(const Pool& pool, Ports& ports, bool is_agent)
+      : pool_(pool), ports_(ports), is_agent_(is_agent) {}
+
+  Aggregator& start(VertexKey key, const Plan& plan, Vertex vertex,
+                    std::vector<std::unique_ptr<SlotAccount>> accounts);
+  void stop(VertexKey key);
+  void wake(VertexKey key) { wake(vertices_.at(key)); }
+
+  void receive(RxPacket& packet, Time now);
+  Time transmit(Time now);
+
+ private:
+  struct Running {
+    VertexKey key;
+    uint16_t lanes = 0;
+    size_t children = 0;
+    std::unique_ptr<Aggregator> aggregator;
+    Time deadline = kNever;
+    bool is_ready = false;
+  };
+
+  Running* find(const Header& header);
+  void wake(Running& vertex);
+  void wake_those_due(Time now);
+
+  const Pool& pool_;
+  Ports& ports_;
+  bool is_agent_;
+  std::map<VertexKey, Running> vertices_;
+  Running* last_found_ = nullptr;
+  // Only these are visited, so the cost of a packet does not grow with the number of jobs.
+  std::vector<Running*> ready_;
+  Time deadline_ = kNever;
+};
+
+}  // namespace weir

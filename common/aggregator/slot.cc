@@ -1,0 +1,211 @@
+#include "common/aggregator/slot.h"
+
+namespace weir {
+namespace {
+
+constexpr uint8_t kBothHalves = 3;
+
+uint8_t bits_of(Portion portion) {
+  return portion == Portion::kWhole ? kBothHalves : static_cast<uint8_t>(portion);
+}
+
+}  // namespace
+
+std::optional<Drop> Slot::claim(const Header& header, Buffers& buffers) {
+  if (!is_free()) {
+    if (header.collective == collective_ && header.signature == signature_) return {};
+    return Drop::kMismatch;
+  }
+  const bool has_subtotals = header.signature.by_host && order_->has_subtotals();
+  if (header.signature.reduces() && !accumulator_.open(header.signature, has_subtotals, buffers)) {
+    return Drop::kNoBuffer;
+  }
+  phase_ = Phase::kFilling;
+  replay_state_ = ReplayState::kFresh;
+  counted_ = contributors_ = forgiven_ = 0;
+  is_forgivable_ = true;
+  is_left_out_ = false;
+  collective_ = header.collective;
+  signature_ = header.signature;
+  return {};
+}
+
+std::optional<Drop> Slot::contribute(Rank child, const Header& header, Packet payload,
+                                     SlotAccount& account) {
+  ChildState& state = children_[child];
+  if (is_filled() || state.state >= ChildState::kParked ||
+      (state.portions & bits_of(header.portion)) != 0) {
+    return Drop::kDuplicate;
+  }
+  // The other half may never come.
+  if (state.state == ChildState::kForgiven && header.portion != Portion::kWhole)
+    return Drop::kDuplicate;
+  is_forgivable_ &= header.is_forgivable;
+  state.declines_result = header.declines_result;
+  if (std::max(header.replay_state, replay_state_) != ReplayState::kFresh) {
+    replace_sum(child, header, std::move(payload), account);
+    return {};
+  }
+  return signature_.reduces() ? add(child, header, std::move(payload), account)
+                              : keep(child, header, std::move(payload));
+}
+
+std::optional<Drop> Slot::add(Rank child, const Header& header, Packet payload,
+                              SlotAccount& account) {
+  if (!accumulator_.fits(header.portion, payload.size())) return Drop::kMismatch;
+  const bool is_early = signature_.reproducible && child != turn();
+  if (is_early && !account.borrow(1)) {
+    refuse(child);
+    return Drop::kOutOfTurn;
+  }
+  ChildState& state = children_[child];
+  if (has_forgiven(child)) --forgiven_;
+  state.contributors = header.contributors;
+  state.portions |= bits_of(header.portion);
+  // A half that was added could not be taken out again if the other were lost.
+  const bool awaits_other_half =
+      header.is_forgivable && state.portions != kBothHalves && !is_early && account.borrow(1);
+  if (!is_early && !awaits_other_half) {
+    add_in_turn(child, header.portion, std::move(payload), account);
+    return {};
+  }
+  parked_.push_back({child, header.portion, std::move(payload)});
+  if (state.portions == kBothHalves) state.state = ChildState::kParked;
+  return {};
+}
+
+// Goes on with the parked payloads whose turn it brings.
+void Slot::add_in_turn(Rank child, Portion portion, Packet payload, SlotAccount& account) {
+  while (true) {
+    Packet spare = accumulate(portion, std::move(payload));
+    auto next = std::ranges::find(parked_, child, &Parked::child);
+    if (next == parked_.end() && children_[child].portions == kBothHalves) {
+      count(child, std::move(spare));
+      if (!signature_.reproducible || is_filled()) return;
+      child = turn();
+      next = std::ranges::find(parked_, child, &Parked::child);
+    }
+    if (next == parked_.end()) return;
+    portion = next->portion;
+    payload = std::move(next->payload);
+    parked_.erase(next);
+    account.give_back(1);
+  }
+}
+
+Packet Slot::accumulate(Portion portion, Packet payload) {
+  const HostOrder::Turn step = signature_.by_host ? (*order_)[counted_] : HostOrder::Turn{};
+  if (step.begins_subtotal) accumulator_.begin_subtotal();
+  Packet spare = accumulator_.add(portion, std::move(payload));
+  if (step.ends_subtotal) accumulator_.end_subtotal();
+  return spare;
+}
+
+std::optional<Drop> Slot::keep(Rank child, const Header& header, Packet payload) {
+  if (header.contributors + contributors_ > 1) return Drop::kMismatch;
+  if (header.contributors > 0) payloads_[0] = SharedPayload(std::move(payload));
+  children_[child].contributors = header.contributors;
+  count(child, {});
+  return {};
+}
+
+// It still waits for every child, since a rank can take no result before it has asked for it.
+void Slot::replace_sum(Rank child, const Header& header, Packet payload, SlotAccount& account) {
+  if (header.replay_state > replay_state_) {
+    replay_state_ = header.replay_state;
+    accumulator_.clear();
+    drop_parked(account);
+    payloads_[0] =
+        replay_state_ == ReplayState::kReplay ? SharedPayload(std::move(payload)) : SharedPayload();
+    contributors_ = header.contributors;
+  }
+  children_[child].state = ChildState::kCounted;
+  counted_ = forgiven_ = 0;
+  for (ChildState& state : children_) {
+    if (state.state == ChildState::kEmpty && state.portions == 0) continue;
+    state.state = ChildState::kCounted;
+    ++counted_;
+  }
+  if (counted_ == children_.size()) finish({});
+}
+
+bool Slot::forgive(Rank child, bool declines_result, Buffers& buffers, SlotAccount& account) {
+  const auto half = std::ranges::find(parked_, child, &Parked::child);
+  if (forgiven_ + 1U == children_.size() || replay_state_ != ReplayState::kFresh ||
+      (children_[child].portions != 0 && half == parked_.end()))
+    return false;
+  const bool is_last = counted_ + forgiven_ + 1U == children_.size();
+  Packet spare;
+  if (is_last && is_root_ && signature_.has_halves()) {
+    spare = buffers.allocate();
+    if (!spare) return false;
+  }
+  if (half != parked_.end()) {
+    parked_.erase(half);
+    account.give_back(1);
+  }
+  children_[child] = {ChildState::kForgiven, declines_result};
+  ++forgiven_;
+  if (is_last) finish(std::move(spare));
+  return true;
+}
+
+void Slot::count(Rank child, Packet spare) {
+  children_[child].state = ChildState::kCounted;
+  contributors_ += children_[child].contributors;
+  if (size_t{++counted_} + forgiven_ == children_.size()) finish(std::move(spare));
+}
+
+void Slot::finish(Packet spare) {
+  phase_ = is_root_ ? Phase::kHolding : Phase::kWaiting;
+  if (!signature_.reduces() || replay_state_ != ReplayState::kFresh) return;
+  if (is_root_) {
+    payloads_[0] =
+        SharedPayload(accumulator_.finish(signature_, ranks_, contributors_, std::move(spare)));
+    return;
+  }
+  std::array<Packet, 2> partial = accumulator_.take_partial();
+  for (size_t half = 0; half < partial.size() && partial[half]; ++half) {
+    payloads_[half] = SharedPayload(std::move(partial[half]));
+  }
+}
+
+std::optional<Drop> Slot::take_result(const Header& header, Packet payload) {
+  if (!awaits_parent()) return has_result() ? Drop::kDuplicate : Drop::kBeyondCredit;
+  if (header.collective != collective_ || header.signature != signature_) return Drop::kMismatch;
+  payloads_ = {payload.size() > 0 ? SharedPayload(std::move(payload)) : SharedPayload()};
+  replay_state_ = header.replay_state;
+  contributors_ = header.contributors;
+  is_left_out_ = header.is_left_out;
+  phase_ = Phase::kHolding;
+  return {};
+}
+
+bool Slot::is_declined_by_all() const {
+  return std::ranges::all_of(children_, &ChildState::declines_result);
+}
+
+bool Slot::must_ask(Rank child) const {
+  return children_[child].state == ChildState::kRefused &&
+         (!signature_.reproducible || child == turn());
+}
+
+size_t Slot::chunk_bytes() const {
+  if (holds_partial_sum()) return accumulator_.chunk_bytes();
+  return payload() != nullptr ? payload()->size() : 0;
+}
+
+void Slot::drop_parked(SlotAccount& account) {
+  if (!parked_.empty()) account.give_back(static_cast<uint32_t>(parked_.size()));
+  parked_.clear();
+}
+
+void Slot::clear(SlotAccount& account) {
+  phase_ = Phase::kFree;
+  accumulator_.clear();
+  drop_parked(account);
+  payloads_ = {};
+  std::ranges::fill(children_, ChildState{});
+}
+
+}  // namespace weir

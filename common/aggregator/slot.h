@@ -1,0 +1,126 @@
+// The place where one chunk is combined and its result kept: free, then filling, below the root
+// waiting for the parent, and then holding. It counts each child once, or forgives it. In
+// reproducible mode it adds them in a fixed order. For a collective that combines nothing, the
+// result is the one payload that comes, if any. In a replay, an earlier result replaces the sum.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "common/aggregator/accumulator.h"
+#include "common/aggregator/host_order.h"
+#include "common/aggregator/slot_account.h"
+#include "common/base/rank.h"
+#include "common/wire/frame_builder.h"
+
+namespace weir {
+
+class Slot {
+ public:
+  // Only a root finishes the sum of the job's `ranks`. The order must outlive the slot.
+  Slot(const HostOrder& order, uint16_t ranks, bool is_root)
+      : ranks_(ranks), is_root_(is_root), order_(&order), children_(order.children()) {}
+
+  // Opens a free slot for the header's collective, or says why the slot is not for it.
+  std::optional<Drop> claim(const Header& header, Buffers& buffers);
+
+  // Takes a contribution that has claimed the slot, or says why not. An early one waits in a spare
+  // slot from `account`; without a spare it is refused, and asked for when its turn comes. One that
+  // was forgiven is still welcome while the slot is filling.
+  std::optional<Drop> contribute(Rank child, const Header& header, Packet payload,
+                                 SlotAccount& account);
+
+  // For a child that the slot `has_no_word_from`. False if nobody else is left to contribute, or if
+  // half of the child's sum has been added.
+  bool forgive(Rank child, bool declines_result, Buffers& buffers, SlotAccount& account);
+  void refuse(Rank child) { children_[child].state = ChildState::kRefused; }
+
+  // Takes the parent's answer, or says why not.
+  std::optional<Drop> take_result(const Header& header, Packet payload);
+
+  bool is_free() const { return phase_ == Phase::kFree; }
+  bool is_filled() const { return phase_ > Phase::kFilling; }
+  bool awaits_parent() const { return phase_ == Phase::kWaiting; }
+  bool holds_partial_sum() const {
+    return awaits_parent() && signature_.reduces() && replay_state_ == ReplayState::kFresh;
+  }
+  bool has_result() const { return phase_ == Phase::kHolding; }
+  bool awaits(Rank child) const { return children_[child].state < ChildState::kForgiven; }
+  bool has_no_word_from(Rank child) const { return children_[child].state == ChildState::kEmpty; }
+  bool has_forgiven(Rank child) const { return children_[child].state == ChildState::kForgiven; }
+  bool is_declined_by(Rank child) const { return children_[child].declines_result; }
+  bool is_declined_by_all() const;
+
+  // Whether every child would rather lose its contribution than resend it, and whether the parent
+  // has in fact done without them.
+  bool is_forgivable() const { return is_forgivable_; }
+  bool is_left_out() const { return is_left_out_; }
+
+  // The child that reproducible mode adds next, while the slot is filling.
+  Rank turn() const { return signature_.by_host ? (*order_)[counted_].child : counted_; }
+  bool must_ask(Rank child) const;
+  void note_asked(Rank child) { children_[child].state = ChildState::kAsked; }
+
+  // The result, or what goes to the parent. Null for a bare header.
+  const SharedPayload* payload(size_t half = 0) const {
+    return payloads_[half].packet ? &payloads_[half] : nullptr;
+  }
+  SharedPayload& result() { return payloads_[0]; }
+  size_t chunk_bytes() const;
+  const Signature& signature() const { return signature_; }
+  uint32_t collective() const { return collective_; }
+  ReplayState replay_state() const { return replay_state_; }
+  uint16_t contributors() const { return contributors_; }
+  uint16_t forgiven() const { return forgiven_; }
+
+  // For prefetching: what a contribution touches beyond the slot itself.
+  const void* seat_of(Rank child) const { return &children_[child]; }
+  ConstBytes sum() const { return accumulator_.memory(); }
+
+  void clear(SlotAccount& account);
+
+ private:
+  enum class Phase : uint8_t { kFree, kFilling, kWaiting, kHolding };
+
+  struct ChildState {
+    enum State : uint8_t { kEmpty, kRefused, kAsked, kForgiven, kParked, kCounted };
+    State state = kEmpty;
+    bool declines_result = false;
+    uint8_t portions = 0;  // a bit for each half that has come
+    uint16_t contributors = 0;
+  };
+
+  struct Parked {
+    Rank child = 0;
+    Portion portion = Portion::kWhole;
+    Packet payload;
+  };
+
+  std::optional<Drop> add(Rank child, const Header& header, Packet payload, SlotAccount& account);
+  std::optional<Drop> keep(Rank child, const Header& header, Packet payload);
+  void replace_sum(Rank child, const Header& header, Packet payload, SlotAccount& account);
+  void add_in_turn(Rank child, Portion portion, Packet payload, SlotAccount& account);
+  Packet accumulate(Portion portion, Packet payload);
+  void count(Rank child, Packet spare);
+  void finish(Packet spare);
+  void drop_parked(SlotAccount& account);
+
+  Phase phase_ = Phase::kFree;
+  ReplayState replay_state_ = ReplayState::kFresh;
+  uint16_t ranks_;
+  bool is_root_;
+  bool is_forgivable_ = false;
+  bool is_left_out_ = false;
+  uint16_t counted_ = 0;
+  uint16_t contributors_ = 0;
+  uint16_t forgiven_ = 0;
+  uint32_t collective_ = 0;
+  Signature signature_;
+  const HostOrder* order_;
+  Accumulator accumulator_;
+  std::array<SharedPayload, 2> payloads_;
+  std::vector<ChildState> children_;
+  std::vector<Parked> parked_;
+};
+
+}  // namespace weir

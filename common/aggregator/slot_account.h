@@ -1,0 +1,35 @@
+// One lane's claim on its node's pool. A slot holds one payload; a widened chunk takes two.
+#pragma once
+
+#include <cstdint>
+
+namespace weir {
+
+// A chunk within the reserve is granted before its type is known, so it is charged the most.
+inline constexpr uint32_t kSlotsPerReservedChunk = 2;
+
+inline constexpr uint32_t kMostReservedChunks = 4;
+
+// Destroying the account returns everything.
+class SlotAccount {
+ public:
+  virtual ~SlotAccount() = default;
+
+  // The chunks that the lane may always have in flight. Zero while the pool is still getting the
+  // slots back from borrowers; constant after that.
+  virtual uint32_t reserved_chunks() = 0;
+
+  // How many slots the lane could use above its reserve, and how many of those are its fair share.
+  virtual void set_demand(uint32_t slots) = 0;
+  virtual uint32_t share() = 0;
+
+  // Whether another lane waits for its reserve, or would use more slots than it has.
+  virtual bool has_waiters() const = 0;
+
+  virtual bool borrow(uint32_t slots) = 0;
+  virtual void give_back(uint32_t slots) = 0;
+  // The lane has borrowed all that it can use for now.
+  virtual void rest() {}
+};
+
+}  // namespace weir

@@ -1,0 +1,147 @@
+#include "common/aggregator/window.h"
+
+#include <bit>
+
+#include "common/base/prefetch.h"
+
+namespace weir {
+namespace {
+
+// More would starve the window; refusal and request cover the rest.
+constexpr uint32_t kMostSparesPerChunk = 7;
+// While a core's sums are this few, most are in its cache, and prefetching them only costs time.
+constexpr uint64_t kCachedSumBytes = 2 << 20;
+
+std::vector<Ipv4> addresses_of(const std::vector<Branch>& children) {
+  std::vector<Ipv4> addresses;
+  addresses.reserve(children.size());
+  for (const Branch& child : children) addresses.push_back(child.route.remote.ip);
+  return addresses;
+}
+
+}  // namespace
+
+Window::Window(const Plan& plan, const Vertex& vertex, std::unique_ptr<SlotAccount> account,
+               Ports& ports)
+    : plan_(plan),
+      account_(std::move(account)),
+      ports_(ports),
+      order_(addresses_of(vertex.children)),
+      mask_(std::bit_ceil(size_t{plan.window_chunks}) - 1) {
+  entries_.reserve(mask_ + 1);
+  while (entries_.size() <= mask_) entries_.push_back({Slot(order_, plan.ranks, !vertex.parent)});
+}
+
+Window::~Window() {
+  for (const Entry& held : entries_) {
+    if (!held.slot.is_free()) --ports_.counters().slots_in_use;
+  }
+}
+
+void Window::add_demand(const Signature& signature, int64_t chunks) {
+  demand_ = demand_ + chunks;
+  if (takes_two_slots(signature)) two_slots_until_ = demand_;
+  if (signature.reproducible) ordered_until_ = demand_;
+}
+
+uint32_t Window::spares_per_chunk() const {
+  return stable_watermark_ < ordered_until_ ? std::min(plan_.ranks - 1U, kMostSparesPerChunk) : 0;
+}
+
+bool Window::grant(ChunkNumber limit) {
+  const uint32_t reserve = account_->reserved_chunks();
+  if (reserve == 0) return true;
+
+  // Below the root, the parent's credit shows whether the rest of the job has called too. If
+  // that may be only its reserve, the lane borrows no more than matches it.
+  const bool is_held_back = limit < demand_ && limit - stable_watermark_ <= kMostReservedChunks;
+  const bool is_ordered = stable_watermark_ < ordered_until_;
+  const bool needs_pool = (demand_ - stable_watermark_ > reserve || is_ordered) && !is_stalled_;
+  const uint32_t chunks =
+      is_held_back && !is_ordered ? kMostReservedChunks - reserve : plan_.window_chunks;
+  account_->set_demand(needs_pool ? chunks * (slots_per_chunk() + spares_per_chunk()) : 0);
+  while (credit_ - stable_watermark_ < plan_.window_chunks && credit_ < limit) {
+    // Past what all have announced a lane gets only its reserve, so an idle job holds no more.
+    if ((credit_ >= demand_ || is_stalled_) && credit_ - stable_watermark_ >= reserve) return false;
+    if (reserve_in_use_ < reserve) {
+      ++reserve_in_use_;
+    } else if (!borrow_next()) {
+      // A lane that has its share tries again with its next frame, and costs nothing until then.
+      return slots_wanted() <= account_->share();
+    }
+    ++credit_;
+  }
+  return false;
+}
+
+// With one more chunk.
+int64_t Window::slots_wanted() const {
+  return (credit_ - stable_watermark_ - reserve_in_use_ + 1) *
+         (slots_per_chunk() + spares_per_chunk());
+}
+
+bool Window::borrow_next() {
+  const uint32_t slots = slots_per_chunk();
+  if ((spares_per_chunk() > 0 && slots_wanted() > account_->share()) || !account_->borrow(slots))
+    return false;
+  entry(credit_).borrowed = slots;
+  return true;
+}
+
+// A child sends its chunks in order, and with many jobs their slots have left the cache.
+[[gnu::always_inline]] inline void Window::prefetch_after(Rank child, ChunkNumber chunk) const {
+  prefetch(&entries_[position(chunk + 2)], sizeof(Entry));
+  const Slot& next = slot(chunk + 1);
+  prefetch(next.seat_of(child), 1);
+  if (ports_.counters().slots_in_use * plan_.payload_bytes > kCachedSumBytes)
+    prefetch<Cache::kSecondLevel>(next.sum().data(), next.sum().size());
+}
+
+std::optional<Drop> Window::claim(Rank child, ChunkNumber chunk, const Header& header) {
+  if (chunk < stable_watermark_) return Drop::kDuplicate;
+  if (chunk >= credit_) return Drop::kBeyondCredit;
+  prefetch_after(child, chunk);
+  Entry& target = entry(chunk);
+  // Only a child that contradicts its own announcement could need more than was paid for.
+  if (target.borrowed == 1 && takes_two_slots(header.signature)) return Drop::kMismatch;
+
+  const bool was_free = target.slot.is_free();
+  const auto refusal = target.slot.claim(header, ports_.buffers());
+  if (was_free && !target.slot.is_free()) ++ports_.counters().slots_in_use;
+  return refusal;
+}
+
+void Window::release(size_t children) {
+  for (; stable_watermark_ < credit_; ++stable_watermark_) {
+    Entry& oldest = entry(stable_watermark_);
+    if (!oldest.slot.has_result() || oldest.confirmations < children) return;
+    vacate(oldest);
+    is_stalled_ = false;
+  }
+}
+
+ChunkNumber Window::least_credit(ChunkNumber parents_credit) {
+  const ChunkNumber least =
+      std::min(stable_watermark_ + account_->reserved_chunks(), parents_credit);
+  ChunkNumber credit = credit_;
+  for (; credit > std::max(least, stable_watermark_); credit = credit + -1) {
+    const Slot& last = slot(credit + -1);
+    if (last.has_result() || (last.is_filled() && credit <= parents_credit)) break;
+  }
+  return credit;
+}
+
+void Window::take_back_to(ChunkNumber credit) {
+  for (; credit_ > credit; credit_ = credit_ + -1) vacate(entry(credit_ + -1));
+  is_stalled_ = true;
+}
+
+void Window::vacate(Entry& entry) {
+  if (!entry.slot.is_free()) --ports_.counters().slots_in_use;
+  entry.slot.clear(*account_);
+  entry.confirmations = 0;
+  if (entry.borrowed == 0) --reserve_in_use_;
+  account_->give_back(std::exchange(entry.borrowed, 0));
+}
+
+}  // namespace weir

@@ -1,0 +1,91 @@
+// The chunks of one lane that have credit, and their slots.
+//
+// Every chunk from the stable watermark up to the credit is paid for, from the lane's reserve or
+// with borrowed slots, so a contribution within credit always finds its slot.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "common/aggregator/slot.h"
+#include "common/wire/plan.h"
+#include "common/wire/vertex.h"
+
+namespace weir {
+
+class Window {
+ public:
+  Window(const Plan& plan, const Vertex& vertex, std::unique_ptr<SlotAccount> account,
+         Ports& ports);
+  Window(const Window&) = delete;
+  Window& operator=(const Window&) = delete;
+  ~Window();
+
+  // Every child has every result below it.
+  ChunkNumber stable_watermark() const { return stable_watermark_; }
+  ChunkNumber credit() const { return credit_; }
+  bool contains(ChunkNumber chunk) const { return chunk >= stable_watermark_ && chunk < credit_; }
+  Slot& slot(ChunkNumber chunk) { return entry(chunk).slot; }
+  const Slot& slot(ChunkNumber chunk) const { return entries_[position(chunk)].slot; }
+
+  // Adds the lane's chunks of a collective that all children have announced.
+  void add_demand(const Signature& signature, int64_t chunks);
+  ChunkNumber demand() const { return demand_; }
+
+  // Extends credit as far as the reserve, the demand, the pool and the parent's credit allow.
+  // Returns whether it should be tried again when other lanes give slots back.
+  bool grant(ChunkNumber limit);
+
+  // How far credit can be taken back: down to the reserve, but not past a result, or a sum that the
+  // parent may have counted.
+  ChunkNumber least_credit(ChunkNumber parents_credit);
+  // Empties the slots from `credit` on. No more is borrowed until the stable watermark moves.
+  void take_back_to(ChunkNumber credit);
+  bool is_past_reserve() const { return credit_ - stable_watermark_ > reserve_in_use_; }
+
+  // Makes the chunk's slot the header's collective's, or says why not.
+  std::optional<Drop> claim(Rank child, ChunkNumber chunk, const Header& header);
+  SlotAccount& account() { return *account_; }
+
+  // Notes that a child has the result, or that one which had it is gone.
+  void confirm(ChunkNumber chunk) { ++entry(chunk).confirmations; }
+  void unconfirm(ChunkNumber chunk) { --entry(chunk).confirmations; }
+
+  // Frees the oldest slots whose results all `children` have.
+  void release(size_t children);
+
+ private:
+  struct Entry {
+    Slot slot;
+    uint32_t borrowed = 0;  // 0: paid from the reserve
+    uint32_t confirmations = 0;
+  };
+
+  size_t position(ChunkNumber chunk) const { return static_cast<size_t>(chunk.index()) & mask_; }
+  Entry& entry(ChunkNumber chunk) { return entries_[position(chunk)]; }
+  bool takes_two_slots(const Signature& signature) const {
+    return signature.has_halves() || (signature.by_host && order_.has_subtotals());
+  }
+  uint32_t slots_per_chunk() const { return credit_ < two_slots_until_ ? 2 : 1; }
+  uint32_t spares_per_chunk() const;
+  int64_t slots_wanted() const;
+  bool borrow_next();
+  void prefetch_after(Rank child, ChunkNumber chunk) const;
+  void vacate(Entry& entry);
+
+  Plan plan_;
+  std::unique_ptr<SlotAccount> account_;
+  Ports& ports_;
+  HostOrder order_;
+  std::vector<Entry> entries_;
+  size_t mask_;
+  ChunkNumber stable_watermark_;
+  ChunkNumber credit_;
+  ChunkNumber demand_;
+  ChunkNumber two_slots_until_;
+  ChunkNumber ordered_until_;
+  uint32_t reserve_in_use_ = 0;
+  bool is_stalled_ = false;
+};
+
+}  // namespace weir

@@ -1,0 +1,269 @@
+#include "common/capture/reader.h"
+
+#include <algorithm>
+
+namespace weir {
+namespace {
+
+using namespace pcapng;  // NOLINT(google-build-using-namespace)
+
+constexpr uint32_t kPcapMicroseconds = 0xa1b2c3d4;
+constexpr uint32_t kPcapNanoseconds = 0xa1b23c4d;
+constexpr size_t kPcapHeaderBytes = 24;
+constexpr size_t kPcapRecordBytes = 16;
+// A section with the largest fabric file fits. Anything longer is taken for damage.
+constexpr size_t kLongestRecord = 32 << 20;
+constexpr size_t kLongestFrame = 16 << 20;
+constexpr size_t kLongestDescription = 16 << 20;
+constexpr size_t kLongestName = 128;
+constexpr size_t kMostInterfaces = 1 << 16;
+constexpr size_t kMostWarnings = 8;
+constexpr uint64_t kNanosecondsPerSecond = 1'000'000'000;
+// The year 2106, so that no sum or difference of times overflows.
+constexpr int64_t kLastSecond = UINT32_MAX;
+
+uint64_t ticks_per_second(uint8_t resolution) {
+  if ((resolution & 0x80) != 0) return uint64_t{1} << std::min(resolution & 0x7f, 63);
+  uint64_t ticks = 1;
+  for (int digits = std::min<int>(resolution, 19); digits > 0; --digits) ticks *= 10;
+  return ticks;
+}
+
+// A description is a few long strings. Parsed, JSON that is all punctuation takes 50 times its
+// size.
+bool has_too_many_values(std::string_view json) {
+  size_t values = 0;
+  bool is_in_string = false;
+  for (size_t at = 0; at < json.size(); ++at) {
+    if (json[at] == '\\') {
+      ++at;
+    } else if (json[at] == '"') {
+      is_in_string = !is_in_string;
+    } else if (!is_in_string && (json[at] == ',' || json[at] == '[' || json[at] == '{')) {
+      ++values;
+    }
+  }
+  return values > 2 * kMostInterfaces;
+}
+
+}  // namespace
+
+CaptureReader::CaptureReader(const Path& path) : input_(path) {
+  const ConstBytes start = input_.peek(sizeof(uint32_t));
+  const uint32_t magic = start.size() == sizeof magic ? load<uint32_t>(start.data()) : 0;
+  // Text can start with a section's type, which is all line ends.
+  const auto is_byte_order = [&](ConstBytes head) {
+    const uint32_t word = head.size() < 12 ? kByteOrderMagic : load<uint32_t>(&head[8]);
+    return word == kByteOrderMagic || swap_bytes(word) == kByteOrderMagic;
+  };
+  is_pcapng_ = magic == kSectionBlock && is_byte_order(input_.peek(12));
+  if (is_pcapng_) return;
+  const auto is_pcap = [](uint32_t word) {
+    return word == kPcapMicroseconds || word == kPcapNanoseconds;
+  };
+  is_swapped_ = is_pcap(swap_bytes(magic));
+  if (!is_pcap(magic) && !is_swapped_) {
+    throw Error("{} is {}; give a pcap or pcapng file, plain or in gzip", path.string(),
+                start.empty() ? "empty" : "no capture");
+  }
+  read_pcap_header();
+}
+
+void CaptureReader::read_pcap_header() {
+  const auto header = take(kPcapHeaderBytes);
+  if (!header) return;
+  Interface& only =
+      interfaces_.emplace_back(Interface{static_cast<uint16_t>(read<uint32_t>(*header, 20))});
+  if (read<uint32_t>(*header, 0) == kPcapNanoseconds) only.ticks_per_second = kNanosecondsPerSecond;
+  waiting_ = SectionStart{};
+}
+
+std::optional<Record> CaptureReader::next() {
+  if (waiting_) return std::exchange(waiting_, {});
+  while (!has_ended_) {
+    if (input_.peek(1).empty() && !input_.is_cut_short()) break;
+    if (auto record = is_pcapng_ ? next_in_pcapng() : next_in_pcap()) return record;
+  }
+  return {};
+}
+
+std::optional<ConstBytes> CaptureReader::take(size_t size) {
+  const ConstBytes bytes = input_.peek(size);
+  if (bytes.size() < size) return stop("is cut short");
+  input_.skip(size);
+  return bytes;
+}
+
+std::nullopt_t CaptureReader::stop(std::string_view reason) {
+  warnings_.push_back(
+      fmt::format("the file {} after frame {}; all before that was read", reason, frames_));
+  has_ended_ = true;
+  return std::nullopt;
+}
+
+void CaptureReader::warn(std::string text) {
+  if (warnings_.size() < kMostWarnings && std::ranges::count(warnings_, text) == 0)
+    warnings_.push_back(std::move(text));
+}
+
+CapturedFrame CaptureReader::frame_on(uint32_t port, uint64_t ticks, ConstBytes bytes,
+                                      size_t original_size) {
+  const Interface& interface = interfaces_[port];
+  const uint64_t rate = interface.ticks_per_second;
+  const auto whole = static_cast<int64_t>(std::min<uint64_t>(ticks / rate, kLastSecond));
+  const auto part =
+      static_cast<int64_t>(static_cast<__uint128_t>(ticks % rate) * kNanosecondsPerSecond / rate);
+  const std::chrono::seconds seconds(
+      std::clamp<int64_t>(whole + interface.offset_seconds, 0, kLastSecond));
+  return {++frames_,
+          port,
+          interface.link_type,
+          Direction::kUnknown,
+          seconds + Duration(part),
+          bytes,
+          std::max(original_size, bytes.size())};
+}
+
+std::optional<Record> CaptureReader::next_in_pcap() {
+  const auto header = take(kPcapRecordBytes);
+  if (!header) return {};
+  const uint64_t ticks =
+      read<uint32_t>(*header, 0) * interfaces_[0].ticks_per_second + read<uint32_t>(*header, 4);
+  const size_t size = read<uint32_t>(*header, 8);
+  const size_t original_size = read<uint32_t>(*header, 12);
+  if (size > kLongestFrame) return stop("is damaged");
+  const auto bytes = take(size);
+  if (!bytes) return {};
+  return frame_on(0, ticks, *bytes, original_size);
+}
+
+std::optional<Record> CaptureReader::next_in_pcapng() {
+  constexpr size_t kFrameBytes = 12;
+  const ConstBytes start = input_.peek(kFrameBytes);
+  if (start.size() < kFrameBytes) return stop("is cut short");
+  if (load<uint32_t>(start.data()) == kSectionBlock) {
+    is_swapped_ = load<uint32_t>(&start[8]) != kByteOrderMagic;
+    if (read<uint32_t>(start, 8) != kByteOrderMagic) return stop("is damaged");
+  }
+  const auto type = read<uint32_t>(start, 0);
+  const size_t size = read<uint32_t>(start, 4);
+  if (size < kFrameBytes || size % 4 != 0 || size > kLongestRecord) return stop("is damaged");
+  const auto block = take(size);
+  if (!block) return {};
+  if (read<uint32_t>(*block, size - 4) != size) return stop("is damaged");
+  return read_block(type, block->subspan(8, size - kFrameBytes));
+}
+
+std::optional<Record> CaptureReader::read_block(uint32_t type, ConstBytes body) {
+  const auto needs = [&](size_t size) {
+    if (body.size() < size) stop("is damaged");
+    return !has_ended_;
+  };
+  if (type == kSectionBlock && needs(16)) return read_section(body);
+  if (type == kInterfaceBlock && needs(8)) read_interface(body);
+  if ((type == kPacketBlock || type == kObsoletePacketBlock) && needs(20))
+    return read_packet(type, body);
+  if (type == kSimplePacketBlock && needs(4)) return read_packet(type, body);
+  if (type == kStatisticsBlock && needs(12)) return read_statistics(body);
+  return type == kTurnBlock ? read_turn(body) : std::nullopt;
+}
+
+template <class Visit>
+void CaptureReader::for_each_option(ConstBytes options, Visit visit) const {
+  while (options.size() >= 4 && read<uint16_t>(options, 0) != 0) {
+    const size_t size = read<uint16_t>(options, 2);
+    if (4 + round_up(size, 4) > options.size()) return;
+    visit(read<uint16_t>(options, 0), options.subspan(4, size));
+    options = options.subspan(4 + round_up(size, 4));
+  }
+}
+
+Record CaptureReader::read_section(ConstBytes body) {
+  interfaces_.clear();
+  std::string text;
+  for_each_option(body.subspan(16), [&](uint16_t code, ConstBytes value) {
+    const std::string comment(value.begin(), value.end());
+    if (code == kCommentOption && comment.starts_with(kDescriptionPrefix))
+      text += comment.substr(kDescriptionPrefix.size());
+  });
+  if (text.empty()) return SectionStart{};
+  const bool is_too_long = text.size() > kLongestDescription || has_too_many_values(text);
+  SectionStart section{is_too_long ? std::nullopt : parse_description(text)};
+  if (!section.description) {
+    warn(fmt::format("a section is read as anyone's, since its description of the node is {}",
+                     is_too_long ? "too long" : "damaged"));
+  }
+  return section;
+}
+
+void CaptureReader::read_interface(ConstBytes body) {
+  if (interfaces_.size() == kMostInterfaces) {
+    stop("has too many interfaces");
+    return;
+  }
+  Interface& interface =
+      interfaces_.emplace_back(Interface{read<uint16_t>(body, 0), read<uint32_t>(body, 4)});
+  for_each_option(body.subspan(8), [&](uint16_t code, ConstBytes value) {
+    if (code == kInterfaceNameOption) {
+      const ConstBytes name = value.first(std::min(value.size(), kLongestName));
+      interface.name.assign(name.begin(), std::ranges::find(name, 0));
+    }
+    if (code == kTimeResolutionOption && !value.empty())
+      interface.ticks_per_second = ticks_per_second(value[0]);
+    if (code == kTimeOffsetOption && value.size() == 8) {
+      interface.offset_seconds =
+          std::clamp(static_cast<int64_t>(read<uint64_t>(value, 0)), -kLastSecond, kLastSecond);
+    }
+  });
+}
+
+std::optional<Record> CaptureReader::read_packet(uint32_t type, ConstBytes body) {
+  if (interfaces_.empty()) return stop("is damaged");
+  if (type == kSimplePacketBlock) {
+    const size_t original_size = read<uint32_t>(body, 0);
+    const size_t snap_length =
+        interfaces_[0].snap_length == 0 ? SIZE_MAX : interfaces_[0].snap_length;
+    return frame_on(0, 0, body.subspan(4, std::min({original_size, snap_length, body.size() - 4})),
+                    original_size);
+  }
+  const uint32_t port = type == kPacketBlock ? read<uint32_t>(body, 0) : read<uint16_t>(body, 0);
+  const size_t size = read<uint32_t>(body, 12);
+  if (port >= interfaces_.size() || size > body.size() - 20) return stop("is damaged");
+  CapturedFrame frame =
+      frame_on(port, uint64_t{read<uint32_t>(body, 4)} << 32 | read<uint32_t>(body, 8),
+               body.subspan(20, size), read<uint32_t>(body, 16));
+  Gap gap;
+  for_each_option(body.subspan(20 + round_up(size, 4)), [&](uint16_t code, ConstBytes value) {
+    if (code == kPacketFlagsOption && value.size() == 4)
+      frame.direction = static_cast<Direction>((read<uint32_t>(value, 0) & 3) % 3);
+    if (code == kDropCountOption && value.size() == 8) gap.frames = read<uint64_t>(value, 0);
+  });
+  if (gap.frames == 0) return frame;
+  interfaces_[port].missed += gap.frames;
+  waiting_ = frame;
+  return gap;
+}
+
+// Its count includes those that frames have told of.
+std::optional<Record> CaptureReader::read_statistics(ConstBytes body) {
+  const auto port = read<uint32_t>(body, 0);
+  if (port >= interfaces_.size()) return {};
+  uint64_t& missed = interfaces_[port].missed;
+  const uint64_t before = missed;
+  for_each_option(body.subspan(12), [&](uint16_t code, ConstBytes value) {
+    if (code == kSystemDropsOption && value.size() == 8)
+      missed = std::max(missed, read<uint64_t>(value, 0));
+  });
+  if (missed == before) return {};
+  return Gap{missed - before};
+}
+
+std::optional<Record> CaptureReader::read_turn(ConstBytes body) const {
+  if (body.size() < 12) return {};
+  TurnEnd turn{Time(Duration(std::min<uint64_t>(read<uint64_t>(body, 0), INT64_MAX / 2))),
+               read<uint32_t>(body, 8)};
+  for (size_t at = 12; at < body.size(); at += 4) turn.runs.push_back(read<uint32_t>(body, at));
+  return turn;
+}
+
+}  // namespace weir

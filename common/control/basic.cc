@@ -1,0 +1,148 @@
+#include "common/control/basic.h"
+
+#include <algorithm>
+#include <set>
+
+#include "common/control/trees.h"
+#include "common/wire/plan.h"
+
+namespace weir::plan {
+namespace {
+
+// All ranks send to a root at once. This many chunks keep its link busy, and fit a switch's buffer.
+constexpr size_t kChunksTowardsRoot = 192;
+
+bool all_reach(const Topology& topology, std::span<const NodeId> hosts, NodeId node) {
+  return std::ranges::all_of(hosts, [&](NodeId host) { return topology.is_reachable(host, node); });
+}
+
+bool is_whole(const Topology& topology, const Demand& demand, const Tree& tree) {
+  const auto reaches = [&](NodeId child, uint16_t vertex) {
+    return vertex < tree.vertices.size() &&
+           topology.is_reachable(child, tree.vertices[vertex].node);
+  };
+  return std::ranges::equal(demand.hosts, tree.entries, reaches) &&
+         std::ranges::all_of(tree.vertices, [&](const Tree::Vertex& vertex) {
+           return reaches(vertex.node, vertex.parent);
+         });
+}
+
+uint16_t window_of(const Fabric& fabric, const Switch& node) {
+  return node.window_chunks.value_or(default_window_chunks(fabric.mtu));
+}
+
+std::optional<Layout> on_first_switch(const Network& network, const Demand& demand) {
+  if (!may_use_switches(demand)) return {};
+  for (const NodeId node : network.switches_with_pools()) {
+    if (all_reach(network.topology(), demand.hosts, node))
+      return in_switch(network.fabric(), node, demand.hosts.size());
+  }
+  return {};
+}
+
+// Among several switches, a job goes back to the first once that is alive again and has room.
+std::optional<Layout> revise(const Network& network, const Demand& demand, Reserves& reserves) {
+  if (demand.is_pinned || network.fabric().switches.size() < 2) return demand.current;
+  std::optional<Layout> wanted = on_first_switch(network, demand);
+  if (!wanted || wanted == demand.current || !reserves.try_take(demand, *wanted)) {
+    return demand.current;
+  }
+  reserves.give_back(demand, *demand.current);
+  return wanted;
+}
+
+std::optional<Layout> admit(const Network& network, const Demand& demand, Reserves& reserves) {
+  std::optional<Layout> layout = on_first_switch(network, demand);
+  if (layout && reserves.try_take(demand, *layout)) return layout;
+  layout = in_agents(network, demand, reserves);
+  if (layout) reserves.take(demand, *layout);
+  return layout;
+}
+
+}  // namespace
+
+std::vector<NodeId> hosts_of(const Demand& demand) {
+  std::vector<NodeId> hosts = demand.hosts;
+  std::ranges::sort(hosts);
+  hosts.erase(std::unique(hosts.begin(), hosts.end()), hosts.end());
+  return hosts;
+}
+
+// Hosts forward nothing, so only a common switch spares the check of every pair.
+bool hosts_can_meet(const Topology& topology, const Demand& demand) {
+  if (demand.hosts.empty()) return false;
+  for (const DirectedLink& link : topology.graph().links_from(demand.hosts[0])) {
+    if (!topology.graph().is_host(link.to) && all_reach(topology, demand.hosts, link.to)) {
+      return true;
+    }
+  }
+  const std::vector<NodeId> hosts = hosts_of(demand);
+  return std::ranges::all_of(hosts, [&](NodeId host) { return all_reach(topology, hosts, host); });
+}
+
+bool can_keep_current(const Topology& topology, const Demand& demand) {
+  if (!demand.current || (demand.current->trees.empty() && demand.current->agent_roots.empty())) {
+    return false;
+  }
+  return std::ranges::all_of(demand.current->agent_roots,
+                             [&](Rank rank) { return rank < demand.hosts.size(); }) &&
+         std::ranges::all_of(demand.current->trees,
+                             [&](const Tree& tree) { return is_whole(topology, demand, tree); });
+}
+
+Layout in_switch(const Fabric& fabric, NodeId node, size_t ranks) {
+  const Switch& root = fabric.switches[index_of(node)];
+  return {{flat_tree(ranks, node, root.lanes)}, {}, window_of(fabric, root)};
+}
+
+std::vector<Rank> possible_roots(const Demand& demand, const Reserves& reserves) {
+  std::vector<Rank> roots;
+  std::set<NodeId> hosts;
+  for (Rank rank = 0; rank < demand.hosts.size() && roots.size() < kMaxLanes; ++rank) {
+    const NodeId host = demand.hosts[rank];
+    const bool is_willing =
+        (rank < demand.can_be_root.size() && demand.can_be_root[rank]) ||
+        (demand.current && std::ranges::binary_search(demand.current->agent_roots, rank));
+    if (is_willing && reserves.room_at(demand, host) > 0 && hosts.insert(host).second) {
+      roots.push_back(rank);
+    }
+  }
+  return roots;
+}
+
+uint16_t agents_window(const Fabric& fabric, size_t ranks) {
+  const size_t usual = fabric.switches.empty() ? default_window_chunks(fabric.mtu)
+                                               : window_of(fabric, fabric.switches.front());
+  return static_cast<uint16_t>(std::min(usual, std::max<size_t>(2, kChunksTowardsRoot / ranks)));
+}
+
+std::optional<Layout> in_agents(const Network& network, const Demand& demand,
+                                const Reserves& reserves) {
+  if (demand.aggregators == Aggregators::kSwitch) return {};
+  std::vector<Rank> roots = possible_roots(demand, reserves);
+  if (roots.empty()) return {};
+  if (demand.aggregators == Aggregators::kServer) roots.erase(roots.begin() + 1, roots.end());
+  return Layout{{}, std::move(roots), agents_window(network.fabric(), demand.hosts.size())};
+}
+
+Layouts lay_out_on_first_switch(const Network& network, std::span<const Demand> demands) {
+  Reserves reserves(network);
+  Layouts layouts(demands.size());
+  std::vector<size_t> jobs;
+  for (size_t job = 0; job < demands.size(); ++job) {
+    if (!hosts_can_meet(network.topology(), demands[job])) continue;
+    jobs.push_back(job);
+    if (!can_keep_current(network.topology(), demands[job])) continue;
+    layouts[job] = demands[job].current;
+    reserves.take(demands[job], *layouts[job]);
+  }
+  for (const bool is_running : {true, false}) {
+    for (const size_t job : jobs) {
+      if (demands[job].current.has_value() != is_running) continue;
+      layouts[job] = (layouts[job] ? revise : admit)(network, demands[job], reserves);
+    }
+  }
+  return layouts;
+}
+
+}  // namespace weir::plan

@@ -1,0 +1,390 @@
+#include "common/control/job.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "common/fabric/cut_off.h"
+
+namespace weir {
+namespace {
+
+// An ended job is remembered for ten seconds, so that a late copy of a Join starts no new one.
+constexpr unsigned kRememberedHeartbeats = 50;
+
+}  // namespace
+
+Job::Job(const control::Join& first, TenantId tenant, std::string controller, const Nodes& nodes)
+    : name_(first.job),
+      tenant_(first.tenant),
+      tenant_id_(tenant),
+      ranks_(first.ranks),
+      controller_(std::move(controller)),
+      nodes_(nodes),
+      has_started_(first.has_started),
+      origin_(first.origin) {}
+
+bool Job::is_open_to(const control::Join& join) const {
+  if (has_had_plan()) return false;
+  if (!failure_) return true;
+  // Latecomers to a misconfigured job are told so. After any other failure they may be a restart.
+  return failure_->cause == Cause::kMismatch && !members_.contains(join.rank);
+}
+
+const control::Join* Job::holder_of(Rank rank) const {
+  const auto member = members_.find(rank);
+  return member == members_.end() ? nullptr : &member->second.join;
+}
+
+void Job::compare_settings(const control::Join& join, const control::Join& other) {
+  const auto compare = [&](std::string_view setting, std::string_view variable, auto own,
+                           auto others) {
+    if (own == others) return;
+    fail({Cause::kMismatch, 0,
+          fmt::format("ranks disagree on the {} of job '{}': {} says {}, but rank {} (on {}) says "
+                      "{}; check {}",
+                      setting, name_, describe({other.rank}), others, join.rank, join.host, own,
+                      variable)});
+  };
+  compare("aggregators", "WEIR_AGGREGATORS", name_of(join.aggregators), name_of(other.aggregators));
+  compare("stages", "WEIR_STAGES", name_of(join.stages), name_of(other.stages));
+  compare("size", "WORLD_SIZE", join.ranks, ranks_);
+}
+
+void Job::add(const control::Join& join, Token token, const Route& route) {
+  compare_settings(join, members_.empty() ? join : members_.begin()->second.join);
+  members_.emplace(join.rank, Member{.join = join, .token = token, .route = route});
+  ++present_;
+}
+
+bool Job::remove(Rank rank) {
+  if (has_started_ || has_had_plan() || failure_) return false;
+  present_ -= members_.erase(rank);
+  return true;
+}
+
+bool Job::needs_plan() const {
+  if (!can_be_planned()) return false;
+  return !deployment_ || has_outgrown_plan() ||
+         (fault() != Deployment::Fault::kNone && (plan_.may_change || !has_started_));
+}
+
+bool Job::should_park(Pressure pressure) const {
+  return holds_slots() && plan_.may_change && is_running() && idleness_.should_park(pressure);
+}
+
+Pressure Job::pressure() const {
+  if (failure_ || is_parked()) return Pressure::kNone;
+  if ((heartbeats_without_room_ && needs_plan()) || idleness_.lacks_room()) return Pressure::kHard;
+  return agent_lacked_room_ || plan_.fallback == FallbackReason::kPoolFull ? Pressure::kSoft
+                                                                           : Pressure::kNone;
+}
+
+Deployment::Fault Job::fault() const {
+  if (!deployment_) return Deployment::Fault::kNone;
+  return is_overtaken_ || deployment_->unreachable_switch() ? Deployment::Fault::kLost
+                                                            : deployment_->fault();
+}
+
+uint32_t Job::highest_epoch_seen() const {
+  uint32_t highest = deployment_ ? deployment_->highest_epoch_seen() : 0;
+  for (const auto& [rank, member] : members_)
+    highest = std::max(highest, member.join.highest_epoch_seen);
+  return highest;
+}
+
+Demand Job::demand() const {
+  const control::Join& first = members_.begin()->second.join;
+  const bool has_no_room = fault() == Deployment::Fault::kNoRoomInAgent;
+  Demand demand{.tenant = tenant_,
+                .aggregators = first.aggregators,
+                .stages = agent_lacked_room_ || has_no_room ? Stages::kFlat : first.stages,
+                .name = name_,
+                .needs_order = needs_order_};
+  for (const auto& [rank, member] : members_) {
+    const auto host = nodes_.topology.node_of(member.route.remote.ip);
+    if (!host) return {.tenant = tenant_, .aggregators = demand.aggregators};
+    demand.hosts.push_back(*host);
+    demand.can_be_root.push_back(member.join.has_slots);
+  }
+  if (deployment_ && !deployment_->unreachable_switch() && !has_no_room && !plan_.is_parked() &&
+      !has_outgrown_plan())
+    demand.current = deployment_->layout();
+  demand.is_pinned = is_pinned();
+  demand.is_stranded = is_stranded();
+  return demand;
+}
+
+Roster Job::candidates() const {
+  Roster roster;
+  for (const auto& [rank, member] : members_) {
+    roster.push_back({member.route.remote, member.join.queue_pair, member.join.has_slots});
+  }
+  return roster;
+}
+
+void Job::adopt(const Plan& plan, Layout layout) {
+  // A new plan that is lost in its turn does not put off the error.
+  if (is_running()) heartbeats_stalled_ = 0;
+  withdraw();
+  plan_ = plan;
+  if (!has_started_) origin_ = plan.epoch;
+  roster_ = candidates();
+  std::vector<Route> leaves;
+  for (auto& [rank, member] : members_) {
+    roster_[rank].is_root = std::ranges::binary_search(layout.agent_roots, rank);
+    leaves.push_back(member.route);
+    leaves.back().queue_pair = member.join.queue_pair;
+    member.has_accepted = false;
+    member.join.ranks_known = 0;
+    member.round_at_timeout.reset();
+  }
+  plan_hash_ = hash_of(plan, roster_);
+  accepted_ = 0;
+  is_overtaken_ = dispute_has_waited_ = false;
+  agent_lacked_room_ &= !plan.is_parked();
+  idleness_.restart();
+  deployment_.emplace(plan, std::move(layout), members_.at(0).token, tenant_, leaves, nodes_);
+  deployment_->renew();
+  if (deployment_->is_installed()) answer_all();
+}
+
+void Job::withdraw() {
+  agent_lacked_room_ |= fault() == Deployment::Fault::kNoRoomInAgent;
+  if (deployment_) deployment_->withdraw();
+  deployment_.reset();
+}
+
+void Job::receive(Rank rank, const Control& message) {
+  Member& member = members_.at(rank);
+  member.silent_heartbeats = 0;
+  if (const auto* acceptance = std::get_if<control::Accept>(&message.body)) {
+    return accept(member, *acceptance);
+  }
+  if (const auto* report = std::get_if<control::Report>(&message.body)) {
+    report_ = *report;
+    ++reports_;
+    return;
+  }
+  if (const auto* join = std::get_if<control::Join>(&message.body)) take_join(member, *join);
+  if (const auto* activity = std::get_if<control::Activity>(&message.body))
+    take_activity(member, *activity);
+  if (const auto* leave = std::get_if<control::Leave>(&message.body)) take_leave(member, *leave);
+  if (const auto* relay = std::get_if<control::Relay>(&message.body)) {
+    add_ranks(departed_, relay->end.departed);
+    fail(relay->end.failure);
+  }
+  answer(member);
+}
+
+void Job::take_join(Member& member, const control::Join& join) {
+  member.join.ranks_known = std::min(join.ranks_known, ranks_);
+  member.join.has_slots = join.has_slots;
+  member.join.highest_epoch_seen =
+      std::max(member.join.highest_epoch_seen, join.highest_epoch_seen);
+  is_overtaken_ |= deployment_ && join.epoch > plan_.epoch;
+  // Ranks repeat themselves more often than the controller's own clock ticks.
+  if (member.join.rank == 0 && deployment_ && !deployment_->is_installed()) deployment_->renew();
+}
+
+void Job::take_activity(Member& member, const control::Activity& activity) {
+  member.join.has_slots = activity.has_slots;
+  needs_order_ |= activity.needs_order;
+  idleness_.note(member.join.rank, activity);
+  if (has_had_plan() && plan_.is_parked() && !activity.is_idle && !std::exchange(is_waking_, true))
+    idleness_.note_return();
+}
+
+void Job::receive(const control::Installed& answer, Ipv4 from) {
+  if (!deployment_ || answer.epoch != plan_.epoch) return;
+  const bool was_installed = deployment_->is_installed();
+  deployment_->receive(answer, from);
+  if (deployment_->is_installed() && !was_installed) answer_all();
+}
+
+void Job::accept(Member& member, const control::Accept& acceptance) {
+  if (!deployment_ || failure_ || member.has_accepted || acceptance.plan_hash != plan_hash_) return;
+  member.has_accepted = true;
+  plan_.start =
+      accepted_ == 0 ? acceptance.first_lacking : std::min(plan_.start, acceptance.first_lacking);
+  if (++accepted_ < ranks_) return;
+  plan_.start.chunk -= plan_.start.chunk % std::max<uint64_t>(1, plan_.round_of_chunks());
+  has_started_ = true;
+  heartbeats_without_room_.reset();
+  is_waking_ &= plan_.is_parked();
+  if (plan_.is_parked())
+    report_ = {.collectives_agreed = static_cast<uint64_t>(plan_.start.collective.index())};
+  deployment_->start(plan_.start);
+  answer_all();
+}
+
+void Job::take_leave(Member& member, const control::Leave& leave) {
+  if (leave.departure == Departure::kTimedOut) {
+    if (!has_fresh_reports(member)) return;
+    check_agreement(false);
+  }
+  depart(member, explain(member, leave));
+}
+
+// Older ones could blame ranks that have called since. The Leave comes again meanwhile.
+bool Job::has_fresh_reports(Member& timed_out) {
+  if (!is_running() || failure_ || plan_.is_parked()) return true;
+  const auto round = deployment_->layout().trees.empty() ? reports_ : deployment_->report_round();
+  if (!round) return true;
+  if (!timed_out.round_at_timeout) timed_out.round_at_timeout = round;
+  if (timed_out.round_at_timeout < round) return true;
+  deployment_->renew();
+  return false;
+}
+
+void Job::depart(Member& member, Failure failure) {
+  if (std::exchange(member.has_left, true)) return;
+  --present_;
+  add_ranks(departed_, {member.join.rank});
+  idleness_.note(member.join.rank, {.is_idle = true});
+  fail(std::move(failure));
+  if (deployment_) deployment_->retire(departed_, failure_ && failure_->ends_job());
+  if (is_over()) withdraw();
+}
+
+void Job::fail(Failure failure) {
+  if (failure_ && !failure.overrides(*failure_)) return;
+  if (failure.ends_job() && !(failure_ && failure_->ends_job())) ++nodes_.ports.counters().failures;
+  // A rank that leaves over the job's failure may have done less, but it is not the cause.
+  if (failure_ && failure_->ends_job() && !failure.ends_job()) {
+    failure_->first_collective = failure.first_collective;
+  } else {
+    failure_ = std::move(failure);
+  }
+  answer_all();
+}
+
+void Job::answer(const Member& member) {
+  const auto send = [&](auto body) {
+    send_control(nodes_.ports, member.route, {member.token, std::move(body)});
+  };
+  if (failure_ && member.has_left) return send(control::Gone{*failure_});
+  if (failure_) {
+    const bool is_halted =
+        has_started_ && (!is_running() || !deployment_ || deployment_->silent_node() ||
+                         fault() != Deployment::Fault::kNone);
+    return send(control::End{*failure_, departed_, is_halted});
+  }
+  if (is_running()) return send(control::Run{plan_.epoch, plan_.start});
+  send(control::Wait{});
+  if (deployment_ && deployment_->is_installed() && !member.has_accepted) offer(member);
+}
+
+void Job::offer(const Member& member) {
+  const uint16_t first = member.join.ranks_known;
+  std::vector<control::Entry> entries = deployment_->entries_of(member.join.rank);
+  const auto page = std::span(roster_).subspan(
+      first, std::min<size_t>(ranks_per_offer(entries.size()), ranks_ - first));
+  const QueuePair queue_pair = entries.empty() ? QueuePair{} : entries.front().queue_pair;
+  send_control(
+      nodes_.ports, member.route,
+      {member.token,
+       control::Offer{
+           plan_, queue_pair, first, {page.begin(), page.end()}, origin_, std::move(entries)}},
+      plan_.payload_bytes);
+}
+
+void Job::answer_all() {
+  for (const auto& [rank, member] : members_) {
+    if (!member.has_left) answer(member);
+  }
+}
+
+void Job::tick() {
+  if (is_over()) {
+    ++heartbeats_since_end_;
+    return;
+  }
+  if (heartbeats_pinned_ > 0) --heartbeats_pinned_;
+  if (heartbeats_without_room_) ++*heartbeats_without_room_;
+  idleness_.tick();
+  check_silence();
+  if (deployment_) deployment_->tick();
+  check_progress();
+  check_agreement(true);
+}
+
+void Job::check_silence() {
+  for (auto& [rank, member] : members_) {
+    if (member.has_left || ++member.silent_heartbeats <= kSilentHeartbeats) continue;
+    depart(member,
+           {Cause::kPeerDied, 0,
+            fmt::format("{} is lost: {} has heard nothing from the agent on {} for {:g} s{}",
+                        describe({rank}), controller_, member.join.host,
+                        to_seconds(kSilentHeartbeats * kHeartbeatInterval),
+                        explain_cut(nodes_.topology, nodes_.self, member.route.remote.ip))});
+  }
+}
+
+// Only ranks that have yet to start may take their time.
+void Job::check_progress() {
+  const bool is_gathering = !has_started_ && members_.size() < ranks_;
+  const bool is_silent = deployment_ && deployment_->silent_node();
+  if (!is_silent && (is_gathering || (is_running() && fault() == Deployment::Fault::kNone))) {
+    heartbeats_stalled_ = 0;
+    return;
+  }
+  // After a failure, `is_halted` ends what cannot finish.
+  const bool awaits_room =
+      heartbeats_without_room_ && *heartbeats_without_room_ <= kLeaseHeartbeats;
+  if (failure_ || awaits_room || (place_in_round && needs_plan())) return;
+  if (++heartbeats_stalled_ > kSilentHeartbeats + 1 || (is_silent && is_running())) {
+    fail({Cause::kUnreachable, 0, explain_stall()});
+  }
+}
+
+// A dispute waits one interval for the remaining ranks, so that the message can list them too.
+void Job::check_agreement(bool may_wait) {
+  bool has_waiting = false;
+  for (const control::Installed& vertex : reports()) {
+    needs_order_ |= vertex.report.has_been_reproducible;
+    // Once the job is ending, a node may well fall silent.
+    if (!vertex.dispute || (failure_ && vertex.dispute->cause == Cause::kUnreachable)) continue;
+    has_waiting = true;
+    if (!may_wait || dispute_has_waited_ || vertex.has_heard_all) fail(*vertex.dispute);
+  }
+  dispute_has_waited_ = has_waiting;
+}
+
+// Word that a rank has left in good order is kept, since the others may not have had it.
+bool Job::was_lost_sight_of(Rank caller, const Control& message) const {
+  const auto* const join = std::get_if<control::Join>(&message.body);
+  if (join != nullptr && join->has_started && (!has_started_ || join->origin != origin_))
+    return true;
+  const auto is_silent = [](const Member& member) {
+    return member.silent_heartbeats > kSilentHeartbeats / 2;
+  };
+  if (!is_silent(members_.at(caller)) || (has_had_plan() && !plan_.may_change) ||
+      (failure_ && !failure_->ends_job()))
+    return false;
+  return std::ranges::all_of(members_, [&](const auto& entry) {
+    return entry.second.has_left || is_silent(entry.second);
+  });
+}
+
+void Job::forget() {
+  withdraw();
+  present_ = 0;
+  heartbeats_since_end_ = kRememberedHeartbeats + 1;
+}
+
+bool Job::wait_for_room() {
+  if (heartbeats_without_room_ > kLeaseHeartbeats) return false;
+  if (holds_slots()) {
+    withdraw();
+    accepted_ = 0;
+  }
+  heartbeats_without_room_ = heartbeats_without_room_.value_or(0);
+  return true;
+}
+
+bool Job::can_be_forgotten() const {
+  return is_over() && heartbeats_since_end_ > kRememberedHeartbeats;
+}
+
+}  // namespace weir

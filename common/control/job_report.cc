@@ -1,0 +1,144 @@
+// What a job says about itself: why it failed, and whom it waits for.
+#include <fmt/core.h>
+
+#include "common/control/job.h"
+
+namespace weir {
+
+Failure Job::explain(const Member& member, const control::Leave& leave) const {
+  const std::string who = describe({member.join.rank});
+  const uint64_t done = leave.collectives_done;
+  switch (leave.departure) {
+    case Departure::kAborted:
+      return {Cause::kAborted, done, fmt::format("{} aborted the job", who)};
+    case Departure::kDied:
+      return {Cause::kPeerDied, done, fmt::format("{} died or exited without closing", who)};
+    case Departure::kTimedOut:
+      return {Cause::kTimeout, done,
+              fmt::format("{} timed out {}", who, explain_timeout(leave.late_collective))};
+    case Departure::kFailed:
+      return {leave.cause, done, leave.text};
+    case Departure::kFinished:
+      break;
+  }
+  return {Cause::kPeerLeft, done, fmt::format("{} left the job before collective {}", who, done)};
+}
+
+std::string Job::explain_timeout(uint64_t collective) const {
+  if (heartbeats_without_room_) return fmt::format("while job '{}' waited for slots", name_);
+  if (!has_started_) {
+    return fmt::format("joining job '{}': {} never joined", name_, describe(absent_ranks()));
+  }
+  if (!is_running()) return fmt::format("in collective {}, during a change of plan", collective);
+  const Holdup holdup = holdup_of(collective);
+  if (holdup.ranks.empty()) return fmt::format("in collective {}, which was under way", collective);
+  return fmt::format("in collective {}: {} {}", collective, describe(holdup.ranks),
+                     holdup.have_called ? "called it but did not keep up" : "never called it");
+}
+
+// A rank that is heard but never accepts is behind a path that drops full-sized frames.
+std::string Job::explain_stall() const {
+  const auto lost = !deployment_                 ? std::nullopt
+                    : deployment_->silent_node() ? deployment_->silent_node()
+                                                 : deployment_->unreachable_switch();
+  if (lost) {
+    const Topology& topology = nodes_.topology;
+    const std::string node =
+        (topology.is_switch(*lost) ? "switch " : "host ") + topology.name_of(*lost);
+    const auto refusal = nodes_.rx_auth.refusal_by(topology.address_of(*lost).ip, tenant_id_);
+    if (refusal) return weir::explain(*refusal, node, controller_, tenant_);
+    return fmt::format("{} does not answer {}; check that it is running", node, controller_);
+  }
+  if (members_.size() < ranks_) {
+    return fmt::format("{} has taken over job '{}', but cannot be reached by {}", controller_,
+                       name_, describe(absent_ranks()));
+  }
+  if (!deployment_ || !deployment_->is_installed() || absent_ranks().empty()) {
+    return fmt::format("{} finds no path that joins all the hosts of job '{}'", controller_, name_);
+  }
+  return fmt::format(
+      "small frames pass between {} and {}, but those with {} bytes of payload do "
+      "not: the path's MTU is below the fabric's {}; lower `mtu` or fix the path",
+      describe({absent_ranks().front()}), controller_, plan_.payload_bytes,
+      members_.at(0).join.mtu);
+}
+
+std::vector<control::Installed> Job::reports() const {
+  if (!deployment_ || !is_running()) return {};
+  if (deployment_->layout().trees.empty()) return {{.report = report_}};
+  return deployment_->reports();
+}
+
+// Each aggregator knows only the ranks that send to it.
+Job::Holdup Job::holdup_of(uint64_t collective) const {
+  Holdup uncalled;
+  Holdup laggards{.have_called = true};
+  for (const control::Installed& vertex : reports()) {
+    const control::Report& report = vertex.report;
+    if (vertex.first_lane == 0 && report.collectives_agreed <= collective)
+      add_ranks(uncalled.ranks, report.uncalled);
+    add_ranks(laggards.ranks, report.laggards);
+  }
+  return uncalled.ranks.empty() ? laggards : uncalled;
+}
+
+std::string Job::describe(const Ranks& ranks) const {
+  const control::Join* const only = ranks.size() == 1 ? holder_of(ranks.front()) : nullptr;
+  return describe_ranks(ranks) + (only != nullptr ? fmt::format(" (on {})", only->host) : "");
+}
+
+Ranks Job::absent_ranks() const {
+  Ranks ranks;
+  for (Rank rank = 0; rank < ranks_; ++rank) {
+    if (!members_.contains(rank) || (deployment_ && !members_.at(rank).has_accepted))
+      ranks.push_back(rank);
+  }
+  return ranks;
+}
+
+void Job::describe_plan(JobStatus& status) const {
+  status.plan = plan_;
+  const Layout& layout = deployment_->layout();
+  for (const Rank root : layout.agent_roots) status.roots.push_back(members_.at(root).join.host);
+  for (const Tree& tree : layout.trees) {
+    TreeStatus& shown = status.trees.emplace_back(TreeStatus{tree.lanes});
+    for (const Tree::Vertex& vertex : tree.vertices) {
+      if (nodes_.topology.is_switch(vertex.node))
+        shown.switches.push_back(nodes_.topology.name_of(vertex.node));
+    }
+    const std::string& root = nodes_.topology.name_of(tree.vertices[0].node);
+    if (shown.switches.empty() && std::ranges::count(status.roots, root) == 0)
+      status.roots.push_back(root);
+  }
+  const std::vector<control::Installed> vertices = reports();
+  if (vertices.empty()) return;
+  const uint64_t agreed = vertices.front().report.collectives_agreed;
+  bool is_pending = false;
+  for (const control::Installed& vertex : vertices) {
+    status.chunks_granted += vertex.report.chunks_granted;
+    is_pending |= vertex.first_lane == 0 && vertex.report.is_pending;
+  }
+  status.collectives = static_cast<int64_t>(agreed);
+  if (is_pending || agreed > 0)
+    status.waiting_for = holdup_of(is_pending ? agreed : agreed - 1).ranks;
+}
+
+JobStatus Job::status() const {
+  JobStatus status{.name = name_,
+                   .tenant = tenant_,
+                   .state = is_parked()    ? "parked"
+                            : is_running() ? "running"
+                            : has_started_ ? "replanning"
+                                           : "joining",
+                   .ranks = ranks_,
+                   .waiting_for = absent_ranks()};
+  for (const auto& [rank, member] : members_) status.hosts[rank] = member.join.host;
+  if (deployment_) describe_plan(status);
+  if (failure_) {
+    status.state = "ending";
+    status.error = failure_->text;
+  }
+  return status;
+}
+
+}  // namespace weir

@@ -1,0 +1,95 @@
+#include "common/daemon/capture_control.h"
+
+#include "common/capture/capture_file.h"
+#include "common/os/clock.h"
+#include "common/os/disposer.h"
+
+namespace weir {
+
+CaptureControl::CaptureControl(const Path& socket, Description description, DpdkWorkers& workers,
+                               Poller& poller)
+    : listener_(socket), description_(std::move(description)), workers_(workers), poller_(poller) {
+  for (size_t port = 0; port < workers.devices().all().size(); ++port)
+    description_.backlog_bytes.push_back(
+        workers.ports(kMainCore).backlog_bytes(static_cast<PortId>(port)));
+  poller_.watch(listener_.fd(), [this] { accept(); });
+}
+
+void CaptureControl::start(CaptureTarget target, bool is_from_start) {
+  description_.has_every_turn = is_from_start;
+  description_.clock_offset =
+      std::chrono::system_clock::now().time_since_epoch() - monotonic_now().time_since_epoch();
+  std::vector<std::string> peers;
+  for (const Device& device : workers_.devices().all()) peers.push_back(device.spec().peer);
+  workers_.exchange_capture(
+      std::make_unique<Capture>(std::move(target), description_, std::move(peers)));
+}
+
+StatusWriter CaptureControl::snapshot() const {
+  const Capture* const capture = workers_.capture();
+  if (capture == nullptr) return [](nlohmann::json&) {};
+  return [file = capture->name(), ring_bytes = capture->ring_bytes(), frames = capture->frames(),
+          missed = capture->missed(), saves = capture->saves(),
+          unwritten = capture->spool().waiting_bytes(),
+          error = capture->spool().error()](nlohmann::json& status) {
+    status["capture"] = {{"file", file},     {"ring_bytes", ring_bytes},
+                         {"frames", frames}, {"missed", missed},
+                         {"saves", saves},   {"unwritten_bytes", unwritten}};
+    if (error != 0) status["capture"]["error"] = std::generic_category().message(error);
+  };
+}
+
+// A capture has every tenant's frames.
+void CaptureControl::accept() {
+  if (auto caller = listener_.accept()) {
+    // One at a time, so that callers cannot keep the packet thread to themselves.
+    poller_.come_back_to(listener_.fd());
+    if (const uid_t user = caller->peer().user; user != 0 && user != ::geteuid()) {
+      caller->send("only root and the node's own user may capture");
+      return dispose_elsewhere(std::move(*caller));
+    }
+    const int fd = caller->fd();
+    callers_.emplace(fd, std::move(*caller));
+    poller_.watch(fd, [this, fd] { serve(fd); });
+  }
+}
+
+void CaptureControl::serve(int fd) {
+  auto request = callers_.at(fd).receive();
+  if (!request) return;
+  poller_.forget(fd);
+  Socket caller = std::move(callers_.extract(fd).mapped());
+  try {
+    obey(std::move(*request), caller);
+  } catch (const std::exception& error) {
+    caller.send(error.what());
+  }
+}
+
+void CaptureControl::obey(Received request, Socket& caller) {
+  const WorkerBarrier halt(&workers_);
+  const auto json = nlohmann::json::parse(request.bytes);
+  const std::string action = json.at("action");
+  Capture* const capture = workers_.capture();
+  if (action == "start") {
+    if (capture != nullptr)
+      throw Error("it is capturing to {} already; stop that first", capture->name());
+    // Only now, so that a refusal loses nothing.
+    claim_capture_file(request.attachment, false);
+    return start({std::move(request.attachment), json.at("name"), json.at("ring_bytes")}, false);
+  }
+  if (capture == nullptr) throw Error("it is not capturing; begin with `weir capture start FILE`");
+  if (action == "save") return capture->save();
+  if (action != "stop") throw Error("it does not know that request; use programs from one release");
+  // The caller is let go once the file is whole.
+  dispose_of({nullptr, [ended = workers_.exchange_capture(nullptr),
+                        waiting = std::move(caller)](void*) mutable {
+                ended->finish();
+                if (const int error = ended->spool().error())
+                  waiting.send(fmt::format("{} ends early: {}", ended->name(),
+                                           std::generic_category().message(error)));
+                ended.reset();
+              }});
+}
+
+}  // namespace weir

@@ -1,0 +1,79 @@
+#include "common/daemon/daemon.h"
+
+#include "common/capture/capture_file.h"
+#include "common/daemon/node_status.h"
+#include "common/fabric/fabric_file.h"
+
+namespace weir {
+namespace {
+
+Path prepare_status_socket(const DaemonOptions& options) {
+  options.dir.prepare();
+  return options.dir.status_socket(options.node);
+}
+
+std::optional<MetricsServer> serve_metrics(const DaemonOptions& options, const Node& node) {
+  const auto address = options.metrics ? options.metrics : node.metrics;
+  if (!address) return {};
+  return std::make_optional<MetricsServer>(*address, node.name,
+                                           options.dir.status_socket(node.name));
+}
+
+Description description_of(const DaemonOptions& options, const Secrets& secrets) {
+  Description description{
+      .node = options.node, .fabric = format_fabric(options.fabric), .entropy = secrets.entropy};
+  for (const auto& [tenant, key] : secrets.keys)
+    description.key_ids[tenant] = key_of_tenant(key, tenant, options.fabric.suite).id();
+  return description;
+}
+
+bool is_switch(const DaemonOptions& options) {
+  return options.fabric.find_switch(options.node) != nullptr;
+}
+
+}  // namespace
+
+Daemon::Daemon(const DaemonOptions& options, const Node& node, size_t buffers_for_core,
+               const Secrets& secrets)
+    : polling_(node.polling),
+      ends_with_input_(is_switch(options) && !options.lingers),
+      report_(options.report.empty() ? Descriptor() : open_for_writing(options.report)),
+      signals_({SIGINT, SIGTERM, SIGPIPE}),
+      status_listener_(prepare_status_socket(options)),
+      metrics_(serve_metrics(options, node)),
+      workers_({.devices = device_specs(options.fabric, node.name, options.dir),
+                .mtu = options.fabric.mtu,
+                .buffers_for_core = buffers_for_core,
+                .cores = node.cores,
+                .cpus = node.cpus,
+                .eal_arguments = options.eal_arguments},
+               poller_),
+      capture_(options.dir.capture_socket(node.name), description_of(options, secrets), workers_,
+               poller_) {
+  if (options.capture.empty()) return;
+  Descriptor file = open_private_file(options.capture, options.append_to_capture);
+  claim_capture_file(file, options.append_to_capture);
+  capture_.start({std::move(file), options.capture, options.capture_ring_bytes},
+                 is_switch(options) && node.cores == 1);
+}
+
+void Daemon::run(NodeEngine& core, Service& service,
+                 const std::function<void(StatusSnapshot&)>& describe) {
+  Published<bool> stop;
+  poller_.watch(signals_.fd(), [&] {
+    while (const auto signal = signals_.take()) stop.set(stop.get() || signal != SIGPIPE);
+  });
+  const auto take_snapshot = [&] {
+    const WorkerBarrier halt(&workers_);
+    StatusSnapshot snapshot{snapshot_node(workers_), capture_.snapshot()};
+    describe(snapshot);
+    return snapshot;
+  };
+  const StatusServer status(status_listener_, poller_, take_snapshot);
+  const SideLoops others(workers_, core, polling_);
+  PacketLoop(workers_, kMainCore, core, service, polling_).run(stop, ends_with_input_);
+  if (report_ && !write_all(report_, render_status(take_snapshot()) + "\n"))
+    throw_system_error("cannot write the report");
+}
+
+}  // namespace weir

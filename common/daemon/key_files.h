@@ -1,0 +1,25 @@
+// Key files, and the randomness that keys and salts are made of.
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/os/files.h"
+#include "common/transport/keyring.h"
+
+namespace weir {
+
+Key fresh_key();
+
+// For its owner alone. Throws an Error rather than replace a file.
+void write_key_file(const Path& path, const Key& key);
+// Throws an Error if anybody but its owner may read or change it.
+Key read_key_file(const Path& path);
+
+// A relative path starts at the fabric file's folder.
+Path key_path(const Tenant& tenant, const Path& fabric_file);
+
+// A host may lack the files of tenants that it does not serve.
+enum class Needs : uint8_t { kAllKeys, kAnyKeys };
+Secrets load_secrets(const Fabric& fabric, const Path& fabric_file, Needs needs);
+
+}  // namespace weir

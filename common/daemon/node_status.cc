@@ -1,0 +1,114 @@
+#include "common/daemon/node_status.h"
+
+#include <nlohmann/json.hpp>
+
+namespace weir {
+namespace {
+
+nlohmann::json by_reason(const DropCounts& counts) {
+  nlohmann::json json;
+  for (size_t reason = 0; reason < counts.size(); ++reason)
+    json[std::string(kDropNames[reason])] = counts[reason];
+  return json;
+}
+
+struct PortStatus {
+  std::string peer;
+  std::string device;
+  std::string problem;
+  std::string steering;
+  bool is_up = false;
+  size_t queued_bytes = 0;
+  size_t queues = 0;
+  DeviceDrops drops;
+};
+
+std::vector<PortStatus> ports_of(DpdkWorkers& workers) {
+  std::vector<PortStatus> ports;
+  for (const Device& device : workers.devices().all()) {
+    size_t queued_bytes = 0;
+    for (size_t core = 0; core < workers.size(); ++core)
+      queued_bytes +=
+          workers.ports(static_cast<CoreId>(core)).queued_bytes(static_cast<PortId>(ports.size()));
+    ports.push_back({device.spec().peer, device.spec().name, device.problem(),
+                     std::string(device.steering()), device.is_up(), queued_bytes, device.queues(),
+                     device.drops()});
+  }
+  return ports;
+}
+
+nlohmann::json to_json(const PortStatus& port) {
+  nlohmann::json json{{"peer", port.peer},     {"device", port.device},
+                      {"up", port.is_up},      {"queued_bytes", port.queued_bytes},
+                      {"queues", port.queues}, {"steering", port.steering}};
+  json["drops"] = {{"missed", port.drops.missed},
+                   {"no_buffer", port.drops.no_buffer},
+                   {"receive_errors", port.drops.receive_errors},
+                   {"transmit_errors", port.drops.transmit_errors},
+                   {"foreign_vlan", port.drops.foreign_vlan},
+                   {"unresolved", port.drops.unresolved}};
+  if (!port.problem.empty()) json["error"] = port.problem;
+  return json;
+}
+
+nlohmann::json to_json(const std::vector<Counters>& by_core) {
+  Counters counters;
+  nlohmann::json cores;
+  for (const Counters& own : by_core) {
+    counters += own;
+    cores.push_back({{"rx_frames", own.rx_frames},
+                     {"handed_over", own.handed_over},
+                     {"chunks_sent", own.chunks_sent},
+                     {"chunks_aggregated", own.chunks_aggregated},
+                     {"busy_ns", own.busy_ns}});
+  }
+  nlohmann::json status{{"pid", ::getpid()},
+                        {"rx_frames", counters.rx_frames},
+                        {"rx_bytes", counters.rx_bytes},
+                        {"tx_frames", counters.tx_frames},
+                        {"tx_bytes", counters.tx_bytes},
+                        {"forwarded", counters.forwarded},
+                        {"chunks_sent", counters.chunks_sent},
+                        {"chunks_aggregated", counters.chunks_aggregated},
+                        {"bytes_aggregated", counters.bytes_aggregated},
+                        {"slots_in_use", counters.slots_in_use},
+                        {"takebacks", counters.takebacks},
+                        {"retransmits", counters.retransmits},
+                        {"probes", counters.probes},
+                        {"retransmitted_bytes", counters.retransmitted_bytes},
+                        {"forgiven", counters.forgiven},
+                        {"ecn_marked", counters.ecn_marked},
+                        {"rate_cuts", counters.rate_cuts},
+                        {"pauses_sent", counters.pauses_sent},
+                        {"pauses_received", counters.pauses_received},
+                        {"paused_ns", counters.paused_ns},
+                        {"pause_watchdogs", counters.pause_watchdogs},
+                        {"handed_over", counters.handed_over},
+                        {"busy_ns", counters.busy_ns},
+                        {"cores", std::move(cores)}};
+  status["drops"] = by_reason(counters.drops);
+  const RxOutcomes& fates = counters.received;
+  status["received"] = {{"used", fates.used},
+                        {"forwarded", fates.forwarded},
+                        {"dropped", by_reason(fates.dropped)},
+                        {"duplicated", fates.duplicated}};
+  return status;
+}
+
+}  // namespace
+
+StatusWriter snapshot_node(DpdkWorkers& workers) {
+  std::vector<Counters> by_core;
+  by_core.reserve(workers.size());
+  for (size_t core = 0; core < workers.size(); ++core)
+    by_core.push_back(workers.ports(static_cast<CoreId>(core)).counters());
+  return [by_core = std::move(by_core), ports = ports_of(workers),
+          buffers = workers.devices().mbufs().in_use()](nlohmann::json& status) {
+    status = to_json(by_core);
+    status["buffers_in_use"] = buffers;
+    status["ports"] = nlohmann::json::array();
+    for (const PortStatus& port : ports) status["ports"].push_back(to_json(port));
+  };
+}
+
+}  // namespace weir

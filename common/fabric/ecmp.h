@@ -1,0 +1,35 @@
+// How a node deals flows out to its equal next hops.
+//
+// Consecutive flows take consecutive hops. Alone, that would send a hop only flows that all choose
+// alike at the next node. So the order slips by one whenever both choices have come round, and a
+// run of as many flows as there are paths takes each path once.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+
+namespace weir {
+
+class EcmpSelector {
+ public:
+  // Each of the `hops` leads on by `paths_beyond` paths.
+  EcmpSelector(uint32_t hops, uint32_t paths_beyond, uint16_t offset)
+      : hops_(hops),
+        paths_(std::max(1U, hops * paths_beyond)),
+        slip_after_(std::max(1U, std::lcm(hops, paths_beyond))),
+        offset_(offset) {}
+
+  uint32_t choose(uint16_t flow) const {
+    const uint32_t path = (uint32_t{flow} + offset_) % paths_;
+    return (path + path / slip_after_) % hops_;
+  }
+
+ private:
+  uint32_t hops_;
+  uint32_t paths_;
+  uint32_t slip_after_;
+  uint16_t offset_;
+};
+
+}  // namespace weir

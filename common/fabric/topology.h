@@ -1,0 +1,86 @@
+// Shortest paths over a fabric's live links. Hosts forward nothing. Nodes that agree on which links
+// are up compute the same paths, so a planner knows the way that each lane takes.
+//
+// A flow is a frame's UDP source port: see `flow_of_lane`. Tables are made for a destination when
+// it is first asked for. Copies share the graph, and also the tables until a link changes.
+#pragma once
+
+#include <memory>
+
+#include "common/fabric/ecmp.h"
+#include "common/fabric/graph.h"
+#include "common/wire/flow.h"
+
+namespace weir {
+
+class Topology {
+ public:
+  // All links are up.
+  explicit Topology(const Fabric& fabric);
+
+  // A copy for another thread.
+  Topology unshared() const;
+
+  const Graph& graph() const { return *graph_; }
+  std::optional<NodeId> node_of(Ipv4 ip) const { return graph_->node_of(ip); }
+  const Address& address_of(NodeId node) const { return graph_->address_of(node); }
+  const std::string& name_of(NodeId node) const { return graph_->name_of(node); }
+  bool is_switch(NodeId node) const { return graph_->is_switch(node); }
+
+  void set_link_up(size_t link, bool is_up);
+  bool is_link_up(size_t link) const { return is_up_[link]; }
+
+  // Rises with every change.
+  uint64_t version() const { return version_; }
+
+  static constexpr unsigned kUnreachable = UINT16_MAX;
+
+  // The number of links on a shortest path, or kUnreachable.
+  unsigned hops(NodeId from, NodeId to) const;
+  bool is_reachable(NodeId from, NodeId to) const { return hops(from, to) != kUnreachable; }
+
+  // These are empty if there is no way, or if `from` is `to`.
+  std::vector<DirectedLink> next_hops(NodeId from, NodeId to) const;
+  std::optional<DirectedLink> next_hop(NodeId from, NodeId to, uint16_t flow) const;
+  std::vector<DirectedLink> path(NodeId from, NodeId to, uint16_t flow) const;
+
+  // Which of `next_hops` each flow takes. There must be one.
+  EcmpSelector spread(NodeId from, NodeId to) const;
+
+ private:
+  struct Reach {
+    uint16_t hops = kUnreachable;
+    uint16_t paths = 0;
+  };
+  // For each switch, and last for the outside.
+  using Table = std::vector<Reach>;
+
+  // A host with one link has no table: it is one hop beyond the far end of that link.
+  struct Goal {
+    NodeId node;
+    const Table* table;  // null if nothing that forwards can reach it
+    uint16_t last_hops;
+  };
+
+  // The best of a node's neighbours.
+  struct Choice {
+    Reach beyond;
+    uint32_t count = 0;
+  };
+
+  Goal goal_for(NodeId to) const;
+  const Table& table_for(NodeId to) const;
+  Table search_from(NodeId to) const;
+  size_t row_of(NodeId node) const;
+  Reach reach_beyond(const DirectedLink& link, const Goal& goal) const;
+  Choice choice_at(NodeId from, const Goal& goal) const;
+  std::optional<DirectedLink> step(NodeId from, const Goal& goal, uint16_t flow) const;
+  static EcmpSelector ecmp_selector_of(const Choice& choice, NodeId from, NodeId to);
+
+  std::shared_ptr<const Graph> graph_;
+  std::vector<bool> is_up_;
+  uint64_t version_ = 0;
+  std::shared_ptr<std::unordered_map<NodeId, Table>> tables_;
+};
+
+}  // namespace weir

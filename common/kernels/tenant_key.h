@@ -1,0 +1,61 @@
+// A tenant's key as one node uses it: the source of its salts, and of all keys for its frames.
+// The node's core owns it.
+#pragma once
+
+#include "common/kernels/gcm.h"
+
+namespace weir {
+
+// What one end adds to a connection's keys. Zero stands for one that is not yet known.
+enum class Salt : uint64_t {};
+inline constexpr Salt kNoSalt{};
+
+// It must differ from one start of a node to the next, but is no secret.
+using Entropy = std::array<uint8_t, 16>;
+
+// RFC 9001's limit for AES-GCM.
+inline constexpr uint32_t kMostFramesPerKey = 1U << 23;
+
+struct Suite {
+  Cipher cipher = Cipher::kAes128Gcm;
+  uint32_t frames_per_key = kMostFramesPerKey;
+
+  bool operator==(const Suite&) const = default;
+};
+
+class TenantKey {
+ public:
+  // `name` says whose it is, so that one file under two names gives unrelated keys.
+  TenantKey(ConstBytes material, std::string_view name, Suite suite, const Entropy& entropy)
+      : secret_(derive_key(material, {},
+                           bytes_in(std::string(name_of(suite.cipher)) + " " + std::string(name)))),
+        id_(load_be<uint32_t>(derive({}, bytes_in("id")).bytes.data())),
+        suite_(suite),
+        entropy_(entropy) {}
+
+  const Key& secret() const { return secret_; }
+  // Public. It tells a wrong key from an altered frame.
+  uint32_t id() const { return id_; }
+  const Suite& suite() const { return suite_; }
+
+  Key derive(ConstBytes salt, ConstBytes info) const {
+    return derive_key(secret_.bytes, salt, info);
+  }
+
+  Salt fresh_salt() {
+    std::array<uint8_t, sizeof(Entropy) + sizeof salts_made_> unique{};
+    store(unique.data(), entropy_);
+    store(&unique[sizeof(Entropy)], salts_made_++);
+    return Salt{
+        std::max<uint64_t>(1, load<uint64_t>(derive(unique, bytes_in("salt")).bytes.data()))};
+  }
+
+ private:
+  Key secret_;
+  uint32_t id_;
+  Suite suite_;
+  Entropy entropy_;
+  uint64_t salts_made_ = 0;
+};
+
+}  // namespace weir

@@ -1,0 +1,162 @@
+#include "common/transport/link_monitor.h"
+
+#include <algorithm>
+
+namespace weir {
+namespace {
+
+// A host with one link need not: nobody has another way to it, and its ranks send heartbeats.
+bool sends_hellos(const Graph& graph, const DirectedLink& link) {
+  if (!graph.is_routed() || link.from == graph.outside() || link.to == graph.outside())
+    return false;
+  return graph.is_switch(link.from) || graph.links_from(link.from).size() > 1;
+}
+
+}  // namespace
+
+LinkMonitor::LinkMonitor(Topology topology, NodeId self, Ports& ports, KeyProvider* key_provider)
+    : records_(std::move(topology)),
+      self_(self),
+      ports_(ports),
+      key_provider_(key_provider),
+      controller_(find_controller()) {
+  const Graph& graph = records_.topology().graph();
+  for (const DirectedLink& link : graph.links_from(self)) {
+    neighbours_.push_back({.link = link,
+                           .is_greeted = sends_hellos(graph, link),
+                           .greets = sends_hellos(graph, graph.reverse_of(link))});
+  }
+  next_turn_ = std::ranges::any_of(neighbours_, &Neighbour::gossips) ? Time() : kNever;
+}
+
+std::optional<bool> LinkMonitor::hears(PortId port) const {
+  const Neighbour& neighbour = neighbours_[index_of(port)];
+  if (!neighbour.greets) return {};
+  return neighbour.has_greeted && !neighbour.is_silent;
+}
+
+void LinkMonitor::receive(PortId port, const Ethernet& ethernet, ConstBytes frame) {
+  if (key_provider_ != nullptr) return ports_.counters().drop(Drop::kUnsealed);
+  take_hello(port, frame.subspan(ethernet.size()));
+}
+
+void LinkMonitor::receive(const RxPacket& packet) {
+  const PortId port = packet.reply_route.port;
+  Neighbour& sender = neighbours_[index_of(port)];
+  const Salt before = std::exchange(sender.salt, packet.sealed.seal().sender);
+  if (before != kNoSalt && before != sender.salt && !topology().is_switch(self_)) forget_hearsay();
+  take_hello(port, packet.payload.bytes());
+}
+
+// A host may be one tenant's, so with keys it is believed only about itself.
+bool LinkMonitor::may_tell(const Neighbour& sender, LinkRecord record) const {
+  return key_provider_ == nullptr || topology().is_switch(sender.link.to) ||
+         owner_of(record.end) == sender.link.to;
+}
+
+// A host cannot teach a neighbour that has restarted, so it starts from nothing too.
+void LinkMonitor::forget_hearsay() {
+  for (const auto& [end, changes] : std::map(records_.changes())) {
+    if (owner_of(end) != self_) records_.forget(end);
+  }
+  controller_ = find_controller();
+}
+
+void LinkMonitor::take_hello(PortId port, ConstBytes body) {
+  Neighbour& sender = neighbours_[index_of(port)];
+  LinkHello hello;
+  std::optional<Drop> fault = parse_hello(body, hello);
+  if (!fault) fault = check_hello(sender, hello);
+  if (fault) return ports_.counters().drop(*fault);
+
+  sender.missed = 0;
+  sender.has_greeted = true;
+  sender.is_silent = false;
+  for (const LinkRecord record : hello.records()) {
+    if (may_tell(sender, record)) learn(record, port);
+  }
+  // After a restart, others know later counts for this node's ends, and perhaps the wrong states.
+  if (hello.count > 0) {
+    for (const Neighbour& neighbour : neighbours_) publish(neighbour);
+  }
+  publish(sender);
+  sender.needs_all = hello.digest != records_.digest();
+}
+
+std::optional<Drop> LinkMonitor::check_hello(const Neighbour& sender,
+                                             const LinkHello& hello) const {
+  const auto is_unknown = [&](const LinkRecord& record) {
+    return record.end / 2 >= topology().graph().link_count();
+  };
+  const bool fits = sender.gossips() && hello.end == (sender.own_end() ^ 1U) &&
+                    std::ranges::none_of(hello.records(), is_unknown);
+  if (fits) return {};
+  return Drop::kMiswired;
+}
+
+void LinkMonitor::learn(LinkRecord record, std::optional<PortId> from) {
+  const uint64_t version = topology().version();
+  if (records_.merge(record)) news_.push_back({record.end, from});
+  if (topology().version() != version) controller_ = find_controller();
+}
+
+void LinkMonitor::publish(const Neighbour& neighbour) {
+  const uint32_t end = neighbour.own_end();
+  if (records_.is_up(end) != neighbour.is_silent) return;
+  learn({end, records_.record_of(end).changes + 1}, {});
+}
+
+void LinkMonitor::count_silence(Neighbour& neighbour) {
+  if (!neighbour.greets || neighbour.is_silent || ++neighbour.missed <= kMostMissedHellos) return;
+  neighbour.is_silent = true;
+  publish(neighbour);
+}
+
+// Paths are the same both ways, and those to this node all come from one table.
+NodeId LinkMonitor::find_controller() const {
+  for (uint16_t index = 0; index < static_cast<uint16_t>(topology().graph().switch_count());
+       ++index) {
+    if (topology().is_reachable(NodeId{index}, self_)) return NodeId{index};
+  }
+  return {};
+}
+
+Time LinkMonitor::speak(Time now) {
+  const bool is_turn = now >= next_turn_;
+  if (is_turn) {
+    next_turn_ = now + kHelloInterval;
+    for (Neighbour& neighbour : neighbours_) count_silence(neighbour);
+  }
+  for (Neighbour& neighbour : neighbours_) {
+    if (neighbour.gossips()) tell(neighbour, is_turn);
+  }
+  news_.clear();
+  return next_turn_;
+}
+
+// All records go only in a turn, so neighbours that differ cannot keep each other busy.
+void LinkMonitor::tell(Neighbour& neighbour, bool is_turn) {
+  LinkHello hello{.end = neighbour.own_end(), .digest = records_.digest()};
+  const auto flush = [&] {
+    const DirectedLink& link = neighbour.link;
+    key_provider_ != nullptr
+        ? send_hello(ports_, link.port, *key_provider_, topology().address_of(link.to).ip, hello)
+        : send_hello(ports_, link.port, topology().address_of(self_).mac, hello);
+    hello.count = 0;
+  };
+  const auto add = [&](LinkRecord record) {
+    if (hello.count == kMostHelloRecords) flush();
+    hello.room[hello.count++] = record;
+  };
+  const bool tells_all = is_turn && std::exchange(neighbour.needs_all, false);
+  if (tells_all) {
+    for (const auto& [end, changes] : records_.changes()) add({end, changes});
+  } else {
+    for (const News& news : news_) {
+      if (news.from != neighbour.link.port) add(records_.record_of(news.end));
+    }
+  }
+  if (hello.count > 0 || tells_all || (is_turn && neighbour.is_greeted)) flush();
+}
+
+}  // namespace weir

@@ -1,0 +1,88 @@
+// Finds out which of the fabric's links are up: a node's own by hellos, and the others by gossip.
+//
+// News goes to all neighbours at once. Every hello carries a digest of its sender's records, and
+// neighbours that differ exchange them all. That repairs a loss, and teaches a restarted node.
+#pragma once
+
+#include <vector>
+
+#include "common/transport/link_records.h"
+#include "common/wire/endpoint.h"
+
+namespace weir {
+
+inline constexpr Duration kHelloInterval = std::chrono::milliseconds(100);
+// Silence is counted in a node's own turns, so one that was suspended does not find all links dead.
+inline constexpr unsigned kMostMissedHellos = 6;
+
+class LinkMonitor {
+ public:
+  // `topology` has all its links up.
+  LinkMonitor(Topology topology, NodeId self, Ports& ports, KeyProvider* key_provider = nullptr);
+
+  NodeId self() const { return self_; }
+  const Topology& topology() const { return records_.topology(); }
+
+  // The first switch that this node can reach. With none, the fabric's first node.
+  NodeId controller() const { return controller_; }
+
+  // Whether hellos are coming in on the port. Empty if none are expected.
+  std::optional<bool> hears(PortId port) const;
+
+  // Any frame shows that its link works, which spares a busy and lossy one a false alarm.
+  void note_arrival(PortId port) { neighbours_[index_of(port)].missed = 0; }
+
+  // Whether `transmit` would judge the links.
+  bool is_due(Time now) const { return now >= next_turn_; }
+
+  // Takes a frame that `is_hello`.
+  void receive(PortId port, const Ethernet& ethernet, ConstBytes frame);
+
+  // Takes a sealed hello that has been opened.
+  void receive(const RxPacket& packet);
+  // Sends what is due, and returns when to call again.
+  Time transmit(Time now) { return now < next_turn_ && news_.empty() ? next_turn_ : speak(now); }
+
+ private:
+  struct Neighbour {
+    DirectedLink link;
+    bool is_greeted = false;  // in every turn
+    bool greets = false;
+    bool has_greeted = false;
+    bool is_silent = false;
+    bool needs_all = false;  // its records differ
+    unsigned missed = 0;
+    Salt salt = kNoSalt;  // of its latest sealed hello
+
+    uint32_t own_end() const { return static_cast<uint32_t>(link.index()); }
+    bool gossips() const { return is_greeted || greets; }
+  };
+
+  struct News {
+    uint32_t end = 0;
+    std::optional<PortId> from;
+  };
+
+  void take_hello(PortId port, ConstBytes body);
+  bool may_tell(const Neighbour& sender, LinkRecord record) const;
+  NodeId owner_of(uint32_t end) const { return topology().graph().directed(end).from; }
+  void forget_hearsay();
+  std::optional<Drop> check_hello(const Neighbour& sender, const LinkHello& hello) const;
+  void learn(LinkRecord record, std::optional<PortId> from);
+  void publish(const Neighbour& neighbour);
+  void count_silence(Neighbour& neighbour);
+  NodeId find_controller() const;
+  Time speak(Time now);
+  void tell(Neighbour& neighbour, bool is_turn);
+
+  LinkRecords records_;
+  NodeId self_;
+  Ports& ports_;
+  KeyProvider* key_provider_;
+  std::vector<Neighbour> neighbours_;  // by port
+  std::vector<News> news_;
+  NodeId controller_;
+  Time next_turn_;
+};
+
+}  // namespace weir

@@ -1,0 +1,42 @@
+// A node's own ways to the others: the port by which each flow leaves, as the topology is now.
+#pragma once
+
+#include "common/fabric/topology.h"
+#include "common/wire/frame_builder.h"
+
+namespace weir {
+
+class Router final : public PortChooser {
+ public:
+  Router(const Topology& topology, NodeId self, uint16_t udp_port,
+         KeyProvider* key_provider = nullptr);
+  Router(const Router&) = delete;
+  Router& operator=(const Router&) = delete;
+
+  // Its frames follow every change of the topology.
+  Route route_to(const Address& peer, QueuePair queue_pair = kControlQueuePair) const;
+
+  bool has_keys() const { return key_provider_ != nullptr; }
+  // For routes that are made elsewhere. Null if this node's ways never differ or change.
+  const PortChooser* chooser() const { return has_choices_ ? this : nullptr; }
+
+  std::optional<PortId> port_to(Ipv4 peer, uint16_t flow) const override;
+
+ private:
+  struct Ways {
+    uint64_t version = 0;
+    std::vector<PortId> ports;
+    std::optional<EcmpSelector> spread;  // if there is a port
+  };
+
+  const Ways* ways_to(Ipv4 peer) const;
+
+  const Topology& topology_;
+  NodeId self_;
+  uint16_t udp_port_;
+  KeyProvider* key_provider_;
+  bool has_choices_;
+  mutable std::unordered_map<Ipv4, Ways> ways_;  // to the nodes that were asked for
+};
+
+}  // namespace weir

@@ -1,0 +1,59 @@
+// All that a node receives passes here after its ICRC. In a fabric with keys, nothing goes on that
+// is in the clear or under a foreign key. Control messages and hellos are opened here, and the
+// frames of a connection by that connection. The main core owns it. The others admit the frames of
+// lanes, for which it must change nothing.
+//
+// It keeps something for a peer only once that has shown a key, or this node has spoken to it.
+#pragma once
+
+#include "common/fabric/graph.h"
+#include "common/transport/keyring.h"
+#include "common/transport/pairing.h"
+#include "common/transport/refusal.h"
+
+namespace weir {
+
+class RxAuth final : public KeyProvider {
+ public:
+  // The graph must outlast it.
+  RxAuth(const Fabric& fabric, const Graph& graph, const Node& self, const Secrets& secrets);
+  RxAuth(const RxAuth&) = delete;
+  RxAuth& operator=(const RxAuth&) = delete;
+
+  // Null in a fabric without keys.
+  KeyProvider* key_provider() { return has_keys_ ? this : nullptr; }
+  bool holds_key_of(TenantId tenant) { return keyring_.find(tenant) != nullptr; }
+
+  // If it does not go on, the frame was used or counted.
+  bool admit(Ports& ports, RxPacket& packet);
+  // If that peer's last word to the tenant was one.
+  std::optional<Refusal> refusal_by(Ipv4 peer, TenantId tenant) const;
+
+  TenantKey& key_of(TenantId tenant) override;
+  void send_control(Ports& ports, const Route& route, ConstBytes message) override;
+  void send_hello(Ports& ports, PortId port, Ipv4 neighbour, ConstBytes hello) override;
+
+ private:
+  using PairingKey = std::tuple<Ipv4, TenantId, Kind>;
+
+  TenantKey* key_for(Ipv4 peer, TenantId tenant, Kind kind);
+  bool is_from_neighbour(const RxPacket& packet) const;
+  std::optional<Refusal> find_fault(const RxPacket& packet);
+  void refuse(Ports& ports, const RxPacket& packet, Refusal refusal) const;
+  void note_refusal(Ports& ports, const RxPacket& packet);
+  bool open(Ports& ports, RxPacket& packet);
+  void send(Ports& ports, const Route& route, Kind kind, ConstBytes message);
+
+  const Graph& graph_;
+  Address address_;
+  uint16_t udp_port_;
+  bool has_keys_;
+  bool is_switch_;
+  Keyring keyring_;
+  std::map<PairingKey, Pairing> pairings_;
+  // Hellos go under any key that both ends of their link hold.
+  std::map<Ipv4, TenantId> link_tenants_;
+  std::vector<std::optional<std::pair<Ipv4, Refusal>>> refusals_;  // the latest, by tenant
+};
+
+}  // namespace weir

@@ -1,0 +1,57 @@
+// The receiving half of one class of a connection: which packets have come, and when to say so.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "common/base/time.h"
+#include "common/wire/header.h"
+
+namespace weir {
+
+// An acknowledgement waits this long for a packet to ride on.
+inline constexpr Duration kAckDelay = std::chrono::microseconds(250);
+inline constexpr int64_t kAckBits = 64;
+
+class SackTracker {
+ public:
+  void record(uint32_t wire_psn, bool needs_ack, bool urgent, Time now) {
+    const Psn psn = highest_.nearest(wire_psn);
+    const int64_t ahead = psn - highest_;
+    if (ahead > 0) {
+      bits_ = (ahead < kAckBits ? bits_ << ahead : 0) | 1;
+      highest_ = psn;
+    } else if (-ahead < kAckBits) {
+      bits_ |= uint64_t{1} << -ahead;
+    }
+    if (ahead > 1) packets_since_gap_ = 0;
+    if (needs_ack) ack_due_ = std::min(ack_due_, now + kAckDelay);
+
+    // The sender calls a packet lost once it knows of a few later ones, so those are urgent too.
+    const bool near_gap = needs_ack && packets_since_gap_++ < kUrgentAfterGap;
+    const bool piling_up = ack_due_ != kNever && highest_ - reported_ >= kMostUnreported;
+    if (urgent || near_gap || piling_up) ack_due_ = now;
+  }
+
+  void report(Header& header) {
+    header.ack_psn = highest_.wire();
+    header.ack_bits = bits_;
+    reported_ = highest_;
+    ack_due_ = kNever;
+  }
+
+  Time ack_due() const { return ack_due_; }
+
+ private:
+  // With a burst on top, this still fits the bitmap.
+  static constexpr int64_t kMostUnreported = 24;
+  static constexpr uint64_t kUrgentAfterGap = 3;
+
+  Psn highest_{-1};
+  Psn reported_{-1};
+  uint64_t bits_ = 0;
+  uint64_t packets_since_gap_ = kUrgentAfterGap;
+  Time ack_due_ = kNever;
+};
+
+}  // namespace weir

@@ -1,0 +1,41 @@
+// Opens any frame under the keys that it is given, with no part in the conversation.
+#pragma once
+
+#include "common/transport/frame_keys.h"
+#include "common/transport/keyring.h"
+#include "common/wire/frame.h"
+
+namespace weir {
+
+class SealReader {
+ public:
+  SealReader(const Fabric& fabric, const Secrets& secrets) : keyring_(fabric, secrets) {}
+  SealReader(const SealReader&) = delete;
+  SealReader& operator=(const SealReader&) = delete;
+
+  // For a sealed frame. Null if its key is not held.
+  const TenantKey* key_of(const WeirFrame& frame) {
+    for (const TenantKey* const key :
+         {keyring_.find(frame.header.tenant), keyring_.between_switches()}) {
+      if (key != nullptr && key->id() == frame.sealed.seal().key_id) return key;
+    }
+    return nullptr;
+  }
+
+  // Points a sealed frame's payload at its plaintext, until the next call. False if that fails.
+  bool open(WeirFrame& frame) {
+    constexpr size_t kCachedKeys = 4096;
+    const TenantKey* const key = key_of(frame);
+    if (key == nullptr) return false;
+    CopyOpener& opener = openers_.try_emplace(key, *key, kCachedKeys).first->second;
+    const auto plaintext = opener.open(frame.header, frame.sealed, frame.payload);
+    if (plaintext) frame.payload = *plaintext;
+    return plaintext.has_value();
+  }
+
+ private:
+  Keyring keyring_;
+  std::map<const TenantKey*, CopyOpener> openers_;
+};
+
+}  // namespace weir

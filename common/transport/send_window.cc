@@ -1,0 +1,89 @@
+#include "common/transport/send_window.h"
+
+#include "common/transport/sack_tracker.h"
+
+namespace weir {
+namespace {
+
+constexpr unsigned kMostDoublings = 10;
+constexpr Duration kLongestProbeInterval = std::chrono::milliseconds(100);
+
+}  // namespace
+
+Psn SendWindow::send_probe(Time now) {
+  ++unanswered_probes_;
+  last_sent_ = now;
+  last_probe_ = next_psn_;
+  return send_untracked();
+}
+
+bool SendWindow::acknowledge(uint32_t wire_psn, uint64_t bits, Time now) {
+  const Psn newest = next_psn_.nearest(wire_psn);
+  if (newest >= next_psn_ || bits == 0) return false;
+  std::optional<Time> sent_at = mark_acknowledged(newest, bits);
+  // After a probe, only its own answer measures the path rather than the wait.
+  if (unanswered_probes_ > 0) sent_at.reset();
+  if (newest == last_probe_ && next_psn_ == newest + 1) sent_at = last_sent_;
+  const bool is_news = newest > highest_acknowledged_;
+  if (is_news) {
+    if (sent_at) round_trip_.sample(now - *sent_at);
+    highest_acknowledged_ = newest;
+    unanswered_probes_ = 0;
+  }
+  settle(now);
+  return is_news && sent_at;
+}
+
+// Returns when the latest of the newly acknowledged packets was sent.
+std::optional<Time> SendWindow::mark_acknowledged(Psn newest, uint64_t bits) {
+  std::optional<Time> sent_at;
+  for (size_t i = 0; i < sent_.size() && sent_[i].psn <= newest; ++i) {
+    Sent& sent = sent_[i];
+    const int64_t behind = newest - sent.psn;
+    if (sent.acknowledged || behind >= kAckBits || ((bits >> behind) & 1) == 0) continue;
+    sent.acknowledged = true;
+    sent_at = sent.time;
+  }
+  return sent_at;
+}
+
+bool SendWindow::has_unacknowledged(Kind kind, uint32_t message) const {
+  const auto is_it = [&](const Item& item) { return item.kind == kind && item.message == message; };
+  for (size_t i = 0; i < sent_.size(); ++i) {
+    if (!sent_[i].acknowledged && is_it(sent_[i].item)) return true;
+  }
+  for (size_t i = 0; i < lost_.size(); ++i) {
+    if (is_it(lost_[i])) return true;
+  }
+  return false;
+}
+
+void SendWindow::settle(Time now) {
+  while (!sent_.empty()) {
+    const Sent& oldest = sent_.front();
+    if (!oldest.acknowledged) {
+      if (highest_acknowledged_ - oldest.psn < kReorderPackets && now < loss_due()) return;
+      lost_.push_growing(oldest.item);
+    }
+    sent_.pop();
+  }
+}
+
+void SendWindow::lose_all() {
+  while (!sent_.empty()) lost_.push_growing(sent_.pop().item);
+  unanswered_probes_ = 0;
+}
+
+Time SendWindow::loss_due() const {
+  if (sent_.empty() || sent_.front().psn > highest_acknowledged_) return kNever;
+  return sent_.front().time + round_trip_.reorder_limit();
+}
+
+Time SendWindow::probe_due() const {
+  if (sent_.empty()) return kNever;
+  const Duration first_wait = round_trip_.upper_bound() + 2 * kAckDelay;
+  const Duration wait = first_wait * (1U << std::min(unanswered_probes_, kMostDoublings));
+  return last_sent_ + std::min(wait, kLongestProbeInterval);
+}
+
+}  // namespace weir

@@ -1,0 +1,84 @@
+// How a collective is cut into chunks, and what each rank does with each.
+//
+// Where every rank owns a block, the owners take turns: chunk i is of block i mod ranks. So all
+// links work at once, and with a lane for each rank, a block is combined at its owner's agent.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+
+#include "common/wire/signature.h"
+
+namespace weir {
+
+// One rank's part in one chunk. Offsets are in its buffers.
+struct ChunkRole {
+  size_t bytes = 0;
+  std::optional<uint64_t> input;   // none: it sends a bare header
+  std::optional<uint64_t> output;  // none: it gets one
+};
+
+class ChunkLayout {
+ public:
+  ChunkLayout() = default;
+  ChunkLayout(const Signature& signature, uint16_t ranks, size_t payload_bytes)
+      : kind_(signature.kind),
+        widens_(signature.has_halves()),
+        root_(signature.root),
+        payload_bytes_(payload_bytes),
+        chunk_bytes_(signature.has_short_chunks()
+                         ? payload_bytes / signature.sum_bytes() * size_of(signature.type)
+                         : payload_bytes),
+        block_bytes_(signature.reduces() || signature.copies() ? signature.bytes() : 0) {
+    const bool is_owned_by_all =
+        kind_ == CollectiveKind::kReduceScatter || kind_ == CollectiveKind::kAllgather;
+    if (is_owned_by_all && block_bytes_ > 0) blocks_ = ranks;
+    chunks_ = blocks_ * std::max<uint64_t>(1, (block_bytes_ + chunk_bytes_ - 1) / chunk_bytes_);
+  }
+
+  // With no data there is one empty chunk, so that no rank finishes before all have agreed.
+  uint64_t chunks() const { return chunks_; }
+  bool widens() const { return widens_; }
+  size_t payload_bytes() const { return payload_bytes_; }
+  uint64_t bytes() const { return blocks_ * block_bytes_; }
+
+  uint64_t bitmap_bytes() const { return (chunks_ + 7) / 8; }
+
+  bool has_chunk_of(size_t size) const {
+    if (size == chunk_bytes_) return block_bytes_ >= size;
+    return size == block_bytes_ - (chunks_ / blocks_ - 1) * chunk_bytes_;
+  }
+
+  ChunkRole role(uint64_t chunk, Rank rank) const {
+    const uint64_t block = blocks_ == 1 ? 0 : chunk % blocks_;
+    const uint64_t offset = (blocks_ == 1 ? chunk : chunk / blocks_) * chunk_bytes_;
+    const size_t bytes = std::min<uint64_t>(chunk_bytes_, block_bytes_ - offset);
+    const uint64_t for_all = block * block_bytes_ + offset;
+    const auto for_owner = rank == root_ + block ? std::optional(offset) : std::nullopt;
+    switch (kind_) {
+      case CollectiveKind::kAllreduce:
+        return {bytes, for_all, for_all};
+      case CollectiveKind::kReduce:
+      case CollectiveKind::kReduceScatter:
+        return {bytes, for_all, for_owner};
+      case CollectiveKind::kBroadcast:
+      case CollectiveKind::kAllgather:
+        return {bytes, for_owner, for_all};
+      default:
+        return {};
+    }
+  }
+
+ private:
+  CollectiveKind kind_ = CollectiveKind::kBarrier;
+  bool widens_ = false;
+  Rank root_ = 0;
+  size_t payload_bytes_ = 0;
+  size_t chunk_bytes_ = 0;  // of all but a block's last
+  uint64_t block_bytes_ = 0;
+  uint64_t blocks_ = 1;
+  uint64_t chunks_ = 1;
+};
+
+}  // namespace weir

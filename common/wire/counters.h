@@ -1,0 +1,119 @@
+// A node's counters. Every dropped frame has a named reason.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace weir {
+
+enum class Drop : uint8_t {
+  kMalformed,
+  kBadIpChecksum,
+  kBadIcrc,
+  kNotWeir,
+  kWrongVersion,
+  kNotForUs,
+  kStale,
+  kDuplicate,
+  kBeyondCredit,
+  kMismatch,
+  kOutOfTurn,
+  kNoRoute,
+  kOversized,
+  kNoBuffer,
+  kQueueFull,
+  kCongestion,
+  kNoHeadroom,
+  kPauseIgnored,
+  kLinkDown,
+  kTtlExpired,
+  kBadHello,
+  kMiswired,
+  kUnsealed,
+  kWrongKey,
+  kBadTag,
+  kReplayed,
+  kInjectedLoss,
+};
+
+inline constexpr auto kDropNames = std::to_array<std::string_view>(
+    {"malformed",   "bad_ip_checksum", "bad_icrc",      "not_weir",      "wrong_version",
+     "not_for_us",  "stale",           "duplicate",     "beyond_credit", "mismatch",
+     "out_of_turn", "no_route",        "oversized",     "no_buffer",     "queue_full",
+     "congestion",  "no_headroom",     "pause_ignored", "link_down",     "ttl_expired",
+     "bad_hello",   "miswired",        "unsealed",      "wrong_key",     "bad_tag",
+     "replayed",    "injected_loss"});
+static_assert(kDropNames.size() == static_cast<size_t>(Drop::kInjectedLoss) + 1);
+
+using DropCounts = std::array<uint64_t, kDropNames.size()>;
+
+// What became of the frames that were received: each has one fate.
+struct RxOutcomes {
+  uint64_t used = 0;
+  uint64_t forwarded = 0;
+  DropCounts dropped{};
+  uint64_t duplicated = 0;  // on purpose; each copy has a fate too
+};
+
+struct Counters {
+  uint64_t rx_frames = 0;
+  uint64_t rx_bytes = 0;
+  uint64_t tx_frames = 0;
+  uint64_t tx_bytes = 0;
+  uint64_t forwarded = 0;
+  uint64_t lane_frames = 0;  // received; all Weir frames but control messages
+  uint64_t chunks_sent = 0;  // contributions, results and pieces
+  uint64_t chunks_aggregated = 0;
+  uint64_t bytes_added = 0;  // a chunk's, for each of its contributions but the first
+  uint64_t bytes_aggregated = 0;
+  uint64_t slots_in_use = 0;
+  uint64_t takebacks = 0;  // times that a stalled lane had to give its slots back
+  uint64_t retransmits = 0;
+  uint64_t retransmitted_bytes = 0;  // their payloads
+  uint64_t probes = 0;
+  uint64_t forgiven = 0;  // contributions that results made here lack
+  uint64_t ecn_marked = 0;
+  uint64_t rate_cuts = 0;
+  uint64_t pauses_sent = 0;
+  uint64_t pauses_received = 0;
+  uint64_t paused_ns = 0;  // how long this node's ports were paused, summed
+  uint64_t pause_watchdogs = 0;
+  uint64_t failures = 0;     // it rises whenever this node learns that a job has failed
+  uint64_t handed_over = 0;  // frames that arrived at one core for another
+  uint64_t busy_ns = 0;      // in turns that moved frames
+  DropCounts drops{};
+  RxOutcomes received;
+  std::optional<Drop> first_drop;  // since the core took its latest frame
+
+  void resend(size_t payload_bytes) {
+    ++retransmits;
+    retransmitted_bytes += payload_bytes;
+  }
+  void drop(Drop reason) {
+    ++drops[static_cast<size_t>(reason)];
+    if (!first_drop) first_drop = reason;
+  }
+  // For a frame that never reaches the core.
+  void drop_on_arrival(Drop reason) {
+    drop(reason);
+    ++received.dropped[static_cast<size_t>(reason)];
+  }
+  // Gives a fate to the one frame that `take` takes.
+  void account_for(const auto& take) {
+    const uint64_t forwarded_before = forwarded;
+    first_drop.reset();
+    take();
+    ++(first_drop                      ? received.dropped[static_cast<size_t>(*first_drop)]
+       : forwarded != forwarded_before ? received.forwarded
+                                       : received.used);
+  }
+  // Adds another core's.
+  Counters& operator+=(const Counters& other);
+
+  uint64_t dropped(Drop reason) const { return drops[static_cast<size_t>(reason)]; }
+};
+
+}  // namespace weir

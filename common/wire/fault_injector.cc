@@ -1,0 +1,84 @@
+#include "common/wire/fault_injector.h"
+
+namespace weir {
+namespace {
+
+constexpr size_t kSparedBytes = 14;
+
+// A reordered frame waits until a few others have passed it, or for this long.
+constexpr uint64_t kMostOvertakers = 8;
+constexpr Duration kLongestHold = std::chrono::microseconds(300);
+constexpr size_t kMostHeld = 16;
+
+}  // namespace
+
+void corrupt_frame(Bytes frame, Random& random) {
+  if (frame.size() <= kSparedBytes) return;
+  const size_t position = kSparedBytes + random.below(frame.size() - kSparedBytes);
+  frame[position] ^= static_cast<uint8_t>(1U << random.below(8));
+}
+
+FaultInjector::FaultInjector(const Faults& faults, uint64_t seed, Buffers& buffers,
+                             Counters& counters)
+    : faults_(faults),
+      random_(seed),
+      buffers_(buffers),
+      counters_(counters),
+      held_(kMostHeld),
+      ready_(2 * kBurstFrames + kMostHeld) {}
+
+void FaultInjector::admit(Packet frame, Time now) {
+  ++admitted_;
+  if (draw_loss()) {
+    counters_.drop_on_arrival(Drop::kInjectedLoss);
+    return;
+  }
+  if (random_.chance(faults_.duplicate)) {
+    if (Packet copy = copy_to_packet(buffers_, frame.bytes())) {
+      ++counters_.received.duplicated;
+      pass(std::move(copy), now);
+    }
+  }
+  pass(std::move(frame), now);
+  release_due(now);
+}
+
+// Gilbert's two-state model: a run of losses goes on with one chance, and starts with another.
+bool FaultInjector::draw_loss() {
+  const double loss = faults_.loss;
+  const double goes_on = 1 - 1 / faults_.burst;
+  if (loss == 0 || goes_on <= loss) return random_.chance(loss);
+  lost_last_ = random_.chance(lost_last_ ? goes_on : loss / (faults_.burst * (1 - loss)));
+  return lost_last_;
+}
+
+void FaultInjector::pass(Packet frame, Time now) {
+  if (random_.chance(faults_.corrupt)) corrupt_frame(frame.bytes(), random_);
+  if (random_.chance(faults_.reorder) && !held_.full()) {
+    const uint64_t overtakers = 1 + random_.below(kMostOvertakers);
+    held_.push({std::move(frame), admitted_ + overtakers, now + kLongestHold});
+  } else {
+    ready_.push(std::move(frame));
+  }
+}
+
+void FaultInjector::release_due(Time now) {
+  while (!held_.empty() &&
+         (held_.front().until_admitted <= admitted_ || held_.front().until <= now)) {
+    ready_.push(held_.pop().frame);
+  }
+}
+
+size_t FaultInjector::take(std::span<Packet> frames, Time now) {
+  release_due(now);
+  size_t taken = 0;
+  while (taken < frames.size() && !ready_.empty()) frames[taken++] = ready_.pop();
+  return taken;
+}
+
+Time FaultInjector::deadline() const {
+  if (!ready_.empty()) return Time{};
+  return held_.empty() ? kNever : held_.front().until;
+}
+
+}  // namespace weir

@@ -1,0 +1,133 @@
+#include "common/wire/frame_builder.h"
+
+#include "common/base/check.h"
+
+#include <array>
+
+namespace weir {
+namespace {
+
+// All that lies between the IP header and the payload.
+constexpr size_t kTransportBytes = kUdpBytes + kBthBytes + kHeaderBytes;
+constexpr size_t kLongestHeadBytes = kEthernetBytes + kVlanBytes + kIpv4Bytes + kTransportBytes;
+constexpr std::array<uint8_t, 3> kZeros{};
+
+ConstBytes pad_for(size_t payload_bytes) {
+  return {kZeros.data(), (4 - (kHeaderBytes + payload_bytes) % 4) % 4};
+}
+
+uint16_t flow_of(const Header& header) {
+  return header.kind >= Kind::kControl ? kControlFlow : flow_of_lane(header.lane);
+}
+
+struct Head {
+  size_t size;
+  uint32_t crc;
+};
+
+Head write_head(uint8_t* frame, const Route& route, const Envelope& envelope,
+                size_t payload_bytes) {
+  const Header& header = envelope.header;
+  const Ethernet ethernet{route.remote.mac, route.local.mac, route.vlan, kEtherTypeIpv4};
+  const size_t pad_bytes = pad_for(payload_bytes).size();
+  const size_t udp_bytes =
+      kTransportBytes + payload_bytes + trailer_bytes(header.sealing) + pad_bytes + kIcrcBytes;
+  const auto service = static_cast<uint8_t>(dscp_of(header.traffic) << 2 | kEcnCapable);
+  uint8_t* const ip = frame + ethernet.size();
+  uint8_t* const udp = ip + kIpv4Bytes;
+
+  write_ethernet(frame, ethernet);
+  write_ipv4(ip, {route.local.ip, route.remote.ip, kProtocolUdp, service, udp_bytes});
+  store_be(udp, flow_of(header));
+  store_be(udp + 2, route.udp_port);
+  store_be(udp + 4, static_cast<uint16_t>(udp_bytes));
+  store_be<uint16_t>(udp + 6, 0);
+  write_bth(udp + kUdpBytes, {.pad_bytes = static_cast<uint8_t>(pad_bytes),
+                              .destination = route.queue_pair,
+                              .ack_request = envelope.ack_request,
+                              .psn = envelope.psn});
+  write_header(udp + kUdpBytes + kBthBytes, header, route.tenant);
+  return {ethernet.size() + kIpv4Bytes + kTransportBytes,
+          begin_icrc({ip, kIpv4Bytes + kTransportBytes})};
+}
+
+// Adds the pad and the ICRC to a trailer that `crc` has yet to cover. Returns the size of all
+// three.
+size_t write_tail(uint8_t* trailer, size_t trailer_size, size_t payload_bytes, uint32_t crc) {
+  const ConstBytes pad = pad_for(payload_bytes);
+  const size_t covered = trailer_size + pad.size();
+  copy_bytes(trailer + trailer_size, pad);
+  store(trailer + covered, extend_crc(crc, {trailer, covered}));
+  return covered + kIcrcBytes;
+}
+
+// `fill` writes the payload and any trailer, and returns the CRC as far as the payload's end.
+void send_whole(Ports& ports, const Route& route, const Envelope& envelope, size_t payload_bytes,
+                const auto& fill) {
+  Packet frame = ports.buffers().allocate();
+  if (!frame) return ports.counters().drop(Drop::kNoBuffer);
+  if (kLongestHeadBytes + payload_bytes + trailer_bytes(envelope.header.sealing) + kZeros.size() +
+          kIcrcBytes >
+      frame.size()) {
+    return ports.counters().drop(Drop::kOversized);
+  }
+  const Head head = write_head(frame.data(), route, envelope, payload_bytes);
+  uint8_t* const body = frame.data() + head.size;
+  const size_t tail_bytes = write_tail(body + payload_bytes, trailer_bytes(envelope.header.sealing),
+                                       payload_bytes, fill(body, head.crc));
+  frame.narrow(0, head.size + payload_bytes + tail_bytes);
+  ports.send(route.port_for(flow_of(envelope.header)), std::move(frame));
+}
+
+void send_around(Ports& ports, const Route& route, const Envelope& envelope, const Sealer* sealer,
+                 const SharedPayload& payload) {
+  std::array<uint8_t, kLongestHeadBytes> head_bytes;
+  std::array<uint8_t, trailer_bytes(Sealing::kGroup) + kZeros.size() + kIcrcBytes> tail_bytes;
+  const Packet& body = sealer != nullptr ? payload.on_wire() : payload.packet;
+  const Head head = write_head(head_bytes.data(), route, envelope, body.size());
+  if (sealer != nullptr) {
+    sealer->write(head_bytes.data() + head.size - kCoveredHeadBytes, &*payload.seal, {}, nullptr,
+                  tail_bytes.data());
+  }
+  if (!route.stays_here() && !payload.crc)
+    payload.crc.emplace(extend_crc(0, body.bytes()), body.size());
+  const size_t tail_size =
+      write_tail(tail_bytes.data(), trailer_bytes(envelope.header.sealing), body.size(),
+                 route.stays_here() ? 0 : payload.crc->after(head.crc));
+  ports.send_shared(route.port_for(flow_of(envelope.header)), {head_bytes.data(), head.size}, body,
+                    {tail_bytes.data(), tail_size});
+}
+
+}  // namespace
+
+void send_frame(Ports& ports, const Route& route, const Envelope& envelope, ConstBytes payload) {
+  check(!route.is_sealed() || envelope.header.kind == Kind::kRefusal,
+        "with keys, no content leaves in the clear");
+  send_whole(ports, route, envelope, payload.size(), [&](uint8_t* body, uint32_t crc) {
+    if (!route.stays_here()) return extend_crc_copying(crc, payload, body);
+    copy_bytes(body, payload);
+    return 0U;
+  });
+}
+
+void send_frame(Ports& ports, const Route& route, const Envelope& envelope,
+                const SharedPayload& payload) {
+  check(!route.is_sealed() && (!payload.seal || payload.sealed_copy),
+        "a payload goes in the clear only where it may and can");
+  send_around(ports, route, envelope, nullptr, payload);
+}
+
+void send_sealed(Ports& ports, const Route& route, const Envelope& envelope, const Sealer& sealer,
+                 ConstBytes payload) {
+  send_whole(ports, route, envelope, payload.size(), [&](uint8_t* body, uint32_t crc) {
+    sealer.write(body - kCoveredHeadBytes, nullptr, payload, body, body + payload.size());
+    return extend_crc(crc, {body, payload.size()});
+  });
+}
+
+void send_sealed(Ports& ports, const Route& route, const Envelope& envelope, const Sealer& sealer,
+                 const SharedPayload& payload) {
+  send_around(ports, route, envelope, &sealer, payload);
+}
+
+}  // namespace weir

@@ -1,0 +1,67 @@
+// A communicator's unfinished transfers. One in ordinary memory goes through a ring of shared
+// memory: whole if it fits, and else in slices. For one thread at a time.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "host/client/shared_bytes.h"
+
+namespace weir {
+
+// How many of one request's transfers are unfinished.
+using Countdown = std::shared_ptr<size_t>;
+
+class P2pQueue {
+ public:
+  // A transfer with all that it needs. Dropping one that is not posted leaves no trace.
+  struct P2pOp {
+    Transfer transfer;
+    SharedBytes buffer;
+    bool is_staged = false;
+    std::shared_ptr<void> own_memory;  // keeps a staged one's data, should the caller free that
+  };
+
+  // `make_ring` returns kTransferRingBytes.
+  P2pQueue(ClientEnd& channel, std::function<SharedBytes()> make_ring)
+      : channel_(channel), make_ring_(std::move(make_ring)) {}
+
+  // `shared` is the transfer's own data, if the agent can reach that.
+  P2pOp pack(const Transfer& transfer, std::optional<SharedBytes> shared);
+  size_t room() const { return kMaxTransfers - open_count_; }
+  void post(P2pOp op, Countdown countdown);
+
+  // These return whether there was work. The second only collects what has finished.
+  bool advance();
+  bool drain();
+
+  bool is_empty() const { return open_count_ == 0; }
+  // Whether the other ranks depend on further calls of `advance`.
+  bool is_streaming() const { return !streaming_.empty(); }
+  // Whether a transfer ended in memory that another communicator had revoked. It never finishes.
+  bool has_lost_buffer() const { return has_lost_buffer_; }
+  void revoke_buffers() const;
+  void abandon();
+
+ private:
+  struct Open : P2pOp {
+    Countdown countdown;
+    uint64_t copied_bytes = 0;
+  };
+
+  Open& at(TransferId id) { return open_[static_cast<size_t>(id)]; }
+  TransferId take_id();
+  static bool copy_up_to(Open& open, uint64_t limit);
+
+  ClientEnd& channel_;
+  std::function<SharedBytes()> make_ring_;
+  std::vector<Open> open_;  // by id
+  size_t open_count_ = 0;
+  std::vector<TransferId> free_ids_;
+  std::vector<TransferId> streaming_;
+  std::vector<SharedBytes> spare_rings_;
+  bool has_lost_buffer_ = false;
+};
+
+}  // namespace weir

@@ -1,0 +1,35 @@
+// A collective as its caller gives it: the buffers that a rank needs, and, for those whose data
+// goes from agent to agent, the transfers that carry it.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "host/datapath/transfer.h"
+
+namespace weir {
+
+struct Call {
+  Signature signature;
+  const uint8_t* input = nullptr;
+  uint8_t* output = nullptr;
+  // For alltoallv: one for each rank.
+  std::span<const uint64_t> input_counts;
+  std::span<const uint64_t> output_counts;
+};
+
+// Zero for a buffer that the rank does not use.
+struct BufferSizes {
+  uint64_t input = 0;
+  uint64_t output = 0;
+};
+
+BufferSizes buffer_sizes(const Call& call, Rank rank, uint16_t ranks);
+
+// Whether the smaller buffer is the rank's own block of the larger, in a kind that allows that.
+bool is_in_place(const Call& call, Rank rank, uint16_t ranks);
+
+// Without their gate and timeout. None unless the call `is_exchange`.
+std::vector<Transfer> transfers_of(const Call& call, Rank rank, uint16_t ranks);
+
+}  // namespace weir

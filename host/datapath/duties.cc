@@ -1,0 +1,162 @@
+#include "host/datapath/duties.h"
+
+namespace weir {
+namespace {
+
+Ranks roots_of(const Roster& roster) {
+  Ranks roots;
+  for (size_t rank = 0; rank < roster.size(); ++rank) {
+    if (roster[rank].is_root) roots.push_back(static_cast<Rank>(rank));
+  }
+  return roots;
+}
+
+Plan plan_for_messages(const Assignment& assignment) {
+  Plan plan = assignment.plan;
+  plan.epoch = assignment.origin;
+  return plan;
+}
+
+}  // namespace
+
+Duties::Duties(const Assignment& assignment, CollectiveQueue& collectives, TransferTable& transfers,
+               Network& network, LeafCores where)
+    : assignment_(assignment),
+      collectives_(collectives),
+      network_(network),
+      where_(where),
+      messenger_(plan_for_messages(assignment), assignment.rank, routes_to_all(Duty::kMessages),
+                 transfers, network) {}
+
+Route Duties::route_to(const Address& peer, QueuePair queue_pair) const {
+  Route route = network_.route_to(peer, queue_pair);
+  route.tenant = assignment_.tenant;
+  return route;
+}
+
+std::vector<Route> Duties::routes_to_all(Duty duty) const {
+  std::vector<Route> routes;
+  for (const RankAddress& seat : assignment_.roster) {
+    routes.push_back(route_to(seat.address, seat.queue_pair(duty)));
+  }
+  return routes;
+}
+
+std::vector<LaneParent> Duties::parents() const {
+  std::vector<LaneParent> parents;
+  for (const control::Entry& entry : assignment_.entries) {
+    const Address& address = network_.links().topology().address_of(NodeId{entry.node});
+    const Route route = route_to(address, entry.queue_pair);
+    for (size_t lane = 0; lane < entry.lanes; ++lane) parents.push_back({route, lane == 0});
+  }
+  for (const Rank root : roots_) {
+    const RankAddress& seat = assignment_.roster[root];
+    parents.push_back({route_to(seat.address, seat.queue_pair(Duty::kRoot)), true});
+  }
+  return parents;
+}
+
+void Duties::begin_epoch(const Assignment& assignment, std::unique_ptr<SlotAccount> account) {
+  assignment_ = assignment;
+  roots_ = roots_of(assignment.roster);
+  if (assignment.plan.is_parked()) {
+    first_unstable_ = std::max(first_unstable_, assignment.plan.start);
+    return replay_buffer_.settle_before(assignment.plan.start, collectives_, assignment.rank);
+  }
+  const LeafName name{assignment.roster[assignment.rank].queue_pair(Duty::kLeaf), assignment.tenant,
+                      assignment.rank};
+  leaf_.emplace(assignment.plan, name, parents(), collectives_, replay_buffer_, where_);
+  if (has_stopped_) leaf_->prepare_to_leave();
+  if (!account) return;
+  const auto place =
+      static_cast<size_t>(std::ranges::find(roots_, assignment.rank) - roots_.begin());
+  root_.emplace(assignment.plan, static_cast<uint16_t>(assignment.lanes_in_trees() + place),
+                routes_to_all(Duty::kLeaf), std::move(account), network_);
+  root_->aggregator().retire(departed_);
+}
+
+Position Duties::freeze() {
+  if (leaf_) {
+    const WorkerBarrier halt(where_.cores.workers());
+    const Leaf::Frontier frontier = leaf_->hand_over();
+    first_unwritten_ = frontier.first_unwritten;
+    first_unstable_ = std::max(first_unstable_, frontier.first_unstable);
+    leaf_.reset();
+    root_.reset();
+  }
+  return std::min(first_unwritten_, {collectives_.live_end()});
+}
+
+void Duties::settle_before(CollectiveNumber collective) {
+  freeze();
+  replay_buffer_.settle_before({collective}, collectives_, assignment_.rank);
+  collectives_.finish_before(collective);
+}
+
+void Duties::receive(Duty duty, RxPacket& packet, Time now) {
+  const Header& header = packet.envelope.header;
+  Counters& counters = network_.counters();
+  if (duty == Duty::kMessages) {
+    const bool is_from_peer =
+        header.sender < assignment_.roster.size() &&
+        assignment_.roster[header.sender].address.ip == packet.reply_route.remote.ip;
+    return is_from_peer && header.epoch == assignment_.origin ? messenger_.receive(packet, now)
+                                                              : counters.drop(Drop::kStale);
+  }
+  if (!leaf_ || header.epoch != assignment_.plan.epoch) return counters.drop(Drop::kStale);
+  if (duty == Duty::kLeaf) return leaf_->receive(packet, now);
+  root_ ? root_->aggregator().receive(header.sender, packet, now) : counters.drop(Drop::kStale);
+}
+
+// Results go first, since they free slots.
+Time Duties::transmit(Time now) {
+  const Time for_root = root_ ? root_->aggregator().transmit(now) : kNever;
+  const Time for_leaf = leaf_ ? leaf_->transmit(now) : kNever;
+  return std::min({for_root, for_leaf, messenger_.transmit(now)});
+}
+
+void Duties::retire(const Ranks& departed) {
+  if (departed.size() == departed_.size()) return;
+  for (const Rank rank : departed) {
+    if (rank < assignment_.plan.ranks && !std::ranges::binary_search(departed_, rank))
+      messenger_.retire(rank);
+  }
+  departed_ = departed;
+  if (root_) root_->aggregator().retire(departed);
+}
+
+void Duties::stop() {
+  has_stopped_ = true;
+  collectives_.abandon();
+  if (leaf_) leaf_->prepare_to_leave();
+  messenger_.stop();
+}
+
+uint64_t Duties::delivered_bytes() const {
+  const Position first = leaf_ ? leaf_->surely_written() : first_unwritten_;
+  const CollectiveNumber oldest = collectives_.first();
+  if (oldest == collectives_.end() || first.collective < oldest) return 0;
+  const uint64_t chunks =
+      first.collective == oldest ? first.chunk : collectives_[oldest].chunk_layout.chunks();
+  return chunks * assignment_.plan.payload_bytes;
+}
+
+bool Duties::is_settled(CollectiveNumber collective) const {
+  return messenger_.is_settled() && !(root_ && root_->lane().owes_results_before(collective));
+}
+
+bool Duties::is_stable_before(CollectiveNumber collective) {
+  const Position end{collective};
+  return first_unstable_ >= end || (leaf_ && leaf_->is_stable_before(end));
+}
+
+std::optional<Rank> Duties::peer_cut_off() {
+  for (size_t place = 0; leaf_ && place < roots_.size(); ++place) {
+    if (std::ranges::binary_search(departed_, roots_[place])) continue;
+    if (leaf_->is_cut_off(assignment_.lanes_in_trees() + place)) return roots_[place];
+  }
+  const auto child = root_ ? root_->lane().child_cut_off() : std::nullopt;
+  return child ? child : messenger_.peer_cut_off();
+}
+
+}  // namespace weir

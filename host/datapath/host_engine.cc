@@ -1,0 +1,230 @@
+#include "host/datapath/host_engine.h"
+
+#include <algorithm>
+
+#include "common/aggregator/steering.h"
+#include "common/base/turns.h"
+#include "common/fabric/cut_off.h"
+
+namespace weir {
+namespace {
+
+size_t place_of(QueuePair queue_pair) { return index_of(queue_pair) / kQueuePairsPerRank; }
+Duty duty_of(QueuePair queue_pair) {
+  return static_cast<Duty>(index_of(queue_pair) % kQueuePairsPerRank);
+}
+bool is_for_stage(QueuePair queue_pair) { return index_of(queue_pair) >= kFirstEdgeInAgent; }
+
+}  // namespace
+
+HostEngine::HostEngine(const Fabric& fabric, const Topology& topology, const Host& self,
+                       uint64_t seed, Ports& ports, const Secrets& secrets, Workers* workers)
+    : fabric_(fabric),
+      mac_(self.address.mac),
+      rx_auth_(fabric, topology.graph(), self, secrets),
+      state_{{fabric, topology, self, ports, rx_auth_.key_provider()},
+             {.host = self.name,
+              .controller = fabric.title_of(fabric.controller()),
+              .mtu = fabric.mtu,
+              .default_stages = fabric.stages,
+              .switches = fabric.switches.size(),
+              .nodes = topology.graph().node_count(),
+              .rx_auth = &rx_auth_},
+             {workers,
+              state_.network,
+              {*this, rx_auth_, state_.network, state_.network.links().topology(),
+               state_.network.links().self(), fabric.udp_port, true}},
+             {},
+             Pool(pool_limits(fabric, self), workers),
+             {fabric, state_.pool, state_.cores, true}},
+      endpoint_(self.address, fabric.udp_port, state_.network, state_.network.chooser(),
+                state_.network.loopback()),
+      random_(seed) {
+  for (size_t core = 1; core < state_.cores.size(); ++core)
+    state_.side_leaves.emplace_back(state_.cores.ports(static_cast<CoreId>(core)).counters());
+  state_.uplink.route = state_.network.route_to(fabric.controller().address);
+  if (fabric.controller().name == self.name) {
+    Network& network = state_.network;
+    controller_.emplace(fabric_, self,
+                        Nodes{network.links().topology(), network.router(), network.links().self(),
+                              state_.stages, network, rx_auth_, fabric.most_cores() > 1});
+  }
+}
+
+Engine& HostEngine::engine(CoreId core) {
+  if (core == kMainCore) return *this;
+  return state_.cores.side(core);
+}
+
+// A rank's root and its messages stay with its membership.
+CoreId HostEngine::owner_of(ConstBytes frame) const {
+  const auto found = peek_at_lane(frame, mac_, fabric_.udp_port);
+  const bool is_of_a_tree =
+      found && (is_for_stage(found->queue_pair) || duty_of(found->queue_pair) == Duty::kLeaf);
+  return is_of_a_tree ? state_.cores.owner_of(found->lane) : kMainCore;
+}
+
+void HostEngine::receive_on(CoreId core, RxPacket& packet, Time now) {
+  is_for_stage(packet.queue_pair) ? state_.stages.running_on(core).receive(packet, now)
+                                  : state_.side_leaves[index_of(core) - 1].receive(packet, now);
+}
+
+Time HostEngine::transmit_on(CoreId core, Time now) {
+  const Time for_leaves = state_.side_leaves[index_of(core) - 1].transmit(now);
+  return std::min(for_leaves, state_.stages.running_on(core).transmit(now));
+}
+
+void HostEngine::follow_controller() {
+  const Topology& topology = state_.network.links().topology();
+  if (std::exchange(topology_version_, topology.version()) == topology.version()) return;
+  state_.cores.follow_topology();
+  const NodeId self = state_.network.links().self();
+  state_.uplink.why_unreachable = explain_cut(topology, self, topology.address_of(self).ip);
+  const NodeId controller = state_.network.links().controller();
+  if (std::exchange(followed_, controller) == controller) return;
+  const Switch& node = fabric_.switches[index_of(controller)];
+  state_.uplink.controller = fabric_.title_of(node);
+  state_.uplink.route = state_.network.route_to(node.address);
+}
+
+Member& HostEngine::join(const JoinRequest& request, Time now) {
+  const auto place =
+      static_cast<size_t>(std::ranges::find(by_queue_pairs_, nullptr) - by_queue_pairs_.begin());
+  by_queue_pairs_.resize(std::max(by_queue_pairs_.size(), place + 1));
+  const control::Join join{.rank = request.rank,
+                           .ranks = request.ranks,
+                           .mtu = fabric_.mtu,
+                           .queue_pair = data_queue_pair(place * kQueuePairsPerRank),
+                           .tenant = request.tenant,
+                           .job = request.job,
+                           .host = state_.uplink.host,
+                           .aggregators = request.aggregators,
+                           .has_slots = state_.pool.has_room(request.tenant),
+                           .stages = request.stages};
+  members_.push_back(std::make_unique<Member>(
+      join, fabric_.id_of(request.tenant).value_or(kNoTenant), Token{random_.next()},
+      fabric_.weight_of(request.tenant), saturating_add(now, request.timeout), state_));
+  by_queue_pairs_[place] = members_.back().get();
+  if (auto reason = explain_no_key(request.tenant)) members_.back()->refuse(std::move(*reason));
+  return *members_.back();
+}
+
+std::optional<std::string> HostEngine::explain_no_key(const std::string& tenant) {
+  const auto id = fabric_.id_of(tenant);
+  if (!id) {
+    return fmt::format(
+        "this fabric admits only tenants with keys, and '{}' is none of them; choose one with "
+        "WEIR_TENANT or --tenant, such as '{}'",
+        tenant, fabric_.tenants.front().name);
+  }
+  if (!fabric_.has_keys() || rx_auth_.holds_key_of(*id)) return {};
+  return explain(Refusal::kLacksKey, "host " + state_.uplink.host, {}, tenant);
+}
+
+void HostEngine::receive(PortId port, std::span<Packet> frames, Time now) {
+  Counters& counters = state_.network.counters();
+  for (Packet& frame : frames) {
+    const auto take = [&] { receive_frame(port, std::move(frame), now); };
+    port == state_.network.loopback() ? take() : counters.account_for(take);
+  }
+}
+
+[[gnu::flatten]] void HostEngine::receive_frame(PortId port, Packet frame, Time now) {
+  Counters& counters = state_.network.counters();
+  const auto ethernet = parse_ethernet(frame.bytes());
+  if (!ethernet) return counters.drop(Drop::kMalformed);
+  if (state_.network.take_link_frame(port, *ethernet, frame.bytes(), now)) return;
+  if (!endpoint_.is_addressed(*ethernet, frame.bytes())) return counters.drop(Drop::kNotForUs);
+  auto message = endpoint_.accept(port, *ethernet, std::move(frame));
+  if (!message || !rx_auth_.admit(state_.network, *message)) return;
+  if (message->envelope.header.kind == Kind::kHello)
+    return state_.network.take_sealed_hello(*message);
+  if (message->envelope.header.kind == Kind::kControl) return receive_control(*message, now);
+
+  if (is_for_stage(message->queue_pair)) return state_.stages.receive(*message, now);
+  const size_t place = place_of(message->queue_pair);
+  if (place >= by_queue_pairs_.size() || by_queue_pairs_[place] == nullptr) {
+    return counters.drop(Drop::kStale);
+  }
+  by_queue_pairs_[place]->receive(duty_of(message->queue_pair), *message, now);
+}
+
+[[gnu::noinline]] void HostEngine::receive_control(const RxPacket& packet, Time now) {
+  Counters& counters = state_.network.counters();
+  auto control = parse_control(packet.payload.bytes(), packet.reply_route.tenant);
+  if (!control) return counters.drop(Drop::kMalformed);
+  if (control->is_for_controller()) {
+    return controller_ ? controller_->receive(*control, packet.reply_route, now)
+                       : counters.drop(Drop::kNotForUs);
+  }
+  if (control->is_for_aggregator()) return obey(*control, packet.reply_route);
+  if (packet.reply_route.remote.ip == state_.uplink.route.remote.ip) {
+    for (const auto& member : members_) {
+      const Membership& membership = member->membership();
+      if (membership.token() == control->token && membership.tenant() == control->tenant)
+        return member->receive(*control);
+    }
+  }
+  counters.drop(Drop::kStale);
+}
+
+// Any switch may have become the controller, perhaps before this host has heard of it.
+void HostEngine::obey(Control& control, const Route& reply_route) {
+  Network& network = state_.network;
+  const Topology& topology = network.links().topology();
+  const auto sender = topology.node_of(reply_route.remote.ip);
+  if (!sender || (!topology.is_switch(*sender) && *sender != network.links().controller()))
+    return network.counters().drop(Drop::kStale);
+  resolve_routes(control, network);
+  send_control(network, reply_route, {control.token, state_.stages.obey(control)});
+}
+
+bool HostEngine::take_looped_frames(Time now) {
+  FixedQueue<Packet>& looped = state_.network.looped_frames();
+  const PortId port = state_.network.loopback();
+  Workers* const workers = state_.cores.workers();
+  const size_t arrivals = looped.size();
+  for (size_t i = 0; i < arrivals; ++i) {
+    if (workers != nullptr && workers->is_backed_up(kMainCore)) break;
+    Packet frame = looped.pop();
+    const CoreId owner = workers == nullptr ? kMainCore : owner_of(frame.bytes());
+    owner == kMainCore ? receive_frame(port, std::move(frame), now)
+                       : workers->pass(kMainCore, owner, port, std::move(frame));
+  }
+  return arrivals > 0;
+}
+
+Time HostEngine::transmit(Time now) {
+  const bool has_looped = take_looped_frames(now);
+  const uint32_t stamp = state_.pool.stamp();
+  const Time next_tick = controller_ ? controller_->tick(now) : kNever;
+  state_.cores.tell_of_arrivals(state_.network.links(), now);
+  const Time for_links = state_.network.advance(now);
+  follow_controller();
+  // Credit bounds what ranks send. If stages went first, they could fill the port for good, and
+  // starve the stages in other hosts that wait for these ranks.
+  const Time for_members = transmit_for_members(now);
+  const Time deadline = std::min({next_tick, for_links, for_members, state_.stages.transmit(now)});
+  // Ranks have yet to hear what the looped frames brought, and a root may wait for freed slots.
+  const bool has_more =
+      has_looped || !state_.network.looped_frames().empty() || state_.pool.stamp() != stamp;
+  return has_more ? now : deadline;
+}
+
+Time HostEngine::transmit_for_members(Time now) {
+  Time deadline = kNever;
+  const uint64_t& sent = state_.network.counters().chunks_sent;
+  take_turns(members_, sent, [&](const std::unique_ptr<Member>& member) {
+    deadline = std::min(deadline, member->transmit(now));
+    if (!member->can_be_forgotten()) return true;
+    by_queue_pairs_[place_of(member->membership().request().queue_pair)] = nullptr;
+    return false;
+  });
+  return deadline;
+}
+
+std::vector<JobStatus> HostEngine::jobs() const {
+  return controller_ ? controller_->status() : std::vector<JobStatus>();
+}
+
+}  // namespace weir

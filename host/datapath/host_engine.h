@@ -1,0 +1,84 @@
+// All that an agent decides, with no I/O of its own. One thread drives each of its cores, and the
+// first also calls all else.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "common/base/random.h"
+#include "common/control/controller.h"
+#include "host/datapath/member.h"
+
+namespace weir {
+
+struct JoinRequest {
+  std::string tenant;
+  std::string job;
+  Rank rank = 0;
+  uint16_t ranks = 0;
+  Duration timeout{};
+  Aggregators aggregators = Aggregators::kAuto;
+  Stages stages = Stages::kAuto;
+};
+
+class HostEngine final : public LaneWork {
+ public:
+  // `seed` must differ from one start of an agent to the next: its members' tokens come from it.
+  // The fabric must outlast the core.
+  HostEngine(const Fabric& fabric, const Host& self, uint64_t seed, Ports& ports,
+             const Secrets& secrets = {}, Workers* workers = nullptr)
+      : HostEngine(fabric, Topology(fabric), self, seed, ports, secrets, workers) {}
+  // Many cores in one process can share what their copies of one topology have in common.
+  HostEngine(const Fabric& fabric, const Topology& topology, const Host& self, uint64_t seed,
+             Ports& ports, const Secrets& secrets = {}, Workers* workers = nullptr);
+
+  // The member stays valid until its `close`.
+  Member& join(const JoinRequest& request, Time now);
+
+  void receive(PortId port, std::span<Packet> frames, Time now) override;
+  Time transmit(Time now) override;
+  Engine& engine(CoreId core) override;
+  CoreId owner_of(ConstBytes frame) const override;
+
+  Route route_to(const Address& peer, QueuePair queue_pair = kControlQueuePair) const {
+    return state_.network.route_to(peer, queue_pair);
+  }
+
+  const LinkMonitor& links() const { return state_.network.links(); }
+  bool has_stages() const { return !state_.stages.is_empty(); }
+  size_t member_count() const { return members_.size(); }
+  const Pool& pool() const { return state_.pool; }
+  const Traffic& traffic() const { return state_.traffic; }
+  size_t looped_frames() {
+    return state_.network.looped_frames().size() + state_.cores.looped_frames();
+  }
+
+  // None unless this host is the controller.
+  std::vector<JobStatus> jobs() const;
+
+ private:
+  void receive_on(CoreId core, RxPacket& packet, Time now) override;
+  Time transmit_on(CoreId core, Time now) override;
+  // Returns whether there were any.
+  bool take_looped_frames(Time now);
+  void receive_frame(PortId port, Packet frame, Time now);
+  void receive_control(const RxPacket& packet, Time now);
+  void obey(Control& control, const Route& reply_route);
+  void follow_controller();
+  std::optional<std::string> explain_no_key(const std::string& tenant);
+  Time transmit_for_members(Time now);
+
+  const Fabric& fabric_;
+  Mac mac_;
+  RxAuth rx_auth_;
+  HostState state_;
+  Endpoint endpoint_;
+  std::optional<Controller> controller_;
+  NodeId followed_{};  // the controller that the uplink leads to
+  uint64_t topology_version_ = 0;
+  Random random_;
+  std::vector<std::unique_ptr<Member>> members_;
+  std::vector<Member*> by_queue_pairs_;
+};
+
+}  // namespace weir

@@ -1,0 +1,113 @@
+#include "host/datapath/inbox.h"
+
+#include "common/base/copy.h"
+
+namespace weir {
+namespace {
+
+// A receive may wait long for its sender, so it gets its share only once pieces come.
+constexpr int64_t kFirstWindow = 8;
+
+size_t bit_of(ChunkNumber piece) {
+  return static_cast<size_t>(piece.index() % kMostPiecesInFlight);
+}
+
+}  // namespace
+
+void Inbox::begin(OpenTransfer& transfer) {
+  const uint32_t message = std::exchange(next_message_, next_message_ + 1).wire();
+  transfer.credit = credit_for(receives_[message] = {&transfer});
+  owed_.push_back({Kind::kReady, 0, message});
+}
+
+void Inbox::review(const OpenTransfer& transfer) {
+  for (auto& [message, receive] : receives_) {
+    if (receive.transfer == &transfer) return review(message, receive);
+  }
+}
+
+// All of a rank's streams together fit the queue of a switch's port.
+int64_t Inbox::window_of(const Receive& receive) const {
+  if (!receive.is_streaming) return kFirstWindow;
+  const auto ring = static_cast<int64_t>(kTransferRingBytes / receive.transfer->payload_bytes);
+  return std::clamp<int64_t>(kMostPiecesInFlight / streams_, 2, ring);
+}
+
+ChunkNumber Inbox::credit_for(const Receive& receive) const {
+  const OpenTransfer& transfer = *receive.transfer;
+  return std::max(transfer.credit,
+                  std::min(transfer.watermark + window_of(receive), transfer.allowed()));
+}
+
+// The sender needs credit to go on, and its client needs the mark to use its ring again.
+void Inbox::review(uint32_t message, Receive& receive) {
+  if (!receive.is_streaming) return;
+  const OpenTransfer& transfer = *receive.transfer;
+  const int64_t step = std::max<int64_t>(1, window_of(receive) / 4);
+  const int64_t more_credit = credit_for(receive) - transfer.credit;
+  const bool is_starved = more_credit > 0 && transfer.credit == transfer.watermark;
+  if (more_credit < step && transfer.watermark - receive.watermark_told < step && !is_starved)
+    return;
+  if (!std::exchange(receive.is_owed_progress, true))
+    owed_.push_back({Kind::kProgress, 0, message});
+}
+
+std::optional<Drop> Inbox::take_piece(const RxPacket& packet) {
+  const Header& header = packet.envelope.header;
+  const auto entry = receives_.find(header.collective);
+  if (entry == receives_.end()) return Drop::kDuplicate;
+  Receive& receive = entry->second;
+  OpenTransfer& transfer = *receive.transfer;
+  const ChunkNumber number = transfer.watermark.nearest(header.chunk);
+  if (number >= transfer.credit) return Drop::kBeyondCredit;
+  if (number < transfer.watermark || receive.arrived[bit_of(number)]) return Drop::kDuplicate;
+  const Bytes place = transfer.piece(number);
+  if (header.signature != transfer.signature || packet.payload.size() != place.size()) {
+    return Drop::kMismatch;
+  }
+
+  copy_payload(place.data(), packet.payload.bytes());
+  receive.arrived.set(bit_of(number));
+  for (; receive.arrived[bit_of(transfer.watermark)]; ++transfer.watermark) {
+    receive.arrived.reset(bit_of(transfer.watermark));
+  }
+  if (!std::exchange(receive.is_streaming, true)) ++streams_;
+  if (transfer.watermark < transfer.end()) {
+    review(header.collective, receive);
+    return {};
+  }
+  --streams_;
+  owed_.push_back({Kind::kDone, 0, header.collective});
+  table_.finish(transfer);
+  receives_.erase(entry);
+  return {};
+}
+
+void Inbox::transmit(Time now) {
+  for (; !owed_.empty() && connection_.can_send_header(); owed_.pop_front()) {
+    send(owed_.front(), now);
+  }
+}
+
+void Inbox::send(Item item, Time now) {
+  Header header{.kind = item.kind, .collective = item.message};
+  if (item.kind != Kind::kDone) {
+    const auto entry = receives_.find(item.message);
+    if (entry == receives_.end()) return;
+    Receive& receive = entry->second;
+    OpenTransfer& transfer = *receive.transfer;
+    // A Ready may be a second copy, which the sender ignores, so it brings no news.
+    if (item.kind == Kind::kProgress) {
+      transfer.credit = credit_for(receive);
+      receive.watermark_told = transfer.watermark;
+      receive.is_owed_progress = false;
+    }
+    header.credit = transfer.credit.wire();
+    header.watermark = transfer.watermark.wire();
+    header.chunk = transfer.tag;
+    header.signature = transfer.signature;
+  }
+  connection_.send(header, 0, now);
+}
+
+}  // namespace weir

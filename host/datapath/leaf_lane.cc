@@ -1,0 +1,258 @@
+#include "host/datapath/leaf_lane.h"
+
+#include "common/base/prefetch.h"
+
+namespace weir {
+namespace {
+
+// Short bursts reach the root while they are in cache, and let other lanes have the port.
+constexpr unsigned kBurstChunks = 16;
+
+// The item number of an announcement that belongs to no visit.
+constexpr int64_t kAnnounceOnly = -1;
+
+}  // namespace
+
+LeafLane::LeafLane(const Plan& plan, uint16_t lane, Rank rank, const LaneParent& parent,
+                   CollectiveQueue& collectives, ReplayBuffer& replay_buffer, Ports& ports)
+    : plan_(plan),
+      lane_(lane),
+      announces_(parent.hears_announcements),
+      collectives_(collectives),
+      replay_buffer_(replay_buffer),
+      ports_(ports),
+      connection_(ports, parent.route, plan, lane, rank),
+      sent_(plan, rank, collectives, replay_buffer) {}
+
+// What an earlier epoch forgave is not known, so an interrupted collective finishes exactly.
+void LeafLane::add(Position first) {
+  const Signature& signature = collectives_[first.collective].signature;
+  visitor(visit_count_++) = {first, replay_buffer_.was_interrupted(first.collective)
+                                        ? 0
+                                        : plan_.budget_on_lane(signature, lane_)};
+}
+
+bool LeafLane::can_take(CollectiveNumber collective) const {
+  if (plan_.flat_lanes == 0) return true;
+  const CollectiveNumber oldest = collective + -kMaxOpenCollectives;
+  return (unannounced_.empty() || unannounced_.front() > oldest) &&
+         !connection_.is_announcing(oldest.wire());
+}
+
+[[gnu::flatten]] void LeafLane::receive(RxPacket& packet, Time now) {
+  if (connection_.open(packet) != Connection::Arrival::kOpen) return;
+  const Header& header = packet.envelope.header;
+  if (!goes_down(header.kind)) return ports_.counters().drop(Drop::kMalformed);
+  connection_.take_acknowledgements(header, now);
+  sent_.advance_stable_watermark(header.watermark);
+  take_credit(header);
+
+  if (header.kind == Kind::kRequest) request(sent_.watermark().nearest(header.chunk));
+  const auto refusal = header.kind == Kind::kResult ? take_result(packet) : std::nullopt;
+  if (refusal) ports_.counters().drop(*refusal);
+  if (!refusal || refusal == Drop::kDuplicate || refusal == Drop::kStale) {
+    connection_.acknowledge(packet.envelope, now);
+  }
+}
+
+// In a new generation the parent may have lost any contribution, and its credit may be less.
+void LeafLane::take_credit(const Header& header) {
+  if (is_later(header.generation, generation_)) {
+    generation_ = header.generation;
+    credit_ = sent_.watermark();
+    for (ChunkNumber number = credit_; number < sent_.next(); ++number) request(number);
+  }
+  if (header.generation != generation_) return;
+  credit_ = std::max(credit_, std::min(credit_.nearest(header.credit),
+                                       sent_.stable_watermark() + plan_.window_chunks));
+}
+
+bool LeafLane::is_open(LaneOp visit) const {
+  return visit < visit_count_ && visit + visits_.size() >= visit_count_ &&
+         collective_of(visit) >= collectives_.unanswered() &&
+         collective_of(visit) < collectives_.live_end();
+}
+
+std::optional<Drop> LeafLane::take_result(const RxPacket& packet) {
+  const Header& header = packet.envelope.header;
+  const ChunkNumber number = sent_.watermark().nearest(header.chunk);
+  if (number >= sent_.next()) return Drop::kBeyondCredit;
+  if (!sent_.is_waiting(number)) {
+    return number < sent_.watermark() || sent_.is_live(number) ? Drop::kDuplicate : Drop::kStale;
+  }
+  const auto refusal = sent_.take_result(number, packet);
+  if (!refusal && header.is_left_out) spend_budget_on(sent_.at(number));
+  return refusal;
+}
+
+bool LeafLane::spend_budget_on(SentChunks::Chunk& chunk) {
+  uint64_t& budget = visitor(chunk.visit).budget;
+  if (!std::exchange(chunk.is_forgivable, false) || budget == 0) return false;
+  --budget;
+  return true;
+}
+
+void LeafLane::request(ChunkNumber number) {
+  if (sent_.is_waiting(number)) sent_.at(number).is_requested = has_requests_ = true;
+}
+
+Time LeafLane::transmit(Time now) {
+  connection_.recover(now, [&](Item item) { resend(item, now); });
+  if (has_requests_) send_requested(now);
+  const bool has_more = send_new_chunks(now);
+  for (; announces_ && is_open(announced_) && connection_.can_send_header(); ++announced_) {
+    announce(announced_, now);
+  }
+  while (!unannounced_.empty() && connection_.can_send_header())
+    send_announcement(unannounced_.pop(), now);
+  ask_for_stable_watermark(now);
+
+  // The mark frees slots, which brings credit. It can wait for a ride unless credit has run out.
+  const bool starved = sent_.next() >= credit_ && (sending_ < visit_count_ || has_requests_);
+  connection_.send_ack_if_due(header_for(Kind::kAck),
+                              starved && watermark_told_ < sent_.watermark(), now);
+  if (starved) watermark_told_ = sent_.watermark();
+  return has_more ? now : connection_.deadline();
+}
+
+bool LeafLane::is_blocked() const {
+  return has_requests_ || connection_.has_lost() || !connection_.can_send_header() ||
+         (sent_.next() < credit_ && sending_ < visit_count_);
+}
+
+void LeafLane::resend(Item item, Time now) {
+  if (item.kind == Kind::kMark) {
+    awaited_told_ = {};
+    return;
+  }
+  if (item.kind == Kind::kAnnounce) {
+    if (item.number == kAnnounceOnly)
+      return send_announcement(collectives_.first().nearest(item.message), now);
+    const auto visit = static_cast<LaneOp>(item.number);
+    if (is_open(visit)) announce(visit, now);
+    return;
+  }
+  const ChunkNumber number(item.number);
+  if (!sent_.is_waiting(number) || sent_.at(number).is_requested) return;
+  if (item.kind == Kind::kLost || spend_budget_on(sent_.at(number)))
+    return report_loss(number, now);
+  request(number);
+}
+
+void LeafLane::send_requested(Time now) {
+  for (ChunkNumber number = sent_.watermark(); number < sent_.next(); ++number) {
+    SentChunks::Chunk& chunk = sent_.at(number);
+    if (!chunk.is_requested || !sent_.is_waiting(number)) continue;
+    if (number >= credit_ || !connection_.can_send_chunk(now)) return;
+    chunk.is_requested = chunk.is_forgivable = false;
+    ports_.counters().resend(send_chunk(number, now));
+  }
+  has_requests_ = false;
+}
+
+// True if it stopped at its burst's end, with more that it could send now.
+bool LeafLane::send_new_chunks(Time now) {
+  for (unsigned burst = 0; sent_.next() < credit_ && is_open(sending_); ++burst) {
+    auto& [unsent, budget] = visitor(sending_);
+    const OpenCollective& collective = collectives_[unsent.collective];
+    if (!is_staged(unsent)) return false;
+    if (!connection_.can_send_chunk(now, budget > 0, sent_.awaited_answers())) return false;
+    if (burst == kBurstChunks) return true;
+
+    send_chunk(sent_.add({.position = unsent, .visit = sending_, .is_forgivable = budget > 0}),
+               now);
+    announced_ = std::max(announced_, sending_ + 1);
+    unsent.chunk += plan_.stripe_of(collective.chunk_layout).lanes;
+    if (unsent.chunk >= collective.chunk_layout.chunks()) {
+      ++sending_;
+    } else if (connection_.route().is_sealed() && is_staged(unsent)) {
+      const ConstBytes next = sent_.input_at(unsent);
+      prefetch(next.data(), next.size() / 2);
+    }
+  }
+  return false;
+}
+
+bool LeafLane::is_staged(Position position) const {
+  const std::optional<Staging>& staging = collectives_[position.collective].staging;
+  const uint64_t end = (position.chunk + 1) * plan_.payload_bytes;
+  return !staging || staging->start + end <= collectives_.staged;
+}
+
+// Returns the payload's size.
+[[gnu::flatten]] size_t LeafLane::send_chunk(ChunkNumber number, Time now) {
+  const SentChunks::Chunk& chunk = sent_.at(number);
+  Envelope envelope{.header = header_for(Kind::kContribution, chunk.visit)};
+  envelope.header.is_forgivable = chunk.is_forgivable;
+  const ConstBytes payload = sent_.describe(number, envelope.header);
+  // Unlike the CRC, the cipher does not read ahead. So the first half was asked for after the last
+  // chunk, and the second comes while that is sealed. Asking for both at once stalls the CPU.
+  if (connection_.route().is_sealed())
+    prefetch(payload.data() + payload.size() / 2, payload.size() / 2);
+  connection_.send(envelope, number.index(), now, payload);
+  watermark_told_ = sent_.watermark();
+  return payload.size();
+}
+
+void LeafLane::report_loss(ChunkNumber number, Time now) {
+  Header header = header_for(Kind::kLost, sent_.at(number).visit);
+  sent_.describe(number, header);
+  header.contributors = 0;
+  connection_.send(header, number.index(), now);
+}
+
+void LeafLane::announce(LaneOp visit, Time now) {
+  connection_.send(header_for(Kind::kAnnounce, visit), static_cast<int64_t>(visit), now);
+  watermark_told_ = sent_.watermark();
+}
+
+void LeafLane::send_announcement(CollectiveNumber collective, Time now) {
+  Header header = header_for(Kind::kAnnounce);
+  header.collective = collective.wire();
+  header.signature = collectives_[collective].signature;
+  connection_.send(header, kAnnounceOnly, now);
+}
+
+void LeafLane::ask_for_stable_watermark(Time now) {
+  const ChunkNumber awaited = is_leaving_ ? sent_.watermark() : sent_.needed_stable_watermark();
+  if (awaited <= std::max(awaited_told_, sent_.stable_watermark()) ||
+      !connection_.can_send_header())
+    return;
+  Header header = header_for(Kind::kMark);
+  header.chunk = awaited.wire();
+  connection_.send(header, 0, now);
+  awaited_told_ = awaited;
+  watermark_told_ = sent_.watermark();
+}
+
+Header LeafLane::header_for(Kind kind) const {
+  return {.kind = kind,
+          .chunk = sent_.next().wire(),
+          .watermark = sent_.watermark().wire(),
+          .generation = generation_};
+}
+
+Header LeafLane::header_for(Kind kind, LaneOp visit) const {
+  const CollectiveNumber collective = collective_of(visit);
+  Header header = header_for(kind);
+  header.credit = static_cast<uint32_t>(static_cast<uint64_t>(collective.index()) - visit);
+  header.collective = collective.wire();
+  header.signature = collectives_[collective].signature;
+  return header;
+}
+
+std::optional<Position> LeafLane::first_unsent() const {
+  return sending_ < visit_count_ ? std::optional(visitor(sending_).unsent) : std::nullopt;
+}
+
+std::optional<Position> LeafLane::first_unstable() const {
+  const auto first = sent_.first_unstable();
+  return first ? first : first_unsent();
+}
+
+std::optional<Position> LeafLane::first_unwritten() const {
+  const auto first = sent_.first_unwritten();
+  return first ? first : first_unsent();
+}
+
+}  // namespace weir

@@ -1,0 +1,228 @@
+#include "host/datapath/membership.h"
+
+#include <fmt/core.h>
+
+namespace weir {
+namespace {
+
+// Joining and leaving hold up an application, so they are repeated sooner than heartbeats.
+constexpr Duration kRetryInterval = std::chrono::milliseconds(40);
+constexpr Duration kSilenceLimit = kSilentHeartbeats * kHeartbeatInterval;
+// Anyone could have sent a refusal, so a true answer gets time to come.
+constexpr Duration kRefusalLimit = std::chrono::seconds(1);
+
+}  // namespace
+
+Membership::Membership(control::Join join, TenantId tenant, Token token, Uplink& uplink,
+                       Ports& ports)
+    : join_(std::move(join)),
+      tenant_(tenant),
+      token_(token),
+      uplink_(uplink),
+      ports_(ports),
+      controller_(uplink.route.remote.ip),
+      foreign_frames_(ports.counters().dropped(Drop::kWrongVersion)) {}
+
+void Membership::receive(const Control& message) {
+  if (is_over_) return;
+  unanswered_ = {};
+  foreign_frames_ = ports_.counters().dropped(Drop::kWrongVersion);
+  if (controller_ != uplink_.route.remote.ip) rejoin();
+  if (std::holds_alternative<control::Wait>(message.body) && can_rejoin()) is_confirmed_ = false;
+  if (const auto* offer = std::get_if<control::Offer>(&message.body)) consider(*offer);
+  if (const auto* run = std::get_if<control::Run>(&message.body)) take(*run);
+  if (const auto* end = std::get_if<control::End>(&message.body)) take(*end);
+  if (const auto* gone = std::get_if<control::Gone>(&message.body)) {
+    if (gone->is_forgotten && can_rejoin()) return rejoin();
+    note(gone->failure);
+    is_over_ = true;
+  }
+}
+
+bool Membership::can_rejoin() const {
+  return has_started() ? accepted_->plan.may_change : uplink_.switches > 1;
+}
+
+void Membership::rejoin() {
+  controller_ = uplink_.route.remote.ip;
+  if (!can_rejoin() || std::exchange(is_stranger_, true)) return;
+  is_confirmed_ = false;
+  next_message_ = {};
+}
+
+void Membership::consider(const control::Offer& offer) {
+  const Plan& plan = offer.plan;
+  if (leave_ || failure_ || (has_started() && !accepted_->plan.may_change)) return;
+  if (plan.ranks != join_.ranks || plan.payload_bytes > payload_bytes_for(uplink_.mtu)) {
+    return note({Cause::kMismatch, 0,
+                 fmt::format("{} planned {} ranks with {}-byte payloads, but host {} "
+                             "expects {} ranks and at most {} bytes",
+                             uplink_.controller, plan.ranks, plan.payload_bytes, uplink_.host,
+                             join_.ranks, payload_bytes_for(uplink_.mtu))});
+  }
+  uint32_t& highest_epoch = uplink_.highest_epochs_seen[tenant_];
+  highest_epoch = std::max(highest_epoch, plan.epoch.counter);
+  if (accepted_ && plan.epoch <= accepted_->plan.epoch) {
+    if (plan == accepted_->plan && offer.entries == accepted_->entries && !is_running_)
+      send_acceptance();
+    return;
+  }
+  if (plan != offered_.plan || offer.entries != offered_.entries) {
+    offered_ = {.plan = plan,
+                .origin = offer.origin,
+                .entries = offer.entries,
+                .rank = join_.rank,
+                .tenant = tenant_};
+  }
+  Roster& roster = offered_.roster;
+  if (offer.first_rank == roster.size())
+    roster.insert(roster.end(), offer.seats.begin(), offer.seats.end());
+  is_confirmed_ = false;
+  if (roster.size() < plan.ranks) {
+    if (!offer.seats.empty()) next_message_ = {};
+  } else if (is_usable(offered_)) {
+    has_new_offer_ = true;
+  } else {
+    ports_.counters().drop(Drop::kMalformed);
+  }
+}
+
+bool Membership::is_usable(const Assignment& assignment) const {
+  const auto roots =
+      static_cast<size_t>(std::ranges::count(assignment.roster, true, &RankAddress::is_root));
+  const auto is_known = [&](const control::Entry& entry) { return entry.node < uplink_.nodes; };
+  const bool continues =
+      !has_started() || (assignment.origin == accepted_->origin &&
+                         assignment.plan.payload_bytes == accepted_->plan.payload_bytes);
+  return continues && roots + assignment.lanes_in_trees() == assignment.plan.lanes &&
+         std::ranges::all_of(assignment.entries, is_known);
+}
+
+void Membership::accept(Position first_lacking) {
+  accepted_ = std::exchange(offered_, {});
+  join_.origin = accepted_->origin;
+  join_.epoch = accepted_->plan.epoch;
+  first_lacking_ = first_lacking;
+  has_new_offer_ = is_running_ = false;
+  send_acceptance();
+}
+
+void Membership::send_acceptance() {
+  const Plan& plan = accepted_->plan;
+  send(control::Accept{hash_of(plan, accepted_->roster), first_lacking_}, plan.payload_bytes);
+}
+
+void Membership::send(decltype(Control::body) body, size_t padded_bytes) {
+  Route route = uplink_.route;
+  route.tenant = tenant_;
+  send_control(ports_, route, {token_, std::move(body)}, padded_bytes);
+}
+
+void Membership::take(const control::Run& run) {
+  if (!accepted_ || run.epoch != accepted_->plan.epoch) return;
+  if (!is_running_) {
+    Plan& plan = accepted_->plan;
+    if (run.start > first_lacking_ ||
+        run.start.chunk % std::max<uint64_t>(1, plan.round_of_chunks()) != 0) {
+      return ports_.counters().drop(Drop::kMalformed);
+    }
+    plan.start = run.start;
+  }
+  join_.has_started = is_running_ = is_confirmed_ = true;
+  is_stranger_ = false;
+}
+
+void Membership::note_data(Epoch epoch) {
+  if (!accepted_ || epoch != accepted_->origin || epoch != accepted_->plan.epoch) return;
+  join_.has_started = is_running_ = is_confirmed_ = true;
+}
+
+void Membership::take(const control::End& end) {
+  note(end.failure);
+  add_ranks(departed_, end.departed);
+  is_halted_ |= end.is_halted;
+  is_confirmed_ = true;
+  is_stranger_ = false;
+}
+
+void Membership::note(const Failure& failure) {
+  if (failure.ends_job() && !(failure_ && failure_->ends_job())) ++ports_.counters().failures;
+  if (!failure_ || failure.overrides(*failure_)) failure_ = failure;
+  if (!accepted_ || failure.cause != Cause::kPeerLeft) return;
+  // A rank can only finish a job that has started, so this too stands in for a lost Run.
+  join_.has_started = true;
+  note_data(accepted_->origin);
+}
+
+void Membership::leave(const control::Leave& leave) {
+  if (leave_) return;
+  leave_ = leave;
+  next_message_ = {};
+}
+
+Time Membership::transmit(Time now, const Root* root) {
+  if (is_over_) return kNever;
+  if (controller_ != uplink_.route.remote.ip) rejoin();
+  if (now < next_message_) return next_message_;
+  if (const auto failure = judge_silence()) {
+    give_up(*failure);
+    return kNever;
+  }
+  if (const auto report = root != nullptr ? root->report() : std::nullopt) send(*report);
+  send_heartbeat();
+  const Duration interval = is_confirmed_ && !is_in_a_hurry_ ? kHeartbeatInterval : kRetryInterval;
+  unanswered_ += interval;
+  next_message_ = now + interval;
+  return next_message_;
+}
+
+void Membership::set_activity(const control::Activity& activity) {
+  activity_ = activity;
+  join_.has_slots = activity.has_slots;
+}
+
+// The news that a job has failed must not die with the controller that had it.
+void Membership::send_heartbeat() {
+  if (is_stranger_ || (!is_confirmed_ && !leave_)) {
+    join_.highest_epoch_seen = uplink_.highest_epochs_seen[tenant_];
+    join_.ranks_known = static_cast<uint16_t>(offered_.roster.size());
+    send(join_);
+  } else if (!leave_) {
+    accepted_ && accepted_->plan.may_change ? send(activity_) : send(control::Alive{});
+  }
+  if (is_stranger_ && failure_) send(control::Relay{{*failure_, departed_}});
+  if (leave_) send(*leave_);
+}
+
+std::optional<Failure> Membership::judge_silence() const {
+  if (unanswered_ < (has_started() ? kSilenceLimit : kRefusalLimit)) return {};
+  if (const auto refusal = uplink_.rx_auth->refusal_by(uplink_.route.remote.ip, tenant_)) {
+    return Failure{Cause::kRefused, 0,
+                   explain(*refusal, uplink_.controller, "host " + uplink_.host, join_.tenant)};
+  }
+  if (unanswered_ < kSilenceLimit) return {};
+  return Failure{
+      Cause::kUnreachable, 0,
+      fmt::format("{} ({}) has not answered host {} for {:g} s{}; {}", uplink_.controller,
+                  to_string(uplink_.route.remote.ip), uplink_.host, to_seconds(kSilenceLimit),
+                  uplink_.why_unreachable, remedy_for_silence())};
+}
+
+// Anyone can send a frame of another version, so those never end a job, and only explain a silence.
+std::string Membership::remedy_for_silence() const {
+  if (ports_.counters().dropped(Drop::kWrongVersion) == foreign_frames_) {
+    return "check that it is running, that the link is up, and that both have the same fabric "
+           "file and version";
+  }
+  return fmt::format(
+      "meanwhile frames of another protocol version came, and {} speaks only version {} (Weir {}); "
+      "run the same release on all nodes",
+      uplink_.host, kProtocolVersion, WEIR_VERSION);
+}
+
+void Membership::give_up(const Failure& failure) {
+  note(failure);
+  is_over_ = true;
+}
+
+}  // namespace weir

@@ -1,0 +1,40 @@
+// All messages between one rank and one peer, on one connection.
+#pragma once
+
+#include "host/datapath/inbox.h"
+#include "host/datapath/outbox.h"
+
+namespace weir {
+
+class PeerLink {
+ public:
+  PeerLink(const Plan& plan, Rank rank, const Route& route, TransferTable& table, unsigned& streams,
+           Ports& ports)
+      : counters_(ports.counters()),
+        connection_(ports, route, plan, 0, rank),
+        inbox_(connection_, table, streams),
+        outbox_(connection_, table, counters_) {}
+  PeerLink(const PeerLink&) = delete;
+  PeerLink& operator=(const PeerLink&) = delete;
+
+  // False if the frame failed its seal.
+  bool receive(RxPacket& packet, Time now);
+  Time transmit(Time now);
+
+  // Whether the peer knows all that this end has to tell.
+  bool is_settled() const { return inbox_.is_idle() && connection_.is_all_acknowledged(); }
+  bool is_cut_off() const { return connection_.is_cut_off(); }
+
+  Inbox& inbox() { return inbox_; }
+  Outbox& outbox() { return outbox_; }
+
+ private:
+  std::optional<Drop> take(const RxPacket& packet);
+
+  Counters& counters_;
+  Connection connection_;
+  Inbox inbox_;
+  Outbox outbox_;
+};
+
+}  // namespace weir

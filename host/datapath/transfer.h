@@ -1,0 +1,46 @@
+// One end of a message between two ranks.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "common/base/time.h"
+#include "common/wire/signature.h"
+
+namespace weir {
+
+// The most that a rank may have open. An all-to-all takes two for each rank.
+inline constexpr uint32_t kMaxTransfers = 16384;
+
+// The ring through which a client streams a message that the agent cannot reach, and so the most
+// of any message that is on its way at once.
+inline constexpr uint64_t kTransferRingBytes = uint64_t{512} << 10;
+
+// Below kMaxTransfers. The rank chooses it, and may use it again once the transfer has finished.
+enum class TransferId : uint32_t {};
+
+enum class Side : uint8_t { kSend, kReceive };
+
+struct Transfer {
+  Side side = Side::kSend;
+  Rank peer = 0;
+  uint32_t tag = 0;
+  Signature signature;
+  uint8_t* data = nullptr;
+  bool is_streamed = false;  // if so, `data` is a ring, and a sender has filled it
+  // It starts once this many collectives have finished: a part of one waits for its agreement.
+  uint64_t after_collectives = 0;
+  Duration timeout{};
+
+  bool is_send() const { return side == Side::kSend; }
+  uint8_t* at(uint64_t offset) const {
+    return data + (is_streamed ? offset % kTransferRingBytes : offset);
+  }
+};
+
+// A send's data is only ever read.
+inline uint8_t* data_to_send(const void* data) {
+  return static_cast<uint8_t*>(const_cast<void*>(data));
+}
+
+}  // namespace weir

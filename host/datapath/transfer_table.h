@@ -1,0 +1,88 @@
+// A rank's open transfers, and those that have finished since it last looked.
+#pragma once
+
+#include <algorithm>
+#include <deque>
+#include <map>
+
+#include "common/base/check.h"
+#include "common/wire/header.h"
+#include "host/datapath/transfer.h"
+
+namespace weir {
+
+inline constexpr int64_t kMostPiecesInFlight = 256;
+
+// A message is cut into pieces of the plan's payload size. An empty one has one empty piece.
+struct OpenTransfer : Transfer {
+  TransferId id{};
+  uint64_t payload_bytes = 0;
+  uint64_t allowed_bytes = 0;  // its client has filled, or made room for, this much
+  Time deadline = kNever;      // from when it passes its gate
+  bool has_begun = false;      // it is past its gate
+
+  ChunkNumber watermark;  // the receiver has every piece below this
+  ChunkNumber credit;     // as the receiver last gave it
+
+  ChunkNumber end() const {
+    return pieces(std::max<uint64_t>(1, (signature.bytes() + payload_bytes - 1) / payload_bytes));
+  }
+  ChunkNumber allowed() const {
+    return allowed_bytes >= signature.bytes() ? end() : pieces(allowed_bytes / payload_bytes);
+  }
+  Bytes piece(ChunkNumber number) const {
+    const uint64_t offset = static_cast<uint64_t>(number.index()) * payload_bytes;
+    return {at(offset), std::min(payload_bytes, signature.bytes() - offset)};
+  }
+  uint64_t moved_bytes() const { return static_cast<uint64_t>(watermark.index()) * payload_bytes; }
+
+ private:
+  static ChunkNumber pieces(uint64_t count) { return ChunkNumber(static_cast<int64_t>(count)); }
+};
+
+class TransferTable {
+ public:
+  // The entry stays where it is until `finish`.
+  OpenTransfer& add(TransferId id, const Transfer& transfer, uint64_t payload_bytes) {
+    const uint64_t allowed = transfer.is_streamed ? kTransferRingBytes : UINT64_MAX;
+    const auto [entry, is_new] =
+        open_.emplace(id, OpenTransfer{transfer, id, payload_bytes, allowed});
+    check(is_new, "a transfer's id is free");
+    return entry->second;
+  }
+
+  void finish(const OpenTransfer& transfer) {
+    finished_.push_back(transfer.id);
+    finished_bytes_ += transfer.signature.bytes();
+    open_.erase(finished_.back());
+  }
+
+  std::optional<TransferId> take_finished() {
+    if (finished_.empty()) return {};
+    const TransferId id = finished_.front();
+    finished_.pop_front();
+    return id;
+  }
+  uint64_t take_finished_bytes() { return std::exchange(finished_bytes_, 0); }
+
+  bool is_empty() const { return open_.empty(); }
+
+  OpenTransfer* find(TransferId id) {
+    const auto entry = open_.find(id);
+    return entry == open_.end() ? nullptr : &entry->second;
+  }
+
+  template <class Test>
+  const OpenTransfer* find_if(Test test) const {
+    const auto entry =
+        std::ranges::find_if(open_, [&](const auto& one) { return test(one.second); });
+    return entry == open_.end() ? nullptr : &entry->second;
+  }
+
+ private:
+  std::map<TransferId, OpenTransfer> open_;
+  std::deque<TransferId> finished_;
+  uint64_t finished_bytes_ = 0;
+};
+
+}  // namespace weir

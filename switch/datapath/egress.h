@@ -1,0 +1,54 @@
+// One port's queues. Control goes first, and the others share what is left equally, by bytes.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "common/base/fixed_queue.h"
+#include "common/wire/engine.h"
+
+namespace weir {
+
+// One for each class of forwarded frames, and one for the results that are made here.
+enum class Queue : uint8_t { kControl, kLossless, kLossy, kOwn };
+
+constexpr Queue queue_for(TrafficClass traffic) { return static_cast<Queue>(traffic); }
+
+struct Waiting {
+  Packet frame;
+  PortId from{};
+  uint32_t charge = 0;  // against the shared buffer
+};
+
+class Egress {
+ public:
+  void push(Queue queue, Waiting waiting);
+
+  // The queue whose turn it is, if any may send. Results are lossless where anything is.
+  std::optional<Queue> choose(bool is_paused) const;
+  Waiting pop(Queue queue);
+
+  size_t frames() const { return frames_; }
+  size_t frames(Queue queue) const { return at(queue).waiting.size(); }
+  uint64_t bytes(Queue queue) const { return at(queue).bytes; }
+  uint64_t charge(Queue queue) const { return at(queue).charge; }
+  uint64_t bytes() const;
+
+ private:
+  struct Line {
+    FixedQueue<Waiting> waiting{1};
+    uint64_t bytes = 0;
+    uint64_t charge = 0;
+    uint64_t served = 0;
+  };
+
+  Line& at(Queue queue) { return lines_[static_cast<size_t>(queue)]; }
+  const Line& at(Queue queue) const { return lines_[static_cast<size_t>(queue)]; }
+
+  std::array<Line, 4> lines_;
+  size_t frames_ = 0;
+  // A queue that was empty or paused starts again from here, and saves nothing up.
+  uint64_t clock_ = 0;
+};
+
+}  // namespace weir

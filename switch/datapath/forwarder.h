@@ -1,0 +1,41 @@
+// Sends on the frames that are not for the switch itself.
+//
+// In a routed fabric, frames from node to node take shortest paths. All others are bridged along a
+// spanning tree, both ways, so that the bridge learns only ways that lie on it.
+#pragma once
+
+#include "common/transport/link_monitor.h"
+#include "common/transport/router.h"
+#include "switch/datapath/bridge.h"
+
+namespace weir {
+
+class Forwarder {
+ public:
+  Forwarder(const LinkMonitor& links, const Router& router, QueuedPorts& ports);
+
+  // For a frame that ends at this switch.
+  void overhear(PortId from, const Ethernet& ethernet) {
+    if (!graph_.is_routed()) bridge_.learn(ethernet.source, from);
+  }
+
+  void forward(PortId from, const Ethernet& ethernet, Packet frame);
+
+  // Call this whenever links may have changed.
+  void follow_topology() {
+    if (version_ != links_.topology().version()) adopt_topology();
+  }
+
+ private:
+  void adopt_topology();
+  void route(PortId from, NodeId to, const Ethernet& ethernet, Packet frame);
+
+  const LinkMonitor& links_;
+  const Graph& graph_;
+  const Router& router_;
+  QueuedPorts& ports_;
+  Bridge bridge_;
+  uint64_t version_ = 0;
+};
+
+}  // namespace weir

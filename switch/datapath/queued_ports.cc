@@ -1,0 +1,174 @@
+#include "switch/datapath/queued_ports.h"
+
+namespace weir {
+namespace {
+
+// Half a burst, so that results keep their share when a port's room comes in bursts.
+constexpr size_t kOwnFramesQueued = kBurstFrames / 2;
+
+// All ports' headrooms together. Each is as large as its link could need, but they are seldom
+// needed at once, and a peer that ignores pauses must not take the buffers that slots rely on.
+constexpr uint64_t kSharedHeadroomBytes = uint64_t{8} << 20;
+
+// A small frame takes a whole packet buffer too, so it is charged for half of one.
+uint32_t least_charge(const Fabric& fabric) {
+  return static_cast<uint32_t>(largest_frame(fabric.mtu) / 2);
+}
+
+// A pause waits behind this end's backlog, and then the peer's still comes. Twice that allows for
+// small frames among them.
+std::vector<uint64_t> headrooms(const Fabric& fabric, const Ports& ports) {
+  std::vector<uint64_t> sizes(ports.count());
+  for (size_t port = 0; port < sizes.size(); ++port) {
+    sizes[port] = 4 * (ports.backlog_bytes(static_cast<PortId>(port)) + largest_frame(fabric.mtu));
+  }
+  return sizes;
+}
+
+}  // namespace
+
+size_t frames_in_buffer(const Fabric& fabric, const Switch& self) {
+  return self.buffer_bytes / least_charge(fabric) +
+         kSharedHeadroomBytes / largest_frame(fabric.mtu);
+}
+
+QueuedPorts::QueuedPorts(const Fabric& fabric, const Switch& self, Ports& ports)
+    : ports_(ports),
+      counters_(ports.counters()),
+      mac_(self.address.mac),
+      flow_control_(fabric.flow_control),
+      least_charge_(least_charge(fabric)),
+      most_frames_(frames_in_buffer(fabric, self)),
+      buffer_(self.buffer_bytes, headrooms(fabric, ports)),
+      marker_(self.buffer_bytes, derive_seed(fabric.seed, static_cast<uint32_t>(self.address.ip))) {
+  for (const Attachment end : fabric.attachments(self.name)) {
+    const uint64_t rate = fabric.links[end.link].model.bits_per_second;
+    states_.push_back({rate, PauseTimer(rate, counters_)});
+  }
+  busy_.reserve(states_.size());
+}
+
+void QueuedPorts::forward(PortId from, PortId to, Packet frame) {
+  const Egress& egress = states_[index_of(to)].egress;
+  if (egress.frames() == 0 && !is_paused(to) && ports_.has_room(to)) {
+    return ports_.send(to, std::move(frame));
+  }
+  const Queue queue = queue_for(classify(frame.bytes(), flow_control_));
+  const uint32_t charge = std::max(static_cast<uint32_t>(frame.size()), least_charge_);
+  if (queue != Queue::kLossless) {
+    if (!buffer_.admit_lossy(egress.charge(queue), charge))
+      return counters_.drop(Drop::kCongestion);
+  } else if (queued_frames_ >= most_frames_ || !buffer_.admit_lossless(from, charge)) {
+    return counters_.drop(Drop::kNoHeadroom);
+  } else if (buffer_.must_pause(from)) {
+    wake(from);
+  }
+  push(to, queue, {std::move(frame), from, charge});
+}
+
+void QueuedPorts::push(PortId port, Queue queue, Waiting waiting) {
+  queued_bytes_ += waiting.frame.size();
+  ++queued_frames_;
+  states_[index_of(port)].egress.push(queue, std::move(waiting));
+  wake(port);
+}
+
+void QueuedPorts::wake(PortId port) {
+  if (!std::exchange(states_[index_of(port)].is_busy, true)) busy_.push_back(port);
+}
+
+void QueuedPorts::receive_pause(PortId port, const Ethernet& ethernet, ConstBytes frame, Time now) {
+  if (flow_control_ == FlowControl::kLossy) return counters_.drop(Drop::kPauseIgnored);
+  states_[index_of(port)].pause.receive(ethernet, frame, now);
+  wake(port);
+}
+
+Time QueuedPorts::transmit(Time now) {
+  Time deadline = kNever;
+  for (const PortId port : busy_) {
+    deadline = std::min(deadline, states_[index_of(port)].pause.advance(now));
+    drain(port);
+  }
+  std::erase_if(busy_, [&](PortId port) {
+    control_peer(port, now);
+    PortState& state = states_[index_of(port)];
+    deadline = std::min(deadline, state.renew_pause_at);
+    state.is_busy =
+        state.egress.frames() > 0 || state.pause.is_paused() || state.renew_pause_at != kNever;
+    return !state.is_busy;
+  });
+  return deadline;
+}
+
+// Frames are marked as they leave, so that the news is as fresh as it can be. Both data queues
+// count: else a rank that has spent its budget would find a short one, speed up, and overrun the
+// lossy queue in its next collective.
+void QueuedPorts::drain(PortId port) {
+  Egress& egress = states_[index_of(port)].egress;
+  while (ports_.has_room(port)) {
+    const auto queue = egress.choose(is_paused(port));
+    if (!queue) return;
+    Waiting waiting = egress.pop(*queue);
+    release(*queue, waiting);
+    const bool is_data = queue == Queue::kLossless || queue == Queue::kLossy;
+    const uint64_t backlog =
+        egress.bytes(Queue::kLossy) + (is_paused(port) ? 0 : egress.bytes(Queue::kLossless));
+    if (is_data && marker_.consider(waiting.frame.bytes(), backlog)) ++counters_.ecn_marked;
+    ports_.send(port, std::move(waiting.frame));
+  }
+}
+
+void QueuedPorts::discard(PortId port) {
+  Egress& egress = states_[index_of(port)].egress;
+  while (const auto queue = egress.choose(false)) {
+    release(*queue, egress.pop(*queue));
+    counters_.drop(Drop::kLinkDown);
+  }
+}
+
+void QueuedPorts::release(Queue queue, const Waiting& waiting) {
+  queued_bytes_ -= waiting.frame.size();
+  --queued_frames_;
+  queue == Queue::kLossless ? buffer_.release_lossless(waiting.from, waiting.charge)
+                            : buffer_.release_lossy(waiting.charge);
+}
+
+// A pause is renewed after a third of its length, so one lost frame does not end it.
+void QueuedPorts::control_peer(PortId port, Time now) {
+  PortState& state = states_[index_of(port)];
+  const bool is_pausing = state.renew_pause_at != kNever;
+  if (is_pausing && buffer_.may_resume(port)) {
+    send_pause(ports_, port, mac_, 0);
+    state.renew_pause_at = kNever;
+  } else if (is_pausing ? now >= state.renew_pause_at : buffer_.must_pause(port)) {
+    send_pause(ports_, port, mac_, kLongestPauseQuanta);
+    state.renew_pause_at = now + pause_time(kLongestPauseQuanta, state.bits_per_second) / 3;
+  }
+}
+
+bool QueuedPorts::has_room(PortId port) const {
+  const Egress& egress = states_[index_of(port)].egress;
+  return egress.frames() == 0 ? ports_.has_room(port)
+                              : egress.frames(Queue::kOwn) < kOwnFramesQueued;
+}
+
+// Results and the probes behind them take their turn. All else that the switch says is control.
+bool QueuedPorts::must_queue(PortId port, ConstBytes own_frame) const {
+  return states_[index_of(port)].egress.frames() > 0 &&
+         classify(own_frame, FlowControl::kTolerant) == class_for_data(flow_control_, false) &&
+         states_[index_of(port)].egress.frames(Queue::kOwn) < 4 * kOwnFramesQueued;
+}
+
+void QueuedPorts::send(PortId port, Packet frame) {
+  if (!must_queue(port, frame.bytes())) return ports_.send(port, std::move(frame));
+  push(port, Queue::kOwn, {std::move(frame)});
+}
+
+void QueuedPorts::send_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail) {
+  if (!must_queue(port, head)) return ports_.send_shared(port, head, body, tail);
+  Packet frame = join_to_packet(buffers(), head, body.bytes(), tail);
+  if (!frame) return counters_.drop(Drop::kNoBuffer);
+  push(port, Queue::kOwn, {std::move(frame)});
+}
+
+}  // namespace weir

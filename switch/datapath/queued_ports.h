@@ -1,0 +1,77 @@
+// A switch's ports behind their egress queues, with ECN and priority flow control.
+//
+// A frame that finds its port clear goes straight out. Results wait in their slots and not here,
+// but for a few that take turns with forwarded frames, so aggregation never waits on a queue.
+#pragma once
+
+#include <deque>
+
+#include "common/fabric/fabric.h"
+#include "common/wire/pause.h"
+#include "switch/datapath/egress.h"
+#include "switch/datapath/marking.h"
+#include "switch/datapath/shared_buffer.h"
+
+namespace weir {
+
+// The most packet buffers that a switch's shared buffer and headroom can hold.
+size_t frames_in_buffer(const Fabric& fabric, const Switch& self);
+
+class QueuedPorts final : public Ports {
+ public:
+  QueuedPorts(const Fabric& fabric, const Switch& self, Ports& ports);
+
+  void forward(PortId from, PortId to, Packet frame);
+  void receive_pause(PortId port, const Ethernet& ethernet, ConstBytes frame, Time now);
+
+  // Drops what waits for a dead link, which would otherwise keep its senders paused.
+  void discard(PortId port);
+
+  // Sends what has room, pauses and resumes peers, and returns the next deadline.
+  Time transmit(Time now);
+
+  uint64_t queued_bytes(PortId port) const { return states_[index_of(port)].egress.bytes(); }
+  uint64_t queued_bytes() const { return queued_bytes_; }
+  size_t queued_frames() const { return queued_frames_; }
+
+  // For the switch's own frames.
+  Buffers& buffers() override { return ports_.buffers(); }
+  Counters& counters() override { return counters_; }
+  size_t count() const override { return ports_.count(); }
+  bool has_room(PortId port) const override;
+  bool is_paused(PortId port) const override { return states_[index_of(port)].pause.is_paused(); }
+  void send(PortId port, Packet frame) override;
+  void send_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail) override;
+
+ private:
+  struct PortState {
+    uint64_t bits_per_second = 0;
+    PauseTimer pause;
+    Egress egress;
+    Time renew_pause_at = kNever;  // while its peer is paused
+    bool is_busy = false;
+  };
+
+  bool must_queue(PortId port, ConstBytes own_frame) const;
+  void push(PortId port, Queue queue, Waiting waiting);
+  void wake(PortId port);
+  void drain(PortId port);
+  void release(Queue queue, const Waiting& waiting);
+  void control_peer(PortId port, Time now);
+
+  Ports& ports_;
+  Counters& counters_;
+  Mac mac_;
+  FlowControl flow_control_;
+  uint32_t least_charge_;
+  size_t most_frames_;
+  SharedBuffer buffer_;
+  Marker marker_;
+  std::deque<PortState> states_;
+  // Only these are visited: they have frames queued, are paused, or have paused their peer.
+  std::vector<PortId> busy_;
+  uint64_t queued_bytes_ = 0;
+  size_t queued_frames_ = 0;
+};
+
+}  // namespace weir

@@ -1,0 +1,32 @@
+// The payloads that played ranks send, and the sums that they expect. One core owns them.
+//
+// A few payloads serve all ranks and chunks, so that sending one costs no pass over its bytes.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "common/wire/frame_builder.h"
+#include "tools/lab/load.h"
+
+namespace weir::lab {
+
+class TestPayloads {
+ public:
+  static constexpr size_t kVariants = 7;
+
+  TestPayloads(const Load& load, Buffers& buffers);
+
+  // `step` is any number on which a job's ranks agree, and which differs from chunk to chunk.
+  const SharedPayload& term(Rank rank, uint64_t step) const {
+    // Squares keep the sum from being the same at every step when ranks are a multiple of seven.
+    return terms_[(uint64_t{rank} * rank + step) % kVariants];
+  }
+  ConstBytes sum(uint64_t step) const { return sums_[step % kVariants]; }
+
+ private:
+  std::array<SharedPayload, kVariants> terms_;
+  std::array<std::vector<uint8_t>, kVariants> sums_;
+};
+
+}  // namespace weir::lab

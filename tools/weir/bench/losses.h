@@ -1,0 +1,49 @@
+// What a collective with a tolerance says that it left out, gathered from all ranks.
+#pragma once
+
+#include <vector>
+
+#include "tools/weir/bench/collective.h"
+#include "tools/weir/bench/pattern.h"
+
+namespace weir {
+
+// Chunks of all ranks' inputs.
+struct ChunkTally {
+  uint64_t forgiven = 0;
+  uint64_t chunks = 0;
+
+  ChunkTally& operator+=(ChunkTally other) {
+    forgiven += other.forgiven;
+    chunks += other.chunks;
+    return *this;
+  }
+};
+
+// One rank's report of one call.
+class LossReport {
+ public:
+  explicit LossReport(const Case& test);
+  LossReport(const LossReport&) = delete;
+  LossReport& operator=(const LossReport&) = delete;
+
+  weir_losses* target() { return &losses_; }
+  ChunkTally tally() const { return {losses_.forgiven, losses_.chunks}; }
+
+  // The elements that this rank lost after its budget was spent.
+  uint64_t elements_beyond(double tolerance) const;
+
+  // A collective, which is exact: every rank's ranges, in rank order.
+  std::vector<std::vector<weir_range>> gather(weir_comm* comm) const;
+
+ private:
+  std::span<const weir_range> reported() const;
+
+  std::vector<weir_range> ranges_;
+  weir_losses losses_;
+};
+
+// The parts of the input's `block` that lack some rank, in rising order and from the block's start.
+std::vector<Gap> gaps_in(std::span<const std::vector<weir_range>> ranges_by_rank, weir_range block);
+
+}  // namespace weir

@@ -1,0 +1,110 @@
+#include "tools/weir/bench/pattern.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "common/base/random.h"
+#include "common/kernels/reduce_reference.h"
+
+namespace weir {
+namespace {
+
+// A prime, so that a chunk in the wrong place cannot pass for the right one.
+constexpr size_t kPeriod = 100'003;
+
+template <class T>
+Widened<T> value_at(const Pattern& pattern, uint32_t rank, size_t index) {
+  const uint64_t noise =
+      derive_seed(pattern.round << 32 | rank, uint64_t{pattern.block} << 32 | index);
+  if constexpr (std::is_integral_v<T>) {
+    return static_cast<T>(pattern.op == Op::kProd ? noise | 1 : noise);
+  } else if (pattern.op == Op::kProd) {
+    const auto size = static_cast<Widened<T>>(index % pattern.ranks == rank ? 1 + noise % 100 : 1);
+    return (noise & 0x100) != 0 ? size : -size;
+  } else {
+    return static_cast<Widened<T>>(noise % 201) - 100;
+  }
+}
+
+// One period of elements, or fewer for a small tensor. `value` takes a type tag and an index.
+template <class Value>
+std::vector<uint8_t> one_period(DataType type, size_t tensor_bytes, Value value) {
+  std::vector<uint8_t> bytes(std::min(tensor_bytes, kPeriod * size_of(type)));
+  with_element_type(type, [&]<class T>(T tag) {
+    for (size_t i = 0; i < bytes.size() / sizeof(T); ++i) {
+      store(&bytes[i * sizeof(T)], narrowed<T>(value(tag, i)));
+    }
+  });
+  return bytes;
+}
+
+// Elements of `result`, from the byte `at` on, that differ from the repeated period.
+uint64_t count_unlike(ConstBytes period, ConstBytes result, size_t at, size_t width) {
+  uint64_t wrong = 0;
+  for (size_t size = 0; at < result.size(); at += size) {
+    const ConstBytes expected = period.subspan(at % period.size());
+    size = std::min(expected.size(), result.size() - at);
+    if (std::memcmp(&result[at], expected.data(), size) == 0) continue;
+    for (size_t i = 0; i < size; i += width) {
+      if (std::memcmp(&result[at + i], &expected[i], width) != 0) ++wrong;
+    }
+  }
+  return wrong;
+}
+
+// The sum is exact, so the one step that scales it has only one right result.
+template <class T>
+Widened<T> partial_result(const Pattern& pattern, const Gap& gap, size_t index) {
+  using V = Widened<T>;
+  V sum = 0;
+  for (uint32_t rank = 0; rank < pattern.ranks; ++rank) {
+    if (!gap.absent.contains(rank)) sum += value_at<T>(pattern, rank, index % kPeriod);
+  }
+  const auto ranks = static_cast<V>(pattern.ranks);
+  const V counted =
+      pattern.missing == Missing::kRescale ? ranks - static_cast<V>(gap.absent.size()) : ranks;
+  return pattern.op == Op::kAvg ? sum / counted : sum * (ranks / counted);
+}
+
+uint64_t count_wrong_in_gap(const Pattern& pattern, ConstBytes result, const Gap& gap) {
+  uint64_t wrong = 0;
+  with_element_type(pattern.type, [&]<class T>(T) {
+    if constexpr (!std::is_integral_v<T>) {
+      for (size_t i = gap.first; i < gap.end; ++i) {
+        const T expected = narrowed<T>(partial_result<T>(pattern, gap, i));
+        if (widened(load<T>(&result[i * sizeof(T)])) != widened(expected)) ++wrong;
+      }
+    }
+  });
+  return wrong;
+}
+
+}  // namespace
+
+void Pattern::fill(Bytes tensor, uint32_t rank) const {
+  const auto period = one_period(type, tensor.size(), [&]<class T>(T, size_t index) {
+    return value_at<T>(*this, rank, index);
+  });
+  for (size_t at = 0; at < tensor.size(); at += period.size()) {
+    std::memcpy(&tensor[at], period.data(), std::min(period.size(), tensor.size() - at));
+  }
+}
+
+uint64_t Pattern::count_wrong(ConstBytes result, std::optional<uint32_t> source,
+                              std::span<const Gap> gaps) const {
+  const auto period = one_period(type, result.size(), [&]<class T>(T, size_t index) {
+    const auto value_of = [&](uint32_t rank) { return value_at<T>(*this, rank, index); };
+    return source ? value_of(*source) : reference_reduce(op, ranks, value_of);
+  });
+  const size_t width = size_of(type);
+  uint64_t wrong = 0;
+  size_t checked = 0;
+  for (const Gap& gap : gaps) {
+    wrong += count_unlike(period, result.first(gap.first * width), checked, width);
+    wrong += count_wrong_in_gap(*this, result, gap);
+    checked = gap.end * width;
+  }
+  return wrong + count_unlike(period, result, checked, width);
+}
+
+}  // namespace weir

@@ -1,0 +1,138 @@
+// The subcommands that look into a machine, a fabric that is up, or a capture.
+#include "common/base/units.h"
+#include "common/capture/capture.h"
+#include "tools/weir/doctor/command.h"
+#include "tools/weir/inspect/command.h"
+#include "tools/weir/replay/command.h"
+#include "tools/weir/status/command.h"
+#include "tools/weir/subcommands.h"
+
+namespace weir {
+namespace {
+
+void add_dir(CLI::App& command, FabricDir& dir) {
+  dir = FabricDir::from_environment();
+  add_parsed(command, "--dir", "DIR", dir.path, as_text, "The fabric's folder; default $WEIR_DIR");
+}
+
+void add_capture_file(CLI::App& command, Path& capture, std::vector<Path>& keys) {
+  add_parsed(command, "CAPTURE", "", capture, as_text, "A pcap or pcapng file, plain or in gzip")
+      ->required();
+  command.add_option("--key", keys, "A tenant's key file, for an encrypted run; may be repeated")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+}
+
+Subcommand add_status(CLI::App& app) {
+  const auto dir = std::make_shared<FabricDir>();
+  CLI::App& status = *app.add_subcommand("status", "Show counters, jobs, and who waits for whom");
+  add_dir(status, *dir);
+  const CLI::Option* const json = status.add_flag("--json")->description("For programs");
+  status.footer("Example:\n  weir status --dir /tmp/fabric");
+  return {&status, [=] { return show_status(*dir, json->count() > 0); }};
+}
+
+Duration parse_interval(const std::string& text) {
+  const Duration interval = parse_duration(text);
+  if (interval < std::chrono::milliseconds(100) || interval > std::chrono::hours(1))
+    throw Error("'{}' is not from 100ms to 1h", text);
+  return interval;
+}
+
+Subcommand add_top(CLI::App& app) {
+  const auto options = std::make_shared<TopOptions>();
+  CLI::App& top =
+      *app.add_subcommand("top", "Show rates, pools, queues, drops and stragglers, live");
+  add_dir(top, options->dir);
+  add_parsed(top, "--interval", "TIME", options->interval, parse_interval, "Default 1s");
+  add_parsed(top, "-n,--count", "N", options->count, whole_number(1U, UINT_MAX),
+             "How many times; default endless on a terminal, else 1");
+  top.footer("Example:\n  weir top --dir /tmp/fabric");
+  return {&top, [=] { return show_top(*options); }};
+}
+
+void check_action(const CaptureOptions& options) {
+  const bool starts = options.action == "start";
+  if (starts ? !options.file.empty() : options.file.empty() && options.ring_bytes == 0) return;
+  throw CLI::ValidationError(
+      "`start` needs a file, and only `start` takes one or a ring, like: weir capture start "
+      "run.pcapng --ring 64MiB");
+}
+
+Subcommand add_capture(CLI::App& app) {
+  const auto options = std::make_shared<CaptureOptions>();
+  CLI::App& capture = *app.add_subcommand("capture", "Switch a running node's capture on or off");
+  capture.add_option("ACTION", options->action, "save writes out a ring")
+      ->required()
+      ->check(CLI::IsMember({"start", "save", "stop"}));
+  add_parsed(capture, "FILE", "", options->file, as_text, "For start");
+  add_dir(capture, options->dir);
+  add_parsed(capture, "--node", "NAME", options->node, as_text, "Default: the first switch");
+  add_parsed(capture, "--ring", "SIZE", options->ring_bytes, parse_ring_size,
+             "Keep only the latest frames, and save them when a job fails");
+  capture.callback([=] { check_action(*options); });
+  capture.footer("Example:\n  weir capture start run.pcapng --dir /tmp/fabric --ring 64MiB");
+  return {&capture, [=] { return control_capture(*options); }};
+}
+
+Subcommand add_replay(CLI::App& app) {
+  const auto options = std::make_shared<ReplayOptions>();
+  CLI::App& replay = *app.add_subcommand("replay", "Run a switch's capture through its core again");
+  add_capture_file(replay, options->capture, options->keys);
+  add_parsed(replay, "--out", "FILE", options->out, as_text, "Write the replayed run, as pcapng");
+  add_parsed(replay, "--stop", "FRAME", options->stop, whole_number<uint64_t>(1, UINT64_MAX),
+             "Show slots and credit after this frame");
+  CLI::Option* const follow =
+      add_parsed(replay, "--follow", "CHUNK", options->chunk, whole_number(0U, UINT32_MAX),
+                 "Show the life of a lane's chunk");
+  add_parsed(replay, "--lane", "N", options->lane, whole_number<uint16_t>(0, UINT16_MAX),
+             "Its lane; default 0")
+      ->needs(follow);
+  add_parsed(replay, "--epoch", "N", options->epoch, whole_number(1U, UINT32_MAX),
+             "Its epoch; default any")
+      ->needs(follow);
+  replay.add_flag("--json", options->as_json, "For programs");
+  replay.footer("Example:\n  weir replay run.pcapng --follow 17");
+  return {&replay, [=] { return replay_capture(*options); }};
+}
+
+Subcommand add_inspect(CLI::App& app) {
+  const auto options = std::make_shared<InspectOptions>();
+  CLI::App& inspect =
+      *app.add_subcommand("inspect", "Show what a capture holds, and who waits for whom");
+  add_capture_file(inspect, options->capture, options->keys);
+  add_parsed(inspect, "--tenant", "T", options->tenant, as_text,
+             "The key's tenant, if the capture does not say");
+  add_parsed(inspect, "--udp-port", "N", options->udp_port, whole_number<uint16_t>(1, UINT16_MAX),
+             "Default: the capture's own, or 4791");
+  inspect.add_flag("--json", options->as_json, "For programs");
+  inspect.footer("Example:\n  weir inspect run.pcapng");
+  return {&inspect, [=] { return inspect_capture(*options); }};
+}
+
+Subcommand add_doctor(CLI::App& app) {
+  const auto options = std::make_shared<doctor::DoctorOptions>();
+  CLI::App& command = *app.add_subcommand("doctor", "Check that this machine is ready for NICs");
+  command.add_option("DEVICE", options->devices, "PCI addresses or interfaces; default all NICs")
+      ->type_name("");
+  CLI::Option* const fabric =
+      add_parsed(command, "--fabric", "FILE", options->fabric_file, as_text, "A fabric file");
+  add_parsed(command, "--node", "NAME", options->node, as_text, "The node that is to run here")
+      ->needs(fabric);
+  fabric->needs("--node");
+  add_parsed(command, "--root", "DIR", options->root, as_text, "Read a saved copy of a machine");
+  command.add_flag("--json", options->as_json, "For programs");
+  command.footer(
+      "It prints fixes, and changes nothing. Example:\n"
+      "  weir doctor --fabric config/mlx5.toml --node s0");
+  return {&command, [=] { return doctor::examine(*options); }};
+}
+
+}  // namespace
+
+std::vector<Subcommand> add_debug_commands(CLI::App& app) {
+  return {add_status(app),  add_top(app),    add_capture(app),
+          add_inspect(app), add_replay(app), add_doctor(app)};
+}
+
+}  // namespace weir

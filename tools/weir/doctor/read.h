@@ -1,0 +1,25 @@
+// Reads a machine. Nothing here judges, and a file that is missing or damaged is no error.
+#pragma once
+
+#include "tools/weir/doctor/machine.h"
+#include "tools/weir/doctor/root.h"
+
+namespace weir::doctor {
+
+inline const Path kPciFolder = "/sys/bus/pci/devices";
+inline const Path kNetFolder = "/sys/class/net";
+
+Machine read_machine(const Root& root);
+DeviceFile read_device_file(const Root& root, const Path& path);
+
+Interface read_interface(const Root& root, const std::string& name);
+
+// The PCI device's interfaces.
+Strings interfaces_of(const Root& root, const std::string& address);
+PciFunction read_function(const Root& root, const std::string& address);
+Port read_port(const Root& root, const std::string& address);
+
+Reading<std::string> find_pmd(const Root& root, uint64_t vendor, uint64_t device);
+Roce read_roce(const Root& root, const std::string& address);
+
+}  // namespace weir::doctor

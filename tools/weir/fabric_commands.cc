@@ -1,0 +1,177 @@
+// The subcommands that set up, run, plan or simulate a fabric, and the options that they share.
+#include "common/base/name.h"
+#include "common/base/rank.h"
+#include "common/base/units.h"
+#include "common/capture/capture.h"
+#include "common/fabric/fabric_file.h"
+#include "tools/weir/plan/command.h"
+#include "tools/weir/run/commands.h"
+#include "tools/weir/sim/cli/command.h"
+#include "tools/weir/subcommands.h"
+
+namespace weir {
+namespace {
+
+constexpr const char* kFabricGroup = "Fabric options";
+
+std::string as_name(const std::string& text) {
+  if (!is_valid_name(text))
+    throw Error("a name has 1 to {} bytes, and no control characters", kMaxNameBytes);
+  return text;
+}
+
+std::vector<FlowControl> parse_flow_controls(const std::string& text) {
+  using enum FlowControl;
+  if (text == "all") return {kTolerant, kPfc, kLossy};
+  if (std::ranges::count(kFlowControlNames, text) > 0)
+    return {one_of<FlowControl>(kFlowControlNames)(text)};
+  throw Error("'{}' is not tolerant, pfc, lossy or all", text);
+}
+
+// Adds options to the fabric group, and remembers them.
+struct FabricGroup {
+  CLI::App& app;
+  std::vector<CLI::Option*> added;
+
+  void operator()(const char* flag, const char* type, auto& value, auto parse, const char* help) {
+    added.push_back(add_parsed(app, flag, type, value, parse, help)->group(kFabricGroup));
+  }
+};
+
+// Those that a plan depends on.
+void add_plan_options(FabricGroup& add, FabricOptions& options) {
+  add("--policy", "KIND", options.policy, one_of<Policy>(kPolicyNames),
+      "single, placed, tree or pooled (default)");
+  add("--stages", "KIND", options.stages, one_of<Stages>(kStagesNames),
+      "flat, staged, or auto (default): by size");
+  add("--mtu", "N", options.mtu, whole_number(kMinMtu, kMaxMtu), "Default 9000");
+  add("--cores", "N", options.cores, whole_number<uint16_t>(1, kMaxCores),
+      "Packet cores of each node; default 1");
+  add("--pool", "SIZE", options.pool_bytes, parse_pool_size, "Each switch's slots; default 8MiB");
+  add("--pools", "KIND", options.pools, one_of<Pools>(kPoolsNames), "shared (default) or static");
+  add("--partitions", "N", options.partitions, whole_number<uint16_t>(1, UINT16_MAX),
+      "Of a static pool; default one for each [[tenant]]");
+  add("--rate", "RATE", options.bits_per_second, parse_rate, "Shape every link, like 1Gb/s");
+}
+
+// Those that a simulated fabric has too.
+void add_model_options(FabricGroup& add, FabricOptions& options) {
+  add_plan_options(add, options);
+  add("--loss", "P", options.loss, parse_probability, "Per frame, on every link, both ways");
+  add("--duplicate", "P", options.duplicate, parse_probability, "Likewise");
+  add("--reorder", "P", options.reorder, parse_probability, "Likewise");
+  add("--corrupt", "P", options.corrupt, parse_probability, "Likewise; flips one bit");
+  add("--burst", "N", options.burst, parse_burst, "The mean length of a run of losses");
+  add("--seed", "S", options.seed, whole_number<uint64_t>(0, INT64_MAX),
+      "For all that is random, but keys");
+  add.added.push_back(
+      add.app
+          .add_flag("--encrypt", options.encrypts, "With throwaway keys, if the fabric has none")
+          ->group(kFabricGroup));
+  add("--cipher", "KIND", options.cipher, one_of<Cipher>(kCipherNames),
+      "aes-128-gcm (default) or aes-256-gcm");
+}
+
+// Returns the options that make sense only for a new fabric.
+std::vector<CLI::Option*> add_fabric_options(CLI::App& app, FabricOptions& options) {
+  FabricGroup add{app};
+  add("--fabric", "FILE", options.file, as_text,
+      "A fabric file, instead of one switch and N hosts");
+  add("--vdev", "KIND", options.vdev, one_of<Vdev>(kVdevNames), "virtio (default) or memif");
+  add("--flow-control", "KIND", options.flow_control, one_of<FlowControl>(kFlowControlNames),
+      "tolerant (default), pfc or lossy");
+  add_model_options(add, options);
+  add("--capture", "FILE", options.capture, as_text, "The first switch's frames, as pcapng");
+  CLI::Option* const capture = add.added.back();
+  add("--capture-ring", "SIZE", options.capture_ring_bytes, parse_ring_size,
+      "Keep only the latest, and save them when a job fails");
+  add.added.back()->needs(capture);
+  add("--metrics", "[IP:]PORT", options.metrics, parse_listen_address,
+      "For Prometheus; each node takes the next port");
+  return add.added;
+}
+
+std::vector<CLI::Option*> add_launch_options(CLI::App& app, LaunchOptions& options) {
+  add_parsed(app, "-n", "N", options.ranks, whole_number(1U, kMaxRanks),
+             "Ranks, and hosts of a default fabric; default 2, or the fabric's own");
+  add_parsed(app, "--report", "FILE", options.report, as_text, "The status JSON at the end")
+      ->group(kFabricGroup);
+  return add_fabric_options(app, options.fabric);
+}
+
+Subcommand add_run(CLI::App& app, std::vector<std::string> command) {
+  const auto options = std::make_shared<LaunchOptions>();
+  options->command = std::move(command);
+  CLI::App& run = *app.add_subcommand("run", "Run a command once per rank, on a local fabric");
+  CLI::Option* const dir =
+      add_parsed(run, "--dir", "DIR", options->dir, as_text, "Use the fabric that is up there");
+  for (CLI::Option* option : add_launch_options(run, *options)) option->excludes(dir);
+  add_parsed(run, "--tenant", "T", options->tenant, as_name, "The job's tenant");
+  run.add_option("--aggregators", options->aggregators, "Where chunks are combined; default auto")
+      ->check(CLI::IsMember({"auto", "switch", "sharded", "server"}));
+  run.add_option("--hosts", options->hosts, "The hosts to fill, like h0,h1")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  run.add_flag("--once", options->once, "Run the command once; it starts its own ranks");
+  run.footer("The command follows --. Example:\n  weir run -n 4 -- weir bench -b 8 -e 128M -f 2");
+  return {&run, [=] { return run_job(*options); }};
+}
+
+Subcommand add_up(CLI::App& app) {
+  const auto options = std::make_shared<LaunchOptions>();
+  CLI::App& up = *app.add_subcommand("up", "Keep a local fabric up, until SIGINT or SIGTERM");
+  add_parsed(up, "--dir", "DIR", options->dir, as_text, "The folder for its sockets")->required();
+  CLI::Option* const restart =
+      add_parsed(up, "--restart", "NODE", options->restart, as_text, "Start a dead node again");
+  for (CLI::Option* option : add_launch_options(up, *options)) option->excludes(restart);
+  up.footer("Example:\n  weir up --dir /tmp/fabric -n 4 --loss 1%");
+  return {&up, [=] {
+            return options->restart.empty() ? keep_fabric_up(*options) : restart_node(*options);
+          }};
+}
+
+Subcommand add_plan(CLI::App& app) {
+  const auto options = std::make_shared<PlanOptions>();
+  CLI::App& plan = *app.add_subcommand("plan", "Show where a fabric would aggregate its jobs");
+  add_parsed(plan, "FILE", "", options->fabric.file, as_text, "A fabric file, with any jobs")
+      ->required();
+  CLI::Option* const json = plan.add_flag("--json", options->as_json, "For programs");
+  plan.add_flag("--dot", options->as_dot, "A drawing, for Graphviz")->excludes(json);
+  FabricGroup add{plan};
+  add_plan_options(add, options->fabric);
+  plan.footer("Example:\n  weir plan config/128-hosts-scarce-4.toml --policy tree");
+  return {&plan, [=] { return show_plan(*options); }};
+}
+
+Subcommand add_sim(CLI::App& app) {
+  const auto options = std::make_shared<SimOptions>();
+  CLI::App& sim = *app.add_subcommand("sim", "Run a scenario on a virtual clock");
+  add_parsed(sim, "FILE", "", options->fabric.file, as_text,
+             "A fabric file, with any jobs, flows and faults")
+      ->required();
+  sim.add_flag("--json", options->as_json, "For programs");
+  add_parsed(sim, "--html", "FILE", options->html, as_text, "Also write a page of plots");
+  FabricGroup add{sim};
+  add("--flow-control", "KIND", options->flow_controls, parse_flow_controls,
+      "tolerant, pfc, lossy, or all side by side");
+  add_model_options(add, options->fabric);
+  sim.footer("Example:\n  weir sim config/two-jobs.toml");
+  return {&sim, [=] { return run_simulator(*options); }};
+}
+
+Subcommand add_keygen(CLI::App& app) {
+  const auto file = std::make_shared<Path>();
+  CLI::App& keygen = *app.add_subcommand("keygen", "Make a new tenant key");
+  add_parsed(keygen, "FILE", "", *file, as_text, "A new file, for its owner alone; default stdout");
+  keygen.footer("Example:\n  weir keygen vision.key");
+  return {&keygen, [=] { return generate_key(*file); }};
+}
+
+}  // namespace
+
+std::vector<Subcommand> add_fabric_commands(CLI::App& app, std::vector<std::string> command) {
+  return {add_run(app, std::move(command)), add_up(app), add_plan(app), add_sim(app),
+          add_keygen(app)};
+}
+
+}  // namespace weir

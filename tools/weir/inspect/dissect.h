@@ -1,0 +1,41 @@
+// What one captured frame is. Unlike a node, this reads other link types, foreign RoCE, and frames
+// whose ends the capture cut off.
+#pragma once
+
+#include "common/capture/reader.h"
+#include "common/wire/seal.h"
+
+namespace weir::inspect {
+
+// A Weir frame whose ICRC is not known to be bad.
+struct Sighting {
+  Duration time{};
+  Direction direction = Direction::kUnknown;
+  Ipv4 source{};
+  Ipv4 destination{};
+  QueuePair queue_pair{};
+  uint32_t psn = 0;
+  bool is_marked = false;
+  Header header;
+  size_t payload_bytes = 0;  // on the wire
+  ConstBytes payload;        // as much as was captured
+  SealedParts sealed;        // empty unless the frame is whole
+};
+
+struct Dissection {
+  enum class Type : uint8_t { kOther, kUnknownLink, kPause, kResume, kMalformed, kRoce };
+  enum class Icrc : uint8_t { kUnchecked, kGood, kBad };
+
+  Type type = Type::kOther;
+  Mac sender{};  // of a pause
+  // The rest is for RoCE.
+  Icrc icrc = Icrc::kUnchecked;
+  bool is_marked = false;
+  bool is_cnp = false;
+  bool is_weir = false;  // it has the magic, though its header may be cut off or unknown
+  std::optional<Sighting> sighting;
+};
+
+Dissection dissect(const CapturedFrame& frame, uint16_t udp_port);
+
+}  // namespace weir::inspect

@@ -1,0 +1,43 @@
+// Finds the job that a frame belongs to: by its epoch, or by a control message's token.
+#pragma once
+
+#include <functional>
+#include <list>
+
+#include "tools/weir/inspect/job_trace.h"
+
+namespace weir::inspect {
+
+class JobList {
+ public:
+  // It gets each job once, when that is closed.
+  explicit JobList(std::function<void(const JobTrace&)> sink) : sink_(std::move(sink)) {}
+
+  // False for a copy of an earlier frame.
+  bool take_data(const Sighting& frame);
+  void take_control(const Sighting& frame, const Control& message);
+  void close_all(Duration now);
+
+  // Whether a job that had not ended was closed to keep memory bounded.
+  bool has_overflowed() const { return has_overflowed_; }
+
+ private:
+  using Handle = std::list<JobTrace>::iterator;
+
+  Handle add(TenantId tenant);
+  std::optional<Handle> job_for(const Sighting& frame, const Control& message);
+  std::optional<Handle> job_joined_by(const control::Join& join, TenantId tenant);
+  std::optional<Handle> only_nameless_job_at(Ipv4 host, TenantId tenant);
+  Handle link(Handle job, Epoch epoch, Duration now);
+  void close(Handle job, Duration now);
+  void keep_within_bounds(Duration now);
+
+  std::function<void(const JobTrace&)> sink_;
+  std::list<JobTrace> jobs_;
+  std::map<std::pair<TenantId, Epoch>, Handle> by_epoch_;
+  std::map<std::pair<TenantId, Token>, Handle> by_token_;
+  uint64_t frames_ = 0;
+  bool has_overflowed_ = false;
+};
+
+}  // namespace weir::inspect

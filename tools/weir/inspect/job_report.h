@@ -1,0 +1,24 @@
+// One job's part of the report. docs/inspect.md lists its keys.
+#pragma once
+
+#include "tools/weir/inspect/job_trace.h"
+#include "tools/weir/inspect/names.h"
+
+namespace weir::inspect {
+
+struct JobReport {
+  std::string json;  // valid UTF-8, whatever the names were
+  uint64_t retransmits = 0;
+  uint64_t forgiven = 0;
+  bool is_abridged = false;
+};
+
+JobReport report_job(const JobTrace& job, const Names& names);
+
+// A host has the name that its Join gave, or else that in the fabric.
+std::string node_of(const Party& party, const JobTrace& job, const Names& names);
+
+// "ranks 0-2 wait for chunk 256 of collective 3 from rank 3 (h3)"
+std::string describe(const Wait& wait, const JobTrace& job, const Names& names);
+
+}  // namespace weir::inspect

@@ -1,0 +1,196 @@
+#include "tools/weir/inspect/job_trace.h"
+
+#include "tools/weir/inspect/waits.h"
+
+namespace weir::inspect {
+namespace {
+
+void note_frame(JobTrace& job, const Sighting& frame) {
+  if (job.frames++ == 0) job.progress.moved_at = frame.time;
+  job.first_seen = std::min(job.first_seen, frame.time);
+  job.last_seen = std::max(job.last_seen, frame.time);
+}
+
+// Applies one control message to its job.
+struct Listener {
+  void operator()(const control::Join& join) const {
+    job.tenant = join.tenant;
+    job.name = join.job;
+    job.ranks = std::max(job.ranks, join.ranks);
+    job.has_started |= join.has_started;
+    if (!job.places.contains(join.rank)) job.progress.moved_at = frame.time;
+    job.sees_every_join |=
+        frame.direction == Direction::kInbound ||
+        (!job.places.empty() && job.places.begin()->second.address != frame.source);
+    job.places[join.rank] = {frame.source, join.queue_pair, join.host};
+    job.controller = frame.destination;
+    job.has_left.try_emplace(token);
+  }
+
+  void operator()(const control::Offer& offer) const {
+    adopt(offer.plan);
+    Rank rank = offer.first_rank;
+    for (const RankAddress& seat : offer.seats)
+      job.places.try_emplace(rank++, JobTrace::Place{seat.address.ip, seat.first_queue_pair});
+  }
+
+  void operator()(const control::Run& run) const {
+    start(run.epoch, run.start);
+    job.has_left.try_emplace(token);
+  }
+
+  void operator()(const control::Install& install) const {
+    job.tenant = install.tenant;
+    adopt(install.plan);
+  }
+
+  void operator()(const control::Lease& lease) const {
+    if (lease.order == control::Lease::Order::kRun) start(lease.epoch, lease.start);
+  }
+
+  void operator()(const control::Installed& installed) const {
+    if (installed.state == control::Installed::State::kRunning)
+      keep(installed.report, job.epochs[installed.epoch], installed.first_lane);
+  }
+
+  void operator()(const control::Report& report) const {
+    if (!job.epochs.empty()) keep(report, job.epochs.rbegin()->second, 0);
+  }
+
+  void operator()(const control::Leave& leave) const {
+    job.has_left[token] = true;
+    if (leave.departure == Departure::kFailed)
+      note({leave.cause, leave.collectives_done, leave.text});
+    if (leave.departure != Departure::kFinished) fail(leave.departure == Departure::kTimedOut);
+  }
+
+  void operator()(const control::End& end) const {
+    job.has_left.try_emplace(token);
+    note(end.failure);
+  }
+
+  void operator()(const control::Relay& relay) const { note(relay.end.failure); }
+
+  void operator()(const control::Gone& gone) const {
+    if (gone.is_forgotten) return;
+    job.has_left[token] = true;
+    note(gone.failure);
+  }
+
+  void operator()(const auto& /*heartbeat*/) const {}
+
+  void adopt(const Plan& plan) const {
+    job.epochs[plan.epoch].plan = plan;
+    job.ranks = std::min<uint16_t>(plan.ranks, kMaxRanks);
+  }
+
+  void start(Epoch epoch, Position position) const {
+    job.epochs[epoch].start = position;
+    job.has_started = true;
+  }
+
+  void keep(const control::Report& report, EpochTrace& epoch, uint16_t first_lane) const {
+    control::Report& last = epoch.reports[{frame.source, first_lane}];
+    if (report.collectives_agreed != last.collectives_agreed ||
+        report.is_pending != last.is_pending)
+      job.progress.moved_at = frame.time;
+    last = report;
+  }
+
+  void note(const Failure& failure) const {
+    const bool is_graver = !job.failure || (failure.ends_job() == job.failure->ends_job()
+                                                ? failure.overrides(*job.failure)
+                                                : failure.ends_job());
+    if (is_graver) job.failure = failure;
+    if (failure.ends_job()) fail(failure.cause == Cause::kTimeout);
+  }
+
+  // What ranks do from here on says nothing about the cause.
+  void fail(bool has_timed_out) const {
+    if (std::exchange(job.has_failed, true)) return;
+    job.waits =
+        has_timed_out ? find_waits_at_timeout(job, frame.time) : find_waits(job, frame.time);
+  }
+
+  JobTrace& job;
+  const Sighting& frame;
+  Token token;
+};
+
+}  // namespace
+
+bool JobTrace::take_data(const Sighting& frame) {
+  note_frame(*this, frame);
+  addresses.insert(frame.source);
+  addresses.insert(frame.destination);
+  return epochs[frame.header.epoch].lanes[frame.header.lane].take(frame, progress);
+}
+
+void JobTrace::take_control(const Sighting& frame, const Control& message) {
+  note_frame(*this, frame);
+  std::visit(Listener{*this, frame, message.token}, message.body);
+}
+
+void JobTrace::absorb(JobTrace& other) {
+  if (tenant.empty()) tenant = other.tenant;
+  if (name.empty()) name = other.name;
+  if (!controller) controller = other.controller;
+  if (!failure) failure = other.failure;
+  if (progress.collectives.called() < other.progress.collectives.called() &&
+      progress.collectives.agreed() == 0)
+    progress = other.progress;
+  ranks = std::max(ranks, other.ranks);
+  for (const auto& [rank, place] : other.places) {
+    if (places[rank].host.empty()) places[rank] = place;
+  }
+  tokens.insert(tokens.end(), other.tokens.begin(), other.tokens.end());
+  has_left.merge(other.has_left);
+  addresses.merge(other.addresses);
+  epochs.merge(other.epochs);
+  has_started |= other.has_started;
+  has_failed |= other.has_failed;
+  frames += other.frames;
+  first_seen = std::min(first_seen, other.first_seen);
+  last_seen = std::max(last_seen, other.last_seen);
+}
+
+bool JobTrace::have_all_left() const {
+  return !has_left.empty() &&
+         std::ranges::all_of(has_left, [](const auto& member) { return member.second; });
+}
+
+// Every job ends with a rank that leaves, but that fails only the collectives that it has not done.
+JobTrace::State JobTrace::state() const {
+  if (has_failed ||
+      (failure && failure->first_collective < static_cast<uint64_t>(progress.collectives.called())))
+    return State::kFailed;
+  if (have_all_left()) return State::kFinished;
+  if (has_started) return State::kRunning;
+  return name.empty() ? State::kUnknown : State::kJoining;
+}
+
+Party JobTrace::party_of(Rank rank) const {
+  const auto place = places.find(rank);
+  return {rank, place == places.end() ? Ipv4{} : place->second.address};
+}
+
+size_t JobTrace::memory_bytes() const {
+  size_t bytes = 2048 + 256 * places.size() +
+                 192 * (tokens.size() + addresses.size() + progress.collectives.entries());
+  for (const Wait& wait : waits) bytes += 64 * (wait.waiting.size() + wait.awaited.size());
+  for (const auto& [number, epoch] : epochs) {
+    bytes += 512;
+    for (const auto& [index, lane] : epoch.lanes) bytes += lane.memory_bytes();
+    for (const auto& [vertex, report] : epoch.reports) {
+      bytes += 192 + sizeof(Rank) * (report.uncalled.capacity() + report.laggards.capacity());
+    }
+  }
+  return bytes;
+}
+
+Party sender_of(const LaneTrace& lane, const StreamKey& key) {
+  if (key.sender == 0 && lane.is_aggregator(key.source)) return {{}, key.source};
+  return {key.sender, key.source};
+}
+
+}  // namespace weir::inspect

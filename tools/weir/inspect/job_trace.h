@@ -1,0 +1,85 @@
+// What a capture shows of one job. Any part may be missing: its start, its end, or all its control
+// messages.
+#pragma once
+
+#include "common/wire/control.h"
+#include "tools/weir/inspect/lane_trace.h"
+
+namespace weir::inspect {
+
+// A rank or, with none, the aggregator in a node.
+struct Party {
+  std::optional<Rank> rank;
+  Ipv4 address{};
+
+  auto operator<=>(const Party&) const = default;
+};
+
+struct Wait {
+  enum class Reason : uint8_t { kJoin, kStart, kCall, kChunk, kResult, kCredit };
+
+  Reason reason{};
+  std::set<Party> waiting;
+  std::set<Party> awaited;
+  std::optional<int64_t> collective;
+  std::optional<int64_t> chunk;  // in the collective
+  std::optional<uint16_t> lane;
+  std::optional<int64_t> lane_chunk;
+  Duration lasted{};
+};
+
+struct EpochTrace {
+  std::optional<Plan> plan;
+  Position start;
+  std::map<uint16_t, LaneTrace> lanes;
+  // The latest of each aggregator, by its node and first lane.
+  std::map<std::pair<Ipv4, uint16_t>, control::Report> reports;
+};
+
+struct JobTrace {
+  enum class State : uint8_t { kUnknown, kJoining, kRunning, kFinished, kFailed };
+
+  struct Place {
+    Ipv4 address{};
+    QueuePair queue_pair{};
+    std::string host;  // empty without its Join
+  };
+
+  // False for a copy of an earlier frame.
+  bool take_data(const Sighting& frame);
+  void take_control(const Sighting& frame, const Control& message);
+  // For one that has turned out to be the same job.
+  void absorb(JobTrace& other);
+
+  State state() const;
+  bool have_all_left() const;
+  Party party_of(Rank rank) const;
+  size_t memory_bytes() const;
+
+  TenantId tenant_id = kNoTenant;
+  std::string tenant;  // these two are empty if unknown
+  std::string name;
+  uint16_t ranks = 0;
+  std::map<Rank, Place> places;
+  std::vector<Token> tokens;       // all that its messages have carried
+  std::map<Token, bool> has_left;  // for the ranks whose own messages were seen
+  std::set<Ipv4> addresses;
+  std::map<Epoch, EpochTrace> epochs;
+  Progress progress;
+
+  std::optional<Ipv4> controller;
+  bool sees_every_join = false;
+  bool has_started = false;
+  bool has_failed = false;
+  std::optional<Failure> failure;  // also when a rank has only left
+  std::vector<Wait> waits;         // once it has failed, or the trace is closed
+
+  uint64_t frames = 0;
+  Duration first_seen = Duration::max();
+  Duration last_seen{};
+};
+
+// Who sends a stream that goes up, or a message.
+Party sender_of(const LaneTrace& lane, const StreamKey& key);
+
+}  // namespace weir::inspect

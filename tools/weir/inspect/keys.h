@@ -1,0 +1,35 @@
+// Finds whose key a file holds. A key file names neither its tenant nor its cipher, but both go
+// into the key id that every sealed frame shows.
+#pragma once
+
+#include "common/daemon/key_files.h"
+
+namespace weir {
+
+struct KeyFile {
+  Path path;
+  Key key;
+  bool has_matched = false;
+};
+
+// Throws an Error.
+inline std::vector<KeyFile> read_key_files(const std::vector<Path>& paths) {
+  std::vector<KeyFile> files;
+  files.reserve(paths.size());
+  for (const Path& path : paths) files.push_back({path, read_key_file(path)});
+  return files;
+}
+
+// Null if none gives that id.
+inline const KeyFile* match_key(std::span<KeyFile> files, const std::string& tenant, Suite suite,
+                                uint32_t id) {
+  const KeyFile* match = nullptr;
+  for (KeyFile& file : files) {
+    if (key_of_tenant(file.key, tenant, suite).id() != id) continue;
+    file.has_matched = true;
+    match = &file;
+  }
+  return match;
+}
+
+}  // namespace weir

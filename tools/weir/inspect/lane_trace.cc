@@ -1,0 +1,105 @@
+#include "tools/weir/inspect/lane_trace.h"
+
+#include "common/wire/vertex.h"
+
+namespace weir::inspect {
+namespace {
+
+constexpr size_t kMostSpans = kMaxOpenCollectives + 2;
+
+bool is_parent_edge(QueuePair queue_pair) {
+  return index_of(queue_pair) % kEdgesPerEpoch == kParentEdge;
+}
+
+void blame_last_sender(const LaneTrace::Parent::OpenChunk& chunk, Progress& progress) {
+  const Duration since = std::max(chunk.first_arrival, progress.blamed_until);
+  if (chunk.last_arrival <= since) return;
+  chunk.last_sender->add_time_last(chunk.last_arrival - since);
+  progress.blamed_until = chunk.last_arrival;
+}
+
+}  // namespace
+
+bool LaneTrace::take(const Sighting& frame, Progress& progress) {
+  const Header& header = frame.header;
+  Stream& stream = streams_[{frame.source, frame.destination, frame.queue_pair, header.sender}];
+  if (!stream.admit(frame)) return false;
+  if (stream.role() == Stream::Role::kDown) {
+    parents_[frame.source].credit = chunks_.follow(header.credit);
+    if (is_parent_edge(frame.queue_pair)) aggregators_.insert(frame.destination);
+  }
+  bool is_news = false;
+  if (header.kind == Kind::kContribution) {
+    is_news = take_contribution(frame, stream, progress);
+  } else if (header.kind == Kind::kResult) {
+    is_news = take_result(frame, stream, progress);
+  } else if (header.kind == Kind::kAnnounce || header.kind == Kind::kLost) {
+    parents_.try_emplace(frame.destination);
+    is_news = stream.take_call(progress.collectives.take_mention(header, frame.time));
+  } else if (header.kind == Kind::kPiece) {
+    is_news = stream.take_piece(frame);
+  } else if (header.kind == Kind::kAck && stream.role() == Stream::Role::kUp) {
+    stream.take_probe(frame, chunks_.peek(header.chunk));
+  }
+  if (is_news) progress.moved_at = frame.time;
+  return true;
+}
+
+bool LaneTrace::take_contribution(const Sighting& frame, Stream& stream, Progress& progress) {
+  const Header& header = frame.header;
+  if (header.contributors > 1 && header.replay_state == ReplayState::kFresh)
+    aggregators_.insert(frame.source);
+  const int64_t chunk = chunks_.follow(header.chunk);
+  const int64_t collective = progress.collectives.take_mention(header, frame.time);
+  stream.take_call(collective);
+  if (!stream.take_contribution(frame, chunk, !is_aggregator(frame.source))) return false;
+  note_span(header, collective, chunk);
+  Parent& parent = parents_[frame.destination];
+  if (parent.results.contains(chunk)) return true;
+  Parent::OpenChunk& open =
+      parent.open.try_emplace(chunk, Parent::OpenChunk{frame.time}).first->second;
+  open.last_arrival = frame.time;
+  open.last_sender = &stream;
+  if (parent.open.size() > kMaxWindowChunks) parent.open.erase(parent.open.begin());
+  return true;
+}
+
+bool LaneTrace::take_result(const Sighting& frame, Stream& stream, Progress& progress) {
+  const int64_t chunk = chunks_.follow(frame.header.chunk);
+  if (!stream.take_result(frame, chunk)) return false;
+  const int64_t collective = progress.collectives.take_mention(frame.header, frame.time);
+  const bool has_new_payload = frame.payload_bytes > 0 && delivered_.add(chunk);
+  // A result that only repeats one from before a change of plan adds no bytes.
+  const bool is_fresh = has_new_payload && frame.header.replay_state == ReplayState::kFresh;
+  progress.collectives.take_result(collective, is_fresh ? frame.payload_bytes : 0, frame.time);
+  Parent& parent = parents_[frame.source];
+  if (!parent.results.add(chunk)) return true;
+  note_span(frame.header, collective, chunk);
+  if (const auto open = parent.open.extract(chunk)) blame_last_sender(open.mapped(), progress);
+  return true;
+}
+
+void LaneTrace::note_span(const Header& header, int64_t collective, int64_t chunk) {
+  Span& span = spans_.try_emplace(collective, Span{header.signature, chunk, chunk}).first->second;
+  span.lowest = std::min(span.lowest, chunk);
+  span.highest = std::max(span.highest, chunk);
+  if (spans_.size() > kMostSpans) spans_.erase(spans_.begin());
+}
+
+// A rank that never calls sends only Acks. So may the far end of a message, but with no mark.
+bool LaneTrace::goes_up(const StreamKey& key, const Stream& stream) const {
+  if (stream.role() != Stream::Role::kUnknown) return stream.role() == Stream::Role::kUp;
+  return parents_.contains(key.destination) && !is_parent_edge(key.queue_pair) &&
+         stream.wire_watermark() != 0;
+}
+
+size_t LaneTrace::memory_bytes() const {
+  constexpr size_t kEntryBytes = 96;
+  size_t bytes = sizeof *this + (spans_.size() + aggregators_.size()) * kEntryBytes;
+  for (const auto& [key, stream] : streams_) bytes += kEntryBytes + stream.memory_bytes();
+  for (const auto& [address, parent] : parents_)
+    bytes += sizeof parent + (parent.open.size() + 1) * kEntryBytes;
+  return bytes;
+}
+
+}  // namespace weir::inspect

@@ -1,0 +1,68 @@
+// What a capture shows of one lane in one epoch: its connections, and the aggregators they end at.
+#pragma once
+
+#include <set>
+
+#include "tools/weir/inspect/collective_log.h"
+#include "tools/weir/inspect/stream.h"
+
+namespace weir::inspect {
+
+// What the lanes of one job share.
+struct Progress {
+  CollectiveLog collectives;
+  Duration moved_at{};      // when something was last sent for the first time
+  Duration blamed_until{};  // so that no moment counts against two senders
+};
+
+class LaneTrace {
+ public:
+  struct Parent {
+    struct OpenChunk {
+      Duration first_arrival{};
+      Duration last_arrival{};
+      Stream* last_sender = nullptr;
+    };
+
+    SeenWindow<kMaxWindowChunks> results;
+    std::optional<int64_t> credit;  // none if the capture lacks the way down
+    std::map<int64_t, OpenChunk> open;
+  };
+
+  // The chunks that were seen of one collective.
+  struct Span {
+    Signature signature;
+    int64_t lowest = 0;
+    int64_t highest = 0;
+  };
+
+  LaneTrace() = default;
+  LaneTrace(const LaneTrace&) = delete;
+  LaneTrace& operator=(const LaneTrace&) = delete;
+
+  // False for a copy of an earlier frame.
+  bool take(const Sighting& frame, Progress& progress);
+
+  const std::map<StreamKey, Stream>& streams() const { return streams_; }
+  const std::map<Ipv4, Parent>& parents() const { return parents_; }
+  const std::map<int64_t, Span>& spans() const { return spans_; }  // of the latest collectives
+  int64_t mark_of(const Stream& stream) const { return chunks_.peek(stream.wire_watermark()); }
+  // Whether that node sends sums on this lane, and not a rank's own chunks.
+  bool is_aggregator(Ipv4 child) const { return aggregators_.contains(child); }
+  bool goes_up(const StreamKey& key, const Stream& stream) const;
+  size_t memory_bytes() const;
+
+ private:
+  bool take_contribution(const Sighting& frame, Stream& stream, Progress& progress);
+  bool take_result(const Sighting& frame, Stream& stream, Progress& progress);
+  void note_span(const Header& header, int64_t collective, int64_t chunk);
+
+  Unwrapper<ChunkNumber> chunks_;
+  std::map<StreamKey, Stream> streams_;
+  std::map<Ipv4, Parent> parents_;
+  std::set<Ipv4> aggregators_;
+  std::map<int64_t, Span> spans_;
+  SeenWindow<kMaxWindowChunks> delivered_;
+};
+
+}  // namespace weir::inspect

@@ -1,0 +1,88 @@
+#include "tools/weir/inspect/stream.h"
+
+namespace weir::inspect {
+namespace {
+
+constexpr size_t kMostMessages = 16;
+
+Stream::Role role_of(Kind kind) {
+  if (kind >= Kind::kReady && kind <= Kind::kDone) return Stream::Role::kMessages;
+  return goes_down(kind) ? Stream::Role::kDown : Stream::Role::kUp;
+}
+
+}  // namespace
+
+// A switch marks a frame between its two appearances, so marks have a window of their own.
+bool Stream::admit(const Sighting& frame) {
+  Class& own = class_of(frame);
+  own.latest_psn = own.psns.follow(frame.psn);
+  if (frame.is_marked && own.marked.add(own.latest_psn)) ++counts_.ecn_marked;
+  if (!own.seen.add(own.latest_psn)) return false;
+  const Header& header = frame.header;
+  if (header.kind != Kind::kAck) role_ = role_of(header.kind);
+  if (!wire_watermark_ || static_cast<int32_t>(header.watermark - *wire_watermark_) > 0)
+    wire_watermark_ = header.watermark;
+  return true;
+}
+
+bool Stream::count(const Sighting& frame, bool is_new, bool is_late) {
+  if (is_new) counts_.payload_bytes += frame.payload_bytes;
+  if (!is_new || is_late) ++counts_.retransmits;
+  return is_new;
+}
+
+// A rank sends its chunks in order, so one that left after a later one is a retransmission, even
+// if the first try was lost before the capture. Forgivable ones precede the rest of a collective.
+bool Stream::is_out_of_order(const Sighting& frame, int64_t chunk) {
+  const Class& own = class_of(frame);
+  if (chunk < own.next_chunk && own.latest_psn > own.psn_of_next_chunk) return true;
+  return frame.header.signature.tolerance > 0 && frame.header.traffic == TrafficClass::kLossless &&
+         chunk < classes_[index_of(TrafficClass::kLossy)].next_chunk;
+}
+
+void Stream::take_probe(const Sighting& frame, int64_t next_chunk) {
+  Class& own = class_of(frame);
+  if (next_chunk <= own.next_chunk) return;
+  own.next_chunk = next_chunk;
+  own.psn_of_next_chunk = own.latest_psn;
+}
+
+bool Stream::take_contribution(const Sighting& frame, int64_t chunk, bool is_from_rank) {
+  const bool is_late = is_from_rank && is_out_of_order(frame, chunk);
+  take_probe(frame, chunk + 1);
+  if (!first_chunk_) first_chunk_ = chunk;
+  const Portion portion = frame.header.portion;
+  const bool has_new_first = portion != Portion::kSecondHalf && halves_.add(2 * chunk);
+  const bool has_new_second = portion != Portion::kFirstHalf && halves_.add(2 * chunk + 1);
+  return count(frame, has_new_first || has_new_second, is_late);
+}
+
+bool Stream::take_result(const Sighting& frame, int64_t chunk) {
+  const bool is_new = halves_.add(2 * chunk);
+  if (is_new && frame.header.is_left_out) ++counts_.forgiven;
+  return count(frame, is_new, false);
+}
+
+// A piece behind a later one was either sent again or overtaken, and the PSN tells which.
+bool Stream::take_piece(const Sighting& frame) {
+  const Class& own = class_of(frame);
+  const int64_t piece = Unwrapper<ChunkNumber>().peek(frame.header.chunk);
+  auto& seen = pieces_[messages_.follow(frame.header.collective)];
+  const bool is_new = seen.add(piece);
+  const bool is_late = !seen.is_highest(piece) && own.seen.is_highest(own.latest_psn);
+  if (pieces_.size() > kMostMessages) pieces_.erase(pieces_.begin());
+  return count(frame, is_new, is_late);
+}
+
+bool Stream::take_call(int64_t collective) {
+  if (collective < collectives_called_) return false;
+  collectives_called_ = collective + 1;
+  return true;
+}
+
+bool Stream::has_sent(int64_t chunk) const {
+  return (first_chunk_ && chunk < *first_chunk_) ||
+         (halves_.contains(2 * chunk) && halves_.contains(2 * chunk + 1));
+}
+
+}  // namespace weir::inspect

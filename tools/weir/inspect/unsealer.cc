@@ -1,0 +1,61 @@
+#include "tools/weir/inspect/unsealer.h"
+
+namespace weir::inspect {
+namespace {
+
+constexpr size_t kMostMisfits = 4096;
+constexpr size_t kMostHeld = 128;
+
+// The keys of those tenants whose frames were seen.
+Secrets match_keys(const Fabric& fabric, std::span<KeyFile> files, const std::set<KeyUse>& uses) {
+  Secrets secrets;
+  for (const auto& [tenant, id] : uses) {
+    if (tenant == kNoTenant || index_of(tenant) > fabric.tenants.size()) continue;
+    const std::string& name = fabric.tenants[index_of(tenant) - 1].name;
+    if (const KeyFile* const file = match_key(files, name, fabric.suite, id))
+      secrets.keys[name] = file->key;
+  }
+  return secrets;
+}
+
+}  // namespace
+
+std::optional<ConstBytes> Unsealer::open(const Sighting& frame, const Fabric* fabric) {
+  if (!frame.sealed) return {};
+  Held* const held = find({frame.header.tenant, frame.sealed.seal().key_id}, fabric);
+  if (held == nullptr) return {};
+  return held->opener.open(frame.header, frame.sealed, frame.payload);
+}
+
+Unsealer::Held* Unsealer::find(KeyUse use, const Fabric* fabric) {
+  if (files_.empty()) return nullptr;
+  const auto [tenant, id] = use;
+  if (!held_.contains(id) && !misfits_.contains(use)) {
+    if (misfits_.size() >= kMostMisfits) misfits_.clear();
+    if (held_.size() >= kMostHeld) {
+      held_.clear();
+      fits_.clear();
+    }
+    if (fabric != nullptr) learn(*fabric, tenant, id);
+    for (const Cipher cipher : {Cipher::kAes128Gcm, Cipher::kAes256Gcm}) {
+      if (!held_.contains(id))
+        learn({.suite = {cipher}, .tenants = {{.name = tenant_, .key_file = "given"}}}, TenantId{1},
+              id);
+    }
+    if (!held_.contains(id)) misfits_.insert(use);
+  }
+  const auto found = held_.find(id);
+  return found == held_.end() ? nullptr : &found->second;
+}
+
+// The key between switches is made of all tenants', so it comes with the last of them.
+void Unsealer::learn(const Fabric& fabric, TenantId tenant, uint32_t id) {
+  if (match_keys(fabric, files_, {{tenant, id}}).keys.empty()) return;
+  fits_.emplace(tenant, id);
+  Keyring keyring(fabric, match_keys(fabric, files_, fits_));
+  for (const TenantKey* const key : {keyring.find(tenant), keyring.between_switches()}) {
+    if (key != nullptr) held_.try_emplace(key->id(), *key);
+  }
+}
+
+}  // namespace weir::inspect

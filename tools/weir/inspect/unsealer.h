@@ -1,0 +1,51 @@
+// Opens sealed frames as their key ids turn up, with or without the fabric that they came from.
+#pragma once
+
+#include <set>
+
+#include "common/transport/frame_keys.h"
+#include "tools/weir/inspect/dissect.h"
+#include "tools/weir/inspect/keys.h"
+
+namespace weir::inspect {
+
+// The tenant and the key id of a sealed frame.
+using KeyUse = std::pair<TenantId, uint32_t>;
+
+class Unsealer {
+ public:
+  // `tenant` is tried besides the one that a fabric names.
+  Unsealer(const std::vector<Path>& paths, std::string tenant)
+      : files_(read_key_files(paths)), tenant_(std::move(tenant)) {}
+
+  // The plaintext lasts until the next call. `fabric` may be null.
+  std::optional<ConstBytes> open(const Sighting& frame, const Fabric* fabric);
+  // Only looks for the key of a whole sealed frame.
+  void recognise(const Sighting& frame, const Fabric* fabric) {
+    find({frame.header.tenant, frame.sealed.seal().key_id}, fabric);
+  }
+  // For a new fabric, in which they may fit.
+  void forget_misfits() { misfits_.clear(); }
+
+  const std::vector<KeyFile>& files() const { return files_; }
+  const std::string& tenant() const { return tenant_; }
+
+ private:
+  struct Held {
+    explicit Held(const TenantKey& from) : key(from), opener(key, 64) {}
+
+    TenantKey key;
+    CopyOpener opener;
+  };
+
+  Held* find(KeyUse use, const Fabric* fabric);
+  void learn(const Fabric& fabric, TenantId tenant, uint32_t id);
+
+  std::vector<KeyFile> files_;
+  std::string tenant_;
+  std::set<KeyUse> fits_;
+  std::set<KeyUse> misfits_;
+  std::map<uint32_t, Held> held_;
+};
+
+}  // namespace weir::inspect

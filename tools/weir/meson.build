@@ -1,0 +1,50 @@
+engines = [host_engine, switch_engine]
+sim = declare_dependency(dependencies: engines, link_with: static_library('sim',
+  'sim/application.cc', 'sim/background.cc', 'sim/checkers.cc', 'sim/frame_mutator.cc',
+  'sim/machine.cc', 'sim/machine_checker.cc', 'sim/node.cc', 'sim/oracle.cc', 'sim/read_fault.cc',
+  'sim/read_flow.cc', 'sim/read_job.cc', 'sim/recorder.cc', 'sim/scenario_file.cc',
+  'sim/script_scenario.cc', 'sim/seal_checker.cc', 'sim/sections.cc', 'sim/series.cc',
+  'sim/simulation.cc', 'sim/stream.cc', 'sim/summary.cc', 'sim/task.cc',
+  dependencies: engines, kwargs: warm))
+
+cli_sources = files(
+  'bench_command.cc', 'debug_commands.cc', 'fabric_commands.cc', 'main.cc',
+)
+cli_dependencies = [key_files, capture, cli11, sim]
+
+subcommands = [
+  static_library('bench',
+    'bench/bench.cc', 'bench/cases.cc', 'bench/collective.cc', 'bench/losses.cc',
+    'bench/pattern.cc', 'bench/report.cc', 'bench/runner.cc',
+    dependencies: cli_dependencies, kwargs: warm),
+  static_library('inspect',
+    'inspect/collective_log.cc', 'inspect/command.cc', 'inspect/describe_wait.cc',
+    'inspect/dissect.cc', 'inspect/job_list.cc', 'inspect/job_report.cc', 'inspect/job_trace.cc',
+    'inspect/lane_trace.cc', 'inspect/lane_waits.cc', 'inspect/senders.cc', 'inspect/stream.cc',
+    'inspect/survey.cc', 'inspect/text.cc', 'inspect/unsealer.cc', 'inspect/waits.cc',
+    dependencies: cli_dependencies, kwargs: warm),
+  static_library('doctor',
+    'doctor/check_cpus.cc', 'doctor/check_driver.cc', 'doctor/check_link.cc',
+    'doctor/check_memory.cc', 'doctor/check_mlx5.cc', 'doctor/check_pcie.cc',
+    'doctor/check_vfio.cc', 'doctor/command.cc', 'doctor/diagnose.cc', 'doctor/need.cc',
+    'doctor/parse.cc', 'doctor/read_interface.cc', 'doctor/read_machine.cc', 'doctor/read_pmds.cc',
+    'doctor/read_port.cc', 'doctor/read_roce.cc', 'doctor/report.cc', 'doctor/root.cc',
+    'doctor/target.cc',
+    dependencies: cli_dependencies, kwargs: cold),
+  static_library('replay',
+    'replay/captured_switch.cc', 'replay/chunk_history.cc', 'replay/command.cc',
+    'replay/engine_replay.cc', 'replay/judge.cc', 'replay/output.cc', 'replay/replay.cc',
+    'replay/report.cc', 'replay/slot_replay.cc',
+    dependencies: cli_dependencies, kwargs: cold),
+  static_library('run',
+    'run/commands.cc', 'run/keygen.cc', 'run/keys.cc', 'run/local_fabric.cc', 'run/options.cc',
+    'run/process.cc', 'run/ranks.cc', 'run/supervisor.cc', 'run/workspace.cc',
+    'status/capture_command.cc', 'status/format_status.cc', 'status/status.cc', 'status/top.cc',
+    'status/top_command.cc',
+    dependencies: cli_dependencies, kwargs: cold),
+  static_library('reports',
+    'output/quantities.cc', 'plan/command.cc', 'plan/dot.cc', 'plan/json.cc', 'plan/text.cc',
+    'sim/cli/chart.cc', 'sim/cli/command.cc', 'sim/cli/html.cc', 'sim/cli/json.cc',
+    'sim/cli/plots.cc', 'sim/cli/progress.cc', 'sim/cli/table.cc', 'sim/cli/tabulate.cc',
+    dependencies: cli_dependencies, kwargs: cold),
+]

@@ -1,0 +1,32 @@
+#include "tools/weir/output/quantities.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <span>
+
+namespace weir {
+namespace {
+
+// Four digits, in the largest of the units, each a thousand of the last, that leaves a whole part.
+std::string format_scaled(double value, std::span<const std::string_view> units) {
+  if (value == 0) return "0";
+  size_t unit = 0;
+  for (; value >= 999.95 && unit + 1 < units.size(); ++unit) value /= 1000;
+  const int decimals = value < 10 ? 3 : (value < 100 ? 2 : 1);
+  return fmt::format("{:.{}f} {}", value, unit == 0 ? 0 : decimals, units[unit]);
+}
+
+}  // namespace
+
+std::string format_time(Duration time) {
+  constexpr auto kUnits = std::to_array<std::string_view>({"ns", "µs", "ms", "s"});
+  return format_scaled(static_cast<double>(time.count()), kUnits);
+}
+
+std::string format_rate(double bits_per_second) {
+  constexpr auto kUnits = std::to_array<std::string_view>({"b/s", "kb/s", "Mb/s", "Gb/s", "Tb/s"});
+  return format_scaled(bits_per_second, kUnits);
+}
+
+}  // namespace weir

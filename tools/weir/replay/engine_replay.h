@@ -1,0 +1,51 @@
+// The switch's own core, given each turn's frames, time and choices as its capture has them. It
+// then sends the same frames, bit for bit.
+#pragma once
+
+#include "common/capture/reader.h"
+#include "common/wire/choices.h"
+#include "switch/datapath/switch_engine.h"
+#include "tools/weir/replay/frames.h"
+#include "tools/weir/sim/heap_buffers.h"
+
+namespace weir::replay {
+
+class EngineReplay final : Ports, Planner {
+ public:
+  // The fabric must outlast it.
+  EngineReplay(const Fabric& fabric, const Switch& self, const Description& description,
+               const Secrets& secrets);
+
+  void begin_turn(const TurnEnd& turn);
+  // Returns why the core dropped it, if it did.
+  std::optional<Drop> receive(uint32_t port, ConstBytes frame);
+  // Returns all that the core sent in the turn.
+  std::vector<PortFrame> end_turn();
+
+  const SwitchEngine& engine() const { return engine_; }
+  uint64_t chunks_aggregated() const { return counters_.chunks_aggregated; }
+
+ private:
+  Buffers& buffers() override { return buffers_; }
+  Counters& counters() override { return counters_; }
+  size_t count() const override { return backlog_bytes_.size(); }
+  bool has_room(PortId /*port*/) const override { return choices_.next(); }
+  size_t backlog_bytes(PortId port) const override { return backlog_bytes_[index_of(port)]; }
+  void send(PortId port, Packet frame) override;
+  void send_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail) override;
+
+  void start(PlanRequest request) override { request_ = std::move(request); }
+  std::optional<Layouts> take_answer() override;
+
+  const Fabric& fabric_;
+  std::vector<size_t> backlog_bytes_;
+  sim::HeapBuffers buffers_;
+  Counters counters_;
+  mutable ChoicePlayer choices_;
+  std::optional<PlanRequest> request_;
+  std::vector<PortFrame> sent_;
+  Time now_{};
+  SwitchEngine engine_;
+};
+
+}  // namespace weir::replay

@@ -1,0 +1,117 @@
+#include "tools/weir/replay/judge.h"
+
+#include "tools/weir/replay/report.h"
+
+namespace weir::replay {
+namespace {
+
+bool have_same_headers(const WeirFrame& one, const WeirFrame& other) {
+  const auto head_of = [](const WeirFrame& frame) {
+    return std::span(frame.packet.bytes.data(), frame.payload.data());
+  };
+  return std::ranges::equal(head_of(one), head_of(other));
+}
+
+// A sealed frame keeps its own payload, since a new one would need a new tag.
+std::vector<uint8_t> with_payload(const RecordedFrame& frame, const WeirFrame& read,
+                                  ConstBytes payload) {
+  std::vector<uint8_t> bytes = frame.bytes;
+  if (!read.sealed && payload.size() == read.payload.size())
+    copy_bytes(&bytes[static_cast<size_t>(read.payload.data() - frame.bytes.data())], payload);
+  repair_checksums(bytes);
+  return bytes;
+}
+
+}  // namespace
+
+void Judge::note_bad_tag(const RecordedFrame& frame) {
+  const auto own = first_forgery_ ? std::nullopt : switch_.read_own(frame);
+  if (!own || !carries_chunk(*own)) return;
+  first_forgery_ = {frame.number, own->header,
+                    "it fails its tag, but the switch went on as if it had passed"};
+}
+
+bool Judge::compare(const RecordedFrame& recorded, const PortFrame* replayed) {
+  const auto own = switch_.read_own(recorded);
+  const bool is_result = own && carries_chunk(*own);
+  if (replayed == nullptr || *replayed != recorded) {
+    const auto again =
+        replayed != nullptr && is_result ? read_frame(replayed->bytes) : std::nullopt;
+    if (!again || !have_same_headers(*own, *again)) {
+      check_icrc(recorded);
+      note_other_way({recorded.number, is_result ? std::optional(own->header) : std::nullopt,
+                      replayed == nullptr ? "the replay does not send it"
+                                          : "the replay sends another in its place"});
+      return false;
+    }
+    note_payloads(recorded.number, own->header, plaintext_of(*own), plaintext_of(*again));
+  }
+  ++findings_.frames_through_core;
+  findings_.results_checked += is_result ? 1 : 0;
+  return true;
+}
+
+void Judge::note_extra_frame() {
+  note_other_way(
+      {findings_.frames, {}, "after it, the replay sends a frame that the switch did not"});
+}
+
+// Another release may well time its frames otherwise, and the slots will still judge its results.
+void Judge::note_other_way(const Difference& difference) {
+  if (switch_.is_of_this_release()) findings_.note(first_forgery_.value_or(difference));
+}
+
+std::optional<std::vector<uint8_t>> Judge::play_in_slots(const RecordedFrame& frame,
+                                                         SlotReplay& slots) {
+  auto own = switch_.read_own(frame);
+  if (!own) {
+    check_icrc(frame);
+    return frame.bytes;
+  }
+  const bool has_key = switch_.has_key_for(*own);
+  const bool is_open = has_key && switch_.open(*own);
+  if (frame.is_inbound) {
+    if (is_open) slots.take_inbound(*own);
+    return frame.bytes;
+  }
+  const SlotReplay::Payload* const replayed = is_open ? slots.take_outbound(*own) : nullptr;
+  if (!carries_chunk(*own)) return frame.bytes;
+  if (replayed == nullptr) {
+    if (has_key && !is_open) note_payloads(frame.number, own->header, {}, {});
+    note_unchecked(frame.number);
+    return {};
+  }
+  ++findings_.results_checked;
+  if (!std::ranges::equal(*replayed, own->payload))
+    note_payloads(frame.number, own->header, own->payload, *replayed);
+  return with_payload(frame, *own, *replayed);
+}
+
+void Judge::note_payloads(uint64_t frame, const Header& header, ConstBytes recorded,
+                          ConstBytes replayed) {
+  findings_.note({frame, header,
+                  recorded.empty() ? "it fails its tag"
+                                   : describe_first_difference(header, recorded, replayed)});
+}
+
+void Judge::note_unchecked(uint64_t frame) {
+  if (findings_.results_unchecked++ > 0) return;
+  findings_.note_lack(
+      fmt::format("the contributions behind some results, of which the first is frame {}", frame));
+}
+
+// What a switch sends is recorded before any link can damage it.
+void Judge::check_icrc(const RecordedFrame& frame) {
+  if (frame.is_inbound || read_frame(frame.bytes)) return;
+  RecordedFrame repaired = frame;
+  repair_checksums(repaired.bytes);
+  const auto own = switch_.read_own(repaired);
+  if (own && carries_chunk(*own)) findings_.note({frame.number, own->header, "its ICRC is wrong"});
+}
+
+std::vector<uint8_t> Judge::plaintext_of(WeirFrame frame) {
+  if (!switch_.open(frame)) return {};
+  return {frame.payload.begin(), frame.payload.end()};
+}
+
+}  // namespace weir::replay

@@ -1,0 +1,40 @@
+#include "tools/weir/replay/output.h"
+
+#include "common/capture/capture_file.h"
+#include "common/os/file_error.h"
+
+namespace weir::replay {
+namespace {
+
+constexpr size_t kMostUnwrittenBytes = 1 << 20;
+
+}  // namespace
+
+void Output::open() {
+  std::error_code is_missing;
+  if (std::filesystem::equivalent(path_, capture_, is_missing))
+    throw Error("--out would overwrite the capture, {}", capture_.string());
+  file_ = open_private_file(path_);
+  claim_capture_file(file_, false);
+}
+
+void Output::add_section(Description description, std::span<const std::string> peers) {
+  if (path_.empty()) return;
+  if (!file_) open();
+  description.has_every_turn = false;
+  unwritten_.add_section(description, peers);
+}
+
+void Output::add_frame(const RecordedFrame& frame, ConstBytes bytes) {
+  if (!file_) return;
+  const Direction direction = frame.is_inbound ? Direction::kInbound : Direction::kOutbound;
+  unwritten_.add_frame(frame.port, direction, frame.time, {&bytes, 1});
+  if (unwritten_.bytes.size() >= kMostUnwrittenBytes) flush();
+}
+
+void Output::flush() {
+  if (!write_all(file_, unwritten_.bytes)) throw_file_error("write", path_);
+  unwritten_.bytes.clear();
+}
+
+}  // namespace weir::replay

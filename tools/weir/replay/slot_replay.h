@@ -1,0 +1,65 @@
+// Combines single chunks again in the switch's own slots, for a capture from which the state of its
+// core cannot be had. It takes only chunks whose credit was given within the capture, since no
+// contribution to those can have come before.
+#pragma once
+
+#include <map>
+
+#include "common/aggregator/lane_view.h"
+#include "tools/weir/replay/frames.h"
+
+namespace weir::replay {
+
+class SlotReplay {
+ public:
+  using Payload = std::vector<uint8_t>;
+
+  // These take the opened frames that end and start at the switch.
+  void take_inbound(const WeirFrame& frame);
+  // Returns the payload that it should have, if that is known.
+  const Payload* take_outbound(const WeirFrame& frame);
+  // After a gap.
+  void forget() { lanes_.clear(); }
+
+  uint64_t chunks_combined() const { return chunks_combined_; }
+  std::vector<LaneView> lanes() const;
+
+ private:
+  struct Part {
+    QueuePair child{};
+    Header header;
+    Payload payload;
+  };
+  struct Chunk {
+    std::vector<Part> parts;
+    std::optional<Payload> result;
+    std::array<std::optional<Payload>, 2> partial;
+    uint32_t collective = 0;
+  };
+  struct Child {
+    Ipv4 ip{};
+    uint16_t ranks = 1;  // the most that any of its sums has held
+    uint32_t watermark = 0;
+  };
+  struct Lane {
+    std::map<QueuePair, Child> children;
+    std::map<uint32_t, Chunk> chunks;
+    std::optional<uint32_t> first_whole;
+    uint32_t watermark = 0;
+    uint32_t credit = 0;
+    uint8_t generation = 0;
+    bool has_parent = false;
+    uint64_t last_use = 0;
+  };
+
+  Lane& lane_of(const Header& header);
+  static void note_credit(Lane& lane, const Header& header);
+  void combine(const Lane& lane, Chunk& chunk, const Header& sent);
+  static SlotView view_of(const Lane& lane, uint32_t number, const Chunk& chunk);
+
+  std::map<std::tuple<TenantId, Epoch, uint16_t>, Lane> lanes_;
+  uint64_t uses_ = 0;
+  uint64_t chunks_combined_ = 0;
+};
+
+}  // namespace weir::replay

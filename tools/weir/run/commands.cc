@@ -1,0 +1,119 @@
+#include "tools/weir/run/commands.h"
+
+#include "common/os/clock.h"
+#include "common/os/unix_socket.h"
+#include "tools/weir/run/local_fabric.h"
+#include "tools/weir/run/ranks.h"
+#include "tools/weir/status/status.h"
+
+namespace weir {
+namespace {
+
+constexpr std::string_view kRestarted = "ok";
+
+// So that a wrong path costs no run. Appending leaves an earlier file as it is until then.
+void check_outputs(const LaunchOptions& options) {
+  if (!options.report.empty()) open_for_writing(options.report, true);
+  if (!options.fabric.capture.empty()) open_private_file(options.fabric.capture);
+}
+
+// An agent keeps its slots until the controller's last answer has reached it.
+bool has_jobs(const FabricDir& dir, const Fabric& fabric) {
+  return std::ranges::any_of(fabric.node_names(), [&](const std::string& node) {
+    const auto status = node_status(dir, node);
+    return status && (!status->at("jobs").empty() || status->at("slots_committed") != 0);
+  });
+}
+
+// The last ranks' farewells may still be on their way, and a report or a capture should have them.
+void write_report(const LaunchOptions& options, const FabricDir& dir, const Fabric& fabric,
+                  Supervisor& supervisor) {
+  if (options.report.empty() && options.fabric.capture.empty()) return;
+  const Time patience = monotonic_now() + std::chrono::seconds(1);
+  while (has_jobs(dir, fabric) && monotonic_now() < patience) {
+    supervisor.pause(std::chrono::milliseconds(10));
+  }
+  if (!options.report.empty())
+    write_file(options.report, fabric_status(dir, fabric).dump(2) + "\n");
+}
+
+int run_on_running_fabric(const LaunchOptions& options) {
+  const FabricDir dir{std::filesystem::absolute(options.dir)};
+  const Fabric fabric = running_fabric(dir);
+  const std::vector<std::string> hosts = place_ranks(options, fabric);
+  return supervise(
+      [&](Supervisor& supervisor) {
+        const int code = run_ranks(supervisor, options, dir, hosts, [] {});
+        write_report(options, dir, fabric, supervisor);
+        return code;
+      },
+      [] {});
+}
+
+// Starts the fabric, calls `use`, and takes the fabric down again.
+int with_local_fabric(const LaunchOptions& options, const Fabric& fabric,
+                      const std::function<int(Supervisor&, const FabricDir&, LocalFabric&)>& use) {
+  const Workspace workspace(options.dir, fabric);
+  return supervise(
+      [&](Supervisor& supervisor) {
+        LocalFabric nodes(supervisor, workspace, options.fabric.capture,
+                          options.fabric.capture_ring_bytes);
+        nodes.start();
+        const int code = use(supervisor, workspace.dir(), nodes);
+        write_report(options, workspace.dir(), fabric, supervisor);
+        return code;
+      },
+      [&] { workspace.clean_up(); });
+}
+
+void serve_restart(const Socket& client, LocalFabric& nodes) {
+  const auto request = client.receive(std::chrono::seconds(1));
+  if (!request || request->bytes.empty()) return;
+  try {
+    nodes.restart(request->bytes);
+    client.send(kRestarted);
+  } catch (const Error& error) {
+    client.send(error.what());
+  }
+}
+
+int serve_fabric(Supervisor& supervisor, const FabricDir& dir, LocalFabric& nodes) {
+  const Listener listener(dir.launcher_socket());
+  supervisor.poller().watch(listener.fd(), {});
+  if (!supervisor.interruption()) write_all(Descriptor(::dup(STDOUT_FILENO)), "ready\n");
+  while (!supervisor.interruption()) {
+    supervisor.pause(std::chrono::seconds(1));
+    nodes.notice_deaths();
+    while (const auto client = listener.accept()) serve_restart(*client, nodes);
+  }
+  return 0;
+}
+
+}  // namespace
+
+int run_job(const LaunchOptions& options) {
+  check_outputs(options);
+  if (!options.dir.empty()) return run_on_running_fabric(options);
+  const Fabric fabric = fabric_for(options);
+  const std::vector<std::string> hosts = place_ranks(options, fabric);
+  return with_local_fabric(options, fabric, [&](auto& supervisor, auto& dir, LocalFabric& nodes) {
+    return run_ranks(supervisor, options, dir, hosts, [&] { nodes.notice_deaths(); });
+  });
+}
+
+int keep_fabric_up(const LaunchOptions& options) {
+  keep_sockets_from_strangers();
+  check_outputs(options);
+  return with_local_fabric(options, fabric_for(options), serve_fabric);
+}
+
+int restart_node(const LaunchOptions& options) {
+  const auto launcher = Socket::connect(FabricDir{options.dir}.launcher_socket());
+  if (!launcher || !launcher->send(options.restart)) throw_no_fabric({options.dir});
+  const auto answer = launcher->receive(std::chrono::seconds(90));
+  if (!answer || answer->bytes.empty()) throw Error("the fabric's launcher did not answer");
+  if (answer->bytes != kRestarted) throw Error("{}", answer->bytes);
+  return 0;
+}
+
+}  // namespace weir

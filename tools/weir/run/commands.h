@@ -1,0 +1,15 @@
+// `weir run`, `weir up` and `weir keygen`. Each returns its exit status.
+#pragma once
+
+#include "tools/weir/run/options.h"
+
+namespace weir {
+
+int run_job(const LaunchOptions& options);
+int keep_fabric_up(const LaunchOptions& options);
+int restart_node(const LaunchOptions& options);
+
+// With no path, it prints the key.
+int generate_key(const Path& path);
+
+}  // namespace weir

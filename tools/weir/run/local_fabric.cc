@@ -1,0 +1,126 @@
+#include "tools/weir/run/local_fabric.h"
+
+#include "common/os/clock.h"
+#include "tools/weir/output/say.h"
+#include "tools/weir/status/status.h"
+
+namespace weir {
+namespace {
+
+constexpr Duration kStartTime = std::chrono::seconds(30);
+constexpr Duration kRoutingTime = std::chrono::seconds(2);
+constexpr Duration kStopTime = std::chrono::seconds(3);
+constexpr Duration kLookInterval = std::chrono::milliseconds(5);
+constexpr Duration kAnswerTime = std::chrono::milliseconds(200);
+
+}  // namespace
+
+LocalFabric::LocalFabric(Supervisor& supervisor, const Workspace& workspace, Path capture,
+                         uint64_t capture_ring_bytes)
+    : supervisor_(supervisor),
+      workspace_(workspace),
+      capture_(std::move(capture)),
+      capture_ring_bytes_(capture_ring_bytes) {}
+
+LocalFabric::~LocalFabric() {
+  std::vector<pid_t> pids;
+  pids.reserve(pids_.size());
+  for (const auto& [node, pid] : pids_) pids.push_back(pid);
+  supervisor_.stop(pids, kStopTime);
+}
+
+void LocalFabric::start() {
+  workspace_.write_files();
+  const std::vector<std::string> nodes = workspace_.fabric().node_names();
+  for (const std::string& node : nodes) start_node(node, false);
+  for (const std::string& node : nodes) wait_until_ready(node);
+  wait_for_routes();
+}
+
+void LocalFabric::restart(const std::string& node) {
+  if (std::ranges::count(workspace_.fabric().node_names(), node) == 0) throw_no_node(node);
+  // A node that was killed a moment ago may not be gone yet.
+  if (is_running(node)) supervisor_.await({pids_.at(node)}, std::chrono::seconds(1));
+  if (is_running(node))
+    throw Error("{} is still running, as process {}; end that first", node, pids_.at(node));
+  notice_deaths();
+  start_node(node, true);
+  wait_until_ready(node);
+  wait_for_routes();
+}
+
+void LocalFabric::start_node(const std::string& node, bool is_restart) {
+  const FabricDir& dir = workspace_.dir();
+  const bool is_host = workspace_.fabric().find_host(node) != nullptr;
+  Command command{{program_folder() / (is_host ? "weir-agent" : "weir-switch"), "--fabric",
+                   dir.fabric_file(), "--node", node, "--dir", dir.path}};
+  if (!capture_.empty() && node == workspace_.fabric().controller().name) {
+    command.arguments.insert(command.arguments.end(), {"--capture", capture_});
+    if (capture_ring_bytes_ > 0)
+      command.arguments.push_back(fmt::format("--capture-ring={}", capture_ring_bytes_));
+    if (is_restart) command.arguments.emplace_back("--append");
+  }
+  pids_[node] = supervisor_.start(command);
+  write_file(dir.pid_file(node), fmt::format("{}\n", pids_[node]));
+}
+
+bool LocalFabric::is_running(const std::string& node) const {
+  const auto pid = pids_.find(node);
+  return pid != pids_.end() && !supervisor_.ended(pid->second);
+}
+
+bool LocalFabric::is_ready(const std::string& node) const {
+  const auto status = node_status(workspace_.dir(), node, kAnswerTime);
+  return status && std::ranges::all_of(status->at("ports"), [&](const Json& port) {
+           return port["up"] == true || !is_running(port["peer"]);
+         });
+}
+
+void LocalFabric::wait_until_ready(const std::string& node) {
+  const Time deadline = monotonic_now() + kStartTime;
+  while (!supervisor_.interruption() && !is_ready(node)) {
+    if (const auto status = supervisor_.ended(pids_.at(node))) {
+      pids_.erase(node);
+      throw Error("{} {} while starting", node, describe_exit(*status));
+    }
+    if (monotonic_now() > deadline) {
+      throw Error("the links of {} did not come up in {:g} s; WEIR_LOG=dpdk shows DPDK's log\n{}",
+                  node, to_seconds(kStartTime),
+                  format_status(fabric_status(workspace_.dir(), workspace_.fabric())));
+    }
+    supervisor_.pause(kLookInterval);
+  }
+}
+
+bool LocalFabric::knows_routes(const std::string& node) const {
+  const auto status = node_status(workspace_.dir(), node, kAnswerTime);
+  const auto is_awaited = [&](const Json& port) {
+    return !port.value("heard", true) && is_running(port["peer"]);
+  };
+  const auto should_be_up = [&](const Json& link) {
+    return is_running(link["ends"][0]) && is_running(link["ends"][1]);
+  };
+  return status && std::ranges::none_of(status->at("ports"), is_awaited) &&
+         std::ranges::none_of(status->at("links_down"), should_be_up);
+}
+
+// So that the first job is planned on all links. One that loses everything is not waited for long.
+void LocalFabric::wait_for_routes() {
+  const Time deadline = monotonic_now() + kRoutingTime;
+  for (const auto& [node, pid] : pids_) {
+    while (!supervisor_.interruption() && monotonic_now() < deadline && is_running(node) &&
+           !knows_routes(node)) {
+      supervisor_.pause(kLookInterval);
+    }
+  }
+}
+
+void LocalFabric::notice_deaths() {
+  std::erase_if(pids_, [&](const auto& entry) {
+    const auto status = supervisor_.ended(entry.second);
+    if (status) say(fmt::format("node {} {}", entry.first, describe_exit(*status)));
+    return status.has_value();
+  });
+}
+
+}  // namespace weir

@@ -1,0 +1,103 @@
+#include "tools/weir/run/options.h"
+
+#include "common/base/name.h"
+#include "common/fabric/fabric_file.h"
+#include "tools/weir/run/keys.h"
+
+namespace weir {
+namespace {
+
+constexpr unsigned kDefaultRanks = 2;
+
+// One port per host, in Debian's build of DPDK.
+constexpr unsigned kMostHosts = 32;
+
+Fabric base_fabric(const LaunchOptions& options) {
+  const Path& file = options.fabric.file;
+  if (!file.empty()) return parse_fabric(read_file(file), file);
+  const unsigned hosts = options.ranks.value_or(kDefaultRanks);
+  if (hosts > kMostHosts) {
+    throw Error(
+        "one switch has ports for {} hosts, not {}; use --fabric with `ranks` above 1 on "
+        "each host",
+        kMostHosts, hosts);
+  }
+  return star_fabric(hosts);
+}
+
+void deal_metrics_ports(ListenAddress next, Fabric& fabric) {
+  if (next.port + fabric.node_names().size() > UINT16_MAX + 1U)
+    throw Error("--metrics needs a port for each node; start lower");
+  const auto deal = [&](Node& node) {
+    node.metrics = next;
+    ++next.port;
+  };
+  std::ranges::for_each(fabric.switches, deal);
+  std::ranges::for_each(fabric.hosts, deal);
+}
+
+void set_cores(uint8_t cores, Fabric& fabric) {
+  const auto set = [&](Node& node) {
+    node.cores = cores;
+    if (node.cpus.empty() || node.cpus.size() == cores) return;
+    throw Error("--cores is {}, but the `cpu` of '{}' names {}; give one CPU for each core", cores,
+                node.name, node.cpus.size());
+  };
+  std::ranges::for_each(fabric.switches, set);
+  std::ranges::for_each(fabric.hosts, set);
+  fabric.give_each_core_a_lane();
+}
+
+template <class T>
+void override_with(T& value, const std::optional<T>& option) {
+  value = option.value_or(value);
+}
+
+}  // namespace
+
+void apply_options(const FabricOptions& chosen, Fabric& fabric) {
+  override_with(fabric.vdev, chosen.vdev);
+  override_with(fabric.flow_control, chosen.flow_control);
+  override_with(fabric.policy, chosen.policy);
+  override_with(fabric.stages, chosen.stages);
+  override_with(fabric.mtu, chosen.mtu);
+  override_with(fabric.seed, chosen.seed);
+  if (chosen.cores) set_cores(static_cast<uint8_t>(*chosen.cores), fabric);
+  override_with(fabric.suite.cipher, chosen.cipher);
+  fabric.names_cipher |= chosen.cipher.has_value();
+  override_with(fabric.pools, chosen.pools);
+  if (chosen.partitions) fabric.partitions = chosen.partitions;
+  fabric.static_partitions();  // refused here rather than by each switch
+  for (Switch& node : fabric.switches) override_with(node.pool_bytes, chosen.pool_bytes);
+  for (Link& link : fabric.links) {
+    override_with(link.model.bits_per_second, chosen.bits_per_second);
+    override_with(link.model.faults.loss, chosen.loss);
+    override_with(link.model.faults.burst, chosen.burst);
+    override_with(link.model.faults.duplicate, chosen.duplicate);
+    override_with(link.model.faults.reorder, chosen.reorder);
+    override_with(link.model.faults.corrupt, chosen.corrupt);
+  }
+}
+
+Fabric fabric_for(const LaunchOptions& options) {
+  Fabric fabric = base_fabric(options);
+  apply_options(options.fabric, fabric);
+  if (options.fabric.metrics) deal_metrics_ports(*options.fabric.metrics, fabric);
+  if (fabric.has_keys() || !options.fabric.encrypts) {
+    settle_key_paths(fabric, options.fabric.file);
+  } else {
+    const std::string usual(kDefaultTenant);
+    const std::string own =
+        options.tenant.empty() ? environment("WEIR_TENANT").value_or(usual) : options.tenant;
+    name_throwaway_keys(fabric, {usual, is_valid_name(own) ? own : usual});
+  }
+  return fabric;
+}
+
+std::vector<std::string> rank_hosts(const Fabric& fabric) {
+  std::vector<std::string> hosts;
+  for (const Host& host : fabric.hosts) hosts.insert(hosts.end(), host.ranks, host.name);
+  return hosts;
+}
+
+}  // namespace weir

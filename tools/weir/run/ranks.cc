@@ -1,0 +1,150 @@
+#include "tools/weir/run/ranks.h"
+
+#include <arpa/inet.h>
+#include <fmt/format.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <random>
+
+#include "common/os/clock.h"
+#include "tools/weir/output/say.h"
+
+namespace weir {
+namespace {
+
+constexpr Duration kTimeToReport = std::chrono::seconds(10);
+constexpr Duration kTimeToStop = std::chrono::seconds(2);
+
+uint16_t free_tcp_port() {
+  const char* const action = "cannot find a free port for MASTER_PORT";
+  const auto socket = Descriptor::from(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), action);
+  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  auto* const generic = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+  // Without a loopback interface nothing can use the port, so PyTorch's default is as good as any.
+  if (::bind(socket.get(), generic, size) != 0 ||
+      ::getsockname(socket.get(), generic, &size) != 0) {
+    return 29500;
+  }
+  return ntohs(address.sin_port);
+}
+
+std::string with_first(const Path& first, const char* variable) {
+  const auto rest = environment(variable);
+  return first.string() + (rest ? ":" + *rest : "");
+}
+
+Command job_command(const LaunchOptions& options, const FabricDir& dir, pid_t group) {
+  const Path home = program_folder();
+  Command command{.arguments = options.command, .process_group = group};
+  command.environment = {
+      {"WEIR_DIR", dir.path},
+      {"WEIR_JOB", fmt::format("run-{:08x}", std::random_device()())},
+      {"MASTER_ADDR", "127.0.0.1"},
+      {"MASTER_PORT", fmt::to_string(free_tcp_port())},
+      {"PATH", with_first(home, "PATH")},
+      {"LD_LIBRARY_PATH", with_first(home, "LD_LIBRARY_PATH")},
+      {"PYTHONPATH", with_first(home / "host" / "python", "PYTHONPATH")},
+  };
+  if (!options.tenant.empty()) command.environment["WEIR_TENANT"] = options.tenant;
+  if (!options.aggregators.empty()) command.environment["WEIR_AGGREGATORS"] = options.aggregators;
+  return command;
+}
+
+std::vector<Command> rank_commands(Command command, const std::vector<std::string>& hosts,
+                                   bool once) {
+  auto& variables = command.environment;
+  command.reads_stdin = true;
+  if (once) {
+    variables["WEIR_HOST"] = fmt::to_string(fmt::join(hosts, ","));
+    variables["RANK"] = variables["WORLD_SIZE"] = variables["LOCAL_RANK"] = std::nullopt;
+    return {command};
+  }
+  std::vector<Command> commands;
+  for (auto host = hosts.begin(); host != hosts.end(); ++host) {
+    variables["WEIR_HOST"] = *host;
+    variables["RANK"] = fmt::to_string(host - hosts.begin());
+    variables["WORLD_SIZE"] = fmt::to_string(hosts.size());
+    variables["LOCAL_RANK"] = fmt::to_string(std::count(hosts.begin(), host, *host));
+    variables["LOCAL_WORLD_SIZE"] = fmt::to_string(std::ranges::count(hosts, *host));
+    commands.push_back(command);
+    command.reads_stdin = false;
+  }
+  return commands;
+}
+
+// Tracks the ranks until all have ended, or one has failed and the others have had their time.
+class Watch {
+ public:
+  Watch(Supervisor& supervisor, const std::vector<pid_t>& pids) : supervisor_(supervisor) {
+    for (size_t rank = 0; rank < pids.size(); ++rank) running_[rank] = pids[rank];
+  }
+
+  bool is_over() {
+    std::erase_if(running_,
+                  [&](const auto& entry) { return has_ended(entry.first, entry.second); });
+    if (running_.empty()) return true;
+    if (monotonic_now() < deadline_) return false;
+    say(fmt::format("stopping the {} rank(s) still running", running_.size()));
+    return true;
+  }
+
+  int exit_code() const { return exit_code_; }
+
+ private:
+  bool has_ended(size_t rank, pid_t pid) {
+    const auto status = supervisor_.ended(pid);
+    if (!status || *status == 0) return status.has_value();
+    say(fmt::format("rank {} {}", rank, describe_exit(*status)));
+    if (exit_code_ == 0) {
+      exit_code_ = exit_code_of(*status);
+      deadline_ = monotonic_now() + kTimeToReport;
+    }
+    return true;
+  }
+
+  Supervisor& supervisor_;
+  std::map<size_t, pid_t> running_;
+  int exit_code_ = 0;
+  Time deadline_ = kNever;
+};
+
+}  // namespace
+
+std::vector<std::string> place_ranks(const LaunchOptions& options, const Fabric& fabric) {
+  std::vector<std::string> places =
+      options.hosts.empty() ? rank_hosts(fabric) : std::vector<std::string>();
+  for (const std::string& name : options.hosts) {
+    const Host* const host = fabric.find_host(name);
+    if (host == nullptr) {
+      throw Error("--hosts: the fabric has no host named '{}'; its hosts go from '{}' to '{}'",
+                  name, fabric.hosts.front().name, fabric.hosts.back().name);
+    }
+    places.insert(places.end(), host->ranks, name);
+  }
+  std::vector<std::string> hosts(options.ranks ? *options.ranks : places.size());
+  for (size_t rank = 0; rank < hosts.size(); ++rank) hosts[rank] = places[rank % places.size()];
+  return hosts;
+}
+
+int run_ranks(Supervisor& supervisor, const LaunchOptions& options, const FabricDir& dir,
+              const std::vector<std::string>& hosts, const std::function<void()>& on_event) {
+  std::vector<pid_t> pids;
+  const Command job = job_command(options, dir, supervisor.user_group());
+  for (const Command& command : rank_commands(job, hosts, options.once)) {
+    if (!supervisor.interruption()) pids.push_back(supervisor.start(command));
+  }
+  Watch watch(supervisor, pids);
+  while (!supervisor.interruption() && !watch.is_over()) {
+    supervisor.pause(std::chrono::milliseconds(250));
+    on_event();
+  }
+  // Ctrl-C reaches the ranks too, and they may want to save their work.
+  if (supervisor.interruption() == SIGINT) supervisor.await(pids, kTimeToStop);
+  supervisor.stop(pids, kTimeToStop);
+  const auto signal = supervisor.interruption();
+  return signal ? 128 + *signal : watch.exit_code();
+}
+
+}  // namespace weir

@@ -1,0 +1,20 @@
+// One job's processes.
+#pragma once
+
+#include <functional>
+
+#include "common/os/fabric_dir.h"
+#include "tools/weir/run/options.h"
+#include "tools/weir/run/supervisor.h"
+
+namespace weir {
+
+// The host of each rank. Ranks fill the hosts in order, and start over when all are full.
+std::vector<std::string> place_ranks(const LaunchOptions& options, const Fabric& fabric);
+
+// Runs the command to its end, calling `on_event` now and then. Returns the exit status of the
+// first rank that failed, or zero.
+int run_ranks(Supervisor& supervisor, const LaunchOptions& options, const FabricDir& dir,
+              const std::vector<std::string>& hosts, const std::function<void()>& on_event);
+
+}  // namespace weir

@@ -1,0 +1,56 @@
+// One simulated rank: it follows its script against a real host core.
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include "host/datapath/host_engine.h"
+#include "tools/weir/sim/events.h"
+#include "tools/weir/sim/task.h"
+
+namespace weir::sim {
+
+class Application {
+ public:
+  // `wake_host` runs the rank's node at a given time.
+  Application(const JobScript& job, Stages default_stages, Rank rank, uint64_t job_seed,
+              ResultChecker& checker, std::function<void(Time)> wake_host);
+
+  // Returns whether it did anything that the core has yet to act on.
+  bool serve(HostEngine& core, Time now);
+  void lose_agent(Time now);
+
+  Duration start() const { return script_.start; }
+  const RankOutcome& outcome() const { return outcome_; }
+  // With the part of the oldest open one whose results have come.
+  double calls_done() const;
+  uint64_t fingerprint() const;
+
+ private:
+  void collect(Time now);
+  bool post(Time now);
+  bool advance_stream();
+  Task& add_task(const Call& call);
+  void end(Departure departure, Time now);
+  uint64_t seed_of_next_message(Side side, std::optional<Rank> peer, uint32_t tag);
+
+  const JobScript& job_;
+  const RankScript& script_;
+  std::vector<std::vector<uint32_t>> hosts_;  // as RanksByHost
+  Rank rank_;
+  uint64_t job_seed_;
+  ResultChecker& checker_;
+  std::function<void(Time)> wake_host_;
+  Member* member_ = nullptr;
+  // Freed as soon as the core is done with them, so that a sanitizer sees any later touch.
+  std::deque<Task> in_flight_;
+  std::map<TransferId, Task*> transfers_;
+  std::map<std::tuple<Side, std::optional<Rank>, uint32_t>, uint64_t> messages_;
+  uint64_t collectives_ = 0;
+  uint64_t stream_end_ = 0;
+  uint64_t staged_ = 0;
+  std::optional<Time> computing_until_;
+  RankOutcome outcome_;
+};
+
+}  // namespace weir::sim

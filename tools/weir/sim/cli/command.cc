@@ -1,0 +1,63 @@
+#include "tools/weir/sim/cli/command.h"
+
+#include "common/os/file_error.h"
+#include "tools/weir/output/print.h"
+#include "tools/weir/run/keys.h"
+#include "tools/weir/sim/cli/progress.h"
+#include "tools/weir/sim/cli/report.h"
+
+namespace weir {
+namespace {
+
+sim::Run run_one(const sim::ScenarioFile& file) {
+  uint64_t calls = 0;
+  for (const sim::JobSpec& job : file.jobs) calls += job.iterations * job.rank_hosts.size();
+  ProgressLine progress(sim::setting_of(file.fabric), calls);
+  try {
+    sim::Run run = sim::run_scenario(
+        file, [&](Duration now, uint64_t completed) { progress.update(now, completed); });
+    progress.finish(run.outcome.duration);
+    return run;
+  } catch (const Error& error) {
+    throw Error("an invariant broke, which is a fault in Weir ({}, seed {}): {}",
+                sim::setting_of(file.fabric), file.fabric.seed, error.what());
+  }
+}
+
+// Before the run, which may be long.
+Descriptor open_page(const SimOptions& options) {
+  if (options.html.empty()) return {};
+  std::error_code is_missing;
+  if (std::filesystem::equivalent(options.html, options.fabric.file, is_missing)) {
+    throw Error("--html would overwrite the scenario, {}", options.fabric.file.string());
+  }
+  return open_for_writing(options.html);
+}
+
+}  // namespace
+
+int run_simulator(const SimOptions& options) {
+  const Path& path = options.fabric.file;
+  sim::Report report{path.filename(), sim::parse_scenario(read_file(path), path)};
+  Fabric& fabric = report.file.fabric;
+  apply_options(options.fabric, fabric);
+  std::vector<std::string> tenants;
+  tenants.reserve(report.file.jobs.size());
+  for (const sim::JobSpec& job : report.file.jobs) tenants.push_back(job.tenant);
+  if (options.fabric.encrypts) name_throwaway_keys(fabric, tenants);
+  const Descriptor page = open_page(options);
+
+  std::vector<FlowControl> settings = options.flow_controls;
+  if (settings.empty()) settings.push_back(fabric.flow_control);
+  for (const FlowControl setting : settings) {
+    fabric.flow_control = setting;
+    report.runs.push_back(run_one(report.file));
+  }
+  output::print(options.as_json ? format_json(report) : format_table(report), "the results");
+  if (!options.html.empty() && !write_all(page, format_html(report))) {
+    throw_file_error("write", options.html);
+  }
+  return 0;
+}
+
+}  // namespace weir

@@ -1,0 +1,140 @@
+#include "tools/weir/sim/machine.h"
+
+#include <algorithm>
+
+#include "tools/weir/sim/seal_checker.h"
+
+namespace weir::sim {
+namespace {
+
+std::optional<Fabric> own_fabric_of(const Scenario& scenario, const std::string& node) {
+  const auto mtu = scenario.host_mtus.find(node);
+  const auto tenants = scenario.own_tenants.find(node);
+  if (mtu == scenario.host_mtus.end() && tenants == scenario.own_tenants.end()) return {};
+  Fabric fabric = scenario.fabric;
+  if (mtu != scenario.host_mtus.end()) fabric.mtu = mtu->second;
+  if (tenants != scenario.own_tenants.end()) fabric.tenants = tenants->second;
+  return fabric;
+}
+
+}  // namespace
+
+World::World(const Scenario& script)
+    : scenario(script), fabric(script.fabric), topology(fabric), seeds(fabric.seed) {
+  for (const Flow& flow : script.flows) {
+    flows.push_back(
+        {flow, static_cast<uint16_t>(flows.size()), flow.stop ? Time(*flow.stop) : kNever});
+  }
+}
+
+Machine::Machine(World& world, std::string name, Timeline* timeline,
+                 const std::function<Node::Hooks(Machine&)>& hooks_for)
+    : world_(world),
+      name_(std::move(name)),
+      as_switch_(world.fabric.find_switch(name_)),
+      own_fabric_(own_fabric_of(world.scenario, name_)),
+      node_(world.fabric, name_, world.events, hooks_for(*this)),
+      mutator_(world.scenario.meddling, world.seeds.next()) {
+  if (timeline != nullptr) recorder_.emplace(world.fabric, name_, *timeline);
+}
+
+void Machine::boot() {
+  Secrets secrets = made_up_secrets(believed(), derive_seed(world_.fabric.seed, ++world_.boots));
+  const auto& missing_keys = world_.scenario.missing_keys;
+  if (missing_keys.contains(name_)) secrets.keys.erase(missing_keys.at(name_));
+  const uint8_t cores = world_.fabric.find_node(name_)->cores;
+  if (cores > 1) workers_ = std::make_unique<SerialWorkers>(cores, node_);
+  as_switch_ != nullptr ? boot_switch(secrets) : boot_host(secrets);
+}
+
+void Machine::boot_switch(const Secrets& secrets) {
+  planner_ = std::make_unique<SlowPlanner>(world_.fabric, world_.scenario.planning_time,
+                                           world_.events, node_);
+  switch_engine_ = std::make_unique<SwitchEngine>(believed(), world_.topology, *as_switch_, node_,
+                                                  planner_.get(), secrets, workers_.get());
+  node_.set_core(&drive(*switch_engine_));
+}
+
+void Machine::boot_host(const Secrets& secrets) {
+  host_engine_ =
+      std::make_unique<HostEngine>(believed(), world_.topology, *believed().find_host(name_),
+                                   world_.seeds.next(), node_, secrets, workers_.get());
+  Engine& agent = drive(*host_engine_);
+  node_.set_core(&agent);
+  const auto ends_here = [&](const Flow& flow) { return flow.from == name_ || flow.to == name_; };
+  if (std::ranges::none_of(world_.scenario.flows, ends_here)) return;
+  background_ = std::make_unique<Background>(world_.fabric, *world_.fabric.find_host(name_),
+                                             world_.flows, *host_engine_, agent, node_);
+  node_.set_core(background_.get());
+  wake_at(world_.events.now());
+}
+
+Engine& Machine::drive(NodeEngine& core) {
+  if (!workers_) return core;
+  workers_->set_node(core);
+  return *workers_;
+}
+
+void Machine::kill(std::optional<Duration> restart) {
+  const Time now = world_.events.now();
+  node_.set_core(nullptr);
+  background_.reset();
+  switch_engine_.reset();
+  host_engine_.reset();
+  workers_.reset();
+  if (recorder_) recorder_->note_death(now);
+  for_each_rank([&](Application& rank) {
+    if (!restart || rank.start() < *restart) rank.lose_agent(now);
+  });
+}
+
+void Machine::wake_at(Time time) {
+  world_.events.at(time, [this] { node_.run(); });
+}
+
+void Machine::add_rank(Application& rank) {
+  ranks_.push_back(&rank);
+  ++world_.unfinished_ranks;
+}
+
+void Machine::for_each_rank(const std::function<void(Application&)>& action) {
+  world_.unfinished_ranks -= std::erase_if(ranks_, [&](Application* rank) {
+    action(*rank);
+    return rank->outcome().ended.has_value();
+  });
+}
+
+bool Machine::serve() {
+  had_queued_frames_ = switch_engine_ && switch_engine_->buffered_frames() > 0;
+  bool has_acted = false;
+  for_each_rank(
+      [&](Application& rank) { has_acted |= rank.serve(*host_engine_, world_.events.now()); });
+  return has_acted;
+}
+
+void Machine::record_sent(Attachment from, size_t frame_bytes, Time arrival) {
+  if (recorder_) recorder_->note_sent(from, frame_bytes, arrival, world_.events.now());
+}
+
+void Machine::record_state() {
+  if (recorder_)
+    recorder_->note_state(node_.counters(), pool(), switch_engine(), world_.events.now());
+}
+
+void Machine::stop_recording(Time end) {
+  if (recorder_) recorder_->finish(end);
+  recorder_.reset();
+}
+
+size_t Machine::buffers_held() {
+  return node_.buffers().in_use() - (workers_ ? workers_->passed_frames() : 0) -
+         (host_engine_ ? host_engine_->looped_frames() : switch_engine_->buffered_frames());
+}
+
+uint64_t Machine::fingerprint() {
+  uint64_t sum = node_.buffers().fingerprint() + node_.counters().chunks_aggregated;
+  for (const Application* rank : ranks_) sum += rank->fingerprint();
+  return sum;
+}
+
+}  // namespace weir::sim

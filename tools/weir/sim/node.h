@@ -1,0 +1,74 @@
+// The simulator's driver of one core: its ports, their links, and its timer.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <vector>
+
+#include "common/fabric/fabric.h"
+#include "common/wire/fault_injector.h"
+#include "tools/weir/sim/events.h"
+#include "tools/weir/sim/heap_buffers.h"
+
+namespace weir::sim {
+
+using Frame = std::vector<uint8_t>;
+
+class Node final : public Ports {
+ public:
+  struct Hooks {
+    std::function<void(Attachment from, Frame frame, Time arrival)> on_send;
+    // Called with each frame just before the core takes it.
+    std::function<void(PortId port, ConstBytes frame)> on_receive;
+    // Lets applications act. It runs before `transmit`, and again after it while it returns true.
+    std::function<bool()> serve;
+    std::function<void()> after_event;
+  };
+
+  Node(const Fabric& fabric, const std::string& name, Events& events, Hooks hooks);
+
+  // Null while the node is down.
+  void set_core(Engine* core) { core_ = core; }
+
+  // These apply to the frames that arrive.
+  void set_link(PortId port, const Faults& faults, bool is_down);
+
+  // A frame comes off the link, and meets its faults.
+  void arrive(PortId port, ConstBytes frame);
+  // A frame goes straight to the core.
+  void inject(PortId port, ConstBytes frame);
+  void run();
+
+  HeapBuffers& buffers() override { return core_buffers_; }
+  Counters& counters() override { return counters_; }
+  size_t count() const override { return ports_.size(); }
+  bool has_room(PortId port) const override;
+  size_t backlog_bytes(PortId port) const override { return ports_[index_of(port)].backlog_bytes; }
+  void send(PortId port, Packet frame) override;
+  void send_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail) override;
+
+ private:
+  struct Port {
+    Attachment attachment;
+    Shaper shaper;
+    FaultInjector faults;
+    Duration longest_backlog{};
+    size_t backlog_bytes = 0;
+    bool is_down = false;
+  };
+
+  void take_arrivals();
+  void put_on_link(PortId port, Frame frame);
+  void wake_at(Time time);
+
+  Events& events_;
+  Hooks hooks_;
+  Engine* core_ = nullptr;
+  Counters counters_;
+  HeapBuffers core_buffers_;
+  HeapBuffers link_buffers_;
+  std::deque<Port> ports_;
+  Time next_wake_ = kNever;
+};
+
+}  // namespace weir::sim

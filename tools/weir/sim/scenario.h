@@ -1,0 +1,144 @@
+// What a simulated run is made of, and what comes of it.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/name.h"
+#include "common/fabric/fabric.h"
+#include "common/wire/control.h"
+#include "tools/weir/sim/timeline.h"
+
+namespace weir::sim {
+
+struct Call {
+  Signature signature;
+  bool in_place = true;
+  Duration compute_before{};
+  // For a message: a send, a receive, or both at once.
+  std::optional<Rank> to;
+  std::optional<Rank> from;
+  uint32_t tag = 0;
+
+  // If set, an all-reduce without tolerance is streamed through a ring of this size, on all ranks.
+  uint64_t ring_bytes = 0;
+};
+
+struct RankScript {
+  std::string host;
+  std::vector<Call> calls;
+  Duration start{};
+  unsigned most_in_flight = 1;
+  // When the rank dies or aborts, if it has not finished by then.
+  std::optional<std::pair<Duration, Departure>> ending;
+  Departure last_word = Departure::kFinished;  // once it has made all its calls
+  // What it claims when it joins, where that is not the truth.
+  std::optional<Rank> claimed_rank;
+  std::optional<uint16_t> claimed_size;
+  std::optional<Aggregators> claimed_aggregators;
+};
+
+struct JobScript {
+  std::string name;
+  std::vector<RankScript> ranks;
+  std::string tenant{kDefaultTenant};
+  Duration timeout = std::chrono::minutes(30);
+  Aggregators aggregators = Aggregators::kAuto;
+  Stages stages = Stages::kAuto;
+};
+
+// The node is down, and at `stop` starts afresh.
+struct Outage {
+  std::string node;
+  Duration start{};
+  std::optional<Duration> stop;
+};
+
+// Both directions are down, or lose frames like this instead of as usual.
+struct LinkFault {
+  size_t link = 0;
+  Duration start{};
+  std::optional<Duration> stop;
+  bool is_down = false;
+  double loss = 0;
+  double burst = 1;
+};
+
+// Open-loop UDP in frames of the MTU. Its rate counts framing, as a link's does.
+struct Flow {
+  std::string name;
+  std::string from;
+  std::string to;
+  uint64_t bits_per_second = 0;
+  bool is_lossless = false;
+  Duration start{};
+  std::optional<Duration> stop;  // else when the last rank ends
+};
+
+struct Scenario {
+  Fabric fabric;  // its seed drives all randomness
+  std::vector<JobScript> jobs;
+  std::vector<Outage> outages;
+  std::vector<Flow> flows;
+  std::vector<LinkFault> link_faults;
+  // The chance that a frame is joined by an altered, foreign or replayed one.
+  double meddling = 0;
+  // Hosts that were started with another MTU, and a size above which all links drop frames.
+  std::map<std::string, uint16_t> host_mtus;
+  size_t longest_frame = SIZE_MAX;
+  // Nodes whose tenants or keys are not the fabric's, and the tenant whose key a host lacks.
+  std::map<std::string, std::vector<Tenant>> own_tenants;
+  std::map<std::string, std::string> missing_keys;
+  // How long the planner takes to answer, in a fabric with several switches.
+  Duration planning_time{};
+
+  // Every rank must have ended by then.
+  Duration patience = std::chrono::seconds(120);
+  // Whether the outcome gets a timeline. Every link must then have its rate and delay.
+  bool records = false;
+};
+
+struct RankOutcome {
+  std::vector<Duration> completions;
+  std::vector<uint32_t> result_hashes;
+  std::vector<uint64_t> forgiven;  // its own chunks, in each call
+  std::optional<Failure> failure;
+  std::optional<Duration> ended;
+  std::optional<Plan> plan;
+  std::vector<Duration> starts;  // when it made each call
+};
+
+struct FlowOutcome {
+  uint64_t sent_frames = 0;
+  uint64_t received_frames = 0;
+  Duration lasted{};
+  Series wire_bytes;  // received while it lasted
+};
+
+// From the last job's first result to the first job's end.
+struct Overlap {
+  Duration lasted{};
+  std::vector<double> calls;  // by job, with fractions; empty if there was no such time
+};
+
+struct Outcome {
+  std::vector<std::vector<RankOutcome>> jobs;
+  std::map<std::string, Counters> counters;
+  uint64_t intrusions = 0;
+  uint32_t trace_hash = 0;
+  Duration duration{};  // until the last rank or flow ended
+  std::vector<FlowOutcome> flows;
+  Timeline timeline;
+  Overlap overlap;
+};
+
+// Called every few thousand events, with the calls that all ranks together have completed.
+using Progress = std::function<void(Duration now, uint64_t calls_completed)>;
+
+// Runs the real cores on a virtual clock. Throws an Error as soon as an invariant is broken.
+Outcome simulate(const Scenario& scenario, const Progress& progress = {});
+
+}  // namespace weir::sim

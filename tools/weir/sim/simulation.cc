@@ -1,0 +1,210 @@
+// Joins a scenario's machines by their links, schedules its ranks and faults, and runs the clock.
+#include <algorithm>
+
+#include "common/base/error.h"
+#include "tools/weir/sim/machine_checker.h"
+#include "tools/weir/sim/overlap.h"
+
+namespace weir::sim {
+namespace {
+
+// Long enough for silent ranks to be given up, and for ended jobs to be forgotten.
+constexpr Duration kSettlingTime = std::chrono::seconds(20);
+constexpr uint64_t kEventsPerReport = 4096;
+
+class Simulation {
+ public:
+  Simulation(const Scenario& scenario, const Progress& progress);
+  Outcome run();
+
+ private:
+  struct LinkEnd {
+    Node* node = nullptr;
+    PortId port{};
+  };
+
+  void add_machine(const std::string& name);
+  Node::Hooks hooks_for(Machine& machine);
+  void boot(Machine& machine);
+  void add_job(const JobScript& job);
+  void schedule(const Outage& outage);
+  void schedule(const LinkFault& fault);
+  // The earliest first, so that a fault may start just as another stops.
+  template <class Fault>
+  void schedule_all(std::vector<Fault> faults) {
+    std::ranges::stable_sort(faults, {}, &Fault::start);
+    for (const Fault& fault : faults) schedule(fault);
+  }
+
+  bool serve(Machine& machine);
+  void carry(Machine& sender, Attachment from, Frame frame, Time arrival);
+  bool step(Time limit);
+  Time finish_flows();
+  Outcome collect();
+
+  const Progress& progress_;
+  World world_;
+  MachineChecker checker_;
+  Outcome outcome_;
+  std::deque<std::deque<Application>> jobs_;
+  OverlapWatch overlap_;
+  std::map<std::string, Machine> machines_;
+  std::vector<std::array<LinkEnd, 2>> link_ends_;
+  uint64_t steps_ = 0;
+};
+
+Simulation::Simulation(const Scenario& scenario, const Progress& progress)
+    : progress_(progress),
+      world_(scenario),
+      checker_(scenario),
+      link_ends_(scenario.fabric.links.size()) {
+  if (scenario.records) outcome_.timeline.links.resize(scenario.fabric.links.size());
+  for (const std::string& name : scenario.fabric.node_names()) add_machine(name);
+  for (const JobScript& job : scenario.jobs) add_job(job);
+  schedule_all(scenario.outages);
+  schedule_all(scenario.link_faults);
+  if (!world_.topology.graph().is_routed()) return;
+  // Hellos start with nothing to wake their senders.
+  for (auto& [name, machine] : machines_) machine.wake_at(Time());
+}
+
+void Simulation::add_machine(const std::string& name) {
+  Timeline* const timeline = world_.scenario.records ? &outcome_.timeline : nullptr;
+  const auto hooks = [this](Machine& machine) { return hooks_for(machine); };
+  Machine& machine = machines_.try_emplace(name, world_, name, timeline, hooks).first->second;
+  uint16_t port = 0;
+  for (const auto [link, side] : world_.fabric.attachments(name))
+    link_ends_[link][side] = {&machine.node(), PortId{port++}};
+  boot(machine);
+}
+
+Node::Hooks Simulation::hooks_for(Machine& machine) {
+  const auto on_send = [&](Attachment from, Frame frame, Time arrival) {
+    carry(machine, from, std::move(frame), arrival);
+  };
+  const auto after_event = [&] {
+    checker_.check_after_event(machine);
+    machine.record_state();
+  };
+  return {
+      .on_send = on_send,
+      .on_receive = [&](PortId port, ConstBytes frame) { checker_.meddle(machine, port, frame); },
+      .serve = [&] { return serve(machine); },
+      .after_event = after_event};
+}
+
+void Simulation::boot(Machine& machine) {
+  checker_.note_boot(machine);
+  machine.boot();
+}
+
+void Simulation::add_job(const JobScript& job) {
+  const uint64_t seed = derive_seed(0, jobs_.size());
+  auto& ranks = jobs_.emplace_back();
+  for (const RankScript& script : job.ranks) {
+    Machine& host = machines_.at(script.host);
+    host.add_rank(ranks.emplace_back(job, world_.scenario.fabric.stages,
+                                     static_cast<Rank>(ranks.size()), seed, checker_.results(),
+                                     [&host](Time time) { host.wake_at(time); }));
+  }
+}
+
+void Simulation::schedule(const Outage& outage) {
+  Machine& machine = machines_.at(outage.node);
+  world_.events.at(Time(outage.start), [&machine, stop = outage.stop] { machine.kill(stop); });
+  if (!outage.stop) return;
+  world_.events.at(Time(*outage.stop), [this, &machine] {
+    boot(machine);
+    machine.node().run();
+  });
+}
+
+void Simulation::schedule(const LinkFault& fault) {
+  const auto set_at = [&](Duration time, const Faults& faults, bool is_down) {
+    world_.events.at(Time(time), [ends = link_ends_[fault.link], faults, is_down] {
+      for (const LinkEnd end : ends) end.node->set_link(end.port, faults, is_down);
+    });
+  };
+  const Faults& usual = world_.fabric.links[fault.link].model.faults;
+  Faults worse = usual;
+  worse.loss = fault.loss;
+  worse.burst = fault.burst;
+  set_at(fault.start, worse, fault.is_down);
+  if (fault.stop) set_at(*fault.stop, usual, false);
+}
+
+bool Simulation::serve(Machine& machine) {
+  const bool has_acted = machine.serve();
+  if (machine.host_engine() != nullptr) overlap_.observe(jobs_, world_.events.now());
+  return has_acted;
+}
+
+void Simulation::carry(Machine& sender, Attachment from, Frame frame, Time arrival) {
+  const int64_t stamp = arrival.time_since_epoch().count();
+  outcome_.trace_hash = extend_crc(outcome_.trace_hash ^ static_cast<uint32_t>(stamp),
+                                   ConstBytes(frame).first(frame.size() - kIcrcBytes));
+  checker_.check_sent(sender, frame);
+  sender.record_sent(from, frame.size(), arrival);
+  if (frame.size() > world_.scenario.longest_frame) return;
+  const LinkEnd to = link_ends_[from.link][1 - from.side];
+  world_.events.at(arrival, [to, frame = std::move(frame)] { to.node->arrive(to.port, frame); });
+}
+
+Outcome Simulation::run() {
+  while (world_.unfinished_ranks > 0 && step(Time(world_.scenario.patience))) {
+  }
+  if (world_.unfinished_ranks > 0)
+    throw Error("no hangs: {} ranks have not ended", world_.unfinished_ranks);
+  const Time end = finish_flows();
+  for (auto& [name, machine] : machines_) machine.stop_recording(end);
+  outcome_.duration = end.time_since_epoch();
+  for (const Time limit = end + kSettlingTime; world_.events.step(limit);) {
+  }
+  for (auto& [name, machine] : machines_) MachineChecker::check_at_end(machine);
+  return collect();
+}
+
+bool Simulation::step(Time limit) {
+  if (progress_ && ++steps_ % kEventsPerReport == 0) {
+    uint64_t calls = 0;
+    for (const auto& job : jobs_) {
+      for (const Application& rank : job) calls += rank.outcome().completions.size();
+    }
+    progress_(world_.events.now().time_since_epoch(), calls);
+  }
+  return world_.events.step(limit);
+}
+
+// Flows with no stop of their own end with the ranks. Returns when the last of all ended.
+Time Simulation::finish_flows() {
+  Time end = world_.events.now();
+  for (FlowState& state : world_.flows) {
+    if (state.end == kNever) state.end = world_.events.now();
+    state.outcome.lasted = std::max(state.end - Time(state.flow.start), Duration::zero());
+    end = std::max(end, state.end);
+  }
+  while (step(end)) {
+  }
+  for (FlowState& state : world_.flows) state.outcome.wire_bytes.finish(end);
+  return end;
+}
+
+Outcome Simulation::collect() {
+  for (auto& [name, machine] : machines_) outcome_.counters[name] = machine.node().counters();
+  for (const auto& job : jobs_) {
+    auto& ranks = outcome_.jobs.emplace_back();
+    for (const Application& rank : job) ranks.push_back(rank.outcome());
+  }
+  for (const FlowState& state : world_.flows) outcome_.flows.push_back(state.outcome);
+  outcome_.intrusions = checker_.intrusions();
+  outcome_.overlap = overlap_.overlap();
+  return std::move(outcome_);
+}
+
+}  // namespace
+
+Outcome simulate(const Scenario& scenario, const Progress& progress) {
+  return Simulation(scenario, progress).run();
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,147 @@
+#include "tools/weir/sim/summary.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace weir::sim {
+namespace {
+
+using RankOutcomes = std::vector<RankOutcome>;
+
+double rate_of(double bytes, Duration time) {
+  return time > Duration::zero() ? 8 * bytes / to_seconds(time) : 0;
+}
+
+void time_collectives(const JobSpec& job, const RankOutcomes& ranks, JobSummary& summary) {
+  size_t completed = job.iterations;
+  for (const RankOutcome& rank : ranks) completed = std::min(completed, rank.completions.size());
+  Duration waited{};
+  for (size_t call = 0; call < completed; ++call) {
+    Duration last_call{};
+    Duration last_return{};
+    for (const RankOutcome& rank : ranks) {
+      last_call = std::max(last_call, rank.starts[call]);
+      last_return = std::max(last_return, rank.completions[call]);
+    }
+    Duration waits{};
+    for (const RankOutcome& rank : ranks) waits += last_call - rank.starts[call];
+    waited += waits / std::ssize(ranks);
+    summary.times.push_back(last_return - last_call);
+    summary.returns.push_back(last_return);
+    summary.bytes.add(static_cast<double>(job.bytes), Time(last_call), Time(last_return));
+  }
+  if (completed == 0) return;
+
+  std::vector<Duration> times = summary.times;
+  std::ranges::sort(times);
+  summary.mean = std::accumulate(times.begin(), times.end(), Duration{}) / std::ssize(times);
+  summary.p99 = times[(99 * times.size() + 99) / 100 - 1];  // by nearest rank
+  summary.longest = times.back();
+  summary.mean_wait = waited / std::ssize(times);
+  summary.bits_per_second = rate_of(static_cast<double>(job.bytes), summary.mean);
+}
+
+// What the rank that failed last was told: one that was struck itself knows the least.
+std::optional<std::string> failure_of(const RankOutcomes& ranks) {
+  const auto order = [](const RankOutcome& rank) {
+    return std::pair(rank.failure.has_value(), rank.ended);
+  };
+  const auto last = std::ranges::max_element(ranks, {}, order);
+  if (!last->failure) return {};
+  return fmt::format("rank {}: {}", last - ranks.begin(), last->failure->text);
+}
+
+JobSummary summarize_job(const JobSpec& job, const RankOutcomes& ranks, Duration duration) {
+  JobSummary summary{.failure = failure_of(ranks)};
+  time_collectives(job, ranks, summary);
+  summary.bytes.finish(Time(duration));
+  for (const RankOutcome& rank : ranks) {
+    summary.elapsed = std::max(summary.elapsed, *rank.ended - job.start);
+    if (rank.plan) summary.aggregators = rank.plan->aggregators;
+    for (const uint64_t chunks : rank.forgiven) {
+      summary.forgiven += chunks;
+      summary.most_forgiven = std::max(summary.most_forgiven, chunks);
+    }
+  }
+  return summary;
+}
+
+FlowSummary summarize_flow(const FlowOutcome& flow) {
+  return {rate_of(flow.wire_bytes.sum(), flow.lasted),
+          flow.sent_frames - std::min(flow.sent_frames, flow.received_frames)};
+}
+
+LinkSummary summarize_link(const Run& run, Attachment from) {
+  const PortTimeline& port = run.outcome.timeline.links[from.link][from.side];
+  const double rate = rate_of(port.wire_bytes.sum(), run.outcome.duration);
+  const auto capacity = static_cast<double>(run.fabric.links[from.link].model.bits_per_second);
+  return {from, rate, rate / capacity, static_cast<uint64_t>(port.queued_bytes.peak())};
+}
+
+void summarize_overlap(const ScenarioFile& file, const Overlap& overlap, Summary& summary) {
+  std::map<std::string, double> levels;
+  for (size_t job = 0; job < overlap.calls.size(); ++job) {
+    const JobSpec& spec = file.jobs[job];
+    const double rate =
+        rate_of(overlap.calls[job] * static_cast<double>(spec.bytes), overlap.lasted);
+    summary.jobs[job].contended_bits_per_second = rate;
+    levels[spec.tenant] += rate / file.fabric.weight_of(spec.tenant);
+  }
+  double sum = 0;
+  double squares = 0;
+  for (const auto& [tenant, level] : levels) {
+    sum += level;
+    squares += level * level;
+  }
+  if (squares > 0) summary.fairness = sum * sum / squares / static_cast<double>(levels.size());
+}
+
+void add_counters(Counters& sum, const Counters& node) {
+  for (const auto field :
+       {&Counters::bytes_added, &Counters::retransmits, &Counters::retransmitted_bytes,
+        &Counters::ecn_marked, &Counters::rate_cuts, &Counters::pauses_sent, &Counters::paused_ns,
+        &Counters::pause_watchdogs}) {
+    sum.*field += node.*field;
+  }
+  std::ranges::transform(sum.drops, node.drops, sum.drops.begin(), std::plus());
+}
+
+Summary summarize(const ScenarioFile& file, const Run& run) {
+  const Outcome& outcome = run.outcome;
+  Summary summary;
+  for (size_t job = 0; job < file.jobs.size(); ++job) {
+    summary.jobs.push_back(summarize_job(file.jobs[job], outcome.jobs[job], outcome.duration));
+  }
+  for (const FlowOutcome& flow : outcome.flows) summary.flows.push_back(summarize_flow(flow));
+  for (size_t end = 0; end < 2 * run.fabric.links.size(); ++end) {
+    summary.links.push_back(summarize_link(run, {end / 2, end % 2}));
+  }
+  for (const auto& [name, counters] : outcome.counters) {
+    add_counters(run.fabric.find_switch(name) != nullptr ? summary.switches : summary.hosts,
+                 counters);
+    add_counters(summary.all, counters);
+  }
+  for (const auto& directions : outcome.timeline.links) {
+    for (const PortTimeline& port : directions)
+      summary.link_bytes += static_cast<uint64_t>(port.wire_bytes.sum());
+  }
+  if (summary.all.bytes_added > 0) {
+    summary.share_in_switches = static_cast<double>(summary.switches.bytes_added) /
+                                static_cast<double>(summary.all.bytes_added);
+  }
+  summarize_overlap(file, outcome.overlap, summary);
+  return summary;
+}
+
+}  // namespace
+
+Run run_scenario(const ScenarioFile& file, const Progress& progress) {
+  const Scenario scenario = script_scenario(file);
+  Run run{scenario.fabric, simulate(scenario, progress)};
+  run.summary = summarize(file, run);
+  return run;
+}
+
+}  // namespace weir::sim

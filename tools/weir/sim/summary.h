@@ -1,0 +1,62 @@
+// The figures of one run, worked out from its outcome. docs/simulator.md defines them.
+#pragma once
+
+#include "tools/weir/sim/scenario_file.h"
+
+namespace weir::sim {
+
+struct JobSummary {
+  // For each collective that all ranks completed: from the last rank's call to the last return.
+  std::vector<Duration> times;
+  std::vector<Duration> returns;  // when each of those ended
+  Duration mean{};
+  Duration p99{};
+  Duration longest{};
+  Duration mean_wait{};  // from a rank's call to the last rank's
+  Duration elapsed{};
+  double bits_per_second = 0;                       // its size over the mean time
+  std::optional<double> contended_bits_per_second;  // while all jobs ran, computing included
+  uint64_t forgiven = 0;
+  uint64_t most_forgiven = 0;  // of one rank in one collective
+  std::optional<Aggregators> aggregators;
+  std::optional<std::string> failure;
+  Series bytes;  // each collective's size, spread over its time
+};
+
+struct FlowSummary {
+  double bits_per_second = 0;
+  uint64_t lost_frames = 0;
+};
+
+// One direction of a link, over the whole run.
+struct LinkSummary {
+  Attachment from;
+  double bits_per_second = 0;
+  double busy = 0;
+  uint64_t most_queued_bytes = 0;
+};
+
+struct Summary {
+  std::vector<JobSummary> jobs;
+  std::vector<FlowSummary> flows;
+  std::vector<LinkSummary> links;  // in the file's order, each from its first end and then back
+  Counters hosts;                  // these hold only the counters that are reported
+  Counters switches;
+  Counters all;
+
+  uint64_t link_bytes = 0;                  // with framing
+  std::optional<double> share_in_switches;  // of all additions
+  // Jain's index of the tenants' contended rates over their weights.
+  std::optional<double> fairness;
+};
+
+// A scenario under one setting, and what came of it.
+struct Run {
+  Fabric fabric;
+  Outcome outcome;
+  Summary summary;
+};
+
+Run run_scenario(const ScenarioFile& file, const Progress& progress = {});
+
+}  // namespace weir::sim

@@ -1,0 +1,83 @@
+#include "tools/weir/sim/task.h"
+
+#include "common/base/error.h"
+
+namespace weir::sim {
+
+Task::Task(const Part& part, bool in_place) : part_(part), input_(part.input()) {
+  weir::Call call{part.signature};
+  if (part.signature.kind == CollectiveKind::kAlltoallv) {
+    for (uint32_t peer = 0; peer < part.ranks; ++peer) {
+      input_counts_.push_back(part.count_between(part.rank, peer));
+      output_counts_.push_back(part.count_between(peer, part.rank));
+    }
+    call = {.signature = part.signature,
+            .input_counts = input_counts_,
+            .output_counts = output_counts_};
+    call.signature.count = 0;
+  }
+  lay_out(call, in_place && part.signature.kind < CollectiveKind::kAlltoall);
+  if (!part.signature.reduces()) expected_ = part.expected_output();
+  if (part.signature.tolerance > 0) forgiven_.resize((part.chunks() + 7) / 8);
+  transfers_ = transfers_of(call, static_cast<Rank>(part.rank), static_cast<uint16_t>(part.ranks));
+  call_ = call;
+}
+
+Task::Task(const Part& part, uint64_t ring_bytes, uint64_t stream_start)
+    : part_(part),
+      call_(weir::Call{part.signature}),
+      stream_(std::in_place, part, ring_bytes, stream_start) {}
+
+void Task::lay_out(weir::Call& call, bool in_place) {
+  const uint64_t output_bytes =
+      buffer_sizes(call, static_cast<Rank>(part_.rank), static_cast<uint16_t>(part_.ranks)).output;
+  const uint64_t own_block = part_.rank * call.signature.bytes();
+  call.input = input_.data();
+  if (in_place && output_bytes > 0 && output_bytes <= input_.size()) {
+    call.output = &input_[output_bytes < input_.size() ? own_block : 0];
+  } else {
+    output_.resize(output_bytes);
+    call.output = output_.data();
+    input_hash_ = extend_crc(0, input_);
+    if (in_place && output_bytes > 0 && !input_.empty()) {
+      copy_bytes(&output_[own_block], input_);
+      call.input = &output_[own_block];
+    }
+  }
+  result_ = {call.output, output_bytes};
+}
+
+Task::Task(const Call& call, Rank rank, uint64_t send_seed, uint64_t receive_seed)
+    : part_{call.signature} {
+  if (call.to) {
+    input_ = make_tensor(call.signature, send_seed, rank);
+    transfers_.push_back({Side::kSend, *call.to, call.tag, call.signature, input_.data()});
+  }
+  if (call.from) {
+    expected_ = make_tensor(call.signature, receive_seed, *call.from);
+    output_.resize(expected_.size());
+    transfers_.push_back({Side::kReceive, *call.from, call.tag, call.signature, output_.data()});
+  }
+  result_ = output_;
+  input_hash_ = extend_crc(0, input_);
+}
+
+uint32_t Task::check(ResultChecker& checker) const {
+  if (stream_) return stream_->result_hash();
+  const Signature& signature = part_.signature;
+  if (input_hash_ && input_hash_ != extend_crc(0, input_)) {
+    throw Error("{} changed its input, which was not in place", to_string(signature));
+  }
+  if (!signature.reduces() && !std::ranges::equal(result_, expected_)) {
+    throw Error("counted once: {} gave the wrong data", to_string(signature));
+  }
+  const uint32_t block = signature.kind == CollectiveKind::kReduceScatter ? part_.rank : 0;
+  if (signature.tolerance > 0) {
+    checker.check_tolerant(part_, forgiven_, result_, block);
+  } else if (signature.reduces() && !result_.empty()) {
+    checker.check_delivered(part_, signature, result_, block);
+  }
+  return extend_crc(0, result_);
+}
+
+}  // namespace weir::sim

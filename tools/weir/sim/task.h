@@ -1,0 +1,60 @@
+// One call of a simulated rank while it is in flight: its buffers, and the check of its result.
+#pragma once
+
+#include "host/datapath/call.h"
+#include "tools/weir/sim/checkers.h"
+#include "tools/weir/sim/oracle.h"
+#include "tools/weir/sim/scenario.h"
+#include "tools/weir/sim/stream.h"
+
+namespace weir::sim {
+
+class Task {
+ public:
+  // A collective.
+  Task(const Part& part, bool in_place);
+  Task(const Part& part, uint64_t ring_bytes, uint64_t stream_start);
+
+  // A send, a receive, or both.
+  Task(const Call& call, Rank rank, uint64_t send_seed, uint64_t receive_seed);
+  Task(const Task&) = delete;
+  Task& operator=(const Task&) = delete;
+
+  // Null for messages.
+  const weir::Call* collective() const { return call_ ? &*call_ : nullptr; }
+  const std::vector<Transfer>& transfers() const { return transfers_; }
+
+  Stream* stream() { return stream_ ? &*stream_ : nullptr; }
+
+  // Null without a tolerance.
+  uint8_t* forgiven_bits() { return forgiven_.empty() ? nullptr : forgiven_.data(); }
+  uint64_t forgiven() const { return count_bits(forgiven_); }
+
+  // Throws an Error if the result is wrong, and else returns its hash.
+  uint32_t check(ResultChecker& checker) const;
+  uint64_t fingerprint() const {
+    return stream_ ? stream_->fingerprint() : extend_crc(extend_crc(0, input_), output_);
+  }
+
+  uint64_t collectives_needed = 0;
+  size_t transfers_left = 0;
+
+ private:
+  void lay_out(weir::Call& call, bool in_place);
+
+  Part part_;
+  std::optional<weir::Call> call_;
+  std::optional<Stream> stream_;
+  std::vector<Transfer> transfers_;
+  std::vector<uint64_t> input_counts_;
+  std::vector<uint64_t> output_counts_;
+  // In place, one of the two holds both.
+  std::vector<uint8_t> input_;
+  std::vector<uint8_t> output_;
+  ConstBytes result_;
+  std::vector<uint8_t> expected_;
+  std::vector<uint8_t> forgiven_;
+  std::optional<uint32_t> input_hash_;  // if it must not change
+};
+
+}  // namespace weir::sim
