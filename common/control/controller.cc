@@ -5,7 +5,7 @@
 namespace weir {
 namespace {
 
-// Long enough for the agent of a killed predecessor to have said so, or to have fallen silent.
+// Long enough for the agent of a killed rank to have reported its death, or to have fallen silent.
 constexpr unsigned kContestHeartbeats = 5;
 
 }  // namespace
@@ -14,21 +14,21 @@ void Controller::receive(const Control& message, const Route& reply_route, Time 
   if (next_tick_ == kNever) next_tick_ = now + kHeartbeatInterval;
 
   const Ipv4 sender = reply_route.remote.ip;
-  auto seat = seats_.find({message.tenant, sender, message.token});
-  if (seat != seats_.end() && seat->second.job->was_lost_sight_of(seat->second.rank, message)) {
-    seat->second.job->forget();
+  auto known = seats_.find({message.tenant, sender, message.token});
+  if (known != seats_.end() && known->second.job->has_moved_on(known->second.rank, message)) {
+    known->second.job->forget();
     forget_old_jobs();
-    seat = seats_.end();
+    known = seats_.end();
   }
-  if (seat != seats_.end() && belongs_elsewhere(seat->second, message)) {
-    seats_.erase(std::exchange(seat, seats_.end()));
+  if (known != seats_.end() && belongs_elsewhere(known->second, message)) {
+    seats_.erase(std::exchange(known, seats_.end()));
   }
   if (const auto* const answer = std::get_if<control::Installed>(&message.body)) {
     const auto job = by_token_.find({message.tenant, message.token});
     if (job != by_token_.end())
       pass_on(*job->second, [&] { job->second->receive(*answer, sender); });
-  } else if (seat != seats_.end()) {
-    pass_on(*seat->second.job, [&] { seat->second.job->receive(seat->second.rank, message); });
+  } else if (known != seats_.end()) {
+    pass_on(*known->second.job, [&] { known->second.job->receive(known->second.rank, message); });
   } else if (std::holds_alternative<control::Join>(message.body)) {
     welcome(message, reply_route, now);
   } else {
@@ -39,8 +39,8 @@ void Controller::receive(const Control& message, const Route& reply_route, Time 
   }
 }
 
-// Plans are reviewed when a job comes to need one, has woken, may move again, or gives its slots
-// back.
+// Lets `event` act on the job. Plans are then reviewed if the job has come to need one, has woken,
+// may move again, or has given its slots back.
 void Controller::pass_on(Job& job, const std::function<void()>& event) {
   const auto state = [&] { return std::tuple(job.needs_plan(), job.is_waking(), job.is_over()); };
   const auto before = state();
@@ -49,7 +49,8 @@ void Controller::pass_on(Job& job, const std::function<void()>& event) {
   needs_review_ |= state() != before || (was_pinned && !job.is_pinned());
 }
 
-// A rank that missed its job's Run joins as a newcomer, until one that did not miss it has come.
+// After a takeover, a rank that missed its job's Run is taken for the first of a new job. It moves
+// to the real job once a rank that did get the Run has joined.
 bool Controller::belongs_elsewhere(const Place& place, const Control& message) {
   const auto* const join = std::get_if<control::Join>(&message.body);
   return join != nullptr && join->origin != Epoch{} && !place.job->has_started() &&
@@ -101,7 +102,8 @@ Job* Controller::job_for(const control::Join& join) const {
   return is_taken_over || latest->second->is_open_to(join) ? latest->second : nullptr;
 }
 
-// The newcomer waits in case the holder is its own dead predecessor, and is refused if it is not.
+// Two agents claim one rank. The newcomer waits, in case it is the restart of a holder that has
+// died. It is refused if the holder goes on sending heartbeats.
 void Controller::contest(const Job& job, const Control& message, const Route& route) {
   const auto& join = std::get<control::Join>(message.body);
   const unsigned waited = contenders_[{message.tenant, route.remote.ip, message.token}];

@@ -21,8 +21,27 @@ Job::Job(const control::Join& first, TenantId tenant, std::string controller, co
       ranks_(first.ranks),
       controller_(std::move(controller)),
       nodes_(nodes),
-      has_started_(first.has_started),
+      state_(first.has_started ? State::kTakingOver : State::kGathering),
       origin_(first.origin) {}
+
+void Job::transition(Event event) {
+  switch (event) {
+    case Event::kPlanReplaced:
+      state_ = !has_started() ? State::kStarting
+               : is_waking()  ? State::kResuming
+                              : State::kReplanning;
+      accepted_ = 0;
+      break;
+    case Event::kAllAccepted:
+      state_ = !plan_.is_parked() ? State::kRunning : is_waking() ? State::kWoken : State::kParked;
+      timers_.without_room.reset();
+      break;
+    case Event::kCalledWhileParked:
+      if (!is_waking()) idleness_.note_return();
+      state_ = is_running() ? State::kWoken : State::kResuming;
+      break;
+  }
+}
 
 bool Job::is_open_to(const control::Join& join) const {
   if (has_had_plan()) return false;
@@ -58,7 +77,7 @@ void Job::add(const control::Join& join, Token token, const Route& route) {
 }
 
 bool Job::remove(Rank rank) {
-  if (has_started_ || has_had_plan() || failure_) return false;
+  if (state_ != State::kGathering || failure_) return false;
   present_ -= members_.erase(rank);
   return true;
 }
@@ -66,7 +85,7 @@ bool Job::remove(Rank rank) {
 bool Job::needs_plan() const {
   if (!can_be_planned()) return false;
   return !deployment_ || has_outgrown_plan() ||
-         (fault() != Deployment::Fault::kNone && (plan_.may_change || !has_started_));
+         (fault() != Deployment::Fault::kNone && (plan_.may_change || !has_started()));
 }
 
 bool Job::should_park(Pressure pressure) const {
@@ -74,8 +93,8 @@ bool Job::should_park(Pressure pressure) const {
 }
 
 Pressure Job::pressure() const {
-  if (failure_ || is_parked()) return Pressure::kNone;
-  if ((heartbeats_without_room_ && needs_plan()) || idleness_.lacks_room()) return Pressure::kHard;
+  if (failure_ || stays_parked()) return Pressure::kNone;
+  if ((timers_.without_room && needs_plan()) || idleness_.lacks_room()) return Pressure::kHard;
   return agent_lacked_room_ || plan_.fallback == FallbackReason::kPoolFull ? Pressure::kSoft
                                                                            : Pressure::kNone;
 }
@@ -124,11 +143,11 @@ Roster Job::candidates() const {
 }
 
 void Job::adopt(const Plan& plan, Layout layout) {
-  // A new plan that is lost in its turn does not put off the error.
-  if (is_running()) heartbeats_stalled_ = 0;
+  // Only a plan that ran resets the stall timer, or a string of lost plans would put off the error.
+  if (is_running()) timers_.stalled = 0;
   withdraw();
   plan_ = plan;
-  if (!has_started_) origin_ = plan.epoch;
+  if (!has_started()) origin_ = plan.epoch;
   roster_ = candidates();
   std::vector<Route> leaves;
   for (auto& [rank, member] : members_) {
@@ -140,7 +159,7 @@ void Job::adopt(const Plan& plan, Layout layout) {
     member.round_at_timeout.reset();
   }
   plan_hash_ = hash_of(plan, roster_);
-  accepted_ = 0;
+  transition(Event::kPlanReplaced);
   is_overtaken_ = dispute_has_waited_ = false;
   agent_lacked_room_ &= !plan.is_parked();
   idleness_.restart();
@@ -183,7 +202,7 @@ void Job::take_join(Member& member, const control::Join& join) {
   member.join.highest_epoch_seen =
       std::max(member.join.highest_epoch_seen, join.highest_epoch_seen);
   is_overtaken_ |= deployment_ && join.epoch > plan_.epoch;
-  // Ranks repeat themselves more often than the controller's own clock ticks.
+  // Joins are repeated more often than the controller ticks, so they drive the Install's retries.
   if (member.join.rank == 0 && deployment_ && !deployment_->is_installed()) deployment_->renew();
 }
 
@@ -191,8 +210,8 @@ void Job::take_activity(Member& member, const control::Activity& activity) {
   member.join.has_slots = activity.has_slots;
   needs_order_ |= activity.needs_order;
   idleness_.note(member.join.rank, activity);
-  if (has_had_plan() && plan_.is_parked() && !activity.is_idle && !std::exchange(is_waking_, true))
-    idleness_.note_return();
+  if (has_had_plan() && plan_.is_parked() && !activity.is_idle)
+    transition(Event::kCalledWhileParked);
 }
 
 void Job::receive(const control::Installed& answer, Ipv4 from) {
@@ -209,9 +228,7 @@ void Job::accept(Member& member, const control::Accept& acceptance) {
       accepted_ == 0 ? acceptance.first_lacking : std::min(plan_.start, acceptance.first_lacking);
   if (++accepted_ < ranks_) return;
   plan_.start.chunk -= plan_.start.chunk % std::max<uint64_t>(1, plan_.round_of_chunks());
-  has_started_ = true;
-  heartbeats_without_room_.reset();
-  is_waking_ &= plan_.is_parked();
+  transition(Event::kAllAccepted);
   if (plan_.is_parked())
     report_ = {.collectives_agreed = static_cast<uint64_t>(plan_.start.collective.index())};
   deployment_->start(plan_.start);
@@ -226,7 +243,8 @@ void Job::take_leave(Member& member, const control::Leave& leave) {
   depart(member, explain(member, leave));
 }
 
-// Older ones could blame ranks that have called since. The Leave comes again meanwhile.
+// A timeout's error names the missing ranks, from the aggregators' reports. Reports from before the
+// timeout could blame ranks that have called since, so the Leave is ignored until new ones come.
 bool Job::has_fresh_reports(Member& timed_out) {
   if (!is_running() || failure_ || plan_.is_parked()) return true;
   const auto round = deployment_->layout().trees.empty() ? reports_ : deployment_->report_round();
@@ -250,7 +268,7 @@ void Job::depart(Member& member, Failure failure) {
 void Job::fail(Failure failure) {
   if (failure_ && !failure.overrides(*failure_)) return;
   if (failure.ends_job() && !(failure_ && failure_->ends_job())) ++nodes_.ports.counters().failures;
-  // A rank that leaves over the job's failure may have done less, but it is not the cause.
+  // A rank that leaves because of the failure may have finished fewer collectives. The cause stays.
   if (failure_ && failure_->ends_job() && !failure.ends_job()) {
     failure_->first_collective = failure.first_collective;
   } else {
@@ -266,8 +284,8 @@ void Job::answer(const Member& member) {
   if (failure_ && member.has_left) return send(control::Gone{*failure_});
   if (failure_) {
     const bool is_halted =
-        has_started_ && (!is_running() || !deployment_ || deployment_->silent_node() ||
-                         fault() != Deployment::Fault::kNone);
+        has_started() && (!is_running() || !deployment_ || deployment_->silent_node() ||
+                          fault() != Deployment::Fault::kNone);
     return send(control::End{*failure_, departed_, is_halted});
   }
   if (is_running()) return send(control::Run{plan_.epoch, plan_.start});
@@ -297,11 +315,11 @@ void Job::answer_all() {
 
 void Job::tick() {
   if (is_over()) {
-    ++heartbeats_since_end_;
+    ++timers_.since_end;
     return;
   }
-  if (heartbeats_pinned_ > 0) --heartbeats_pinned_;
-  if (heartbeats_without_room_) ++*heartbeats_without_room_;
+  if (timers_.pinned > 0) --timers_.pinned;
+  if (timers_.without_room) ++*timers_.without_room;
   idleness_.tick();
   check_silence();
   if (deployment_) deployment_->tick();
@@ -321,24 +339,24 @@ void Job::check_silence() {
   }
 }
 
-// Only ranks that have yet to start may take their time.
+// Fails a job that cannot run for too long. Waiting for a new job's ranks has no limit here.
 void Job::check_progress() {
-  const bool is_gathering = !has_started_ && members_.size() < ranks_;
+  const bool is_gathering = !has_started() && members_.size() < ranks_;
   const bool is_silent = deployment_ && deployment_->silent_node();
   if (!is_silent && (is_gathering || (is_running() && fault() == Deployment::Fault::kNone))) {
-    heartbeats_stalled_ = 0;
+    timers_.stalled = 0;
     return;
   }
-  // After a failure, `is_halted` ends what cannot finish.
-  const bool awaits_room =
-      heartbeats_without_room_ && *heartbeats_without_room_ <= kLeaseHeartbeats;
+  // After a failure, End's `is_halted` tells the ranks to give up what cannot finish.
+  const bool awaits_room = timers_.without_room && *timers_.without_room <= kLeaseHeartbeats;
   if (failure_ || awaits_room || (place_in_round && needs_plan())) return;
-  if (++heartbeats_stalled_ > kSilentHeartbeats + 1 || (is_silent && is_running())) {
+  if (++timers_.stalled > kSilentHeartbeats + 1 || (is_silent && is_running())) {
     fail({Cause::kUnreachable, 0, explain_stall()});
   }
 }
 
-// A dispute waits one interval for the remaining ranks, so that the message can list them too.
+// Fails the job if ranks called a collective differently. Such a dispute waits one interval for the
+// remaining ranks, so that the message can list their calls too.
 void Job::check_agreement(bool may_wait) {
   bool has_waiting = false;
   for (const control::Installed& vertex : reports()) {
@@ -351,10 +369,11 @@ void Job::check_agreement(bool may_wait) {
   dispute_has_waited_ = has_waiting;
 }
 
-// Word that a rank has left in good order is kept, since the others may not have had it.
-bool Job::was_lost_sight_of(Rank caller, const Control& message) const {
+// The caller may say so, or all ranks may have been silent for long. A job that a rank has left in
+// good order is kept all the same, since the others may not have heard of that departure.
+bool Job::has_moved_on(Rank caller, const Control& message) const {
   const auto* const join = std::get_if<control::Join>(&message.body);
-  if (join != nullptr && join->has_started && (!has_started_ || join->origin != origin_))
+  if (join != nullptr && join->has_started && (!has_started() || join->origin != origin_))
     return true;
   const auto is_silent = [](const Member& member) {
     return member.silent_heartbeats > kSilentHeartbeats / 2;
@@ -370,21 +389,21 @@ bool Job::was_lost_sight_of(Rank caller, const Control& message) const {
 void Job::forget() {
   withdraw();
   present_ = 0;
-  heartbeats_since_end_ = kRememberedHeartbeats + 1;
+  timers_.since_end = kRememberedHeartbeats + 1;
 }
 
 bool Job::wait_for_room() {
-  if (heartbeats_without_room_ > kLeaseHeartbeats) return false;
+  if (timers_.without_room > kLeaseHeartbeats) return false;
   if (holds_slots()) {
     withdraw();
-    accepted_ = 0;
+    transition(Event::kPlanReplaced);
   }
-  heartbeats_without_room_ = heartbeats_without_room_.value_or(0);
+  timers_.without_room = timers_.without_room.value_or(0);
   return true;
 }
 
 bool Job::can_be_forgotten() const {
-  return is_over() && heartbeats_since_end_ > kRememberedHeartbeats;
+  return is_over() && timers_.since_end > kRememberedHeartbeats;
 }
 
 }  // namespace weir

@@ -25,8 +25,8 @@ Failure Job::explain(const Member& member, const control::Leave& leave) const {
 }
 
 std::string Job::explain_timeout(uint64_t collective) const {
-  if (heartbeats_without_room_) return fmt::format("while job '{}' waited for slots", name_);
-  if (!has_started_) {
+  if (timers_.without_room) return fmt::format("while job '{}' waited for slots", name_);
+  if (!has_started()) {
     return fmt::format("joining job '{}': {} never joined", name_, describe(absent_ranks()));
   }
   if (!is_running()) return fmt::format("in collective {}, during a change of plan", collective);
@@ -36,7 +36,8 @@ std::string Job::explain_timeout(uint64_t collective) const {
                      holdup.have_called ? "called it but did not keep up" : "never called it");
 }
 
-// A rank that is heard but never accepts is behind a path that drops full-sized frames.
+// Offers are padded to a full payload. So a rank whose Joins arrive, but which never accepts, is
+// behind a path with too small an MTU.
 std::string Job::explain_stall() const {
   const auto lost = !deployment_                 ? std::nullopt
                     : deployment_->silent_node() ? deployment_->silent_node()
@@ -126,10 +127,10 @@ void Job::describe_plan(JobStatus& status) const {
 JobStatus Job::status() const {
   JobStatus status{.name = name_,
                    .tenant = tenant_,
-                   .state = is_parked()    ? "parked"
-                            : is_running() ? "running"
-                            : has_started_ ? "replanning"
-                                           : "joining",
+                   .state = stays_parked()  ? "parked"
+                            : is_running()  ? "running"
+                            : has_started() ? "replanning"
+                                            : "joining",
                    .ranks = ranks_,
                    .waiting_for = absent_ranks()};
   for (const auto& [rank, member] : members_) status.hosts[rank] = member.join.host;

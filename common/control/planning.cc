@@ -65,7 +65,7 @@ void Planning::review() {
       plan_alone(job);
       starting += is_starting(job) ? 1 : 0;
     } else if (job.fault() == Deployment::Fault::kNoRoom) {
-      step_aside(job);
+      fall_back_to_agents(job);
     }
   }
   if (fabric_.switches.size() <= 1) return;
@@ -86,7 +86,7 @@ bool Planning::park_idle_jobs() {
     park(job);
     has_parked = true;
   }
-  // A job that gave its slots to others is not failed for that. Its call's timeout still holds.
+  // A parked job is not failed for lack of the slots that it gave up. Its call can still time out.
   const bool are_slots_held = std::ranges::any_of(jobs_, &Job::holds_slots);
   for (Job& job : jobs_) {
     if (has_parked || (job.is_waking() && are_slots_held)) job.extend_wait();
@@ -108,7 +108,8 @@ void Planning::park(Job& job) {
             {});
 }
 
-// Any other news waits for the answer, or a stream of jobs could put that off for good.
+// Only a change of topology or a stranded job restarts the planner. If every new job did, a stream
+// of them could keep it from ever answering.
 bool Planning::must_give_up_round() const {
   return round_->topology_version != nodes_.topology.version() ||
          (!round_->is_urgent && std::ranges::any_of(jobs_, &Job::is_stranded));
@@ -126,7 +127,7 @@ void Planning::begin_round(bool is_repeat) {
       if (may_wake-- <= 0) continue;
       woken.splice(woken.end(), jobs_, place);
     }
-    if (job.is_parked() || (!job.can_be_planned() && job.plan() == nullptr)) continue;
+    if (job.stays_parked() || (!job.can_be_planned() && job.plan() == nullptr)) continue;
     Demand demand = job.demand();
     // A job that is ending still has its reserves.
     if (!is_planned_together(demand) || !(job.can_be_planned() || demand.current)) continue;
@@ -134,7 +135,7 @@ void Planning::begin_round(bool is_repeat) {
     round.is_urgent |= demand.is_stranded;
     round.demands.push_back(std::move(demand));
   }
-  // To the back, so that those which find no room do not keep the others from their turns.
+  // Woken jobs go to the back, so that those which find no room cannot starve the other sleepers.
   jobs_.splice(jobs_.end(), woken);
   round_.reset();
   if (round.demands.empty()) return;
@@ -168,21 +169,22 @@ void Planning::apply(Job& job, const Demand& demand, std::optional<Layout> layou
   };
   if (layout && (job.needs_plan() || (layout != demand.current && !job.is_pinned()))) {
     adopt(job, std::move(*layout), why_not_in_switches(demand.aggregators));
-    if (job.fault() == Deployment::Fault::kNoRoom) step_aside(job);
+    if (job.fault() == Deployment::Fault::kNoRoom) fall_back_to_agents(job);
   } else if (!layout && job.needs_plan() && std::ranges::all_of(demand.hosts, is_reachable)) {
     refuse(job);
   }
 }
 
 // The switch holds reserves that the planner does not know of, such as an earlier controller's.
-void Planning::step_aside(Job& job) {
+void Planning::fall_back_to_agents(Job& job) {
   job.note_refusal();
   plan_in_agents(job, FallbackReason::kPoolFull);
 }
 
 void Planning::plan_alone(Job& job) {
   const Aggregators wanted = job.aggregators();
-  // A vain attempt would cost a parked job its plan, under which its ranks wait quietly.
+  // A waking job tries the switch only if that has room: a refusal would cost it the parked plan,
+  // under which its ranks wait without timing out.
   if (!wants_agents(wanted) && !fabric_.switches.empty() &&
       (!job.is_waking() || nodes_.own.has_room(job.tenant(), fabric_.switches[0].lanes))) {
     stage_and_adopt(job, plan::in_switch(fabric_, nodes_.self, job.ranks()), FallbackReason::kNone);
@@ -194,19 +196,20 @@ void Planning::plan_alone(Job& job) {
 void Planning::plan_in_agents(Job& job, FallbackReason fallback) {
   const Aggregators wanted = job.aggregators();
   const size_t most_roots = wanted == Aggregators::kServer ? 1 : kMaxLanes;
-  const Roster seats = job.candidates();
+  const Roster roster = job.candidates();
   Layout layout;
   std::set<Ipv4> hosts;
-  for (Rank rank = 0; rank < seats.size() && hosts.size() < most_roots; ++rank) {
-    if (seats[rank].is_root && hosts.insert(seats[rank].address.ip).second)
+  for (Rank rank = 0; rank < roster.size() && hosts.size() < most_roots; ++rank) {
+    if (roster[rank].is_root && hosts.insert(roster[rank].address.ip).second)
       layout.agent_roots.push_back(rank);
   }
   if (wanted == Aggregators::kSwitch || hosts.empty()) return refuse(job);
-  layout.window_chunks = plan::agents_window(fabric_, seats.size());
+  layout.window_chunks = plan::agents_window(fabric_, roster.size());
   stage_and_adopt(job, layout, fallback);
 }
 
-// Of all pools, only the controller's own is known here. A second attempt is flat.
+// Only the controller's own pool is known here. If an agent then has no room for its stage, the
+// job's demand turns flat, and the loop tries again.
 void Planning::stage_and_adopt(Job& job, const Layout& flat, FallbackReason fallback) {
   const auto has_room = [&](const Layout& layout) {
     unsigned lanes = 0;
@@ -248,7 +251,7 @@ Epoch Planning::next_epoch(const Job& job) {
   return {highest, static_cast<uint16_t>(nodes_.self)};
 }
 
-// `detour` counts only if no lane ends in a switch.
+// `fallback` counts only if no lane has its root in a switch.
 void Planning::adopt(Job& job, Layout layout, FallbackReason fallback) {
   const Demand demand = job.demand();
   const Aggregators in_agents =
@@ -280,7 +283,8 @@ void Planning::adopt(Job& job, Layout layout, FallbackReason fallback) {
 }
 
 void Planning::refuse(Job& job) {
-  // Its ranks would go on sending by their last plan, and take the silence for a dead path.
+  // A started job is parked instead. Otherwise its ranks would go on sending by their last plan,
+  // and take the silence for a dead path.
   if (job.has_started() && !job.is_waking()) return park(job);
   const auto may_make_room = [&](const Job& other) {
     return &other != &job && !other.is_over() && !other.stays_for_good();

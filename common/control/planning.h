@@ -24,6 +24,7 @@ class Planning {
   Planning(const Fabric& fabric, const Nodes& nodes, std::list<Job>& jobs, Planner* planner)
       : fabric_(fabric), jobs_(jobs), nodes_(nodes), planner_(planner) {}
 
+  // Plans the jobs that need it, or asks the planner to.
   void review();
 
   // Once per heartbeat interval. Returns whether it parked any.
@@ -33,13 +34,13 @@ class Planning {
   void collect();
 
  private:
-  // What the planner is working on. Its jobs know their places in it.
+  // The request that the planner is working on. Each job in it has its `place_in_round`.
   struct Round {
     uint64_t topology_version = 0;
     std::vector<Demand> demands;
-    bool is_urgent = false;
-    bool is_repeat = false;
-    bool is_outdated = false;
+    bool is_urgent = false;    // a job in it is stranded
+    bool is_repeat = false;    // it was restarted once, to take in new jobs
+    bool is_outdated = false;  // jobs have changed since it began
   };
 
   bool is_planned_together(const Demand& demand) const;
@@ -49,7 +50,7 @@ class Planning {
   void apply(Job& job, const Demand& demand, std::optional<Layout> layout);
 
   void plan_alone(Job& job);
-  void step_aside(Job& job);
+  void fall_back_to_agents(Job& job);
   void plan_in_agents(Job& job, FallbackReason fallback);
   void stage_and_adopt(Job& job, const Layout& flat, FallbackReason fallback);
   void adopt(Job& job, Layout layout, FallbackReason fallback);

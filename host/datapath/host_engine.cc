@@ -56,7 +56,7 @@ Engine& HostEngine::engine(CoreId core) {
   return state_.cores.side(core);
 }
 
-// A rank's root and its messages stay with its membership.
+// Only trees' lanes are spread over cores. Sharded roots and messages stay on the main core.
 CoreId HostEngine::owner_of(ConstBytes frame) const {
   const auto found = peek_at_lane(frame, mac_, fabric_.udp_port);
   const bool is_of_a_tree =
@@ -135,18 +135,18 @@ void HostEngine::receive(PortId port, std::span<Packet> frames, Time now) {
   if (!ethernet) return counters.drop(Drop::kMalformed);
   if (state_.network.take_link_frame(port, *ethernet, frame.bytes(), now)) return;
   if (!endpoint_.is_addressed(*ethernet, frame.bytes())) return counters.drop(Drop::kNotForUs);
-  auto message = endpoint_.accept(port, *ethernet, std::move(frame));
-  if (!message || !rx_auth_.admit(state_.network, *message)) return;
-  if (message->envelope.header.kind == Kind::kHello)
-    return state_.network.take_sealed_hello(*message);
-  if (message->envelope.header.kind == Kind::kControl) return receive_control(*message, now);
+  auto packet = endpoint_.accept(port, *ethernet, std::move(frame));
+  if (!packet || !rx_auth_.admit(state_.network, *packet)) return;
+  if (packet->envelope.header.kind == Kind::kHello)
+    return state_.network.take_sealed_hello(*packet);
+  if (packet->envelope.header.kind == Kind::kControl) return receive_control(*packet, now);
 
-  if (is_for_stage(message->queue_pair)) return state_.stages.receive(*message, now);
-  const size_t place = place_of(message->queue_pair);
+  if (is_for_stage(packet->queue_pair)) return state_.stages.receive(*packet, now);
+  const size_t place = place_of(packet->queue_pair);
   if (place >= by_queue_pairs_.size() || by_queue_pairs_[place] == nullptr) {
     return counters.drop(Drop::kStale);
   }
-  by_queue_pairs_[place]->receive(duty_of(message->queue_pair), *message, now);
+  by_queue_pairs_[place]->receive(duty_of(packet->queue_pair), *packet, now);
 }
 
 [[gnu::noinline]] void HostEngine::receive_control(const RxPacket& packet, Time now) {
@@ -201,8 +201,8 @@ Time HostEngine::transmit(Time now) {
   state_.cores.tell_of_arrivals(state_.network.links(), now);
   const Time for_links = state_.network.advance(now);
   follow_controller();
-  // Credit bounds what ranks send. If stages went first, they could fill the port for good, and
-  // starve the stages in other hosts that wait for these ranks.
+  // The ranks' own chunks go before the partial sums that this agent relays. Credit bounds the
+  // former, while relayed traffic could fill the port for good and starve them.
   const Time for_members = transmit_for_members(now);
   const Time deadline = std::min({next_tick, for_links, for_members, state_.stages.transmit(now)});
   // Ranks have yet to hear what the looped frames brought, and a root may wait for freed slots.

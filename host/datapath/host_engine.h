@@ -1,5 +1,5 @@
-// All that an agent decides, with no I/O of its own. One thread drives each of its cores, and the
-// first also calls all else.
+// An agent's protocol engine: every decision, and no I/O. One thread drives each core's `engine`.
+// Only the main core calls the other functions.
 #pragma once
 
 #include <memory>
@@ -24,11 +24,11 @@ struct JoinRequest {
 class HostEngine final : public LaneWork {
  public:
   // `seed` must differ from one start of an agent to the next: its members' tokens come from it.
-  // The fabric must outlast the core.
+  // The fabric must outlast the engine.
   HostEngine(const Fabric& fabric, const Host& self, uint64_t seed, Ports& ports,
              const Secrets& secrets = {}, Workers* workers = nullptr)
       : HostEngine(fabric, Topology(fabric), self, seed, ports, secrets, workers) {}
-  // Many cores in one process can share what their copies of one topology have in common.
+  // For many engines in one process: copies of one topology share its tables.
   HostEngine(const Fabric& fabric, const Topology& topology, const Host& self, uint64_t seed,
              Ports& ports, const Secrets& secrets = {}, Workers* workers = nullptr);
 
@@ -59,7 +59,7 @@ class HostEngine final : public LaneWork {
  private:
   void receive_on(CoreId core, RxPacket& packet, Time now) override;
   Time transmit_on(CoreId core, Time now) override;
-  // Returns whether there were any.
+  // Receives the frames that this host sent to itself. Returns whether there were any.
   bool take_looped_frames(Time now);
   void receive_frame(PortId port, Packet frame, Time now);
   void receive_control(const RxPacket& packet, Time now);

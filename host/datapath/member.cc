@@ -7,10 +7,10 @@
 namespace weir {
 namespace {
 
-// Otherwise adding by host is adding in rank order.
+// With one host, or one rank on each, adding by host is the same as adding in rank order.
 bool has_hosts_to_add(const Roster& roster) {
   std::set<Ipv4> hosts;
-  for (const RankAddress& seat : roster) hosts.insert(seat.address.ip);
+  for (const RankAddress& rank : roster) hosts.insert(rank.address.ip);
   return hosts.size() > 1 && hosts.size() < roster.size();
 }
 
@@ -22,6 +22,20 @@ Member::Member(control::Join join, TenantId tenant, Token token, uint32_t weight
       weight_(weight),
       membership_(std::move(join), tenant, token, host.uplink, host.network),
       next_timeout_(join_deadline) {}
+
+void Member::transition(State next) {
+  if (next <= state_) return;
+  state_ = next;
+  if (next == State::kActive) {
+    duties_ = std::make_unique<Duties>(*membership_.assignment(), collectives_, transfers_,
+                                       host_.network, LeafCores{host_.cores, host_.side_leaves});
+  } else if (next == State::kDraining) {
+    idle_until_ = {};
+    if (duties_) duties_->stop();
+  } else if (next == State::kOver) {
+    duties_.reset();
+  }
+}
 
 Duties& Member::duties() {
   check(is_active(), "a member is active");
@@ -59,8 +73,8 @@ uint64_t Member::stream(TransferId id, uint64_t allowed_bytes) {
 const Failure* Member::failure() const {
   if (own_failure_) return &*own_failure_;
   const auto& failure = membership_.failure();
-  if (!leave_ || !failure) return nullptr;
-  return leave_->departure != Departure::kTimedOut || membership_.is_over() ? &*failure : nullptr;
+  if (!has_stopped() || !failure) return nullptr;
+  return leave_.departure != Departure::kTimedOut || membership_.is_over() ? &*failure : nullptr;
 }
 
 void Member::close(Departure departure) {
@@ -70,11 +84,11 @@ void Member::close(Departure departure) {
 
 void Member::receive(const Control& message) {
   idle_until_ = {};
-  membership_.receive(message);
-  if (membership_.has_new_offer()) accept_offer();
-  take_up_duties();
+  if (membership_.receive(message)) accept_offer();
+  follow_plan();
 
-  // The first to leave in good order has waited until every rank had all that it did.
+  // A rank leaves in good order only once all ranks hold the results that it holds. So collectives
+  // before its last one can be retired, and will never be replayed.
   const auto& failure = membership_.failure();
   if (duties_ && plan().may_change && failure && failure->cause == Cause::kPeerLeft &&
       completed() < failure->first_collective) {
@@ -92,9 +106,9 @@ void Member::receive(const Control& message) {
   if (packet.envelope.header.tenant != membership_.tenant())
     return host_.network.counters().drop(Drop::kStale);
   if (!duties_) {
-    // Nothing can vouch for a sealed frame yet.
+    // A sealed frame cannot be authenticated before its connection exists, so it proves nothing.
     if (!packet.sealed) membership_.note_data(packet.envelope.header.epoch);
-    take_up_duties();
+    follow_plan();
     if (!duties_) return host_.network.counters().drop(Drop::kStale);
   }
   idle_until_ = {};
@@ -120,32 +134,31 @@ void Member::accept_offer() {
                   has_hosts_to_add(membership_.assignment()->roster);
 }
 
-void Member::take_up_duties() {
-  if (!has_started() || (leave_ && !duties_)) return;
+void Member::follow_plan() {
+  if (has_started()) transition(State::kActive);
+  if (!duties_) return;
   const Assignment& assignment = *membership_.assignment();
-  if (!duties_)
-    duties_ = std::make_unique<Duties>(assignment, collectives_, transfers_, host_.network,
-                                       LeafCores{host_.cores, host_.side_leaves});
   if (membership_.is_running() && begun_ != assignment.plan.epoch) begin_epoch(assignment);
 }
 
 void Member::begin_epoch(const Assignment& assignment) {
   const Epoch earlier = std::exchange(begun_, assignment.plan.epoch);
   if (!collectives_.remembers(assignment.plan.start.collective)) {
-    return give_up({Cause::kMismatch, 0, "the job's new plan starts too far back to be replayed"});
+    return leave_at_once(
+        {Cause::kMismatch, 0, "the job's new plan starts too far back to be replayed"});
   }
   std::unique_ptr<SlotAccount> account;
   lacks_room_ = false;
   if (assignment.is_root()) {
     account = host_.pool.open_account(membership_.request().tenant, weight_);
-    // Each answer from the controller tries again, until that has found the job another plan.
+    // This is retried at each message from the controller, until the job gets another plan.
     if (!account && assignment.plan.may_change) {
       lacks_room_ = true;
       begun_ = earlier;
       return;
     }
     if (!account) {
-      return give_up(
+      return leave_at_once(
           {Cause::kRefused, 0,
            fmt::format("the pool of host {} has filled up; raise its `pool`, or wait for "
                        "another job to end",
@@ -155,7 +168,7 @@ void Member::begin_epoch(const Assignment& assignment) {
   duties_->begin_epoch(assignment, std::move(account));
 }
 
-// A rank may have hundreds of groups, so one with nothing to do costs next to nothing.
+// A rank may have hundreds of groups, so an idle one is skipped until its next deadline.
 Time Member::transmit(Time now) {
   if (now < idle_until_) return idle_until_;
   const Time deadline = work(now);
@@ -165,7 +178,7 @@ Time Member::transmit(Time now) {
   return deadline;
 }
 
-// Returns whether a collective has finished.
+// Takes in the worker cores' progress. Returns whether a collective has finished.
 bool Member::collect() {
   if (!duties_ || host_.cores.size() == 1) return false;
   const CollectiveNumber before = collectives_.unanswered();
@@ -177,18 +190,18 @@ bool Member::collect() {
 Time Member::work(Time now) {
   const bool has_news_for_rank = collect();
   if (duties_) duties_->retire(membership_.departed());
-  if (!leave_) look_for_trouble(now);
-  Time deadline = leave_ ? kNever : next_timeout_;
+  if (!has_stopped()) check_for_failure(now);
+  Time deadline = has_stopped() ? kNever : next_timeout_;
   if (duties_) {
     deadline = std::min(deadline, duties_->transmit(now));
     check_peers(now);
   }
-  leave_if_settled();
+  leave_if_drained();
   if (membership_.is_heartbeat_due(now)) membership_.set_activity(take_activity());
-  deadline = std::min(deadline, membership_.transmit(now, root()));
+  deadline = std::min(deadline, membership_.transmit(now, root(), has_stopped()));
   if (!membership_.is_over()) return has_news_for_rank ? now : deadline;
   stop(Departure::kFinished);
-  duties_.reset();
+  transition(State::kOver);
   return kNever;
 }
 
@@ -196,23 +209,23 @@ control::Activity Member::take_activity() {
   const control::Join& join = membership_.request();
   const bool is_busy =
       std::exchange(has_posted_, false) || collectives_.first() < collectives_.end();
-  // While the job holds slots, the pool may be full for that very reason.
+  // The job's own slots may be what fills the pool, so its earlier answer stands while it has any.
   const bool may_hold_slots = has_started() && !plan().is_parked();
-  return {.is_idle = !is_busy || leave_,
+  return {.is_idle = !is_busy || has_stopped(),
           .needs_order = needs_order_,
           .lacks_room = lacks_room_,
           .has_slots = may_hold_slots ? join.has_slots : host_.pool.has_room(join.tenant),
           .is_crowded = host_.pool.is_crowded()};
 }
 
-void Member::look_for_trouble(Time now) {
+void Member::check_for_failure(Time now) {
   if (duties_) check_messages(now);
-  if (leave_) return;
+  if (has_stopped()) return;
   const auto& failure = membership_.failure();
   if (failure && has_reached(*failure)) return stop(Departure::kFinished);
   if (Root* const judge = root(); judge != nullptr && judge->has_ripe_dispute(now)) {
     if (const auto dispute = judge->dispute(); dispute && has_reached(*dispute))
-      return fail(*dispute);
+      return stop(*dispute);
   }
   if (now >= next_timeout_) check_timeouts(now);
 }
@@ -229,10 +242,11 @@ void Member::check_messages(Time now) {
     if (failure->ends_job()) return stop(Departure::kFinished);
   }
   trouble->first_collective = completed();
-  fail(std::move(*trouble));
+  stop(std::move(*trouble));
 }
 
-// The collectives before the first failed one run to their end, with all their transfers.
+// Whether the failure now applies to this rank. The collectives before the first failed one run to
+// their end first, with all their transfers.
 bool Member::has_reached(const Failure& failure) const {
   if (!has_started()) return true;
   const bool is_stuck = membership_.is_halted() && collectives_.first() < collectives_.end();
@@ -252,16 +266,16 @@ void Member::check_timeouts(Time now) {
     next_timeout_ = std::min(next_timeout_, deadline);
     if (now < deadline) continue;
     const auto dispute = root() != nullptr ? root()->dispute() : std::nullopt;
-    return dispute && has_reached(*dispute) ? fail(*dispute) : stop(Departure::kTimedOut, number);
+    return dispute && has_reached(*dispute) ? stop(*dispute) : stop(Departure::kTimedOut, number);
   }
 }
 
-// The peer may be waiting for any result, so no collective is safe.
+// A peer that is cut off may lack any result, so the failure reaches back to the first collective.
 void Member::check_peers(Time now) {
-  if (now < next_peer_check_ || membership_.is_leaving()) return;
+  if (now < next_peer_check_ || state_ >= State::kLeaving) return;
   next_peer_check_ = now + kHeartbeatInterval;
   if (duties_->has_lost_result()) {
-    return give_up(
+    return leave_at_once(
         {Cause::kUnreachable, 0,
          fmt::format("rank {} (on {}) was cut off while its job went on, and has missed a result",
                      membership_.request().rank, host_.uplink.host)});
@@ -273,42 +287,45 @@ void Member::check_peers(Time now) {
       "them",
       *peer, to_string(membership_.assignment()->roster[*peer].address.ip),
       membership_.request().rank, host_.uplink.host);
-  give_up({Cause::kUnreachable, 0, text});
-}
-
-// Leaves without waiting for the others, since it can serve them no more.
-void Member::give_up(const Failure& failure) {
-  fail(failure);
-  membership_.leave({Departure::kFailed, 0, 0, failure.cause, failure.text});
-}
-
-void Member::fail(Failure failure) {
-  if (leave_) return;
-  stop(Departure::kFailed);
-  leave_ = {Departure::kFailed, failure.first_collective, 0, failure.cause, failure.text};
-  own_failure_ = std::move(failure);
+  leave_at_once({Cause::kUnreachable, 0, text});
 }
 
 void Member::stop(Departure departure, CollectiveNumber late) {
-  if (leave_) return;
+  if (has_stopped()) return;
   leave_ = {departure, completed(), static_cast<uint64_t>(late.index())};
-  idle_until_ = {};
-  membership_.prepare_to_leave();
-  if (duties_) duties_->stop();
+  transition(State::kDraining);
 }
 
-void Member::leave_if_settled() {
-  if (!leave_ || membership_.is_leaving()) return;
+void Member::stop(Failure failure) {
+  if (has_stopped()) return;
+  leave_ = {Departure::kFailed, failure.first_collective, 0, failure.cause, failure.text};
+  own_failure_ = std::move(failure);
+  transition(State::kDraining);
+}
+
+void Member::leave(const control::Leave& leave) {
+  membership_.leave(leave);
+  transition(State::kLeaving);
+}
+
+// For a member that can no longer serve the other ranks.
+void Member::leave_at_once(const Failure& failure) {
+  stop(failure);
+  leave({Departure::kFailed, 0, 0, failure.cause, failure.text});
+}
+
+void Member::leave_if_drained() {
+  if (state_ != State::kDraining) return;
   const auto& failure = membership_.failure();
   const uint64_t promised =
-      std::min(leave_->collectives_done, failure ? failure->first_collective : UINT64_MAX);
+      std::min(leave_.collectives_done, failure ? failure->first_collective : UINT64_MAX);
   const CollectiveNumber end(static_cast<int64_t>(promised));
   // Once the job has failed, it gets no new plan.
   const bool may_be_replayed =
       duties_ && plan().may_change && !failure && !duties_->is_stable_before(end);
   const bool owes =
       duties_ && !duties_->is_settled(membership_.is_halted() ? CollectiveNumber() : end);
-  if (!may_be_replayed && !owes) membership_.leave(*leave_);
+  if (!may_be_replayed && !owes) leave(leave_);
 }
 
 }  // namespace weir

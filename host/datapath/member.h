@@ -1,8 +1,9 @@
-// One rank of one job at its agent: takes collectives and messages, and reports how far they have
-// come. Once `failure` is set or `close` is called, it never touches the rank's memory again.
+// One rank of one job, at its agent: takes collectives and messages, and reports how far they have
+// come. The main core owns it. Once `failure` is set or `close` is called, it never touches the
+// rank's memory again.
 //
-// Other ranks may still need a result that it holds, or word that their message has come. So
-// after it stops it serves them until they do not, and only then leaves the job.
+// Other ranks may still need a result that it holds, or an ack of their message. So after it stops
+// it drains: it serves them until they need nothing more, and only then leaves the job.
 #pragma once
 
 #include "common/aggregator/job_table.h"
@@ -30,13 +31,12 @@ class Member {
 
   // For the rank.
   bool has_started() const { return membership_.has_started(); }
-  bool is_active() const { return duties_ && !leave_; }
+  bool is_active() const { return state_ == State::kActive; }
   bool can_post() const { return is_active() && !collectives_.full(); }
   const Plan& plan() const { return membership_.assignment()->plan; }
   // The same on all ranks, whichever plan they have.
   Epoch first_epoch() const { return membership_.assignment()->origin; }
-  // Whether reproducible mode adds each host's ranks first. It is the same in all of the job's
-  // plans.
+  // Whether reproducible mode adds each host's ranks first. No change of plan alters this.
   bool adds_by_host() const { return adds_by_host_; }
   void post(Collective collective, Time now);
   void set_staged(uint64_t position) { collectives_.staged = position; }
@@ -45,9 +45,9 @@ class Member {
   // How far the oldest open collective's results are written, as an offset in its staging.
   uint64_t delivered_bytes() const { return duties_ ? duties_->delivered_bytes() : 0; }
 
-  // Any time that it `is_active`.
+  // Allowed whenever it `is_active`.
   void post(TransferId id, const Transfer& transfer, Time now);
-  // For a streamed one: allows it this many bytes, and returns how many the receiver has.
+  // Lets a streamed transfer move this many bytes in all. Returns how many the receiver has.
   uint64_t stream(TransferId id, uint64_t allowed_bytes);
   std::optional<TransferId> take_finished() { return transfers_.take_finished(); }
 
@@ -57,7 +57,7 @@ class Member {
   // The caller must not use the member after this.
   void close(Departure departure);
 
-  // For the core.
+  // For the engine.
   void refuse(std::string reason) { membership_.give_up({Cause::kRefused, 0, std::move(reason)}); }
   void receive(Duty duty, RxPacket& packet, Time now);
   void receive(const Control& message);
@@ -66,24 +66,39 @@ class Member {
   bool can_be_forgotten() const { return is_closed_ && membership_.is_over(); }
 
  private:
+  // It only moves down this list, and may skip states.
+  enum class State : uint8_t {
+    kJoining,   // waits for the job's first plan
+    kActive,    // takes the rank's calls
+    kDraining,  // has stopped, but still serves the other ranks
+    kLeaving,   // has sent Leave, and waits for the controller's answer
+    kOver,
+  };
+
+  // The only place where `state_` changes.
+  void transition(State next);
+  bool has_stopped() const { return state_ >= State::kDraining; }
+  // These two start to drain. Only the first call of either counts.
+  void stop(Departure departure, CollectiveNumber late = {});
+  void stop(Failure failure);
+  void leave(const control::Leave& leave);
+  void leave_if_drained();
+  void leave_at_once(const Failure& failure);
+
   Duties& duties();
   Root* root() { return duties_ ? duties_->root() : nullptr; }
   void accept_offer();
-  void take_up_duties();
+  void follow_plan();
   void begin_epoch(const Assignment& assignment);
   void retire_finished();
   bool collect();
-  void give_up(const Failure& failure);
   Time work(Time now);
   control::Activity take_activity();
-  void look_for_trouble(Time now);
+  void check_for_failure(Time now);
   void check_messages(Time now);
   bool has_reached(const Failure& failure) const;
   void check_timeouts(Time now);
   void check_peers(Time now);
-  void fail(Failure failure);
-  void stop(Departure departure, CollectiveNumber late = {});
-  void leave_if_settled();
 
   HostState& host_;
   uint32_t weight_;
@@ -95,13 +110,14 @@ class Member {
   Time next_timeout_;
   Time next_peer_check_{};
   Time idle_until_{};
-  std::optional<control::Leave> leave_;  // set when it stops
+  State state_ = State::kJoining;
+  control::Leave leave_;  // why it has stopped
   std::optional<Failure> own_failure_;
   bool adds_by_host_ = false;
-  bool lacks_room_ = false;  // it is a root of the latest plan, and its pool is full
-  bool needs_order_ = false;
-  bool has_posted_ = false;  // since the last heartbeat
-  bool is_closed_ = false;
+  bool lacks_room_ = false;   // it is a root of the latest plan, and its pool is full
+  bool needs_order_ = false;  // it has used reproducible mode
+  bool has_posted_ = false;   // since the last heartbeat
+  bool is_closed_ = false;    // its owner has let go
 };
 
 }  // namespace weir

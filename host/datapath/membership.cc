@@ -8,7 +8,7 @@ namespace {
 // Joining and leaving hold up an application, so they are repeated sooner than heartbeats.
 constexpr Duration kRetryInterval = std::chrono::milliseconds(40);
 constexpr Duration kSilenceLimit = kSilentHeartbeats * kHeartbeatInterval;
-// Anyone could have sent a refusal, so a true answer gets time to come.
+// A refusal of a key is not authenticated, so it counts only after this long without a real answer.
 constexpr Duration kRefusalLimit = std::chrono::seconds(1);
 
 }  // namespace
@@ -23,20 +23,41 @@ Membership::Membership(control::Join join, TenantId tenant, Token token, Uplink&
       controller_(uplink.route.remote.ip),
       foreign_frames_(ports.counters().dropped(Drop::kWrongVersion)) {}
 
-void Membership::receive(const Control& message) {
-  if (is_over_) return;
+void Membership::transition(Event event) {
+  if (is_over()) return;
+  switch (event) {
+    case Event::kAskedToWait:
+      if (state_ == State::kJoined) state_ = State::kJoining;
+      break;
+    case Event::kConfirmed:
+      state_ = State::kJoined;
+      break;
+    case Event::kSawData:
+      if (state_ == State::kJoining) state_ = State::kJoined;
+      break;
+    case Event::kLostController:
+      if (state_ != State::kRejoining) next_message_ = {};
+      state_ = State::kRejoining;
+      break;
+    case Event::kEnded:
+      state_ = State::kOver;
+      break;
+  }
+}
+
+bool Membership::receive(const Control& message) {
+  if (is_over()) return false;
   unanswered_ = {};
   foreign_frames_ = ports_.counters().dropped(Drop::kWrongVersion);
   if (controller_ != uplink_.route.remote.ip) rejoin();
-  if (std::holds_alternative<control::Wait>(message.body) && can_rejoin()) is_confirmed_ = false;
-  if (const auto* offer = std::get_if<control::Offer>(&message.body)) consider(*offer);
+  if (const auto* offer = std::get_if<control::Offer>(&message.body)) return consider(*offer);
+  if (std::holds_alternative<control::Wait>(message.body) && can_rejoin())
+    transition(Event::kAskedToWait);
   if (const auto* run = std::get_if<control::Run>(&message.body)) take(*run);
   if (const auto* end = std::get_if<control::End>(&message.body)) take(*end);
-  if (const auto* gone = std::get_if<control::Gone>(&message.body)) {
-    if (gone->is_forgotten && can_rejoin()) return rejoin();
-    note(gone->failure);
-    is_over_ = true;
-  }
+  if (const auto* gone = std::get_if<control::Gone>(&message.body))
+    gone->is_forgotten&& can_rejoin() ? rejoin() : give_up(gone -> failure);
+  return false;
 }
 
 bool Membership::can_rejoin() const {
@@ -45,27 +66,27 @@ bool Membership::can_rejoin() const {
 
 void Membership::rejoin() {
   controller_ = uplink_.route.remote.ip;
-  if (!can_rejoin() || std::exchange(is_stranger_, true)) return;
-  is_confirmed_ = false;
-  next_message_ = {};
+  if (can_rejoin()) transition(Event::kLostController);
 }
 
-void Membership::consider(const control::Offer& offer) {
+// Returns whether the offer completes a plan that the rank can accept.
+bool Membership::consider(const control::Offer& offer) {
   const Plan& plan = offer.plan;
-  if (leave_ || failure_ || (has_started() && !accepted_->plan.may_change)) return;
+  if (leave_ || failure_ || (has_started() && !accepted_->plan.may_change)) return false;
   if (plan.ranks != join_.ranks || plan.payload_bytes > payload_bytes_for(uplink_.mtu)) {
-    return note({Cause::kMismatch, 0,
-                 fmt::format("{} planned {} ranks with {}-byte payloads, but host {} "
-                             "expects {} ranks and at most {} bytes",
-                             uplink_.controller, plan.ranks, plan.payload_bytes, uplink_.host,
-                             join_.ranks, payload_bytes_for(uplink_.mtu))});
+    note({Cause::kMismatch, 0,
+          fmt::format("{} planned {} ranks with {}-byte payloads, but host {} "
+                      "expects {} ranks and at most {} bytes",
+                      uplink_.controller, plan.ranks, plan.payload_bytes, uplink_.host, join_.ranks,
+                      payload_bytes_for(uplink_.mtu))});
+    return false;
   }
   uint32_t& highest_epoch = uplink_.highest_epochs_seen[tenant_];
   highest_epoch = std::max(highest_epoch, plan.epoch.counter);
   if (accepted_ && plan.epoch <= accepted_->plan.epoch) {
     if (plan == accepted_->plan && offer.entries == accepted_->entries && !is_running_)
       send_acceptance();
-    return;
+    return false;
   }
   if (plan != offered_.plan || offer.entries != offered_.entries) {
     offered_ = {.plan = plan,
@@ -77,14 +98,14 @@ void Membership::consider(const control::Offer& offer) {
   Roster& roster = offered_.roster;
   if (offer.first_rank == roster.size())
     roster.insert(roster.end(), offer.seats.begin(), offer.seats.end());
-  is_confirmed_ = false;
+  transition(Event::kAskedToWait);
   if (roster.size() < plan.ranks) {
     if (!offer.seats.empty()) next_message_ = {};
-  } else if (is_usable(offered_)) {
-    has_new_offer_ = true;
-  } else {
-    ports_.counters().drop(Drop::kMalformed);
+    return false;
   }
+  if (is_usable(offered_)) return true;
+  ports_.counters().drop(Drop::kMalformed);
+  return false;
 }
 
 bool Membership::is_usable(const Assignment& assignment) const {
@@ -103,7 +124,7 @@ void Membership::accept(Position first_lacking) {
   join_.origin = accepted_->origin;
   join_.epoch = accepted_->plan.epoch;
   first_lacking_ = first_lacking;
-  has_new_offer_ = is_running_ = false;
+  is_running_ = false;
   send_acceptance();
 }
 
@@ -128,21 +149,21 @@ void Membership::take(const control::Run& run) {
     }
     plan.start = run.start;
   }
-  join_.has_started = is_running_ = is_confirmed_ = true;
-  is_stranger_ = false;
+  join_.has_started = is_running_ = true;
+  transition(Event::kConfirmed);
 }
 
 void Membership::note_data(Epoch epoch) {
   if (!accepted_ || epoch != accepted_->origin || epoch != accepted_->plan.epoch) return;
-  join_.has_started = is_running_ = is_confirmed_ = true;
+  join_.has_started = is_running_ = true;
+  transition(Event::kSawData);
 }
 
 void Membership::take(const control::End& end) {
   note(end.failure);
   add_ranks(departed_, end.departed);
   is_halted_ |= end.is_halted;
-  is_confirmed_ = true;
-  is_stranger_ = false;
+  transition(Event::kConfirmed);
 }
 
 void Membership::note(const Failure& failure) {
@@ -160,8 +181,8 @@ void Membership::leave(const control::Leave& leave) {
   next_message_ = {};
 }
 
-Time Membership::transmit(Time now, const Root* root) {
-  if (is_over_) return kNever;
+Time Membership::transmit(Time now, const Root* root, bool is_stopping) {
+  if (is_over()) return kNever;
   if (controller_ != uplink_.route.remote.ip) rejoin();
   if (now < next_message_) return next_message_;
   if (const auto failure = judge_silence()) {
@@ -170,7 +191,8 @@ Time Membership::transmit(Time now, const Root* root) {
   }
   if (const auto report = root != nullptr ? root->report() : std::nullopt) send(*report);
   send_heartbeat();
-  const Duration interval = is_confirmed_ && !is_in_a_hurry_ ? kHeartbeatInterval : kRetryInterval;
+  const Duration interval =
+      state_ == State::kJoined && !is_stopping && !leave_ ? kHeartbeatInterval : kRetryInterval;
   unanswered_ += interval;
   next_message_ = now + interval;
   return next_message_;
@@ -181,16 +203,16 @@ void Membership::set_activity(const control::Activity& activity) {
   join_.has_slots = activity.has_slots;
 }
 
-// The news that a job has failed must not die with the controller that had it.
 void Membership::send_heartbeat() {
-  if (is_stranger_ || (!is_confirmed_ && !leave_)) {
+  if (state_ == State::kRejoining || (state_ == State::kJoining && !leave_)) {
     join_.highest_epoch_seen = uplink_.highest_epochs_seen[tenant_];
     join_.ranks_known = static_cast<uint16_t>(offered_.roster.size());
     send(join_);
   } else if (!leave_) {
     accepted_ && accepted_->plan.may_change ? send(activity_) : send(control::Alive{});
   }
-  if (is_stranger_ && failure_) send(control::Relay{{*failure_, departed_}});
+  // The new controller must learn of a failure that only the old one knew of.
+  if (state_ == State::kRejoining && failure_) send(control::Relay{{*failure_, departed_}});
   if (leave_) send(*leave_);
 }
 
@@ -222,7 +244,7 @@ std::string Membership::remedy_for_silence() const {
 
 void Membership::give_up(const Failure& failure) {
   note(failure);
-  is_over_ = true;
+  transition(Event::kEnded);
 }
 
 }  // namespace weir

@@ -1,5 +1,6 @@
-// One rank's dealings with the controller: joining, heartbeats, changes of plan, and leaving. When
-// another switch takes over, or the controller has restarted, it joins there as it stands.
+// One rank's side of the control protocol: joining, heartbeats, changes of plan, and leaving. When
+// another switch takes over as controller, or the controller restarts, the rank joins again and
+// says how far it has come. The main core owns it.
 #pragma once
 
 #include <optional>
@@ -11,7 +12,7 @@
 
 namespace weir {
 
-// How a host reaches its controller, and what it has learnt from it. Shared by all its members.
+// A host's path to the controller, and what it has learnt from it. All its ranks share one.
 struct Uplink {
   std::string host;
   std::string controller;       // "switch s0"
@@ -29,29 +30,26 @@ class Membership {
  public:
   Membership(control::Join join, TenantId tenant, Token token, Uplink& uplink, Ports& ports);
 
-  void receive(const Control& message);
-
-  // A whole plan has come. The caller freezes the present epoch, and then accepts.
-  bool has_new_offer() const { return has_new_offer_; }
+  // True if a whole new plan has come. The caller must then freeze the present epoch and `accept`.
+  [[nodiscard]] bool receive(const Control& message);
   void accept(Position first_lacking);
 
   // Sends what is due, with a report from `root` if it has one, and returns the next deadline.
-  Time transmit(Time now, const Root* root);
+  // A rank that `is_stopping` asks for news more often.
+  Time transmit(Time now, const Root* root, bool is_stopping = false);
 
   // What its heartbeats say from now on, under a plan that may change.
   void set_activity(const control::Activity& activity);
   bool is_heartbeat_due(Time now) const { return now >= next_message_; }
   void hasten_heartbeat() { next_message_ = {}; }
 
-  // Asks for news more often from here on.
-  void prepare_to_leave() { is_in_a_hurry_ = true; }
-  // The first call counts.
+  // Only the first call counts.
   void leave(const control::Leave& leave);
 
-  // Data of a job's first epoch says as much as a Run that was lost.
+  // A data frame of the job's first epoch proves that the job runs, even if the Run was lost.
   void note_data(Epoch epoch);
 
-  // Ends it without a word to the controller.
+  // Ends the membership without telling the controller.
   void give_up(const Failure& failure);
 
   TenantId tenant() const { return tenant_; }
@@ -63,18 +61,34 @@ class Membership {
   const std::optional<Failure>& failure() const { return failure_; }
   const Ranks& departed() const { return departed_; }
   bool has_started() const { return join_.has_started; }
-  bool is_running() const { return is_running_; }  // that plan
+  bool is_running() const { return is_running_; }  // under `assignment`
   // The job has failed, and no collective will move again.
   bool is_halted() const { return failure_ && (is_halted_ || !is_running_); }
-  bool is_leaving() const { return leave_.has_value(); }
 
   // Nothing more will be sent, and `failure` is set.
-  bool is_over() const { return is_over_; }
+  bool is_over() const { return state_ == State::kOver; }
 
  private:
+  // Where the rank stands with the controller, which decides what its heartbeats are.
+  enum class State : uint8_t {
+    kJoining,    // sends Join until the controller answers with Run or End
+    kRejoining,  // the same, to a controller that may not know the job; it relays any failure too
+    kJoined,     // sends Alive or Activity
+    kOver,
+  };
+  enum class Event : uint8_t {
+    kAskedToWait,  // by a Wait or an Offer
+    kConfirmed,    // by a Run or an End
+    kSawData,
+    kLostController,  // it has changed, or has forgotten the job
+    kEnded,
+  };
+
+  // The only place where `state_` changes.
+  void transition(Event event);
   bool can_rejoin() const;
   void rejoin();
-  void consider(const control::Offer& offer);
+  bool consider(const control::Offer& offer);
   bool is_usable(const Assignment& assignment) const;
   void send_acceptance();
   void take(const control::Run& run);
@@ -91,22 +105,18 @@ class Membership {
   Uplink& uplink_;
   Ports& ports_;
   Ipv4 controller_;
-  uint64_t foreign_frames_;  // those of other protocol versions, up to the controller's last word
-  Assignment offered_;       // its roster comes a page at a time
+  uint64_t foreign_frames_;  // the count of wrong-version frames when the controller last spoke
+  Assignment offered_;       // its roster comes over several Offers
   std::optional<Assignment> accepted_;
   Position first_lacking_;
   control::Activity activity_;
   std::optional<control::Leave> leave_;
   std::optional<Failure> failure_;
   Ranks departed_;
-  bool has_new_offer_ = false;
+  State state_ = State::kJoining;
   bool is_running_ = false;
   bool is_halted_ = false;
-  bool is_confirmed_ = false;  // the controller's last word was Run or End
-  bool is_stranger_ = false;   // it has rejoined, and heard neither since
-  bool is_in_a_hurry_ = false;
-  bool is_over_ = false;
-  Duration unanswered_{};
+  Duration unanswered_{};  // heartbeat intervals since the controller last spoke
   Time next_message_{};
 };
 

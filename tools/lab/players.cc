@@ -86,7 +86,6 @@ void Players::leave() {
   const WorkerBarrier halt(workers_);
   for (PlayerEngine& each : cores_) each.lanes.reset();
   for (Member& member : members_) {
-    member.membership.prepare_to_leave();
     member.membership.leave({});
   }
   next_control_ = {};
@@ -123,8 +122,7 @@ void Players::receive_control(const Glimpse& frame) {
   const size_t index = control ? static_cast<uint64_t>(control->token) - first_token_ : SIZE_MAX;
   if (index >= members_.size()) return ports_.counters().drop(Drop::kStale);
   auto& [membership, has_lanes] = members_[index];
-  membership.receive(*control);
-  if (membership.has_new_offer()) membership.accept({});
+  if (membership.receive(*control)) membership.accept({});
   if (membership.is_running() && !std::exchange(has_lanes, true)) {
     const Assignment& assignment = *membership.assignment();
     add_lanes(index, assignment.plan, assignment.entries.at(0).queue_pair);
