@@ -51,6 +51,7 @@ endif
 # `weir run` can put it first on its ranks' search paths and hide nothing else, unlike /usr/bin.
 home = get_option('libdir') / 'weir'
 
+copied_files = []
 subdir('common')
 subdir('host')
 
@@ -84,6 +85,8 @@ if mpi.found()
     link_depends: 'host/mpi/exports.map', install: true, install_rpath: '$ORIGIN', kwargs: warm)
 endif
 executable('weir-load', weir_load_sources, dependencies: [lab, daemon], kwargs: at_home + warm)
+# All but the lab's programs and the tests.
+alias_target('demo', demo_programs + copied_files)
 
 subdir('scripts/packaging')
 subdir('tests')

@@ -6,6 +6,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 # Debian's Python packages work only with Debian's interpreter, which may not be first on PATH.
 PYTHON=/usr/bin/python3
 
+# So that checkouts in different folders share ccache's results.
+export CCACHE_BASEDIR=$PWD
+
 BUILD_PACKAGES=(g++ meson ninja-build pkgconf libdpdk-dev libhwy-dev libfmt-dev libcli11-dev
   libtomlplusplus-dev nlohmann-json3-dev zlib1g-dev python3-numpy libopenmpi-dev coinor-libclp-dev
   libbz2-dev libssl-dev prometheus-cpp-dev libnuma-dev)
@@ -13,7 +16,7 @@ BUILD_PACKAGES=(g++ meson ninja-build pkgconf libdpdk-dev libhwy-dev libfmt-dev 
 [[ $(uname -m) != x86_64 ]] || BUILD_PACKAGES+=(libipsec-mb-dev)
 DEMO_PACKAGES=(dataset-fashion-mnist libopenblas0)
 TORCH_PACKAGES=(python3-torch libopenblas0)
-TEST_PACKAGES=(catch2 python3-pytest python3-pytest-timeout python3-pytest-xdist python3-scapy
+TEST_PACKAGES=(ccache catch2 python3-pytest python3-pytest-timeout python3-pytest-xdist python3-scapy
   tshark util-linux iproute2 openmpi-bin python3-mpi4py gfortran graphviz spin python3-cryptography
   tcpdump procps "${TORCH_PACKAGES[@]}")
 WHEEL_PACKAGES=(g++ pkgconf libfmt-dev meson python3-build python3-mesonpy python3-venv patchelf)
@@ -73,9 +76,9 @@ configure() {
 configure_sanitizers() {
   local flags=(-fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -fsanitize=fuzzer-no-link -w
     "-fno-sanitize-coverage=trace-cmp,indirect-calls,stack-depth")
-  install_packages "${BUILD_PACKAGES[@]}" catch2 clang-19 libclang-rt-19-dev
+  install_packages "${BUILD_PACKAGES[@]}" ccache catch2 clang-19 libclang-rt-19-dev
   # Meson looks for ccache only when it chooses the compiler itself.
-  CC=clang-19 CXX="$(command -v ccache || true) clang++-19" \
+  CC=clang-19 CXX="ccache clang++-19" \
     configure build-asan -Db_sanitize=address,undefined -Doptimization=1 \
     -Dtests=enabled -Dfuzzers=true "-Dcpp_args=${flags[*]}"
 }

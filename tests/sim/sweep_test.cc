@@ -1,4 +1,5 @@
-// Random fabrics, jobs and mishaps. WEIR_SEEDS and WEIR_FIRST_SEED choose which.
+// Random fabrics, jobs and mishaps. WEIR_SEEDS and WEIR_FIRST_SEED choose which, and
+// WEIR_SEED_STEP=n takes only every nth of those.
 #include "common/base/random.h"
 #include "common/os/files.h"
 #include "common/wire/header.h"
@@ -285,7 +286,8 @@ class ScenarioMaker {
 void sweep(Shape shape, const std::string& default_seeds, Extra extra = Extra::kNone) {
   const uint64_t first = std::stoull(environment("WEIR_FIRST_SEED").value_or("0"));
   const uint64_t seeds = std::stoull(environment("WEIR_SEEDS").value_or(default_seeds));
-  for (uint64_t seed = first; seed < first + seeds; ++seed) {
+  const uint64_t step = std::stoull(environment("WEIR_SEED_STEP").value_or("1"));
+  for (uint64_t seed = first; seed < first + seeds; seed += step) {
     CAPTURE(seed);
     const ScenarioMaker maker(seed, shape, extra);
     const Outcome outcome = simulate(maker.scenario);
@@ -298,35 +300,37 @@ void sweep(Shape shape, const std::string& default_seeds, Extra extra = Extra::k
 
 }  // namespace
 
-TEST_CASE("the invariants hold over the seed sweep") { sweep(Shape::kStar, "2000"); }
+TEST_CASE("the invariants hold over the seed sweep", "[sweep]") { sweep(Shape::kStar, "2000"); }
 
-TEST_CASE("jobs outlive spines, links and controllers over the failover sweep") {
+TEST_CASE("jobs outlive spines, links and controllers over the failover sweep", "[sweep]") {
   sweep(Shape::kLeafSpine, "300");
 }
 
-TEST_CASE("stages give right results over the hierarchy sweep") { sweep(Shape::kHierarchy, "100"); }
+TEST_CASE("stages give right results over the hierarchy sweep", "[sweep]") {
+  sweep(Shape::kHierarchy, "100");
+}
 
-TEST_CASE("no nonce is used twice over the keyed seed sweep") {
+TEST_CASE("no nonce is used twice over the keyed seed sweep", "[sweep]") {
   sweep(Shape::kStar, "300", Extra::kKeys);
 }
 
-TEST_CASE("no nonce is used twice over the keyed failover sweep") {
+TEST_CASE("no nonce is used twice over the keyed failover sweep", "[sweep]") {
   sweep(Shape::kLeafSpine, "60", Extra::kKeys);
 }
 
-TEST_CASE("no nonce is used twice over the keyed hierarchy sweep") {
+TEST_CASE("no nonce is used twice over the keyed hierarchy sweep", "[sweep]") {
   sweep(Shape::kHierarchy, "20", Extra::kKeys);
 }
 
-TEST_CASE("nodes of several cores keep the invariants over the seed sweep") {
+TEST_CASE("nodes of several cores keep the invariants over the seed sweep", "[sweep]") {
   sweep(Shape::kStar, "500", Extra::kCores);
 }
 
-TEST_CASE("nodes of several cores outlive faults over the failover sweep") {
+TEST_CASE("nodes of several cores outlive faults over the failover sweep", "[sweep]") {
   sweep(Shape::kLeafSpine, "100", Extra::kCores);
 }
 
-TEST_CASE("nodes of several cores run stages over the hierarchy sweep") {
+TEST_CASE("nodes of several cores run stages over the hierarchy sweep", "[sweep]") {
   sweep(Shape::kHierarchy, "30", Extra::kCores);
 }
 

@@ -4,7 +4,7 @@ python = import('python').find_installation()
 package_dir = client_only ? python.get_install_dir(pure: false) / 'weir' : home / 'host/python/weir'
 foreach name : ['__init__.py', '_arguments.py', '_collectives.py', '_communicator.py', '_handle.py',
                 '_library.py', '_losses.py', '_memory.py', '_request.py', 'py.typed']
-  import('fs').copyfile(name)
+  copied_files += import('fs').copyfile(name)
   install_data(name, install_dir: package_dir)
 endforeach
 
