@@ -8,7 +8,8 @@ import('pkgconfig').generate(name: 'weir', libraries: ['-L${libdir}', '-lweir'],
 foreach folder : ['config', 'examples', 'docs']
   install_subdir('../..' / folder, install_dir: share, exclude_directories: '__pycache__')
 endforeach
-install_data('../../README.md', '../../CHANGELOG.md', '../../LICENSE', install_dir: share)
+install_data('../../README.md', '../../CHANGELOG.md', '../../CONTRIBUTING.md', '../../LICENSE',
+  install_dir: share)
 
 foreach role : ['agent', 'switch']
   configure_file(input: 'node.service.in', output: 'weir-@0@@.service'.format(role),

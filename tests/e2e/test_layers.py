@@ -1,3 +1,4 @@
+import re
 import runpy
 
 import pytest
@@ -25,3 +26,10 @@ faults_in = runpy.run_path(str(ROOT / "scripts/lint/layers.py"))["faults_in"]
 )
 def test_the_layer_check_sees_each_kind_of_breach(path, line):
     assert len(list(faults_in(path, line))) == 1
+
+
+@pytest.mark.parametrize("page", ["CONTRIBUTING.md", "docs/architecture.md", "docs/testing.md"])
+def test_the_paths_that_guide_a_newcomer_exist(page):
+    tops = "common|switch|host|tools|tests|scripts|docs|config"
+    paths = re.findall(rf"`((?:{tops})/[\w./-]+)`", (ROOT / page).read_text())
+    assert paths and [path for path in paths if not (ROOT / path).exists()] == []
