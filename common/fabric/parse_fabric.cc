@@ -6,6 +6,7 @@
 #include "common/fabric/fabric_file.h"
 #include "common/fabric/link_reader.h"
 #include "common/fabric/node_reader.h"
+#include "common/fabric/table_keys.h"
 #include "common/fabric/tenant_reader.h"
 #include "common/fabric/wiring.h"
 #include "common/wire/plan.h"

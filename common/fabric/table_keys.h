@@ -1,6 +1,7 @@
 // The keys of the fabric file's four lists of tables.
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,6 +9,14 @@
 namespace weir {
 
 using Keys = std::vector<std::string>;
+
+// The keys of the top level that are not tables.
+inline constexpr auto kSettingKeys = std::to_array<std::string_view>(
+    {"version", "mtu", "udp_port", "vdev", "flow_control", "policy", "stages", "seed", "pools",
+     "partitions", "cipher", "frames_per_key"});
+
+// The keys of a link's `dscp` table, in the order of TrafficClass.
+inline constexpr auto kDscpKeys = std::to_array<std::string_view>({"control", "lossless", "lossy"});
 
 // These also serve a shorthand's levels, which have none of the keys that tell entries apart.
 Keys switch_settings();

@@ -1,7 +1,8 @@
 // Typed reading of one TOML table. Every error names the file, the line and the cause.
 #pragma once
 
-#include <array>
+#include <toml++/toml.h>
+
 #include <optional>
 #include <span>
 #include <string>
@@ -9,14 +10,11 @@
 #include <vector>
 
 #include "common/base/error.h"
-#include "common/fabric/parse_toml.h"
 
 namespace weir {
 
-// The keys of the top level that are not tables.
-inline constexpr auto kSettingKeys = std::to_array<std::string_view>(
-    {"version", "mtu", "udp_port", "vdev", "flow_control", "policy", "stages", "seed", "pools",
-     "partitions", "cipher", "frames_per_key"});
+// Throws an Error that starts with "file:line: " for bad syntax.
+toml::table parse_toml(std::string_view text, const std::string& file_name);
 
 class TomlSection {
  public:

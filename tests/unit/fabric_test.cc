@@ -110,7 +110,7 @@ TEST_CASE("a bad fabric file gets its file, line and cause") {
       {"[[host]]\nname = 'h[0-1,1]'", 2, "two nodes are named 'h1'"},
       {"[[host]]\nname = 'h[0-1]'\nip = '198.19.7.7'", 3, "both have the address"},
       {"[[host]]\nname = 'h[0-4]'\n[[link]]\nends = ['h[0-2]', 'h[3-4]']", 4, "must divide"},
-      {"\xff\xfev", 1, "UTF-16"},
+      {"\xff\xfev", 1, "invalid utf-8 sequence"},
       {kSmall + "[[host]]\nname = 's'", 7, "two nodes are named 's'"},
       {kSmall + "ranks = '2'", 6, "without quotes"},
       {kSmall + "ip = '198.18.0.1'", 6, "both have the address"},
