@@ -13,6 +13,8 @@ namespace weir {
 
 static_assert(std::endian::native == std::endian::little, "payloads travel little-endian");
 
+inline constexpr size_t kCacheLineBytes = 64;
+
 using Bytes = std::span<uint8_t>;
 using ConstBytes = std::span<const uint8_t>;
 

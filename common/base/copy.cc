@@ -3,16 +3,15 @@
 namespace weir {
 namespace {
 
-constexpr size_t kLineBytes = 64;
 constexpr size_t kPrefetchBytes = 1024;
 
 template <size_t kVectorBytes>
 [[gnu::always_inline]] inline void copy_lines(uint8_t* to, ConstBytes from) {
   using Vector [[gnu::vector_size(kVectorBytes)]] = uint8_t;
   size_t at = 0;
-  for (; at + kLineBytes <= from.size(); at += kLineBytes) {
+  for (; at + kCacheLineBytes <= from.size(); at += kCacheLineBytes) {
     if (at + kPrefetchBytes < from.size()) __builtin_prefetch(&from[at + kPrefetchBytes]);
-    for (size_t part = at; part < at + kLineBytes; part += kVectorBytes) {
+    for (size_t part = at; part < at + kCacheLineBytes; part += kVectorBytes) {
       Vector vector;
       std::memcpy(&vector, &from[part], kVectorBytes);
       std::memcpy(to + part, &vector, kVectorBytes);

@@ -14,8 +14,8 @@ namespace weir {
 template <class T>
 class FixedQueue {
  public:
-  explicit FixedQueue(size_t least_capacity)
-      : items_(std::bit_ceil(least_capacity)), mask_(items_.size() - 1) {}
+  explicit FixedQueue(size_t min_capacity)
+      : items_(std::bit_ceil(min_capacity)), mask_(items_.size() - 1) {}
 
   size_t capacity() const { return mask_ + 1; }
   size_t size() const { return tail_ - head_; }

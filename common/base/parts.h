@@ -9,11 +9,11 @@ namespace weir {
 
 class Parts {
  public:
-  explicit Parts(size_t items) : towards_(items) { std::iota(towards_.begin(), towards_.end(), 0); }
+  explicit Parts(size_t items) : parent_(items) { std::iota(parent_.begin(), parent_.end(), 0); }
 
   // The same item for all of one part.
   size_t part_of(size_t item) {
-    while (towards_[item] != item) item = towards_[item] = towards_[towards_[item]];
+    while (parent_[item] != item) item = parent_[item] = parent_[parent_[item]];
     return item;
   }
 
@@ -21,12 +21,12 @@ class Parts {
   bool join(size_t one, size_t other) {
     one = part_of(one);
     other = part_of(other);
-    towards_[one] = other;
+    parent_[one] = other;
     return one != other;
   }
 
  private:
-  std::vector<size_t> towards_;
+  std::vector<size_t> parent_;
 };
 
 }  // namespace weir

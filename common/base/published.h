@@ -4,9 +4,9 @@
 #include <atomic>
 #include <cstdint>
 
-namespace weir {
+#include "common/base/bytes.h"
 
-inline constexpr size_t kCacheLineBytes = 64;
+namespace weir {
 
 // A value with one writer at a time. Whoever reads it also sees all that was written before it.
 template <class T>

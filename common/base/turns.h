@@ -12,10 +12,10 @@ namespace weir {
 // raised `sent` goes to the back. Moving the line on at every call would not do: most calls find
 // no room, and the same one could be first whenever there is some.
 template <class T, class Turn>
-void take_turns(std::vector<T>& line, const uint64_t& sent, Turn turn) {
+void take_turns(std::vector<T>& queue, const uint64_t& sent, Turn turn) {
   std::optional<std::ptrdiff_t> first_sender;
   std::ptrdiff_t kept = 0;
-  std::erase_if(line, [&](const T& each) {
+  std::erase_if(queue, [&](const T& each) {
     const uint64_t before = sent;
     if (!turn(each)) return true;
     if (!first_sender && sent != before) first_sender = kept;
@@ -23,7 +23,7 @@ void take_turns(std::vector<T>& line, const uint64_t& sent, Turn turn) {
     return false;
   });
   if (!first_sender) return;
-  std::rotate(line.begin() + *first_sender, line.begin() + *first_sender + 1, line.end());
+  std::rotate(queue.begin() + *first_sender, queue.begin() + *first_sender + 1, queue.end());
 }
 
 }  // namespace weir

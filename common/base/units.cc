@@ -13,7 +13,7 @@ namespace weir {
 namespace {
 
 // Leaves room to add two quantities in 64 bits.
-constexpr double kLargest = 0x1p62;
+constexpr double kMaxQuantity = 0x1p62;
 
 struct Unit {
   std::string_view name;
@@ -55,7 +55,7 @@ std::optional<double> scale(std::string_view text, std::initializer_list<Unit> u
     if (!written.starts_with(unit.name)) continue;
     const auto suffix = std::string_view(written).substr(unit.name.size());
     const double value = quantity->number * unit.factor;
-    if (std::ranges::count(suffixes, suffix) > 0 && value < kLargest) return value;
+    if (std::ranges::count(suffixes, suffix) > 0 && value < kMaxQuantity) return value;
   }
   return {};
 }

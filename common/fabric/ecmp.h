@@ -17,18 +17,18 @@ class EcmpSelector {
   EcmpSelector(uint32_t hops, uint32_t paths_beyond, uint16_t offset)
       : hops_(hops),
         paths_(std::max(1U, hops * paths_beyond)),
-        slip_after_(std::max(1U, std::lcm(hops, paths_beyond))),
+        shift_after_(std::max(1U, std::lcm(hops, paths_beyond))),
         offset_(offset) {}
 
   uint32_t choose(uint16_t flow) const {
     const uint32_t path = (uint32_t{flow} + offset_) % paths_;
-    return (path + path / slip_after_) % hops_;
+    return (path + path / shift_after_) % hops_;
   }
 
  private:
   uint32_t hops_;
   uint32_t paths_;
-  uint32_t slip_after_;
+  uint32_t shift_after_;
   uint16_t offset_;
 };
 

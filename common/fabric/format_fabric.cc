@@ -4,7 +4,7 @@
 #include <sstream>
 
 #include "common/fabric/fabric_file.h"
-#include "common/fabric/l2_reader.h"
+#include "common/fabric/table_keys.h"
 
 namespace weir {
 namespace {

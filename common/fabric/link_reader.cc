@@ -1,16 +1,19 @@
-#include "common/fabric/link_reader.h"
+// Reads [[link]], and the links of a shorthand.
+#include <algorithm>
 
 #include "common/base/units.h"
 #include "common/fabric/fabric_file.h"
-#include "common/fabric/l2_reader.h"
 #include "common/fabric/name_range.h"
 #include "common/fabric/node_names.h"
+#include "common/fabric/readers.h"
 #include "common/fabric/table_keys.h"
 
 namespace weir {
 namespace {
 
-constexpr int64_t kMostParallelLinks = 64;
+constexpr int64_t kMaxParallelLinks = 64;
+constexpr int64_t kMaxVlan = 4094;
+constexpr int64_t kMaxDscp = 63;
 
 Duration parse_delay(std::string_view text) {
   const Duration delay = parse_duration(text);
@@ -28,6 +31,67 @@ void read_model(const TomlSection& section, LinkModel& model) {
   section.read("duplicate", model.faults.duplicate, parse_probability);
   section.read("reorder", model.faults.reorder, parse_probability);
   section.read("corrupt", model.faults.corrupt, parse_probability);
+}
+
+void read_dscp(const TomlSection& section, L2Config& l2) {
+  if (!section.has("dscp")) return;
+  if (!section.has_table("dscp")) {
+    section.fail("dscp",
+                 "write `dscp` as a table, like dscp = {control = 48, lossless = 26, lossy = 10}");
+  }
+  const TomlSection table = *section.section("dscp");
+  table.allow_only({kDscpKeys.begin(), kDscpKeys.end()});
+  auto& dscp = l2.dscp;
+  for (size_t traffic = 0; traffic < kTrafficClasses; ++traffic)
+    table.read_integer(kDscpKeys[traffic], dscp[traffic], 0, kMaxDscp);
+  for (size_t traffic = 0; traffic < kTrafficClasses; ++traffic) {
+    const size_t other = (traffic + 1) % kTrafficClasses;
+    if (dscp[traffic] != dscp[other]) continue;
+    section.fail("dscp", fmt::format("`dscp` is {} for both {} and {}; give each class its own",
+                                     dscp[traffic], kDscpKeys[traffic], kDscpKeys[other]));
+  }
+}
+
+void read_gateway(const TomlSection& section, const Fabric& fabric, Link& link) {
+  if (!section.has("gateway")) return;
+  if (link.ends[1] != kOutside) {
+    section.fail("gateway",
+                 "only a link with one end has a `gateway`; give each node its own [[link]]");
+  }
+  section.read("gateway", link.l2.gateway, parse_ipv4);
+  const auto has_it = [&](const Node& node) { return node.address.ip == link.l2.gateway; };
+  if (std::ranges::any_of(fabric.switches, has_it) || std::ranges::any_of(fabric.hosts, has_it))
+    section.fail("gateway", "`gateway` is a node's address; give that of the subnet's router");
+  link.l2.uses_arp = true;
+}
+
+// One node's frames would otherwise go to MACs that the others do not have.
+void check_matches_other_outside_links(const TomlSection& section, const Fabric& fabric,
+                                       const Link& link) {
+  const auto first =
+      std::ranges::find_if(fabric.links, [](const Link& each) { return each.ends[1] == kOutside; });
+  if (first == fabric.links.end()) return;
+  const auto match = [&](std::string_view key, bool here, bool there) {
+    if (here == there) return;
+    section.fail(key,
+                 fmt::format("the link of '{}' has `{}`, but that of '{}' has not; set it on "
+                             "all links with one end, or on none",
+                             (here ? link : *first).ends[0], key, (here ? *first : link).ends[0]));
+  };
+  match("gateway", link.l2.gateway.has_value(), first->l2.gateway.has_value());
+  match("arp", link.l2.uses_arp, first->l2.uses_arp);
+}
+
+// `fabric` has all its nodes, and the links before this one.
+void read_l2_config(const TomlSection& section, const Fabric& fabric, Link& link) {
+  L2Config& l2 = link.l2;
+  if (section.has("vlan")) section.read_integer("vlan", l2.vlan.emplace(), 0, kMaxVlan);
+  read_dscp(section, l2);
+  read_gateway(section, fabric, link);
+  section.read_flag("arp", l2.uses_arp);
+  if (l2.gateway && !l2.uses_arp)
+    section.fail("arp", "a `gateway` is found by ARP; remove `arp = false`");
+  if (link.ends[1] == kOutside) check_matches_other_outside_links(section, fabric, link);
 }
 
 LinkEnds read_devices(const TomlSection& section, size_t links) {
@@ -56,13 +120,13 @@ void refuse_shared_device(const TomlSection& section, size_t parallel_links) {
 
 }  // namespace
 
-void LinkReader::read_tier(const Shape::Tier& tier) {
+void LinkReader::read_tier(const Shorthand::Tier& tier) {
   tier.settings.allow_only(link_settings());
   for (const LinkEnds& ends : tier.links) {
     const size_t first = fabric_.links.size();
     add(tier.settings, ends, {});
     for (size_t link = first; link < fabric_.links.size(); ++link) {
-      shaped_.emplace(std::minmax(ends[0], ends[1]), link);
+      shorthand_links_.emplace(std::minmax(ends[0], ends[1]), link);
     }
   }
 }
@@ -84,16 +148,16 @@ void LinkReader::add(const TomlSection& section, const LinkEnds& ends, const Lin
   size_t count = 1;
   read_model(section, link.model);
   read_l2_config(section, fabric_, link);
-  section.read_integer("count", count, 1, kMostParallelLinks);
+  section.read_integer("count", count, 1, kMaxParallelLinks);
   refuse_shared_device(section, count);
-  if (fabric_.links.size() + count > kMostLinks) {
-    section.fail("count", fmt::format("a fabric has at most {} links", kMostLinks));
+  if (fabric_.links.size() + count > kMaxFabricLinks) {
+    section.fail("count", fmt::format("a fabric has at most {} links", kMaxFabricLinks));
   }
   fabric_.links.insert(fabric_.links.end(), count, link);
 }
 
 bool LinkReader::amend(const TomlSection& section, const LinkEnds& ends, const LinkEnds& devices) {
-  const auto [first, last] = shaped_.equal_range(std::minmax(ends[0], ends[1]));
+  const auto [first, last] = shorthand_links_.equal_range(std::minmax(ends[0], ends[1]));
   if (first == last) return false;
   if (section.has("count")) {
     section.fail("count",

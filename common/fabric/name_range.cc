@@ -9,14 +9,15 @@
 namespace weir {
 namespace {
 
-constexpr size_t kLongestPattern = 1024;
+constexpr size_t kMaxPatternBytes = 1024;
 
 [[noreturn]] void refuse(std::string_view pattern) {
   throw Error("'{}' has a bad range; write it like h[0-31] or h[0-3,8]", pattern);
 }
 
 void check_count(size_t count, std::string_view pattern) {
-  if (count > kMostNodes) throw Error("'{}' stands for more than {} names", pattern, kMostNodes);
+  if (count > kMaxFabricNodes)
+    throw Error("'{}' stands for more than {} names", pattern, kMaxFabricNodes);
 }
 
 uint64_t parse_bound(std::string_view text, std::string_view pattern) {
@@ -50,7 +51,7 @@ std::vector<std::string> expand_numbers(std::string list, std::string_view patte
 }  // namespace
 
 std::vector<std::string> expand_names(std::string_view pattern) {
-  if (pattern.size() > kLongestPattern) throw Error("it is over {} bytes long", kLongestPattern);
+  if (pattern.size() > kMaxPatternBytes) throw Error("it is over {} bytes long", kMaxPatternBytes);
   std::vector<std::string> names{""};
   for (std::string_view rest = pattern;;) {
     const size_t open = rest.find('[');

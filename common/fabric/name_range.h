@@ -8,7 +8,7 @@
 
 namespace weir {
 
-inline constexpr size_t kMostNodes = 8192;
+inline constexpr size_t kMaxFabricNodes = 8192;
 
 // A name with no brackets stands for itself. Throws an Error for a bad range.
 std::vector<std::string> expand_names(std::string_view pattern);

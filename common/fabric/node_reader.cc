@@ -1,5 +1,4 @@
-#include "common/fabric/node_reader.h"
-
+// Reads [[switch]] and [[host]], and the nodes of a shorthand.
 #include <algorithm>
 
 #include "common/base/name.h"
@@ -8,6 +7,7 @@
 #include "common/base/units.h"
 #include "common/fabric/fabric_file.h"
 #include "common/fabric/name_range.h"
+#include "common/fabric/readers.h"
 #include "common/fabric/table_keys.h"
 #include "common/wire/plan.h"
 
@@ -77,27 +77,27 @@ void read_host(const TomlSection& section, Host& node) {
 
 }  // namespace
 
-void NodeReader::read_levels(const Shape& shape) {
-  for (const auto& [settings, names] : shape.switches) {
+void NodeReader::read_levels(const Shorthand& shorthand) {
+  for (const auto& [settings, names] : shorthand.switches) {
     settings.allow_only(switch_settings());
     for (const std::string& name : names) {
       read_switch(settings, fabric_.add_switch(claim_name(settings, name)));
     }
   }
-  const auto& [settings, names] = shape.hosts;
+  const auto& [settings, names] = shorthand.hosts;
   settings.allow_only(host_settings());
   for (const std::string& name : names) {
     read_host(settings, fabric_.add_host(claim_name(settings, name)));
   }
-  shaped_switches_ = fabric_.switches.size();
-  shaped_hosts_ = fabric_.hosts.size();
+  shorthand_switches_ = fabric_.switches.size();
+  shorthand_hosts_ = fabric_.hosts.size();
 }
 
 template <class T>
-T* NodeReader::find_shaped(const TomlSection& section, const std::string& name,
-                           std::span<T> shaped) {
-  const auto node = std::ranges::find(shaped, name, &T::name);
-  if (node == shaped.end()) return nullptr;
+T* NodeReader::find_in_shorthand(const TomlSection& section, const std::string& name,
+                                 std::span<T> nodes) {
+  const auto node = std::ranges::find(nodes, name, &T::name);
+  if (node == nodes.end()) return nullptr;
   sections_.at(name) = section;
   return &*node;
 }
@@ -105,14 +105,15 @@ T* NodeReader::find_shaped(const TomlSection& section, const std::string& name,
 void NodeReader::read_switches(const TomlSection& section) {
   for (const std::string& name : read_names(section, switch_keys())) {
     Switch* const node =
-        find_shaped(section, name, std::span(fabric_.switches).first(shaped_switches_));
+        find_in_shorthand(section, name, std::span(fabric_.switches).first(shorthand_switches_));
     read_switch(section, node != nullptr ? *node : fabric_.add_switch(claim_name(section, name)));
   }
 }
 
 void NodeReader::read_hosts(const TomlSection& section) {
   for (const std::string& name : read_names(section, host_keys())) {
-    Host* const node = find_shaped(section, name, std::span(fabric_.hosts).first(shaped_hosts_));
+    Host* const node =
+        find_in_shorthand(section, name, std::span(fabric_.hosts).first(shorthand_hosts_));
     read_host(section, node != nullptr ? *node : fabric_.add_host(claim_name(section, name)));
   }
 }
@@ -126,8 +127,8 @@ std::string NodeReader::claim_name(const TomlSection& section, std::string name)
   if (!sections_.emplace(name, section).second) {
     section.fail("name", fmt::format("two nodes are named '{}'", name));
   }
-  if (sections_.size() > kMostNodes) {
-    section.fail("name", fmt::format("a fabric has at most {} nodes", kMostNodes));
+  if (sections_.size() > kMaxFabricNodes) {
+    section.fail("name", fmt::format("a fabric has at most {} nodes", kMaxFabricNodes));
   }
   return name;
 }

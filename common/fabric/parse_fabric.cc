@@ -4,19 +4,16 @@
 
 #include "common/base/units.h"
 #include "common/fabric/fabric_file.h"
-#include "common/fabric/link_reader.h"
-#include "common/fabric/node_reader.h"
+#include "common/fabric/readers.h"
 #include "common/fabric/table_keys.h"
-#include "common/fabric/tenant_reader.h"
-#include "common/fabric/wiring.h"
 #include "common/wire/plan.h"
 
 namespace weir {
 namespace {
 
-constexpr int64_t kFewestFramesPerKey = 64;
-constexpr double kLongestBurst = 10'000;
-constexpr size_t kMostMeshedHosts = 33;
+constexpr int64_t kMinFramesPerKey = 64;
+constexpr double kMaxLossBurst = 10'000;
+constexpr size_t kMaxMeshedHosts = 33;
 
 class FabricReader {
  public:
@@ -24,17 +21,17 @@ class FabricReader {
 
   Fabric read() {
     read_settings();
-    const std::optional<Shape> shape = read_shape(root_);
-    read_nodes(shape);
-    read_links(shape);
+    const std::optional<Shorthand> shorthand = read_shorthand(root_);
+    read_nodes(shorthand);
+    read_links(shorthand);
     fabric_.tenants = read_tenants(root_);
     read_pools();
     return fabric_;
   }
 
  private:
-  void read_nodes(const std::optional<Shape>& shape) {
-    if (shape) nodes_.read_levels(*shape);
+  void read_nodes(const std::optional<Shorthand>& shorthand) {
+    if (shorthand) nodes_.read_levels(*shorthand);
     for (const TomlSection& section : root_.sections("switch")) nodes_.read_switches(section);
     for (const TomlSection& section : root_.sections("host")) nodes_.read_hosts(section);
     if (fabric_.hosts.empty()) root_.fail("host", "a fabric needs a [[host]]");
@@ -42,10 +39,10 @@ class FabricReader {
     fabric_.give_each_core_a_lane();
   }
 
-  void read_links(const std::optional<Shape>& shape) {
+  void read_links(const std::optional<Shorthand>& shorthand) {
     LinkReader links(fabric_);
-    if (shape) {
-      for (const Shape::Tier& tier : shape->tiers) links.read_tier(tier);
+    if (shorthand) {
+      for (const Shorthand::Tier& tier : shorthand->tiers) links.read_tier(tier);
     }
     for (const TomlSection& section : root_.sections("link")) links.read_section(section);
     if (fabric_.links.empty() && fabric_.switches.size() <= 1) {
@@ -56,10 +53,10 @@ class FabricReader {
   }
 
   void add_default_links() {
-    if (fabric_.switches.empty() && fabric_.hosts.size() > kMostMeshedHosts) {
+    if (fabric_.switches.empty() && fabric_.hosts.size() > kMaxMeshedHosts) {
       root_.fail("host", fmt::format("at most {} hosts can all be linked to each other; add a "
                                      "[[switch]], or give each a [[link]] with one end",
-                                     kMostMeshedHosts));
+                                     kMaxMeshedHosts));
     }
     fabric_.add_default_links();
   }
@@ -86,7 +83,7 @@ class FabricReader {
     root_.read_choice("stages", fabric_.stages, kStagesNames);
     fabric_.names_cipher = root_.has("cipher");
     root_.read_choice("cipher", fabric_.suite.cipher, kCipherNames);
-    root_.read_integer("frames_per_key", fabric_.suite.frames_per_key, kFewestFramesPerKey,
+    root_.read_integer("frames_per_key", fabric_.suite.frames_per_key, kMinFramesPerKey,
                        kMostFramesPerKey);
   }
 
@@ -119,10 +116,10 @@ uint64_t parse_pool_size(std::string_view text) {
 double parse_burst(std::string_view text) {
   double frames = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), frames);
-  if (error == std::errc() && end == text.end() && frames >= 1 && frames <= kLongestBurst) {
+  if (error == std::errc() && end == text.end() && frames >= 1 && frames <= kMaxLossBurst) {
     return frames;
   }
-  throw Error("'{}' is not a number of frames from 1 to {}", text, kLongestBurst);
+  throw Error("'{}' is not a number of frames from 1 to {}", text, kMaxLossBurst);
 }
 
 Fabric parse_fabric(std::string_view text, const std::string& file_name) {

@@ -1,23 +1,23 @@
-#include "common/fabric/tenant_reader.h"
-
+// Reads [[tenant]].
 #include "common/base/name.h"
 #include "common/base/spaces.h"
 #include "common/base/units.h"
 #include "common/fabric/fabric_file.h"
+#include "common/fabric/readers.h"
 #include "common/fabric/table_keys.h"
 
 namespace weir {
 namespace {
 
 constexpr int64_t kMaxWeight = 1'000'000;
-constexpr size_t kMostTenants = 1024;
+constexpr size_t kMaxTenants = 1024;
 
 // Less would not hold one lane's reserve at the largest MTU, so no job could run.
-constexpr uint64_t kLeastQuotaBytes = 16 << 10;
+constexpr uint64_t kMinQuotaBytes = 16 << 10;
 
 uint64_t parse_quota(std::string_view text) {
-  if (parse_size(text) < kLeastQuotaBytes)
-    throw Error("'{}' is below the least quota, {}", text, format_size(kLeastQuotaBytes));
+  if (parse_size(text) < kMinQuotaBytes)
+    throw Error("'{}' is below the least quota, {}", text, format_size(kMinQuotaBytes));
   return parse_pool_size(text);
 }
 
@@ -60,8 +60,8 @@ Tenant read_tenant(const TomlSection& section) {
 std::vector<Tenant> read_tenants(const TomlSection& root) {
   std::vector<Tenant> tenants;
   for (const TomlSection& section : root.sections("tenant")) {
-    if (tenants.size() == kMostTenants)
-      section.fail("name", fmt::format("a fabric has at most {} tenants", kMostTenants));
+    if (tenants.size() == kMaxTenants)
+      section.fail("name", fmt::format("a fabric has at most {} tenants", kMaxTenants));
     const Tenant& tenant = tenants.emplace_back(read_tenant(section));
     if (std::ranges::count(tenants, tenant.name, &Tenant::name) > 1) {
       section.fail("name", fmt::format("two tenants are named '{}'", tenant.name));

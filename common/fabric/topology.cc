@@ -6,18 +6,18 @@ namespace weir {
 namespace {
 
 // More than any job has lanes, and few enough to multiply.
-constexpr unsigned kMostPathsCounted = 4096;
+constexpr unsigned kMaxPathsCounted = 4096;
 
 }  // namespace
 
 Topology::Topology(const Fabric& fabric)
     : graph_(std::make_shared<Graph>(fabric)),
       is_up_(fabric.links.size(), true),
-      tables_(std::make_shared<std::unordered_map<NodeId, Table>>()) {}
+      tables_(std::make_shared<Tables>()) {}
 
 Topology Topology::unshared() const {
   Topology copy = *this;
-  copy.tables_ = std::make_shared<std::unordered_map<NodeId, Table>>();
+  copy.tables_ = std::make_shared<Tables>();
   return copy;
 }
 
@@ -25,37 +25,38 @@ void Topology::set_link_up(size_t link, bool is_up) {
   if (is_up_[link] == is_up) return;
   is_up_[link] = is_up;
   ++version_;
-  tables_ = std::make_shared<std::unordered_map<NodeId, Table>>();
+  tables_ = std::make_shared<Tables>();
 }
 
 unsigned Topology::hops(NodeId from, NodeId to) const {
   if (from == to) return 0;
-  const Choice choice = choice_at(from, goal_for(to));
-  return choice.count == 0 ? kUnreachable : choice.beyond.hops + 1U;
+  const EcmpGroup group = ecmp_group_at(from, destination_for(to));
+  return group.count == 0 ? kUnreachable : group.beyond.hops + 1U;
 }
 
 std::vector<DirectedLink> Topology::next_hops(NodeId from, NodeId to) const {
-  const Goal goal = goal_for(to);
-  const Choice choice = choice_at(from, goal);
+  const Destination destination = destination_for(to);
+  const EcmpGroup group = ecmp_group_at(from, destination);
   std::vector<DirectedLink> links;
-  if (choice.count == 0) return links;
+  if (group.count == 0) return links;
   for (const DirectedLink& link : graph_->links_from(from)) {
-    if (reach_beyond(link, goal).hops == choice.beyond.hops) links.push_back(link);
+    if (distance_via(link, destination).hops == group.beyond.hops) links.push_back(link);
   }
   return links;
 }
 
 std::optional<DirectedLink> Topology::next_hop(NodeId from, NodeId to, uint16_t flow) const {
-  return step(from, goal_for(to), flow);
+  return select_hop(from, destination_for(to), flow);
 }
 
 std::vector<DirectedLink> Topology::path(NodeId from, NodeId to, uint16_t flow) const {
-  const Goal goal = goal_for(to);
+  const Destination destination = destination_for(to);
   std::vector<DirectedLink> links;
-  for (auto link = step(from, goal, flow); link; link = step(link->to, goal, flow)) {
+  for (auto link = select_hop(from, destination, flow); link;
+       link = select_hop(link->to, destination, flow)) {
     links.push_back(*link);
     // A host's only link needs no search through all of its switch's.
-    if (goal.last_hops == 0) continue;
+    if (destination.last_hops == 0) continue;
     const DirectedLink& last = graph_->links_from(to).front();
     if (last.to != link->to) continue;
     links.push_back(graph_->reverse_of(last));
@@ -65,48 +66,50 @@ std::vector<DirectedLink> Topology::path(NodeId from, NodeId to, uint16_t flow) 
 }
 
 EcmpSelector Topology::spread(NodeId from, NodeId to) const {
-  return ecmp_selector_of(choice_at(from, goal_for(to)), from, to);
+  return ecmp_selector_of(ecmp_group_at(from, destination_for(to)), from, to);
 }
 
 // Each pair of nodes starts at another hop, so that jobs of one lane do not all take the first.
-EcmpSelector Topology::ecmp_selector_of(const Choice& choice, NodeId from, NodeId to) {
-  return {choice.count, choice.beyond.paths,
+EcmpSelector Topology::ecmp_selector_of(const EcmpGroup& group, NodeId from, NodeId to) {
+  return {group.count, group.beyond.paths,
           static_cast<uint16_t>(derive_seed(index_of(from), index_of(to)))};
 }
 
-std::optional<DirectedLink> Topology::step(NodeId from, const Goal& goal, uint16_t flow) const {
-  const Choice choice = choice_at(from, goal);
-  if (choice.count == 0) return {};
-  uint32_t to_skip = ecmp_selector_of(choice, from, goal.node).choose(flow);
+std::optional<DirectedLink> Topology::select_hop(NodeId from, const Destination& destination,
+                                                 uint16_t flow) const {
+  const EcmpGroup group = ecmp_group_at(from, destination);
+  if (group.count == 0) return {};
+  uint32_t to_skip = ecmp_selector_of(group, from, destination.node).choose(flow);
   for (const DirectedLink& link : graph_->links_from(from)) {
-    if (reach_beyond(link, goal).hops == choice.beyond.hops && to_skip-- == 0) return link;
+    if (distance_via(link, destination).hops == group.beyond.hops && to_skip-- == 0) return link;
   }
   return {};
 }
 
-Topology::Choice Topology::choice_at(NodeId from, const Goal& goal) const {
-  Choice best;
-  if (from == goal.node) return best;
+Topology::EcmpGroup Topology::ecmp_group_at(NodeId from, const Destination& destination) const {
+  EcmpGroup best;
+  if (from == destination.node) return best;
   for (const DirectedLink& link : graph_->links_from(from)) {
-    const Reach reach = reach_beyond(link, goal);
-    if (reach.hops == kUnreachable || reach.hops > best.beyond.hops) continue;
-    if (reach.hops < best.beyond.hops) best = {reach, 0};
-    best.beyond.paths = std::max(best.beyond.paths, reach.paths);
+    const Distance distance = distance_via(link, destination);
+    if (distance.hops == kUnreachable || distance.hops > best.beyond.hops) continue;
+    if (distance.hops < best.beyond.hops) best = {distance, 0};
+    best.beyond.paths = std::max(best.beyond.paths, distance.paths);
     ++best.count;
   }
   return best;
 }
 
-Topology::Reach Topology::reach_beyond(const DirectedLink& link, const Goal& goal) const {
+Topology::Distance Topology::distance_via(const DirectedLink& link,
+                                          const Destination& destination) const {
   if (!is_up_[link.link]) return {};
-  if (link.to == goal.node) return {0, 1};
-  if (graph_->is_host(link.to) || goal.table == nullptr) return {};
-  Reach reach = (*goal.table)[row_of(link.to)];
-  if (reach.hops != kUnreachable) reach.hops += goal.last_hops;
-  return reach;
+  if (link.to == destination.node) return {0, 1};
+  if (graph_->is_host(link.to) || destination.table == nullptr) return {};
+  Distance distance = (*destination.table)[row_of(link.to)];
+  if (distance.hops != kUnreachable) distance.hops += destination.last_hops;
+  return distance;
 }
 
-Topology::Goal Topology::goal_for(NodeId to) const {
+Topology::Destination Topology::destination_for(NodeId to) const {
   const auto links = graph_->links_from(to);
   if (!graph_->is_host(to) || links.size() != 1) return {to, &table_for(to), 0};
   const DirectedLink& only = links.front();
@@ -126,20 +129,20 @@ size_t Topology::row_of(NodeId node) const {
 
 // Breadth first, so a node's count of paths is whole before its turn comes.
 Topology::Table Topology::search_from(NodeId to) const {
-  constexpr Reach kThere{0, 1};
+  constexpr Distance kAtDestination{0, 1};
   Table table(graph_->switch_count() + 1);
-  if (!graph_->is_host(to)) table[row_of(to)] = kThere;
+  if (!graph_->is_host(to)) table[row_of(to)] = kAtDestination;
   std::vector<NodeId> found{to};
   for (size_t next = 0; next < found.size(); ++next) {
-    const Reach near = next == 0 ? kThere : table[row_of(found[next])];
+    const Distance near = next == 0 ? kAtDestination : table[row_of(found[next])];
     for (const DirectedLink& link : graph_->links_from(found[next])) {
       if (!is_up_[link.link] || graph_->is_host(link.to)) continue;
-      Reach& far = table[row_of(link.to)];
+      Distance& far = table[row_of(link.to)];
       if (far.hops <= near.hops) continue;
       if (far.hops == kUnreachable) found.push_back(link.to);
       far.hops = static_cast<uint16_t>(near.hops + 1);
       far.paths =
-          static_cast<uint16_t>(std::min<unsigned>(far.paths + near.paths, kMostPathsCounted));
+          static_cast<uint16_t>(std::min<unsigned>(far.paths + near.paths, kMaxPathsCounted));
     }
   }
   return table;

@@ -48,39 +48,41 @@ class Topology {
   EcmpSelector spread(NodeId from, NodeId to) const;
 
  private:
-  struct Reach {
+  struct Distance {
     uint16_t hops = kUnreachable;
     uint16_t paths = 0;
   };
   // For each switch, and last for the outside.
-  using Table = std::vector<Reach>;
+  using Table = std::vector<Distance>;
+  using Tables = std::unordered_map<NodeId, Table>;  // by destination
 
   // A host with one link has no table: it is one hop beyond the far end of that link.
-  struct Goal {
+  struct Destination {
     NodeId node;
     const Table* table;  // null if nothing that forwards can reach it
     uint16_t last_hops;
   };
 
   // The best of a node's neighbours.
-  struct Choice {
-    Reach beyond;
+  struct EcmpGroup {
+    Distance beyond;
     uint32_t count = 0;
   };
 
-  Goal goal_for(NodeId to) const;
+  Destination destination_for(NodeId to) const;
   const Table& table_for(NodeId to) const;
   Table search_from(NodeId to) const;
   size_t row_of(NodeId node) const;
-  Reach reach_beyond(const DirectedLink& link, const Goal& goal) const;
-  Choice choice_at(NodeId from, const Goal& goal) const;
-  std::optional<DirectedLink> step(NodeId from, const Goal& goal, uint16_t flow) const;
-  static EcmpSelector ecmp_selector_of(const Choice& choice, NodeId from, NodeId to);
+  Distance distance_via(const DirectedLink& link, const Destination& destination) const;
+  EcmpGroup ecmp_group_at(NodeId from, const Destination& destination) const;
+  std::optional<DirectedLink> select_hop(NodeId from, const Destination& destination,
+                                         uint16_t flow) const;
+  static EcmpSelector ecmp_selector_of(const EcmpGroup& group, NodeId from, NodeId to);
 
   std::shared_ptr<const Graph> graph_;
   std::vector<bool> is_up_;
   uint64_t version_ = 0;
-  std::shared_ptr<std::unordered_map<NodeId, Table>> tables_;
+  std::shared_ptr<Tables> tables_;
 };
 
 }  // namespace weir

@@ -1,5 +1,4 @@
-#include "common/fabric/wiring.h"
-
+// Checks that the links connect all nodes, and that the outside network is on no loop.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,6 +6,7 @@
 #include <set>
 
 #include "common/base/parts.h"
+#include "common/fabric/readers.h"
 
 namespace weir {
 namespace {
@@ -39,7 +39,7 @@ class Wiring {
   }
 
   // A switch that cannot reach the first is still of use, as a second way between hosts.
-  std::optional<WiringFault> find_gap() const {
+  std::optional<WiringFault> find_unreachable_node() const {
     Parts parts(outside_ + 1);
     for (const auto& [one, other] : links_) {
       if (!is_host(one) && !is_host(other)) parts.join(one, other);
@@ -58,7 +58,7 @@ class Wiring {
     return {};
   }
 
-  std::optional<WiringFault> find_gap_in_mesh() const {
+  std::optional<WiringFault> find_missing_mesh_link() const {
     const std::set linked(links_.begin(), links_.end());
     for (size_t host = 0; host < outside_; ++host) {
       for (size_t earlier = 0; earlier < host; ++earlier) {
@@ -93,8 +93,8 @@ class Wiring {
 
 std::optional<WiringFault> find_wiring_fault(const Fabric& fabric) {
   const Wiring wiring(fabric);
-  if (wiring.is_mesh()) return wiring.find_gap_in_mesh();
-  const auto gap = wiring.find_gap();
+  if (wiring.is_mesh()) return wiring.find_missing_mesh_link();
+  const auto gap = wiring.find_unreachable_node();
   return gap ? gap : wiring.find_loop_through_outside();
 }
 

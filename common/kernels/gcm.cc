@@ -25,7 +25,7 @@ class OpenSslGcm final : public Gcm {
   Tag seal(Nonce nonce, ConstBytes associated, ConstBytes plaintext, uint8_t* ciphertext) override {
     Tag tag{};
     check(run(true, nonce, associated, plaintext, ciphertext) && finish() &&
-              exchange(EVP_CTRL_GCM_GET_TAG, tag),
+              get_or_set_tag(EVP_CTRL_GCM_GET_TAG, tag),
           "OpenSSL encrypts");
     return tag;
   }
@@ -33,7 +33,7 @@ class OpenSslGcm final : public Gcm {
   bool open(Nonce nonce, ConstBytes associated, Bytes text, const Tag& tag) override {
     Tag expected = tag;
     return run(false, nonce, associated, text, text.data()) &&
-           exchange(EVP_CTRL_GCM_SET_TAG, expected) && finish();
+           get_or_set_tag(EVP_CTRL_GCM_SET_TAG, expected) && finish();
   }
 
  private:
@@ -52,7 +52,7 @@ class OpenSslGcm final : public Gcm {
     int written = 0;
     return EVP_CipherFinal_ex(context_.get(), unused.data(), &written) == 1;
   }
-  bool exchange(int direction, Tag& tag) {
+  bool get_or_set_tag(int direction, Tag& tag) {
     return EVP_CIPHER_CTX_ctrl(context_.get(), direction, sizeof tag, tag.data()) == 1;
   }
 
@@ -77,10 +77,10 @@ class IpsecMbGcm final : public Gcm {
  public:
   IpsecMbGcm(Cipher cipher, const Key& key) {
     const IMB_MGR& table = *ipsec_mb();
-    const bool is_short = cipher == Cipher::kAes128Gcm;
-    (is_short ? table.gcm128_pre : table.gcm256_pre)(key.bytes.data(), &schedule_);
-    encrypt_ = is_short ? table.gcm128_enc : table.gcm256_enc;
-    decrypt_ = is_short ? table.gcm128_dec : table.gcm256_dec;
+    const bool is_aes128 = cipher == Cipher::kAes128Gcm;
+    (is_aes128 ? table.gcm128_pre : table.gcm256_pre)(key.bytes.data(), &schedule_);
+    encrypt_ = is_aes128 ? table.gcm128_enc : table.gcm256_enc;
+    decrypt_ = is_aes128 ? table.gcm128_dec : table.gcm256_dec;
   }
   IpsecMbGcm(const IpsecMbGcm&) = delete;
   IpsecMbGcm& operator=(const IpsecMbGcm&) = delete;

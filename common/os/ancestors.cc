@@ -30,13 +30,13 @@ std::optional<std::string> Ancestor::variable(std::string_view name) const {
 }
 
 std::vector<Ancestor> ancestors() {
-  std::vector<Ancestor> line;
+  std::vector<Ancestor> chain;
   for (std::string pid = "self"; pid != "0";) {
     const Path folder = Path("/proc") / pid;
-    line.push_back({items_of(folder / "cmdline", '\0'), items_of(folder / "environ", '\0')});
+    chain.push_back({items_of(folder / "cmdline", '\0'), items_of(folder / "environ", '\0')});
     pid = after_prefix(items_of(folder / "status", '\n'), "PPid:\t").value_or("0");
   }
-  return line;
+  return chain;
 }
 
 std::string network_namespace_id() {

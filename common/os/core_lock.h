@@ -27,7 +27,7 @@ class CoreLock {
  public:
   // For the worker core, which would otherwise take it again before the first could.
   void lock() {
-    while (is_wanted_.get()) ::sched_yield();
+    while (is_halt_requested_.get()) ::sched_yield();
     lock_.lock();
   }
   void unlock() { lock_.unlock(); }
@@ -35,18 +35,18 @@ class CoreLock {
   // For the main core. Calls may nest.
   void halt() {
     if (depth_++ > 0) return;
-    is_wanted_.set(true);
+    is_halt_requested_.set(true);
     lock_.lock();
   }
   void resume() {
     if (--depth_ > 0) return;
-    is_wanted_.set(false);
+    is_halt_requested_.set(false);
     lock_.unlock();
   }
 
  private:
   YieldingLock lock_;
-  Published<bool> is_wanted_;
+  Published<bool> is_halt_requested_;
   unsigned depth_ = 0;
 };
 

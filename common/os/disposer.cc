@@ -12,9 +12,9 @@ namespace {
 thread_local bool is_disposing = false;
 
 // A socket stops lingering for a signal, so this keeps such threads from piling up.
-class Interruptions {
+class PeriodicSignal {
  public:
-  Interruptions() {
+  PeriodicSignal() {
     constexpr timespec kPeriod{0, 10'000'000};
     struct sigaction action{};
     action.sa_handler = [](int) {};
@@ -32,9 +32,9 @@ class Interruptions {
     const itimerspec setting{kPeriod, kPeriod};
     if (has_timer_) ::timer_settime(timer_, 0, &setting, nullptr);
   }
-  Interruptions(const Interruptions&) = delete;
-  Interruptions& operator=(const Interruptions&) = delete;
-  ~Interruptions() {
+  PeriodicSignal(const PeriodicSignal&) = delete;
+  PeriodicSignal& operator=(const PeriodicSignal&) = delete;
+  ~PeriodicSignal() {
     if (has_timer_) ::timer_delete(timer_);
   }
 
@@ -45,12 +45,12 @@ class Interruptions {
 
 }  // namespace
 
-void dispose_of(std::shared_ptr<void> thing) noexcept {
+void dispose_of(std::shared_ptr<void> object) noexcept {
   if (is_disposing) return;
   try {
-    start_unpinned_thread([held = std::move(thing)]() mutable {
+    start_unpinned_thread([held = std::move(object)]() mutable {
       is_disposing = true;
-      const Interruptions interruptions;
+      const PeriodicSignal periodic_signal;
       held.reset();
     }).detach();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it has been destroyed here

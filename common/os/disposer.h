@@ -8,14 +8,14 @@
 
 namespace weir {
 
-void dispose_of(std::shared_ptr<void> thing) noexcept;
+void dispose_of(std::shared_ptr<void> object) noexcept;
 
 // In the order given.
-template <class... Things>
-void dispose_elsewhere(Things... things) noexcept {
-  dispose_of({nullptr, [... held = std::move(things)](void*) mutable {
+template <class... Objects>
+void dispose_elsewhere(Objects... objects) noexcept {
+  dispose_of({nullptr, [... held = std::move(objects)](void*) mutable {
                 // Temporaries would all live to the end of the fold, and then go in reverse.
-                const auto destroy = [](auto& thing) { const auto gone = std::move(thing); };
+                const auto destroy = [](auto& object) { const auto gone = std::move(object); };
                 (destroy(held), ...);
               }});
 }

@@ -12,7 +12,7 @@ namespace weir {
 namespace {
 
 // Keeps a wrong path, such as a data set's or a device's, from filling memory.
-constexpr size_t kLargestFileBytes = 16 << 20;
+constexpr size_t kMaxFileBytes = 16 << 20;
 
 }  // namespace
 
@@ -21,13 +21,13 @@ std::string read_file(const Path& path) {
   if (!file) throw_file_error("read", path);
   std::string content;
   std::array<char, 4096> block;
-  while (content.size() <= kLargestFileBytes) {
+  while (content.size() <= kMaxFileBytes) {
     const ssize_t size = ::read(file.get(), block.data(), block.size());
     if (size < 0) throw_file_error("read", path);
     if (size == 0) return content;
     content.append(block.data(), static_cast<size_t>(size));
   }
-  throw Error("cannot read {}: it is larger than {} MiB", path.string(), kLargestFileBytes >> 20);
+  throw Error("cannot read {}: it is larger than {} MiB", path.string(), kMaxFileBytes >> 20);
 }
 
 Descriptor open_for_writing(const Path& path, bool append) {

@@ -13,12 +13,12 @@ namespace {
 
 using Events = std::array<epoll_event, 64>;
 
-int wait_for(const Descriptor& epoll, Events& events, Duration patience) {
-  if (patience > Duration::zero()) {
+int wait_for(const Descriptor& epoll, Events& events, Duration timeout) {
+  if (timeout > Duration::zero()) {
     // epoll_wait's own timeout is in milliseconds, far coarser than the transport's timers.
     pollfd wanted{.fd = epoll.get(), .events = POLLIN};
-    const timespec timeout = to_timespec(patience);
-    if (::ppoll(&wanted, 1, &timeout, nullptr) <= 0) return 0;
+    const timespec limit = to_timespec(timeout);
+    if (::ppoll(&wanted, 1, &limit, nullptr) <= 0) return 0;
   }
   return ::epoll_wait(epoll.get(), events.data(), static_cast<int>(events.size()), 0);
 }
@@ -45,14 +45,14 @@ void Poller::forget(int fd) {
   handlers_.erase(fd);
 }
 
-void Poller::await(Duration patience) const {
+void Poller::await(Duration timeout) const {
   Events events;
-  wait_for(epoll_, events, patience);
+  wait_for(epoll_, events, timeout);
 }
 
-bool Poller::dispatch(Duration patience) {
+bool Poller::dispatch(Duration timeout) {
   Events events;
-  const int count = wait_for(epoll_, events, patience);
+  const int count = wait_for(epoll_, events, timeout);
   for (const epoll_event& event :
        std::span(events).first(count > 0 ? static_cast<size_t>(count) : 0)) {
     const auto found = handlers_.find(event.data.fd);

@@ -20,9 +20,9 @@ class Poller {
   void forget(int fd);
 
   // Returns whether anything happened within the time.
-  bool dispatch(Duration patience);
+  bool dispatch(Duration timeout);
   // Only waits. Another thread may change what is watched meanwhile.
-  void await(Duration patience) const;
+  void await(Duration timeout) const;
 
  private:
   Descriptor epoll_;

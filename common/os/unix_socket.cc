@@ -57,17 +57,17 @@ std::optional<Socket> Socket::connect(const Path& path) {
   return {};
 }
 
-bool Socket::wait_for(short event, Duration patience) const {
-  const Time deadline = monotonic_now() + patience;
+bool Socket::wait_for(short event, Duration timeout) const {
+  const Time deadline = monotonic_now() + timeout;
   pollfd wanted{.fd = fd(), .events = event};
   for (Time now = monotonic_now(); now < deadline; now = monotonic_now()) {
-    const timespec timeout = to_timespec(deadline - now);
-    if (::ppoll(&wanted, 1, &timeout, nullptr) > 0) return true;
+    const timespec left = to_timespec(deadline - now);
+    if (::ppoll(&wanted, 1, &left, nullptr) > 0) return true;
   }
   return false;
 }
 
-bool Socket::send(std::string_view bytes, Duration patience, int attachment) const {
+bool Socket::send(std::string_view bytes, Duration timeout, int attachment) const {
   iovec data{const_cast<char*>(bytes.data()), bytes.size()};
   msghdr message{.msg_iov = &data, .msg_iovlen = 1};
   Ancillary ancillary;
@@ -80,12 +80,12 @@ bool Socket::send(std::string_view bytes, Duration patience, int attachment) con
     std::memcpy(CMSG_DATA(header), &attachment, sizeof attachment);
   }
   if (::sendmsg(fd(), &message, MSG_NOSIGNAL) >= 0) return true;
-  return errno == EAGAIN && wait_for(POLLOUT, patience) &&
+  return errno == EAGAIN && wait_for(POLLOUT, timeout) &&
          ::sendmsg(fd(), &message, MSG_NOSIGNAL) >= 0;
 }
 
-std::optional<Received> Socket::receive(Duration patience) const {
-  wait_for(POLLIN, patience);
+std::optional<Received> Socket::receive(Duration timeout) const {
+  wait_for(POLLIN, timeout);
   ssize_t size = ::recv(fd(), nullptr, 0, MSG_PEEK | MSG_TRUNC);
   // A peer that closed with mail unread raises this once, ahead of its last words.
   if (size < 0 && errno == ECONNRESET) size = ::recv(fd(), nullptr, 0, MSG_PEEK | MSG_TRUNC);
@@ -151,10 +151,10 @@ std::optional<Socket> Listener::accept() const {
   return Socket(std::move(fd));
 }
 
-std::string read_from_socket(const Path& path, Duration patience) {
+std::string read_from_socket(const Path& path, Duration timeout) {
   std::string text;
   const auto socket = Socket::connect(path);
-  while (const auto piece = socket ? socket->receive(patience) : std::nullopt) {
+  while (const auto piece = socket ? socket->receive(timeout) : std::nullopt) {
     if (piece->bytes.empty()) break;
     text += piece->bytes;
   }

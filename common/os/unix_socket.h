@@ -46,10 +46,10 @@ class Socket {
   static std::optional<Socket> connect(const Path& path);
 
   // Waits at most `patience` for room. False if the message did not go.
-  bool send(std::string_view bytes, Duration patience = {}, int attachment = -1) const;
+  bool send(std::string_view bytes, Duration timeout = {}, int attachment = -1) const;
 
   // Empty if nothing came within `patience`.
-  std::optional<Received> receive(Duration patience = {}) const;
+  std::optional<Received> receive(Duration timeout = {}) const;
 
   Credentials peer() const;
   // The peer sees the end at once, even if the descriptor is closed later.
@@ -57,7 +57,7 @@ class Socket {
   int fd() const { return fd_.get(); }
 
  private:
-  bool wait_for(short event, Duration patience) const;
+  bool wait_for(short event, Duration timeout) const;
 
   Descriptor fd_;
 };
@@ -81,7 +81,7 @@ class Listener {
 };
 
 // All that the listener sends until it hangs up, or is silent for that long. Empty without one.
-std::string read_from_socket(const Path& path, Duration patience);
+std::string read_from_socket(const Path& path, Duration timeout);
 
 // Removes a socket's file, and leaves any other kind of file alone.
 void remove_socket_file(const Path& path);

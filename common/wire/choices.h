@@ -38,15 +38,15 @@ class ChoicePlayer {
 
   // No, once they have run out.
   bool next() {
-    while (place_ < runs_.size() && runs_[place_] == 0) ++place_;
-    if (place_ == runs_.size()) return false;
-    --runs_[place_];
-    return place_ % 2 == 0;
+    while (run_ < runs_.size() && runs_[run_] == 0) ++run_;
+    if (run_ == runs_.size()) return false;
+    --runs_[run_];
+    return run_ % 2 == 0;
   }
 
  private:
   std::vector<uint32_t> runs_;
-  size_t place_ = 0;
+  size_t run_ = 0;
 };
 
 }  // namespace weir

@@ -86,26 +86,24 @@ bool read_body(size_t index, Reader& reader, Control& message) {
     if (index != kIndex) return read_body<kIndex + 1>(index, reader, message);
     auto& body = message.body.emplace<kIndex>();
     reader(body);
-    return !reader.ran_out() && is_valid(body);
+    return !reader.is_truncated() && is_valid(body);
   }
+}
+
+template <class... Bodies>
+bool is_one_of(const Control& message) {
+  return (std::holds_alternative<Bodies>(message.body) || ...);
 }
 
 }  // namespace
 
 bool Control::is_for_controller() const {
-  return std::holds_alternative<control::Join>(body) ||
-         std::holds_alternative<control::Accept>(body) ||
-         std::holds_alternative<control::Alive>(body) ||
-         std::holds_alternative<control::Activity>(body) ||
-         std::holds_alternative<control::Leave>(body) ||
-         std::holds_alternative<control::Report>(body) ||
-         std::holds_alternative<control::Relay>(body) ||
-         std::holds_alternative<control::Installed>(body);
+  return is_one_of<control::Join, control::Accept, control::Alive, control::Activity,
+                   control::Leave, control::Report, control::Relay, control::Installed>(*this);
 }
 
 bool Control::is_for_aggregator() const {
-  return std::holds_alternative<control::Install>(body) ||
-         std::holds_alternative<control::Lease>(body);
+  return is_one_of<control::Install, control::Lease>(*this);
 }
 
 std::optional<Control> parse_control(ConstBytes payload, TenantId tenant) {

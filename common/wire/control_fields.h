@@ -8,9 +8,9 @@
 
 namespace weir::control {
 
-template <class Visit, class Body>
+template <class Visitor, class Body>
 // NOLINTNEXTLINE(readability-function-size): a table
-void visit_fields(Visit& visit, Body& it) {
+void visit_fields(Visitor& visit, Body& it) {
   using T = std::remove_const_t<Body>;
   if constexpr (std::is_same_v<T, Epoch>) {
     visit(it.counter, it.controller);
@@ -133,12 +133,12 @@ class Reader {
     (get(fields), ...);
   }
 
-  bool ran_out() const { return ran_out_; }
+  bool is_truncated() const { return is_truncated_; }
 
  private:
   ConstBytes take(size_t size) {
-    ran_out_ = ran_out_ || size > rest_.size();
-    if (ran_out_) return {};
+    is_truncated_ = is_truncated_ || size > rest_.size();
+    if (is_truncated_) return {};
     return std::exchange(rest_, rest_.subspan(size)).first(size);
   }
 
@@ -166,7 +166,8 @@ class Reader {
 
   template <class T>
   void get(std::vector<T>& items) {
-    for (auto left = read<uint16_t>(); left > 0 && !ran_out_; --left) get(items.emplace_back());
+    for (auto left = read<uint16_t>(); left > 0 && !is_truncated_; --left)
+      get(items.emplace_back());
   }
 
   template <class T>
@@ -178,13 +179,13 @@ class Reader {
   void get(T& value) {
     if constexpr (std::is_class_v<T>) {
       visit_fields(*this, value);
-    } else if (const ConstBytes bytes = take(sizeof value); !ran_out_) {
+    } else if (const ConstBytes bytes = take(sizeof value); !is_truncated_) {
       value = static_cast<T>(load_be<std::make_unsigned_t<T>>(bytes.data()));
     }
   }
 
   ConstBytes rest_;
-  bool ran_out_ = false;
+  bool is_truncated_ = false;
 };
 
 }  // namespace weir::control

@@ -20,11 +20,11 @@ bool is_ping(const Ipv4Packet& packet) {
 
 bool Endpoint::is_addressed(const Ethernet& ethernet, ConstBytes frame) const {
   if (!ethernet.destination.is_group()) return ethernet.destination == address_.mac;
-  return asks_for_us(ethernet, frame) ||
+  return is_arp_request_for_us(ethernet, frame) ||
          (ethernet.destination == kHelloAddress && ethernet.type == kEtherTypeIpv4);
 }
 
-bool Endpoint::asks_for_us(const Ethernet& ethernet, ConstBytes frame) const {
+bool Endpoint::is_arp_request_for_us(const Ethernet& ethernet, ConstBytes frame) const {
   if (ethernet.type != kEtherTypeArp) return false;
   const auto arp = parse_arp(frame.subspan(ethernet.size()));
   return arp && !arp->is_reply && arp->target.ip == address_.ip;
@@ -32,7 +32,7 @@ bool Endpoint::asks_for_us(const Ethernet& ethernet, ConstBytes frame) const {
 
 std::optional<RxPacket> Endpoint::accept(PortId port, const Ethernet& ethernet, Packet frame) {
   if (ethernet.source.is_group()) return drop(Drop::kMalformed);
-  if (asks_for_us(ethernet, frame.bytes())) {
+  if (is_arp_request_for_us(ethernet, frame.bytes())) {
     answer_arp(port, ethernet, std::move(frame));
     return {};
   }

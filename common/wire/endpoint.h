@@ -42,7 +42,7 @@ class Endpoint {
   std::optional<RxPacket> accept(PortId port, const Ethernet& ethernet, Packet frame);
 
  private:
-  bool asks_for_us(const Ethernet& ethernet, ConstBytes frame) const;
+  bool is_arp_request_for_us(const Ethernet& ethernet, ConstBytes frame) const;
   void answer_arp(PortId port, const Ethernet& ethernet, Packet frame);
   void answer_ping(PortId port, const Ethernet& ethernet, const Ipv4Packet& request);
   std::optional<RxPacket> read_packet(PortId port, const Ethernet& ethernet,

@@ -3,18 +3,18 @@
 namespace weir {
 namespace {
 
-constexpr size_t kSparedBytes = 14;
+constexpr size_t kUncorruptedBytes = 14;
 
 // A reordered frame waits until a few others have passed it, or for this long.
-constexpr uint64_t kMostOvertakers = 8;
-constexpr Duration kLongestHold = std::chrono::microseconds(300);
-constexpr size_t kMostHeld = 16;
+constexpr uint64_t kMaxOvertakers = 8;
+constexpr Duration kMaxHoldTime = std::chrono::microseconds(300);
+constexpr size_t kMaxHeldFrames = 16;
 
 }  // namespace
 
 void corrupt_frame(Bytes frame, Random& random) {
-  if (frame.size() <= kSparedBytes) return;
-  const size_t position = kSparedBytes + random.below(frame.size() - kSparedBytes);
+  if (frame.size() <= kUncorruptedBytes) return;
+  const size_t position = kUncorruptedBytes + random.below(frame.size() - kUncorruptedBytes);
   frame[position] ^= static_cast<uint8_t>(1U << random.below(8));
 }
 
@@ -24,8 +24,8 @@ FaultInjector::FaultInjector(const Faults& faults, uint64_t seed, Buffers& buffe
       random_(seed),
       buffers_(buffers),
       counters_(counters),
-      held_(kMostHeld),
-      ready_(2 * kBurstFrames + kMostHeld) {}
+      held_(kMaxHeldFrames),
+      ready_(2 * kBurstFrames + kMaxHeldFrames) {}
 
 void FaultInjector::admit(Packet frame, Time now) {
   ++admitted_;
@@ -46,17 +46,17 @@ void FaultInjector::admit(Packet frame, Time now) {
 // Gilbert's two-state model: a run of losses goes on with one chance, and starts with another.
 bool FaultInjector::draw_loss() {
   const double loss = faults_.loss;
-  const double goes_on = 1 - 1 / faults_.burst;
-  if (loss == 0 || goes_on <= loss) return random_.chance(loss);
-  lost_last_ = random_.chance(lost_last_ ? goes_on : loss / (faults_.burst * (1 - loss)));
+  const double continues = 1 - 1 / faults_.burst;
+  if (loss == 0 || continues <= loss) return random_.chance(loss);
+  lost_last_ = random_.chance(lost_last_ ? continues : loss / (faults_.burst * (1 - loss)));
   return lost_last_;
 }
 
 void FaultInjector::pass(Packet frame, Time now) {
   if (random_.chance(faults_.corrupt)) corrupt_frame(frame.bytes(), random_);
   if (random_.chance(faults_.reorder) && !held_.full()) {
-    const uint64_t overtakers = 1 + random_.below(kMostOvertakers);
-    held_.push({std::move(frame), admitted_ + overtakers, now + kLongestHold});
+    const uint64_t overtakers = 1 + random_.below(kMaxOvertakers);
+    held_.push({std::move(frame), admitted_ + overtakers, now + kMaxHoldTime});
   } else {
     ready_.push(std::move(frame));
   }

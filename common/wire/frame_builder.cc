@@ -1,15 +1,15 @@
 #include "common/wire/frame_builder.h"
 
-#include "common/base/check.h"
-
 #include <array>
+
+#include "common/base/check.h"
 
 namespace weir {
 namespace {
 
 // All that lies between the IP header and the payload.
 constexpr size_t kTransportBytes = kUdpBytes + kBthBytes + kHeaderBytes;
-constexpr size_t kLongestHeadBytes = kEthernetBytes + kVlanBytes + kIpv4Bytes + kTransportBytes;
+constexpr size_t kMaxHeadBytes = kEthernetBytes + kVlanBytes + kIpv4Bytes + kTransportBytes;
 constexpr std::array<uint8_t, 3> kZeros{};
 
 ConstBytes pad_for(size_t payload_bytes) {
@@ -32,12 +32,12 @@ Head write_head(uint8_t* frame, const Route& route, const Envelope& envelope,
   const size_t pad_bytes = pad_for(payload_bytes).size();
   const size_t udp_bytes =
       kTransportBytes + payload_bytes + trailer_bytes(header.sealing) + pad_bytes + kIcrcBytes;
-  const auto service = static_cast<uint8_t>(dscp_of(header.traffic) << 2 | kEcnCapable);
+  const auto tos = static_cast<uint8_t>(dscp_of(header.traffic) << 2 | kEcnCapable);
   uint8_t* const ip = frame + ethernet.size();
   uint8_t* const udp = ip + kIpv4Bytes;
 
   write_ethernet(frame, ethernet);
-  write_ipv4(ip, {route.local.ip, route.remote.ip, kProtocolUdp, service, udp_bytes});
+  write_ipv4(ip, {route.local.ip, route.remote.ip, kProtocolUdp, tos, udp_bytes});
   store_be(udp, flow_of(header));
   store_be(udp + 2, route.udp_port);
   store_be(udp + 4, static_cast<uint16_t>(udp_bytes));
@@ -62,11 +62,11 @@ size_t write_tail(uint8_t* trailer, size_t trailer_size, size_t payload_bytes, u
 }
 
 // `fill` writes the payload and any trailer, and returns the CRC as far as the payload's end.
-void send_whole(Ports& ports, const Route& route, const Envelope& envelope, size_t payload_bytes,
-                const auto& fill) {
+void send_contiguous(Ports& ports, const Route& route, const Envelope& envelope,
+                     size_t payload_bytes, const auto& fill) {
   Packet frame = ports.buffers().allocate();
   if (!frame) return ports.counters().drop(Drop::kNoBuffer);
-  if (kLongestHeadBytes + payload_bytes + trailer_bytes(envelope.header.sealing) + kZeros.size() +
+  if (kMaxHeadBytes + payload_bytes + trailer_bytes(envelope.header.sealing) + kZeros.size() +
           kIcrcBytes >
       frame.size()) {
     return ports.counters().drop(Drop::kOversized);
@@ -79,9 +79,9 @@ void send_whole(Ports& ports, const Route& route, const Envelope& envelope, size
   ports.send(route.port_for(flow_of(envelope.header)), std::move(frame));
 }
 
-void send_around(Ports& ports, const Route& route, const Envelope& envelope, const Sealer* sealer,
-                 const SharedPayload& payload) {
-  std::array<uint8_t, kLongestHeadBytes> head_bytes;
+void send_segmented(Ports& ports, const Route& route, const Envelope& envelope,
+                    const Sealer* sealer, const SharedPayload& payload) {
+  std::array<uint8_t, kMaxHeadBytes> head_bytes;
   std::array<uint8_t, trailer_bytes(Sealing::kGroup) + kZeros.size() + kIcrcBytes> tail_bytes;
   const Packet& body = sealer != nullptr ? payload.on_wire() : payload.packet;
   const Head head = write_head(head_bytes.data(), route, envelope, body.size());
@@ -103,7 +103,7 @@ void send_around(Ports& ports, const Route& route, const Envelope& envelope, con
 void send_frame(Ports& ports, const Route& route, const Envelope& envelope, ConstBytes payload) {
   check(!route.is_sealed() || envelope.header.kind == Kind::kRefusal,
         "with keys, no content leaves in the clear");
-  send_whole(ports, route, envelope, payload.size(), [&](uint8_t* body, uint32_t crc) {
+  send_contiguous(ports, route, envelope, payload.size(), [&](uint8_t* body, uint32_t crc) {
     if (!route.stays_here()) return extend_crc_copying(crc, payload, body);
     copy_bytes(body, payload);
     return 0U;
@@ -114,12 +114,12 @@ void send_frame(Ports& ports, const Route& route, const Envelope& envelope,
                 const SharedPayload& payload) {
   check(!route.is_sealed() && (!payload.seal || payload.sealed_copy),
         "a payload goes in the clear only where it may and can");
-  send_around(ports, route, envelope, nullptr, payload);
+  send_segmented(ports, route, envelope, nullptr, payload);
 }
 
 void send_sealed(Ports& ports, const Route& route, const Envelope& envelope, const Sealer& sealer,
                  ConstBytes payload) {
-  send_whole(ports, route, envelope, payload.size(), [&](uint8_t* body, uint32_t crc) {
+  send_contiguous(ports, route, envelope, payload.size(), [&](uint8_t* body, uint32_t crc) {
     sealer.write(body - kCoveredHeadBytes, nullptr, payload, body, body + payload.size());
     return extend_crc(crc, {body, payload.size()});
   });
@@ -127,7 +127,7 @@ void send_sealed(Ports& ports, const Route& route, const Envelope& envelope, con
 
 void send_sealed(Ports& ports, const Route& route, const Envelope& envelope, const Sealer& sealer,
                  const SharedPayload& payload) {
-  send_around(ports, route, envelope, &sealer, payload);
+  send_segmented(ports, route, envelope, &sealer, payload);
 }
 
 }  // namespace weir

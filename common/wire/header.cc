@@ -7,7 +7,7 @@ namespace weir {
 namespace {
 
 constexpr uint32_t kMagic = 0x57454952;  // "WEIR"
-constexpr size_t kLongestPadBytes = 3;
+constexpr size_t kMaxPadBytes = 3;
 constexpr uint8_t kDeclinesResultBit = 1;
 constexpr uint8_t kForgivableBit = 2;
 constexpr uint8_t kLeftOutBit = 4;
@@ -154,7 +154,7 @@ void write_header(uint8_t* to, const Header& header, TenantId tenant) {
 
 size_t payload_bytes_for(size_t mtu) {
   constexpr size_t kOverheadBytes = kIpv4Bytes + kUdpBytes + kBthBytes + kHeaderBytes +
-                                    trailer_bytes(Sealing::kGroup) + kLongestPadBytes + kIcrcBytes;
+                                    trailer_bytes(Sealing::kGroup) + kMaxPadBytes + kIcrcBytes;
   return std::min(kMaxPayloadBytes, std::bit_floor(mtu - kOverheadBytes));
 }
 

@@ -53,14 +53,14 @@ void PauseTimer::receive(const Ethernet& ethernet, ConstBytes frame, Time now) {
 }
 
 Time PauseTimer::advance_pause(Time now) {
-  const Time bark = began_ + kWatchdogTime;
-  const Time end = std::min(ends_, bark);
+  const Time watchdog_at = began_ + kWatchdogTime;
+  const Time end = std::min(ends_, watchdog_at);
   const Time until = std::min(now, end);
   counters_.paused_ns +=
       static_cast<uint64_t>((until - std::exchange(counted_until_, until)).count());
   if (now < end) return end;
   is_paused_.set(false);
-  if (end == bark) {
+  if (end == watchdog_at) {
     ++counters_.pause_watchdogs;
     ignored_until_ = now + kWatchdogTime;
   }

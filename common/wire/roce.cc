@@ -20,7 +20,7 @@ constexpr void mask_fields(uint8_t* ip, size_t ip_header_bytes) {
   ip[1] = ip[8] = ip[10] = ip[11] = udp[6] = udp[7] = udp[kUdpBytes + 4] = 0xff;
 }
 
-constexpr CrcMask kUsualMask = [] {
+constexpr CrcMask kMaskWithoutIpOptions = [] {
   CrcMask mask{};
   mask_fields(mask.data(), kIpv4Bytes);
   return mask;
@@ -30,8 +30,8 @@ constexpr CrcMask kUsualMask = [] {
 
 uint32_t begin_icrc(ConstBytes ip_bytes) {
   const size_t ip_header_bytes = size_t{ip_bytes[0] & 0xfU} * 4;
-  if (ip_header_bytes == kIpv4Bytes && ip_bytes.size() >= kUsualMask.size())
-    return extend_crc_masking(kCrcOfPrefix, ip_bytes, kUsualMask);
+  if (ip_header_bytes == kIpv4Bytes && ip_bytes.size() >= kMaskWithoutIpOptions.size())
+    return extend_crc_masking(kCrcOfPrefix, ip_bytes, kMaskWithoutIpOptions);
   std::array<uint8_t, kMaskedBytes> masked;
   const size_t copied = std::min(ip_bytes.size(), kMaskedBytes - kIcrcPrefixBytes);
   uint8_t* const ip = &masked[kIcrcPrefixBytes];

@@ -7,12 +7,12 @@
 
 namespace weir {
 
-inline constexpr size_t kMostLinks = 32768;
+inline constexpr size_t kMaxFabricLinks = 32768;
 
 using LinkEnds = std::array<std::string, 2>;
 
 // Each part has a table of settings, which is empty if the file gives none.
-struct Shape {
+struct Shorthand {
   struct Level {
     TomlSection settings;
     std::vector<std::string> names;
@@ -27,6 +27,6 @@ struct Shape {
   std::vector<Tier> tiers;  // from the hosts up
 };
 
-std::optional<Shape> read_shape(const TomlSection& root);
+std::optional<Shorthand> read_shorthand(const TomlSection& root);
 
 }  // namespace weir

@@ -1,4 +1,4 @@
-#include "common/fabric/shape.h"
+#include "common/fabric/shorthand.h"
 
 #include "common/fabric/name_range.h"
 
@@ -7,20 +7,20 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-constexpr int64_t kLargestK = 64;
+constexpr int64_t kMaxFatTreeK = 64;
 
 size_t read_size(const TomlSection& section, std::string_view key) {
   size_t size = 0;
   section.require(key);
-  section.read_integer(key, size, 1, kMostNodes);
+  section.read_integer(key, size, 1, kMaxFabricNodes);
   return size;
 }
 
 void check_size(const TomlSection& section, size_t nodes, size_t links) {
-  if (nodes <= kMostNodes && links <= kMostLinks) return;
+  if (nodes <= kMaxFabricNodes && links <= kMaxFabricLinks) return;
   section.fail(
       {}, fmt::format("this makes {} nodes and {} links, but a fabric has at most {} and {}", nodes,
-                      links, kMostNodes, kMostLinks));
+                      links, kMaxFabricNodes, kMaxFabricLinks));
 }
 
 Names numbered(std::string_view prefix, size_t count) {
@@ -56,7 +56,7 @@ struct Pods {
 };
 
 // Within a pod, every leaf is linked to every spine.
-Shape make_pods(const TomlSection& section, const Pods& pods) {
+Shorthand make_pods(const TomlSection& section, const Pods& pods) {
   const Names spines = numbered("spine", pods.count * pods.spines);
   const Names leaves = numbered("leaf", pods.count * pods.leaves);
   const Names hosts = numbered("h", pods.hosts());
@@ -67,7 +67,7 @@ Shape make_pods(const TomlSection& section, const Pods& pods) {
                     {section.table("spine_link"), link_up(leaves, spines, pods.spines, pod_of)}}};
 }
 
-Shape read_leaf_spine(const TomlSection& section) {
+Shorthand read_leaf_spine(const TomlSection& section) {
   section.allow_only(
       {"leaves", "spines", "hosts_per_leaf", "host", "leaf", "spine", "host_link", "spine_link"});
   const Pods pod{.leaves = read_size(section, "leaves"),
@@ -80,34 +80,34 @@ Shape read_leaf_spine(const TomlSection& section) {
 size_t read_k(const TomlSection& section) {
   size_t k = 0;
   section.require("k");
-  section.read_integer("k", k, 2, kLargestK);
+  section.read_integer("k", k, 2, kMaxFatTreeK);
   if (k % 2 != 0) section.fail("k", "`k` must be even: half of a switch's ports lead up");
   return k;
 }
 
 // The nth spine of every pod is linked to the nth run of cores.
-Shape read_fat_tree(const TomlSection& section) {
+Shorthand read_fat_tree(const TomlSection& section) {
   section.allow_only({"k", "pods", "hosts_per_leaf", "host", "leaf", "spine", "core", "host_link",
                       "spine_link", "core_link"});
   const size_t k = read_k(section);
   const size_t half = k / 2;
   Pods pods{.count = k, .leaves = half, .spines = half, .hosts_per_leaf = half};
   section.read_integer("pods", pods.count, 1, static_cast<int64_t>(k));
-  section.read_integer("hosts_per_leaf", pods.hosts_per_leaf, 1, kMostNodes);
+  section.read_integer("hosts_per_leaf", pods.hosts_per_leaf, 1, kMaxFabricNodes);
   check_size(section, pods.nodes() + half * half, pods.links() + pods.count * half * half);
 
-  Shape shape = make_pods(section, pods);
+  Shorthand shorthand = make_pods(section, pods);
   const Names cores = numbered("core", half * half);
   const auto place_in_pod = [&](size_t spine) { return spine % half; };
-  shape.tiers.push_back({section.table("core_link"),
-                         link_up(shape.switches.front().names, cores, half, place_in_pod)});
-  shape.switches.insert(shape.switches.begin(), {section.table("core"), cores});
-  return shape;
+  shorthand.tiers.push_back({section.table("core_link"),
+                             link_up(shorthand.switches.front().names, cores, half, place_in_pod)});
+  shorthand.switches.insert(shorthand.switches.begin(), {section.table("core"), cores});
+  return shorthand;
 }
 
 }  // namespace
 
-std::optional<Shape> read_shape(const TomlSection& root) {
+std::optional<Shorthand> read_shorthand(const TomlSection& root) {
   if (root.has("leaf_spine") && root.has("fat_tree")) {
     root.fail("fat_tree", "a fabric is a [leaf_spine] or a [fat_tree], not both");
   }
