@@ -52,7 +52,7 @@ inline ConstBytes bytes_in(std::string_view text) {
   return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
 }
 
-// Unlike memcpy, this takes the null pointer of an empty view.
+// Unlike memcpy, this accepts the null pointer of an empty view.
 inline void copy_bytes(uint8_t* to, ConstBytes from) {
   if (!from.empty()) std::memcpy(to, from.data(), from.size());
 }

@@ -1,4 +1,5 @@
-// Broken invariants stop the process, in release builds too. Never used on outside input.
+// `check` aborts the process on a broken invariant, in release builds too. Never use it to validate
+// outside input.
 #pragma once
 
 #include <source_location>

@@ -1,5 +1,5 @@
-// A FIFO for the packet path, which allocates once, or a few times if it is let grow. One thread
-// owns it.
+// A ring-buffer FIFO for the packet path. It allocates only when it is made, or when a `_growing`
+// call finds it full. One thread owns it.
 #pragma once
 
 #include <bit>
@@ -32,9 +32,9 @@ class FixedQueue {
     items_[tail_++ & mask_] = std::move(item);
   }
 
-  // For a queue that something else bounds, and that seldom nears its bound.
+  // For a queue that the caller bounds, and that is usually far below that bound.
   void push_growing(T item) { add_growing() = std::move(item); }
-  // The same, for a caller that fills the item in where it lies.
+  // Like `push_growing`, but returns the new item for the caller to fill in place.
   T& add_growing() {
     if (full()) [[unlikely]]
       grow();

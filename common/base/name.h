@@ -10,7 +10,7 @@ namespace weir {
 inline constexpr size_t kMaxNameBytes = 128;
 inline constexpr std::string_view kDefaultTenant = "default";
 
-// Control characters are out because names end up on terminals.
+// Control characters are refused because names are printed on terminals.
 inline bool is_valid_name(std::string_view name) {
   return !name.empty() && name.size() <= kMaxNameBytes &&
          std::ranges::none_of(name, [](unsigned char byte) { return byte < 0x20 || byte == 0x7f; });

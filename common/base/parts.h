@@ -1,4 +1,4 @@
-// The connected parts of a graph, as its edges are added (union-find).
+// Union-find: tracks a graph's connected components ("parts") as edges are added.
 #pragma once
 
 #include <cstddef>
@@ -11,13 +11,13 @@ class Parts {
  public:
   explicit Parts(size_t items) : parent_(items) { std::iota(parent_.begin(), parent_.end(), 0); }
 
-  // The same item for all of one part.
+  // The representative of the item's component.
   size_t part_of(size_t item) {
     while (parent_[item] != item) item = parent_[item] = parent_[parent_[item]];
     return item;
   }
 
-  // False if they were in one part already.
+  // Merges two components. False if the items were already connected.
   bool join(size_t one, size_t other) {
     one = part_of(one);
     other = part_of(other);

@@ -1,4 +1,4 @@
-// Asking for memory before it is needed.
+// Software prefetch of a range of bytes.
 #pragma once
 
 #include "common/base/bytes.h"

@@ -1,4 +1,4 @@
-// The only memory that packet cores share without halting each other.
+// Atomics for the only state that packet cores share without a lock or a WorkerBarrier.
 #pragma once
 
 #include <atomic>
@@ -8,18 +8,20 @@
 
 namespace weir {
 
-// A value with one writer at a time. Whoever reads it also sees all that was written before it.
+// A value with one writer at a time. Stores release and loads acquire, so a reader also sees all
+// that was written before the value.
 template <class T>
 class Published {
  public:
   Published() = default;
-  // Only before it is shared.
+  // Copying is safe only before other cores can see the value.
   Published(const Published& other) : value_(other.get()) {}
   Published& operator=(const Published&) = delete;
   ~Published() = default;
 
   T get() const { return value_.load(std::memory_order_acquire); }
-  // Returns whether it changed. If not, no reader loses the cache line.
+  // Returns whether the value changed. An equal value is not stored, so readers keep the cache
+  // line.
   bool set(T value) {
     if (value_.load(std::memory_order_relaxed) == value) return false;
     value_.store(value, std::memory_order_release);
@@ -30,7 +32,7 @@ class Published {
   std::atomic<T> value_{};
 };
 
-// For a byte whose other bits are other cores'.
+// Sets one bit atomically, in a byte whose other bits other cores may be setting.
 inline void raise_bit(uint8_t& byte, unsigned bit) {
   std::atomic_ref(byte).fetch_or(static_cast<uint8_t>(1U << bit), std::memory_order_relaxed);
 }

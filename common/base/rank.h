@@ -1,4 +1,4 @@
-// Ranks, and how messages name them.
+// Rank numbers, sets of them, and their text in error messages.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,7 @@ namespace weir {
 
 using Rank = uint16_t;
 
-// In rising order.
+// A set of ranks, sorted in ascending order.
 using Ranks = std::vector<Rank>;
 
 inline constexpr unsigned kMaxRanks = 4096;

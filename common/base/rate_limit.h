@@ -1,4 +1,4 @@
-// Allows so many events in a second, and as many at once.
+// A token bucket: allows `per_second` events a second, in bursts of up to that many.
 #pragma once
 
 #include <algorithm>

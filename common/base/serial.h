@@ -12,14 +12,14 @@ class Serial {
   constexpr Serial() = default;
   constexpr explicit Serial(int64_t index) : index_(index) {}
 
-  // Counts from zero.
+  // The full, unwrapped number, from zero.
   constexpr int64_t index() const { return index_; }
 
   constexpr uint32_t wire() const {
     return static_cast<uint32_t>(static_cast<uint64_t>(index_ - kStepsToWrap) & kMask);
   }
 
-  // The number closest to this one that has the given wire form.
+  // Unwraps a wire number: the closest number to this one that has those low bits.
   constexpr Serial nearest(uint32_t wire_form) const {
     const auto ahead = static_cast<int64_t>((wire_form - uint64_t{wire()}) & kMask);
     return Serial(index_ + (ahead < kRange / 2 ? ahead : ahead - kRange));

@@ -1,4 +1,4 @@
-// The spaces that come with text from web pages, word processors and East Asian keyboards.
+// Unicode spaces (no-break, zero-width, ideographic) that pasted text often has in place of ' '.
 #pragma once
 
 #include <algorithm>

@@ -14,7 +14,7 @@ constexpr size_t kShortestPartBytes = 3;
 
 bool same_but_for_case(char one, char other) { return (one | 0x20) == (other | 0x20); }
 
-// Adding, dropping or changing a letter is one edit, and so is swapping two neighbours.
+// Damerau-Levenshtein distance: an insertion, deletion, substitution or adjacent swap is one edit.
 size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);

@@ -1,4 +1,4 @@
-// What was meant by a mistyped key, name or option.
+// Suggests a correction for a mistyped key, name or option.
 #pragma once
 
 #include <span>

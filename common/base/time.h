@@ -1,4 +1,4 @@
-// The cores' notion of time. It has no `now()`: drivers pass the time in.
+// Time as the protocol engines see it. The clock has no `now()`: drivers pass the time in.
 #pragma once
 
 #include <chrono>
@@ -16,7 +16,7 @@ constexpr double to_seconds(Duration duration) {
   return std::chrono::duration<double>(duration).count();
 }
 
-// For durations that users choose, which may be too long to add.
+// For user-chosen durations, which could overflow the sum.
 constexpr Time saturating_add(Time time, Duration duration) {
   return duration >= kNever - time ? kNever : time + duration;
 }

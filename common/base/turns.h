@@ -1,4 +1,4 @@
-// Taking turns at a port that has little room.
+// Round-robin scheduling of senders that share a port with little room.
 #pragma once
 
 #include <algorithm>
@@ -8,9 +8,9 @@
 
 namespace weir {
 
-// Calls `turn` with each in line, and removes those for which it returns false. The first that
-// raised `sent` goes to the back. Moving the line on at every call would not do: most calls find
-// no room, and the same one could be first whenever there is some.
+// Calls `turn` with each entry, and removes those for which it returns false. The first entry that
+// raised the `sent` counter moves to the back. Rotating on every call would be unfair: most calls
+// find no room, so the same entry could be first whenever there is some.
 template <class T, class Turn>
 void take_turns(std::vector<T>& queue, const uint64_t& sent, Turn turn) {
   std::optional<std::ptrdiff_t> first_sender;

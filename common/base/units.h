@@ -1,4 +1,5 @@
-// Quantities as people type them. Each parser throws an Error that shows a good example.
+// Parses sizes, rates, durations and probabilities. On bad text each parser throws an Error that
+// shows a valid example.
 #pragma once
 
 #include <cstdint>

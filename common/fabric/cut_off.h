@@ -1,4 +1,4 @@
-// Why a host cannot be reached, in words for an error.
+// Explains why a host is unreachable, for an error message.
 #pragma once
 
 #include <fmt/core.h>
@@ -9,7 +9,7 @@
 
 namespace weir {
 
-// As a clause that starts with a comma. Empty if `viewer` knows of nothing wrong next to the host.
+// Returns a clause that starts with a comma, or "" if `viewer` knows of no fault next to the host.
 inline std::string explain_cut(const Topology& topology, NodeId viewer, Ipv4 host) {
   const std::optional<NodeId> node = topology.node_of(host);
   if (!node) return "";

@@ -1,8 +1,8 @@
-// How a node deals flows out to its equal next hops.
+// ECMP: how a node assigns flows to its equal-cost next hops.
 //
-// Consecutive flows take consecutive hops. Alone, that would send a hop only flows that all choose
-// alike at the next node. So the order slips by one whenever both choices have come round, and a
-// run of as many flows as there are paths takes each path once.
+// Consecutive flows take consecutive hops. That alone would polarise: the flows on one hop would
+// all choose alike at the next node. So the assignment shifts by one hop every lcm(hops,
+// paths_beyond) flows, and a run of as many flows as there are paths takes each path once.
 #pragma once
 
 #include <algorithm>
@@ -13,7 +13,7 @@ namespace weir {
 
 class EcmpSelector {
  public:
-  // Each of the `hops` leads on by `paths_beyond` paths.
+  // Each of the `hops` next hops has `paths_beyond` paths on to the destination.
   EcmpSelector(uint32_t hops, uint32_t paths_beyond, uint16_t offset)
       : hops_(hops),
         paths_(std::max(1U, hops * paths_beyond)),

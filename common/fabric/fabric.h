@@ -25,7 +25,8 @@ inline constexpr uint64_t kMaxPoolBytes = uint64_t{4} << 30;
 inline constexpr uint64_t kDefaultSwitchPoolBytes = uint64_t{8} << 20;
 inline constexpr uint64_t kDefaultHostPoolBytes = uint64_t{4} << 20;
 
-// The far end of a link into an ordinary Ethernet. All such links meet there.
+// The empty name: the far end of a link into an ordinary Ethernet network. All such links meet
+// there.
 inline constexpr std::string_view kOutside;
 
 enum class Vdev : uint8_t { kVirtio, kMemif };
@@ -65,13 +66,14 @@ struct Host : Node {
   bool operator==(const Host&) const = default;
 };
 
-// What an ordinary Ethernet asks of the frames on a link. Drivers apply it; cores never see it.
+// The VLAN, DSCPs and ARP that an ordinary Ethernet needs on a link. Drivers apply them, and
+// engines never see them.
 struct L2Config {
   std::optional<uint16_t> vlan;
   std::array<uint8_t, kTrafficClasses> dscp{dscp_of(TrafficClass::kControl),
                                             dscp_of(TrafficClass::kLossless),
                                             dscp_of(TrafficClass::kLossy)};
-  // If so, frames bear the devices' own addresses, and ARP finds those of the others.
+  // With ARP, frames carry the devices' real MACs instead of those in the fabric file.
   bool uses_arp = false;
   std::optional<Ipv4> gateway;
   bool operator==(const L2Config&) const = default;
@@ -92,7 +94,7 @@ struct Tenant {
   uint32_t weight = 1;
   std::optional<uint64_t> quota_bytes;  // the most that it holds in any one node's pool
   std::string key_file;                 // as written; all tenants have one, or none has
-  // Who may act as it, by name or number.
+  // The Unix users and groups, by name or id, that may run jobs as this tenant.
   std::vector<std::string> users;
   std::vector<std::string> groups;
 
@@ -116,7 +118,7 @@ struct Fabric {
   Pools pools = Pools::kShared;
   std::optional<uint16_t> partitions;
   Suite suite;
-  bool names_cipher = false;  // and so expects to be encrypted
+  bool names_cipher = false;  // the file sets `cipher`, and so expects encryption
   std::vector<Switch> switches;
   std::vector<Host> hosts;
   std::vector<Link> links;
@@ -132,11 +134,11 @@ struct Fabric {
   uint32_t pool_slots(const Node& node) const;
   uint32_t weight_of(std::string_view tenant) const;
   bool has_keys() const { return !tenants.empty() && !tenants.front().key_file.empty(); }
-  // Empty if the fabric does not admit it. Without keys, all are admitted as kNoTenant.
+  // Empty if the fabric does not admit the tenant. Without keys, all are admitted as kNoTenant.
   std::optional<TenantId> id_of(std::string_view tenant) const;
 
-  // The equal parts of each switch's pool, one to a tenant; none if pools are shared. Throws an
-  // Error if they are static and nothing gives the number.
+  // How many equal partitions each switch's pool has, one per tenant. Empty if pools are shared.
+  // Throws an Error if they are static and nothing gives the number.
   std::optional<uint32_t> static_partitions() const;
 
   const Switch* find_switch(std::string_view name) const;
@@ -144,7 +146,7 @@ struct Fabric {
   const Node* find_node(std::string_view name) const;
   std::vector<Attachment> attachments(std::string_view node) const;
 
-  // Each direction of each link has its own stream of faults.
+  // Each direction of each link has its own random stream for injected faults.
   uint64_t fault_seed(Attachment end) const { return derive_seed(seed, 2 * end.link + end.side); }
 
   // Switches, then hosts.
@@ -158,7 +160,7 @@ struct Fabric {
   // Rounds each switch's lanes up, so that one job can keep all cores busy.
   void give_each_core_a_lane();
 
-  // Every host to the first switch or, with no switch, to every other host.
+  // Links every host to the first switch or, with no switch, to every other host.
   void add_default_links();
 
   bool operator==(const Fabric&) const = default;

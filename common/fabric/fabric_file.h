@@ -1,4 +1,4 @@
-// The fabric file's text, in and out. docs/fabric.md describes the format.
+// Parses and writes the fabric file. docs/fabric.md describes the format.
 #pragma once
 
 #include <string>
@@ -16,10 +16,10 @@ Fabric parse_fabric(std::string_view text, const std::string& file_name);
 // Text that parses back to the same fabric.
 std::string format_fabric(const Fabric& fabric);
 
-// A size that a pool may have. Throws an Error otherwise.
+// Throws an Error unless the text is a valid size for a pool.
 uint64_t parse_pool_size(std::string_view text);
 
-// The mean length of a run of losses. Throws an Error if it is none.
+// The mean length of a burst of losses, in frames. Throws an Error if it is out of range.
 double parse_burst(std::string_view text);
 
 }  // namespace weir

@@ -1,4 +1,4 @@
-// A fabric's nodes and links by number. It never changes, so many cores can share one.
+// A fabric's nodes and links as a numbered graph. It is immutable, so threads can share one.
 #pragma once
 
 #include <map>
@@ -25,7 +25,7 @@ struct DirectedLink {
   NodeId to{};
   PortId port{};  // at `from`
 
-  // Below twice the number of links.
+  // A dense index, from 0 to twice the number of links.
   size_t index() const { return 2 * size_t{link} + side; }
 
   bool operator==(const DirectedLink&) const = default;
@@ -85,7 +85,7 @@ class Graph {
   bool find_loop() const;
 
   size_t switch_count_;
-  std::vector<Entry> nodes_;  // and the outside
+  std::vector<Entry> nodes_;  // the last entry is `outside()`
   std::vector<DirectedLink> directed_;
   std::unordered_map<Ipv4, NodeId> by_ip_;
   std::unordered_map<uint64_t, NodeId> by_mac_;

@@ -65,7 +65,8 @@ void read_gateway(const TomlSection& section, const Fabric& fabric, Link& link) 
   link.l2.uses_arp = true;
 }
 
-// One node's frames would otherwise go to MACs that the others do not have.
+// All links to the outside must agree on `arp` and `gateway`. Otherwise one node would send to MACs
+// that the others do not use.
 void check_matches_other_outside_links(const TomlSection& section, const Fabric& fabric,
                                        const Link& link) {
   const auto first =

@@ -21,7 +21,7 @@ inline std::string to_string(ListenAddress address) {
   return fmt::format("{}:{}", to_string(address.ip), address.port);
 }
 
-// A port alone is on the loopback interface. Throws an Error that shows good examples.
+// Takes "IP:PORT", or "PORT" for 127.0.0.1. Throws an Error that shows valid examples.
 inline ListenAddress parse_listen_address(std::string_view text) {
   ListenAddress address;
   const size_t colon = text.rfind(':');

@@ -27,7 +27,7 @@ uint64_t parse_bound(std::string_view text, std::string_view pattern) {
   return number;
 }
 
-// What stands between one pair of brackets.
+// Expands the text between one pair of brackets.
 std::vector<std::string> expand_numbers(std::string list, std::string_view pattern) {
   std::erase(list, ' ');
   std::vector<std::string> numbers;

@@ -1,4 +1,4 @@
-// Keys of the fabric file that name nodes. Errors give the file, the line and the cause.
+// Resolves node names and ranges in the fabric file. Errors give the file, the line and the cause.
 #pragma once
 
 #include <array>
@@ -8,7 +8,7 @@
 
 namespace weir {
 
-// The nodes that `pattern`, which was written under `key`, stands for. All exist.
+// Expands `pattern`, which was written under `key`. Throws unless all those nodes exist.
 std::vector<std::string> find_nodes(const TomlSection& section, std::string_view key,
                                     const std::string& pattern, const Fabric& fabric);
 

@@ -138,7 +138,7 @@ void NodeReader::check_addresses() const {
   const auto claim = [&](const Node& node, std::string_view key, const std::string& address) {
     const auto [owner, is_new] = owners.emplace(address, node.name);
     if (is_new) return;
-    // One of the two may have it by default.
+    // Blame the node whose section sets the key: the other may have the address by default.
     section_of(section_of(node.name).has(key) ? node.name : owner->second)
         .fail(key, fmt::format("'{}' and '{}' both have the address {}", owner->second, node.name,
                                address));

@@ -42,7 +42,7 @@ std::string describe_non_ascii(std::string_view rest) {
          "quotes, and save the file as UTF-8";
 }
 
-// The place of the last character of the string that starts at `at`, if it is closed.
+// The index of the last character of the string that starts at `at`, or npos if it is not closed.
 size_t end_of_string(std::string_view text, size_t at) {
   const char quote = text[at];
   const std::string_view triple = quote == '"' ? R"(""")" : "'''";

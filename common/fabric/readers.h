@@ -23,7 +23,7 @@ class NodeReader {
   // Call this last: until then an address may change.
   void check_addresses() const;
 
-  // The last one that spoke of the node.
+  // The last section that configured the node.
   const TomlSection& section_of(const std::string& node) const { return sections_.at(node); }
 
  private:
@@ -51,8 +51,7 @@ class LinkReader {
   bool amend(const TomlSection& section, const LinkEnds& ends, const LinkEnds& devices);
 
   Fabric& fabric_;
-  std::multimap<std::pair<std::string, std::string>, size_t>
-      shorthand_links_;  // by their sorted ends
+  std::multimap<std::pair<std::string, std::string>, size_t> shorthand_links_;  // by sorted ends
 };
 
 struct WiringFault {

@@ -32,7 +32,7 @@ Names numbered(std::string_view prefix, size_t count) {
   return names;
 }
 
-// Links each lower switch to a run of `width` upper ones, and `run_of` says to which.
+// Links each lower switch to `width` consecutive upper ones. `run_of` picks the run.
 template <class RunOf>
 std::vector<LinkEnds> link_up(const Names& lower, const Names& upper, size_t width, RunOf run_of) {
   std::vector<LinkEnds> links;
@@ -46,7 +46,7 @@ std::vector<LinkEnds> link_up(const Names& lower, const Names& upper, size_t wid
 
 struct Pods {
   size_t count = 1;
-  size_t leaves = 0;  // in each, as are the spines
+  size_t leaves = 0;  // per pod, like `spines`
   size_t spines = 0;
   size_t hosts_per_leaf = 0;
 
@@ -85,7 +85,7 @@ size_t read_k(const TomlSection& section) {
   return k;
 }
 
-// The nth spine of every pod is linked to the nth run of cores.
+// The nth spine of every pod is linked to the nth run of k/2 core switches.
 Shorthand read_fat_tree(const TomlSection& section) {
   section.allow_only({"k", "pods", "hosts_per_leaf", "host", "leaf", "spine", "core", "host_link",
                       "spine_link", "core_link"});

@@ -1,4 +1,4 @@
-// The shorthands [leaf_spine] and [fat_tree], as the names and links that they stand for.
+// Expands the shorthands [leaf_spine] and [fat_tree] into node names and links.
 #pragma once
 
 #include <array>
@@ -11,7 +11,7 @@ inline constexpr size_t kMaxFabricLinks = 32768;
 
 using LinkEnds = std::array<std::string, 2>;
 
-// Each part has a table of settings, which is empty if the file gives none.
+// Each level of nodes and tier of links has a table of settings, empty if the file gives none.
 struct Shorthand {
   struct Level {
     TomlSection settings;

@@ -1,4 +1,4 @@
-// The keys of the fabric file's four lists of tables.
+// The keys that each table of the fabric file accepts.
 #pragma once
 
 #include <array>
@@ -18,7 +18,7 @@ inline constexpr auto kSettingKeys = std::to_array<std::string_view>(
 // The keys of a link's `dscp` table, in the order of TrafficClass.
 inline constexpr auto kDscpKeys = std::to_array<std::string_view>({"control", "lossless", "lossy"});
 
-// These also serve a shorthand's levels, which have none of the keys that tell entries apart.
+// The keys that a shorthand's tables accept too: those not specific to one node or link.
 Keys switch_settings();
 Keys host_settings();
 Keys link_settings();

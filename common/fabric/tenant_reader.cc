@@ -21,7 +21,7 @@ uint64_t parse_quota(std::string_view text) {
   return parse_pool_size(text);
 }
 
-// What is written here by mistake may be the key itself, so no error repeats it.
+// A user may paste the key itself here by mistake, so no error quotes the value.
 std::string read_key_file(const TomlSection& section) {
   const auto path = section.text("key");
   if (!path) return {};
@@ -45,7 +45,7 @@ Tenant read_tenant(const TomlSection& section) {
   if (!is_valid_name(tenant.name)) {
     section.fail("name", fmt::format("a tenant needs a `name` of 1 to {} bytes", kMaxNameBytes));
   }
-  // Its jobs would spell it as it looks, and silently get another tenant's weight and quota.
+  // Jobs would type the name as it looks, and silently miss this tenant's weight and quota.
   if (tenant.name.starts_with(' ') || tenant.name.ends_with(' ') || has_odd_space(tenant.name)) {
     section.fail("name",
                  "this `name` has a no-break or invisible space, or one at an end; remove it");

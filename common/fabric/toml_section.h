@@ -33,7 +33,7 @@ class TomlSection {
   std::vector<std::string> text_or_texts(std::string_view key) const;
   // The key must be there.
   std::vector<unsigned> number_or_numbers(std::string_view key, int64_t most) const;
-  // A list of both kinds, as text. Empty if the key is absent.
+  // A list of names and numbers, all as text. Empty if the key is absent.
   std::vector<std::string> names_or_numbers(std::string_view key) const;
   std::optional<TomlSection> section(std::string_view key) const;
   // Empty if the key is absent.
@@ -51,7 +51,7 @@ class TomlSection {
     if (has(key)) value = static_cast<T>(choice(key, names));
   }
 
-  // Takes a string or a bare number; `parse` throws an Error if it is no good.
+  // Takes a string or a bare number. `parse` throws an Error if the value is invalid.
   template <class T, class Parse>
   void read(std::string_view key, T& value, Parse parse) const {
     if (!has(key)) return;
@@ -71,7 +71,7 @@ class TomlSection {
     }
   }
 
-  // Blames the key's line, or the section's if the key is absent.
+  // Throws an Error at the key's line, or at the section's if the key is absent.
   [[noreturn]] void fail(std::string_view key, const std::string& cause) const;
 
  private:

@@ -5,7 +5,7 @@
 namespace weir {
 namespace {
 
-// More than any job has lanes, and few enough to multiply.
+// Path counts saturate here: above any job's number of lanes, and small enough to multiply.
 constexpr unsigned kMaxPathsCounted = 4096;
 
 }  // namespace
@@ -55,7 +55,7 @@ std::vector<DirectedLink> Topology::path(NodeId from, NodeId to, uint16_t flow) 
   for (auto link = select_hop(from, destination, flow); link;
        link = select_hop(link->to, destination, flow)) {
     links.push_back(*link);
-    // A host's only link needs no search through all of its switch's.
+    // Shortcut for a single-homed host: at its switch, take its link without scanning every port.
     if (destination.last_hops == 0) continue;
     const DirectedLink& last = graph_->links_from(to).front();
     if (last.to != link->to) continue;
@@ -69,7 +69,7 @@ EcmpSelector Topology::spread(NodeId from, NodeId to) const {
   return ecmp_selector_of(ecmp_group_at(from, destination_for(to)), from, to);
 }
 
-// Each pair of nodes starts at another hop, so that jobs of one lane do not all take the first.
+// The offset is a hash of both nodes, so that jobs of one lane do not all take the first hop.
 EcmpSelector Topology::ecmp_selector_of(const EcmpGroup& group, NodeId from, NodeId to) {
   return {group.count, group.beyond.paths,
           static_cast<uint16_t>(derive_seed(index_of(from), index_of(to)))};
@@ -127,7 +127,7 @@ size_t Topology::row_of(NodeId node) const {
   return std::min(index_of(node), graph_->switch_count());
 }
 
-// Breadth first, so a node's count of paths is whole before its turn comes.
+// Breadth-first search, so a node's path count is complete before the node is expanded.
 Topology::Table Topology::search_from(NodeId to) const {
   constexpr Distance kAtDestination{0, 1};
   Table table(graph_->switch_count() + 1);

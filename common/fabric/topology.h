@@ -1,8 +1,9 @@
 // Shortest paths over a fabric's live links. Hosts forward nothing. Nodes that agree on which links
 // are up compute the same paths, so a planner knows the way that each lane takes.
 //
-// A flow is a frame's UDP source port: see `flow_of_lane`. Tables are made for a destination when
-// it is first asked for. Copies share the graph, and also the tables until a link changes.
+// A flow is a frame's UDP source port: see `flow_of_lane`. A destination's distance table is
+// computed on first use, so even const calls are not thread-safe. Copies share the graph, and also
+// the tables until a link changes.
 #pragma once
 
 #include <memory>
@@ -18,7 +19,7 @@ class Topology {
   // All links are up.
   explicit Topology(const Fabric& fabric);
 
-  // A copy for another thread.
+  // A copy with its own tables, for use on another thread.
   Topology unshared() const;
 
   const Graph& graph() const { return *graph_; }
@@ -30,7 +31,7 @@ class Topology {
   void set_link_up(size_t link, bool is_up);
   bool is_link_up(size_t link) const { return is_up_[link]; }
 
-  // Rises with every change.
+  // Rises each time that a link goes up or down.
   uint64_t version() const { return version_; }
 
   static constexpr unsigned kUnreachable = UINT16_MAX;
@@ -39,12 +40,12 @@ class Topology {
   unsigned hops(NodeId from, NodeId to) const;
   bool is_reachable(NodeId from, NodeId to) const { return hops(from, to) != kUnreachable; }
 
-  // These are empty if there is no way, or if `from` is `to`.
+  // These are empty if there is no path, or if `from` is `to`.
   std::vector<DirectedLink> next_hops(NodeId from, NodeId to) const;
   std::optional<DirectedLink> next_hop(NodeId from, NodeId to, uint16_t flow) const;
   std::vector<DirectedLink> path(NodeId from, NodeId to, uint16_t flow) const;
 
-  // Which of `next_hops` each flow takes. There must be one.
+  // Maps each flow to one of `next_hops`, which must not be empty.
   EcmpSelector spread(NodeId from, NodeId to) const;
 
  private:
@@ -52,18 +53,18 @@ class Topology {
     uint16_t hops = kUnreachable;
     uint16_t paths = 0;
   };
-  // For each switch, and last for the outside.
+  // The distance to one destination from each switch, and last from the outside.
   using Table = std::vector<Distance>;
   using Tables = std::unordered_map<NodeId, Table>;  // by destination
 
-  // A host with one link has no table: it is one hop beyond the far end of that link.
+  // A single-homed host has no table of its own: it is one hop beyond its neighbour.
   struct Destination {
     NodeId node;
-    const Table* table;  // null if nothing that forwards can reach it
+    const Table* table;  // null if no switch or outside network can reach the node
     uint16_t last_hops;
   };
 
-  // The best of a node's neighbours.
+  // A node's equal-cost next hops: the distance that remains after them, and their number.
   struct EcmpGroup {
     Distance beyond;
     uint32_t count = 0;

@@ -23,7 +23,7 @@ class Wiring {
     }
   }
 
-  // An ordinary network learns addresses from frames, and would find one behind two of its ports.
+  // An ordinary network learns MACs from frames, and on a loop would see one MAC on two ports.
   std::optional<WiringFault> find_loop_through_outside() const {
     Parts parts(outside_ + 1);
     for (const auto& [one, other] : links_) {

@@ -27,17 +27,18 @@ uint32_t extend_masking_portably(uint32_t crc, const uint8_t* data, size_t size,
   return extend_crc_portably(crc, data + head.size(), size - head.size(), nullptr);
 }
 
-// The product of two remainders, plus a third.
+// `one` times `other`, plus `term`, modulo the CRC polynomial.
 uint32_t multiply_and_add(uint32_t one, uint32_t other, uint32_t term) {
 #ifdef __x86_64__
-  // zlib multiplies bit by bit.
+  // Prefer PCLMUL, because zlib multiplies bit by bit.
   if (best_target().extend != extend_crc_portably)
     return term ^ multiply_remainders<128>(one, other);
 #endif
   return static_cast<uint32_t>(crc32_combine_op(one, term, other));
 }
 
-// Nearly all payloads are whole, and so a power of two, which takes no product.
+// The factor that advances a CRC over `size` bytes. Nearly all payloads are full, so their size is
+// a power of two, and the factor is a single table entry.
 uint32_t shift_for(size_t size) {
   static const auto kOfPowers = [] {
     std::array<uint32_t, 32> shifts{};

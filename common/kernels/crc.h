@@ -15,15 +15,14 @@ namespace weir {
 // Extends `crc` (0 to begin) over more bytes.
 uint32_t extend_crc(uint32_t crc, ConstBytes bytes);
 
-// The same, while copying the bytes. The CRC is that of the copy even if the source is changing.
+// Like `extend_crc`, while copying the bytes. The CRC matches the copy even if the source changes.
 uint32_t extend_crc_copying(uint32_t crc, ConstBytes bytes, uint8_t* copy);
 
-// The same as the first, as if the mask's bits were set in the first bytes, which must all be
-// there.
+// Like `extend_crc`, with `mask` ORed into the first 48 bytes. `bytes` must be at least that long.
 using CrcMask = std::array<uint8_t, 48>;
 uint32_t extend_crc_masking(uint32_t crc, ConstBytes bytes, const CrcMask& mask);
 
-// The CRC of bytes that end many messages, computed once.
+// The CRC of a suffix that many messages share, such as a multicast payload, computed once.
 class CrcSuffix {
  public:
   CrcSuffix() = default;
@@ -45,7 +44,7 @@ struct CrcTarget {
   uint32_t (*extend_masking)(uint32_t crc, const uint8_t* data, size_t size, const uint8_t* mask);
 };
 
-// All that were compiled, best first.
+// Every compiled implementation, fastest first.
 std::vector<CrcTarget> crc_targets();
 
 }  // namespace weir

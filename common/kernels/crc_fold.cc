@@ -70,7 +70,8 @@ struct Reader {
     left -= size;
   }
 
-  // The CPU's own prefetcher stops at each page. The bytes after the end may be another CPU's.
+  // The hardware prefetcher stops at page boundaries. Never prefetch past the end of the message,
+  // because another CPU may be writing there.
   void prefetch() const {
     if (left < kPrefetchBytes + kStrideBytes) return;
     for (size_t at = 0; at < kStrideBytes; at += kLineBytes)
@@ -106,15 +107,16 @@ __m128i fold_strides(Reader<kCopy>& reader, __m128i carry) {
   return block;
 }
 
-// Zeros in front of a message do not change its remainder, so they fill it up to two blocks. The
-// second ends as the message does, which is read from the copy if there is one.
+// Folds in the last 1 to 15 bytes. Leading zeros do not change a remainder, so `block` and the tail
+// are padded in front to two blocks. The second is the message's last 16 bytes, read from the copy
+// if there is one.
 template <bool kCopy>
 __m128i fold_tail(Reader<kCopy>& reader, __m128i block) {
   const size_t left = reader.left;
   if constexpr (kCopy) std::memcpy(reader.copy, reader.data, left);
   __m128i end;
   std::memcpy(&end, (kCopy ? reader.copy : reader.data) + left - kBlockBytes, kBlockBytes);
-  // A negative place selects zero.
+  // In a shuffle, a negative index selects zero.
   const __m128i places = _mm_add_epi8(__m128i{0x0706050403020100, 0x0f0e0d0c0b0a0908},
                                       _mm_set1_epi8(static_cast<char>(left - kBlockBytes)));
   const __m128i rest = _mm_shuffle_epi8(block, places ^ _mm_set1_epi8(-128));
@@ -130,14 +132,14 @@ uint32_t remainder_of(__m128i block) {
   return static_cast<uint32_t>(_mm_extract_epi32(block, 1));
 }
 
-// Every frame ends in up to three bytes of pad.
+// The fast path for fewer than four bytes, such as the pad before a frame's ICRC.
 uint32_t extend_by_pad(uint32_t crc, const uint8_t* data, size_t size) {
   uint64_t state = ~crc;
   for (size_t at = 0; at < size; ++at) state ^= uint64_t{data[at]} << (8 * at);
   return ~remainder_of(__m128i{static_cast<int64_t>(state << (8 * (kWordBytes - size)))});
 }
 
-// From 128 bits to 96, and to 64.
+// Reduces 128 bits to 96, to 64, and then to the 32-bit remainder.
 uint32_t reduce(__m128i block) {
   const __m128i low_word{0xffffffff, 0};
   const __m128i powers{reflected_power(96), reflected_power(64)};

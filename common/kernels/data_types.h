@@ -47,7 +47,7 @@ constexpr bool is_widened(DataType type) {
   return type == DataType::kFloat16 || type == DataType::kBfloat16;
 }
 
-// Takes any numbers, as they come from the wire or from a caller.
+// Safe for out-of-range values, as may come from the wire or from a caller.
 constexpr bool is_supported(DataType type, Op op) {
   return type <= DataType::kFloat64 && op <= Op::kXor && !(is_float(type) && is_bitwise(op));
 }

@@ -1,4 +1,4 @@
-// The C++ type of each element type, and of its accumulator.
+// The C++ type of each DataType and of its accumulator, with scalar conversions for fp16 and bf16.
 #pragma once
 
 #include <bit>

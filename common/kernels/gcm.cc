@@ -62,7 +62,7 @@ class OpenSslGcm final : public Gcm {
 
 #ifdef WEIR_HAS_IPSEC_MB
 
-// Only its table of functions for this CPU is used. Null without AES instructions.
+// The manager serves only as a table of functions for this CPU. Null without AES-NI.
 const IMB_MGR* ipsec_mb() {
   static const IMB_MGR* const kManager = []() -> IMB_MGR* {
     IMB_MGR* const manager = __builtin_cpu_supports("aes") ? alloc_mb_mgr(0) : nullptr;
@@ -92,7 +92,8 @@ class IpsecMbGcm final : public Gcm {
     return tag;
   }
 
-  // The library verifies nothing. It writes the tag that it computes, or on an error none at all.
+  // IPsec-MB does not verify tags: it writes the one that it computes, or none on an error. So
+  // `computed` starts out different from `tag`.
   bool open(Nonce nonce, ConstBytes associated, Bytes text, const Tag& tag) override {
     Tag computed{static_cast<uint8_t>(~tag[0])};
     run(decrypt_, nonce, associated, text, text.data(), computed);

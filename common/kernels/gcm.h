@@ -1,5 +1,5 @@
-// AES-GCM (NIST SP 800-38D) under one key, from IPsec-MB where that runs and else from OpenSSL.
-// One thread owns each.
+// AES-GCM (NIST SP 800-38D) under one key, by IPsec-MB where available and otherwise by OpenSSL.
+// One thread owns each Gcm.
 #pragma once
 
 #include <memory>
@@ -29,10 +29,10 @@ class Gcm {
  public:
   virtual ~Gcm() = default;
 
-  // `ciphertext` may be the plaintext's own place.
+  // Encrypts and authenticates. `ciphertext` may be the same buffer as `plaintext`.
   virtual Tag seal(Nonce nonce, ConstBytes associated, ConstBytes plaintext,
                    uint8_t* ciphertext) = 0;
-  // In place. If the tag is wrong, the text is left as garbage.
+  // Decrypts in place. Returns false if the tag is wrong, and `text` is then garbage.
   [[nodiscard]] virtual bool open(Nonce nonce, ConstBytes associated, Bytes text,
                                   const Tag& tag) = 0;
 };
@@ -43,7 +43,7 @@ struct GcmLibrary {
   std::unique_ptr<Gcm> (*make)(Cipher cipher, const Key& key);
 };
 
-// Those that were built in and run on this CPU, best first.
+// The libraries that were built in and run on this CPU, fastest first.
 const std::vector<GcmLibrary>& gcm_libraries();
 
 inline std::unique_ptr<Gcm> make_gcm(Cipher cipher, const Key& key) {

@@ -17,7 +17,7 @@ namespace {
 
 constexpr uint16_t kVersion = 1;
 
-// Editors add these.
+// Strips the byte-order mark and whitespace that editors add.
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   constexpr std::string_view kSpace = " \t\r\n";
@@ -26,7 +26,8 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }
 
-// Zero unless a number and a colon come first, so that no error repeats digits of the key.
+// Consumes "N:" and returns N, or else zero. The colon is required so that an error never prints
+// digits of the key as a version.
 uint16_t take_version(std::string_view& text) {
   uint16_t version = 0;
   const char* const end = std::from_chars(text.begin(), text.end(), version).ptr;

@@ -1,4 +1,4 @@
-// Secret keys: their text in a key file, and making one from another.
+// Secret keys: their text form in a key file, and key derivation.
 #pragma once
 
 #include <array>
@@ -11,7 +11,7 @@ namespace weir {
 
 inline constexpr std::string_view kKeyPrefix = "weir-key-";
 
-// It has no formatter, so it cannot end up in a message by mistake, and it wipes itself.
+// A Key has no fmt formatter, so it cannot be logged by mistake. Its destructor wipes it.
 struct Key {
   Key() = default;
   Key(const Key&) = default;
@@ -22,7 +22,7 @@ struct Key {
 };
 
 std::string format_key(const Key& key);
-// Throws an Error that repeats none of the text.
+// Throws an Error, which never quotes the text.
 Key parse_key(std::string_view text);
 
 // HKDF with SHA-256 (RFC 5869).

@@ -1,4 +1,4 @@
-// The one source of the kernels. kernels.cc includes it once per target, hence the odd guard.
+// The SIMD reduction kernels. reduce.cc includes this once per Highway target, hence the odd guard.
 #if defined(WEIR_KERNELS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef WEIR_KERNELS_INL_H
 #undef WEIR_KERNELS_INL_H
@@ -69,7 +69,8 @@ HWY_INLINE void store_lanes(D d, V values, uint8_t* to) {
   }
 }
 
-// The CPU's min and max return their second operand for a NaN or for two zeros.
+// x86's min and max return their second operand for a NaN or for two zeros. This version propagates
+// NaN and orders -0 below +0, so the result does not depend on the order of operands.
 template <Op kOp, class V>
 HWY_INLINE V float_extreme(V a, V b) {
   const auto plain = kOp == Op::kMin ? hn::Min(a, b) : hn::Max(a, b);
@@ -136,7 +137,7 @@ void combine(uint8_t* accumulator, const uint8_t* input, size_t count) {
   for_each_vector<Widened<T>, T>(accumulator, input, count, CombineStep<T, kOp>());
 }
 
-// Highway has no product for some widths, so the compiler vectorises this one.
+// Highway cannot multiply some integer widths, so this loop is left to the auto-vectoriser.
 template <class T>
 void multiply_integers(uint8_t* HWY_RESTRICT accumulator, const uint8_t* HWY_RESTRICT input,
                        size_t count) {

@@ -1,4 +1,4 @@
-// Compiles kernels-inl.h once for each of Highway's targets, and picks one at run time.
+// Compiles reduce-inl.h once for each of Highway's targets, and picks one at run time.
 #include "common/kernels/reduce.h"
 
 #include <algorithm>

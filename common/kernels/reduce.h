@@ -1,7 +1,7 @@
 // The vector kernels that combine chunks. Pointers need no alignment, and counts are elements.
 //
-// Integers wrap, except in `true_mean_kernels`. Min and max keep NaN and put -0 below +0. Every
-// target gives the same bits, but for which NaN a NaN is.
+// Integers wrap, except in `true_mean_kernels`. Min and max propagate NaN and order -0 below +0.
+// Every instruction set gives the same bits, except for a NaN's sign and payload.
 #pragma once
 
 #include <cstddef>
@@ -14,13 +14,13 @@
 namespace weir {
 
 struct Kernels {
-  // Only where sums are wider than elements: starts an accumulator from a first contribution.
+  // Starts an accumulator from the first contribution. Null unless sums are wider than elements.
   void (*widen)(uint8_t* accumulator, const uint8_t* input, size_t count) = nullptr;
 
   void (*combine)(uint8_t* accumulator, const uint8_t* input, size_t count) = nullptr;
 
-  // Divides and rounds. Null where the accumulator is the result already. Unless the type is
-  // widened, `result` may be `accumulator`.
+  // Divides (for an average) and narrows to the element type. Null if the accumulator already is
+  // the result. Unless the type is widened, `result` may be `accumulator`.
   void (*finish)(uint8_t* result, const uint8_t* accumulator, size_t count,
                  uint32_t contributors) = nullptr;
 
@@ -28,10 +28,10 @@ struct Kernels {
   void (*merge)(uint8_t* accumulator, const uint8_t* other, size_t count) = nullptr;
 };
 
-// The best that this CPU has. The pair must be supported.
+// The fastest kernels for this CPU. Requires `is_supported(type, op)`.
 const Kernels& kernels_for(DataType type, Op op);
 
-// For the average of an integer type. They sum in twice its width, and in 32 bits at least.
+// For an integer average that does not wrap: these sum in twice the type's width, at least 32 bits.
 const Kernels& true_mean_kernels(DataType type);
 
 struct KernelTarget {
@@ -40,7 +40,7 @@ struct KernelTarget {
   Kernels (*select)(DataType type, Op op);
 };
 
-// All that were compiled, best first.
+// Every compiled instruction set, fastest first.
 std::vector<KernelTarget> kernel_targets();
 
 }  // namespace weir

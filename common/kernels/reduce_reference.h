@@ -1,4 +1,4 @@
-// The rules of each op in plain scalar code, which the kernels and whole runs are checked against.
+// A plain scalar reference for each op, against which tests check the kernels and whole runs.
 #pragma once
 
 #include <cmath>

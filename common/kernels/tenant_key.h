@@ -1,16 +1,16 @@
-// A tenant's key as one node uses it: the source of its salts, and of all keys for its frames.
-// The node's core owns it.
+// A tenant's master key on one node, from which the node derives its salts and all frame keys. The
+// node's engine owns it.
 #pragma once
 
 #include "common/kernels/gcm.h"
 
 namespace weir {
 
-// What one end adds to a connection's keys. Zero stands for one that is not yet known.
+// One end's public input to the derivation of a connection's keys. Zero means not yet known.
 enum class Salt : uint64_t {};
 inline constexpr Salt kNoSalt{};
 
-// It must differ from one start of a node to the next, but is no secret.
+// The seed of a node's salts. It must differ each time the node starts, but need not be secret.
 using Entropy = std::array<uint8_t, 16>;
 
 // RFC 9001's limit for AES-GCM.
@@ -25,7 +25,8 @@ struct Suite {
 
 class TenantKey {
  public:
-  // `name` says whose it is, so that one file under two names gives unrelated keys.
+  // The tenant's `name` enters the derivation, so one key file under two names gives unrelated
+  // keys.
   TenantKey(ConstBytes material, std::string_view name, Suite suite, const Entropy& entropy)
       : secret_(derive_key(material, {},
                            bytes_in(std::string(name_of(suite.cipher)) + " " + std::string(name)))),
@@ -34,7 +35,7 @@ class TenantKey {
         entropy_(entropy) {}
 
   const Key& secret() const { return secret_; }
-  // Public. It tells a wrong key from an altered frame.
+  // A public fingerprint, by which a receiver tells a wrong key from an altered frame.
   uint32_t id() const { return id_; }
   const Suite& suite() const { return suite_; }
 

@@ -1,4 +1,4 @@
-// The kernels for the average of integers. The compiler's own vectors will do for so rare an op.
+// The kernels for integer averages. The op is rare, so they are left to the auto-vectoriser.
 #include <array>
 
 #include "common/base/bytes.h"
@@ -7,7 +7,7 @@
 namespace weir {
 namespace {
 
-// Sums are unsigned, so that a false partial sum from the wire only wraps.
+// Sums are unsigned, so that a bogus partial sum from the wire wraps instead of overflowing.
 template <class T, class Sum>
 void widen(uint8_t* sums, const uint8_t* input, size_t count) {
   for (size_t i = 0; i < count; ++i)

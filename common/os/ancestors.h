@@ -1,4 +1,4 @@
-// What /proc tells of where this process comes from.
+// This process's ancestry and network namespace, from /proc.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@ namespace weir {
 
 struct Ancestor {
   std::vector<std::string> arguments;
-  std::vector<std::string> variables;  // NAME=VALUE, as at its start; none if it is another user's
+  std::vector<std::string> variables;  // NAME=VALUE at exec; empty for another user's process
 
   // An empty variable counts as unset.
   std::optional<std::string> variable(std::string_view name) const;

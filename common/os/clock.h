@@ -1,4 +1,4 @@
-// The time that real drivers pass to the cores.
+// The system's monotonic clock, which real drivers pass to the protocol engines.
 #pragma once
 
 #include <chrono>

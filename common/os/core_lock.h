@@ -1,4 +1,5 @@
-// Locks for packet cores. They are held for microseconds, so a waiter yields rather than sleeps.
+// Spinlocks for packet cores. They are held for microseconds, so a waiter yields rather than
+// sleeps.
 #pragma once
 
 #include <sched.h>
@@ -22,10 +23,11 @@ class alignas(kCacheLineBytes) YieldingLock {
   std::atomic<bool> is_held_ = false;
 };
 
-// A worker core holds this for each turn. No other core touches it, but to halt that one.
+// A worker core holds its lock during each loop iteration. The main core takes it only to halt that
+// worker.
 class CoreLock {
  public:
-  // For the worker core, which would otherwise take it again before the first could.
+  // For the worker core. It waits out a halt request first, or it could starve the main core.
   void lock() {
     while (is_halt_requested_.get()) ::sched_yield();
     lock_.lock();

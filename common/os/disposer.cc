@@ -11,7 +11,8 @@ namespace {
 
 thread_local bool is_disposing = false;
 
-// A socket stops lingering for a signal, so this keeps such threads from piling up.
+// Sends the calling thread SIGURG every 10 ms. A signal interrupts a close() that is blocked by
+// SO_LINGER, so disposer threads do not pile up.
 class PeriodicSignal {
  public:
   PeriodicSignal() {

@@ -1,4 +1,4 @@
-// Wakes a packet core that may be asleep in its poller. While it is awake, ringing writes nothing.
+// An eventfd that wakes a packet core from its poller. Ringing an awake core makes no system call.
 #pragma once
 
 #include <sys/eventfd.h>
@@ -11,11 +11,11 @@
 
 namespace weir {
 
-// One side leaves work and then looks for a sleeper; the other says that it sleeps and then looks
-// for work. The fences make one of them notice.
+// The ringer queues work and then checks `is_asleep_`; the core sets `is_asleep_` and then checks
+// for work. The fences ensure that at least one sees the other's write, so no wake-up is lost.
 class alignas(kCacheLineBytes) Doorbell {
  public:
-  // The poller sees each write as an edge, so nothing has to read the count.
+  // The poller is edge-triggered, so the eventfd's count never has to be read.
   explicit Doorbell(Poller& poller)
       : event_(
             Descriptor::from(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd")) {
@@ -28,7 +28,7 @@ class alignas(kCacheLineBytes) Doorbell {
       ::eventfd_write(event_.get(), 1);
   }
 
-  // For the core itself.
+  // Called by the core that sleeps.
   void set_asleep(bool is_asleep) {
     is_asleep_.store(is_asleep, std::memory_order_relaxed);
     std::atomic_thread_fence(std::memory_order_seq_cst);

@@ -8,7 +8,7 @@
 namespace weir {
 namespace {
 
-// Under sudo, the folder is often that of the user who called.
+// Under sudo, the folder often belongs to the user who ran sudo.
 bool is_trusted(uid_t user) {
   return user == 0 || user == ::geteuid() ||
          (::geteuid() == 0 && environment("SUDO_UID") == std::to_string(user));

@@ -16,7 +16,7 @@ struct FabricDir {
 
   static FabricDir from_environment() { return {environment("WEIR_DIR").value_or("/run/weir")}; }
 
-  // For a user of the fabric. Throws AccessDenied if the folder is closed to this user.
+  // For clients of the fabric. Throws AccessDenied if this user may not read or enter the folder.
   void check_access() const;
 
   // For a node or the launcher. Makes the folder if need be, and returns whether it did. Throws an
@@ -36,8 +36,8 @@ struct FabricDir {
   Path launcher_socket() const { return path / "launcher.socket"; }
 };
 
-// Whoever can write to a socket can use it. So a umask that lets all users write, and thereby says
-// nothing of who should, becomes 022. One that only opens files to the group is kept.
+// Write permission on a socket is permission to connect. So this tightens a umask that lets all
+// users write to 022, and keeps one that only opens files to the group.
 void keep_sockets_from_strangers();
 
 }  // namespace weir

@@ -9,7 +9,7 @@
 
 namespace weir {
 
-// A fabric's folder or socket is there, but is closed to this user.
+// A fabric's folder or socket exists, but this user has no permission to use it.
 class AccessDenied : public Error {
  public:
   using Error::Error;
@@ -17,7 +17,7 @@ class AccessDenied : public Error {
 
 [[noreturn]] void throw_access_denied(const std::filesystem::path& path);
 
-// A ~ that no shell has expanded.
+// Whether the path has a `~` component, which only a shell would have expanded.
 bool has_tilde(const std::filesystem::path& path);
 
 // "cannot <verb> <path>: <what errno says>; <remedy>"

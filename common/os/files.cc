@@ -44,7 +44,8 @@ Descriptor open_private_file(const Path& path, bool is_readable) {
   return file;
 }
 
-// Some file systems, such as FAT, keep no modes. What is on one is as open as its mount.
+// A failed chmod of the user's own file is accepted: some file systems, such as FAT, have no modes,
+// and the mount's options decide who can read.
 void make_private(const Descriptor& file) {
   struct stat status{};
   if (::fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return;

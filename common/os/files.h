@@ -1,4 +1,4 @@
-// Small files, read and written whole, and the environment.
+// Reading and writing small files whole, and reading environment variables.
 #pragma once
 
 #include <filesystem>
@@ -18,9 +18,10 @@ void write_file(const Path& path, std::string_view content);
 // Creates the file if need be, and empties it unless told to append.
 Descriptor open_for_writing(const Path& path, bool append = false);
 
-// For a file that will hold tensors. A new one is its owner's alone, and nothing is emptied.
+// Opens for appending a file that will hold tensors. A new file gets mode 0600.
 Descriptor open_private_file(const Path& path, bool is_readable = false);
-// Closes a regular file to all but its owner. Throws an Error if it stays open to others.
+// Removes group and other permissions from a regular file. Throws an Error if the file is another
+// user's and that fails.
 void make_private(const Descriptor& file);
 
 // False, with errno set, if not all of it could be written.

@@ -1,4 +1,4 @@
-// Private memory from the machine's reserve of hugepages. It belongs to whoever made it.
+// An owned, private mapping of 2 MiB pages from the kernel's hugetlb pool.
 #pragma once
 
 #include <linux/mman.h>
@@ -10,14 +10,15 @@ namespace weir {
 
 class HugePages {
  public:
-  // Empty if there are too few to be had.
+  // `bytes()` is empty if too few hugepages are free.
   explicit HugePages(size_t bytes) {
     const size_t size = round_up(bytes, kHugePageBytes);
     if (size == 0) return;
     void* const start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE,
                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB | MAP_HUGE_2MB, -1, 0);
     if (start == MAP_FAILED) return;
-    // Beyond a cgroup's limit this fails, where a first touch would raise SIGBUS.
+    // Fault the pages in now: over a cgroup's limit this fails, whereas a first touch raises
+    // SIGBUS.
     if (::madvise(start, size, MADV_POPULATE_WRITE) == 0) {
       bytes_ = {static_cast<uint8_t*>(start), size};
     } else {

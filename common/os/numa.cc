@@ -27,7 +27,7 @@ std::vector<unsigned> members_of(const Mask& mask) {
   return members;
 }
 
-// Containers often forbid these calls. libnuma's own wrappers would then print.
+// Uses the raw call: containers often forbid it, and libnuma's wrappers would then print a warning.
 std::optional<int> policy(const Mask& nodes) {
   int mode = 0;
   if (::get_mempolicy(&mode, nodes->maskp, nodes->size + 1, nullptr, 0) != 0) return {};

@@ -1,5 +1,5 @@
-// NUMA nodes: which one a device is on, and how a thread and its memory come to be there.
-// The calling thread's memory policy is the only state, and later threads inherit it.
+// NUMA placement: finds a device's node, and steers allocations there. The only state is the
+// calling thread's memory policy, which threads started later inherit.
 #pragma once
 
 #include <optional>
@@ -11,19 +11,19 @@
 
 namespace weir {
 
-// As the kernel and DPDK write it: 0000:3b:00.0 for 3B:00.0.
+// The canonical form that the kernel and DPDK use: 0000:3b:00.0 for 3B:00.0.
 std::string full_pci_address(std::string_view device);
 
-// `device` is as DPDK names it, with any arguments. Empty if the kernel does not say.
+// `device` is a DPDK devargs string. Empty if the kernel reports no node.
 std::optional<unsigned> numa_node_of_device(std::string_view device,
                                             const Path& devices = "/sys/bus/pci/devices");
 std::vector<unsigned> cpus_of_numa_node(unsigned node);
 
-// New pages come from there while it has any. A policy that the user has set with numactl stands.
+// Sets MPOL_PREFERRED for this thread, unless the user has set a policy with numactl.
 void prefer_numa_node(unsigned node);
 std::optional<unsigned> preferred_numa_node();
 
-// Gives shared memory this thread's preference, whichever process touches it.
+// Binds this thread's preferred node to a shared mapping, whichever process faults its pages in.
 void share_numa_preference(Bytes mapping);
 
 }  // namespace weir

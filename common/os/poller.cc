@@ -57,7 +57,7 @@ bool Poller::dispatch(Duration timeout) {
        std::span(events).first(count > 0 ? static_cast<size_t>(count) : 0)) {
     const auto found = handlers_.find(event.data.fd);
     if (found == handlers_.end() || !found->second) continue;
-    // A copy, because the handler may forget itself.
+    // Copied, because the handler may call `forget` on its own descriptor.
     const std::function<void()> handler = found->second;
     handler();
   }

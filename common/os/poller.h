@@ -1,4 +1,4 @@
-// Waits for file descriptors, and calls their handlers. One thread owns it.
+// An epoll loop that calls a handler for each readable descriptor. One thread owns it.
 #pragma once
 
 #include <functional>
@@ -13,15 +13,15 @@ class Poller {
  public:
   Poller();
 
-  // Edge-triggered: a handler must read all that there is. An empty one only ends the wait.
+  // Edge-triggered: a handler must drain its descriptor. An empty handler only ends the wait.
   void watch(int fd, std::function<void()> handler);
-  // For a handler that has left something unread: it is called again at the next dispatch.
+  // Re-arms a descriptor that was not drained, so that the next dispatch calls its handler again.
   void come_back_to(int fd);
   void forget(int fd);
 
-  // Returns whether anything happened within the time.
+  // Returns whether any descriptor became ready within the timeout.
   bool dispatch(Duration timeout);
-  // Only waits. Another thread may change what is watched meanwhile.
+  // Waits without calling handlers, so another thread may `watch` or `forget` meanwhile.
   void await(Duration timeout) const;
 
  private:

@@ -41,7 +41,8 @@ void prefer_huge_pages(Bytes range) {
   }
 }
 
-// A hole punched in hugetlbfs, which has seals too, is a SIGBUS once its pages have run out.
+// Only tmpfs is accepted. A hugetlbfs memfd can be sealed too, but its creator could punch a hole
+// in it, and touching that raises SIGBUS once hugepages have run out.
 size_t size_of_shared_memory(const Descriptor& memory) {
   struct stat status{};
   struct statfs system{};
@@ -53,7 +54,7 @@ size_t size_of_shared_memory(const Descriptor& memory) {
         "shared memory must be an ordinary memfd that is sealed against shrinking and growing");
   }
   const auto size = static_cast<size_t>(status.st_size);
-  // Whoever lets go last has to free all its pages.
+  // The last process to close the memfd frees all its pages, even those allocated past its end.
   if (static_cast<size_t>(status.st_blocks) * S_BLKSIZE > round_up(size, kHugePageBytes))
     throw Error("shared memory must have no pages past its end");
   return size;

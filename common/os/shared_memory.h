@@ -11,13 +11,14 @@ namespace weir {
 
 inline constexpr size_t kHugePageBytes = size_t{2} << 20;
 
-// Sealed at its size, so that whoever maps it can never fault on a part that was cut off.
+// Sealed against resizing, so that no process that maps it can get SIGBUS from a truncation.
 Descriptor create_shared_memory(const char* name, size_t bytes);
 
-// Asks the kernel to back the whole huge pages within `range` with huge pages. It may decline.
+// Asks for transparent hugepages for the aligned 2 MiB parts of `range`. The kernel may decline.
 void prefer_huge_pages(Bytes range);
 
-// Throws an Error unless whoever maps it is safe from its maker: see `create_shared_memory`.
+// For a memfd from an untrusted process. Throws an Error unless it is safe to map, as one from
+// `create_shared_memory` is.
 size_t size_of_shared_memory(const Descriptor& memory);
 
 class Mapping {

@@ -13,7 +13,8 @@ namespace weir {
 
 class Signals {
  public:
-  // Blocks them for good. Make this before any thread, so that all threads inherit the mask.
+  // Blocks the signals permanently. Construct it before starting threads, so that all inherit the
+  // mask.
   Signals(std::initializer_list<int> numbers) {
     sigset_t set;
     sigemptyset(&set);

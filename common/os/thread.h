@@ -1,4 +1,4 @@
-// Threads that leave signals to the process's other threads.
+// Starts background threads with all signals blocked, so that the process's own threads get them.
 #pragma once
 
 #include <csignal>
@@ -6,7 +6,7 @@
 
 namespace weir {
 
-// As they were at the start, before any thread was pinned.
+// The process's CPU affinity at start-up, before any thread was pinned.
 inline const cpu_set_t kProcessCpus = [] {
   cpu_set_t cpus{};
   ::sched_getaffinity(0, sizeof cpus, &cpus);
@@ -27,7 +27,7 @@ std::thread start_thread_with_signals_blocked(Body body) {
   return std::thread(std::move(body));
 }
 
-// For the packet thread, whose own CPU it should leave alone.
+// For use from a pinned packet core: the new thread does not inherit that core's affinity.
 template <class Body>
 std::thread start_unpinned_thread(Body body) {
   return start_thread_with_signals_blocked([body = std::move(body)]() mutable {

@@ -87,7 +87,8 @@ bool Socket::send(std::string_view bytes, Duration timeout, int attachment) cons
 std::optional<Received> Socket::receive(Duration timeout) const {
   wait_for(POLLIN, timeout);
   ssize_t size = ::recv(fd(), nullptr, 0, MSG_PEEK | MSG_TRUNC);
-  // A peer that closed with mail unread raises this once, ahead of its last words.
+  // If the peer closed with unread messages, ECONNRESET comes once, before the messages that it
+  // sent.
   if (size < 0 && errno == ECONNRESET) size = ::recv(fd(), nullptr, 0, MSG_PEEK | MSG_TRUNC);
   if (size < 0 && errno == EAGAIN) return {};
   if (size <= 0) return Received{};
@@ -99,7 +100,7 @@ std::optional<Received> Socket::receive(Duration timeout) const {
                  .msg_iovlen = 1,
                  .msg_control = ancillary.bytes.data(),
                  .msg_controllen = CMSG_LEN(sizeof(int))};
-  // Reading would close the descriptors that do not fit, and closing can block.
+  // Peek first: a real read would close any descriptors that do not fit, and closing can block.
   if (::recvmsg(fd(), &message, MSG_PEEK | MSG_CMSG_CLOEXEC) != size) return Received{};
   received.attachment = attachment_of(message);
   received.has_more_attachments = (message.msg_flags & MSG_CTRUNC) != 0;

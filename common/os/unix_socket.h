@@ -1,4 +1,4 @@
-// Unix sockets that carry whole messages, each with at most one file descriptor.
+// Non-blocking SOCK_SEQPACKET Unix sockets. A message may carry one file descriptor.
 #pragma once
 
 #include <optional>
@@ -12,8 +12,8 @@
 
 namespace weir {
 
-// Names a file through its open folder, since a socket's path holds only 107 bytes and DPDK's
-// device arguments cannot hold a comma.
+// A short alias for a path, /proc/self/fd/N/NAME, where N is its open folder. A socket's path holds
+// only 107 bytes, and DPDK's device arguments cannot hold a comma.
 class ShortPath {
  public:
   explicit ShortPath(const Path& path);
@@ -28,11 +28,11 @@ class ShortPath {
 struct Received {
   std::string bytes;  // empty: the peer has closed
   Descriptor attachment;
-  // Such a message stays in the socket, with its other descriptors, until that is closed.
+  // A message with several descriptors is not consumed: it stays queued until the socket is closed.
   bool has_more_attachments = false;
 };
 
-// As they were when the peer connected.
+// The peer's user and groups at the time that it connected.
 struct Credentials {
   uid_t user = 0;
   std::vector<gid_t> groups;
@@ -42,17 +42,17 @@ class Socket {
  public:
   explicit Socket(Descriptor fd) : fd_(std::move(fd)) {}
 
-  // Empty, with errno set, if nobody listens there. Throws AccessDenied if this user may not call.
+  // Empty, with errno set, if nobody listens there. Throws AccessDenied on EACCES.
   static std::optional<Socket> connect(const Path& path);
 
-  // Waits at most `patience` for room. False if the message did not go.
+  // Waits at most `timeout` for buffer space. False if the message was not sent.
   bool send(std::string_view bytes, Duration timeout = {}, int attachment = -1) const;
 
-  // Empty if nothing came within `patience`.
+  // Empty if no message came within `timeout`.
   std::optional<Received> receive(Duration timeout = {}) const;
 
   Credentials peer() const;
-  // The peer sees the end at once, even if the descriptor is closed later.
+  // The peer sees end of file at once, even if the descriptor is closed later.
   void shut_down() const;
   int fd() const { return fd_.get(); }
 
@@ -80,7 +80,7 @@ class Listener {
   Descriptor fd_;
 };
 
-// All that the listener sends until it hangs up, or is silent for that long. Empty without one.
+// Connects, and reads until the peer closes or is silent for `timeout`. Empty if nobody listens.
 std::string read_from_socket(const Path& path, Duration timeout);
 
 // Removes a socket's file, and leaves any other kind of file alone.

@@ -1,4 +1,4 @@
-// Network addresses.
+// MAC and IPv4 addresses, and their text forms.
 #pragma once
 
 #include <array>
@@ -13,7 +13,7 @@ struct Mac {
   std::array<uint8_t, 6> bytes{};
 
   bool is_group() const { return (bytes[0] & 1) != 0; }
-  // The array's own comparison is a call.
+  // std::array's comparison would compile to a call of memcmp.
   bool operator==(const Mac& other) const {
     return __builtin_memcmp(this, &other, sizeof(Mac)) == 0;
   }
@@ -28,7 +28,7 @@ struct Address {
   bool operator==(const Address&) const = default;
 };
 
-// These throw an Error that shows a good example.
+// On bad text, these throw an Error that shows a valid example.
 Mac parse_mac(std::string_view text);
 Ipv4 parse_ipv4(std::string_view text);
 

@@ -8,13 +8,13 @@
 
 namespace weir {
 
-// A rank may ask for any of these. A plan has one of the last three.
+// A rank may request any of these. A plan never has kAuto.
 enum class Aggregators : uint8_t { kAuto, kSwitch, kSharded, kServer };
 
-// Why they are not in a switch.
+// Why a job is not aggregated in a switch.
 enum class FallbackReason : uint8_t { kNone, kRequested, kNoPool, kPoolFull, kNoSwitch, kOneHost };
 
-// Whether ranks send for themselves, or hosts and racks add theirs first.
+// Flat: every rank sends to the root. Staged: hosts and racks first sum their own ranks' chunks.
 enum class Stages : uint8_t { kAuto, kFlat, kStaged };
 
 inline constexpr auto kAggregatorsNames =

@@ -9,8 +9,8 @@ namespace {
 constexpr std::array<uint8_t, 7> kPreamble{0, 1, 8, 0, 6, 4, 0};
 constexpr uint8_t kRequest = 1;
 constexpr uint8_t kReply = 2;
-constexpr size_t kSenderAt = 8;
-constexpr size_t kTargetAt = 18;
+constexpr size_t kArpSenderAt = 8;
+constexpr size_t kArpTargetAt = 18;
 constexpr size_t kArpBytes = 28;
 
 Address load_address(const uint8_t* from) {
@@ -29,14 +29,15 @@ std::optional<Arp> parse_arp(ConstBytes bytes) {
     return {};
   const uint8_t opcode = bytes[kPreamble.size()];
   if (opcode != kRequest && opcode != kReply) return {};
-  return Arp{opcode == kReply, load_address(&bytes[kSenderAt]), load_address(&bytes[kTargetAt])};
+  return Arp{opcode == kReply, load_address(&bytes[kArpSenderAt]),
+             load_address(&bytes[kArpTargetAt])};
 }
 
 void write_arp(uint8_t* to, const Arp& arp) {
   copy_bytes(to, kPreamble);
   to[kPreamble.size()] = arp.is_reply ? kReply : kRequest;
-  store_address(to + kSenderAt, arp.sender);
-  store_address(to + kTargetAt, arp.target);
+  store_address(to + kArpSenderAt, arp.sender);
+  store_address(to + kArpTargetAt, arp.target);
 }
 
 }  // namespace weir

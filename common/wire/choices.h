@@ -1,7 +1,8 @@
-// The answers that a driver gives its core within one turn, besides frames and the time: whether a
-// port has room, and whether the planner has finished. With them, a replay repeats a turn exactly.
+// Records and replays the yes-or-no answers that an engine gets from its driver: whether a port has
+// room, and whether the planner has finished. Besides frames and the time they are the engine's
+// only input, so with them `weir replay` repeats a loop iteration exactly.
 //
-// They are kept as the lengths of runs of yes and no in turn, starting with yes.
+// The answers are run-length encoded: runs of yes and no alternate, starting with yes.
 #pragma once
 
 #include <cstdint>
@@ -36,7 +37,7 @@ class ChoicePlayer {
  public:
   explicit ChoicePlayer(std::vector<uint32_t> runs = {}) : runs_(std::move(runs)) {}
 
-  // No, once they have run out.
+  // False once the recorded answers have run out.
   bool next() {
     while (run_ < runs_.size() && runs_[run_] == 0) ++run_;
     if (run_ == runs_.size()) return false;

@@ -1,7 +1,8 @@
 // How a collective is cut into chunks, and what each rank does with each.
 //
-// Where every rank owns a block, the owners take turns: chunk i is of block i mod ranks. So all
-// links work at once, and with a lane for each rank, a block is combined at its owner's agent.
+// In reduce-scatter and all-gather every rank owns a block, and blocks are interleaved: chunk i is
+// from block i mod ranks. So all links work at once, and with a lane for each rank, a block is
+// combined at its owner's agent.
 #pragma once
 
 #include <algorithm>
@@ -12,11 +13,11 @@
 
 namespace weir {
 
-// One rank's part in one chunk. Offsets are in its buffers.
+// What one rank sends and receives for one chunk, as byte offsets into its buffers.
 struct ChunkRole {
   size_t bytes = 0;
-  std::optional<uint64_t> input;   // none: it sends a bare header
-  std::optional<uint64_t> output;  // none: it gets one
+  std::optional<uint64_t> input;   // none: the rank sends a bare header
+  std::optional<uint64_t> output;  // none: the rank receives a bare header
 };
 
 class ChunkLayout {
@@ -75,7 +76,7 @@ class ChunkLayout {
   bool widens_ = false;
   Rank root_ = 0;
   size_t payload_bytes_ = 0;
-  size_t chunk_bytes_ = 0;  // of all but a block's last
+  size_t chunk_bytes_ = 0;  // of every chunk except a block's last
   uint64_t block_bytes_ = 0;
   uint64_t blocks_ = 1;
   uint64_t chunks_ = 1;

@@ -17,15 +17,15 @@ namespace weir {
 // does not wake to find all its peers dead.
 inline constexpr Duration kHeartbeatInterval = std::chrono::milliseconds(200);
 inline constexpr unsigned kSilentHeartbeats = 15;
-// A lease outlasts the controller's patience with its holder.
+// A lease expires only after the controller has given up on the node that holds it.
 inline constexpr unsigned kLeaseHeartbeats = kSilentHeartbeats + 5;
 
-// These keep every message within the least MTU.
+// These limits keep every message within kMinMtu.
 inline constexpr size_t kMaxControlTextBytes = 560;
 constexpr size_t ranks_per_offer(size_t entries) { return 64 - (8 * entries + 14) / 15; }
 inline constexpr size_t kChildrenPerInstall = 48;
 
-// An agent's random name for one rank's membership of one job.
+// A random id, chosen by an agent, for one rank's membership of one job.
 enum class Token : uint64_t {};
 
 enum class Departure : uint8_t { kFinished, kAborted, kDied, kTimedOut, kFailed };
@@ -45,10 +45,10 @@ struct Failure {
   uint64_t first_collective = 0;  // earlier ones can still finish
   std::string text;
 
-  // After a rank has left in good order, the others can still send each other messages.
+  // After a rank has left cleanly, the others can still exchange point-to-point messages.
   bool ends_job() const { return cause != Cause::kPeerLeft; }
 
-  // Of two failures, the one that reaches back further stands.
+  // The failure with the earlier first collective wins. On a tie, one that ends the job wins.
   bool overrides(const Failure& other) const {
     return std::pair(first_collective, !ends_job()) <
            std::pair(other.first_collective, !other.ends_job());
@@ -72,7 +72,7 @@ struct Join {
   Aggregators aggregators = Aggregators::kAuto;
   bool has_slots = false;  // its host can be the root of a lane
   uint16_t ranks_known = 0;
-  // Of the plan that it accepted last, if any.
+  // The epochs of the first and the latest plan that the rank has accepted, if any.
   Epoch origin;
   Epoch epoch;
   bool has_started = false;
@@ -88,31 +88,31 @@ struct Accept {
 struct Alive {
   bool operator==(const Alive&) const = default;
 };
-// In place of Alive, under a plan that may change.
+// The heartbeat that replaces Alive while the plan may change.
 struct Activity {
   bool is_idle = false;      // the rank has had no collective open since its last heartbeat
-  bool needs_order = false;  // it has used reproducible mode, which no deep plan can carry
-  bool lacks_room = false;   // it is a root, and waits for slots in its host's pool
+  bool needs_order = false;  // the rank has used reproducible mode, which no deep plan can carry
+  bool lacks_room = false;   // the rank is a root, and waits for slots in its host's pool
   bool has_slots = false;    // as in Join
-  bool is_crowded = false;   // reserves have much of its host's pool
+  bool is_crowded = false;   // lanes' reserves take over a quarter of the host's pool
   bool operator==(const Activity&) const = default;
 };
 struct Leave {
   Departure departure = Departure::kFinished;
   uint64_t collectives_done = 0;
   uint64_t late_collective = 0;    // the one that timed out
-  Cause cause = Cause::kPeerLeft;  // with `text`, what the agent found if it has failed
+  Cause cause = Cause::kPeerLeft;  // with `text`, the agent's diagnosis for kFailed
   std::string text;
   bool operator==(const Leave&) const = default;
 };
-// What an aggregator sees of the ranks that send to it. An agent's gets no answer.
+// An aggregator's view of its ranks' progress. A Report from an agent gets no answer.
 struct Report {
   uint64_t collectives_agreed = 0;
-  bool is_pending = false;  // some child has announced the next one
+  bool is_pending = false;  // some child has announced the next collective
   bool has_been_reproducible = false;
   uint32_t chunks_granted = 0;
-  Ranks uncalled;  // those that have not
-  Ranks laggards;  // those that hold up the oldest chunk
+  Ranks uncalled;  // ranks that have not announced the next collective
+  Ranks laggards;  // ranks that hold up the oldest chunk
   bool operator==(const Report&) const = default;
 };
 
@@ -120,7 +120,7 @@ struct Report {
 struct Wait {
   bool operator==(const Wait&) const = default;
 };
-// Where a rank sends the lanes of one tree.
+// The node and QP to which a rank sends the lanes of one tree.
 struct Entry {
   uint16_t node = 0;
   uint16_t lanes = 0;
@@ -169,7 +169,7 @@ struct Install {
   uint32_t layout_hash = 0;
   bool operator==(const Install&) const = default;
 };
-// For all of the epoch's vertices in one node.
+// Renews, starts or removes all of the epoch's vertices in one node.
 struct Lease {
   enum class Order : uint8_t { kWait, kRun, kRemove };
 
@@ -178,12 +178,12 @@ struct Lease {
   Order order = Order::kWait;
   Position start;
   Ranks departed;
-  uint16_t vertices = 1;  // how many the node must have, once they are to run
+  uint16_t vertices = 1;  // how many the node must have installed before they run
   bool has_failed = false;
   bool operator==(const Lease&) const = default;
 };
 
-// The node's answer to both.
+// A node's answer to Install and to Lease.
 struct Installed {
   enum class State : uint8_t { kUnknown, kNoRoom, kEpochTaken, kPartial, kReady, kRunning };
 
@@ -192,9 +192,9 @@ struct Installed {
   State state = State::kUnknown;
   uint16_t children_known = 0;
   uint32_t highest_epoch_seen = 0;
-  Report report;  // with no ranks if there is a dispute, which leaves room for its text
-  std::optional<Failure> dispute;  // or a peer that does not answer
-  bool has_heard_all = false;      // in that dispute
+  Report report;  // without its rank sets if there is a dispute, to leave room for that text
+  std::optional<Failure> dispute;  // a mismatch of signatures, or an unreachable peer
+  bool has_heard_all = false;      // every child has stated its side of the dispute
   bool operator==(const Installed&) const = default;
 };
 
@@ -209,7 +209,7 @@ struct Control {
                control::Activity>
       body;
 
-  // Whose key it came under, or is for. It is in the frame's header, and not among the fields.
+  // The tenant whose key seals the message. It travels in the Weir header, not in the payload.
   TenantId tenant = kNoTenant;
 
   bool is_for_controller() const;

@@ -93,7 +93,7 @@ class Writer {
     bytes.insert(bytes.end(), kept.begin(), kept.end());
   }
 
-  // As a bitmap, so that any set of a job's ranks fits a frame.
+  // Ranks are sent as a bitmap, so that any set of a job's ranks fits in a frame.
   void put(const Ranks& ranks) {
     std::vector<uint8_t> bitmap(ranks.empty() ? 0 : ranks.back() / 8U + 1);
     for (const Rank rank : ranks) bitmap[rank / 8] |= static_cast<uint8_t>(1 << (rank % 8));

@@ -50,12 +50,12 @@ static_assert(kDropNames.size() == static_cast<size_t>(Drop::kInjectedLoss) + 1)
 
 using DropCounts = std::array<uint64_t, kDropNames.size()>;
 
-// What became of the frames that were received: each has one fate.
+// What became of received frames. Each is counted under exactly one outcome.
 struct RxOutcomes {
   uint64_t used = 0;
   uint64_t forwarded = 0;
   DropCounts dropped{};
-  uint64_t duplicated = 0;  // on purpose; each copy has a fate too
+  uint64_t duplicated = 0;  // by fault injection; each copy gets an outcome too
 };
 
 struct Counters {
@@ -67,26 +67,26 @@ struct Counters {
   uint64_t lane_frames = 0;  // received; all Weir frames but control messages
   uint64_t chunks_sent = 0;  // contributions, results and pieces
   uint64_t chunks_aggregated = 0;
-  uint64_t bytes_added = 0;  // a chunk's, for each of its contributions but the first
+  uint64_t bytes_added = 0;  // a chunk's size for each contribution after the first
   uint64_t bytes_aggregated = 0;
   uint64_t slots_in_use = 0;
   uint64_t takebacks = 0;  // times that a stalled lane had to give its slots back
   uint64_t retransmits = 0;
-  uint64_t retransmitted_bytes = 0;  // their payloads
+  uint64_t retransmitted_bytes = 0;  // payload bytes only
   uint64_t probes = 0;
-  uint64_t forgiven = 0;  // contributions that results made here lack
+  uint64_t forgiven = 0;  // contributions missing from results made here
   uint64_t ecn_marked = 0;
   uint64_t rate_cuts = 0;
   uint64_t pauses_sent = 0;
   uint64_t pauses_received = 0;
   uint64_t paused_ns = 0;  // how long this node's ports were paused, summed
   uint64_t pause_watchdogs = 0;
-  uint64_t failures = 0;     // it rises whenever this node learns that a job has failed
-  uint64_t handed_over = 0;  // frames that arrived at one core for another
-  uint64_t busy_ns = 0;      // in turns that moved frames
+  uint64_t failures = 0;     // times that this node learned that a job had failed
+  uint64_t handed_over = 0;  // frames that one core received and passed to another
+  uint64_t busy_ns = 0;      // time in loop iterations that moved frames
   DropCounts drops{};
   RxOutcomes received;
-  std::optional<Drop> first_drop;  // since the core took its latest frame
+  std::optional<Drop> first_drop;  // since the engine took its latest frame
 
   void resend(size_t payload_bytes) {
     ++retransmits;
@@ -96,12 +96,12 @@ struct Counters {
     ++drops[static_cast<size_t>(reason)];
     if (!first_drop) first_drop = reason;
   }
-  // For a frame that never reaches the core.
+  // For a frame that the driver drops before the engine sees it.
   void drop_on_arrival(Drop reason) {
     drop(reason);
     ++received.dropped[static_cast<size_t>(reason)];
   }
-  // Gives a fate to the one frame that `take` takes.
+  // Runs `take`, which processes one received frame, and counts that frame's outcome.
   void account_for(const auto& take) {
     const uint64_t forwarded_before = forwarded;
     first_drop.reset();
@@ -110,7 +110,7 @@ struct Counters {
        : forwarded != forwarded_before ? received.forwarded
                                        : received.used);
   }
-  // Adds another core's.
+  // Adds the counters of another core.
   Counters& operator+=(const Counters& other);
 
   uint64_t dropped(Drop reason) const { return drops[static_cast<size_t>(reason)]; }

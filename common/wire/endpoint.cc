@@ -48,7 +48,7 @@ std::optional<RxPacket> Endpoint::accept(PortId port, const Ethernet& ethernet, 
   return read_packet(port, ethernet, *packet, std::move(frame));
 }
 
-// With one return, the message is built where the caller will use it.
+// The single return allows copy elision, so the RxPacket is built in the caller's storage.
 std::optional<RxPacket> Endpoint::read_packet(PortId port, const Ethernet& ethernet,
                                               const Ipv4Packet& packet, Packet frame) {
   std::optional<RxPacket> rx(std::in_place);

@@ -1,5 +1,5 @@
-// A node's own presence on the network. It answers ARP and ping, and lets through only Weir
-// messages that are whole: nothing behind it sees a byte whose ICRC has not passed.
+// The receive path for frames addressed to this node. It answers ARP and ping, and parses Weir
+// frames into RxPackets. Nothing behind it sees a byte from the wire whose ICRC has not passed.
 #pragma once
 
 #include <optional>
@@ -10,23 +10,23 @@
 namespace weir {
 
 struct RxPacket {
-  // Without this, making one would first zero all of it.
+  // User-provided, so that value-initialisation does not first zero the whole struct.
   RxPacket() {}       // NOLINT(modernize-use-equals-default)
   Route reply_route;  // to the sender's control queue pair
   QueuePair queue_pair{};
   Envelope envelope;
-  Packet payload;  // in a sealed frame, ciphertext until that is opened
+  Packet payload;  // in a sealed frame, ciphertext until RxAuth decrypts it
   SealedParts sealed;
-  bool is_looped = false;  // it comes from this agent itself
+  bool is_looped = false;  // it came through the agent's loopback port
 
   bool is_handshake() const { return envelope.header.sealing == Sealing::kHandshake; }
-  // No switch forwards such a frame, so it comes from the far end of its link.
+  // No switch forwards a link-local frame, so its sender is the neighbour on that link.
   bool is_link_local() const { return reply_route.remote.mac == kHelloAddress; }
 };
 
 class Endpoint {
  public:
-  // Replies leave as `chooser` says, or else by the port on which their request came.
+  // Replies leave by the port that `chooser` picks, or else by their request's ingress port.
   Endpoint(const Address& address, uint16_t udp_port, Ports& ports,
            const PortChooser* chooser = nullptr, std::optional<PortId> loopback = {})
       : address_(address),
@@ -38,7 +38,8 @@ class Endpoint {
   // Whether the frame is for this node, rather than one to forward or ignore.
   bool is_addressed(const Ethernet& ethernet, ConstBytes frame) const;
 
-  // Takes a frame that `is_addressed`. If no message comes back, it was answered or counted.
+  // Takes a frame that `is_addressed`. Empty if the frame was answered here, or dropped and
+  // counted.
   std::optional<RxPacket> accept(PortId port, const Ethernet& ethernet, Packet frame);
 
  private:
@@ -54,7 +55,7 @@ class Endpoint {
   uint16_t udp_port_;
   Ports& ports_;
   const PortChooser* chooser_;
-  std::optional<PortId> loopback_;  // whose frames have been on no wire, and need no check
+  std::optional<PortId> loopback_;  // its frames cross no wire, so their ICRC is not checked
 };
 
 }  // namespace weir

@@ -1,5 +1,5 @@
-// The boundary between a protocol core and its driver (DPDK or the simulator).
-// One thread makes all calls, in both directions. A driver makes no protocol decision.
+// The boundary between a protocol engine and its driver (DPDK or the simulator). One thread makes
+// all calls, in both directions. A driver makes no protocol decision.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,7 @@ enum class PortId : uint16_t {};
 
 constexpr size_t index_of(PortId port) { return static_cast<size_t>(port); }
 
-// What a driver offers its core.
+// What a driver offers its engine.
 class Ports {
  public:
   virtual ~Ports() = default;
@@ -25,29 +25,30 @@ class Ports {
   virtual Counters& counters() = 0;
   virtual size_t count() const = 0;
 
-  // Cores hold chunks back while this is false, so a slow link queues little and drops nothing.
-  // Headers and control messages may still be sent. The driver calls `transmit` when room returns.
+  // Backpressure. Engines hold chunks back while this is false, so a slow link queues little and
+  // drops nothing. Bare headers and control messages may still be sent. The driver calls `transmit`
+  // when there is room again.
   virtual bool has_room(PortId port) const = 0;
 
-  // The most that can be on its way from this core to the one at the port's far end.
+  // An upper bound on the bytes queued between this engine and the one at the port's far end.
   virtual size_t backlog_bytes(PortId /*port*/) const { return 0; }
 
-  // Whether the peer has paused the lossless class. Cores know this, and drivers do not.
+  // Whether the peer has paused the lossless class by PFC. Engines track this, and drivers do not.
   virtual bool is_paused(PortId /*port*/) const { return false; }
 
   virtual void send(PortId port, Packet frame) = 0;
 
-  // Sends head, body and tail as one frame. The body stays the caller's, who may release it at
-  // once but must never change it again.
+  // Sends head, body and tail as one frame. The body is shared, not consumed: the caller may
+  // release it at once, but must never modify it again.
   virtual void send_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail) = 0;
 };
 
-// What a core offers its driver.
+// What a protocol engine offers its driver.
 class Engine {
  public:
   virtual ~Engine() = default;
 
-  // A burst has at most kBurstFrames frames. The core takes those that it wants to keep.
+  // A burst has at most kBurstFrames frames. The engine moves out those that it keeps.
   virtual void receive(PortId port, std::span<Packet> frames, Time now) = 0;
 
   // Sends what is due, and returns when to call again if nothing else happens first.

@@ -23,7 +23,7 @@ void write_ipv4(uint8_t* header, const Ipv4Fields& fields) {
   header[9] = fields.protocol;
   store_be(header + 12, static_cast<uint32_t>(fields.source));
   store_be(header + 16, static_cast<uint32_t>(fields.destination));
-  // From the fields: reading back what was just written would stall the CPU.
+  // Sum the fields, not the header: reloading what was just stored would stall store forwarding.
   const uint64_t sum = 0x4500 + kDontFragment + (kTimeToLive << 8) + kIpv4Bytes +
                        fields.payload_bytes + fields.type_of_service + fields.protocol +
                        static_cast<uint32_t>(fields.source) +

@@ -16,7 +16,7 @@ inline constexpr size_t kIpv4Bytes = 20;
 inline constexpr uint16_t kEtherTypeIpv4 = 0x0800;
 inline constexpr uint16_t kEtherTypeArp = 0x0806;
 inline constexpr uint16_t kEtherTypeVlan = 0x8100;
-// The low bits of the type of service. Both are set in a packet that has met congestion.
+// The ECN field: the low bits of the TOS byte. Both set means Congestion Experienced (CE).
 inline constexpr uint8_t kEcnMask = 3;
 inline constexpr uint8_t kEcnCapable = 2;
 inline constexpr uint16_t kFragmentBits = 0x3fff;
@@ -29,7 +29,7 @@ constexpr size_t largest_frame(size_t mtu) { return kEthernetBytes + kVlanBytes 
 struct Ethernet {
   Mac destination;
   Mac source;
-  std::optional<uint16_t> vlan;  // the whole tag control field
+  std::optional<uint16_t> vlan;  // the whole TCI: priority, DEI and VLAN id
   uint16_t type = 0;
 
   size_t size() const { return kEthernetBytes + (vlan ? kVlanBytes : 0); }
@@ -41,7 +41,7 @@ struct Ipv4Packet {
   uint8_t protocol = 0;
   bool is_fragment = false;
   size_t header_bytes = 0;
-  ConstBytes bytes;  // as long as the header says, which the frame may outlast
+  ConstBytes bytes;  // the header's total length, without any Ethernet padding
 
   ConstBytes header() const { return bytes.first(header_bytes); }
   ConstBytes payload() const { return bytes.subspan(header_bytes); }
@@ -94,10 +94,10 @@ struct Ipv4Fields {
 };
 void write_ipv4(uint8_t* header, const Ipv4Fields& fields);
 
-// The checksum is adjusted (RFC 1624) and not made afresh, so a damaged header stays damaged.
+// Updates the checksum incrementally (RFC 1624), so that a corrupt header still fails its check.
 void rewrite_ipv4_word(uint8_t* header, size_t offset, uint16_t word);
 
-// RFC 1071. Zero over bytes that hold their right checksum.
+// RFC 1071. Returns zero for bytes that include their correct checksum.
 uint16_t internet_checksum(ConstBytes bytes);
 
 }  // namespace weir

@@ -43,7 +43,7 @@ void FaultInjector::admit(Packet frame, Time now) {
   release_due(now);
 }
 
-// Gilbert's two-state model: a run of losses goes on with one chance, and starts with another.
+// Gilbert's two-state model: one probability starts a burst of losses, and another continues it.
 bool FaultInjector::draw_loss() {
   const double loss = faults_.loss;
   const double continues = 1 - 1 / faults_.burst;

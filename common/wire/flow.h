@@ -1,5 +1,5 @@
-// A flow is a frame's UDP source port, by which nodes choose among equal paths.
-// Real RoCE NICs also send from these ports.
+// A flow is a frame's UDP source port, which ECMP uses to choose a path. RoCE NICs send from the
+// same range of ports.
 #pragma once
 
 #include <cstdint>

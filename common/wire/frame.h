@@ -1,4 +1,4 @@
-// A Weir frame as an onlooker reads it, outside any core.
+// Parses and repairs whole Weir frames outside an engine, for tools and tests.
 #pragma once
 
 #include "common/wire/seal.h"
@@ -12,7 +12,7 @@ struct WeirFrame {
   SealedParts sealed;
 };
 
-// Empty unless it is a whole Weir frame with the right ICRC.
+// Empty unless `frame` is a complete Weir frame with a valid ICRC.
 inline std::optional<WeirFrame> read_frame(ConstBytes frame) {
   const auto ethernet = parse_ethernet(frame);
   const auto packet = ethernet ? parse_ipv4_packet(frame.subspan(ethernet->size())) : std::nullopt;
@@ -25,7 +25,7 @@ inline std::optional<WeirFrame> read_frame(ConstBytes frame) {
   return WeirFrame{header, *packet, parts->first, parts->second};
 }
 
-// Makes the checksum and the ICRC of a changed frame right again, if it has an IP packet for them.
+// Recomputes the IPv4 checksum and the ICRC of a modified frame, as far as the frame parses.
 inline void repair_checksums(Bytes frame) {
   const auto ethernet = parse_ethernet(frame);
   const auto packet = ethernet ? parse_ipv4_packet(frame.subspan(ethernet->size())) : std::nullopt;

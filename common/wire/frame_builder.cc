@@ -51,8 +51,8 @@ Head write_head(uint8_t* frame, const Route& route, const Envelope& envelope,
           begin_icrc({ip, kIpv4Bytes + kTransportBytes})};
 }
 
-// Adds the pad and the ICRC to a trailer that `crc` has yet to cover. Returns the size of all
-// three.
+// Appends the pad and the ICRC to the trailer. `crc` covers the frame up to the trailer. Returns
+// the size of the trailer, pad and ICRC together.
 size_t write_tail(uint8_t* trailer, size_t trailer_size, size_t payload_bytes, uint32_t crc) {
   const ConstBytes pad = pad_for(payload_bytes);
   const size_t covered = trailer_size + pad.size();
@@ -61,7 +61,8 @@ size_t write_tail(uint8_t* trailer, size_t trailer_size, size_t payload_bytes, u
   return covered + kIcrcBytes;
 }
 
-// `fill` writes the payload and any trailer, and returns the CRC as far as the payload's end.
+// Builds the frame in one buffer. `fill` writes the payload and any trailer, and returns the CRC up
+// to the payload's end.
 void send_contiguous(Ports& ports, const Route& route, const Envelope& envelope,
                      size_t payload_bytes, const auto& fill) {
   Packet frame = ports.buffers().allocate();

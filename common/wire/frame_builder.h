@@ -16,13 +16,13 @@ class PortChooser {
  public:
   virtual ~PortChooser() = default;
 
-  // Empty if it knows no way.
+  // Empty if there is no route to the peer.
   virtual std::optional<PortId> port_to(Ipv4 peer, uint16_t flow) const = 0;
 };
 
 // All that a frame needs to reach one queue pair of one peer.
 struct Route {
-  PortId port{};  // unless the chooser knows better
+  PortId port{};  // used if there is no chooser, or it has no route
   Address local;
   Address remote;
   std::optional<uint16_t> vlan;
@@ -34,7 +34,7 @@ struct Route {
 
   bool operator==(const Route&) const = default;
 
-  // Such frames meet no wire, so they need neither an ICRC nor a seal.
+  // A frame to this same node crosses no wire, so it needs neither an ICRC nor encryption.
   bool stays_here() const { return remote.ip == local.ip; }
   bool is_sealed() const { return key_provider != nullptr && !stays_here(); }
 
@@ -48,10 +48,11 @@ struct Envelope {
   uint32_t psn = 0;
   bool ack_request = false;
   Header header;
-  bool is_marked = false;  // on arrival: it has met congestion
+  bool is_marked = false;  // on receive: the frame has an ECN CE mark
 };
 
-// A payload for many frames. Its part of the ICRC is computed once, and it is sealed at most once.
+// A payload that many frames share. Its part of the ICRC is computed once, and it is encrypted at
+// most once.
 struct SharedPayload {
   SharedPayload() = default;
   explicit SharedPayload(Packet payload) : packet(std::move(payload)) {}
@@ -59,19 +60,19 @@ struct SharedPayload {
   size_t size() const { return packet.size(); }
   const Packet& on_wire() const { return sealed_copy ? sealed_copy : packet; }
 
-  Packet packet;  // once there is a seal, ciphertext unless there is a copy
+  Packet packet;  // once sealed, ciphertext, unless `sealed_copy` holds that
   Packet sealed_copy;
   std::optional<GroupSeal> seal;
   mutable std::optional<CrcSuffix> crc;
 };
 
-// With no buffer left the frame is counted as dropped, and recovered like any lost frame.
+// If no buffer is free, the frame is counted as dropped, and recovered like any lost frame.
 void send_frame(Ports& ports, const Route& route, const Envelope& envelope,
                 ConstBytes payload = {});
 void send_frame(Ports& ports, const Route& route, const Envelope& envelope,
                 const SharedPayload& payload);
 
-// The header says how. A shared payload has its seal already.
+// `envelope.header.sealing` selects the trailer. A shared payload must already have its GroupSeal.
 void send_sealed(Ports& ports, const Route& route, const Envelope& envelope, const Sealer& sealer,
                  ConstBytes payload);
 void send_sealed(Ports& ports, const Route& route, const Envelope& envelope, const Sealer& sealer,

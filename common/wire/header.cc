@@ -20,7 +20,7 @@ constexpr uint8_t kByHostBit = 4;
 constexpr uint8_t kTrueMeanBit = 8;
 constexpr uint8_t kKnownModes = kReproducibleBit | kMissingIsZeroBit | kByHostBit | kTrueMeanBit;
 
-// Where each field lies.
+// The byte offset of each field.
 constexpr size_t kVersionAt = 4;
 constexpr size_t kKindAt = 5;
 constexpr size_t kFlagsAt = 6;

@@ -15,7 +15,7 @@ namespace weir {
 
 inline constexpr uint8_t kProtocolVersion = 1;
 
-// With the 54 bytes before it, this puts payloads on a cache line.
+// After the 54 bytes of Ethernet, IPv4, UDP and BTH, this aligns the payload to a cache line.
 inline constexpr size_t kHeaderBytes = 74;
 inline constexpr size_t kMaxPayloadBytes = 8192;
 inline constexpr uint16_t kMinMtu = 1280;
@@ -29,7 +29,7 @@ constexpr QueuePair data_queue_pair(size_t index) {
   return QueuePair{kFirstDataQueuePair + static_cast<uint32_t>(index)};
 }
 
-// Queue pairs below the first wrap round to an index that no table reaches.
+// A QP below kFirstDataQueuePair wraps to a huge index, which fails any bounds check.
 constexpr size_t index_of(QueuePair queue_pair) {
   return static_cast<uint32_t>(queue_pair) - kFirstDataQueuePair;
 }
@@ -71,14 +71,16 @@ constexpr bool goes_down(Kind kind) {
   return kind == Kind::kResult || (kind >= Kind::kRequest && kind <= Kind::kAck);
 }
 
-// After a change of plan, a chunk may have had its result already. A later one here prevails.
+// After a replan, a chunk may already have a result from the old plan. Where contributions differ
+// in this, the highest value wins.
 enum class ReplayState : uint8_t {
   kFresh,
   kReplay,   // the payload is that result
   kSettled,  // every rank has it, and there is no payload
 };
 
-// A partial sum that is wider than its elements takes two frames, or one if its chunk is short.
+// Which part of a widened partial sum a frame carries. The sum of a full chunk takes two frames
+// (the halves), and that of a short chunk one (kWide). Any other payload is kWhole.
 enum class Portion : uint8_t { kWhole, kFirstHalf, kSecondHalf, kWide };
 
 inline bool is_wide_portion_of(const Signature& signature, Portion portion) {
@@ -86,16 +88,16 @@ inline bool is_wide_portion_of(const Signature& signature, Portion portion) {
   return portion == Portion::kWide ? signature.has_short_chunks() : signature.has_halves();
 }
 
-// In a fabric with keys, a tenant's place in the file, from 1. Each has epochs of its own.
+// In a fabric with keys, a tenant's position in the fabric file, from 1. Epochs are per tenant.
 enum class TenantId : uint16_t {};
 inline constexpr TenantId kNoTenant{};
 constexpr size_t index_of(TenantId tenant) { return static_cast<size_t>(tenant); }
 
 enum class Sealing : uint8_t {
   kClear,
-  kOwn,        // all under the connection's key
-  kGroup,      // but for the payload, which is under its aggregator's
-  kHandshake,  // only its salts count
+  kOwn,        // the whole frame is sealed with the connection's key
+  kGroup,      // likewise, but the payload is sealed with its aggregator's group key
+  kHandshake,  // the frame only exchanges salts
 };
 
 inline constexpr size_t kSealBytes = 44;
@@ -112,10 +114,12 @@ struct Header {
   Epoch epoch;
   uint16_t lane = 0;
   uint32_t ack_psn = 0;
-  uint64_t ack_bits = 0;  // bit i: packet ack_psn - i has arrived
+  uint64_t ack_bits = 0;  // SACK bitmap; bit i: PSN ack_psn - i has arrived
   uint32_t chunk = 0;
-  uint32_t credit = 0;     // upward, how many earlier collectives had no chunk on this lane
-  uint32_t watermark = 0;  // upward, the sender has every result below it; downward, all ranks have
+  // Downward, the chunk limit; upward, earlier collectives that skipped this lane.
+  uint32_t credit = 0;
+  // Upward, the sender has every result below this chunk; downward, all ranks do.
+  uint32_t watermark = 0;
   uint32_t collective = 0;
   Signature signature;
   uint16_t contributors = 0;
@@ -123,10 +127,10 @@ struct Header {
   Rank sender = 0;
   bool is_forgivable = false;    // a contribution whose sender has loss budget left
   bool is_left_out = false;      // a result that lacks its receiver's contribution
-  uint16_t congestion_echo = 0;  // how many marked packets have come, with wrap
+  uint16_t congestion_echo = 0;  // CE-marked data frames received; it wraps
   TrafficClass traffic = TrafficClass::kControl;
   TrafficClass ack_class = TrafficClass::kControl;
-  uint8_t generation = 0;  // of an edge; it rises when the parent takes credit back
+  uint8_t generation = 0;  // of a tree edge; it rises when the parent revokes credit
   ReplayState replay_state = ReplayState::kFresh;
   Portion portion = Portion::kWhole;
   Sealing sealing = Sealing::kClear;
@@ -137,17 +141,17 @@ constexpr bool is_later(uint8_t generation, uint8_t than) {
   return static_cast<int8_t>(generation - than) > 0;
 }
 
-// Fills `header` from the body of a RoCE packet, or says why not.
+// Fills `header` from the body of a RoCE packet, or returns the reason to drop the packet.
 std::optional<Drop> parse_header(ConstBytes body, Header& header);
-// With its own tenant, or another.
+// Writes `tenant` in place of `header.tenant`.
 void write_header(uint8_t* to, const Header& header, TenantId tenant);
 inline void write_header(uint8_t* to, const Header& header) {
   write_header(to, header, header.tenant);
 }
-// The lane that a body would have if it parsed. Empty for a control message.
+// Reads only the lane, unvalidated, to steer a frame to its core. Empty for control frames.
 std::optional<uint16_t> lane_in(ConstBytes body);
 
-// The largest power of two that fits, with room left for the trailer of a sealed frame.
+// The chunk size for an MTU: the largest power of two that fits beside the headers and a trailer.
 size_t payload_bytes_for(size_t mtu);
 
 }  // namespace weir

@@ -8,7 +8,7 @@ namespace weir {
 namespace {
 
 constexpr uint16_t kHelloMagic = 0x574c;  // "WL"
-constexpr uint8_t kVersion = 1;
+constexpr uint8_t kHelloVersion = 1;
 
 constexpr size_t kHelloVersionAt = 2;
 constexpr size_t kRecordCountAt = 3;
@@ -22,7 +22,7 @@ constexpr size_t record_at(size_t index) { return kRecordsAt + index * kRecordBy
 
 void write_body(uint8_t* body, const LinkHello& hello) {
   store_be(body, kHelloMagic);
-  body[kHelloVersionAt] = kVersion;
+  body[kHelloVersionAt] = kHelloVersion;
   body[kRecordCountAt] = static_cast<uint8_t>(hello.count);
   store_be(body + kEndAt, hello.end);
   store_be(body + kDigestAt, hello.digest);
@@ -57,7 +57,7 @@ void send_hello(Ports& ports, PortId port, KeyProvider& key_provider, Ipv4 neigh
 std::optional<Drop> parse_hello(ConstBytes body, LinkHello& hello) {
   if (body.size() < kRecordsAt) return Drop::kMalformed;
   if (load_be<uint16_t>(body.data()) != kHelloMagic) return Drop::kNotWeir;
-  if (body[kHelloVersionAt] != kVersion) return Drop::kWrongVersion;
+  if (body[kHelloVersionAt] != kHelloVersion) return Drop::kWrongVersion;
   const size_t count = body[kRecordCountAt];
   const size_t crc_at = record_at(count);
   if (count > kMostHelloRecords || body.size() < crc_at + kCrcBytes) return Drop::kMalformed;

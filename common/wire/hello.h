@@ -1,5 +1,5 @@
-// The frame by which neighbours show that their link works, and pass on news of other links.
-// It never leaves its link.
+// Link-state hellos, by which neighbours show that their link is alive and gossip the state of
+// other links. A hello is never forwarded.
 #pragma once
 
 #include <span>
@@ -12,21 +12,21 @@ namespace weir {
 
 // IEEE 802's first local experimental EtherType.
 inline constexpr uint16_t kEtherTypeHello = 0x88b5;
-// IEEE 802.1Q's nearest bridge, past which nothing is forwarded.
+// IEEE 802.1Q's nearest-bridge group address, which no bridge forwards.
 inline constexpr Mac kHelloAddress{{0x01, 0x80, 0xc2, 0, 0, 0x0e}};
 
-// As many as fit in the least MTU, when sealed.
+// As many as fit in a sealed hello at kMinMtu.
 inline constexpr size_t kMostHelloRecords = 128;
 
 struct LinkRecord {
   uint32_t end = 0;      // twice the link's number, plus its side
-  uint32_t changes = 0;  // odd while that end hears nothing
+  uint32_t changes = 0;  // up and down transitions so far; odd while the end is down
 
   bool operator==(const LinkRecord&) const = default;
 };
 
 struct LinkHello {
-  uint32_t end = 0;     // the sender's
+  uint32_t end = 0;     // the sender's end of this link
   uint64_t digest = 0;  // of all the records that the sender holds
   size_t count = 0;
   std::array<LinkRecord, kMostHelloRecords> room;
@@ -43,8 +43,8 @@ void send_hello(Ports& ports, PortId port, const Mac& source, const LinkHello& h
 void send_hello(Ports& ports, PortId port, KeyProvider& key_provider, Ipv4 neighbour,
                 const LinkHello& hello);
 
-// `body` follows the Ethernet header, or is a sealed frame's payload. Returns why it is no good, if
-// so.
+// `body` is what follows the Ethernet header, or a sealed frame's payload. Returns the reason to
+// drop the hello, if any.
 std::optional<Drop> parse_hello(ConstBytes body, LinkHello& hello);
 
 }  // namespace weir

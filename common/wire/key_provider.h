@@ -1,4 +1,5 @@
-// What routes and messages need of a node's keys, in a fabric that has any. See common/transport.
+// How the send path reaches a node's keys, in a fabric that has any. common/transport implements
+// it.
 #pragma once
 
 #include "common/kernels/tenant_key.h"
@@ -13,7 +14,7 @@ class KeyProvider {
  public:
   virtual ~KeyProvider() = default;
 
-  // The node must hold it.
+  // The node must hold that tenant's key.
   virtual TenantKey& key_of(TenantId tenant) = 0;
   virtual void send_control(Ports& ports, const Route& route, ConstBytes message) = 0;
   virtual void send_hello(Ports& ports, PortId port, Ipv4 neighbour, ConstBytes hello) = 0;

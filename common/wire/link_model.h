@@ -1,4 +1,4 @@
-// How a link behaves, in each direction. Drivers apply it; cores never see it.
+// A link's emulated rate, delay and faults, per direction. Drivers apply them, and engines do not.
 #pragma once
 
 #include <algorithm>
@@ -34,7 +34,7 @@ struct LinkModel {
   bool operator==(const LinkModel&) const = default;
 };
 
-// In the simulator and the planner, a link that the fabric leaves open is a short 100 Gb/s cable.
+// The simulator and the planner treat a link with no rate or delay as a short 100 Gb/s cable.
 inline LinkModel with_defaults(LinkModel model) {
   if (model.bits_per_second == 0) model.bits_per_second = 100'000'000'000;
   model.delay = std::max<Duration>(model.delay, std::chrono::microseconds(1));

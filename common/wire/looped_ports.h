@@ -1,5 +1,5 @@
-// A core's ports and one more, which leads back to the node itself. So ranks of one host meet with
-// the same frames and the same code as any others.
+// A core's ports plus a loopback port, so that ranks on one host exchange the same frames, through
+// the same code, as ranks on different hosts.
 #pragma once
 
 #include "common/base/fixed_queue.h"
@@ -21,7 +21,7 @@ class LoopedPorts : public Ports {
   Counters& counters() final { return counters_; }
   size_t count() const final { return ports_.count() + 1; }
 
-  // Most of the queue is left for headers, which do not ask.
+  // Most of the queue is left for bare headers, which are sent without checking `has_room`.
   bool has_room(PortId port) const final {
     return port == loopback_ ? looped_frames_.size() < kBurstFrames : ports_.has_room(port);
   }

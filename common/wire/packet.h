@@ -1,5 +1,5 @@
-// A packet: a view of bytes, and an opaque handle to the driver's buffer that holds them.
-// Whoever has the Packet owns the buffer, and returns it by letting the Packet go.
+// A packet: a view of bytes, and an opaque handle to the driver's buffer (under DPDK, an mbuf). The
+// Packet owns the buffer, and its destructor frees it.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@ class Buffers {
  public:
   virtual ~Buffers() = default;
 
-  // A view of a whole buffer, which holds the largest frame. Empty when none is left.
+  // Returns a view of a whole buffer, which fits the largest frame. Empty when none is free.
   virtual Packet allocate() = 0;
   virtual void release(void* handle) = 0;
 };
@@ -47,14 +47,14 @@ class Packet {
 
   void narrow(size_t offset, size_t size) { bytes_ = bytes_.subspan(offset, size); }
 
-  // The caller knows that the buffer goes on.
+  // Unchecked: the buffer must have that much room after the view.
   void extend(size_t bytes) { bytes_ = {bytes_.data(), bytes_.size() + bytes}; }
 
   void reset() {
     if (handle_ != nullptr) owner_->release(disown());
   }
 
-  // For drivers: takes over the buffer.
+  // For drivers: releases ownership of the buffer to the caller.
   void* disown() { return std::exchange(handle_, nullptr); }
 
  private:

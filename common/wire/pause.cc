@@ -11,7 +11,7 @@ constexpr uint16_t kPriorityPause = 0x0101;
 constexpr uint64_t kNominalBitsPerSecond = 10'000'000'000;
 constexpr Duration kWatchdogTime = std::chrono::seconds(1);
 
-// After the opcode come a bit for each priority, and then a time for each.
+// After the opcode come an enable bit for each priority, and then a pause time for each.
 constexpr size_t kPriority = dscp_of(TrafficClass::kLossless) / 8;
 constexpr size_t kEnabledAt = 2;
 constexpr size_t kTimeAt = 4 + 2 * kPriority;

@@ -1,4 +1,4 @@
-// Priority flow control (IEEE 802.1Qbb) for the lossless class: its frames, and obeying them.
+// Priority flow control (PFC, IEEE 802.1Qbb) for the lossless class: sending and obeying pauses.
 #pragma once
 
 #include <optional>
@@ -20,8 +20,8 @@ void send_pause(Ports& ports, PortId port, const Mac& source, uint16_t quanta);
 
 // Whether one port may send the lossless class.
 //
-// A watchdog guards against a peer that never lets up, and against a cycle of pauses: after a
-// second without a break, pauses are ignored for a second. What is then lost is sent again.
+// A PFC watchdog guards against pause storms and deadlock: after a second of continuous pause,
+// pauses are ignored for a second. Frames that are then lost are retransmitted.
 class PauseTimer {
  public:
   PauseTimer(uint64_t bits_per_second, Counters& counters)
@@ -32,7 +32,7 @@ class PauseTimer {
 
   // Brings `is_paused` up to date, and returns when it may next change.
   Time advance(Time now) { return is_paused() ? advance_pause(now) : kNever; }
-  // For any core.
+  // Safe to call from any core.
   bool is_paused() const { return is_paused_.get(); }
 
  private:

@@ -18,7 +18,7 @@ inline constexpr unsigned kMaxWindowChunks = 4096;
 // A rank announces collective n + kMaxOpenCollectives only once it has finished collective n.
 inline constexpr int64_t kMaxOpenCollectives = 64;
 
-// A chunk's place in its job, whatever the plan.
+// A chunk's position in its job's sequence of collectives, independent of the plan.
 struct Position {
   CollectiveNumber collective;
   uint64_t chunk = 0;
@@ -26,7 +26,7 @@ struct Position {
   auto operator<=>(const Position&) const = default;
 };
 
-// The lanes of one collective. Its chunk i travels on the i-th, in turn.
+// The lanes that one collective uses. Its chunks take them round-robin.
 struct Stripe {
   uint16_t first_lane = 0;
   uint16_t lanes = 1;
@@ -37,7 +37,8 @@ struct Stripe {
     return place < lanes ? (total + lanes - 1 - place) / lanes : 0;
   }
 };
-// The sizes below which collectives go flat. Stages cost more for types whose sums are widened.
+// Collectives below these sizes use the flat lanes. Widened types have their own limit, because
+// their partial sums make stages cost more.
 struct FlatLimits {
   uint64_t bytes = 0;
   uint64_t widened_bytes = 0;
@@ -50,7 +51,7 @@ struct Plan {
   uint16_t ranks = 0;
   uint16_t payload_bytes = 0;
   uint16_t lanes = 0;          // none while the job is parked, so that it holds no slots
-  uint16_t window_chunks = 0;  // a lane's credit stays within this of its stable watermark
+  uint16_t window_chunks = 0;  // the most credit that a lane has past its stable watermark
   Aggregators aggregators = Aggregators::kSwitch;
   FallbackReason fallback = FallbackReason::kNone;
   FlowControl flow_control = FlowControl::kTolerant;
@@ -61,15 +62,17 @@ struct Plan {
   bool is_staged = false;
   uint16_t flat_lanes = 0;
   FlatLimits flat_below;
-  // Some aggregator below a root adds ranks of several hosts, and so in an order of its own.
+  // An aggregator below a root sums ranks of several hosts, so the order of addition depends on the
+  // plan.
   bool is_deep = false;
 
-  // Every rank has all before it. Its chunk is a multiple of `round_of_chunks`.
+  // Where this plan starts: every rank has all earlier results. The chunk is a multiple of
+  // `round_of_chunks`.
   Position start;
 
   bool is_in_switch() const { return aggregators == Aggregators::kSwitch; }
   bool is_parked() const { return lanes == 0; }
-  // If not, the collective waits for another plan.
+  // A collective that this plan cannot carry waits for a replan.
   bool can_carry(const Signature& signature) const {
     return !is_parked() && !(is_deep && signature.depends_on_order());
   }
@@ -84,7 +87,7 @@ struct Plan {
                                                         : Stripe{0, others};
   }
 
-  // Calls `visit` with each lane that has chunks from `first` on, its first, and their number.
+  // For each lane that has chunks from `first` on, calls `visit(lane, its first position, count)`.
   void for_each_lane(const ChunkLayout& collective, Position first, const auto& visit) const {
     const Stripe stripe = stripe_of(collective);
     const uint64_t chunks = collective.chunks();
@@ -92,12 +95,12 @@ struct Plan {
          ++first.chunk)
       visit(stripe.lane_of(first.chunk), first, (chunks - first.chunk - 1) / stripe.lanes + 1);
   }
-  // After so many, any collective is back at its first lane.
+  // After this many chunks, any collective's stripe is back at its first lane.
   uint64_t round_of_chunks() const {
     return std::lcm<uint64_t, uint64_t>(lanes - flat_lanes, std::max<uint16_t>(1, flat_lanes));
   }
 
-  // Those before it are not part of this plan. The collective is in its wire form.
+  // The collective's first chunk under this plan. `collective` is in its wire form.
   uint64_t first_chunk_of(uint32_t collective) const {
     return collective == start.collective.wire() ? start.chunk : 0;
   }
@@ -116,15 +119,15 @@ struct Plan {
   bool operator==(const Plan&) const = default;
 };
 
-// A rank's agent listens on three queue pairs in a row, one for each of these.
+// An agent has three consecutive QPs for each rank, one for each of these roles.
 enum class Duty : uint8_t { kLeaf, kRoot, kMessages };
 inline constexpr uint32_t kQueuePairsPerRank = 3;
 
-// Where the other ranks find one.
+// A roster entry: where the other ranks reach one rank.
 struct RankAddress {
   Address address;
   QueuePair first_queue_pair{};
-  bool is_root = false;  // lane i ends at the i-th seat that is
+  bool is_root = false;  // sharded lane i ends at the i-th root in the roster
 
   QueuePair queue_pair(Duty duty) const {
     return QueuePair{static_cast<uint32_t>(first_queue_pair) + static_cast<uint32_t>(duty)};

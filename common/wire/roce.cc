@@ -8,13 +8,14 @@
 namespace weir {
 namespace {
 
-// Stands in for InfiniBand's local route header.
+// The ICRC starts with eight 0xff bytes, in place of InfiniBand's local route header (LRH).
 constexpr size_t kIcrcPrefixBytes = 8;
 // Holds the prefix, the longest IP header, UDP and the BTH. Small frames fit whole.
 constexpr size_t kMaskedBytes = 128;
 constexpr uint32_t kCrcOfPrefix = 0x2144df1c;
 
-// Fields that the network may change count as ones: TOS, TTL, both checksums, FECN and BECN.
+// The ICRC takes fields that the network may change as all ones: TOS, TTL, both checksums, FECN and
+// BECN.
 constexpr void mask_fields(uint8_t* ip, size_t ip_header_bytes) {
   uint8_t* const udp = ip + ip_header_bytes;
   ip[1] = ip[8] = ip[10] = ip[11] = udp[6] = udp[7] = udp[kUdpBytes + 4] = 0xff;

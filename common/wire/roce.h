@@ -38,7 +38,7 @@ inline bool is_udp_to(const Ipv4Packet& packet, uint16_t port) {
          load_be<uint16_t>(&udp[2]) == port;
 }
 
-// For a packet that `is_udp_to` the RoCE port. Empty if its lengths do not fit together.
+// For a packet that `is_udp_to` the RoCE port. Empty if its lengths are inconsistent.
 inline std::optional<RocePacket> parse_roce(const Ipv4Packet& packet) {
   constexpr size_t kOverheadBytes = kUdpBytes + kBthBytes + kIcrcBytes;
   const ConstBytes udp = packet.payload();
@@ -58,7 +58,7 @@ inline std::optional<RocePacket> parse_roce(const Ipv4Packet& packet) {
 // For a packet that `parse_roce` accepted.
 bool has_valid_icrc(const Ipv4Packet& packet);
 
-// The ICRC's running CRC over the first bytes of an IP packet, which reach at least past the BTH.
+// Starts an ICRC over the first bytes of an IP packet, which must include the whole BTH.
 uint32_t begin_icrc(ConstBytes ip_bytes);
 
 inline void write_bth(uint8_t* to, const Bth& bth) {

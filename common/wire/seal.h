@@ -1,4 +1,4 @@
-// What follows the payload of a sealed frame, and what its tag covers. docs/protocol.md has both.
+// The trailer of a sealed (AES-GCM) frame, and what its tag covers. docs/protocol.md has both.
 #pragma once
 
 #include <optional>
@@ -15,20 +15,20 @@ struct Seal {
   uint64_t counter = 0;
 };
 
-// Of a payload that was sealed once for many frames.
+// The salt, nonce counter and tag of a payload that was encrypted once for many receivers.
 struct GroupSeal {
   Salt salt{};
   uint64_t counter = 0;
   Tag tag{};
 };
 
-// A counter's upper half says which of its sender's keys it belongs to.
+// The upper half of a nonce counter is the key phase, which rises each time the sender rekeys.
 constexpr uint32_t phase_of(uint64_t counter) { return static_cast<uint32_t>(counter >> 32); }
 
-// From the IP addresses to the end of the Weir header.
+// The authenticated headers: from the IP addresses to the end of the Weir header.
 inline constexpr size_t kCoveredHeadBytes = 2 * sizeof(Ipv4) + kUdpBytes + kBthBytes + kHeaderBytes;
 
-// The parts of a frame around its payload. Both are empty in a clear one.
+// The authenticated parts of a frame, around its payload. Both are empty in an unsealed frame.
 struct SealedParts {
   explicit operator bool() const { return !trailer.empty(); }
   Seal seal() const;
@@ -39,12 +39,14 @@ struct SealedParts {
   ConstBytes trailer;
 };
 
-// Empty if the packet has no room for the trailer that its header promises.
+// Splits a packet into its payload and its SealedParts. Empty if a sealed packet is too short for
+// its trailer, or has IP options.
 std::optional<std::pair<ConstBytes, SealedParts>> split_payload(const Ipv4Packet& packet,
                                                                 const RocePacket& roce,
                                                                 Sealing sealing);
 
-// GCM's associated data: all of those parts but the tag, and what the network may change.
+// GCM's associated data: the SealedParts without the tag, and with the fields that the network may
+// change set to zero.
 class Associated {
  public:
   explicit Associated(const SealedParts& parts);
@@ -56,7 +58,7 @@ class Associated {
   size_t size_;
 };
 
-// One use of a key.
+// A cipher and the trailer's fields, for sealing exactly one frame: the counter is its nonce.
 struct Sealer {
   Gcm& cipher;
   Seal seal;

@@ -1,4 +1,5 @@
-// What all ranks must agree on when they call a collective, or both ends of a message.
+// A collective's signature: the arguments on which all ranks, or both ends of a message, must
+// agree.
 #pragma once
 
 #include <algorithm>
@@ -35,10 +36,10 @@ constexpr std::string_view name_of(CollectiveKind kind) {
 // Far above any memory, and low enough that no sum of sizes overflows.
 inline constexpr uint64_t kMaxCount = uint64_t{1} << 48;
 
-// A tolerance is in parts of this, so that decimal fractions are exact.
+// A loss tolerance is in billionths, so that decimal fractions are exact.
 inline constexpr uint32_t kWholeTolerance = 1'000'000'000;
 
-// Rounded down, but not for the error in a fraction's binary form. It must be in [0, 1).
+// Converts a fraction in [0, 1). It rounds down, after allowing for floating-point error.
 constexpr uint32_t tolerance_of(double fraction) {
   return std::min(static_cast<uint32_t>(fraction * kWholeTolerance + 1e-6), kWholeTolerance - 1);
 }
@@ -58,11 +59,11 @@ struct Signature {
   Rank root = 0;
   uint32_t tolerance = 0;
   Missing missing = Missing::kRescale;
-  // No caller chooses these two: see `as_sent`.
+  // The agent sets these two, not the caller: see `as_sent`.
   bool by_host = false;    // each host's ranks are added first, and then the hosts
   bool true_mean = false;  // an integer average is summed in a type that cannot wrap
 
-  // The form that an agent sends, in a job that does or does not add by host.
+  // The signature as an agent puts it on the wire.
   Signature as_sent(bool adds_by_host) const {
     Signature sent = *this;
     sent.by_host = adds_by_host && depends_on_order();
@@ -70,12 +71,12 @@ struct Signature {
     return sent;
   }
 
-  // What the tree does with a chunk: it combines all ranks' payloads, or hands on its owner's.
+  // The tree either reduces all ranks' payloads of a chunk, or copies the owner's to all ranks.
   bool reduces() const { return kind <= CollectiveKind::kReduceScatter; }
   bool copies() const {
     return kind == CollectiveKind::kBroadcast || kind == CollectiveKind::kAllgather;
   }
-  // The tree only agrees on these. Their data goes from agent to agent.
+  // For these the tree only checks the signatures. Their data goes directly from agent to agent.
   bool is_exchange() const {
     return kind >= CollectiveKind::kGather && kind <= CollectiveKind::kAlltoallv;
   }

@@ -14,7 +14,7 @@ inline constexpr size_t kTrafficClasses = 3;
 
 constexpr size_t index_of(TrafficClass traffic) { return static_cast<size_t>(traffic); }
 
-// Lossless and control have the values that RoCE NICs use.
+// Control and lossless have the DSCPs that RoCE networks conventionally use.
 constexpr uint8_t dscp_of(TrafficClass traffic) {
   return std::array<uint8_t, kTrafficClasses>{48, 26, 10}[index_of(traffic)];
 }

@@ -1,4 +1,4 @@
-// An aggregator's place in a tree.
+// A vertex is one aggregator's position in an aggregation tree: its lanes, parent and children.
 #pragma once
 
 #include <algorithm>
@@ -10,7 +10,7 @@
 
 namespace weir {
 
-// An installed vertex has an edge for each child, and this one for its parent.
+// A vertex's edges are numbered: one for each child, and kParentEdge for its parent.
 inline constexpr size_t kParentEdge = kMaxRanks;
 inline constexpr size_t kEdgesPerEpoch = 2 * size_t{kMaxRanks};
 
@@ -19,8 +19,8 @@ inline constexpr size_t kEpochsOfEdges = 1024;
 // In an agent, the lower half of the queue pairs belongs to its ranks.
 inline constexpr size_t kFirstEdgeInAgent = kEpochsOfEdges * kEdgesPerEpoch;
 
-// Nobody has to hand these out. Neighbouring epochs get different ones, as a second guard against
-// another job's frames.
+// An edge's QP is computed, so no QPs need allocating. Consecutive epochs get different QPs, as a
+// second guard against another job's frames.
 constexpr QueuePair queue_pair_of_edge(Epoch epoch, size_t edge, bool in_agent) {
   return data_queue_pair((in_agent ? kFirstEdgeInAgent : 0) +
                          (epoch.counter - 1) % kEpochsOfEdges * kEdgesPerEpoch + edge);
@@ -33,11 +33,11 @@ struct Branch {
   enum Kind : uint8_t {
     kRank,
     kAggregator,
-    kHost,  // an agent that has added only its own ranks, so that its losses can still be forgiven
+    kHost,  // an agent that sums only its own ranks, so its losses can still be forgiven
   };
 
   Route route;
-  Rank rank = 0;  // the lowest below it
+  Rank rank = 0;  // the lowest rank in this subtree
   Kind kind = kRank;
 
   bool is_rank() const { return kind == kRank; }
@@ -51,7 +51,7 @@ struct Vertex {
   std::optional<Route> parent;
   std::vector<Branch> children;  // in the order that reproducible mode adds them
 
-  // For one whose routes are ready for use: whether its parent sees it as a `kHost`.
+  // Whether the parent sees this vertex as a `kHost`. The routes must have their local address set.
   bool is_host_stage() const {
     return parent && std::ranges::all_of(
                          children, [&](const Branch& child) { return child.route.stays_here(); });

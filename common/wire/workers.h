@@ -1,7 +1,8 @@
-// A node's packet cores, as its driver offers them to its protocol.
+// A node's packet cores (lcores), as its driver offers them to its protocol engine.
 //
-// Each core owns some lanes and has ports of its own. The first also owns all else: control,
-// forwarding and clients. It touches another core's state only while it has halted that core.
+// Each core owns some lanes and has its own Ports. The main core also owns everything else:
+// control, forwarding and clients. It touches a worker core's state only while that worker is
+// halted.
 #pragma once
 
 #include "common/wire/engine.h"
@@ -21,27 +22,28 @@ class Workers {
   virtual size_t size() const = 0;
   virtual Ports& ports(CoreId core) = 0;
 
-  // For the main core. `halt` returns once the other is between turns, and calls may nest.
+  // For the main core. `halt` returns once the worker is between loop iterations. Calls may nest.
   virtual void halt(CoreId core) = 0;
   virtual void resume(CoreId core) = 0;
 
-  // The frame will reach the other core's `receive` as if it had come from the port.
+  // Hands a frame to another core, whose `receive` gets it as if it had come from `port`.
   virtual void pass(CoreId from, CoreId to, PortId port, Packet frame) = 0;
-  // Whether the core should wait for the others to take what it has passed, before it passes more.
+  // Backpressure: whether `from` should let other cores drain its handed-over frames first.
   virtual bool is_backed_up(CoreId /*from*/) { return false; }
-  // Makes another core take a turn soon.
+  // Wakes another core, so that it runs a loop iteration soon.
   virtual void call(CoreId core) = 0;
 
-  // Guard the pool, for a moment.
+  // The slot pool's lock. Hold it only briefly.
   virtual void lock() = 0;
   virtual void unlock() = 0;
 };
 
-// A node's protocol. As an Engine it serves the main core. A driver gives each frame to its owner.
+// A node's engines, one for each core. As an Engine it is the main core's. The driver gives each
+// frame to the core that `owner_of` names.
 class NodeEngine : public Engine {
  public:
   virtual Engine& engine(CoreId core) = 0;
-  // Any core may ask.
+  // Safe to call from any core.
   virtual CoreId owner_of(ConstBytes frame) const = 0;
 };
 
@@ -60,8 +62,8 @@ class PoolLock {
   Workers* workers_;
 };
 
-// While it lives, the main core may touch the state of one other, or of all. A null crew is a node
-// with one core.
+// Halts one worker core, or all, for its lifetime, so that the main core may touch their state.
+// `workers` is null in a node with one core.
 class WorkerBarrier {
  public:
   explicit WorkerBarrier(Workers* workers)
