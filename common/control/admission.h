@@ -1,4 +1,5 @@
-// The limits on joining. Each tenant with a key has its own; without keys, all share one set.
+// Admission control for joins. Each tenant that has a key is limited separately; in a fabric
+// without keys, all tenants share one set of limits.
 #pragma once
 
 #include <map>
@@ -10,24 +11,24 @@
 
 namespace weir {
 
-// These two count jobs that ended in the last ten seconds, too.
+// The limits on jobs and ranks also count those that ended in the last ten seconds.
 inline constexpr size_t kMostJobs = 8192;
-inline constexpr size_t kMostSeats = 1 << 16;
+inline constexpr size_t kMostRanksAdmitted = 1 << 16;
 inline constexpr unsigned kMostJoinsPerSecond = 1 << 15;
 
 class Admission {
  public:
-  // Counts one more rank, or names the limit that it would pass.
+  // Admits and counts one more rank, or returns the limit that the rank would exceed.
   std::optional<std::string> admit(TenantId tenant, bool opens_job, Time now);
 
-  // For counting afresh what the controller still remembers.
+  // The controller recounts with these whenever it has forgotten old jobs.
   void clear_counts();
-  void count(TenantId tenant, size_t jobs, size_t seats);
+  void count(TenantId tenant, size_t jobs, size_t ranks);
 
  private:
   struct Usage {
     size_t jobs = 0;
-    size_t seats = 0;
+    size_t ranks = 0;
     RateLimit joins{kMostJoinsPerSecond};
   };
 

@@ -3,20 +3,20 @@
 #include <algorithm>
 #include <set>
 
-#include "common/control/trees.h"
 #include "common/wire/plan.h"
 
 namespace weir::plan {
 namespace {
 
-// All ranks send to a root at once. This many chunks keep its link busy, and fit a switch's buffer.
+// All ranks send to a root at once (incast). This many chunks in flight keep the root's link busy,
+// and still fit a switch's buffer.
 constexpr size_t kChunksTowardsRoot = 192;
 
 bool all_reach(const Topology& topology, std::span<const NodeId> hosts, NodeId node) {
   return std::ranges::all_of(hosts, [&](NodeId host) { return topology.is_reachable(host, node); });
 }
 
-bool is_whole(const Topology& topology, const Demand& demand, const Tree& tree) {
+bool is_connected(const Topology& topology, const Demand& demand, const Tree& tree) {
   const auto reaches = [&](NodeId child, uint16_t vertex) {
     return vertex < tree.vertices.size() &&
            topology.is_reachable(child, tree.vertices[vertex].node);
@@ -31,7 +31,7 @@ uint16_t window_of(const Fabric& fabric, const Switch& node) {
   return node.window_chunks.value_or(default_window_chunks(fabric.mtu));
 }
 
-std::optional<Layout> on_first_switch(const Network& network, const Demand& demand) {
+std::optional<Layout> on_first_switch(const NetworkModel& network, const Demand& demand) {
   if (!may_use_switches(demand)) return {};
   for (const NodeId node : network.switches_with_pools()) {
     if (all_reach(network.topology(), demand.hosts, node))
@@ -40,8 +40,9 @@ std::optional<Layout> on_first_switch(const Network& network, const Demand& dema
   return {};
 }
 
-// Among several switches, a job goes back to the first once that is alive again and has room.
-std::optional<Layout> revise(const Network& network, const Demand& demand, Reserves& reserves) {
+// With several switches, a running job returns to the first switch once that is up and has room.
+std::optional<Layout> revise_layout(const NetworkModel& network, const Demand& demand,
+                                    Reserves& reserves) {
   if (demand.is_pinned || network.fabric().switches.size() < 2) return demand.current;
   std::optional<Layout> wanted = on_first_switch(network, demand);
   if (!wanted || wanted == demand.current || !reserves.try_take(demand, *wanted)) {
@@ -51,7 +52,8 @@ std::optional<Layout> revise(const Network& network, const Demand& demand, Reser
   return wanted;
 }
 
-std::optional<Layout> admit(const Network& network, const Demand& demand, Reserves& reserves) {
+std::optional<Layout> first_layout(const NetworkModel& network, const Demand& demand,
+                                   Reserves& reserves) {
   std::optional<Layout> layout = on_first_switch(network, demand);
   if (layout && reserves.try_take(demand, *layout)) return layout;
   layout = in_agents(network, demand, reserves);
@@ -68,7 +70,7 @@ std::vector<NodeId> hosts_of(const Demand& demand) {
   return hosts;
 }
 
-// Hosts forward nothing, so only a common switch spares the check of every pair.
+// Hosts do not forward, so only a switch that all of them reach spares the check of every pair.
 bool hosts_can_meet(const Topology& topology, const Demand& demand) {
   if (demand.hosts.empty()) return false;
   for (const DirectedLink& link : topology.graph().links_from(demand.hosts[0])) {
@@ -86,8 +88,9 @@ bool can_keep_current(const Topology& topology, const Demand& demand) {
   }
   return std::ranges::all_of(demand.current->agent_roots,
                              [&](Rank rank) { return rank < demand.hosts.size(); }) &&
-         std::ranges::all_of(demand.current->trees,
-                             [&](const Tree& tree) { return is_whole(topology, demand, tree); });
+         std::ranges::all_of(demand.current->trees, [&](const Tree& tree) {
+           return is_connected(topology, demand, tree);
+         });
 }
 
 Layout in_switch(const Fabric& fabric, NodeId node, size_t ranks) {
@@ -100,10 +103,10 @@ std::vector<Rank> possible_roots(const Demand& demand, const Reserves& reserves)
   std::set<NodeId> hosts;
   for (Rank rank = 0; rank < demand.hosts.size() && roots.size() < kMaxLanes; ++rank) {
     const NodeId host = demand.hosts[rank];
-    const bool is_willing =
+    const bool may_be_root =
         (rank < demand.can_be_root.size() && demand.can_be_root[rank]) ||
         (demand.current && std::ranges::binary_search(demand.current->agent_roots, rank));
-    if (is_willing && reserves.room_at(demand, host) > 0 && hosts.insert(host).second) {
+    if (may_be_root && reserves.room_at(demand, host) > 0 && hosts.insert(host).second) {
       roots.push_back(rank);
     }
   }
@@ -116,7 +119,7 @@ uint16_t agents_window(const Fabric& fabric, size_t ranks) {
   return static_cast<uint16_t>(std::min(usual, std::max<size_t>(2, kChunksTowardsRoot / ranks)));
 }
 
-std::optional<Layout> in_agents(const Network& network, const Demand& demand,
+std::optional<Layout> in_agents(const NetworkModel& network, const Demand& demand,
                                 const Reserves& reserves) {
   if (demand.aggregators == Aggregators::kSwitch) return {};
   std::vector<Rank> roots = possible_roots(demand, reserves);
@@ -125,7 +128,7 @@ std::optional<Layout> in_agents(const Network& network, const Demand& demand,
   return Layout{{}, std::move(roots), agents_window(network.fabric(), demand.hosts.size())};
 }
 
-Layouts lay_out_on_first_switch(const Network& network, std::span<const Demand> demands) {
+Layouts lay_out_on_first_switch(const NetworkModel& network, std::span<const Demand> demands) {
   Reserves reserves(network);
   Layouts layouts(demands.size());
   std::vector<size_t> jobs;
@@ -139,7 +142,7 @@ Layouts lay_out_on_first_switch(const Network& network, std::span<const Demand> 
   for (const bool is_running : {true, false}) {
     for (const size_t job : jobs) {
       if (demands[job].current.has_value() != is_running) continue;
-      layouts[job] = (layouts[job] ? revise : admit)(network, demands[job], reserves);
+      layouts[job] = (layouts[job] ? revise_layout : first_layout)(network, demands[job], reserves);
     }
   }
   return layouts;

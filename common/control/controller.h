@@ -1,6 +1,6 @@
-// Rendezvous: sorts joining ranks into jobs, and gives each complete job an epoch and a plan.
-// It is driven by messages and time alone, and all its state is soft. It runs in the first switch
-// that can be reached, or in the first host's agent where there is no switch.
+// The controller groups joining ranks into jobs (the rendezvous), and gives each complete job an
+// epoch and a plan. It runs on the main core of the first reachable switch, or of the first host's
+// agent if there is no switch. Only messages and time drive it, and all its state is soft.
 #pragma once
 
 #include <functional>

@@ -9,10 +9,10 @@ namespace {
 
 using State = control::Installed::State;
 
-// A dead agent's ranks are named first, which says more.
+// Longer than a rank's timeout, so that a dead agent is reported by the names of its ranks.
 constexpr unsigned kSilentAgentHeartbeats = kSilentHeartbeats + 2;
 
-// What each vertex is to its parent.
+// For each vertex, the kind of child that its parent sees.
 std::vector<Branch::Kind> kinds_of(const Tree& tree, std::span<const Route> leaves,
                                    const Topology& topology) {
   std::vector<Branch::Kind> kinds(tree.vertices.size(), Branch::kHost);
@@ -44,7 +44,7 @@ Deployment::Deployment(const Plan& plan, Layout layout, Token token, const std::
   }
 }
 
-// Ranks come in order and bring the vertices above them, so children are ordered by lowest rank.
+// Each rank, in order, attaches the vertices above it, so children are sorted by their lowest rank.
 void Deployment::add_tree(const Tree& tree, uint16_t first_lane, uint16_t lanes,
                           std::span<const Route> leaves) {
   const Topology& topology = nodes_.topology;
@@ -56,7 +56,7 @@ void Deployment::add_tree(const Tree& tree, uint16_t first_lane, uint16_t lanes,
   const auto route_to = [&](size_t vertex, QueuePair queue_pair) {
     return nodes_.router.route_to(topology.address_of(tree.vertices[vertex].node), queue_pair);
   };
-  const auto adopt = [&](size_t vertex, const Branch& child) {
+  const auto add_child = [&](size_t vertex, const Branch& child) {
     vertices[vertex].children.push_back(child);
     return queue_pair_at(vertex, vertices[vertex].children.size() - 1);
   };
@@ -64,29 +64,29 @@ void Deployment::add_tree(const Tree& tree, uint16_t first_lane, uint16_t lanes,
   std::vector<QueuePair>& queue_pairs = queue_pairs_.emplace_back();
   for (Rank rank = 0; rank < plan_.ranks; ++rank) {
     size_t vertex = tree.entries[rank];
-    queue_pairs.push_back(adopt(vertex, {leaves[rank], rank}));
+    queue_pairs.push_back(add_child(vertex, {leaves[rank], rank}));
     for (; vertex != 0 && !vertices[vertex].parent; vertex = tree.vertices[vertex].parent) {
       const size_t parent = tree.vertices[vertex].parent;
       const Branch child{route_to(vertex, queue_pair_at(vertex, kParentEdge)), rank, kinds[vertex]};
-      vertices[vertex].parent = route_to(parent, adopt(parent, child));
+      vertices[vertex].parent = route_to(parent, add_child(parent, child));
     }
   }
   for (size_t vertex = 0; vertex < vertices.size(); ++vertex) {
     if (!vertices[vertex].children.empty())
-      add_post(tree.vertices[vertex].node, std::move(vertices[vertex]));
+      add_record(tree.vertices[vertex].node, std::move(vertices[vertex]));
   }
 }
 
-void Deployment::add_post(NodeId node, Vertex vertex) {
+void Deployment::add_record(NodeId node, Vertex vertex) {
   uint64_t hash = derive_seed(derive_seed(layout_hash_, index_of(node)), vertex.first_lane);
   for (const Branch& child : vertex.children)
     hash = derive_seed(hash, static_cast<uint32_t>(child.route.remote.ip));
   layout_hash_ = static_cast<uint32_t>(hash);
 
   const Ipv4 address = nodes_.topology.address_of(node).ip;
-  by_first_lane_[{address, vertex.first_lane}] = posts_.size();
-  posts_.push_back({node, std::move(vertex)});
-  ++posts_[by_first_lane_.lower_bound({address, 0})->second].speaks_for;
+  by_first_lane_[{address, vertex.first_lane}] = records_.size();
+  records_.push_back({node, std::move(vertex)});
+  ++records_[by_first_lane_.lower_bound({address, 0})->second].leased_vertices;
 }
 
 std::vector<control::Entry> Deployment::entries_of(Rank rank) const {
@@ -101,29 +101,29 @@ std::vector<control::Entry> Deployment::entries_of(Rank rank) const {
 }
 
 void Deployment::renew() {
-  for (Post& post : posts_) {
-    if (post.is_spoken_to()) talk_to(post);
+  for (VertexRecord& record : records_) {
+    if (record.is_polled()) send_next(record);
   }
 }
 
-void Deployment::talk_to(Post& post) {
-  while (const auto answer = nodes_.tell(post.node, message_for(post))) {
-    if (!take(post, *answer)) return;
+void Deployment::send_next(VertexRecord& record) {
+  while (const auto answer = nodes_.tell(record.node, message_for(record))) {
+    if (!take_reply(record, *answer)) return;
   }
 }
 
-Control Deployment::message_for(const Post& post) const {
-  const Vertex& vertex = post.vertex;
-  if (post.is_ready() || lease_.order == control::Lease::Order::kRemove) {
+Control Deployment::message_for(const VertexRecord& record) const {
+  const Vertex& vertex = record.vertex;
+  if (record.is_ready() || lease_.order == control::Lease::Order::kRemove) {
     control::Lease lease = lease_;
     lease.first_lane = vertex.first_lane;
-    lease.vertices = post.speaks_for;
-    // The controller's own node knows.
-    lease.has_failed &= post.node != nodes_.self;
+    lease.vertices = record.leased_vertices;
+    // The controller's own node already knows of the failure.
+    lease.has_failed &= record.node != nodes_.self;
     return {token_, std::move(lease), tenant_id_};
   }
   const auto children = static_cast<uint16_t>(vertex.children.size());
-  const uint16_t first = std::min(post.latest.children_known, children);
+  const uint16_t first = std::min(record.latest.children_known, children);
   const auto page = std::span(vertex.children)
                         .subspan(first, std::min<size_t>(kChildrenPerInstall, children - first));
   return {
@@ -140,36 +140,38 @@ Control Deployment::message_for(const Post& post) const {
 void Deployment::receive(const control::Installed& answer, Ipv4 from) {
   const auto found = by_first_lane_.find({from, answer.first_lane});
   if (found == by_first_lane_.end()) return;
-  Post& post = posts_[found->second];
-  if (take(post, answer)) talk_to(post);
+  VertexRecord& record = records_[found->second];
+  if (take_reply(record, answer)) send_next(record);
 }
 
-// A node that has forgotten a vertex was restarted. Its numbers are lost, so the epoch must change.
-bool Deployment::take(Post& post, const control::Installed& answer) {
+// A node that has forgotten a vertex was restarted. It has lost its sequence numbers, so the job
+// needs a new epoch.
+bool Deployment::take_reply(VertexRecord& record, const control::Installed& answer) {
   highest_epoch_seen_ = std::max(highest_epoch_seen_, answer.highest_epoch_seen);
-  post.silent_heartbeats = 0;
-  if (answer.state == State::kNoRoom && !post.is_ready() && fault_ == Fault::kNone) {
-    fault_ = nodes_.topology.is_switch(post.node) ? Fault::kNoRoom : Fault::kNoRoomInAgent;
+  record.silent_heartbeats = 0;
+  if (answer.state == State::kNoRoom && !record.is_ready() && fault_ == Fault::kNone) {
+    fault_ = nodes_.topology.is_switch(record.node) ? Fault::kNoRoom : Fault::kNoRoomInAgent;
   }
-  if (answer.state == State::kEpochTaken || (answer.state == State::kUnknown && post.is_ready()))
+  if (answer.state == State::kEpochTaken || (answer.state == State::kUnknown && record.is_ready()))
     fault_ = Fault::kLost;
-  if (fault_ != Fault::kNone || (post.is_ready() && answer.state < post.latest.state)) return false;
+  if (fault_ != Fault::kNone || (record.is_ready() && answer.state < record.latest.state))
+    return false;
 
   const bool has_grown =
-      answer.state == State::kPartial && answer.children_known > post.latest.children_known;
-  if (!post.is_ready() && answer.state >= State::kReady) ++posts_ready_;
-  post.latest = answer;
-  ++post.answers;
+      answer.state == State::kPartial && answer.children_known > record.latest.children_known;
+  if (!record.is_ready() && answer.state >= State::kReady) ++vertices_ready_;
+  record.latest = answer;
+  ++record.answers;
   return has_grown;
 }
 
 void Deployment::tick() {
   silent_node_.reset();
-  for (Post& post : posts_) {
+  for (VertexRecord& record : records_) {
     const unsigned most =
-        nodes_.topology.is_switch(post.node) ? kSilentHeartbeats : kSilentAgentHeartbeats;
-    if (post.is_spoken_to() && ++post.silent_heartbeats > most && !silent_node_)
-      silent_node_ = post.node;
+        nodes_.topology.is_switch(record.node) ? kSilentHeartbeats : kSilentAgentHeartbeats;
+    if (record.is_polled() && ++record.silent_heartbeats > most && !silent_node_)
+      silent_node_ = record.node;
   }
   renew();
 }
@@ -189,8 +191,8 @@ void Deployment::retire(const Ranks& departed, bool has_failed) {
 // If the message is lost, the lease runs out.
 void Deployment::withdraw() {
   lease_.order = control::Lease::Order::kRemove;
-  for (const Post& post : posts_) {
-    if (post.speaks_for > 0) nodes_.tell(post.node, message_for(post));
+  for (const VertexRecord& record : records_) {
+    if (record.leased_vertices > 0) nodes_.tell(record.node, message_for(record));
   }
 }
 
@@ -198,28 +200,29 @@ std::optional<NodeId> Deployment::unreachable_switch() const {
   const Topology& topology = nodes_.topology;
   if (std::exchange(checked_version_, topology.version()) == topology.version())
     return unreachable_switch_;
-  const auto post = std::ranges::find_if(posts_, [&](const Post& each) {
+  const auto record = std::ranges::find_if(records_, [&](const VertexRecord& each) {
     return topology.is_switch(each.node) && !topology.is_reachable(nodes_.self, each.node);
   });
-  return unreachable_switch_ = post == posts_.end() ? std::nullopt : std::optional(post->node);
+  return unreachable_switch_ =
+             record == records_.end() ? std::nullopt : std::optional(record->node);
 }
 
 std::vector<control::Installed> Deployment::reports() const {
   std::vector<control::Installed> reports;
-  for (const Post& post : posts_) {
-    if (post.speaks_for == 0) continue;
-    reports.push_back(post.node == nodes_.self
-                          ? nodes_.own.state_of({tenant_id_, plan_.epoch}, post.vertex.first_lane)
-                          : post.latest);
+  for (const VertexRecord& record : records_) {
+    if (record.leased_vertices == 0) continue;
+    reports.push_back(record.node == nodes_.self
+                          ? nodes_.own.state_of({tenant_id_, plan_.epoch}, record.vertex.first_lane)
+                          : record.latest);
   }
   return reports;
 }
 
 std::optional<uint64_t> Deployment::report_round() const {
   std::optional<uint64_t> round;
-  for (const Post& post : posts_) {
-    if (post.node == nodes_.self || post.vertex.first_lane != 0) continue;
-    round = std::min(round.value_or(post.answers), post.answers);
+  for (const VertexRecord& record : records_) {
+    if (record.node == nodes_.self || record.vertex.first_lane != 0) continue;
+    round = std::min(round.value_or(record.answers), record.answers);
   }
   return round;
 }

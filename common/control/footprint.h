@@ -1,37 +1,39 @@
-// What a layout takes of links and pools, found by following each lane's own paths.
+// A layout's footprint is what it uses of each link and pool. The rate model shares those resources
+// between the footprints of all jobs.
 #pragma once
 
 #include <optional>
 
 #include "common/control/layout.h"
-#include "common/control/network.h"
+#include "common/control/network_model.h"
 
 namespace weir::plan {
 
 struct Footprint {
-  struct Load {
-    uint32_t wire = 0;
-    double copies = 0;  // bits on the wire for each bit of the tensor
+  struct LinkLoad {
+    uint32_t link = 0;
+    double copies = 0;  // bits on the link for each bit of the tensor
   };
-  struct Stake {
+  struct PoolUse {
     NodeId node{};
     uint32_t lanes = 0;
-    double hold_seconds = 0;  // the longest of those lanes'
+    double hold_seconds = 0;  // how long a chunk holds a slot here, in the slowest lane
   };
 
-  std::vector<Load> loads;    // by rising wire
-  std::vector<Stake> stakes;  // by rising node
+  std::vector<LinkLoad> loads;  // sorted by link
+  std::vector<PoolUse> pools;   // sorted by node
   uint32_t lanes = 0;
   double hold_seconds = 0;  // how long a chunk of the slowest lane has its slot
 
-  // What the links allow with no other job, and the one that allows least.
-  double lone_bits_per_second = 0;
-  uint32_t tightest_wire = 0;
+  // The rate that the links allow if the job runs alone, and the link that sets that rate.
+  double solo_bits_per_second = 0;
+  uint32_t bottleneck_link = 0;
 };
 
-class Tracer {
+// Computes footprints by following each lane's own ECMP paths.
+class FootprintTracer {
  public:
-  explicit Tracer(const Network& network);
+  explicit FootprintTracer(const NetworkModel& network);
 
   // Empty if an edge has no path.
   std::optional<Footprint> trace(const Demand& demand, const Layout& layout);
@@ -39,12 +41,12 @@ class Tracer {
   uint64_t paths_followed() const { return paths_followed_; }
 
  private:
-  // Frames on each wire, which are quick to count and to clear.
-  struct Tally {
+  // A sparse counter of frames by link. `links` lists the nonzero entries, so clearing is cheap.
+  struct FrameCounts {
     std::vector<uint32_t> frames;
-    std::vector<uint32_t> wires;
+    std::vector<uint32_t> links;
 
-    void add(uint32_t wire, uint32_t count);
+    void add(uint32_t link, uint32_t count);
     void clear();
   };
 
@@ -53,10 +55,10 @@ class Tracer {
   double finish_lane();
   void collect_loads(Footprint& footprint);
 
-  const Network& network_;
-  Tally lane_;
-  Tally layout_;
-  bool is_cut_ = false;
+  const NetworkModel& network_;
+  FrameCounts lane_;
+  FrameCounts layout_;
+  bool lacks_path_ = false;
   uint64_t paths_followed_ = 0;
 };
 

@@ -1,9 +1,5 @@
 #include "common/control/hierarchy.h"
 
-#include <fmt/core.h>
-
-#include <array>
-
 #include "common/base/parts.h"
 
 namespace weir::plan {
@@ -48,11 +44,6 @@ unsigned Hierarchy::level_between(NodeId one, NodeId other) const {
   unsigned level = 0;
   while (group_of(one, level) != group_of(other, level)) ++level;
   return level;
-}
-
-std::string name_of_level(unsigned level) {
-  constexpr auto kNames = std::to_array({"host", "rack", "pod"});
-  return level < kNames.size() ? kNames[level] : fmt::format("level {}", level);
 }
 
 }  // namespace weir::plan

@@ -4,7 +4,6 @@
 // connected by the links that lead up into tiers 1 to n. At level 0 every node is alone.
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "common/fabric/graph.h"
@@ -26,7 +25,5 @@ class Hierarchy {
  private:
   std::vector<std::vector<size_t>> groups_;  // by level and node
 };
-
-std::string name_of_level(unsigned level);
 
 }  // namespace weir::plan

@@ -21,27 +21,27 @@ class Idleness {
  public:
   explicit Idleness(uint16_t ranks) : ranks_(ranks) {}
 
-  // Takes a rank's latest word.
+  // Records a rank's latest heartbeat.
   void note(Rank rank, const control::Activity& activity);
-  // For a new plan, about which no rank has spoken yet.
+  // Forgets the ranks' reports when the job gets a new plan.
   void restart() { activities_.clear(); }
-  // Makes a job that comes back be parked later the next time, so that a periodic one stays.
-  void note_return() { patience_ = 2 * std::min(patience_, UINT32_MAX / 2); }
+  // Exponential backoff: each wake-up doubles the idle time before the job is parked again, so a
+  // periodic job ends up keeping its slots.
+  void note_return() { idle_threshold_ = 2 * std::min(idle_threshold_, UINT32_MAX / 2); }
 
   // Once per heartbeat interval.
   void tick();
 
-  bool is_busy() const;
   bool lacks_room() const;
   bool should_park(Pressure pressure) const;
 
  private:
-  static constexpr unsigned kFirstPatience = 10;  // in heartbeats
+  static constexpr unsigned kFirstIdleThreshold = 10;  // in heartbeats
 
   uint16_t ranks_;
   std::map<Rank, control::Activity> activities_;
   unsigned idle_heartbeats_ = 0;
-  unsigned patience_ = kFirstPatience;
+  unsigned idle_threshold_ = kFirstIdleThreshold;
 };
 
 }  // namespace weir

@@ -1,4 +1,4 @@
-// What a job asks of the planner, and where the planner puts its aggregators.
+// The planner's input and output: a job's Demand, and the Layout that places its aggregators.
 #pragma once
 
 #include <algorithm>
@@ -16,17 +16,18 @@
 
 namespace weir {
 
-// Of all a job's trees together.
+// The limit on the lanes of all a job's trees together.
 inline constexpr unsigned kMaxTreeLanes = 32;
 
-inline constexpr size_t kMaxStagedLanes = 64;  // besides as many flat ones as trees may have
+// A staged layout may also have up to kMaxTreeLanes flat lanes.
+inline constexpr size_t kMaxStagedLanes = 64;
 
-// Switches that aggregate, and in a staged layout agents too. An edge follows the lane's path,
-// through switches that only forward it.
+// An aggregation tree. Its vertices are switches, and in a staged layout agents too. An edge
+// follows the lane's ECMP path, and may cross switches that only forward it.
 struct Tree {
   struct Vertex {
     NodeId node{};
-    uint16_t parent = 0;  // the root's is 0
+    uint16_t parent = 0;  // an index into `vertices`; the root is its own parent
 
     bool operator==(const Vertex&) const = default;
   };
@@ -36,7 +37,8 @@ struct Tree {
   std::vector<uint16_t> entries;  // for each rank, the vertex that it sends to
   uint16_t lanes = 1;
 
-  // Whether a vertex below the root adds anything but the ranks of its own host.
+  // Whether a vertex below the root adds anything but the ranks of its own host. If so, the order
+  // of the additions depends on the tree.
   bool is_deep(std::span<const NodeId> hosts) const {
     for (size_t rank = 0; rank < entries.size(); ++rank) {
       const Vertex& entry = vertices[entries[rank]];
@@ -54,12 +56,14 @@ struct Layout {
   std::vector<Rank> agent_roots;  // one lane each; ascending, and at most one rank of a host
   uint16_t window_chunks = 0;
 
-  // If staged, it has only trees. The last ones may be flat, for collectives below a size.
+  // A staged layout has no `agent_roots`. Its last `flat_lanes` lanes skip the stages, and carry
+  // the collectives that are smaller than `flat_below`.
   bool is_staged = false;
   uint16_t flat_lanes = 0;
   FlatLimits flat_below;
 
-  // Its outline, if that differs. At most one: a Layout cannot hold an optional of itself.
+  // The host layout (see host_view.h) that this layout was built from, if the two differ. It is a
+  // vector of at most one, because a Layout cannot hold an optional of itself.
   std::vector<Layout> host_layout;
 
   unsigned tree_lanes() const {
@@ -72,7 +76,7 @@ struct Layout {
     return std::ranges::any_of(trees, [&](const Tree& tree) { return tree.is_deep(hosts); });
   }
 
-  // All but those of the flat lanes.
+  // The trees of all lanes but the `flat_lanes`.
   std::span<const Tree> main_trees() const {
     size_t count = trees.size();
     for (unsigned lanes = 0; lanes < flat_lanes;) lanes += trees[--count].lanes;
@@ -82,10 +86,10 @@ struct Layout {
   bool operator==(const Layout&) const = default;
 };
 
-// One for each job, or none if it can have none.
+// By job. An entry is empty if the job cannot be placed.
 using Layouts = std::vector<std::optional<Layout>>;
 
-// Asked now and then during a search, which ends early once this is true.
+// Cancels a search, which polls it and ends early once it returns true.
 using GiveUp = std::function<bool()>;
 
 struct Demand {
@@ -97,8 +101,39 @@ struct Demand {
   std::string name;
   std::optional<Layout> current;
   bool is_pinned = false;    // keep `current` while its nodes can be reached
-  bool is_stranded = false;  // it has lost its plan in mid-run, so the search is kept short
-  bool needs_order = false;  // it uses reproducible mode, so none of its trees may be deep
+  bool is_stranded = false;  // the job lost its plan in mid-run, so the search is kept short
+  bool needs_order = false;  // the job uses reproducible mode, so no tree may be deep
 };
 
+namespace plan {
+
+// Every rank sends straight to the root.
+inline Tree flat_tree(size_t ranks, NodeId root, uint16_t lanes = 1) {
+  return {{{root}}, std::vector<uint16_t>(ranks), lanes};
+}
+
+// Adds lanes on `tree`. If the layout already has an equal tree, that tree gets them.
+inline void add_lanes(Layout& layout, const Tree& tree, uint16_t lanes) {
+  const auto same = std::ranges::find_if(layout.trees, [&](const Tree& other) {
+    return other.vertices == tree.vertices && other.entries == tree.entries;
+  });
+  if (same != layout.trees.end()) {
+    same->lanes += lanes;
+  } else if (lanes > 0) {
+    layout.trees.push_back({tree.vertices, tree.entries, lanes});
+  }
+}
+
+// Calls `visit` with each lane's tree, in order, but skips a staged layout's flat lanes. A lane
+// that ends in an agent gets a temporary flat tree, which `visit` must not keep.
+template <class Visit>
+void for_each_main_lane(const Demand& demand, const Layout& layout, Visit visit) {
+  for (const Tree& tree : layout.main_trees()) {
+    for (unsigned lane = 0; lane < tree.lanes; ++lane) visit(tree);
+  }
+  for (const Rank root : layout.agent_roots)
+    visit(flat_tree(demand.hosts.size(), demand.hosts[root]));
+}
+
+}  // namespace plan
 }  // namespace weir

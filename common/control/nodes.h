@@ -1,4 +1,5 @@
-// The controller's way to the nodes that aggregate: its own by a call, and the others in band.
+// How the controller reaches the nodes that aggregate: its own node by a direct call, and the
+// others by in-band control messages.
 #pragma once
 
 #include "common/aggregator/job_table.h"
@@ -15,10 +16,11 @@ struct Nodes {
   JobTable& own;
   Ports& ports;
   const RxAuth& rx_auth;
-  // A vertex lives on one core, so where any node has several, each lane gets vertices of its own.
+  // Whether each lane is installed as a tree of its own. A vertex belongs to one core, so this is
+  // set where any node has several cores.
   bool splits_trees = false;
 
-  // The answer, if it needs no waiting for.
+  // Sends the message. The own node's reply is returned at once; other nodes reply by a frame.
   std::optional<control::Installed> tell(NodeId node, const Control& message) const {
     if (node == self) return own.obey(message);
     Route route = router.route_to(topology.address_of(node));

@@ -1,4 +1,5 @@
-// Where a controller has its jobs laid out. That can take seconds, so a daemon gives it a thread.
+// The controller's asynchronous interface to the planner. A search can take seconds, so the switch
+// daemon runs it on a thread of its own.
 #pragma once
 
 #include <optional>
@@ -14,12 +15,13 @@ struct PlanRequest {
   NodeId controller{};
 };
 
-// The packet thread makes all calls. The driver calls `transmit` when an answer is ready.
+// Only the main core calls a Planner. When an answer is ready, the driver calls the engine's
+// `transmit`, so that the controller collects it.
 class Planner {
  public:
   virtual ~Planner() = default;
 
-  // An earlier request is never answered after this.
+  // Cancels any earlier request, which is then never answered.
   virtual void start(PlanRequest request) = 0;
   virtual std::optional<Layouts> take_answer() = 0;
 };

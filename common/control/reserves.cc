@@ -23,7 +23,7 @@ int most_lanes(uint32_t slots, uint32_t most_reserved) {
                           3 * tiers.fours - tiers.twos);
 }
 
-bool bounds(const PoolLimits& limits, const std::string& tenant) {
+bool limits_tenant(const PoolLimits& limits, const std::string& tenant) {
   return limits.partitions || limits.quotas.contains(tenant);
 }
 
@@ -35,7 +35,7 @@ double mean_reserved_chunks(uint32_t pool_slots, uint32_t lanes) {
   return static_cast<double>(lanes + 3 * fours + std::min(lanes - fours, tiers.twos)) / lanes;
 }
 
-Reserves::Reserves(const Network& network) : network_(&network) {
+Reserves::Reserves(const NetworkModel& network) : network_(&network) {
   for (size_t node = 0; node < network.node_count(); ++node) {
     const PoolLimits& limits = network.pool(static_cast<NodeId>(node));
     room_.push_back(most_lanes(limits.slots, limits.most_reserved));
@@ -44,7 +44,7 @@ Reserves::Reserves(const Network& network) : network_(&network) {
 
 int Reserves::room_at(const Demand& demand, NodeId node) const {
   const PoolLimits& limits = network_->pool(node);
-  if (!bounds(limits, demand.tenant)) return room_[index_of(node)];
+  if (!limits_tenant(limits, demand.tenant)) return room_[index_of(node)];
   const uint32_t slots = limits.most_slots(demand.tenant);
   int own_room = most_lanes(slots, slots);
   uint32_t others = 0;
@@ -97,7 +97,8 @@ bool Reserves::add(const Demand& demand, const Layout& layout, int sign) {
 bool Reserves::add_at(const Demand& demand, NodeId node, int lanes) {
   const bool had_room = room_at(demand, node) >= lanes;
   room_[index_of(node)] -= lanes;
-  if (bounds(network_->pool(node), demand.tenant)) tenants_lanes_[{node, demand.tenant}] += lanes;
+  if (limits_tenant(network_->pool(node), demand.tenant))
+    tenants_lanes_[{node, demand.tenant}] += lanes;
   return had_room;
 }
 

@@ -1,26 +1,27 @@
-// The reserves that lanes take from pools, by the rule of common/aggregator.
+// The planner's account of the slots that lanes reserve. It mirrors the admission rule of the real
+// pools in common/aggregator.
 #pragma once
 
 #include <map>
 #include <string_view>
 
 #include "common/control/layout.h"
-#include "common/control/network.h"
+#include "common/control/network_model.h"
 
 namespace weir::plan {
 
-// What each of so many lanes reserves on average, once they have come one after another.
+// The mean reserve of `lanes` lanes that were admitted to an empty pool one after another.
 double mean_reserved_chunks(uint32_t pool_slots, uint32_t lanes);
 
-// How many more lanes each node admits. The demands must outlive it.
+// Tracks how many more lanes each node would admit. The demands must outlive this object.
 class Reserves {
  public:
-  explicit Reserves(const Network& network);
+  explicit Reserves(const NetworkModel& network);
 
   int room_at(const Demand& demand, NodeId node) const;
   bool has_room(const Demand& demand, const Tree& tree, int lanes) const;
 
-  // For a layout that has been taken: whether its agents would admit its trees.
+  // Whether the agents stay within their limit on stage reserves. `layout` must already be taken.
   bool leaves_room_in_agents(const Layout& layout) const;
 
   // False, with nothing taken, if a node lacks room.
@@ -29,13 +30,13 @@ class Reserves {
   void give_back(const Demand& demand, const Layout& layout) { add(demand, layout, -1); }
 
  private:
-  // Returns whether all had room.
+  // Books the lanes even where they do not fit, and returns whether they all did.
   bool add(const Demand& demand, const Layout& layout, int sign);
   bool add_at(const Demand& demand, NodeId node, int lanes);
 
-  const Network* network_;
+  const NetworkModel* network_;
   std::vector<int> room_;
-  // Kept only where a quota or a partition bounds the tenant.
+  // Lanes by node and tenant, kept only where a quota or a partition limits the tenant.
   std::map<std::pair<NodeId, std::string_view>, int> tenants_lanes_;
 };
 

@@ -3,11 +3,9 @@
 #include <cmath>
 
 #include "common/control/basic.h"
-#include "common/control/composer.h"
-#include "common/control/search_state.h"
-#include "common/control/sharing.h"
-#include "common/control/timing.h"
-#include "common/control/windows.h"
+#include "common/control/cost_model.h"
+#include "common/control/rate_model.h"
+#include "common/control/stage_builder.h"
 
 namespace weir::plan {
 namespace {
@@ -15,7 +13,7 @@ namespace {
 // More lanes or levels must be this much faster.
 constexpr double kWorthwhileGain = 1.03;
 
-// Flat lanes beside staged ones take reserves that other jobs could have, so they must gain both.
+// Extra flat lanes take reserves that other jobs could use, so they must win by both margins.
 constexpr double kGainOfFlatLanes = 1.07;
 constexpr double kSecondsGainedByFlatLanes = 5e-7;
 
@@ -34,7 +32,7 @@ struct Candidate {
   double bits_per_second = 0;
 };
 
-uint64_t size_to_stage_from(const Timing& flat, const Timing& staged) {
+uint64_t size_to_stage_from(const CostModel& flat, const CostModel& staged) {
   uint64_t from = kNeverStaged;
   for (unsigned step = kGreatestOctave * kSizesPerOctave; step >= kLeastOctave * kSizesPerOctave;
        --step) {
@@ -48,56 +46,58 @@ uint64_t size_to_stage_from(const Timing& flat, const Timing& staged) {
   return 0;
 }
 
-class Stager {
+class StageSelector {
  public:
-  Stager(const Network& network, std::span<const Demand> demands, std::span<const Senders> senders,
-         Layouts host_layouts, const StagingOptions& options)
+  StageSelector(const NetworkModel& network, std::span<const Demand> demands,
+                std::span<const HostView> views, Layouts host_layouts,
+                const StagingOptions& options)
       : network_(network),
         demands_(demands),
-        senders_(senders),
+        views_(views),
         options_(options),
         host_layouts_(std::move(host_layouts)),
         hierarchy_(network.topology().graph()),
         reserves_(network),
         tracer_(network),
-        sharing_(network),
-        schedules_(demands.size()) {}
+        rate_model_(network),
+        results_(demands.size()) {}
 
-  std::vector<Schedule> run() {
+  std::vector<StagingResult> run() {
     std::vector<size_t> changed;
     for (size_t job = 0; job < demands_.size(); ++job) {
       if (!host_layouts_[job]) continue;
-      const bool is_kept = host_layouts_[job] == senders_[job].demand.current &&
+      const bool is_kept = host_layouts_[job] == views_[job].demand.current &&
                            can_keep_current(network_.topology(), demands_[job]);
-      is_kept ? hold(job, *demands_[job].current) : changed.push_back(job);
+      is_kept ? book(job, *demands_[job].current) : changed.push_back(job);
     }
     std::erase_if(changed, [&](size_t job) { return !admit(job); });
     for (const size_t job : changed) {
       if (!options_.give_up || !options_.give_up()) stage(job);
     }
-    return std::move(schedules_);
+    return std::move(results_);
   }
 
  private:
-  void hold(size_t job, Layout layout) {
+  void book(size_t job, Layout layout) {
     reserves_.take(demands_[job], layout);
-    schedules_[job].layout = std::move(layout);
+    results_[job].layout = std::move(layout);
   }
 
-  // The search does not see what running jobs' stages hold, so its outline may not fit. Returns
-  // whether the job has a new one.
+  // Books the job's new host layout, and returns whether it has one. The search does not see the
+  // reserves of running jobs' stages, so its result may not fit. The job then keeps its current
+  // layout, or falls back to agents.
   bool admit(size_t job) {
     const Demand& demand = demands_[job];
     std::optional<Layout>& host_layout = host_layouts_[job];
     if (!options_.has_room &&
-        !fits(job, senders_[job].spread_to_ranks(network_.fabric(), *host_layout))) {
+        !fits(job, views_[job].flat_layout_of(network_.fabric(), *host_layout))) {
       if (can_keep_current(network_.topology(), demand)) {
-        hold(job, *demand.current);
+        book(job, *demand.current);
         return false;
       }
-      host_layout = in_agents(network_, senders_[job].demand, reserves_);
+      host_layout = in_agents(network_, views_[job].demand, reserves_);
     }
-    if (host_layout) hold(job, senders_[job].spread_to_ranks(network_.fabric(), *host_layout));
+    if (host_layout) book(job, views_[job].flat_layout_of(network_.fabric(), *host_layout));
     return host_layout.has_value();
   }
 
@@ -110,17 +110,17 @@ class Stager {
 
   void stage(size_t job) {
     const Layout& host_layout = *host_layouts_[job];
-    const Composer composer(network_, hierarchy_, demands_[job], senders_[job], host_layout);
-    const std::vector<Layout> flat = composer.flat_layouts();
-    const std::vector<std::vector<Layout>> staged = composer.staged_layouts();
-    if (flat.size() == 1 && flat[0] == host_layout && staged.empty() && !options_.describes) return;
+    const StageBuilder builder(network_, hierarchy_, demands_[job], views_[job], host_layout);
+    const std::vector<Layout> flat = builder.flat_layouts();
+    const std::vector<std::vector<Layout>> staged = builder.staged_layouts();
+    if (flat.size() == 1 && flat[0] == host_layout && staged.empty() && !options_.predicts) return;
 
     reserves_.give_back(demands_[job], flat[0]);
     Layout layout = choose(job, flat, staged).value_or(flat[0]);
     if (layout != host_layout) layout.host_layout = {host_layout};
-    hold(job, std::move(layout));
+    book(job, std::move(layout));
     if (!footprints_.empty())
-      footprints_[job] = tracer_.trace(demands_[job], *schedules_[job].layout);
+      footprints_[job] = tracer_.trace(demands_[job], *results_[job].layout);
   }
 
   std::optional<Layout> choose(size_t job, const std::vector<Layout>& flat_layouts,
@@ -132,23 +132,23 @@ class Stager {
     keep_best(job, std::span(flat_layouts).subspan(1), flat);
     std::optional<Candidate> staged;
     for (const std::vector<Layout>& layouts : by_depth) {
-      std::optional<Candidate> rival = is_forced ? std::nullopt : staged;
-      keep_best(job, layouts, rival);
-      if (rival) staged = std::move(rival);
+      std::optional<Candidate> best = is_forced ? std::nullopt : staged;
+      keep_best(job, layouts, best);
+      if (best) staged = std::move(best);
     }
 
     if (staged) staged->layout.is_staged = true;
     Layout layout = !staged     ? flat->layout
                     : is_forced ? staged->layout
                                 : choose_by_size(job, *flat, *staged);
-    if (options_.describes) describe(job, *flat, staged, layout.is_staged);
+    if (options_.predicts) predict(job, *flat, staged, layout.is_staged);
     return layout;
   }
 
   Layout choose_by_size(size_t job, const Candidate& flat, const Candidate& staged) {
     if (!is_worth_staging(job, flat, staged)) return flat.layout;
     const auto limit = [&](bool widens) {
-      return size_to_stage_from(time(job, flat, widens), time(job, staged, widens));
+      return size_to_stage_from(cost_model(job, flat, widens), cost_model(job, staged, widens));
     };
     const FlatLimits limits{limit(false), limit(true)};
     if (limits.bytes == kNeverStaged) return flat.layout;
@@ -162,19 +162,19 @@ class Stager {
     return fits(job, both) ? both : staged.layout;
   }
 
-  Timing time(size_t job, const Candidate& candidate, bool widens = false) const {
+  CostModel cost_model(size_t job, const Candidate& candidate, bool widens = false) const {
     return {network_, hierarchy_, demands_[job], candidate.layout, candidate.bits_per_second,
             widens};
   }
 
-  // A host's own stage spares its link for others even if the job gains nothing. Agents that work
-  // for other hosts must earn their CPUs.
+  // A host stage always pays, since it frees the host's link for other jobs. Stages between hosts
+  // cost the agents CPU time, so they need a clear gain.
   bool is_worth_staging(size_t job, const Candidate& flat, const Candidate& staged) const {
-    return senders_[job].count() < demands_[job].hosts.size() ||
+    return views_[job].count() < demands_[job].hosts.size() ||
            staged.bits_per_second > kClearGain * flat.bits_per_second;
   }
 
-  // A window that was narrowed for fairness' sake must not be made up for with more lanes.
+  // If the search narrowed the job's window to enforce its weight, more lanes would undo that.
   void keep_best(size_t job, std::span<const Layout> layouts, std::optional<Candidate>& best) {
     const bool keeps_lanes = !layouts.empty() && is_narrowed(job);
     for (const Layout& layout : layouts) {
@@ -188,13 +188,13 @@ class Stager {
 
   bool is_narrowed(size_t job) {
     const Layout& host_layout = *host_layouts_[job];
-    const Demand& senders = senders_[job].demand;
+    const Demand& host_demand = views_[job].demand;
     if (host_layout.trees.empty() || network_.fabric().switches.size() < 2 ||
         network_.fabric().policy < Policy::kTree)
       return false;
-    const std::optional<Footprint> footprint = tracer_.trace(senders, host_layout);
+    const std::optional<Footprint> footprint = tracer_.trace(host_demand, host_layout);
     return footprint &&
-           host_layout.window_chunks < full_window(network_, senders, host_layout, *footprint);
+           host_layout.window_chunks < full_window(network_, host_demand, host_layout, *footprint);
   }
 
   std::optional<Candidate> evaluate(size_t job, Layout layout) {
@@ -202,74 +202,77 @@ class Stager {
     if (!footprint) return {};
     if (layout.window_chunks == 0)
       layout.window_chunks = full_window(network_, demands_[job], layout, *footprint);
-    std::vector<Contender> contenders = all_contenders();
-    contenders[job] = {&*footprint, layout.window_chunks, sharing_.tenant_of(demands_[job].tenant)};
-    const double rate = sharing_.share(contenders)[job].bits_per_second;
+    std::vector<JobLoad> job_loads = all_job_loads();
+    job_loads[job] = {&*footprint, layout.window_chunks,
+                      rate_model_.tenant_of(demands_[job].tenant)};
+    const double rate = rate_model_.allocate(job_loads)[job].bits_per_second;
     return Candidate{std::move(layout), rate};
   }
 
-  // Jobs whose turn is still to come count with their outlines.
-  std::vector<Contender> all_contenders() {
+  // Jobs that have yet to be staged count with their host layouts.
+  std::vector<JobLoad> all_job_loads() {
     for (size_t job = footprints_.size(); job < demands_.size(); ++job) {
-      const std::optional<Layout>& layout = schedules_[job].layout;
+      const std::optional<Layout>& layout = results_[job].layout;
       const bool is_final = layout && layout == demands_[job].current;
       footprints_.push_back(!layout    ? std::nullopt
                             : is_final ? tracer_.trace(demands_[job], *layout)
-                                       : tracer_.trace(senders_[job].demand, *host_layouts_[job]));
+                                       : tracer_.trace(views_[job].demand, *host_layouts_[job]));
     }
-    std::vector<Contender> contenders(demands_.size());
+    std::vector<JobLoad> job_loads(demands_.size());
     for (size_t job = 0; job < demands_.size(); ++job) {
       if (!footprints_[job]) continue;
-      contenders[job] = {&*footprints_[job], schedules_[job].layout->window_chunks,
-                         sharing_.tenant_of(demands_[job].tenant)};
+      job_loads[job] = {&*footprints_[job], results_[job].layout->window_chunks,
+                        rate_model_.tenant_of(demands_[job].tenant)};
     }
-    return contenders;
+    return job_loads;
   }
 
-  void describe(size_t job, const Candidate& flat, const std::optional<Candidate>& staged,
-                bool is_staged) {
-    const Timing flat_timing = time(job, flat);
-    const std::optional<Timing> timing = staged ? std::optional(time(job, *staged)) : std::nullopt;
-    Schedule& schedule = schedules_[job];
-    schedule.stages = (timing && is_staged ? *timing : flat_timing).stages();
+  void predict(size_t job, const Candidate& flat, const std::optional<Candidate>& staged,
+               bool is_staged) {
+    const CostModel flat_model = cost_model(job, flat);
+    const std::optional<CostModel> staged_model =
+        staged ? std::optional(cost_model(job, *staged)) : std::nullopt;
+    StagingResult& result = results_[job];
+    result.stages = (staged_model && is_staged ? *staged_model : flat_model).stages();
     for (const uint64_t bytes : kSizesShown) {
-      schedule.estimates.push_back({bytes, flat_timing.seconds(bytes),
-                                    timing ? std::optional(timing->seconds(bytes)) : std::nullopt});
+      result.estimates.push_back(
+          {bytes, flat_model.seconds(bytes),
+           staged_model ? std::optional(staged_model->seconds(bytes)) : std::nullopt});
     }
   }
 
-  const Network& network_;
+  const NetworkModel& network_;
   std::span<const Demand> demands_;
-  std::span<const Senders> senders_;
+  std::span<const HostView> views_;
   const StagingOptions& options_;
   Layouts host_layouts_;
   Hierarchy hierarchy_;
   Reserves reserves_;
-  Tracer tracer_;
-  Sharing sharing_;
-  std::vector<Schedule> schedules_;
-  std::vector<std::optional<Footprint>> footprints_;  // traced when a job first has a choice
+  FootprintTracer tracer_;
+  RateModel rate_model_;
+  std::vector<StagingResult> results_;
+  std::vector<std::optional<Footprint>> footprints_;  // by job, traced on first use
 };
 
 }  // namespace
 
-std::vector<Schedule> stage_jobs(const Network& network, std::span<const Demand> demands,
-                                 std::span<const Senders> senders, Layouts host_layouts,
-                                 const StagingOptions& options) {
-  return Stager(network, demands, senders, std::move(host_layouts), options).run();
+std::vector<StagingResult> stage_jobs(const NetworkModel& network, std::span<const Demand> demands,
+                                      std::span<const HostView> views, Layouts host_layouts,
+                                      const StagingOptions& options) {
+  return StageSelector(network, demands, views, std::move(host_layouts), options).run();
 }
 
 Layout stage_job(const Fabric& fabric, const Topology& topology, NodeId controller,
                  const Demand& demand, const Layout& flat,
                  const std::function<bool(const Layout&)>& has_room) {
-  const Senders senders(fabric, demand);
+  const HostView view(fabric, demand);
   const auto has_links = [&](NodeId host) { return topology.graph().links_from(host).size() > 1; };
-  const bool has_choice = senders.count() < demand.hosts.size() || fabric.switches.size() > 1 ||
+  const bool has_choice = view.count() < demand.hosts.size() || fabric.switches.size() > 1 ||
                           (!flat.trees.empty() && std::ranges::any_of(demand.hosts, has_links));
   if (demand.hosts.empty() || !has_choice) return flat;
 
-  const Network network(fabric, topology, controller);
-  return stage_jobs(network, {&demand, 1}, {&senders, 1}, {senders.host_layout_of(flat)},
+  const NetworkModel network(fabric, topology, controller);
+  return stage_jobs(network, {&demand, 1}, {&view, 1}, {view.host_layout_of(flat)},
                     {.has_room = has_room})[0]
       .layout.value_or(flat);
 }

@@ -1,40 +1,40 @@
-// Turns outlines into layouts: each job goes flat, or in stages, or in stages from some size on.
+// Turns host layouts into final layouts. Each job goes flat, staged, or staged from some size on.
 //
-// A running job whose outline has not changed keeps its layout. Stages take only the reserves that
-// all jobs' outlines leave.
+// A running job whose host layout has not changed keeps its layout. Stages use only the reserves
+// that are left once all jobs' host layouts have theirs.
 #pragma once
 
 #include <functional>
 #include <span>
 #include <vector>
 
-#include "common/control/senders.h"
-#include "common/control/stage.h"
+#include "common/control/host_view.h"
+#include "common/control/prediction.h"
 
 namespace weir::plan {
 
-struct Schedule {
+struct StagingResult {
   std::optional<Layout> layout;
 
-  // Only on request, and for a layout that is new.
+  // Filled only with `StagingOptions::predicts`, and only for a new layout.
   std::vector<Stage> stages;
   std::vector<Estimate> estimates;
 };
 
 struct StagingOptions {
-  bool describes = false;
+  bool predicts = false;
   GiveUp give_up;
 
-  // For a caller that knows a pool better than the other demands tell.
+  // An extra check, for a caller that knows of reserves which the demands do not show.
   std::function<bool(const Layout&)> has_room;
 };
 
-std::vector<Schedule> stage_jobs(const Network& network, std::span<const Demand> demands,
-                                 std::span<const Senders> senders, Layouts host_layouts,
-                                 const StagingOptions& options = {});
+std::vector<StagingResult> stage_jobs(const NetworkModel& network, std::span<const Demand> demands,
+                                      std::span<const HostView> senders, Layouts host_layouts,
+                                      const StagingOptions& options = {});
 
-// Gives stages to a layout that was made without the planner, if they pay. `has_room` says which
-// layouts the pools would take.
+// Adds stages, if they pay, to a flat layout that was made without a search. `has_room` says which
+// layouts the pools would admit.
 Layout stage_job(const Fabric& fabric, const Topology& topology, NodeId controller,
                  const Demand& demand, const Layout& flat,
                  const std::function<bool(const Layout&)>& has_room);

@@ -19,28 +19,28 @@ namespace weir::plan {
 LinearProgram::LinearProgram() = default;
 LinearProgram::~LinearProgram() = default;
 
-int LinearProgram::add_row(double at_most) {
-  bounds_.push_back(at_most);
+int LinearProgram::add_row(double upper_bound) {
+  bounds_.push_back(upper_bound);
   return static_cast<int>(bounds_.size() - 1);
 }
 
-int LinearProgram::add_column(double worth, std::span<const Term> terms) {
+int LinearProgram::add_column(double objective, std::span<const Term> terms) {
   for (const Term& term : terms) {
     rows_.push_back(term.row);
-    factors_.push_back(term.factor);
+    coefficients_.push_back(term.coefficient);
   }
   starts_.push_back(static_cast<int>(rows_.size()));
-  worths_.push_back(worth);
-  return static_cast<int>(worths_.size() - 1);
+  objective_.push_back(objective);
+  return static_cast<int>(objective_.size() - 1);
 }
 
 void LinearProgram::load() {
   constexpr double kMaximise = -1;
   solver_ = std::make_unique<ClpSimplex>();
   solver_->setLogLevel(0);
-  solver_->loadProblem(static_cast<int>(worths_.size()), static_cast<int>(bounds_.size()),
-                       starts_.data(), rows_.data(), factors_.data(), nullptr, nullptr,
-                       worths_.data(), nullptr, bounds_.data());
+  solver_->loadProblem(static_cast<int>(objective_.size()), static_cast<int>(bounds_.size()),
+                       starts_.data(), rows_.data(), coefficients_.data(), nullptr, nullptr,
+                       objective_.data(), nullptr, bounds_.data());
   solver_->setOptimizationDirection(kMaximise);
   solver_->factorization()->setDenseThreshold(0);
 }
@@ -54,7 +54,7 @@ std::span<const double> LinearProgram::maximise(int most_iterations) {
   if (!solver_) load();
   solver_->setMaximumIterations(most_iterations);
   solver_->primal();
-  return {solver_->primalColumnSolution(), worths_.size()};
+  return {solver_->primalColumnSolution(), objective_.size()};
 }
 
 }  // namespace weir::plan

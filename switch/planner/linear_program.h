@@ -1,4 +1,4 @@
-// A linear program over variables that are not negative, solved by COIN-OR CLP.
+// A linear program over non-negative variables, solved by COIN-OR CLP.
 #pragma once
 
 #include <memory>
@@ -13,29 +13,29 @@ class LinearProgram {
  public:
   struct Term {
     int row = 0;
-    double factor = 0;
+    double coefficient = 0;
   };
 
   LinearProgram();
   ~LinearProgram();
 
-  // These return the new index, and must come before the first `maximise`.
-  int add_row(double at_most);
-  int add_column(double worth, std::span<const Term> terms);
+  // Both return the new index, and must be called before `fix_at_zero` and `maximise`.
+  int add_row(double upper_bound);
+  int add_column(double objective, std::span<const Term> terms);
 
   void fix_at_zero(int column);
 
-  // Goes on from the last solution. At the limit it returns the values that it has come to.
+  // Warm-starts from the last solution. At the iteration limit, returns the values reached so far.
   std::span<const double> maximise(int most_iterations);
 
  private:
   void load();
 
   std::vector<double> bounds_;
-  std::vector<double> worths_;
+  std::vector<double> objective_;
   std::vector<int> starts_{0};
   std::vector<int> rows_;
-  std::vector<double> factors_;
+  std::vector<double> coefficients_;
   std::unique_ptr<ClpSimplex> solver_;
 };
 

@@ -1,40 +1,41 @@
 #include "switch/planner/planner.h"
 
+#include <cmath>
 #include <numeric>
 
 #include "common/control/basic.h"
+#include "common/control/rate_model.h"
 #include "common/control/staging.h"
-#include "switch/planner/forecast.h"
 #include "switch/planner/search.h"
 
-namespace weir {
+namespace weir::plan {
 namespace {
 
-using Schedules = std::vector<plan::Schedule>;
+using Results = std::vector<StagingResult>;
 
 struct Task {
-  const plan::Network& network;
+  const NetworkModel& network;
   GiveUp give_up;
-  bool describes = false;
+  bool predicts = false;
 };
 
-Schedules schedule_in_order(const Task& task, std::span<const Demand> demands) {
+Results plan_in_order(const Task& task, std::span<const Demand> demands) {
   const Fabric& fabric = task.network.fabric();
-  std::vector<plan::Senders> senders;
+  std::vector<HostView> views;
   std::vector<Demand> host_demands;
   host_demands.reserve(demands.size());
   for (const Demand& demand : demands)
-    host_demands.push_back(senders.emplace_back(fabric, demand).demand);
+    host_demands.push_back(views.emplace_back(fabric, demand).demand);
 
   const bool has_choice = fabric.policy != Policy::kSingle && fabric.switches.size() > 1;
-  Layouts host_layouts = has_choice ? plan::search_layouts(task.network, host_demands, task.give_up)
-                                    : plan::lay_out_on_first_switch(task.network, host_demands);
-  return plan::stage_jobs(task.network, demands, senders, std::move(host_layouts),
-                          {task.describes, task.give_up});
+  Layouts host_layouts = has_choice ? search_layouts(task.network, host_demands, task.give_up)
+                                    : lay_out_on_first_switch(task.network, host_demands);
+  return stage_jobs(task.network, demands, views, std::move(host_layouts),
+                    {task.predicts, task.give_up});
 }
 
 template <class Key>
-Schedules schedule_by(Key key, const Task& task, std::span<const Demand> demands) {
+Results plan_sorted_by(Key key, const Task& task, std::span<const Demand> demands) {
   std::vector<size_t> order(demands.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](size_t job) { return std::pair(key(demands[job]), job); });
@@ -42,39 +43,35 @@ Schedules schedule_by(Key key, const Task& task, std::span<const Demand> demands
   sorted.reserve(demands.size());
   for (const size_t job : order) sorted.push_back(demands[job]);
 
-  Schedules found = schedule_in_order(task, sorted);
-  Schedules schedules(demands.size());
+  Results found = plan_in_order(task, sorted);
+  Results results(demands.size());
   for (size_t place = 0; place < order.size(); ++place)
-    schedules[order[place]] = std::move(found[place]);
-  return schedules;
+    results[order[place]] = std::move(found[place]);
+  return results;
 }
 
-// By name, so that a fabric gives its jobs the plans that `weir plan` shows, whichever joins first.
-// If a running job that needs a switch is then left without, the others give way to it.
-Schedules schedule(const Task& task, std::span<const Demand> demands) {
-  Schedules schedules = schedule_by(
+// Plans in name order, so that jobs get the plans that `weir plan` shows whichever joins first. If
+// that leaves a running switch-only job without a layout, a second pass places such jobs first and
+// lets the others move.
+Results plan_all(const Task& task, std::span<const Demand> demands) {
+  Results results = plan_sorted_by(
       [](const Demand& demand) { return std::tie(demand.name, demand.tenant); }, task, demands);
-  const auto is_served = [&](const Demand& demand, const plan::Schedule& found) {
+  const auto is_served = [&](const Demand& demand, const StagingResult& found) {
     return found.layout || !demand.is_stranded || demand.aggregators != Aggregators::kSwitch ||
-           !plan::hosts_can_meet(task.network.topology(), demand);
+           !hosts_can_meet(task.network.topology(), demand);
   };
-  if (std::ranges::equal(demands, schedules, is_served)) return schedules;
+  if (std::ranges::equal(demands, results, is_served)) return results;
 
-  std::vector<Demand> loose(demands.begin(), demands.end());
-  for (Demand& demand : loose) {
+  std::vector<Demand> movable(demands.begin(), demands.end());
+  for (Demand& demand : movable) {
     if (!demand.is_pinned && demand.aggregators == Aggregators::kAuto) demand.current.reset();
   }
-  return schedule_by(
-      [](const Demand& demand) { return demand.aggregators != Aggregators::kSwitch; }, task, loose);
+  return plan_sorted_by(
+      [](const Demand& demand) { return demand.aggregators != Aggregators::kSwitch; }, task,
+      movable);
 }
 
-Layouts take_layouts(Schedules& schedules) {
-  Layouts layouts;
-  for (plan::Schedule& each : schedules) layouts.push_back(std::move(each.layout));
-  return layouts;
-}
-
-NodeId usual_controller(const Topology& topology, std::span<const Demand> demands) {
+NodeId default_controller(const Topology& topology, std::span<const Demand> demands) {
   for (size_t index = 0; !demands.empty() && index < topology.graph().switch_count(); ++index) {
     const auto node = static_cast<NodeId>(index);
     if (topology.is_reachable(demands[0].hosts.at(0), node)) return node;
@@ -82,27 +79,68 @@ NodeId usual_controller(const Topology& topology, std::span<const Demand> demand
   return {};
 }
 
+std::map<NodeId, uint32_t> slots_at(const NetworkModel& network, const Footprint& footprint,
+                                    double bits_per_second) {
+  const double lane_chunks_per_second = bits_per_second / network.chunk_bits() / footprint.lanes;
+  std::map<NodeId, uint32_t> slots;
+  for (const auto& [node, lanes, hold_seconds] : footprint.pools) {
+    if (!network.topology().is_switch(node)) continue;
+    const double busy = std::floor(lane_chunks_per_second * hold_seconds * lanes + 1e-6);
+    slots[node] = std::max(lanes, static_cast<uint32_t>(busy));
+  }
+  return slots;
+}
+
+// Links do not enforce tenants' weights, so all jobs have the same weight here.
+std::vector<Placement> predict(const NetworkModel& network, std::span<const Demand> demands,
+                               Results results) {
+  FootprintTracer tracer(network);
+  RateModel rate_model(network);
+  std::vector<std::optional<Footprint>> footprints(demands.size());
+  std::vector<JobLoad> job_loads(demands.size());
+  for (size_t job = 0; job < demands.size(); ++job) {
+    const std::optional<Layout>& layout = results[job].layout;
+    if (layout) footprints[job] = tracer.trace(demands[job], *layout);
+    if (!footprints[job]) continue;
+    job_loads[job] = {&*footprints[job], layout->window_chunks,
+                      rate_model.tenant_of(demands[job].tenant)};
+  }
+  const std::vector<Share> shares = rate_model.allocate(job_loads);
+  std::vector<Placement> placements(demands.size());
+  for (size_t job = 0; job < demands.size(); ++job) {
+    Placement& placement = placements[job];
+    placement.stages = std::move(results[job].stages);
+    placement.estimates = std::move(results[job].estimates);
+    if (!footprints[job]) continue;
+    placement.layout = std::move(results[job].layout);
+    placement.bits_per_second = shares[job].bits_per_second;
+    placement.slots = slots_at(network, *footprints[job], placement.bits_per_second);
+    placement.bottleneck = shares[job].bottleneck;
+  }
+  return placements;
+}
+
 }  // namespace
+}  // namespace weir::plan
+
+namespace weir {
 
 std::vector<Placement> plan_jobs(const Fabric& fabric, const Topology& topology,
                                  std::span<const Demand> demands) {
-  const plan::Network network(fabric, topology, usual_controller(topology, demands));
-  Schedules schedules = schedule({.network = network, .describes = true}, demands);
-  std::vector<Placement> placements = plan::forecast(network, demands, take_layouts(schedules));
-  for (size_t job = 0; job < demands.size(); ++job) {
-    placements[job].stages = std::move(schedules[job].stages);
-    placements[job].estimates = std::move(schedules[job].estimates);
-  }
-  return placements;
+  const plan::NetworkModel network(fabric, topology, plan::default_controller(topology, demands));
+  return plan::predict(network, demands,
+                       plan::plan_all({.network = network, .predicts = true}, demands));
 }
 
 Layouts lay_out_jobs(const Fabric& fabric, const Topology& topology,
                      std::span<const Demand> demands, std::optional<NodeId> controller,
                      const GiveUp& give_up) {
-  if (!controller) controller = usual_controller(topology, demands);
-  const plan::Network network(fabric, topology, *controller);
-  Schedules schedules = schedule({network, give_up}, demands);
-  return take_layouts(schedules);
+  if (!controller) controller = plan::default_controller(topology, demands);
+  const plan::NetworkModel network(fabric, topology, *controller);
+  Layouts layouts;
+  for (plan::StagingResult& result : plan::plan_all({network, give_up}, demands))
+    layouts.push_back(std::move(result.layout));
+  return layouts;
 }
 
 }  // namespace weir

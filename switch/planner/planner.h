@@ -7,8 +7,8 @@
 #include <span>
 #include <utility>
 
-#include "common/control/placement.h"
 #include "common/control/planner.h"
+#include "common/control/prediction.h"
 #include "common/fabric/fabric.h"
 
 namespace weir {
@@ -18,9 +18,8 @@ namespace weir {
 std::vector<Placement> plan_jobs(const Fabric& fabric, const Topology& topology,
                                  std::span<const Demand> demands);
 
-// The same layouts, without the time that it takes to predict their rates. Only switches that the
-// controller can reach aggregate. By default that is the first switch that the first host can
-// reach.
+// The same layouts, without the cost of predicting their rates. Only switches that the controller
+// can reach aggregate. The default controller is the first switch that the first host can reach.
 Layouts lay_out_jobs(const Fabric& fabric, const Topology& topology,
                      std::span<const Demand> demands, std::optional<NodeId> controller = {},
                      const GiveUp& give_up = {});

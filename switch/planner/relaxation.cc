@@ -11,8 +11,8 @@ namespace {
 constexpr int kMostIterations = 2000;
 constexpr size_t kRounds = 8;
 
-// Beside the lowest rate, so that jobs above it choose well too.
-constexpr double kWorthOfAllRates = 0.01;
+// The total rate's weight in the objective, so that jobs above the lowest rate also get good trees.
+constexpr double kTotalRateWeight = 0.01;
 
 using Terms = std::vector<LinearProgram::Term>;
 
@@ -20,101 +20,104 @@ using Terms = std::vector<LinearProgram::Term>;
 class Relaxation {
  public:
   explicit Relaxation(const SearchState& state)
-      : state_(state), whole_(capacities(state.network())) {
-    for (const Wire& wire : state.network().wires()) unit_ = std::max(unit_, wire.bits_per_second);
-    for (size_t resource = 0; resource < whole_.size(); ++resource) program_.add_row(1);
+      : state_(state), capacities_(capacities(state.network())) {
+    for (const LinkParams& link : state.network().links())
+      unit_ = std::max(unit_, link.bits_per_second);
+    for (size_t resource = 0; resource < capacities_.size(); ++resource) program_.add_row(1);
   }
 
-  // Its columns' rates must add up to the level times its weight. Returns the first of them.
-  int add_job(size_t job, std::span<const Costs* const> options) {
+  // Adds a column for each candidate, and a row that makes their rates sum to at least the job's
+  // weight times the lowest weighted rate. Returns the first column.
+  int add_job(size_t job, std::span<const Costs* const> candidates) {
     const int row = program_.add_row(0);
-    level_.push_back({row, state_.weight(job)});
+    min_rate_terms_.push_back({row, state_.weight(job)});
     int last = 0;
-    for (const Costs* costs : options) {
+    for (const Costs* costs : candidates) {
       Terms terms;
       for (const auto& [resource, amount] : *costs) {
-        terms.push_back({static_cast<int>(resource), amount * unit_ / whole_[resource]});
+        terms.push_back({static_cast<int>(resource), amount * unit_ / capacities_[resource]});
       }
       terms.push_back({row, -1});
-      last = program_.add_column(kWorthOfAllRates, terms);
+      last = program_.add_column(kTotalRateWeight, terms);
     }
-    return last + 1 - static_cast<int>(options.size());
+    return last + 1 - static_cast<int>(candidates.size());
   }
 
   LinearProgram& finish() {
     double weights = 0;
-    for (const LinearProgram::Term& term : level_) weights += term.factor;
-    program_.add_column(weights, level_);
+    for (const LinearProgram::Term& term : min_rate_terms_) weights += term.coefficient;
+    program_.add_column(weights, min_rate_terms_);
     return program_;
   }
 
  private:
   const SearchState& state_;
-  std::vector<double> whole_;
-  double unit_ = 1;  // of rates
+  std::vector<double> capacities_;
+  double unit_ = 1;  // rates are scaled by the fastest link
   LinearProgram program_;
-  Terms level_;
+  Terms min_rate_terms_;
 };
 
-struct Ballot {
-  size_t applicant = 0;
+// A new job's columns, and the candidate that they currently round to.
+struct JobColumns {
+  size_t index = 0;  // among the new jobs
   int first_column = 0;
   int columns = 0;
-  int favourite = 0;
-  double leaning = 0;  // the favourite's part of the job's rate
+  int largest = 0;
+  double fraction = 0;  // the largest column's share of the job's rate
 
-  void count(std::span<const double> solution) {
+  void round(std::span<const double> solution) {
     const auto rates =
         solution.subspan(static_cast<size_t>(first_column), static_cast<size_t>(columns));
     const auto most = std::ranges::max_element(rates);
-    favourite = static_cast<int>(most - rates.begin());
-    leaning = *most > 0 ? *most / std::accumulate(rates.begin(), rates.end(), 0.0) : 0;
+    largest = static_cast<int>(most - rates.begin());
+    fraction = *most > 0 ? *most / std::accumulate(rates.begin(), rates.end(), 0.0) : 0;
   }
 
-  void close(LinearProgram& program) const {
+  void fix(LinearProgram& program) const {
     for (int column = 0; column < columns; ++column) {
-      if (column != favourite) program.fix_at_zero(first_column + column);
+      if (column != largest) program.fix_at_zero(first_column + column);
     }
   }
 };
 
-std::vector<Ballot> add_jobs(Relaxation& relaxation, const SearchState& state,
-                             std::span<const Applicant> applicants) {
+std::vector<JobColumns> add_jobs(Relaxation& relaxation, const SearchState& state,
+                                 std::span<const NewJob> new_jobs) {
   for (size_t job = 0; job < state.size(); ++job) {
     if (!state.choice(job)) continue;
     const Costs costs = costs_of(state.network(), state.choice(job)->footprint);
     relaxation.add_job(job, std::array{&costs});
   }
-  std::vector<Ballot> ballots;
-  for (const Applicant& applicant : applicants) {
-    std::vector<const Costs*> options;
-    options.reserve(applicant.options.size());
-    for (const Option* option : applicant.options) options.push_back(&option->costs);
-    ballots.push_back({ballots.size(), relaxation.add_job(applicant.job, options),
-                       static_cast<int>(options.size())});
+  std::vector<JobColumns> all;
+  for (const NewJob& new_job : new_jobs) {
+    std::vector<const Costs*> candidates;
+    candidates.reserve(new_job.candidates.size());
+    for (const CandidateTree* candidate : new_job.candidates)
+      candidates.push_back(&candidate->costs);
+    all.push_back({all.size(), relaxation.add_job(new_job.job, candidates),
+                   static_cast<int>(candidates.size())});
   }
-  return ballots;
+  return all;
 }
 
 }  // namespace
 
-std::vector<const Option*> relax_and_round(const SearchState& state,
-                                           std::span<const Applicant> applicants) {
+std::vector<const CandidateTree*> relax_and_round(const SearchState& state,
+                                                  std::span<const NewJob> new_jobs) {
   Relaxation relaxation(state);
-  std::vector<Ballot> open = add_jobs(relaxation, state, applicants);
+  std::vector<JobColumns> unfixed = add_jobs(relaxation, state, new_jobs);
   LinearProgram& program = relaxation.finish();
-  std::vector<const Option*> chosen(applicants.size());
-  const size_t each_round = (applicants.size() + kRounds - 1) / kRounds;
-  while (!open.empty()) {
+  std::vector<const CandidateTree*> chosen(new_jobs.size());
+  const size_t each_round = (new_jobs.size() + kRounds - 1) / kRounds;
+  while (!unfixed.empty()) {
     const std::span<const double> solution = program.maximise(kMostIterations);
-    for (Ballot& ballot : open) ballot.count(solution);
-    std::ranges::sort(open, {},
-                      [](const Ballot& one) { return std::pair(one.leaning, one.applicant); });
-    for (size_t closed = 0; closed < each_round && !open.empty(); ++closed, open.pop_back()) {
-      const Ballot& ballot = open.back();
-      ballot.close(program);
-      chosen[ballot.applicant] =
-          applicants[ballot.applicant].options[static_cast<size_t>(ballot.favourite)];
+    for (JobColumns& job : unfixed) job.round(solution);
+    std::ranges::sort(unfixed, {},
+                      [](const JobColumns& one) { return std::pair(one.fraction, one.index); });
+    for (size_t fixed = 0; fixed < each_round && !unfixed.empty(); ++fixed, unfixed.pop_back()) {
+      const JobColumns& job = unfixed.back();
+      job.fix(program);
+      chosen[job.index] = new_jobs[job.index].candidates[static_cast<size_t>(job.largest)];
     }
   }
   return chosen;

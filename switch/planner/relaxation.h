@@ -1,21 +1,21 @@
-// Chooses routes and rates together: one tree for each new job, by a linear program and rounding.
+// Picks one tree for each new job by LP relaxation and iterative rounding.
 //
-// The program lets a job split its rate over its options, and raises the lowest rate by weight
-// within all links and pools. The jobs that lean most to one tree are then held to it, and the
-// program is solved again for the rest.
+// The LP lets a job split its rate over its candidates, and maximises the lowest weighted rate
+// within the capacities of links and pools. The jobs whose rates are most concentrated on one tree
+// are then fixed to that tree, and the LP is solved again for the rest.
 #pragma once
 
 #include "switch/planner/candidate_trees.h"
 
 namespace weir::plan {
 
-struct Applicant {
+struct NewJob {
   size_t job = 0;
-  std::vector<const Option*> options;  // at least one
+  std::vector<const CandidateTree*> candidates;  // at least one
 };
 
-// One option for each applicant. The jobs on the board keep their layouts, but not their rates.
-std::vector<const Option*> relax_and_round(const SearchState& state,
-                                           std::span<const Applicant> applicants);
+// One candidate for each new job. Jobs already placed keep their layouts, but their rates may vary.
+std::vector<const CandidateTree*> relax_and_round(const SearchState& state,
+                                                  std::span<const NewJob> new_jobs);
 
 }  // namespace weir::plan

@@ -1,21 +1,87 @@
 #include "switch/planner/search.h"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
-#include "common/control/windows.h"
+#include "switch/planner/moves.h"
 #include "switch/planner/relaxation.h"
-#include "switch/planner/turns.h"
 
 namespace weir::plan {
 namespace {
 
-constexpr size_t kMostOptionsRelaxed = 24;
+constexpr size_t kMostCandidatesRelaxed = 24;
 constexpr size_t kMostCostsRelaxed = 200'000;
-constexpr size_t kMostJobsShaken = 4;
-constexpr size_t kShakesPerJob = 12;
+constexpr size_t kMostJobsPerturbed = 4;
+constexpr size_t kPerturbationsPerJob = 12;
 constexpr size_t kMostLargeRounds = 2;
+constexpr double kNoticeableChange = 0.05;
 
-bool are_twins(const SearchState& state, size_t one, size_t other) {
+using Windows = std::vector<uint16_t>;  // by job
+
+// A link without a `rate` may be far slower than the model assumes, and then a narrow window would
+// starve the job.
+bool may_narrow(const SearchState& state, size_t job) {
+  const Share& fair = state.share(job);
+  return state.choice(job) && !(state.demand(job).is_pinned && state.current(job)) &&
+         fair.bottleneck.kind == Bottleneck::Kind::kLink &&
+         state.network().links()[fair.link].has_rate;
+}
+
+// Repeats until stable, since the capacity that one job gives up may put another above its share.
+void narrow_to_fair_rates(SearchState& state, Windows& windows) {
+  for (bool has_narrowed = true; std::exchange(has_narrowed, false);) {
+    const std::vector<Share> unweighted = state.shares_with(windows);
+    for (size_t job = 0; job < state.size(); ++job) {
+      const double fair = state.share(job).bits_per_second;
+      if (!may_narrow(state, job) || unweighted[job].bits_per_second <= kClearGain * fair) continue;
+      const double chunks = chunks_in_flight(state.network(), state.choice(job)->footprint, fair);
+      const double narrow = std::max(1.0, std::round(chunks));
+      if (narrow >= windows[job]) continue;
+      windows[job] = static_cast<uint16_t>(narrow);
+      has_narrowed = true;
+    }
+  }
+}
+
+// A new window pauses its job as a new tree does, so keep the old one unless the change matters.
+void keep_harmless_windows(SearchState& state, Windows& windows) {
+  Windows kept = windows;
+  for (size_t job = 0; job < state.size(); ++job) {
+    const ChoiceRef& choice = state.choice(job);
+    if (choice && choice->is_current) kept[job] = state.demand(job).current->window_chunks;
+  }
+  if (kept == windows) return;
+  const std::vector<Share> before = state.shares_with(kept);
+  const std::vector<Share> after = state.shares_with(windows);
+  const bool is_worth_it = has_clear_gain(before, after);
+  for (size_t job = 0; job < state.size(); ++job) {
+    const double change = std::abs(after[job].bits_per_second - before[job].bits_per_second);
+    if (!is_worth_it || change <= kNoticeableChange * before[job].bits_per_second) {
+      windows[job] = kept[job];
+    }
+  }
+}
+
+// The solution's layouts with their final windows. Real links ignore tenants' weights, so if
+// `sets_rates`, a job that would exceed its weighted share of a link gets a narrower window.
+Layouts with_final_windows(SearchState& state, bool sets_rates) {
+  Windows windows(state.size());
+  for (size_t job = 0; job < state.size(); ++job) {
+    if (state.choice(job)) windows[job] = state.choice(job)->layout.window_chunks;
+  }
+  if (sets_rates) narrow_to_fair_rates(state, windows);
+  keep_harmless_windows(state, windows);
+  Layouts layouts(state.size());
+  for (size_t job = 0; job < state.size(); ++job) {
+    if (!state.choice(job)) continue;
+    layouts[job] = state.choice(job)->layout;
+    layouts[job]->window_chunks = windows[job];
+  }
+  return layouts;
+}
+
+bool are_identical(const SearchState& state, size_t one, size_t other) {
   const auto traits = [&](size_t job) {
     const Demand& demand = state.demand(job);
     return std::tie(demand.hosts, demand.tenant, demand.aggregators, state.choice(job)->layout);
@@ -25,33 +91,33 @@ bool are_twins(const SearchState& state, size_t one, size_t other) {
 
 class Search {
  public:
-  Search(const Network& network, std::span<const Demand> demands, const GiveUp& give_up)
-      : state_(network, demands), turns_(state_, give_up), policy_(network.fabric().policy) {}
+  Search(const NetworkModel& network, std::span<const Demand> demands, const GiveUp& give_up)
+      : state_(network, demands), moves_(state_, give_up), policy_(network.fabric().policy) {}
 
   Layouts run() {
-    const std::vector<size_t> newcomers = jobs_to_place();
-    if (policy_ == Policy::kTree || (policy_ == Policy::kPooled && newcomers.size() > 1)) {
-      place_together(newcomers);
+    const std::vector<size_t> unplaced = jobs_to_place();
+    if (policy_ == Policy::kTree || (policy_ == Policy::kPooled && unplaced.size() > 1)) {
+      place_together(unplaced);
     }
-    for (const size_t job : newcomers) {
-      if (!state_.choice(job)) turns_.place(job);
+    for (const size_t job : unplaced) {
+      if (!state_.choice(job)) moves_.place(job);
     }
-    turns_.open_budget();
+    moves_.start_budget();
     // The cheapest gains come first, in case the budget runs out.
-    if (policy_ != Policy::kPlaced) take_one_round(&Turns::try_trees);
-    for (const size_t job : movable_jobs()) turns_.spread(job);
-    take_large_steps();
+    if (policy_ != Policy::kPlaced) run_round(&Moves::try_trees);
+    for (const size_t job : movable_jobs()) moves_.spread(job);
+    run_large_rounds();
     if (policy_ == Policy::kPooled) stripe_all();
-    take_turns();
+    descend();
     if (policy_ != Policy::kPlaced) {
-      shake();
+      perturb();
       undo_needless_moves();
     }
     return with_final_windows(state_, policy_ != Policy::kPlaced);
   }
 
  private:
-  // Those whose layouts broke come first.
+  // Running jobs whose layouts broke come before new jobs.
   std::vector<size_t> jobs_to_place() const {
     std::vector<size_t> jobs;
     for (const bool was_running : {true, false}) {
@@ -63,22 +129,22 @@ class Search {
     return jobs;
   }
 
-  // Reserves are not linear, so a job whose tree then has no room is left for `Turns::place`.
-  void place_together(std::span<const size_t> newcomers) {
-    std::vector<Applicant> applicants;
-    for (const size_t job : newcomers) {
+  // The LP cannot express reserves, so a job whose tree has no room falls back on `Moves::place`.
+  void place_together(std::span<const size_t> unplaced) {
+    std::vector<NewJob> new_jobs;
+    for (const size_t job : unplaced) {
       if (!may_use_switches(state_.demand(job))) continue;
       const size_t affordable =
-          kMostCostsRelaxed / (2 * state_.demand(job).hosts.size() * newcomers.size());
-      auto options =
-          turns_.best_options(job, std::clamp<size_t>(affordable, 2, kMostOptionsRelaxed));
-      if (!options.empty()) applicants.push_back({job, std::move(options)});
+          kMostCostsRelaxed / (2 * state_.demand(job).hosts.size() * unplaced.size());
+      auto candidates =
+          moves_.best_candidates(job, std::clamp<size_t>(affordable, 2, kMostCandidatesRelaxed));
+      if (!candidates.empty()) new_jobs.push_back({job, std::move(candidates)});
     }
-    if (applicants.empty()) return;
-    const std::vector<const Option*> chosen = relax_and_round(state_, applicants);
-    for (size_t index = 0; index < applicants.size(); ++index) {
-      const size_t job = applicants[index].job;
-      if (!state_.offer(job, Layout{{chosen[index]->tree}})) turns_.place(job);
+    if (new_jobs.empty()) return;
+    const std::vector<const CandidateTree*> chosen = relax_and_round(state_, new_jobs);
+    for (size_t index = 0; index < new_jobs.size(); ++index) {
+      const size_t job = new_jobs[index].job;
+      if (!state_.offer(job, Layout{{chosen[index]->tree}})) moves_.place(job);
     }
   }
 
@@ -87,7 +153,8 @@ class Search {
     for (size_t job = 0; job < state_.size(); ++job) {
       if (state_.is_movable(job)) jobs.push_back(job);
     }
-    std::ranges::sort(jobs, {}, [&](size_t job) { return std::pair(state_.level(job), job); });
+    std::ranges::sort(jobs, {},
+                      [&](size_t job) { return std::pair(state_.weighted_rate(job), job); });
     return jobs;
   }
 
@@ -107,17 +174,17 @@ class Search {
     return true;
   }
 
-  // A job that is just like one that found nothing would find nothing either.
-  bool take_one_round(bool (Turns::*turn)(size_t)) {
+  // Tries `move` on each job, but skips a job if an identical one has just failed to improve.
+  bool run_round(bool (Moves::*move)(size_t)) {
     bool has_improved = false;
     std::vector<size_t> stuck;
     for (const size_t job : movable_jobs()) {
-      if (!turns_.has_budget()) return false;
+      if (!moves_.has_budget()) return false;
       const Choice& choice = *state_.choice(job);
       if ((choice.is_current || choice.is_spread) && are_hosts_saturated()) continue;
-      const auto is_twin = [&](size_t other) { return are_twins(state_, job, other); };
-      if (std::ranges::any_of(stuck, is_twin)) continue;
-      if ((turns_.*turn)(job)) {
+      const auto is_identical = [&](size_t other) { return are_identical(state_, job, other); };
+      if (std::ranges::any_of(stuck, is_identical)) continue;
+      if ((moves_.*move)(job)) {
         has_improved = true;
         stuck.clear();
       } else {
@@ -127,52 +194,55 @@ class Search {
     return has_improved;
   }
 
-  void take_large_steps() {
+  void run_large_rounds() {
     for (size_t round = 0; round < kMostLargeRounds; ++round) {
-      if (!take_one_round(&Turns::improve)) return;
+      if (!run_round(&Moves::try_large_moves)) return;
     }
   }
 
-  void take_turns() {
-    while (take_one_round(&Turns::refine) || take_one_round(&Turns::improve)) continue;
+  void descend() {
+    while (run_round(&Moves::try_small_moves) || run_round(&Moves::try_large_moves)) continue;
   }
 
-  // Pools are fair by themselves if all jobs draw on all of them, but no job gains by going first.
+  // Pools share fairly by themselves once all jobs use all of them. No job gains by striping alone,
+  // so all are moved at once.
   void stripe_all() {
     for (const unsigned most_lanes : {4U, 8U, 16U}) {
       const auto lacks_slots = [](const Share& share) {
         return share.bottleneck.kind == Bottleneck::Kind::kPool;
       };
-      if (std::ranges::none_of(state_.position().shares, lacks_slots)) return;
-      Position old = state_.position();
+      if (std::ranges::none_of(state_.solution().shares, lacks_slots)) return;
+      Solution old = state_.solution();
       for (const size_t job : movable_jobs()) {
-        if (turns_.has_budget()) turns_.stripe(job, most_lanes);
+        if (moves_.has_budget()) moves_.stripe(job, most_lanes);
       }
-      take_one_round(&Turns::improve);
+      run_round(&Moves::try_large_moves);
       if (!state_.is_better_than(old)) state_.restore(std::move(old));
     }
   }
 
-  // Some gains need two jobs to move at once. So one is pushed, and the others answer first.
-  void shake() {
+  // Escapes local optima from which two jobs must move at once: forces one job onto another tree,
+  // and lets the others respond first.
+  void perturb() {
     const std::vector<size_t> jobs = movable_jobs();
-    if (jobs.size() > kMostJobsShaken) return;
-    for (size_t attempt = 0; attempt < kShakesPerJob; ++attempt) {
+    if (jobs.size() > kMostJobsPerturbed) return;
+    for (size_t attempt = 0; attempt < kPerturbationsPerJob; ++attempt) {
       for (const size_t job : jobs) {
-        if (!turns_.has_budget() || are_hosts_saturated()) return;
-        const std::vector<const Option*> options = turns_.best_options(job, kShakesPerJob);
-        if (attempt < options.size()) push(job, options[attempt]->tree);
+        if (!moves_.has_budget() || are_hosts_saturated()) return;
+        const std::vector<const CandidateTree*> candidates =
+            moves_.best_candidates(job, kPerturbationsPerJob);
+        if (attempt < candidates.size()) force_move(job, candidates[attempt]->tree);
       }
     }
   }
 
-  void push(size_t pushed, const Tree& tree) {
-    Position old = state_.position();
-    if (!state_.put(pushed, state_.prepare(pushed, {{tree}}))) return;
+  void force_move(size_t forced, const Tree& tree) {
+    Solution old = state_.solution();
+    if (!state_.put(forced, state_.prepare(forced, {{tree}}))) return;
     for (const size_t job : movable_jobs()) {
-      if (job != pushed) turns_.improve(job);
+      if (job != forced) moves_.try_large_moves(job);
     }
-    take_turns();
+    descend();
     if (!state_.is_better_than(old)) state_.restore(std::move(old));
   }
 
@@ -180,21 +250,21 @@ class Search {
   void undo_needless_moves() {
     for (size_t job = 0; job < state_.size(); ++job) {
       if (!state_.current(job) || state_.choice(job) == state_.current(job)) continue;
-      Position moved = state_.position();
-      if (state_.put(job, state_.current(job)) && is_worth_a_pause(job, state_.position(), moved)) {
+      Solution moved = state_.solution();
+      if (state_.put(job, state_.current(job)) && is_worth_a_pause(job, state_.solution(), moved)) {
         state_.restore(std::move(moved));
       }
     }
   }
 
   SearchState state_;
-  Turns turns_;
+  Moves moves_;
   Policy policy_;
 };
 
 }  // namespace
 
-Layouts search_layouts(const Network& network, std::span<const Demand> demands,
+Layouts search_layouts(const NetworkModel& network, std::span<const Demand> demands,
                        const GiveUp& give_up) {
   return Search(network, demands, give_up).run();
 }

@@ -1,14 +1,15 @@
-// The policies `placed`, `tree` and `pooled`.
+// The local search behind the policies `placed`, `tree` and `pooled`.
 //
-// New jobs get a first layout. Then jobs take turns, the slowest for its weight first, and each
-// tries other layouts until nothing is better or the budget of steps is spent.
+// New jobs first get an initial layout. Then, in rounds, each job tries other layouts while the
+// rest stay fixed, starting with the lowest weighted rate. The search ends at a local optimum, or
+// when its budget of steps is spent.
 #pragma once
 
 #include "common/control/basic.h"
 
 namespace weir::plan {
 
-Layouts search_layouts(const Network& network, std::span<const Demand> demands,
+Layouts search_layouts(const NetworkModel& network, std::span<const Demand> demands,
                        const GiveUp& give_up);
 
 }  // namespace weir::plan

@@ -27,11 +27,11 @@ const Node& Model::node(NodeId id) const {
 
 Lane Model::lane_of(const Demand& demand, const Tree& tree, uint16_t number) const {
   Lane lane{std::vector<double>(2 * fabric_.links.size())};
-  const auto cross = [&](NodeId child, NodeId parent, double frames) {
+  const auto cross = [&](NodeId child, NodeId parent) {
     double seconds = 0;
     for (const auto& [from, to] : {std::pair(child, parent), std::pair(parent, child)}) {
       for (const DirectedLink& link : topology_.path(from, to, flow_of_lane(number))) {
-        lane.frames[link.index()] += frames;
+        lane.frames[link.index()] += 1;
         seconds += 1 / capacity(link.index()) +
                    std::max(1e-6, to_seconds(fabric_.links[link.link].model.delay));
       }
@@ -41,17 +41,17 @@ Lane Model::lane_of(const Demand& demand, const Tree& tree, uint16_t number) con
   std::vector<double> to_root;
   for (const auto& [aggregator, parent] : tree.vertices) {
     lane.aggregators.push_back(aggregator);
-    to_root.push_back(to_root.empty()
-                          ? 0
-                          : to_root.at(parent) + cross(aggregator, tree.vertices[parent].node, 1));
+    to_root.push_back(
+        to_root.empty() ? 0 : to_root.at(parent) + cross(aggregator, tree.vertices[parent].node));
   }
-  std::vector<double> farthest(tree.vertices.size());  // rank below each vertex, from the root
+  // By vertex: the RTT between the root and the farthest rank below that vertex.
+  std::vector<double> farthest(tree.vertices.size());
   for (size_t rank = 0; rank < demand.hosts.size(); ++rank) {
     uint16_t vertex = tree.entries.at(rank);
-    const double trip = to_root.at(vertex) + cross(demand.hosts[rank], lane.aggregators[vertex], 1);
+    const double rtt = to_root.at(vertex) + cross(demand.hosts[rank], lane.aggregators[vertex]);
     for (; vertex != 0; vertex = tree.vertices[vertex].parent)
-      farthest[vertex] = std::max(farthest[vertex], trip);
-    farthest[0] = std::max(farthest[0], trip);
+      farthest[vertex] = std::max(farthest[vertex], rtt);
+    farthest[0] = std::max(farthest[0], rtt);
   }
   double wait = 0;
   for (size_t link = 0; link < lane.frames.size(); ++link) {
@@ -166,9 +166,9 @@ Instance random_instance(uint64_t seed, Sizes sizes) {
   for (unsigned index = 0; index < sizes.switches; ++index) {
     Switch& added = fabric.add_switch(fmt::format("s{}", index));
     added.pool_bytes = one_of({index == 0 ? 128U : 0U, 64, 128, 256, 8192}) << 10;
-    const uint64_t sure = index == 0 ? 0 : random.below(index);
+    const uint64_t spanning_parent = index == 0 ? 0 : random.below(index);
     for (unsigned earlier = 0; earlier < index; ++earlier) {
-      if (earlier == sure || random.chance(0.4))
+      if (earlier == spanning_parent || random.chance(0.4))
         link(added.name, earlier, one_of({25, 40, 100, 200}));
     }
   }

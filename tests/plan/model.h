@@ -1,5 +1,5 @@
-// A second account of what layouts take and get, which shares no code with the planner.
-// It asks the real pools for slots.
+// A reference model of layouts' resource use and rates, which shares no code with the planner. It
+// gets its slots from the real Pool.
 #pragma once
 
 #include "switch/planner/planner.h"
@@ -9,7 +9,7 @@ namespace weir::test {
 struct Lane {
   std::vector<double> frames;  // for each chunk, by directed link
   std::vector<NodeId> aggregators;
-  std::map<NodeId, double> hold_seconds;  // at each of those
+  std::map<NodeId, double> hold_seconds;  // by aggregator
 };
 
 struct Usage {
@@ -35,10 +35,10 @@ class Model {
   // The greatest rate that all can have at once.
   double common_rate(std::span<const Demand> demands, std::span<const Usage> usages) const;
 
-  // No less than a job could get on these lanes alone.
+  // An upper bound on the rate of a job that runs alone on these lanes.
   double upper_bound(const Usage& usage) const;
 
-  // The most that any link is asked for at these rates, as a part of its capacity.
+  // The highest utilisation of any link at these rates.
   double fullest_link(std::span<const Usage> usages, std::span<const double> rates) const;
 
  private:

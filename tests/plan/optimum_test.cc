@@ -7,8 +7,8 @@
 namespace weir::test {
 namespace {
 
-// Counts through all numbers of so many digits. False once it has wrapped round.
-bool count_on(std::vector<uint16_t>& digits, size_t base) {
+// Increments a number in the given base. Returns false when it wraps round.
+bool increment(std::vector<uint16_t>& digits, size_t base) {
   for (uint16_t& digit : digits) {
     if (++digit < base) return true;
     digit = 0;
@@ -16,7 +16,7 @@ bool count_on(std::vector<uint16_t>& digits, size_t base) {
   return false;
 }
 
-// An aggregator with no child only costs.
+// An aggregator without children only costs slots, so such trees are skipped.
 bool has_idle_vertex(const Tree& tree) {
   for (uint16_t vertex = 1; vertex < static_cast<uint16_t>(tree.vertices.size()); ++vertex) {
     if (std::ranges::count(tree.entries, vertex) == 0 &&
@@ -27,13 +27,13 @@ bool has_idle_vertex(const Tree& tree) {
   return false;
 }
 
-// Every tree that grows from this one, with every way for the ranks to enter it. Parents never
-// fall and siblings rise, so that each comes once.
+// Adds every tree that extends this one, with every assignment of ranks to vertices. Parent indexes
+// never decrease and siblings are sorted, so each tree is generated once.
 void add_trees(const Fabric& fabric, Tree tree, std::vector<Tree>& trees) {
   const auto size = static_cast<uint16_t>(tree.vertices.size());
   while (size > 0) {
     if (!has_idle_vertex(tree)) trees.push_back(tree);
-    if (!count_on(tree.entries, size)) break;
+    if (!increment(tree.entries, size)) break;
   }
   const Tree::Vertex last = size > 1 ? tree.vertices.back() : Tree::Vertex{};
   for (size_t index = 0; index < fabric.switches.size(); ++index) {

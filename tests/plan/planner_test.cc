@@ -58,7 +58,6 @@ std::set<NodeId> roots_of(const Placement& placement) {
 }
 
 void check_form(const Topology& topology, const Demand& demand, const Layout& layout) {
-  unsigned lanes = 0;
   for (const Tree& tree : layout.trees) {
     std::set<NodeId> switches;
     for (const auto& [node, parent] : tree.vertices) {
@@ -66,9 +65,8 @@ void check_form(const Topology& topology, const Demand& demand, const Layout& la
       REQUIRE(((topology.is_switch(node) || layout.is_staged) && switches.insert(node).second));
     }
     REQUIRE((tree.entries.size() == demand.hosts.size() && tree.lanes > 0));
-    lanes += tree.lanes;
   }
-  REQUIRE(lanes <= kMaxTreeLanes + (layout.is_staged ? kMaxStagedLanes : 0));
+  REQUIRE(layout.tree_lanes() <= kMaxTreeLanes + (layout.is_staged ? kMaxStagedLanes : 0));
   REQUIRE(std::ranges::is_sorted(layout.agent_roots));
   for (const Rank rank : layout.agent_roots) REQUIRE(demand.can_be_root[rank]);
   REQUIRE(layout.window_chunks > 0);
@@ -203,7 +201,7 @@ TEST_CASE("`pooled` adds up scarce pools, and agents take what those cannot", "[
   CHECK(with_agents.bits_per_second > pooled.bits_per_second);
 }
 
-// Of a tenant of weight 2 with one job, and of one of weight 1 with so many.
+// The total rates of a tenant of weight 2 with one job, and of one of weight 1 with `light_jobs`.
 std::pair<double, double> tenants_rates(Fabric fabric, size_t light_jobs) {
   fabric.tenants = {{"heavy", 2}};
   std::vector<Demand> demands(light_jobs, on_all_hosts(fabric, "light"));

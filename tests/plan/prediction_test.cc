@@ -1,4 +1,4 @@
-// Predicted rates against the real cores, in the simulator.
+// Predicted rates against the real engines, in the simulator.
 #include <fmt/core.h>
 
 #include <catch2/catch.hpp>

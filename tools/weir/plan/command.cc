@@ -14,7 +14,7 @@ PlanReport plan_file(const FabricOptions& options) {
   const std::vector<Demand> demands = sim::demands_of(file, report.topology);
   const std::vector<Placement> placements = plan_jobs(file.fabric, report.topology, demands);
   for (size_t job = 0; job < demands.size(); ++job) {
-    report.jobs.push_back({file.jobs[job].name, demands[job], placements[job]});
+    report.jobs.push_back({demands[job], placements[job]});
   }
   return report;
 }

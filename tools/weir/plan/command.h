@@ -1,4 +1,4 @@
-// `weir plan`: what the planner makes of a file's jobs, if they all ran at once.
+// `weir plan`: shows how the planner would lay out a file's jobs if they all ran at once.
 #pragma once
 
 #include "tools/weir/run/options.h"
@@ -11,7 +11,7 @@ struct PlanOptions {
   bool as_dot = false;
 };
 
-// A job that gets no plan is a result like any other.
+// Returns the exit status. A job that gets no plan is reported, and is not an error.
 int show_plan(const PlanOptions& options);
 
 }  // namespace weir

@@ -1,4 +1,5 @@
-// A box for each job, in which each tree has a colour. Names appear only inside quoted labels.
+// The plans as a Graphviz graph: a box for each job, and a colour for each tree. Names from the
+// fabric file appear only inside quoted labels.
 #include <fmt/format.h>
 
 #include <map>
@@ -36,14 +37,14 @@ class JobDrawing {
     if (!placement.layout) {
       add_line(fmt::format("j{} [shape=plain {}]", number_,
                            label_of("no plan: " + why_unplanned(job_.demand, topology_))));
-      return boxed(job_.name);
+      return boxed(job_.demand.name);
     }
     const std::span<const Tree> trees = trees_shown(*placement.layout);
     for (size_t index = 0; index < trees.size(); ++index) {
       add_tree(trees[index], kColours[index % kColours.size()]);
     }
     add_agents(placement.layout->agent_roots);
-    return boxed(fmt::format("{}: {}\nbottleneck: {}", job_.name,
+    return boxed(fmt::format("{}: {}\nbottleneck: {}", job_.demand.name,
                              format_rate(placement.bits_per_second),
                              describe(placement.bottleneck, topology_)));
   }

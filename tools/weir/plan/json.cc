@@ -81,7 +81,8 @@ Json job_json(const Topology& topology, const PlannedJob& job) {
 
 std::string format_json(const PlanReport& report) {
   Json json{{"policy", report.policy()}, {"jobs", Json::object()}};
-  for (const PlannedJob& job : report.jobs) json["jobs"][job.name] = job_json(report.topology, job);
+  for (const PlannedJob& job : report.jobs)
+    json["jobs"][job.demand.name] = job_json(report.topology, job);
   return output::dump_document(json);
 }
 

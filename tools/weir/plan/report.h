@@ -1,4 +1,4 @@
-// A fabric's plans, and the forms in which users get them.
+// The result of `weir plan`, and its three output formats: text, JSON and Graphviz.
 #pragma once
 
 #include "switch/planner/planner.h"
@@ -6,7 +6,6 @@
 namespace weir {
 
 struct PlannedJob {
-  std::string name;
   Demand demand;
   Placement placement;
 };
@@ -34,7 +33,7 @@ inline bool is_staged_at(const Layout& layout, uint64_t bytes) {
   return layout.is_staged && bytes >= layout.flat_below.bytes;
 }
 
-// A staged layout's trees differ in whose turn it is, so a few stand for all.
+// A staged layout's trees differ only in which hosts lead, so the first two stand for all.
 inline std::span<const Tree> trees_shown(const Layout& layout) {
   const std::span<const Tree> trees = layout.main_trees();
   return layout.is_staged ? trees.first(std::min<size_t>(2, trees.size())) : trees;

@@ -80,7 +80,7 @@ std::string format_estimates(const std::vector<Estimate>& estimates, const Layou
 
 std::string format_job(const Topology& topology, const PlannedJob& job) {
   const Placement& placement = job.placement;
-  std::string text = fmt::format("\njob {} (tenant {}, {})\n", job.name, job.demand.tenant,
+  std::string text = fmt::format("\njob {} (tenant {}, {})\n", job.demand.name, job.demand.tenant,
                                  count_of(job.demand.hosts.size(), "rank"));
   if (!placement.layout) {
     return text + fmt::format("  no plan: {}\n", why_unplanned(job.demand, topology));

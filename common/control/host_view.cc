@@ -1,4 +1,4 @@
-#include "common/control/senders.h"
+#include "common/control/host_view.h"
 
 #include <map>
 
@@ -18,7 +18,7 @@ bool can_combine(const Fabric& fabric, const Demand& demand, Rank rank) {
          most_reserved_for_stages(fabric.pool_slots(host)) >= kSlotsPerReservedChunk;
 }
 
-Senders::Senders(const Fabric& fabric, const Demand& job) : demand(job) {
+HostView::HostView(const Fabric& fabric, const Demand& job) : demand(job) {
   demand.hosts.clear();
   demand.can_be_root.clear();
   if (job.current && !job.current->host_layout.empty())
@@ -38,7 +38,7 @@ Senders::Senders(const Fabric& fabric, const Demand& job) : demand(job) {
   }
 }
 
-Layout Senders::host_layout_of(const Layout& flat) const {
+Layout HostView::host_layout_of(const Layout& flat) const {
   Layout host_layout{.window_chunks = flat.window_chunks};
   for (const Tree& tree : flat.trees) {
     Tree& condensed = host_layout.trees.emplace_back(Tree{tree.vertices, {}, tree.lanes});
@@ -48,11 +48,11 @@ Layout Senders::host_layout_of(const Layout& flat) const {
   return host_layout;
 }
 
-Layout Senders::spread_to_ranks(const Fabric& fabric, const Layout& host_layout) const {
+Layout HostView::flat_layout_of(const Fabric& fabric, const Layout& host_layout) const {
   Layout layout{.window_chunks = host_layout.window_chunks};
   for (const Tree& tree : host_layout.trees) {
-    Tree& spread = layout.trees.emplace_back(Tree{tree.vertices, {}, tree.lanes});
-    for (const uint16_t sender : sender_of_rank) spread.entries.push_back(tree.entries[sender]);
+    Tree& expanded = layout.trees.emplace_back(Tree{tree.vertices, {}, tree.lanes});
+    for (const uint16_t sender : sender_of_rank) expanded.entries.push_back(tree.entries[sender]);
   }
   for (const Rank sender : host_layout.agent_roots)
     layout.agent_roots.push_back(first_ranks[sender]);

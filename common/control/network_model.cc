@@ -1,4 +1,4 @@
-#include "common/control/network.h"
+#include "common/control/network_model.h"
 
 #include "common/aggregator/slot_account.h"
 #include "common/wire/header.h"
@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kOverheadBytes =
     kEthernetBytes + kIpv4Bytes + kUdpBytes + kBthBytes + kHeaderBytes + kIcrcBytes + kFramingBytes;
 
-Wire wire_for(const LinkModel& given, double chunk_bits) {
+LinkParams params_for(const LinkModel& given, double chunk_bits) {
   const LinkModel model = with_defaults(given);
   const double frame_seconds =
       (chunk_bits + 8 * kOverheadBytes) / static_cast<double>(model.bits_per_second);
@@ -19,16 +19,16 @@ Wire wire_for(const LinkModel& given, double chunk_bits) {
 
 }  // namespace
 
-double Network::frame_share(double payload_bits) const {
+double NetworkModel::frame_share(double payload_bits) const {
   return (payload_bits + 8 * kOverheadBytes) / (chunk_bits_ + 8 * kOverheadBytes);
 }
 
-Network::Network(const Fabric& fabric, const Topology& topology, NodeId controller)
+NetworkModel::NetworkModel(const Fabric& fabric, const Topology& topology, NodeId controller)
     : fabric_(fabric),
       topology_(topology.unshared()),
       chunk_bits_(8 * static_cast<double>(payload_bytes_for(fabric.mtu))) {
   for (const Link& link : fabric.links) {
-    wires_.insert(wires_.end(), 2, wire_for(link.model, chunk_bits_));
+    links_.insert(links_.end(), 2, params_for(link.model, chunk_bits_));
   }
   for (const Switch& node : fabric.switches) {
     const auto id = static_cast<NodeId>(pools_.size());
@@ -39,7 +39,7 @@ Network::Network(const Fabric& fabric, const Topology& topology, NodeId controll
   for (const Host& node : fabric.hosts) pools_.push_back(pool_limits(fabric, node));
 }
 
-bool Network::is_switch_with_pool(NodeId node) const {
+bool NetworkModel::is_switch_with_pool(NodeId node) const {
   return topology_.is_switch(node) && pool_slots(node) >= kSlotsPerReservedChunk;
 }
 

@@ -1,4 +1,4 @@
-// A fabric as the planner sees it: what each link carries, and what each pool holds.
+// The planner's model of a fabric: each link's capacity and delay, and each pool's size.
 #pragma once
 
 #include <vector>
@@ -9,44 +9,44 @@
 
 namespace weir::plan {
 
-// One direction of a link, under frames that each carry a whole chunk.
-struct Wire {
+// One direction of a link, assuming that every frame carries a whole chunk.
+struct LinkParams {
   double bits_per_second = 0;  // of payload
-  double frame_seconds = 0;
+  double frame_seconds = 0;    // the serialisation time of one frame
   double delay_seconds = 0;
-  bool has_rate = false;  // or else the rate is only assumed
+  bool has_rate = false;  // false if the fabric file gives none, and the default is assumed
 };
 
-class Network {
+class NetworkModel {
  public:
   // A switch that the controller cannot reach counts as having no pool.
-  Network(const Fabric& fabric, const Topology& topology, NodeId controller);
+  NetworkModel(const Fabric& fabric, const Topology& topology, NodeId controller);
 
   const Fabric& fabric() const { return fabric_; }
   const Topology& topology() const { return topology_; }
   size_t node_count() const { return topology_.graph().node_count(); }
   double chunk_bits() const { return chunk_bits_; }
 
-  // How long a frame with so many bits of payload takes, beside one with a whole chunk.
+  // The serialisation time of a frame with this payload, as a fraction of a full frame's.
   double frame_share(double payload_bits) const;
 
   // By `DirectedLink::index`.
-  const std::vector<Wire>& wires() const { return wires_; }
+  const std::vector<LinkParams>& links() const { return links_; }
 
   const Switch& switch_at(NodeId node) const { return fabric_.switches[index_of(node)]; }
   const PoolLimits& pool(NodeId node) const { return pools_[index_of(node)]; }
   uint32_t pool_slots(NodeId node) const { return pool(node).slots; }
 
-  // Whether it has the slots for a lane's least reserve.
+  // Whether the node is a switch with enough slots for one lane's smallest reserve.
   bool is_switch_with_pool(NodeId node) const;
-  // In the file's order.
+  // In the fabric file's order.
   const std::vector<NodeId>& switches_with_pools() const { return switches_with_pools_; }
 
  private:
   const Fabric& fabric_;
-  Topology topology_;  // with tables of its own, since another thread may own the original
+  Topology topology_;  // a deep copy, because another thread may own the original
   double chunk_bits_;
-  std::vector<Wire> wires_;
+  std::vector<LinkParams> links_;
   std::vector<PoolLimits> pools_;
   std::vector<NodeId> switches_with_pools_;
 };

@@ -1,0 +1,202 @@
+#include "common/control/stage_builder.h"
+
+#include <numeric>
+
+#include "common/fabric/ecmp.h"
+
+namespace weir::plan {
+namespace {
+
+constexpr uint64_t kLongestPeriod = 1 << 20;
+
+}  // namespace
+
+StageBuilder::StageBuilder(const NetworkModel& network, const Hierarchy& hierarchy,
+                           const Demand& demand, const HostView& view, const Layout& host_layout)
+    : network_(network),
+      hierarchy_(hierarchy),
+      demand_(demand),
+      view_(view),
+      host_layout_(host_layout) {
+  for (const Tree& tree : host_layout.trees)
+    lane_parents_.insert(lane_parents_.end(), tree.lanes, parent_map_of(view.demand, tree));
+
+  const size_t roots = host_layout.agent_roots.size();
+  const size_t kept = std::min(roots, kMaxStagedLanes - lane_parents_.size());
+  for (size_t index = 0; index < kept; ++index) {
+    const NodeId root = view.demand.hosts[host_layout.agent_roots[index * roots / kept]];
+    lane_parents_.push_back(parent_map_of(view.demand, flat_tree(view.count(), root)));
+  }
+
+  for (Rank rank = 0; rank < static_cast<Rank>(demand.hosts.size()); ++rank) {
+    const NodeId host = demand.hosts[rank];
+    most_links_ = std::max(most_links_, network.topology().graph().links_from(host).size());
+    if (can_combine(network.fabric(), demand, rank) && !eligible_hosts_.insert(host).second)
+      shared_hosts_.insert(host);
+  }
+}
+
+// Lanes take different links, so a host with several needs as many lanes.
+std::vector<Layout> StageBuilder::flat_layouts() const {
+  std::vector<Layout> layouts{view_.flat_layout_of(network_.fabric(), host_layout_)};
+  const size_t lanes = std::lcm(lane_parents_.size(), most_links_);
+  if (!host_layout_.agent_roots.empty() || lanes == lane_parents_.size() || lanes > kMaxTreeLanes)
+    return layouts;
+
+  Layout striped{layouts[0].trees};
+  for (Tree& tree : striped.trees)
+    tree.lanes = static_cast<uint16_t>(tree.lanes * (lanes / lane_parents_.size()));
+  layouts.push_back(std::move(striped));
+  return layouts;
+}
+
+bool StageBuilder::is_sharded() const {
+  return host_layout_.trees.empty() && demand_.aggregators != Aggregators::kServer;
+}
+
+// `single` and `placed` model systems that aggregate in one switch, and nowhere else.
+bool StageBuilder::may_use_agents_between_hosts() const {
+  if (demand_.needs_order) return false;
+  if (host_layout_.trees.empty()) return true;
+  return host_layout_.agent_roots.empty() && network_.fabric().policy >= Policy::kTree &&
+         demand_.aggregators != Aggregators::kSwitch;
+}
+
+std::vector<std::vector<Layout>> StageBuilder::staged_layouts() const {
+  std::vector<std::vector<Layout>> by_depth;
+  if (eligible_hosts_.empty()) return by_depth;
+  if (view_.count() == 1 && !shared_hosts_.empty() && demand_.aggregators != Aggregators::kSwitch) {
+    return {{{{flat_tree(demand_.hosts.size(), demand_.hosts[0])}}}};
+  }
+  if (!shared_hosts_.empty()) by_depth.push_back(staged_layouts(0));
+
+  // A level at which no two senders meet, or at which all do, adds no stage.
+  size_t stages_before = 0;
+  for (unsigned levels = 1; levels < hierarchy_.top() && may_use_agents_between_hosts(); ++levels) {
+    const size_t groups = rotation_for(levels).groups;
+    if (std::exchange(stages_before, groups) < groups) by_depth.push_back(staged_layouts(levels));
+  }
+  return by_depth;
+}
+
+// Tries lane counts at which all hosts lead equally often. Multiples of those can still spread
+// better over ECMP paths.
+std::vector<Layout> StageBuilder::staged_layouts(unsigned levels) const {
+  const Rotation rotation = rotation_for(levels);
+  const size_t step = levels > 0 && is_sharded() ? 1 : lane_parents_.size();
+  const size_t least_balanced = std::lcm(step, size_t{rotation.innermost_period});
+  const size_t unit = least_balanced <= kMaxStagedLanes ? least_balanced : step;
+
+  std::set<size_t> counts{unit};
+  const size_t fully_balanced = std::lcm(step, rotation.period);
+  if (levels > 0)
+    counts.insert({fully_balanced, 2 * fully_balanced, kMaxStagedLanes / unit * unit});
+  counts.insert({std::lcm(unit, most_links_), std::lcm(fully_balanced, most_links_)});
+
+  std::vector<Layout> layouts;
+  for (const size_t lanes : counts) {
+    if (lanes <= kMaxStagedLanes) layouts.push_back(build(lanes, levels));
+  }
+  if (levels == 0 && host_layout_.agent_roots.empty())
+    layouts[0].window_chunks = host_layout_.window_chunks;
+  return layouts;
+}
+
+StageBuilder::Rotation StageBuilder::rotation_for(unsigned levels) const {
+  Rotation rotation;
+  for (size_t lane = 0; lane < lane_parents_.size() && levels > 0; ++lane)
+    parents_of_lane(lane, levels, rotation);
+  return rotation;
+}
+
+Layout StageBuilder::build(size_t lanes, unsigned levels) const {
+  Layout layout;
+  Rotation rotation;
+  for (size_t lane = 0; lane < lanes; ++lane) {
+    if (const auto tree = tree_of(demand_, parents_of_lane(lane, levels, rotation), 1))
+      add_lanes(layout, *tree, 1);
+  }
+  return layout;
+}
+
+ParentMap StageBuilder::parents_of_lane(size_t lane, unsigned levels, Rotation& rotation) const {
+  ParentMap map = lane_parents_[lane % lane_parents_.size()];
+  map.combining_hosts = shared_hosts_;
+  std::map<NodeId, Leaders> hosts_below;
+  for (const auto& [child, parent] : map.parents) {
+    if (levels > 0 && network_.topology().graph().is_host(child))
+      hosts_below[parent].push_back({child});
+  }
+  for (auto& [parent, members] : hosts_below) {
+    for (unsigned level = 1; level <= levels; ++level)
+      members = combine(members, level, parent, lane, map, rotation);
+    if (!is_sharded()) continue;
+    if (const auto root = elect_leader(members, lane, rotation)) map.root = root->host;
+    for (const Leader& member : members) map.parents[member.host] = map.root;
+  }
+  return map;
+}
+
+// Elects a leader for each group of `level`, and returns the hosts that still send upwards. The
+// group that contains the aggregator `above` needs no leader.
+StageBuilder::Leaders StageBuilder::combine(const Leaders& members, unsigned level, NodeId above,
+                                            size_t lane, ParentMap& map, Rotation& rotation) const {
+  std::map<size_t, Leaders> groups;
+  for (const Leader& member : members)
+    groups[hierarchy_.group_of(member.host, level)].push_back(member);
+
+  Leaders leaders;
+  for (const auto& [group, peers] : groups) {
+    const bool needs_no_leader =
+        is_sharded() ? groups.size() == 1 : group == hierarchy_.group_of(above, level);
+    const std::optional<Leader> leader =
+        needs_no_leader || peers.size() == 1 ? std::nullopt : elect_leader(peers, lane, rotation);
+    if (!leader) {
+      leaders.insert(leaders.end(), peers.begin(), peers.end());
+      continue;
+    }
+    for (const Leader& peer : peers) {
+      if (peer.host != leader->host) map.parents[peer.host] = leader->host;
+    }
+    map.combining_hosts.insert(leader->host);
+    leaders.push_back(*leader);
+    ++rotation.groups;
+  }
+  return leaders;
+}
+
+// Rotates as ECMP does over paths: consecutive lanes pick consecutive members, and a whole period
+// picks each host below those members.
+std::optional<StageBuilder::Leader> StageBuilder::elect_leader(const Leaders& members, size_t lane,
+                                                               Rotation& rotation) const {
+  Leaders eligible;
+  std::ranges::copy_if(members, std::back_inserter(eligible),
+                       [&](const Leader& member) { return eligible_hosts_.contains(member.host); });
+  if (eligible.empty()) return {};
+  const auto count = static_cast<uint32_t>(eligible.size());
+  const uint32_t below = std::ranges::max(eligible, {}, &Leader::period).period;
+  if (below == 1) rotation.innermost_period = std::max(rotation.innermost_period, count);
+  for (const Leader& member : eligible)
+    rotation.period =
+        std::min(std::lcm(rotation.period, uint64_t{count} * member.period), kLongestPeriod);
+  return Leader{eligible[EcmpSelector(count, below, 0).choose(static_cast<uint16_t>(lane))].host,
+                count * below};
+}
+
+// Flat lanes use the staged layout's window, so a narrower window needs more of them.
+Layout with_flat_lanes(Layout staged, const Layout& flat, const Demand& demand, uint64_t chunks) {
+  std::vector<Tree> lanes;
+  for_each_main_lane(demand, flat, [&](const Tree& tree) { lanes.push_back(tree); });
+  const uint64_t window =
+      std::min<uint64_t>(flat.window_chunks, (chunks + lanes.size() - 1) / lanes.size());
+  const uint64_t repeats = (window + staged.window_chunks - 1) / staged.window_chunks;
+  staged.flat_lanes =
+      static_cast<uint16_t>(std::min<uint64_t>({chunks, repeats * lanes.size(), kMaxTreeLanes}));
+  Layout added;
+  for (size_t lane = 0; lane < staged.flat_lanes; ++lane)
+    add_lanes(added, lanes[lane % lanes.size()], 1);
+  staged.trees.insert(staged.trees.end(), added.trees.begin(), added.trees.end());
+  return staged;
+}
+
+}  // namespace weir::plan
