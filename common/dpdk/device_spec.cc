@@ -14,8 +14,7 @@
 namespace weir {
 namespace {
 
-// DPDK's virtio-user has room for no more. Cores beyond these send through the first.
-constexpr uint8_t kMostVirtioQueues = 8;
+static_assert(kDefaultMbufBytes == RTE_MBUF_DEFAULT_DATAROOM);
 
 // Switches serve hosts, and the earlier of two switches serves the later.
 bool is_client(const Fabric& fabric, const std::string& node, const std::string& peer) {
@@ -23,23 +22,7 @@ bool is_client(const Fabric& fabric, const std::string& node, const std::string&
   return std::ranges::find(names, node) > std::ranges::find(names, peer);
 }
 
-uint8_t cores_of(const Fabric& fabric, const std::string& name) {
-  const Node* const node = fabric.find_node(name);
-  return node != nullptr ? node->cores : 1;
-}
-
-// Both ends of a virtual link need the same number. A link's rate and faults need one core's view.
-uint16_t queues_for(const Fabric& fabric, const Link& link, size_t side) {
-  if (link.model != LinkModel{}) return 1;
-  const uint8_t own = cores_of(fabric, link.ends[side]);
-  if (!link.devices[side].empty()) return own;
-  const uint8_t both = std::max(own, cores_of(fabric, link.ends[1 - side]));
-  return fabric.vdev == Vdev::kMemif ? both : std::min(both, kMostVirtioQueues);
-}
-
 void choose_vdev(const Fabric& fabric, size_t port, DeviceSpec& spec) {
-  // A full ring only holds its sender back, and a short one stays in cache.
-  spec.ring_frames = default_window_chunks(fabric.mtu);
   if (fabric.vdev == Vdev::kMemif) {
     // Chained frames can corrupt in DPDK 22.11's memif, so each buffer holds a whole one.
     spec.name = fmt::format("net_memif{}", port);
@@ -139,8 +122,10 @@ std::vector<DeviceSpec> device_specs(const Fabric& fabric, const std::string& no
   std::vector<DeviceSpec> specs;
   for (const auto [index, side] : fabric.attachments(node)) {
     const Link& link = fabric.links[index];
+    const PortRings rings = rings_of(fabric, {index, side});
     DeviceSpec spec{.peer = link.ends[1 - side],
-                    .queues = queues_for(fabric, link, side),
+                    .ring_frames = rings.frames,
+                    .queues = rings.queues,
                     .model = link.model,
                     .fault_seed = fabric.fault_seed({index, side}),
                     .mac = fabric.find_node(node)->address.mac,
@@ -159,10 +144,6 @@ std::vector<DeviceSpec> device_specs(const Fabric& fabric, const std::string& no
   const bool has_interrupt_thread = std::ranges::none_of(specs, &DeviceSpec::is_virtio_user);
   for (DeviceSpec& spec : specs) spec.has_link_events = has_interrupt_thread && !spec.is_virtual();
   return specs;
-}
-
-size_t buffer_bytes_for(size_t mtu) {
-  return std::max<size_t>(round_up(largest_frame(mtu) + 64, 128), RTE_MBUF_DEFAULT_DATAROOM);
 }
 
 }  // namespace weir

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "common/fabric/fabric.h"
+#include "common/fabric/mbuf_budget.h"
 #include "common/os/fabric_dir.h"
 #include "common/transport/l2_segment.h"
 
@@ -20,11 +20,8 @@ struct DeviceSpec {
   std::string socket_argument;
   bool is_client = false;
 
-  // A NIC drops what its ring cannot hold, so its rings are long.
-  uint16_t ring_frames = 1024;
-
-  // Each way. A device may have fewer.
-  uint16_t queues = 1;
+  uint16_t ring_frames = kNicRingFrames;
+  uint16_t queues = 1;  // in each direction; the device may have fewer
   LinkModel model;
   uint64_t fault_seed = 0;
 
@@ -56,9 +53,5 @@ struct DeviceSpec {
 
 std::vector<DeviceSpec> device_specs(const Fabric& fabric, const std::string& node,
                                      const FabricDir& dir);
-
-// Room for the largest frame, and for the header that virtio puts before it. Never below DPDK's
-// default size, which several drivers count on, and a multiple of 128, to which ice rounds down.
-size_t buffer_bytes_for(size_t mtu);
 
 }  // namespace weir

@@ -3,8 +3,6 @@
 #include <rte_ethdev.h>
 
 #include "common/base/error.h"
-#include "common/dpdk/frame_ring.h"
-#include "common/dpdk/port.h"
 #include "common/os/clock.h"
 
 namespace weir {
@@ -14,22 +12,11 @@ using std::chrono::milliseconds;
 
 constexpr size_t kEalOwnBytes = size_t{24} << 20;
 
-// Frames can sit in both rings of a queue, in its port, in the fault injector, and between cores.
-MbufCounts mbuf_counts(const PortsOptions& options) {
-  const size_t sides = options.cores - 1;
-  size_t outbound = 0;
-  size_t inbound = 0;
-  for (const DeviceSpec& device : options.devices) {
-    outbound += size_t{device.queues} * device.ring_frames + kQueueFrames;
-    outbound += std::max<size_t>(sides, device.queues - 1U) * 4 * kBurstFrames;
-    inbound += device.queues * (device.ring_frames + 4 * kBurstFrames);
-  }
-  // Each worker core has a ring to the first, and a cache in each pool.
-  const size_t with_sides = sides * 2 * kRingFrames;
-  return {.frame_bytes = buffer_bytes_for(options.mtu),
-          .frames = options.buffers_for_core + outbound + inbound + with_sides,
-          .segments = 3 * outbound + with_sides,
-          .are_private = std::ranges::all_of(options.devices, &DeviceSpec::copies_frames)};
+MbufBudget budget_of(const PortsOptions& options) {
+  std::vector<PortRings> rings;
+  rings.reserve(options.devices.size());
+  for (const DeviceSpec& spec : options.devices) rings.push_back({spec.queues, spec.ring_frames});
+  return mbuf_budget(options.mtu, options.cores, options.buffers_for_core, rings);
 }
 
 EalOptions eal_options(const PortsOptions& options) {
@@ -42,7 +29,7 @@ EalOptions eal_options(const PortsOptions& options) {
   // The main core could not tell when the others had finished with a file's last frames.
   if (options.cores > 1 && std::ranges::any_of(options.devices, &DeviceSpec::reads_file))
     throw Error("a node that reads `rx_pcap` files needs one core; remove its `cores` and `cpu`");
-  EalOptions eal{.memory_bytes = mbuf_counts(options).memory_bytes() + kEalOwnBytes,
+  EalOptions eal{.memory_bytes = budget_of(options).memory_bytes() + kEalOwnBytes,
                  .cpus = options.cpus,
                  .user_arguments = options.eal_arguments,
                  .cores = options.cores};
@@ -70,7 +57,7 @@ InterruptGate* close_gate_for(const std::vector<DeviceSpec>& devices) {
 Devices::Devices(const PortsOptions& options, const std::vector<Poller*>& pollers)
     : mtu_(options.mtu),
       eal_(eal_options(options)),
-      mbufs_(mbuf_counts(options)),
+      mbufs_(budget_of(options), std::ranges::all_of(options.devices, &DeviceSpec::copies_frames)),
       gate_(close_gate_for(options.devices)),
       last_all_up_(monotonic_now()) {
   for (const DeviceSpec& spec : options.devices) {

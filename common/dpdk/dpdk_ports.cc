@@ -51,7 +51,7 @@ bool DpdkPorts::has_room_now(PortId port) const {
 
 size_t DpdkPorts::backlog_bytes(PortId port) const {
   const Way& way = ways_[index_of(port)];
-  const size_t in_rings = way.device_queues > 1 ? (exchange_.cores() - 1) * kRingFrames : 0;
+  const size_t in_rings = way.device_queues > 1 ? (exchange_.cores() - 1) * kCoreRingFrames : 0;
   return way.device_queues * way.queues.front()->backlog_bytes() +
          in_rings * largest_frame(devices_.mtu());
 }
@@ -134,7 +134,7 @@ bool DpdkPorts::is_backed_up() {
   for (size_t to = 0; to < exchange_.cores(); ++to) {
     if (!passed_to_[to]) continue;
     const size_t waiting = exchange_.arrivals(core_, static_cast<CoreId>(to)).size();
-    if (waiting >= kRingFrames / 2) return true;
+    if (waiting >= kCoreRingFrames / 2) return true;
     passed_to_[to] = waiting > 0;
   }
   return false;

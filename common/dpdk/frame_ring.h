@@ -8,20 +8,19 @@
 #include <span>
 
 #include "common/dpdk/eal.h"
+#include "common/fabric/mbuf_budget.h"
 
 namespace weir {
-
-inline constexpr unsigned kRingFrames = 512;
 
 class FrameRing {
  public:
   // In ordinary memory, since DPDK has room for only so many rings of its own.
   FrameRing()
       : ring_(static_cast<rte_ring*>(std::aligned_alloc(
-                  RTE_CACHE_LINE_SIZE, static_cast<size_t>(rte_ring_get_memsize(kRingFrames)))),
+                  RTE_CACHE_LINE_SIZE, static_cast<size_t>(rte_ring_get_memsize(kCoreRingFrames)))),
               std::free) {
     check_dpdk(
-        ring_ ? rte_ring_init(ring_.get(), "frames", kRingFrames, RING_F_SP_ENQ | RING_F_SC_DEQ)
+        ring_ ? rte_ring_init(ring_.get(), "frames", kCoreRingFrames, RING_F_SP_ENQ | RING_F_SC_DEQ)
               : -ENOMEM,
         "cannot make a ring");
   }

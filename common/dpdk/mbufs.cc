@@ -12,15 +12,6 @@
 namespace weir {
 namespace {
 
-constexpr size_t kSegmentBytes = 192;
-// The cache is a stack, so the buffer that was freed last, and is still warm, is used next.
-constexpr unsigned kCachedMbufs = 256;
-// An mbuf, its headroom, the mempool's header and padding, and its place in the ring.
-constexpr size_t kOverheadBytes = 768;
-
-// A cache overflows at one and a half times its size.
-size_t with_cache(size_t count) { return count + 2 * size_t{kCachedMbufs}; }
-
 uint16_t room_for(size_t bytes) { return static_cast<uint16_t>(RTE_PKTMBUF_HEADROOM + bytes); }
 
 rte_mempool* create_pool(const char* name, size_t count, size_t bytes) {
@@ -41,16 +32,15 @@ rte_mempool* create_pool(const char* name, size_t count, size_t bytes) {
 }
 
 // DPDK's own hugepages would end the process if another took them first, or a cgroup forbade them.
-size_t huge_bytes_for(const MbufCounts& counts) {
-  if (!counts.are_private || rte_eal_has_hugepages() != 0) return 0;
-  return with_cache(counts.frames) * (counts.frame_bytes + kOverheadBytes);
+size_t huge_bytes_for(const MbufBudget& budget, bool pmds_copy_frames) {
+  if (!pmds_copy_frames || rte_eal_has_hugepages() != 0) return 0;
+  return budget.frames * (budget.frame_bytes + kMbufOverheadBytes);
 }
 
-rte_mempool* create_frames(const MbufCounts& counts, Bytes pages) {
-  const size_t count = with_cache(counts.frames);
+rte_mempool* create_frames(const MbufBudget& budget, Bytes pages) {
   rte_mempool* const pool =
-      pages.empty() ? nullptr : create_pool_in(pages, "frames", count, counts.frame_bytes);
-  return pool != nullptr ? pool : create_pool("frames", count, counts.frame_bytes);
+      pages.empty() ? nullptr : create_pool_in(pages, "frames", budget.frames, budget.frame_bytes);
+  return pool != nullptr ? pool : create_pool("frames", budget.frames, budget.frame_bytes);
 }
 
 void set_view(rte_mbuf* mbuf, ConstBytes view) {
@@ -84,18 +74,11 @@ rte_mempool* create_pool_in(Bytes memory, const char* name, size_t count, size_t
   return pool;
 }
 
-size_t MbufCounts::memory_bytes() const {
-  // Without hugepages, DPDK sets aside whole pages for a buffer that is larger than half of one.
-  return with_cache(frames) * round_up(frame_bytes + kOverheadBytes, 4096) +
-         with_cache(segments) * (kSegmentBytes + kOverheadBytes);
-}
-
-Mbufs::Mbufs(const MbufCounts& counts)
-    : frame_bytes_(counts.frame_bytes),
-      pages_(huge_bytes_for(counts)),
-      frames_(create_frames(counts, pages_.bytes()), rte_mempool_free),
-      segments_(create_pool("segments", with_cache(counts.segments), kSegmentBytes),
-                rte_mempool_free) {}
+Mbufs::Mbufs(const MbufBudget& budget, bool pmds_copy_frames)
+    : frame_bytes_(budget.frame_bytes),
+      pages_(huge_bytes_for(budget, pmds_copy_frames)),
+      frames_(create_frames(budget, pages_.bytes()), rte_mempool_free),
+      segments_(create_pool("segments", budget.segments, kSegmentBytes), rte_mempool_free) {}
 
 size_t Mbufs::in_use() const {
   return rte_mempool_in_use_count(frames_.get()) + rte_mempool_in_use_count(segments_.get());

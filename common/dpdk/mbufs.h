@@ -5,30 +5,19 @@
 
 #include <memory>
 
+#include "common/fabric/mbuf_budget.h"
 #include "common/os/huge_pages.h"
 #include "common/wire/packet.h"
 
 namespace weir {
-
-// Of a frame that shares its body.
-inline constexpr size_t kChainSegments = 3;
-
-struct MbufCounts {
-  size_t frame_bytes = 0;
-  size_t frames = 0;
-  size_t segments = 0;  // small ones, for the parts around a shared payload
-  // Whether no device reads the buffers by itself, so that they may lie in any pages.
-  bool are_private = false;
-
-  size_t memory_bytes() const;
-};
 
 // A pool in memory that DPDK does not know, which must outlast it. Null if that is too small.
 rte_mempool* create_pool_in(Bytes memory, const char* name, size_t count, size_t bytes);
 
 class Mbufs final : public Buffers {
  public:
-  explicit Mbufs(const MbufCounts& counts);
+  // If every PMD copies frames, no device does DMA on the mbufs, so they may lie in any pages.
+  Mbufs(const MbufBudget& budget, bool pmds_copy_frames);
 
   Packet allocate() override;
   void release(void* handle) override { rte_pktmbuf_free(static_cast<rte_mbuf*>(handle)); }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "common/base/error.h"
-#include "common/dpdk/mbufs.h"
+#include "common/fabric/mbuf_budget.h"
 #include "common/wire/ethernet.h"
 
 namespace weir {

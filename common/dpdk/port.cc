@@ -13,7 +13,7 @@ constexpr size_t kMostBacklogBytes = kDefaultWindowBytes / 4;
 
 // A delayed link holds its frames in flight in the queue. The rest of it is for control.
 constexpr size_t kChunksQueued = 2 * kBurstFrames;
-constexpr size_t kChunksQueuedWhenShaped = kQueueFrames * 3 / 4;
+constexpr size_t kChunksQueuedWhenShaped = kTxQueueFrames * 3 / 4;
 
 Duration longest_backlog(const LinkModel& model) {
   if (model.bits_per_second == 0) return kLongestBacklog;

@@ -10,8 +10,6 @@
 
 namespace weir {
 
-inline constexpr size_t kQueueFrames = 512;
-
 class Port {
  public:
   Port(Device& device, uint16_t queue, PortId id, uint16_t mtu, Mbufs& mbufs, Counters& counters);
@@ -58,7 +56,7 @@ class Port {
   Counters& counters_;
   std::optional<FaultInjector> faults_;
   Shaper shaper_;
-  FixedQueue<Queued> queue_{kQueueFrames};
+  FixedQueue<Queued> queue_{kTxQueueFrames};
   size_t room_for_chunks_;
   Duration longest_backlog_;
   bool is_stuck_ = false;

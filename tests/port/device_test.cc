@@ -49,7 +49,7 @@ namespace {
 
 Mbufs& mbufs() {
   static const Eal eal({.memory_bytes = size_t{64} << 20});
-  static Mbufs& mbufs = *new Mbufs({.frame_bytes = 2048, .frames = 2048, .segments = 64});
+  static Mbufs& mbufs = *new Mbufs({.frame_bytes = 2048, .frames = 2560, .segments = 576}, false);
   return mbufs;
 }
 

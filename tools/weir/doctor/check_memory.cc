@@ -3,14 +3,48 @@
 
 #include "common/base/bytes.h"
 #include "common/base/units.h"
+#include "common/fabric/mbuf_budget.h"
+#include "common/wire/looped_ports.h"
+#include "switch/datapath/queued_ports.h"
 #include "tools/weir/doctor/checks.h"
-#include "tools/weir/doctor/need.h"
 #include "tools/weir/doctor/shell.h"
 
 namespace weir::doctor {
 namespace {
 
 constexpr uint64_t kSmallPageBytes = uint64_t{2} << 20;
+
+// Bytes of hugepages. A node cannot start with less than `least`. How much of `ample` it takes
+// depends on DPDK and its PMDs.
+struct Need {
+  uint64_t least = 0;
+  uint64_t ample = 0;
+};
+
+// For descriptor rings, which must be on their port's NUMA node.
+constexpr Need kNeedOfRings{.least = uint64_t{2} << 20, .ample = uint64_t{32} << 20};
+
+// What the main() of weir-agent or weir-switch passes to its Daemon.
+size_t engine_frames(const Target& target) {
+  const Fabric& fabric = target.fabric;
+  const size_t slots = fabric.pool_slots(target.node);
+  if (target.is_host())
+    return slots * (fabric.has_keys() ? 2 : 1) + target.node.cores * kLoopbackFrames;
+  const Switch* const self = fabric.find_switch(target.node.name);
+  return slots + frames_in_buffer(fabric, self != nullptr ? *self : Switch{});
+}
+
+Need need_of(const Target& target) {
+  constexpr uint64_t kAdvisedStepBytes = uint64_t{128} << 20;
+  // If no node was named, each NIC counts as a port of a default switch.
+  std::vector<PortRings> ports(target.node.name.empty() ? target.ports().size() : 0);
+  for (const Attachment end : target.fabric.attachments(target.node.name))
+    ports.push_back(rings_of(target.fabric, end));
+  const MbufBudget budget =
+      mbuf_budget(target.fabric.mtu, target.node.cores, engine_frames(target), ports);
+  return {.least = budget.frames * budget.frame_bytes,
+          .ample = round_up(budget.memory_bytes() + kNeedOfRings.ample, kAdvisedStepBytes)};
+}
 
 void report_shortage(const char* check, const std::string& state, uint64_t bytes, Need need,
                      const Fix& fix, Section& out) {
