@@ -14,11 +14,13 @@ namespace weir {
 class Blocks {
  public:
   void add_section(const Description& description, std::span<const std::string> port_names);
-  // `missed` counts the port's frames since its last one in the file.
+  // `missed` counts the port's frames that were not captured since its previous one in the file.
   void add_frame(size_t port, Direction direction, Duration time, std::span<const ConstBytes> parts,
                  uint64_t missed = 0);
-  // These count them all, since the section began. The idle ones had nothing to do with any chunk.
+  // The counts are totals since the section began. `missed_idle` counts frames that belonged to no
+  // lane, such as heartbeats.
   void add_statistics(size_t port, Duration time, uint64_t missed, uint64_t missed_idle);
+  // Weir's own block type: see TurnEnd in reader.h.
   void add_turn(Time time, uint32_t unsent, std::span<const uint32_t> runs);
 
   std::string bytes;

@@ -11,10 +11,10 @@ constexpr size_t kStreamSegmentBytes = 1 << 20;
 constexpr size_t kMostWaitingBytes = 64 << 20;
 constexpr size_t kSegmentsInRing = 16;
 constexpr uint64_t kMostRingsInFile = 16;
-// For a frame that fills a segment.
+// Room for the frame that overfills a segment.
 constexpr size_t kSlackBytes = 16 << 10;
 
-bool is_of_a_lane(ConstBytes head) {
+bool is_lane_frame(ConstBytes head) {
   const auto ethernet = parse_ethernet(head);
   if (!ethernet || ethernet->type != kEtherTypeIpv4 ||
       head.size() < ethernet->size() + kIpv4Bytes + 2)
@@ -39,7 +39,7 @@ Capture::Capture(CaptureTarget target, Description description, std::vector<std:
       port_names_(std::move(port_names)),
       spool_(std::move(target.file), "the capture " + name_),
       frames_pending_(port_names_.size()),
-      missed_untold_(port_names_.size()),
+      missed_unreported_(port_names_.size()),
       missed_in_section_(port_names_.size()),
       missed_idle_(port_names_.size()) {
   description_.has_every_turn &= ring_bytes_ == 0;
@@ -59,17 +59,17 @@ void Capture::record(size_t port, Direction direction, Time time,
                      std::span<const ConstBytes> parts) {
   latest_ = time;
   if (pending_.bytes.size() + kSlackBytes / 2 >= segment_bytes_)
-    ring_bytes_ > 0 ? turn_ring() : flush();
+    ring_bytes_ > 0 ? rotate_ring() : flush();
   if (pending_.bytes.size() + kSlackBytes / 2 >= segment_bytes_) {
-    ++missed_untold_[port];
+    ++missed_unreported_[port];
     ++missed_in_section_[port];
     ++missed_;
     return;
   }
   if (pending_.bytes.empty()) pending_.bytes.reserve(segment_bytes_ + kSlackBytes);
   pending_.add_frame(port, direction, time.time_since_epoch() + description_.clock_offset, parts,
-                     std::exchange(missed_untold_[port], 0));
-  is_pending_idle_ = is_pending_idle_ && !is_of_a_lane(parts.front());
+                     std::exchange(missed_unreported_[port], 0));
+  is_pending_idle_ = is_pending_idle_ && !is_lane_frame(parts.front());
   ++frames_pending_[port];
   ++frames_;
 }
@@ -78,9 +78,10 @@ void Capture::flush() {
   if (ring_bytes_ == 0 && spool_.waiting_bytes() < kMostWaitingBytes) spool_.add(pending_.bytes);
 }
 
-// The oldest segment's memory becomes the newest's. But heartbeats only replace heartbeats, or a
-// long hang would wipe out its own cause.
-void Capture::turn_ring() {
+// Moves the pending blocks into the ring, which overwrites its oldest segment once it is full. But
+// an idle segment replaces the idle one before it, or the heartbeats of a long hang would overwrite
+// the frames that show its cause.
+void Capture::rotate_ring() {
   Segment reused{{}, std::vector<uint64_t>(port_names_.size())};
   const bool stays_idle = is_pending_idle_ && !ring_.empty() && ring_.back().is_idle;
   if (stays_idle || ring_.size() + 1 == kSegmentsInRing) {

@@ -1,5 +1,5 @@
-// A node's capture of its own frames: to a file as they come, or into a ring that keeps the latest
-// until it is saved. One packet core uses it at a time, and never waits for the file.
+// A node's capture of its own frames. They are either streamed to a file, or kept in a ring of the
+// latest ones until that is saved. One packet core uses it at a time, and never blocks on the file.
 #pragma once
 
 #include "common/capture/blocks.h"
@@ -13,7 +13,7 @@ struct CaptureTarget {
   uint64_t ring_bytes = 0;  // 0: no ring
 };
 
-// Throws an Error if it is no size for a ring.
+// Throws an Error unless the text is a size within a ring's limits.
 uint64_t parse_ring_size(std::string_view text);
 
 class Capture {
@@ -23,21 +23,21 @@ class Capture {
   Capture& operator=(const Capture&) = delete;
   ~Capture() { finish(); }
 
-  // Waits until the file is whole. Nothing may be recorded after this.
+  // Waits until the file is complete. Nothing may be recorded after this.
   void finish();
 
   void record(size_t port, Direction direction, Time time, std::span<const ConstBytes> parts);
-  // They are of no use once a frame has been missed.
-  bool takes_turns() const { return description_.has_every_turn && missed_ == 0; }
+  // Whether to record the poll loop's turns. Once a frame is missed, they cannot be replayed.
+  bool records_turns() const { return description_.has_every_turn && missed_ == 0; }
   void end_turn(Time time, uint32_t unsent, std::span<const uint32_t> runs) {
     pending_.add_turn(time, unsent, runs);
   }
-  // Passes on what it has so far, unless it has a ring.
+  // Hands the pending blocks to the writer thread. Does nothing with a ring.
   void flush();
 
   // Empties the ring into a new section of the file.
   void save();
-  // Likewise, but not once the file has grown to many rings' worth.
+  // Like `save`, but does nothing once the file has grown to many rings' worth.
   void save_for_failure();
 
   const std::string& name() const { return name_; }
@@ -51,10 +51,10 @@ class Capture {
   struct Segment {
     std::string bytes;
     std::vector<uint64_t> frames;  // by port
-    bool is_idle = true;           // it has only heartbeats and the like
+    bool is_idle = true;           // no lane's frames, only heartbeats and the like
   };
 
-  void turn_ring();
+  void rotate_ring();
   void add_missed_counts(Blocks& blocks);
 
   std::string name_;
@@ -67,7 +67,7 @@ class Capture {
   std::deque<Segment> ring_;
   // By port.
   std::vector<uint64_t> frames_pending_;
-  std::vector<uint64_t> missed_untold_;
+  std::vector<uint64_t> missed_unreported_;  // not yet reported in a packet block
   std::vector<uint64_t> missed_in_section_;
   std::vector<uint64_t> missed_idle_;
   bool is_pending_idle_ = true;

@@ -11,7 +11,7 @@
 namespace weir {
 namespace {
 
-// A file that is not such a capture counts as whole.
+// A file that is not valid pcapng is kept whole.
 off_t end_of_whole_blocks(const Descriptor& file, off_t size) {
   off_t at = 0;
   std::array<uint32_t, 2> head{};

@@ -7,7 +7,7 @@
 
 namespace weir {
 
-// In ASCII, so that it can be cut into comments anywhere.
+// The output is ASCII, so that it can be split into pcapng comments at any byte.
 std::string format_description(const Description& description) {
   const nlohmann::json json{{"version", kCaptureVersion},
                             {"release", description.release},

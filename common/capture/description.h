@@ -1,4 +1,4 @@
-// What a node says of itself at the start of each section of its capture.
+// The metadata about a node that starts each section of its capture, as JSON in pcapng comments.
 #pragma once
 
 #include <map>
@@ -11,15 +11,15 @@
 
 namespace weir {
 
-// It rises only if an earlier reader would get the file wrong. Unknown fields are passed over.
+// Raised only if an older reader would misread the file. Readers ignore unknown fields.
 inline constexpr int kCaptureVersion = 1;
 
 struct Description {
   std::string node;
-  std::string fabric;  // the text of its file, which names keys but holds none
+  std::string fabric;  // the fabric file's text, which names key files but holds no key
   // The rest is for a replay.
-  bool has_every_turn = false;  // of a switch's core, since it started
-  Duration clock_offset{};      // from the core's clock to the frames' times
+  bool has_every_turn = false;  // every call into a switch's engine since it started
+  Duration clock_offset{};      // a frame's timestamp minus the engine's monotonic time
   Entropy entropy{};
   std::vector<size_t> backlog_bytes;  // by port
   std::string release = WEIR_VERSION;
@@ -27,11 +27,11 @@ struct Description {
 };
 
 std::string format_description(const Description& description);
-// Empty if it is damaged. Throws an Error if it is of a later version.
+// Empty if the text is damaged. Throws an Error if it has a later version.
 std::optional<Description> parse_description(const std::string& text);
 
-// Why part of a capture may be unreadable, as a clause that starts with a semicolon. Empty for this
-// release.
+// A clause for the end of an error message, if another release of Weir wrote the capture. It starts
+// with a semicolon. Empty for this release.
 std::string hint_at_release(const Description& description);
 
 }  // namespace weir

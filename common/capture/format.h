@@ -33,7 +33,7 @@ inline constexpr uint16_t kSystemDropsOption = 7;
 
 inline constexpr uint16_t kEthernetLink = 1;
 
-// A section's comments with this start are, in order, the pieces of its node's description.
+// A section's comments with this prefix, joined in order, are its node's Description.
 inline constexpr std::string_view kDescriptionPrefix = "weir:";
 
 }  // namespace pcapng

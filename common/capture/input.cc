@@ -31,7 +31,7 @@ ConstBytes Input::peek(size_t size) {
 
 void Input::fill(size_t size) {
   if (buffer_.size() < size + kReadBytes) {
-    // Left to itself, a vector would double.
+    // Reserve first, since resize alone could double the capacity.
     buffer_.reserve(round_up(size + kReadBytes, kReadBytes));
     buffer_.resize(buffer_.capacity());
   }

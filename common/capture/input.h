@@ -1,4 +1,5 @@
-// A capture's bytes in order, through gzip if need be. It holds only what was last asked for.
+// Reads a capture file sequentially, decompressing gzip if needed. Buffers little more than the
+// last `peek`.
 #pragma once
 
 #include <zlib.h>
@@ -16,7 +17,8 @@ class Input {
   // "-" is standard input. Throws an Error if it cannot be opened.
   explicit Input(const Path& path);
 
-  // Fewer only at the end. They last until the next call. Throws an Error if reading fails.
+  // Returns fewer bytes only at the end. They are valid until the next call. Throws an Error if
+  // reading fails.
   ConstBytes peek(size_t size);
   void skip(size_t size) {
     start_ += size;

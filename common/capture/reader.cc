@@ -29,8 +29,8 @@ uint64_t ticks_per_second(uint8_t resolution) {
   return ticks;
 }
 
-// A description is a few long strings. Parsed, JSON that is all punctuation takes 50 times its
-// size.
+// Guards against a memory bomb: JSON that is all punctuation takes 50 times its size once parsed. A
+// real description is mostly a few long strings.
 bool has_too_many_values(std::string_view json) {
   size_t values = 0;
   bool is_in_string = false;
@@ -51,7 +51,8 @@ bool has_too_many_values(std::string_view json) {
 CaptureReader::CaptureReader(const Path& path) : input_(path) {
   const ConstBytes start = input_.peek(sizeof(uint32_t));
   const uint32_t magic = start.size() == sizeof magic ? load<uint32_t>(start.data()) : 0;
-  // Text can start with a section's type, which is all line ends.
+  // A section block's type is all CR and LF bytes, which text could start with too. So the
+  // byte-order magic is checked as well.
   const auto is_byte_order = [&](ConstBytes head) {
     const uint32_t word = head.size() < 12 ? kByteOrderMagic : load<uint32_t>(&head[8]);
     return word == kByteOrderMagic || swap_bytes(word) == kByteOrderMagic;
@@ -75,11 +76,11 @@ void CaptureReader::read_pcap_header() {
   Interface& only =
       interfaces_.emplace_back(Interface{static_cast<uint16_t>(read<uint32_t>(*header, 20))});
   if (read<uint32_t>(*header, 0) == kPcapNanoseconds) only.ticks_per_second = kNanosecondsPerSecond;
-  waiting_ = SectionStart{};
+  next_record_ = SectionStart{};
 }
 
 std::optional<Record> CaptureReader::next() {
-  if (waiting_) return std::exchange(waiting_, {});
+  if (next_record_) return std::exchange(next_record_, {});
   while (!has_ended_) {
     if (input_.peek(1).empty() && !input_.is_cut_short()) break;
     if (auto record = is_pcapng_ ? next_in_pcapng() : next_in_pcap()) return record;
@@ -138,20 +139,21 @@ std::optional<Record> CaptureReader::next_in_pcap() {
 }
 
 std::optional<Record> CaptureReader::next_in_pcapng() {
-  constexpr size_t kFrameBytes = 12;
-  const ConstBytes start = input_.peek(kFrameBytes);
-  if (start.size() < kFrameBytes) return stop("is cut short");
+  constexpr size_t kBlockOverheadBytes = 12;
+  const ConstBytes start = input_.peek(kBlockOverheadBytes);
+  if (start.size() < kBlockOverheadBytes) return stop("is cut short");
   if (load<uint32_t>(start.data()) == kSectionBlock) {
     is_swapped_ = load<uint32_t>(&start[8]) != kByteOrderMagic;
     if (read<uint32_t>(start, 8) != kByteOrderMagic) return stop("is damaged");
   }
   const auto type = read<uint32_t>(start, 0);
   const size_t size = read<uint32_t>(start, 4);
-  if (size < kFrameBytes || size % 4 != 0 || size > kLongestRecord) return stop("is damaged");
+  if (size < kBlockOverheadBytes || size % 4 != 0 || size > kLongestRecord)
+    return stop("is damaged");
   const auto block = take(size);
   if (!block) return {};
   if (read<uint32_t>(*block, size - 4) != size) return stop("is damaged");
-  return read_block(type, block->subspan(8, size - kFrameBytes));
+  return read_block(type, block->subspan(8, size - kBlockOverheadBytes));
 }
 
 std::optional<Record> CaptureReader::read_block(uint32_t type, ConstBytes body) {
@@ -240,11 +242,11 @@ std::optional<Record> CaptureReader::read_packet(uint32_t type, ConstBytes body)
   });
   if (gap.frames == 0) return frame;
   interfaces_[port].missed += gap.frames;
-  waiting_ = frame;
+  next_record_ = frame;
   return gap;
 }
 
-// Its count includes those that frames have told of.
+// The block's count is a total, which includes the drops that packet blocks have reported.
 std::optional<Record> CaptureReader::read_statistics(ConstBytes body) {
   const auto port = read<uint32_t>(body, 0);
   if (port >= interfaces_.size()) return {};

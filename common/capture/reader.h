@@ -21,28 +21,28 @@ struct CapturedFrame {
   size_t original_size = 0;
 };
 
-// A pcap file is one. A node starts one each time that it starts to capture.
+// A pcap file is one section. A node starts a new section whenever it starts a capture.
 struct SectionStart {
   std::optional<Description> description;  // if Weir wrote it
 };
 
-// So many frames were missed at this point.
+// Frames that the capture missed at this point.
 struct Gap {
   uint64_t frames = 0;
 };
 
-// The end of one turn of a switch's core: see common/wire/choices.h.
+// The end of one turn of a switch's poll loop: see common/wire/choices.h.
 struct TurnEnd {
   Time time{};
-  uint32_t unsent = 0;         // frames of the core that the driver had no room for
-  std::vector<uint32_t> runs;  // of choices
+  uint32_t unsent = 0;         // the engine's frames that a full TX queue dropped
+  std::vector<uint32_t> runs;  // of the turn's ChoiceLog
 };
 
 using Record = std::variant<SectionStart, CapturedFrame, Gap, TurnEnd>;
 
 class CaptureReader {
  public:
-  // Throws an Error if it is no capture.
+  // Throws an Error if the file is not a capture.
   explicit CaptureReader(const Path& path);
 
   // Empty at the end. A frame's bytes last until the next call. Throws an Error at a section of a
@@ -50,7 +50,7 @@ class CaptureReader {
   std::optional<Record> next();
   // Weir names a port after the node at its far end. Empty if it has no name.
   const std::string& name_of(uint32_t port) const { return interfaces_.at(port).name; }
-  // Why reading ended early, or what was passed over, as whole sentences. There are only a few.
+  // Sentences that say why reading ended early, or what was skipped. There are only a few.
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
@@ -90,7 +90,7 @@ class CaptureReader {
   bool is_swapped_ = false;
   bool has_ended_ = false;
   std::vector<Interface> interfaces_;
-  std::optional<Record> waiting_;
+  std::optional<Record> next_record_;
   uint64_t frames_ = 0;
   std::vector<std::string> warnings_;
 };

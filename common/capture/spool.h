@@ -14,7 +14,7 @@ namespace weir {
 
 class Spool {
  public:
-  // If a write fails, it says so once under that name, and discards the rest.
+  // If a write fails, the thread reports it once on stderr under `name`, and discards the rest.
   Spool(Descriptor file, std::string name);
   Spool(const Spool&) = delete;
   Spool& operator=(const Spool&) = delete;
@@ -23,10 +23,10 @@ class Spool {
   // Waits until all is written. Nothing may be added after this.
   void finish();
 
-  // Takes the bytes, and leaves an empty string, with their capacity if it has one to spare.
+  // Takes the bytes. Leaves an empty string, which reuses a written buffer if there is one.
   void add(std::string& bytes);
   size_t waiting_bytes() const { return waiting_bytes_.load(std::memory_order_relaxed); }
-  // The error's number, or 0.
+  // The errno of the failed write, or 0.
   int error() const { return error_; }
 
  private:

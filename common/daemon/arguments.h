@@ -1,4 +1,4 @@
-// What the `weir` command and the daemons share in reading their arguments.
+// CLI11 helpers that the `weir` command and the daemons share.
 #pragma once
 
 #include <fmt/format.h>
@@ -13,7 +13,7 @@
 
 namespace weir {
 
-// `parse` throws an Error for text that is no good.
+// Adds an option whose text `parse` converts. `parse` throws an Error for invalid text.
 template <class T, class Parse>
 CLI::Option* add_parsed(CLI::App& app, const std::string& flag, const std::string& type_name,
                         T& value, Parse parse, const std::string& help) {
@@ -58,7 +58,7 @@ inline std::string as_text(const std::string& text) {
   return text;
 }
 
-// The long option of `app` that one of its unexpected arguments is close to, as `suggest` puts it.
+// A hint, worded by `suggest`, at the long option that an unexpected argument resembles.
 inline std::string suggest_option(const CLI::App& app) {
   std::vector<std::string> known;
   for (const CLI::Option* const option : app.get_options()) {
@@ -71,7 +71,7 @@ inline std::string suggest_option(const CLI::App& app) {
   return {};
 }
 
-// CLI11 lists unexpected arguments backwards.
+// CLI11's own message lists unexpected arguments in reverse order, so it is replaced.
 inline std::string cause_of(const CLI::App& app, const CLI::Error& error) {
   if (dynamic_cast<const CLI::ExtrasError*>(&error) == nullptr) return error.what();
   return fmt::format("This was not expected: {}", fmt::join(app.remaining(true), " "));

@@ -21,7 +21,7 @@ void CaptureControl::start(CaptureTarget target, bool is_from_start) {
       std::chrono::system_clock::now().time_since_epoch() - monotonic_now().time_since_epoch();
   std::vector<std::string> peers;
   for (const Device& device : workers_.devices().all()) peers.push_back(device.spec().peer);
-  workers_.exchange_capture(
+  workers_.replace_capture(
       std::make_unique<Capture>(std::move(target), description_, std::move(peers)));
 }
 
@@ -39,10 +39,10 @@ StatusWriter CaptureControl::snapshot() const {
   };
 }
 
-// A capture has every tenant's frames.
+// A capture holds every tenant's frames, so only root and the daemon's user may ask for one.
 void CaptureControl::accept() {
   if (auto caller = listener_.accept()) {
-    // One at a time, so that callers cannot keep the packet thread to themselves.
+    // Accept one caller for each dispatch, so that callers cannot monopolize the main core.
     poller_.come_back_to(listener_.fd());
     if (const uid_t user = caller->peer().user; user != 0 && user != ::geteuid()) {
       caller->send("only root and the node's own user may capture");
@@ -60,13 +60,13 @@ void CaptureControl::serve(int fd) {
   poller_.forget(fd);
   Socket caller = std::move(callers_.extract(fd).mapped());
   try {
-    obey(std::move(*request), caller);
+    handle(std::move(*request), caller);
   } catch (const std::exception& error) {
     caller.send(error.what());
   }
 }
 
-void CaptureControl::obey(Received request, Socket& caller) {
+void CaptureControl::handle(Received request, Socket& caller) {
   const WorkerBarrier halt(&workers_);
   const auto json = nlohmann::json::parse(request.bytes);
   const std::string action = json.at("action");
@@ -74,15 +74,15 @@ void CaptureControl::obey(Received request, Socket& caller) {
   if (action == "start") {
     if (capture != nullptr)
       throw Error("it is capturing to {} already; stop that first", capture->name());
-    // Only now, so that a refusal loses nothing.
+    // Truncate the file only now, so that a refused request destroys nothing.
     claim_capture_file(request.attachment, false);
     return start({std::move(request.attachment), json.at("name"), json.at("ring_bytes")}, false);
   }
   if (capture == nullptr) throw Error("it is not capturing; begin with `weir capture start FILE`");
   if (action == "save") return capture->save();
   if (action != "stop") throw Error("it does not know that request; use programs from one release");
-  // The caller is let go once the file is whole.
-  dispose_of({nullptr, [ended = workers_.exchange_capture(nullptr),
+  // Another thread finishes the file, and only then closes the caller's socket.
+  dispose_of({nullptr, [ended = workers_.replace_capture(nullptr),
                         waiting = std::move(caller)](void*) mutable {
                 ended->finish();
                 if (const int error = ended->spool().error())

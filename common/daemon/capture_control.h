@@ -1,7 +1,8 @@
-// Switches a node's capture on and off, as `weir capture` asks over a socket.
+// Starts, saves and stops a node's capture, as `weir capture` requests over a Unix socket. The main
+// core owns it.
 //
 // A request is a JSON object with an `action`. The caller opens the file and passes its descriptor,
-// so a daemon never writes where its caller could not. The answer is empty, or an error.
+// so a daemon never writes where its caller could not. The reply is empty, or an error message.
 #pragma once
 
 #include <map>
@@ -17,14 +18,14 @@ class CaptureControl {
  public:
   CaptureControl(const Path& socket, Description description, DpdkWorkers& workers, Poller& poller);
 
-  // `is_from_start`: the core has not had a turn yet, and is one that can be replayed.
+  // `is_from_start`: the engine has not run yet, and `weir replay` can repeat its every turn.
   void start(CaptureTarget target, bool is_from_start);
   StatusWriter snapshot() const;
 
  private:
   void accept();
   void serve(int fd);
-  void obey(Received request, Socket& caller);
+  void handle(Received request, Socket& caller);
 
   Listener listener_;
   Description description_;

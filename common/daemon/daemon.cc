@@ -33,7 +33,7 @@ bool is_switch(const DaemonOptions& options) {
 
 }  // namespace
 
-Daemon::Daemon(const DaemonOptions& options, const Node& node, size_t buffers_for_core,
+Daemon::Daemon(const DaemonOptions& options, const Node& node, size_t engine_frames,
                const Secrets& secrets)
     : polling_(node.polling),
       ends_with_input_(is_switch(options) && !options.lingers),
@@ -43,7 +43,7 @@ Daemon::Daemon(const DaemonOptions& options, const Node& node, size_t buffers_fo
       metrics_(serve_metrics(options, node)),
       workers_({.devices = device_specs(options.fabric, node.name, options.dir),
                 .mtu = options.fabric.mtu,
-                .buffers_for_core = buffers_for_core,
+                .engine_frames = engine_frames,
                 .cores = node.cores,
                 .cpus = node.cpus,
                 .eal_arguments = options.eal_arguments},
@@ -57,7 +57,7 @@ Daemon::Daemon(const DaemonOptions& options, const Node& node, size_t buffers_fo
                  is_switch(options) && node.cores == 1);
 }
 
-void Daemon::run(NodeEngine& core, Service& service,
+void Daemon::run(NodeEngine& engine, Service& service,
                  const std::function<void(StatusSnapshot&)>& describe) {
   Published<bool> stop;
   poller_.watch(signals_.fd(), [&] {
@@ -70,8 +70,8 @@ void Daemon::run(NodeEngine& core, Service& service,
     return snapshot;
   };
   const StatusServer status(status_listener_, poller_, take_snapshot);
-  const SideLoops others(workers_, core, polling_);
-  PacketLoop(workers_, kMainCore, core, service, polling_).run(stop, ends_with_input_);
+  const WorkerThreads worker_threads(workers_, engine, polling_);
+  PacketLoop(workers_, kMainCore, engine, service, polling_).run(stop, ends_with_input_);
   if (report_ && !write_all(report_, render_status(take_snapshot()) + "\n"))
     throw_system_error("cannot write the report");
 }

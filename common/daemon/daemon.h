@@ -38,16 +38,17 @@ int run_daemon(const DaemonProgram& program, int argc, char** argv);
 
 class Daemon {
  public:
-  Daemon(const DaemonOptions& options, const Node& node, size_t buffers_for_core,
+  // `engine_frames` is how many frames the protocol engine may hold.
+  Daemon(const DaemonOptions& options, const Node& node, size_t engine_frames,
          const Secrets& secrets);
 
   DpdkWorkers& workers() { return workers_; }
   DpdkPorts& ports() { return workers_.ports(kMainCore); }
   Poller& poller() { return poller_; }
 
-  // Until SIGINT or SIGTERM, or the end of a switch's input files. `describe` adds what only this
-  // kind of node has to a snapshot of its status, while the other cores are halted.
-  void run(NodeEngine& core, Service& service,
+  // Runs until SIGINT or SIGTERM, or the end of a switch's input files. `describe` adds this kind
+  // of node's own parts to a status snapshot; the worker cores are halted while it runs.
+  void run(NodeEngine& engine, Service& service,
            const std::function<void(StatusSnapshot&)>& describe);
 
  private:
@@ -56,9 +57,10 @@ class Daemon {
   Descriptor report_;
   Signals signals_;
   Poller poller_;
-  // Before the ports: holding it shows that no twin of this node owns their sockets.
+  // Constructed before the ports: binding it proves that no other instance of this node is running,
+  // whose link sockets the ports would replace.
   Listener status_listener_;
-  // Before the ports too, which pin this thread.
+  // Also before the ports, or its threads would inherit the CPU to which the EAL pins this one.
   std::optional<MetricsServer> metrics_;
   DpdkWorkers workers_;
   CaptureControl capture_;

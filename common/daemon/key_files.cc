@@ -14,7 +14,7 @@ void fill_randomly(Bytes bytes) {
     throw_system_error("cannot get random numbers");
 }
 
-// The checks are on the open file, so it cannot be swapped in between.
+// Checks the open descriptor, so that the file cannot be swapped between the check and the read.
 void check_private(const Descriptor& file, const Path& path) {
   struct stat status{};
   if (::fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode))

@@ -10,9 +10,9 @@ namespace weir {
 
 Key fresh_key();
 
-// For its owner alone. Throws an Error rather than replace a file.
+// Writes with mode 0600. Throws an Error rather than replace a file.
 void write_key_file(const Path& path, const Key& key);
-// Throws an Error if anybody but its owner may read or change it.
+// Throws an Error if anyone but the file's owner may read or change it.
 Key read_key_file(const Path& path);
 
 // A relative path starts at the fabric file's folder.

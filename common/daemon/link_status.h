@@ -1,4 +1,4 @@
-// What a node's status says of its links. It follows the part that lists the ports.
+// The link states in a node's status. It must follow snapshot_node, which lists the ports.
 #pragma once
 
 #include "common/daemon/status_server.h"

@@ -1,5 +1,5 @@
-// Serves a node's metrics over HTTP. Its threads read the status socket as any other program does,
-// so no scraper can hold up the packet thread.
+// Serves a node's status over HTTP as the Prometheus metrics of docs/monitoring.md. Its threads
+// read the status socket like any other client, so no scraper can hold up the main core.
 #pragma once
 
 #include <memory>
@@ -16,7 +16,7 @@ namespace weir {
 
 class MetricsServer {
  public:
-  // Its threads get the caller's CPUs and blocked signals. Throws an Error if it cannot listen.
+  // The threads inherit the caller's CPU set and signal mask. Throws an Error if it cannot listen.
   MetricsServer(ListenAddress address, const std::string& node, const Path& status_socket);
   MetricsServer(const MetricsServer&) = delete;
   MetricsServer& operator=(const MetricsServer&) = delete;

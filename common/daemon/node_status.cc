@@ -87,11 +87,11 @@ nlohmann::json to_json(const std::vector<Counters>& by_core) {
                         {"busy_ns", counters.busy_ns},
                         {"cores", std::move(cores)}};
   status["drops"] = by_reason(counters.drops);
-  const RxOutcomes& fates = counters.received;
-  status["received"] = {{"used", fates.used},
-                        {"forwarded", fates.forwarded},
-                        {"dropped", by_reason(fates.dropped)},
-                        {"duplicated", fates.duplicated}};
+  const RxOutcomes& outcomes = counters.received;
+  status["received"] = {{"used", outcomes.used},
+                        {"forwarded", outcomes.forwarded},
+                        {"dropped", by_reason(outcomes.dropped)},
+                        {"duplicated", outcomes.duplicated}};
   return status;
 }
 

@@ -6,7 +6,7 @@
 
 namespace weir {
 
-// The other cores must be halted.
+// The worker cores must be halted.
 StatusWriter snapshot_node(DpdkWorkers& workers);
 
 }  // namespace weir

@@ -12,15 +12,15 @@ namespace {
 
 using std::chrono::milliseconds;
 
-constexpr int kRestPerSnapshotTime = 20;
-constexpr Duration kLeastRest = milliseconds(2);
-// A snapshot also takes long if its thread loses the CPU, and readers wait only so long.
-constexpr Duration kLongestRest = milliseconds(500);
+constexpr int kCooldownFactor = 20;
+constexpr Duration kMinCooldown = milliseconds(2);
+// A snapshot also seems slow if the main core was preempted, and readers time out.
+constexpr Duration kMaxCooldown = milliseconds(500);
 
 constexpr size_t kPieceBytes = 32 << 10;
-constexpr size_t kMostNewcomers = 128;  // for one snapshot
+constexpr size_t kMostNewReaders = 128;  // for one snapshot
 constexpr size_t kMostSlowReaders = 128;
-constexpr Duration kPatience = std::chrono::seconds(5);
+constexpr Duration kReaderTimeout = std::chrono::seconds(5);
 constexpr Duration kRetryInterval = milliseconds(2);
 constexpr Duration kLongestSleep = std::chrono::seconds(1);
 
@@ -37,21 +37,21 @@ std::string render_status(const StatusSnapshot& snapshot) {
   return status.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-StatusServer::StatusServer(const Listener& listener, Poller& packet_poller,
+StatusServer::StatusServer(const Listener& listener, Poller& main_poller,
                            std::function<StatusSnapshot()> take_snapshot)
     : listener_(listener),
-      packet_poller_(packet_poller),
+      main_poller_(main_poller),
       take_snapshot_(std::move(take_snapshot)),
       request_(make_event()),
       stop_(make_event()) {
-  packet_poller_.watch(request_.get(), [this] { answer_request(); });
+  main_poller_.watch(request_.get(), [this] { answer_request(); });
   poller_.watch(stop_.get(), {});
   poller_.watch(listener_.fd(), {});
   thread_ = start_unpinned_thread([this] { serve(); });
 }
 
 StatusServer::~StatusServer() {
-  packet_poller_.forget(request_.get());
+  main_poller_.forget(request_.get());
   {
     const std::lock_guard lock(mutex_);
     is_stopping_ = true;
@@ -67,40 +67,40 @@ void StatusServer::answer_request() {
   const Time end = monotonic_now();
   const std::lock_guard lock(mutex_);
   snapshot_ = std::move(snapshot);
-  next_snapshot_ = end + std::clamp(kRestPerSnapshotTime * (end - start), kLeastRest, kLongestRest);
+  next_snapshot_ = end + std::clamp(kCooldownFactor * (end - start), kMinCooldown, kMaxCooldown);
   answered_.notify_all();
 }
 
 void StatusServer::serve() {
   for (std::unique_lock lock(mutex_); !is_stopping_; lock.lock()) {
-    const Duration rest = next_snapshot_ - monotonic_now();
+    const Duration cooldown = next_snapshot_ - monotonic_now();
     lock.unlock();
-    if (rest <= Duration::zero()) serve_newcomers();
+    if (cooldown <= Duration::zero()) accept_readers();
     const Time now = monotonic_now();
-    std::erase_if(readers_, [&](Reader& reader) { return is_done_with(reader, now); });
+    std::erase_if(readers_, [&](Reader& reader) { return send_more(reader, now); });
     while (readers_.size() > kMostSlowReaders) readers_.pop_front();
     const Duration nap = readers_.empty() ? kLongestSleep : kRetryInterval;
-    poller_.await(rest > Duration::zero() ? std::min(rest, nap) : nap);
+    poller_.await(cooldown > Duration::zero() ? std::min(cooldown, nap) : nap);
   }
 }
 
-void StatusServer::serve_newcomers() {
-  std::vector<Socket> newcomers;
-  while (newcomers.size() < kMostNewcomers) {
+void StatusServer::accept_readers() {
+  std::vector<Socket> sockets;
+  while (sockets.size() < kMostNewReaders) {
     auto socket = listener_.accept();
     if (!socket) break;
-    newcomers.push_back(std::move(*socket));
+    sockets.push_back(std::move(*socket));
   }
-  if (newcomers.empty()) return;
+  if (sockets.empty()) return;
   poller_.come_back_to(listener_.fd());
   const auto snapshot = request_snapshot();
   if (!snapshot) return;
   const auto text = std::make_shared<const std::string>(render_status(*snapshot));
-  const Time deadline = monotonic_now() + kPatience;
-  for (Socket& socket : newcomers) readers_.push_back({std::move(socket), text, 0, deadline});
+  const Time deadline = monotonic_now() + kReaderTimeout;
+  for (Socket& socket : sockets) readers_.push_back({std::move(socket), text, 0, deadline});
 }
 
-// Empty if the node is ending.
+// Waits for the main core. Empty if the daemon is stopping.
 std::optional<StatusSnapshot> StatusServer::request_snapshot() {
   ::eventfd_write(request_.get(), 1);
   std::unique_lock lock(mutex_);
@@ -108,8 +108,8 @@ std::optional<StatusSnapshot> StatusServer::request_snapshot() {
   return std::exchange(snapshot_, {});
 }
 
-// Sends as much as the reader has room for.
-bool StatusServer::is_done_with(Reader& reader, Time now) {
+// Sends as much as the socket takes. Returns whether the reader is finished, failed or timed out.
+bool StatusServer::send_more(Reader& reader, Time now) {
   const std::string_view text = *reader.text;
   for (; reader.sent < text.size(); reader.sent += kPieceBytes) {
     if (!reader.socket.send(text.substr(reader.sent, kPieceBytes)))

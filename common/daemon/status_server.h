@@ -1,8 +1,8 @@
 // Serves a node's status socket from a thread of its own.
 //
-// The packet thread only copies counters, once for all the readers that are waiting. It then rests
-// from that for many times as long as it took, so no number of readers can take much of its time.
-// A reader's snapshot is never older than its connection.
+// The main core only copies counters, once for all the readers that are waiting. A cooldown
+// follows, many times as long as the copy took, so no number of readers can take much of that
+// core's time. A reader's snapshot is never older than its connection.
 #pragma once
 
 #include <condition_variable>
@@ -17,7 +17,7 @@
 
 namespace weir {
 
-// Adds a part of the status to its JSON. It owns copies of all that it shows, and runs anywhere.
+// Adds one part of the status to the JSON. It owns copies of its data, so any thread may run it.
 using StatusWriter = std::function<void(nlohmann::json&)>;
 using StatusSnapshot = std::vector<StatusWriter>;
 
@@ -25,8 +25,8 @@ std::string render_status(const StatusSnapshot& snapshot);
 
 class StatusServer {
  public:
-  // `take_snapshot` runs on the thread that dispatches `packet_poller`, which makes and ends this.
-  StatusServer(const Listener& listener, Poller& packet_poller,
+  // `take_snapshot` runs on the main core, which dispatches `main_poller` and owns this object.
+  StatusServer(const Listener& listener, Poller& main_poller,
                std::function<StatusSnapshot()> take_snapshot);
   StatusServer(const StatusServer&) = delete;
   StatusServer& operator=(const StatusServer&) = delete;
@@ -42,23 +42,23 @@ class StatusServer {
 
   void answer_request();
   void serve();
-  void serve_newcomers();
+  void accept_readers();
   std::optional<StatusSnapshot> request_snapshot();
-  static bool is_done_with(Reader& reader, Time now);
+  static bool send_more(Reader& reader, Time now);
 
   const Listener& listener_;
-  Poller& packet_poller_;
+  Poller& main_poller_;
   std::function<StatusSnapshot()> take_snapshot_;
-  Descriptor request_;  // an eventfd that wakes the packet thread
-  Descriptor stop_;     // one that wakes the server
+  Descriptor request_;  // an eventfd that wakes the main core
+  Descriptor stop_;     // an eventfd that wakes the server thread
 
-  std::mutex mutex_;  // guards the next four
   std::condition_variable answered_;
+  std::mutex mutex_;  // guards the next three
   std::optional<StatusSnapshot> snapshot_;
   Time next_snapshot_{};
   bool is_stopping_ = false;
 
-  // The server's own.
+  // Only the server thread uses these.
   Poller poller_;
   std::deque<Reader> readers_;
   std::thread thread_;

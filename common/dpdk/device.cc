@@ -1,7 +1,10 @@
 #include "common/dpdk/device.h"
 
+#include <net/if.h>
 #include <rte_dev.h>
 #include <rte_flow.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
 
 #include <set>
 
@@ -15,6 +18,39 @@ constexpr Duration kHandshakeTime = std::chrono::seconds(3);
 constexpr const char* kVirtualBus = "vdev";
 
 }  // namespace
+
+// The netdev under a net_af_packet or net_pcap device. Those PMDs report neither its link nor MTU.
+class KernelInterface {
+ public:
+  KernelInterface(std::string name, uint16_t mtu)
+      : name_(std::move(name)),
+        socket_(Descriptor::from(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0),
+                                 "cannot open a socket")) {
+    ifreq answer{};
+    if (!query(SIOCGIFMTU, answer))
+      throw Error("there is no interface '{}'; give `iface` one that `ip link` lists", name_);
+    if (answer.ifr_mtu < mtu) {
+      throw Error(
+          "interface {0} has an MTU of {1}, but the fabric's is {2}; run `ip link set {0} mtu "
+          "{2}`, or set `mtu = {1}`",
+          name_, answer.ifr_mtu, mtu);
+    }
+  }
+
+  bool is_up() const {
+    ifreq answer{};
+    return query(SIOCGIFFLAGS, answer) && (answer.ifr_flags & IFF_RUNNING) != 0;
+  }
+
+ private:
+  bool query(unsigned long request, ifreq& answer) const {
+    return name_.copy(answer.ifr_name, IFNAMSIZ - 1) == name_.size() &&
+           ::ioctl(socket_.get(), request, &answer) == 0;
+  }
+
+  std::string name_;
+  Descriptor socket_;
+};
 
 Device::Device(DeviceSpec spec, uint16_t mtu, rte_mempool* receive_buffers,
                std::vector<Poller*> pollers)
@@ -44,26 +80,27 @@ void Device::check(int result, std::string_view action) const {
 }
 
 void Device::open() {
-  plug_in();
+  probe();
   rte_eth_dev_info info{};
   check(rte_eth_dev_info_get(*id_, &info), "query");
-  PortConfig terms;
+  PortConfig config;
   try {
-    terms = negotiate(info, wishes());
+    config = negotiate(info, requirements());
   } catch (const Error& error) {
     throw Error("{}, {}", title(), error.what());
   }
-  takes_chains_ = terms.takes_chains;
-  start_somehow(info, terms);
+  takes_chains_ = config.takes_chains;
+  start_with_fallbacks(info, config);
   if (spec_.reads_file()) feed_.emplace(*id_);
-  accept_all_frames();
+  enable_promiscuous();
   if (socket_ && !spec_.segment) return;
   adapter_.emplace(*id_, queues(), spec_.segment, receive_buffers_);
   if (!socket_) read_link();
 }
 
-void Device::plug_in() {
-  if (const auto name = spec_.kernel_interface()) interface_.emplace(*name, mtu_);
+void Device::probe() {
+  if (const auto name = spec_.kernel_interface())
+    interface_ = std::make_unique<KernelInterface>(*name, mtu_);
   if (spec_.is_virtual()) {
     const std::string arguments =
         socket_ ? fmt::format("{},{}={}", spec_.arguments, spec_.socket_argument, socket_->text())
@@ -77,7 +114,7 @@ void Device::plug_in() {
   id_ = id;
 }
 
-Wishes Device::wishes() const {
+PortRequirements Device::requirements() const {
   return {
       .mtu = mtu_,
       .is_tagged = spec_.is_tagged(),
@@ -89,30 +126,31 @@ Wishes Device::wishes() const {
       .link_events = spec_.has_link_events};
 }
 
-// Only a port that has started says whether it takes a rule. The last way's error is the one shown.
-void Device::start_somehow(const rte_eth_dev_info& info, const PortConfig& terms) {
-  for (const Steering steering : terms.steerings) {
+// Only a started port shows whether it accepts a flow rule, so each kind of steering is tried in
+// turn. If all fail, the last one's error is thrown.
+void Device::start_with_fallbacks(const rte_eth_dev_info& info, const PortConfig& config) {
+  for (const Steering steering : config.steerings) {
     steering_ = steering;
     if (steering == Steering::kHandoff) spec_.queues = 1;
     // Some drivers refuse to start with receive interrupts; they are polled instead.
     for (const bool with_interrupts : {true, false}) {
       try {
-        if (start(info, terms, with_interrupts)) return;
+        if (start(info, config, with_interrupts)) return;
         break;
       } catch (const Error&) {
-        if (spec_.is_client || (!with_interrupts && steering == terms.steerings.back())) throw;
+        if (spec_.is_client || (!with_interrupts && steering == config.steerings.back())) throw;
       }
     }
   }
 }
 
-// False, with the port stopped, if it will not steer so.
-bool Device::start(const rte_eth_dev_info& info, const PortConfig& terms, bool with_interrupts) {
-  rte_eth_conf conf = terms.conf;
+// Returns false, with the port stopped, if it does not support `steering_`.
+bool Device::start(const rte_eth_dev_info& info, const PortConfig& config, bool with_interrupts) {
+  rte_eth_conf conf = config.conf;
   conf.intr_conf.rxq = with_interrupts ? 1 : 0;
   if (steering_ == Steering::kRss) rss_.emplace(info, queues()).add_to(conf);
   check(rte_eth_dev_configure(*id_, queues(), queues(), &conf), "configure");
-  set_up_queues(info, terms);
+  set_up_queues(info, config);
   // In early releases of 22.11, mlx5 otherwise keeps the MTU of its kernel interface.
   if (!spec_.is_virtual()) {
     const int result = rte_eth_dev_set_mtu(*id_, static_cast<uint16_t>(conf.rxmode.mtu));
@@ -127,14 +165,14 @@ bool Device::start(const rte_eth_dev_info& info, const PortConfig& terms, bool w
   return steers;
 }
 
-void Device::set_up_queues(const rte_eth_dev_info& info, const PortConfig& terms) {
-  uint16_t receive_ring = terms.receive_ring;
-  uint16_t transmit_ring = terms.transmit_ring;
+void Device::set_up_queues(const rte_eth_dev_info& info, const PortConfig& config) {
+  uint16_t receive_ring = config.receive_ring;
+  uint16_t transmit_ring = config.transmit_ring;
   const auto socket = static_cast<unsigned>(rte_eth_dev_socket_id(*id_));
   check(rte_eth_dev_adjust_nb_rx_tx_desc(*id_, &receive_ring, &transmit_ring), "size the rings of");
   rte_eth_txconf transmit_conf = info.default_txconf;
-  transmit_conf.offloads = terms.conf.txmode.offloads;
-  // Takes sent buffers back as early as the driver allows, so that a few warm ones do all the work.
+  transmit_conf.offloads = config.conf.txmode.offloads;
+  // Free sent mbufs as early as the PMD allows, so that a few cache-warm ones are reused.
   if (spec_.is_virtio_user()) transmit_conf.tx_free_thresh = transmit_ring - 4;
   for (uint16_t queue = 0; queue < queues(); ++queue) {
     check(rte_eth_rx_queue_setup(*id_, queue, receive_ring, socket, nullptr, receive_buffers_),
@@ -143,9 +181,9 @@ void Device::set_up_queues(const rte_eth_dev_info& info, const PortConfig& terms
   }
 }
 
-// Without ARP a node's MAC comes from the fabric file, not from its NIC. Virtual devices filter
-// nothing, and a NIC's virtual function may be forbidden to stop filtering.
-void Device::accept_all_frames() {
+// Without ARP, a node's MAC comes from the fabric file and not from its NIC, so the port must be
+// promiscuous. Virtual devices filter nothing anyway, but an SR-IOV VF may refuse.
+void Device::enable_promiscuous() {
   const int result = rte_eth_promiscuous_enable(*id_);
   if (result == 0 || spec_.is_virtual()) return;
   rte_eth_allmulticast_enable(*id_);
@@ -156,8 +194,8 @@ void Device::accept_all_frames() {
               title(), to_string(load<Mac>(own.addr_bytes)));
 }
 
-// mlx5 says EAGAIN if no interrupt was pending. Queues that share a vector would wake one core
-// only.
+// mlx5 returns EAGAIN if no interrupt was pending. Queues that share an interrupt vector would wake
+// only one core, so they are polled instead.
 void Device::watch_interrupts() {
   std::vector<int> fds;
   for (uint16_t queue = 0; queue < queues(); ++queue) {
@@ -222,8 +260,8 @@ void Device::read_link() {
   if (adapter_ && is_up_ && !was_up) adapter_->link_came_up();
 }
 
-// A NIC frees what it has sent only as it sends more, so an idle one would keep its last results.
-// mlx5 has no call for this, but looks at its completions when asked about a descriptor.
+// A PMD frees sent mbufs only as it sends more, so an idle port would hold on to its last results.
+// mlx5 lacks tx_done_cleanup, but processes its completions when asked for a descriptor's status.
 void Device::reclaim_buffers() {
   for (uint16_t queue = 0; queue < queues(); ++queue) {
     if (rte_eth_tx_done_cleanup(*id_, queue, 0) == -ENOTSUP)

@@ -1,34 +1,36 @@
-// One ethdev. Each pair of queues belongs to one packet core. All else belongs to the first, which
-// must halt the others before it calls `maintain`.
+// One ethdev. Each RX/TX queue pair belongs to one packet core. Everything else belongs to the main
+// core, which must halt the worker cores before it calls `maintain`.
 //
 // DPDK's virtio-user and memif clients do not survive their server's restart, so a client whose
-// link goes down is removed, and made anew once the server is back.
+// link goes down is removed, and hotplugged again once the server is back.
 #pragma once
 
 #include <rte_ethdev.h>
 
+#include <memory>
 #include <optional>
 #include <span>
 
-#include "common/dpdk/adapter.h"
 #include "common/dpdk/device_spec.h"
-#include "common/dpdk/file_feed.h"
-#include "common/dpdk/kernel_interface.h"
+#include "common/dpdk/l2_adapter.h"
 #include "common/dpdk/negotiation.h"
+#include "common/dpdk/pcap_feed.h"
 #include "common/os/poller.h"
 #include "common/os/unix_socket.h"
 
 namespace weir {
 
+class KernelInterface;
+
 class Device {
  public:
-  // Queue q belongs to the core of poller q modulo their number.
+  // `pollers` has one for each core. Queue q belongs to core q modulo their number.
   Device(DeviceSpec spec, uint16_t mtu, rte_mempool* receive_buffers, std::vector<Poller*> pollers);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   ~Device();
 
-  // It never changes. If there are several, lane l should arrive on queue l modulo this.
+  // Constant after construction. Lane l should arrive on queue l modulo this number.
   uint16_t queues() const { return spec_.queues; }
   // "flow", "rss", "sender", or with one queue "handoff".
   std::string_view steering() const { return kSteeringNames[static_cast<size_t>(steering_)]; }
@@ -40,39 +42,39 @@ class Device {
     if (adapter_) return adapter_->receive(queue, frames);
     return rte_eth_rx_burst(*id_, queue, frames.data(), static_cast<uint16_t>(frames.size()));
   }
-  // It takes the first few, and may keep them long after. While a NIC's link is down it takes none,
-  // or they would leave when they are stale.
+  // Returns how many it consumed; the PMD may free them much later. While a NIC's link is down this
+  // consumes none, or they would be sent stale once the link is back.
   size_t transmit(uint16_t queue, std::span<rte_mbuf*> frames) {
     if (!id_) return 0;
     if (adapter_) return is_up_ ? adapter_->transmit(queue, frames) : 0;
     return rte_eth_tx_burst(*id_, queue, frames.data(), static_cast<uint16_t>(frames.size()));
   }
 
-  // Reads the link's state, reconnects a client, takes back sent buffers, and asks by ARP.
+  // Polls the link, reconnects a client, frees sent mbufs, and sends ARP requests.
   void maintain(Time now);
   bool is_up() const { return is_up_; }
-  // Why a client's latest attempt to connect failed, or who does not answer ARP, or empty.
+  // Why a client last failed to connect, or which neighbour does not answer ARP. Often empty.
   const std::string& problem() const { return problem_; }
-  // Like `maintain`, it needs the other cores halted.
+  // The worker cores must be halted.
   DeviceDrops drops() const;
   bool takes_chains() const { return takes_chains_; }
-  // Null unless it reads a file.
-  FileFeed* feed() { return feed_ ? &*feed_ : nullptr; }
+  // Null unless the device reads a pcap file.
+  PcapFeed* feed() { return feed_ ? &*feed_ : nullptr; }
   const DeviceSpec& spec() const { return spec_; }
 
-  // Whether a frame's arrival will end the poller's wait while interrupts are on.
+  // Whether RX interrupts work, so that an arriving frame can wake a sleeping core.
   bool has_interrupts() const { return !interrupt_fds_.empty(); }
   void set_interrupts(uint16_t queue, bool on);
 
  private:
   void open();
   void close();
-  void plug_in();
-  Wishes wishes() const;
-  void start_somehow(const rte_eth_dev_info& info, const PortConfig& terms);
-  bool start(const rte_eth_dev_info& info, const PortConfig& terms, bool with_interrupts);
-  void set_up_queues(const rte_eth_dev_info& info, const PortConfig& terms);
-  void accept_all_frames();
+  void probe();
+  PortRequirements requirements() const;
+  void start_with_fallbacks(const rte_eth_dev_info& info, const PortConfig& config);
+  bool start(const rte_eth_dev_info& info, const PortConfig& config, bool with_interrupts);
+  void set_up_queues(const rte_eth_dev_info& info, const PortConfig& config);
+  void enable_promiscuous();
   void read_link();
   void reclaim_buffers();
   void watch_interrupts();
@@ -86,10 +88,10 @@ class Device {
   std::vector<Poller*> pollers_;
   std::optional<ShortPath> socket_;
   std::optional<uint16_t> id_;
-  std::optional<FileFeed> feed_;
-  std::optional<KernelInterface> interface_;
-  std::optional<Adapter> adapter_;  // but not on a plain virtual link of Weir's own
-  std::optional<RssPlan> rss_;      // ethdev keeps a pointer to its key
+  std::optional<PcapFeed> feed_;
+  std::unique_ptr<KernelInterface> interface_;
+  std::optional<L2Adapter> adapter_;  // empty on Weir's own virtual links without L2Config
+  std::optional<RssPlan> rss_;        // ethdev keeps a pointer to its key
   Steering steering_;
   std::vector<int> interrupt_fds_;
   bool is_up_ = false;

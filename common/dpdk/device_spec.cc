@@ -1,13 +1,12 @@
 #include "common/dpdk/device_spec.h"
 
-#include <sstream>
-
 #include <rte_mbuf_core.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <sstream>
 
 #include "common/os/numa.h"
 
@@ -16,10 +15,14 @@ namespace {
 
 static_assert(kDefaultMbufBytes == RTE_MBUF_DEFAULT_DATAROOM);
 
-// Switches serve hosts, and the earlier of two switches serves the later.
+// On a virtual link, a switch is the server for a host, and for any switch that is listed later.
 bool is_client(const Fabric& fabric, const std::string& node, const std::string& peer) {
   const std::vector<std::string> names = fabric.node_names();
   return std::ranges::find(names, node) > std::ranges::find(names, peer);
+}
+
+bool has_devarg(const DeviceSpec& spec, const std::string& prefix) {
+  return ("," + spec.arguments).find("," + prefix) != std::string::npos;
 }
 
 void choose_vdev(const Fabric& fabric, size_t port, DeviceSpec& spec) {
@@ -41,10 +44,10 @@ void choose_vdev(const Fabric& fabric, size_t port, DeviceSpec& spec) {
   }
 }
 
-// The driver's own sizes hold no jumbo frame, and it drops what does not fit without a word.
+// af_packet's default ring holds no jumbo frame, and it silently drops frames that do not fit.
 void fit_af_packet(uint16_t mtu, DeviceSpec& spec) {
   constexpr size_t kRingHeaderBytes = 66;
-  // It locks both rings in memory, and an ordinary user may lock 8 MiB.
+  // The PMD locks both rings in memory, and an ordinary user may lock 8 MiB.
   constexpr size_t kJumboFrames = 384;
   if (spec.argument("qpairs").value_or("1") != "1")
     throw Error("{} cannot steer frames to its queues; remove `qpairs`", spec.name);
@@ -57,14 +60,14 @@ void fit_af_packet(uint16_t mtu, DeviceSpec& spec) {
   const size_t frame = buffer_bytes_for(mtu);
   if (frame == RTE_MBUF_DEFAULT_DATAROOM) return;
   spec.arguments += fmt::format(",framesz={}", frame);
-  // The driver takes a block to be whole frames, and the kernel takes it to be whole pages.
+  // The PMD needs a block to be whole frames, and the kernel needs it to be whole pages.
   const auto page = static_cast<size_t>(::sysconf(_SC_PAGESIZE));
   if (!spec.argument("blocksz"))
     spec.arguments += fmt::format(",blocksz={}", std::lcm(frame, page));
   if (!spec.argument("framecnt")) spec.arguments += fmt::format(",framecnt={}", kJumboFrames);
 }
 
-void name_device(const std::string& device, uint16_t mtu, DeviceSpec& spec) {
+void parse_devargs(const std::string& device, uint16_t mtu, DeviceSpec& spec) {
   const size_t comma = device.find(',');
   spec.name = device.substr(0, comma);
   if (comma != std::string::npos) spec.arguments = device.substr(comma + 1);
@@ -84,11 +87,11 @@ std::optional<std::string> DeviceSpec::argument(std::string_view key) const {
 }
 
 std::optional<std::string> DeviceSpec::kernel_interface() const {
-  return is_af_packet() || name.starts_with("net_pcap") ? argument("iface") : std::nullopt;
+  return is_af_packet() || is_pcap() ? argument("iface") : std::nullopt;
 }
 
 bool DeviceSpec::copies_frames() const {
-  return socket.empty() ? is_af_packet() || name.starts_with("net_pcap") : !is_virtio_user();
+  return socket.empty() ? is_af_packet() || is_pcap() : !is_virtio_user();
 }
 
 bool DeviceSpec::is_virtual() const {
@@ -96,9 +99,11 @@ bool DeviceSpec::is_virtual() const {
 }
 
 bool DeviceSpec::reads_file() const {
-  const std::string all = "," + arguments;
-  return name.starts_with("net_pcap") && all.find(",rx_pcap=") != std::string::npos &&
-         all.find(",infinite_rx=1") == std::string::npos;
+  return is_pcap() && has_devarg(*this, "rx_pcap=") && !has_devarg(*this, "infinite_rx=1");
+}
+
+bool DeviceSpec::only_writes() const {
+  return is_pcap() && !has_devarg(*this, "rx_") && !has_devarg(*this, "iface=");
 }
 
 std::vector<Path> DeviceSpec::written_files() const {
@@ -109,12 +114,6 @@ std::vector<Path> DeviceSpec::written_files() const {
     if (argument.starts_with(kKey)) files.emplace_back(argument.substr(kKey.size()));
   }
   return files;
-}
-
-bool DeviceSpec::only_writes() const {
-  const std::string all = "," + arguments;
-  return name.starts_with("net_pcap") && all.find(",rx_") == std::string::npos &&
-         all.find(",iface=") == std::string::npos;
 }
 
 std::vector<DeviceSpec> device_specs(const Fabric& fabric, const std::string& node,
@@ -132,7 +131,7 @@ std::vector<DeviceSpec> device_specs(const Fabric& fabric, const std::string& no
                     .udp_port = fabric.udp_port};
     if (link.l2 != L2Config{}) spec.segment.emplace(fabric, Attachment{index, side});
     if (const std::string& device = link.devices[side]; !device.empty()) {
-      name_device(device, fabric.mtu, spec);
+      parse_devargs(device, fabric.mtu, spec);
     } else {
       spec.socket = dir.link_socket(index);
       spec.is_client = is_client(fabric, node, spec.peer);
@@ -140,7 +139,7 @@ std::vector<DeviceSpec> device_specs(const Fabric& fabric, const std::string& no
     }
     specs.push_back(std::move(spec));
   }
-  // Beside virtio-user, the interrupt thread is held for good: see InterruptGate.
+  // With a virtio-user port, the interrupt thread stays parked: see InterruptGate in devices.cc.
   const bool has_interrupt_thread = std::ranges::none_of(specs, &DeviceSpec::is_virtio_user);
   for (DeviceSpec& spec : specs) spec.has_link_events = has_interrupt_thread && !spec.is_virtual();
   return specs;

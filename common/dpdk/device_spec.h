@@ -15,7 +15,7 @@ struct DeviceSpec {
   std::string name;
   std::string arguments;
 
-  // For the virtual links that Weir makes: the socket, and the argument that names it.
+  // For the virtual links that Weir makes: the Unix socket, and the devarg that names it.
   Path socket;
   std::string socket_argument;
   bool is_client = false;
@@ -27,27 +27,27 @@ struct DeviceSpec {
 
   Mac mac;  // the node's, in the fabric file
   uint16_t udp_port = kRoceUdpPort;
-  std::optional<Segment> segment;  // if the link has any etiquette
-  // Whether DPDK's interrupt thread may be trusted to keep the link's state.
+  std::optional<Segment> segment;  // if the link has an L2Config
+  // Whether to use link status change (LSC) interrupts, which need DPDK's interrupt thread.
   bool has_link_events = false;
 
   bool is_tagged() const { return segment && segment->l2().vlan; }
   bool uses_arp() const { return segment && segment->l2().uses_arp; }
 
-  // As DPDK knows the port.
+  // The name under which ethdev lists the port.
   std::string port_name() const;
   std::optional<std::string> argument(std::string_view key) const;
   std::optional<std::string> kernel_interface() const;
 
   bool is_virtual() const;
   bool is_virtio_user() const { return name.find("virtio_user") != std::string::npos; }
-  // Whether it is a net_pcap device that reads a file once, or one that never receives.
-  bool reads_file() const;
-  bool only_writes() const;
+  bool is_pcap() const { return name.starts_with("net_pcap"); }
+  bool reads_file() const;   // a net_pcap device that plays a file once
+  bool only_writes() const;  // a net_pcap device that never receives
   std::vector<Path> written_files() const;
   bool is_memif() const { return name.starts_with("net_memif"); }
   bool is_af_packet() const { return name.starts_with("net_af_packet"); }
-  // If so, buffers may lie in memory that DPDK does not know.
+  // Whether the PMD copies frames, so that mbufs may lie in memory that DPDK does not know.
   bool copies_frames() const;
 };
 

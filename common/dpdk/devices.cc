@@ -1,11 +1,60 @@
 #include "common/dpdk/devices.h"
 
+#include <rte_alarm.h>
 #include <rte_ethdev.h>
 
+#include <condition_variable>
+#include <mutex>
+
+#include "common/base/check.h"
 #include "common/base/error.h"
 #include "common/os/clock.h"
 
 namespace weir {
+
+// Keeps DPDK's interrupt thread parked, except while the main core waits for it.
+//
+// Two PMDs use that thread without a lock. When a memif peer dies, the thread unmaps the rings,
+// perhaps in the middle of a burst. And virtio-user mistakes its own handshake for a link event,
+// and reads the device while it is still being built.
+class InterruptGate {
+ public:
+  // Parks the thread. The gate is never destroyed, because the thread's pending work would by then
+  // be for devices that are gone.
+  static InterruptGate& close() {
+    static InterruptGate& gate = *new InterruptGate;
+    check(rte_eal_alarm_set(1, park, &gate) == 0, "DPDK sets an alarm");
+    gate.let_through();
+    return gate;
+  }
+
+  // Lets the thread handle what is pending, and returns once it is parked again.
+  void let_through() {
+    std::unique_lock lock(mutex_);
+    is_parked_ = false;
+    changed_.notify_all();
+    changed_.wait(lock, [&] { return is_parked_; });
+  }
+
+ private:
+  // Long enough for the thread to get back to its epoll before the alarm is due again.
+  static constexpr uint64_t kOpenMicroseconds = 100;
+
+  // An EAL alarm's callback, which runs on the interrupt thread.
+  static void park(void* gate) {
+    auto& self = *static_cast<InterruptGate*>(gate);
+    std::unique_lock lock(self.mutex_);
+    self.is_parked_ = true;
+    self.changed_.notify_all();
+    self.changed_.wait(lock, [&] { return !self.is_parked_; });
+    check(rte_eal_alarm_set(kOpenMicroseconds, park, gate) == 0, "DPDK sets an alarm");
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool is_parked_ = false;
+};
+
 namespace {
 
 using std::chrono::milliseconds;
@@ -16,7 +65,7 @@ MbufBudget budget_of(const PortsOptions& options) {
   std::vector<PortRings> rings;
   rings.reserve(options.devices.size());
   for (const DeviceSpec& spec : options.devices) rings.push_back({spec.queues, spec.ring_frames});
-  return mbuf_budget(options.mtu, options.cores, options.buffers_for_core, rings);
+  return mbuf_budget(options.mtu, options.cores, options.engine_frames, rings);
 }
 
 EalOptions eal_options(const PortsOptions& options) {
@@ -26,7 +75,7 @@ EalOptions eal_options(const PortsOptions& options) {
         "host, or add a switch",
         options.devices.size(), RTE_MAX_ETHPORTS);
   }
-  // The main core could not tell when the others had finished with a file's last frames.
+  // The main core could not tell when the worker cores had finished with a file's last frames.
   if (options.cores > 1 && std::ranges::any_of(options.devices, &DeviceSpec::reads_file))
     throw Error("a node that reads `rx_pcap` files needs one core; remove its `cores` and `cpu`");
   EalOptions eal{.memory_bytes = budget_of(options).memory_bytes() + kEalOwnBytes,
@@ -61,11 +110,12 @@ Devices::Devices(const PortsOptions& options, const std::vector<Poller*>& poller
       gate_(close_gate_for(options.devices)),
       last_all_up_(monotonic_now()) {
   for (const DeviceSpec& spec : options.devices) {
-    // They will hold tensors, and DPDK would make them with the usual mode. Opening a pipe waits.
+    // The files will hold tensors, and DPDK would create them readable by others. A FIFO is left
+    // alone, because opening it would block.
     for (const Path& file : spec.written_files()) {
       if (!std::filesystem::is_fifo(file)) make_private(open_private_file(file));
     }
-    FileFeed* const feed =
+    PcapFeed* const feed =
         devices_.emplace_back(spec, options.mtu, mbufs_.frames(), pollers).feed();
     if (feed != nullptr) feeds_.push_back(feed);
   }
@@ -88,11 +138,11 @@ Time Devices::maintain(Time now) {
 
 bool Devices::advance_feeds() {
   std::optional<uint64_t> earliest;
-  for (FileFeed* const feed : feeds_) {
+  for (PcapFeed* const feed : feeds_) {
     if (const auto stamp = feed->next_stamp())
       earliest = std::min(*stamp, earliest.value_or(*stamp));
   }
-  for (FileFeed* const feed : feeds_) feed->allow_until(earliest.value_or(0));
+  for (PcapFeed* const feed : feeds_) feed->allow_until(earliest.value_or(0));
   return earliest.has_value();
 }
 

@@ -1,20 +1,21 @@
-// What a node's packet cores have in common: DPDK, the buffers and the devices. The main core owns
-// it, and halts the others to call `maintain`.
+// What a node's packet cores share: the EAL, the mempools and the ethdevs. The main core owns this,
+// and halts the worker cores before it calls `maintain`.
 #pragma once
 
 #include <deque>
 
 #include "common/dpdk/device.h"
 #include "common/dpdk/eal.h"
-#include "common/dpdk/interrupt_gate.h"
 #include "common/dpdk/mbufs.h"
 
 namespace weir {
 
+class InterruptGate;
+
 struct PortsOptions {
   std::vector<DeviceSpec> devices;
   uint16_t mtu = 0;
-  size_t buffers_for_core = 0;  // how many the protocol may keep
+  size_t engine_frames = 0;  // how many frames the protocol engine may hold
   size_t cores = 1;
   std::vector<unsigned> cpus;
   std::vector<std::string> eal_arguments;
@@ -30,20 +31,20 @@ class Devices {
   uint16_t mtu() const { return mtu_; }
   const Eal& eal() const { return eal_; }
 
-  // Looks after links. Returns when it should be called again.
+  // Calls Device::maintain on each port. Returns when it should be called again.
   Time maintain(Time now);
   size_t links_up() const;
   bool reads_files() const { return !feeds_.empty(); }
-  // Lets files go on in the order of their frames' times. False once all have ended.
+  // Releases the pcap files' next frames, in timestamp order. False once all files have ended.
   bool advance_feeds();
 
  private:
   uint16_t mtu_;
   Eal eal_;
   Mbufs mbufs_;
-  InterruptGate* gate_;  // null unless it must be opened now and then
+  InterruptGate* gate_;  // null unless memif needs the interrupt thread now and then
   std::deque<Device> devices_;
-  std::vector<FileFeed*> feeds_;
+  std::vector<PcapFeed*> feeds_;
   Time last_all_up_;
 };
 

@@ -6,10 +6,10 @@
 namespace weir {
 namespace {
 
-// Below this, three buffers cost more than a copy.
+// For a smaller payload, a chain of three mbufs costs more than a copy.
 constexpr size_t kLeastSharedBytes = 512;
 
-// Of one of the node's own frames. Zero if it has none.
+// The lane of an untagged outgoing frame, from its UDP source port. Zero if it has no lane.
 size_t lane_of(ConstBytes head) {
   constexpr size_t kFlowAt = kEthernetBytes + kIpv4Bytes;
   if (head.size() < kFlowAt + 2 || load_be<uint16_t>(&head[kEthernetBytes - 2]) != kEtherTypeIpv4)
@@ -26,39 +26,41 @@ std::array<ConstBytes, 3> parts_of(const rte_mbuf* frame) {
 
 }  // namespace
 
-DpdkPorts::DpdkPorts(CoreId core, Devices& devices, Exchange& exchange, Tap& tap)
-    : core_(core), devices_(devices), mbufs_(devices.mbufs()), exchange_(exchange), tap_(tap) {
-  const size_t cores = exchange.cores();
+DpdkPorts::DpdkPorts(CoreId core, Devices& devices, CoreRings& rings, Tap& tap)
+    : core_(core), devices_(devices), mbufs_(devices.mbufs()), rings_(rings), tap_(tap) {
+  const size_t cores = rings.cores();
   for (Device& device : devices.all()) {
-    const auto port = static_cast<PortId>(ways_.size());
-    Way& way = ways_.emplace_back(Way{.device_queues = device.queues()});
+    const auto port = static_cast<PortId>(tx_paths_.size());
+    TxPath& path = tx_paths_.emplace_back(TxPath{.device_queues = device.queues()});
     for (size_t queue = index_of(core); queue < device.queues(); queue += cores)
-      way.queues.push_back(&queues_.emplace_back(device, static_cast<uint16_t>(queue), port,
-                                                 devices.mtu(), mbufs_, counters_));
-    if (way.queues.empty()) way.relay = &exchange.departures(core, port);
+      path.queues.push_back(&queues_.emplace_back(device, static_cast<uint16_t>(queue), port,
+                                                  devices.mtu(), mbufs_, counters_));
+    if (path.queues.empty()) path.relay = &rings.tx_relay(core, port);
     for (size_t other = device.queues(); core == kMainCore && other < cores; ++other) {
       const auto from = static_cast<CoreId>(other);
-      relays_.push_back({from, port, &exchange.departures(from, port)});
+      relays_.push_back({from, port, &rings.tx_relay(from, port)});
     }
   }
 }
 
 bool DpdkPorts::has_room_now(PortId port) const {
-  const Way& way = ways_[index_of(port)];
-  if (way.relay != nullptr) return way.relay->size() < kBurstFrames;
-  return std::ranges::all_of(way.queues, [&](const Port* queue) { return queue->has_room(now_); });
+  const TxPath& path = tx_paths_[index_of(port)];
+  if (path.relay != nullptr) return path.relay->size() < kBurstFrames;
+  return std::ranges::all_of(path.queues,
+                             [&](const PortQueue* queue) { return queue->has_room(now_); });
 }
 
 size_t DpdkPorts::backlog_bytes(PortId port) const {
-  const Way& way = ways_[index_of(port)];
-  const size_t in_rings = way.device_queues > 1 ? (exchange_.cores() - 1) * kCoreRingFrames : 0;
-  return way.device_queues * way.queues.front()->backlog_bytes() +
+  const TxPath& path = tx_paths_[index_of(port)];
+  const size_t in_rings = path.device_queues > 1 ? (rings_.cores() - 1) * kCoreRingFrames : 0;
+  return path.device_queues * path.queues.front()->backlog_bytes() +
          in_rings * largest_frame(devices_.mtu());
 }
 
 size_t DpdkPorts::queued_bytes(PortId port) const {
   size_t bytes = 0;
-  for (const Port* const queue : ways_[index_of(port)].queues) bytes += queue->queued_bytes();
+  for (const PortQueue* const queue : tx_paths_[index_of(port)].queues)
+    bytes += queue->queued_bytes();
   return bytes;
 }
 
@@ -75,20 +77,21 @@ void DpdkPorts::send_shared(PortId port, ConstBytes head, const Packet& body, Co
   enqueue(port, frame, std::array<ConstBytes, 3>{head, body.bytes(), tail});
 }
 
-// On a virtual link a frame arrives on the queue that it left by, and lane l is wanted on queue l.
-Port& DpdkPorts::queue_for(const Way& way, ConstBytes head) const {
-  if (way.queues.size() == 1) return *way.queues.front();
-  const size_t queue = lane_of(head) % way.device_queues;
-  const size_t cores = exchange_.cores();
-  return *way.queues[queue % cores == index_of(core_) ? queue / cores : 0];
+// On a virtual link, TX queue q feeds the peer's RX queue q. So sending lane l on queue l steers it
+// to the peer's core that owns it.
+PortQueue& DpdkPorts::queue_for(const TxPath& path, ConstBytes head) const {
+  if (path.queues.size() == 1) return *path.queues.front();
+  const size_t queue = lane_of(head) % path.device_queues;
+  const size_t cores = rings_.cores();
+  return *path.queues[queue % cores == index_of(core_) ? queue / cores : 0];
 }
 
 void DpdkPorts::enqueue(PortId port, rte_mbuf* frame, std::span<const ConstBytes> parts) {
-  const Way& way = ways_[index_of(port)];
-  if (way.relay != nullptr) {
-    to_call_.set(index_of(kMainCore));
-    if (!way.relay->put(frame)) counters_.drop(Drop::kQueueFull);
-  } else if (!queue_for(way, parts.front()).enqueue(frame, now_)) {
+  const TxPath& path = tx_paths_[index_of(port)];
+  if (path.relay != nullptr) {
+    to_wake_.set(index_of(kMainCore));
+    if (!path.relay->put(frame)) counters_.drop(Drop::kQueueFull);
+  } else if (!queue_for(path, parts.front()).enqueue(frame, now_)) {
     ++unsent_;
   } else if (tap_) {
     tap_.record(port, Direction::kOutbound, now_, parts);
@@ -99,41 +102,41 @@ void DpdkPorts::pass(CoreId to, PortId port, Packet frame) {
   rte_mbuf* const mbuf = Mbufs::unwrap(std::move(frame));
   mbuf->port = static_cast<uint16_t>(port);
   ++counters_.handed_over;
-  to_call_.set(index_of(to));
+  to_wake_.set(index_of(to));
   passed_to_.set(index_of(to));
-  if (exchange_.arrivals(core_, to).put(mbuf)) return;
+  if (rings_.handoff(core_, to).put(mbuf)) return;
   index_of(port) < count() ? counters_.drop_on_arrival(Drop::kQueueFull)
                            : counters_.drop(Drop::kQueueFull);
 }
 
 bool DpdkPorts::receive(NodeEngine& node, Time now) {
   now_ = now;
-  Engine& core = node.engine(core_);
-  const bool has_others = exchange_.cores() > 1;
+  Engine& engine = node.engine(core_);
+  const bool has_workers = rings_.cores() > 1;
   const uint64_t frames_before = counters_.rx_frames;
-  // The other cores and this one take turns at being first to a port that they share.
+  // Alternate whether relayed frames or this core's own get the TX room first, for fairness.
   relays_first_ = !relays_first_;
   bool has_moved = relays_first_ && relay();
-  has_moved |= has_others && receive_passed(core);
+  has_moved |= has_workers && receive_passed(engine);
   if (core_ == kMainCore && devices_.reads_files()) devices_.advance_feeds();
   for (size_t left = queues_.size(); left > 0; --left) {
-    // Frames then wait in the device, which on a virtual link holds their sender back.
+    // Frames then wait in the RX ring, which on a virtual link is backpressure on the sender.
     if (passed_to_.any() && is_backed_up()) break;
-    Port& queue = queues_[first_queue_];
+    PortQueue& queue = queues_[first_queue_];
     if (++first_queue_ == queues_.size()) first_queue_ = 0;
     auto frames = std::span(burst_).first(queue.receive(burst_, now));
     if (frames.empty()) continue;
-    if (has_others) frames = keep_own(node, queue.id(), frames);
-    deliver(core, queue.id(), frames);
+    if (has_workers) frames = keep_own(node, queue.id(), frames);
+    deliver(engine, queue.id(), frames);
     has_moved = true;
   }
   return has_moved || counters_.rx_frames != frames_before;
 }
 
 bool DpdkPorts::is_backed_up() {
-  for (size_t to = 0; to < exchange_.cores(); ++to) {
+  for (size_t to = 0; to < rings_.cores(); ++to) {
     if (!passed_to_[to]) continue;
-    const size_t waiting = exchange_.arrivals(core_, static_cast<CoreId>(to)).size();
+    const size_t waiting = rings_.handoff(core_, static_cast<CoreId>(to)).size();
     if (waiting >= kCoreRingFrames / 2) return true;
     passed_to_[to] = waiting > 0;
   }
@@ -154,26 +157,26 @@ std::span<Packet> DpdkPorts::keep_own(const NodeEngine& node, PortId port,
   return frames.first(kept);
 }
 
-// The owner records, so that a capture has each lane's frames in the order that they were added.
-void DpdkPorts::deliver(Engine& core, PortId port, std::span<Packet> frames) {
+// The owning core does the capturing, so that a lane's frames appear in the order of aggregation.
+void DpdkPorts::deliver(Engine& engine, PortId port, std::span<Packet> frames) {
   if (tap_ && index_of(port) < count()) {
     for (const Packet& frame : frames)
       tap_.record(port, Direction::kInbound, now_, std::array<ConstBytes, 1>{frame.bytes()});
   }
-  core.receive(port, frames, now_);
+  engine.receive(port, frames, now_);
 }
 
-bool DpdkPorts::receive_passed(Engine& core) {
+bool DpdkPorts::receive_passed(Engine& engine) {
   bool has_any = false;
   std::array<rte_mbuf*, kBurstFrames> burst;
-  for (size_t from = 0; from < exchange_.cores(); ++from) {
-    FrameRing& ring = exchange_.arrivals(static_cast<CoreId>(from), core_);
+  for (size_t from = 0; from < rings_.cores(); ++from) {
+    FrameRing& ring = rings_.handoff(static_cast<CoreId>(from), core_);
     for (rte_mbuf* const mbuf : std::span(burst).first(ring.take(burst))) {
       const PortId port{mbuf->port};
       Packet frame = mbufs_.wrap(mbuf);
-      deliver(core, port, {&frame, 1});
-      // It may have stopped receiving for want of room.
-      to_call_.set(from);
+      deliver(engine, port, {&frame, 1});
+      // The sending core may have stopped receiving because this ring was backed up.
+      to_wake_.set(from);
       has_any = true;
     }
   }
@@ -186,7 +189,7 @@ bool DpdkPorts::relay() {
     for (rte_mbuf* frame = nullptr;
          has_room_now(relay.port) && relay.ring->take({&frame, 1}) > 0;) {
       enqueue(relay.port, frame, parts_of(frame));
-      to_call_.set(index_of(relay.from));
+      to_wake_.set(index_of(relay.from));
       has_any = true;
     }
   }
@@ -194,8 +197,8 @@ bool DpdkPorts::relay() {
   return has_any;
 }
 
-bool DpdkPorts::has_run_out() {
-  const auto is_spent = [](const Port& port) {
+bool DpdkPorts::has_input_ended() {
+  const auto is_spent = [](const PortQueue& port) {
     return (port.device().spec().reads_file() || port.device().spec().only_writes()) &&
            port.deadline() == kNever;
   };
@@ -203,8 +206,8 @@ bool DpdkPorts::has_run_out() {
          std::ranges::all_of(queues_, is_spent);
 }
 
-void DpdkPorts::follow_capture() {
-  choices_.set_on(tap_ && tap_.capture()->takes_turns());
+void DpdkPorts::on_capture_changed() {
+  choices_.set_on(tap_ && tap_.capture()->records_turns());
   failures_seen_ = counters_.failures;
 }
 
@@ -215,14 +218,14 @@ void DpdkPorts::end_turn() {
   if (std::exchange(failures_seen_, counters_.failures) != counters_.failures)
     tap_.save_for_failure();
   if (!choices_.is_on()) return;
-  choices_.set_on(tap_.capture()->takes_turns());
+  choices_.set_on(tap_.capture()->records_turns());
   if (choices_.is_on()) tap_.capture()->end_turn(now_, unsent, choices_.runs());
   choices_.clear();
 }
 
 bool DpdkPorts::wants_idle_turns() const {
   if (!choices_.is_on()) return true;
-  for (size_t port = 0; port < ways_.size(); ++port) {
+  for (size_t port = 0; port < tx_paths_.size(); ++port) {
     if (awaited_ports_[port] && has_room_now(static_cast<PortId>(port))) return true;
   }
   return false;
@@ -230,21 +233,21 @@ bool DpdkPorts::wants_idle_turns() const {
 
 bool DpdkPorts::flush() {
   bool moved = relay();
-  for (Port& queue : queues_) moved |= queue.flush(now_);
-  for (size_t core = 0; to_call_.any(); to_call_.reset(core++)) {
-    if (to_call_[core]) exchange_.doorbell(static_cast<CoreId>(core)).ring();
+  for (PortQueue& queue : queues_) moved |= queue.flush(now_);
+  for (size_t core = 0; to_wake_.any(); to_wake_.reset(core++)) {
+    if (to_wake_[core]) rings_.doorbell(static_cast<CoreId>(core)).ring();
   }
   return moved;
 }
 
 Time DpdkPorts::deadline() const {
   Time deadline = kNever;
-  for (const Port& queue : queues_) deadline = std::min(deadline, queue.deadline());
+  for (const PortQueue& queue : queues_) deadline = std::min(deadline, queue.deadline());
   return deadline;
 }
 
 void DpdkPorts::set_interrupts(bool on) {
-  for (Port& queue : queues_) queue.set_interrupts(on);
+  for (PortQueue& queue : queues_) queue.set_interrupts(on);
 }
 
 }  // namespace weir

@@ -1,4 +1,5 @@
-// A node's ports as one packet core has them: the production driver of a core. That core owns it.
+// The DPDK driver of one protocol engine: a node's ports, as seen by one packet core, which owns
+// this object.
 #pragma once
 
 #include <rte_ethdev.h>
@@ -6,9 +7,9 @@
 #include <bitset>
 #include <deque>
 
+#include "common/dpdk/core_rings.h"
 #include "common/dpdk/devices.h"
-#include "common/dpdk/exchange.h"
-#include "common/dpdk/port.h"
+#include "common/dpdk/port_queue.h"
 #include "common/dpdk/tap.h"
 #include "common/fabric/fabric.h"
 #include "common/wire/choices.h"
@@ -17,11 +18,11 @@ namespace weir {
 
 class alignas(kCacheLineBytes) DpdkPorts final : public Ports {
  public:
-  DpdkPorts(CoreId core, Devices& devices, Exchange& exchange, Tap& tap);
+  DpdkPorts(CoreId core, Devices& devices, CoreRings& rings, Tap& tap);
 
   Buffers& buffers() override { return mbufs_; }
   Counters& counters() override { return counters_; }
-  size_t count() const override { return ways_.size(); }
+  size_t count() const override { return tx_paths_.size(); }
   bool has_room(PortId port) const override {
     const bool answer = has_room_now(port);
     if (!answer) refused_ports_.set(index_of(port));
@@ -30,36 +31,39 @@ class alignas(kCacheLineBytes) DpdkPorts final : public Ports {
   size_t backlog_bytes(PortId port) const override;
   void send(PortId port, Packet frame) override;
   void send_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail) override;
+  // Hands a received frame to the core that owns its lane.
   void pass(CoreId to, PortId port, Packet frame);
+  // Whether a ring to another core is half full, so that this core should stop receiving.
   bool is_backed_up();
 
-  // One turn of the loop is `receive`, the core's `transmit`, `end_turn` and `flush`.
-  // The first and last return whether any frame moved.
+  // A turn, one iteration of the poll loop, is `receive`, the engine's `transmit`, `end_turn` and
+  // `flush`. `receive` and `flush` return whether any frame moved.
   bool receive(NodeEngine& node, Time now);
   void end_turn();
   bool flush();
-  // A capture that records every turn of the core has no room for those in which nothing happens.
+  // While a capture records every call into the engine, idle turns are skipped, so this is false
+  // unless a port that was full has room again.
   bool wants_idle_turns() const;
-  // Whether all ports read files, or nothing, and all frames have come and gone.
-  bool has_run_out();
+  // Whether all input is from pcap files, those have ended, and all output has been sent.
+  bool has_input_ended();
 
-  // Call this when the capture has been exchanged.
-  void follow_capture();
+  // Call this after a capture has been started or stopped.
+  void on_capture_changed();
   ChoiceLog& choices() { return choices_; }
 
   Time deadline() const;
-  bool needs_polling() const { return std::ranges::any_of(queues_, &Port::needs_polling); }
+  bool needs_polling() const { return std::ranges::any_of(queues_, &PortQueue::needs_polling); }
   void set_interrupts(bool on);
   size_t queued_bytes(PortId port) const;
 
  private:
   // How this core reaches one device: by queues of its own, or else through the main core.
-  struct Way {
-    std::vector<Port*> queues;
+  struct TxPath {
+    std::vector<PortQueue*> queues;
     FrameRing* relay = nullptr;
     uint16_t device_queues = 1;
   };
-  // At the main core, the far end of another's relay.
+  // The main core's end of a worker core's TX ring.
   struct Relay {
     CoreId from{};
     PortId port{};
@@ -67,31 +71,31 @@ class alignas(kCacheLineBytes) DpdkPorts final : public Ports {
   };
 
   bool has_room_now(PortId port) const;
-  Port& queue_for(const Way& way, ConstBytes head) const;
+  PortQueue& queue_for(const TxPath& path, ConstBytes head) const;
   void enqueue(PortId port, rte_mbuf* frame, std::span<const ConstBytes> parts);
   std::span<Packet> keep_own(const NodeEngine& node, PortId port, std::span<Packet> frames);
-  void deliver(Engine& core, PortId port, std::span<Packet> frames);
-  bool receive_passed(Engine& core);
+  void deliver(Engine& engine, PortId port, std::span<Packet> frames);
+  bool receive_passed(Engine& engine);
   bool relay();
 
   CoreId core_;
   Devices& devices_;
   Mbufs& mbufs_;
-  Exchange& exchange_;
+  CoreRings& rings_;
   Tap& tap_;
   Counters counters_;
-  std::deque<Port> queues_;
-  std::vector<Way> ways_;  // by port
+  std::deque<PortQueue> queues_;
+  std::vector<TxPath> tx_paths_;  // by port
   std::vector<Relay> relays_;
-  std::bitset<kMaxCores> to_call_;
-  std::bitset<kMaxCores> passed_to_;  // and perhaps not yet taken
+  std::bitset<kMaxCores> to_wake_;    // the cores whose doorbells the next flush rings
+  std::bitset<kMaxCores> passed_to_;  // the cores that may still have frames from this one
   bool relays_first_ = false;
-  size_t first_queue_ = 0;  // where receiving last had to stop
-  // Of the present turn.
+  size_t first_queue_ = 0;  // the RX round robin's position
+  // For a capture that can be replayed. The first three describe the current turn.
   mutable ChoiceLog choices_;
   mutable std::bitset<RTE_MAX_ETHPORTS> refused_ports_;
   uint32_t unsent_ = 0;
-  std::bitset<RTE_MAX_ETHPORTS> awaited_ports_;  // those that had no room in the last
+  std::bitset<RTE_MAX_ETHPORTS> awaited_ports_;  // those that were full in the previous turn
   uint64_t failures_seen_ = 0;
   std::array<Packet, kBurstFrames> burst_;
   Time now_{};

@@ -1,5 +1,5 @@
-// A node's packet cores on DPDK, each with its ports and its poller. The thread that makes it is
-// the main core.
+// A node's packet cores on DPDK, each with its ports and its poller. The thread that constructs
+// this becomes the main core.
 #pragma once
 
 #include <deque>
@@ -27,27 +27,27 @@ class DpdkWorkers final : public Workers {
 
   CoreLock& lock_of(CoreId core) { return locks_[index_of(core)]; }
   Poller& poller(CoreId core) { return *pollers_[index_of(core)]; }
-  Doorbell& doorbell(CoreId core) { return exchange_.doorbell(core); }
-  // Call this first on a worker core's thread.
+  Doorbell& doorbell(CoreId core) { return rings_.doorbell(core); }
+  // Pins the calling thread, and registers it as an lcore. A worker core calls this first.
   void enter(CoreId core) const;
 
   // The rest is for the main core.
-  // Looks after links and the capture. Returns when it should be called again.
+  // Maintains the links and flushes the capture. Returns when it should be called again.
   Time maintain(Time now);
-  // These need the others halted.
+  // These three need the worker cores halted.
   Devices& devices() { return devices_; }
   Capture* capture() { return tap_.capture(); }
-  // Returns the one that it replaces.
-  std::unique_ptr<Capture> exchange_capture(std::unique_ptr<Capture> capture);
+  // Returns the previous capture.
+  std::unique_ptr<Capture> replace_capture(std::unique_ptr<Capture> capture);
 
  private:
   YieldingLock pool_lock_;
   Tap tap_;
-  std::deque<Poller> side_pollers_;
+  std::deque<Poller> worker_pollers_;
   std::vector<Poller*> pollers_;
   std::deque<CoreLock> locks_;
   Devices devices_;
-  Exchange exchange_;
+  CoreRings rings_;
   std::deque<DpdkPorts> ports_;
 };
 

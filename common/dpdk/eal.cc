@@ -17,7 +17,7 @@
 namespace weir {
 namespace {
 
-// DPDK logs from its own threads too.
+// The tail of DPDK's log. It needs a lock because DPDK also logs from its own threads.
 class RecentLog {
  public:
   static RecentLog& instance() {
@@ -109,7 +109,7 @@ Eal::Eal(const EalOptions& options) : placement_(place(options)) {
   rte_openlog_stream(verbose ? stderr : RecentLog::instance().open_stream());
 
   std::vector<std::string> arguments = eal_arguments(options, cpus_of_core(0).front(), verbose);
-  // DPDK makes a runtime folder even when it has nothing to put there, unless it cannot.
+  // DPDK creates a runtime folder even when it has nothing to put there. An unusable path stops it.
   if (std::ranges::count(arguments, "--no-shconf") + std::ranges::count(arguments, "--in-memory") >
       0) {
     ::setenv("RUNTIME_DIRECTORY", "/dev/null", 1);
@@ -124,11 +124,11 @@ Eal::Eal(const EalOptions& options) : placement_(place(options)) {
   }
   RecentLog::instance().take();
 
-  // DPDK pins its caller, which suits only a CPU that is this process's own.
+  // rte_eal_init pins its caller to one CPU. Undo that unless the user chose the CPU.
   if (options.cpus.empty() && !user_chose_cpus(options)) run_on(cpus_of_core(0));
 }
 
-int home_socket() {
+int preferred_socket() {
   const auto node = preferred_numa_node();
   return node ? static_cast<int>(*node) : SOCKET_ID_ANY;
 }

@@ -1,6 +1,6 @@
-// DPDK's environment, started without root, hugepages or files when every device is virtual.
-// One per process, made by the thread that will poll. That thread, and those that it starts later,
-// take their memory from the NUMA node of the physical ports.
+// DPDK's EAL. If every device is virtual, it starts without root, hugepages or files. There is one
+// per process, constructed on the main core. That thread, and any that it starts later, prefer
+// memory on the NUMA node of the physical ports.
 #pragma once
 
 #include <optional>
@@ -15,8 +15,8 @@ namespace weir {
 struct EalOptions {
   size_t memory_bytes = 0;
   std::vector<std::string> physical_devices;
-  std::vector<unsigned> cpus;               // of the packet cores; this thread is the first
-  std::vector<std::string> user_arguments;  // these take the place of Weir's choices
+  std::vector<unsigned> cpus;               // of the packet cores, the main core's first
+  std::vector<std::string> user_arguments;  // these override Weir's defaults
   size_t cores = 1;
 };
 
@@ -26,21 +26,21 @@ class Eal {
   Eal(const Eal&) = delete;
   Eal& operator=(const Eal&) = delete;
 
-  // It leaves no file, and rte_eal_cleanup would pull memory from under DPDK's running threads.
+  // No rte_eal_cleanup: it would unmap memory under DPDK's running threads, and no file is left.
   ~Eal() = default;
 
-  // Where that packet core should run. The first is there already.
+  // The CPUs on which a packet core should run. The main core is there already.
   std::vector<unsigned> cpus_of_core(size_t core) const { return placement_.cpus_of_core(core); }
 
  private:
   CpuPlacement placement_;
 };
 
-// For rings and pools: the node that this thread prefers, or SOCKET_ID_ANY.
-int home_socket();
+// The NUMA node that this thread prefers, as a DPDK socket id, or SOCKET_ID_ANY.
+int preferred_socket();
 
-// Throws an Error with the action, the cause and DPDK's latest log lines, if `result` is negative.
-// DPDK's log is otherwise silent, since it calls every departing peer an error; WEIR_LOG=dpdk
+// If `result` is negative, throws an Error with the action, the cause and DPDK's latest log lines.
+// DPDK's log is otherwise hidden, since it reports every departing peer as an error. WEIR_LOG=dpdk
 // shows it.
 void check_dpdk(int result, std::string_view action);
 

@@ -19,7 +19,7 @@ rte_mempool* create_pool(const char* name, size_t count, size_t bytes) {
     return rte_pktmbuf_pool_create(name, static_cast<unsigned>(count), kCachedMbufs, 0,
                                    room_for(bytes), socket);
   };
-  const int home = home_socket();
+  const int home = preferred_socket();
   rte_mempool* pool = create_on(home);
   if (pool == nullptr && home != SOCKET_ID_ANY) {
     pool = create_on(SOCKET_ID_ANY);
@@ -31,7 +31,8 @@ rte_mempool* create_pool(const char* name, size_t count, size_t bytes) {
   return pool;
 }
 
-// DPDK's own hugepages would end the process if another took them first, or a cgroup forbade them.
+// How many bytes of hugepages Weir maps itself when the EAL runs with --no-huge. Letting the EAL
+// use hugepages would end the process if another took them first, or a cgroup forbade them.
 size_t huge_bytes_for(const MbufBudget& budget, bool pmds_copy_frames) {
   if (!pmds_copy_frames || rte_eal_has_hugepages() != 0) return 0;
   return budget.frames * (budget.frame_bytes + kMbufOverheadBytes);

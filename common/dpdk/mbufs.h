@@ -1,4 +1,4 @@
-// Packets in DPDK's buffers. Every packet core may use this.
+// Packets backed by mbufs, from the node's two mempools. Any packet core may use this.
 #pragma once
 
 #include <rte_mbuf.h>
@@ -11,7 +11,7 @@
 
 namespace weir {
 
-// A pool in memory that DPDK does not know, which must outlast it. Null if that is too small.
+// Creates a mempool in external memory, which must outlive it. Null if the memory is too small.
 rte_mempool* create_pool_in(Bytes memory, const char* name, size_t count, size_t bytes);
 
 class Mbufs final : public Buffers {
@@ -25,13 +25,13 @@ class Mbufs final : public Buffers {
   rte_mempool* frames() const { return frames_.get(); }
   size_t in_use() const;
 
-  // Takes a received mbuf. Empty if it is a chain too long for one buffer.
+  // Takes ownership of a received mbuf. Empty if it is a chain too long to linearize.
   Packet wrap(rte_mbuf* mbuf);
   static rte_mbuf* unwrap(Packet packet);
 
-  // A frame that refers to `body` rather than copying it. Null if buffers ran out.
+  // A chain whose middle mbuf is attached to `body`, with no copy. Null if the pool is empty.
   rte_mbuf* chain(ConstBytes head, const Packet& body, ConstBytes tail);
-  // The same frame in one buffer.
+  // The same frame, copied into one mbuf.
   rte_mbuf* gather(ConstBytes head, const Packet& body, ConstBytes tail);
 
  private:

@@ -1,4 +1,5 @@
-// What to ask of a device, given what it can do. It calls nothing in DPDK.
+// Chooses a port's configuration from what the node needs and what the device can do. It makes no
+// DPDK calls, so that it can be tested against any rte_eth_dev_info.
 #pragma once
 
 #include <rte_ethdev.h>
@@ -9,15 +10,15 @@
 
 namespace weir {
 
-struct Wishes {
+struct PortRequirements {
   uint16_t mtu = 0;
   bool is_tagged = false;
-  // Some drivers take any frame that fits their buffers, and refuse to hear of a larger MTU.
+  // Some PMDs accept any frame that fits their buffers, but reject an MTU above 1500.
   bool ignores_mtu = false;
   size_t buffer_bytes = 0;
   uint16_t ring_frames = 0;
   uint16_t queues = 1;
-  bool sender_steers = false;
+  bool sender_steers = false;  // a virtual link, on which the peer picks the queue
   bool link_events = false;
 };
 
@@ -29,7 +30,7 @@ struct PortConfig {
   std::vector<Steering> steerings;  // to be tried in this order
 };
 
-// Throws an Error that goes on from the device's name, if it cannot carry the frames.
-PortConfig negotiate(const rte_eth_dev_info& info, const Wishes& wishes);
+// Throws an Error if the device cannot carry the frames. The caller prefixes the device's name.
+PortConfig negotiate(const rte_eth_dev_info& info, const PortRequirements& requirements);
 
 }  // namespace weir

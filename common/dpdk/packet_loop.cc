@@ -12,12 +12,12 @@ namespace {
 using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
-// On a CPU of one's own a yield returns at once, so this is a spin. On a shared one it lets the
-// process that has the next packet run. It outlasts the turns of a few others on that CPU, since
-// sleeping between the bursts of one tensor costs up to a tenth of the rate.
+// How long an idle core yields before it sleeps. On a dedicated CPU a yield returns at once, so
+// this is a spin. On a shared CPU it lets the process with the next packet run. The time covers a
+// few such processes, since sleeping between the bursts of one tensor costs up to 10% of the rate.
 constexpr Duration kYieldTime = milliseconds(1);
 constexpr Duration kDispatchInterval = milliseconds(1);
-// Without interrupts, the longer nothing has come, the less often it is worth looking.
+// Without RX interrupts, a core polls between naps that grow with the time it has been idle.
 constexpr Duration kShortestNap = microseconds(50);
 constexpr Duration kLongestNap = milliseconds(20);
 constexpr int kIdleTimePerNap = 4;
@@ -39,30 +39,30 @@ PacketLoop::PacketLoop(DpdkWorkers& workers, CoreId id, NodeEngine& node, Servic
 void PacketLoop::run(const Published<bool>& stop, bool ends_with_input) {
   ::prctl(PR_SET_TIMERSLACK, kTimerSlackNanoseconds);
   while (!stop.get()) {
-    std::unique_lock lock = hold();
+    std::unique_lock lock = lock_core();
     const Time now = monotonic_now();
     if (const auto since = std::exchange(busy_since_, {}))
       ports_.counters().busy_ns += static_cast<uint64_t>((now - *since).count());
-    if (is_first()) keep_house(now);
+    if (is_main()) do_housekeeping(now);
     if (turn(now) || stop.get()) continue;
-    if (ends_with_input && ports_.has_run_out()) return;
+    if (ends_with_input && ports_.has_input_ended()) return;
     lock = {};
-    rest(now);
+    idle(now);
   }
 }
 
-std::unique_lock<CoreLock> PacketLoop::hold() {
-  return is_first() ? std::unique_lock<CoreLock>() : std::unique_lock(workers_.lock_of(id_));
+std::unique_lock<CoreLock> PacketLoop::lock_core() {
+  return is_main() ? std::unique_lock<CoreLock>() : std::unique_lock(workers_.lock_of(id_));
 }
 
-void PacketLoop::keep_house(Time now) {
+void PacketLoop::do_housekeeping(Time now) {
   if (now >= next_maintenance_) next_maintenance_ = workers_.maintain(now);
   if (now >= next_dispatch_) dispatch({});
 }
 
-// Whatever has happened may be news to the core, such as the planner's answer.
-void PacketLoop::dispatch(Duration patience) {
-  if (workers_.poller(id_).dispatch(patience)) engine_deadline_ = {};
+// Any event, such as the planner's answer, may give the engine work, so it is made due at once.
+void PacketLoop::dispatch(Duration timeout) {
+  if (workers_.poller(id_).dispatch(timeout)) engine_deadline_ = {};
   next_dispatch_ = monotonic_now() + kDispatchInterval;
 }
 
@@ -83,7 +83,7 @@ bool PacketLoop::turn(Time now) {
   return received || served || sent || engine_deadline_ <= now;
 }
 
-void PacketLoop::rest(Time now) {
+void PacketLoop::idle(Time now) {
   if (polling_ == Polling::kBusy) return;
   if (now - last_work_ < kYieldTime) {
     ::sched_yield();
@@ -93,14 +93,14 @@ void PacketLoop::rest(Time now) {
 }
 
 void PacketLoop::sleep(Time now) {
-  std::unique_lock lock = hold();
+  std::unique_lock lock = lock_core();
   set_asleep(true);
-  // Work that came before the interrupts were on raised none.
+  // One more turn, since work that arrived before interrupts were enabled raised none.
   if (!turn(now)) {
     const Duration nap = nap_from(now);
     lock = {};
-    is_first() ? dispatch(nap) : workers_.poller(id_).await(nap);
-    lock = hold();
+    is_main() ? dispatch(nap) : workers_.poller(id_).await(nap);
+    lock = lock_core();
   }
   set_asleep(false);
 }
@@ -112,13 +112,14 @@ void PacketLoop::set_asleep(bool is_asleep) {
 }
 
 Duration PacketLoop::nap_from(Time now) const {
-  const Time latest = is_first() ? next_maintenance_ : now + kLongestSleep;
+  const Time latest = is_main() ? next_maintenance_ : now + kLongestSleep;
   const Duration nap = std::min({engine_deadline_, ports_.deadline(), latest}) - now;
   if (!ports_.needs_polling()) return nap;
   return std::min(nap, std::clamp((now - last_work_) / kIdleTimePerNap, kShortestNap, kLongestNap));
 }
 
-SideLoops::SideLoops(DpdkWorkers& workers, NodeEngine& node, Polling polling) : workers_(workers) {
+WorkerThreads::WorkerThreads(DpdkWorkers& workers, NodeEngine& node, Polling polling)
+    : workers_(workers) {
   try {
     for (size_t index = 1; index < workers.size(); ++index) {
       threads_.push_back(
@@ -129,12 +130,12 @@ SideLoops::SideLoops(DpdkWorkers& workers, NodeEngine& node, Polling polling) : 
           }));
     }
   } catch (const std::system_error&) {
-    end();
+    join();
     throw;
   }
 }
 
-void SideLoops::end() {
+void WorkerThreads::join() {
   stop_.set(true);
   for (size_t index = 0; index < threads_.size(); ++index) {
     workers_.call(static_cast<CoreId>(index + 1));

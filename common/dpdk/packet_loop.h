@@ -1,4 +1,4 @@
-// The poll loop of each packet core in both daemons, and what it does when there is nothing to do.
+// The poll loop that each packet core runs in both daemons. When idle it yields, and then sleeps.
 #pragma once
 
 #include <mutex>
@@ -8,10 +8,11 @@
 
 namespace weir {
 
-// Work that shares the main core. Each method returns whether it found any.
+// Work that shares the main core with the engine, such as an agent's clients.
 class Service {
  public:
   virtual ~Service() = default;
+  // Returns whether there was any work.
   virtual bool poll(Time /*now*/) { return false; }
   // While set, whoever brings work must wake the loop through the poller.
   virtual void set_asleep(bool /*asleep*/) {}
@@ -21,17 +22,18 @@ class PacketLoop {
  public:
   PacketLoop(DpdkWorkers& workers, CoreId id, NodeEngine& node, Service& service, Polling polling);
 
-  // Until `stop` is set or, if it `ends_with_input`, the ports have run out.
+  // Runs until `stop` is set or, with `ends_with_input`, the pcap input files have ended.
   void run(const Published<bool>& stop, bool ends_with_input);
 
  private:
-  bool is_first() const { return id_ == kMainCore; }
-  // Empty at the main core, which nobody halts.
-  std::unique_lock<CoreLock> hold();
-  void keep_house(Time now);
+  bool is_main() const { return id_ == kMainCore; }
+  // A worker holds this lock during a turn, so it can be halted only between turns. The main core
+  // is never halted, and takes no lock.
+  std::unique_lock<CoreLock> lock_core();
+  void do_housekeeping(Time now);
   bool turn(Time now);
-  void dispatch(Duration patience);
-  void rest(Time now);
+  void dispatch(Duration timeout);
+  void idle(Time now);
   void sleep(Time now);
   void set_asleep(bool is_asleep);
   Duration nap_from(Time now) const;
@@ -51,16 +53,16 @@ class PacketLoop {
   Time next_maintenance_{};
 };
 
-// The threads of the cores after the first, which run for as long as this lives.
-class SideLoops {
+// The worker cores' threads, which run for as long as this object lives.
+class WorkerThreads {
  public:
-  SideLoops(DpdkWorkers& workers, NodeEngine& node, Polling polling);
-  SideLoops(const SideLoops&) = delete;
-  SideLoops& operator=(const SideLoops&) = delete;
-  ~SideLoops() { end(); }
+  WorkerThreads(DpdkWorkers& workers, NodeEngine& node, Polling polling);
+  WorkerThreads(const WorkerThreads&) = delete;
+  WorkerThreads& operator=(const WorkerThreads&) = delete;
+  ~WorkerThreads() { join(); }
 
  private:
-  void end();
+  void join();
 
   DpdkWorkers& workers_;
   Published<bool> stop_;

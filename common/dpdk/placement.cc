@@ -7,7 +7,8 @@
 namespace weir {
 namespace {
 
-std::vector<unsigned> among(std::vector<unsigned> cpus, const std::vector<unsigned>& others) {
+std::vector<unsigned> intersection(std::vector<unsigned> cpus,
+                                   const std::vector<unsigned>& others) {
   std::erase_if(cpus, [&](unsigned cpu) { return std::ranges::count(others, cpu) == 0; });
   return cpus;
 }
@@ -20,18 +21,18 @@ std::optional<unsigned> home_of(std::span<const unsigned> nodes_of_ports) {
                           [&](unsigned node) { return std::ranges::count(nodes_of_ports, node); });
 }
 
-// A far CPU of its own is better for a core than a near one that it shares.
+// A dedicated CPU on a remote NUMA node is better than a shared local one.
 std::vector<unsigned> CpuPlacement::cpus_of_core(size_t core) const {
   if (core < chosen.size()) return {chosen[core]};
-  const std::vector<unsigned> near = among(allowed, at_home);
-  return near.size() >= cores ? near : allowed;
+  const std::vector<unsigned> local = intersection(allowed, at_home);
+  return local.size() >= cores ? local : allowed;
 }
 
 std::string CpuPlacement::warning() const {
   if (!home || at_home.empty()) return {};
   for (size_t core = 0; core < std::max(cores, chosen.size()); ++core) {
     const std::vector<unsigned> cpus = cpus_of_core(core);
-    if (among(cpus, at_home) == cpus) continue;
+    if (intersection(cpus, at_home) == cpus) continue;
     const std::string cause = chosen.empty() ? "this process may use too few CPUs"
                                              : fmt::format("`cpu` {} is not", cpus.front());
     return fmt::format("{} on NUMA node {}, where the port is; for full speed use some of CPUs {}",

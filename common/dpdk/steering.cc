@@ -11,19 +11,19 @@
 namespace weir {
 namespace {
 
-// The hash takes both addresses, and then the source port.
+// The hash's input is both IPv4 addresses, and then the source port.
 constexpr unsigned kSourcePortEndsAtBit = 32 + 32 + 16;
 constexpr unsigned kHashBits = 32;
 constexpr size_t kLeastKeyBytes = 16;
 
-// Whole ports, and no masks: ice's flow director takes nothing else.
-bool add_rule(uint16_t port, uint16_t flow, uint16_t udp_port, uint16_t queue, bool names_tag) {
+// Matches both UDP ports exactly, since ice's flow director accepts no partial mask.
+bool add_rule(uint16_t port, uint16_t flow, uint16_t udp_port, uint16_t queue, bool matches_vlan) {
   const rte_flow_attr attributes{.ingress = 1};
   const rte_flow_item_udp ports{{.src_port = swap_bytes(flow), .dst_port = swap_bytes(udp_port)}};
   const rte_flow_item_udp mask{{.src_port = UINT16_MAX, .dst_port = UINT16_MAX}};
   const std::array<rte_flow_item, 5> pattern{
       {{RTE_FLOW_ITEM_TYPE_ETH},
-       {names_tag ? RTE_FLOW_ITEM_TYPE_VLAN : RTE_FLOW_ITEM_TYPE_VOID},
+       {matches_vlan ? RTE_FLOW_ITEM_TYPE_VLAN : RTE_FLOW_ITEM_TYPE_VOID},
        {RTE_FLOW_ITEM_TYPE_IPV4},
        {.type = RTE_FLOW_ITEM_TYPE_UDP, .spec = &ports, .mask = &mask},
        {RTE_FLOW_ITEM_TYPE_END}}};
@@ -34,17 +34,17 @@ bool add_rule(uint16_t port, uint16_t flow, uint16_t udp_port, uint16_t queue, b
   return rte_flow_create(port, &attributes, pattern.data(), actions.data(), &error) != nullptr;
 }
 
-// Queue 0 has rules too, as some drivers spread what matches none.
-bool add_rules(uint16_t port, uint16_t queues, uint16_t udp_port, bool names_tag) {
-  bool is_taken = add_rule(port, kControlFlow, udp_port, 0, names_tag);
-  for (uint16_t lane = 0; is_taken && lane < kMaxLanes; ++lane)
-    is_taken = add_rule(port, flow_of_lane(lane), udp_port, lane % queues, names_tag);
+// Queue 0 needs rules too, as some PMDs spread unmatched frames over all queues.
+bool add_rules(uint16_t port, uint16_t queues, uint16_t udp_port, bool matches_vlan) {
+  bool is_accepted = add_rule(port, kControlFlow, udp_port, 0, matches_vlan);
+  for (uint16_t lane = 0; is_accepted && lane < kMaxLanes; ++lane)
+    is_accepted = add_rule(port, flow_of_lane(lane), udp_port, lane % queues, matches_vlan);
   rte_flow_error error{};
-  if (!is_taken) rte_flow_flush(port, &error);
-  return is_taken;
+  if (!is_accepted) rte_flow_flush(port, &error);
+  return is_accepted;
 }
 
-// A key bit further on meets an input bit further on, so the port's bits come out backwards.
+// The hash's lower bits come from the input's earlier bits, so the port's bits come out reversed.
 size_t index_of_flow(uint16_t flow, unsigned bits) {
   size_t index = 0;
   for (unsigned bit = 0; bit < bits; ++bit) index = index << 1 | (size_t{flow} >> bit & 1);
@@ -53,7 +53,7 @@ size_t index_of_flow(uint16_t flow, unsigned bits) {
 
 }  // namespace
 
-// ice's flow director has no pattern with a tag, and looks past tags by itself.
+// ice's flow director has no VLAN pattern but skips tags by itself, hence the second attempt.
 bool steer_by_flow(uint16_t port, uint16_t queues, uint16_t udp_port, bool is_tagged) {
   return (is_tagged && add_rules(port, queues, udp_port, true)) ||
          add_rules(port, queues, udp_port, false);
@@ -70,7 +70,7 @@ RssPlan::RssPlan(const rte_eth_dev_info& info, uint16_t queues)
   const auto bits = static_cast<unsigned>(std::countr_zero(info.reta_size));
   const unsigned key_bit = kSourcePortEndsAtBit - bits + kHashBits - 1;
   key_[key_bit / 8] = static_cast<uint8_t>(0x80 >> key_bit % 8);
-  // In a small table, control and the first lanes take all the room.
+  // A small RETA has entries only for the control flow and the first lanes.
   for (uint16_t lane = 0; lane < std::min<size_t>(kMaxLanes, table_.size() - 1); ++lane)
     table_[index_of_flow(flow_of_lane(lane), bits)] = lane % queues;
 }

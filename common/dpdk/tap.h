@@ -1,5 +1,5 @@
-// A node's capture, if it has one, into which all its cores record. The main core owns it, and
-// halts the others to reach the capture itself.
+// A node's capture, if it has one, and the lock under which all its cores record. The main core
+// owns this, and halts the worker cores before it touches the Capture directly.
 #pragma once
 
 #include <memory>
@@ -14,12 +14,12 @@ class Tap {  // NOLINT(*.Padding): the lock keeps its cache line apart from what
  public:
   explicit operator bool() const { return capture_ != nullptr; }
   Capture* capture() { return capture_.get(); }
-  // Returns the one that it replaces.
+  // Returns the previous capture.
   std::unique_ptr<Capture> exchange(std::unique_ptr<Capture> capture) {
     return std::exchange(capture_, std::move(capture));
   }
 
-  // Cores read the clock apart, but a capture's times must not go back.
+  // Each core reads the clock by itself, but a capture's timestamps must never decrease.
   void record(PortId port, Direction direction, Time now, std::span<const ConstBytes> parts) {
     const std::lock_guard lock(lock_);
     latest_ = std::max(latest_, now);

@@ -1,4 +1,4 @@
-// weir-switch: the switch core on DPDK ports.
+// weir-switch: the switch engine on DPDK ports.
 #include <nlohmann/json.hpp>
 
 #include "common/daemon/daemon.h"
@@ -11,12 +11,12 @@
 namespace weir {
 namespace {
 
-// What waits in the egress queues is added to what waits at each port's device.
-StatusWriter snapshot_queues(const SwitchEngine& core, size_t ports) {
+// Adds the bytes in the engine's egress queues to those in each port's TX queues.
+StatusWriter snapshot_queues(const SwitchEngine& engine, size_t ports) {
   std::vector<uint64_t> queued(ports);
   for (size_t port = 0; port < ports; ++port)
-    queued[port] = core.queued_bytes(static_cast<PortId>(port));
-  return [queued = std::move(queued), buffered = core.buffered_bytes()](nlohmann::json& status) {
+    queued[port] = engine.queued_bytes(static_cast<PortId>(port));
+  return [queued = std::move(queued), buffered = engine.buffered_bytes()](nlohmann::json& status) {
     status["buffered_bytes"] = buffered;
     for (size_t port = 0; port < queued.size(); ++port) {
       nlohmann::json& bytes = status["ports"][port]["queued_bytes"];
@@ -40,13 +40,12 @@ void serve(const DaemonOptions& options) {
                 secrets);
   PlannerThread planner(options.fabric, daemon.ports().choices());
   daemon.poller().watch(planner.fd(), {});
-  SwitchEngine core(options.fabric, *self, daemon.ports(), &planner, secrets, &daemon.workers());
-  Service nothing_else;
-  daemon.run(core, nothing_else, [&](StatusSnapshot& snapshot) {
-    snapshot.insert(snapshot.end(),
-                    {snapshot_links(core.links()), snapshot_pool(core.pool()),
-                     snapshot_queues(core, daemon.workers().devices().all().size())});
-    snapshot.push_back(snapshot_jobs(core.jobs()));
+  SwitchEngine engine(options.fabric, *self, daemon.ports(), &planner, secrets, &daemon.workers());
+  Service no_service;
+  daemon.run(engine, no_service, [&](StatusSnapshot& snapshot) {
+    snapshot.insert(snapshot.end(), {snapshot_links(engine.links()), snapshot_pool(engine.pool()),
+                                     snapshot_queues(engine, daemon.ports().count()),
+                                     snapshot_jobs(engine.jobs())});
   });
 }
 

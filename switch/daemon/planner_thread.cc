@@ -9,16 +9,17 @@ namespace weir {
 PlannerThread::PlannerThread(const Fabric& fabric, ChoiceLog& choices)
     : fabric_(fabric),
       choices_(choices),
-      bell_(Descriptor::from(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd")),
+      answer_event_(
+          Descriptor::from(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd")),
       thread_(start_unpinned_thread([this] { work(); })) {}
 
 PlannerThread::~PlannerThread() {
   {
     const std::lock_guard lock(mutex_);
     request_.reset();
-    is_called_ = true;
+    is_signalled_ = true;
   }
-  called_.notify_one();
+  wakeup_.notify_one();
   thread_.join();
 }
 
@@ -27,9 +28,9 @@ void PlannerThread::start(PlanRequest request) {
     const std::lock_guard lock(mutex_);
     request_ = std::move(request);
     has_answer_ = false;
-    is_called_ = true;
+    is_signalled_ = true;
   }
-  called_.notify_one();
+  wakeup_.notify_one();
 }
 
 std::optional<Layouts> PlannerThread::take_answer() {
@@ -42,21 +43,21 @@ std::optional<Layouts> PlannerThread::take_answer() {
 void PlannerThread::work() {
   std::unique_lock lock(mutex_);
   while (true) {
-    called_.wait(lock, [&] { return is_called_.load(); });
+    wakeup_.wait(lock, [&] { return is_signalled_.load(); });
     if (!request_) return;
     const PlanRequest request = std::move(*request_);
     request_.reset();
-    is_called_ = false;
+    is_signalled_ = false;
 
     lock.unlock();
     Layouts layouts = lay_out_jobs(fabric_, request.topology, request.demands, request.controller,
-                                   [&] { return is_called_.load(); });
+                                   [&] { return is_signalled_.load(); });
     lock.lock();
 
-    if (is_called_) continue;
+    if (is_signalled_) continue;
     answer_ = std::move(layouts);
     has_answer_ = true;
-    ::eventfd_write(bell_.get(), 1);
+    ::eventfd_write(answer_event_.get(), 1);
   }
 }
 

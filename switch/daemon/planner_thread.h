@@ -1,4 +1,5 @@
-// The planner on a thread of its own, so that packets and hellos flow while it works.
+// Runs the planner on a thread of its own, so that packets and hellos keep flowing while it works.
+// The main core calls every method. A new request cancels the one in progress.
 #pragma once
 
 #include <atomic>
@@ -14,14 +15,14 @@ namespace weir {
 
 class PlannerThread final : public Planner {
  public:
-  // It notes in `choices` whether each answer was ready.
+  // Each `take_answer` logs in `choices` whether an answer was ready, for `weir replay`.
   PlannerThread(const Fabric& fabric, ChoiceLog& choices);
   PlannerThread(const PlannerThread&) = delete;
   PlannerThread& operator=(const PlannerThread&) = delete;
   ~PlannerThread() override;
 
-  // It has a new event for each answer.
-  int fd() const { return bell_.get(); }
+  // An eventfd that is written once for each answer.
+  int fd() const { return answer_event_.get(); }
 
   void start(PlanRequest request) override;
   std::optional<Layouts> take_answer() override;
@@ -31,15 +32,15 @@ class PlannerThread final : public Planner {
 
   const Fabric& fabric_;
   ChoiceLog& choices_;
-  Descriptor bell_;
+  Descriptor answer_event_;
 
   std::mutex mutex_;
-  std::condition_variable called_;
+  std::condition_variable wakeup_;
   std::optional<PlanRequest> request_;
   std::optional<Layouts> answer_;
 
   // Written under the mutex, and polled without it.
-  std::atomic<bool> is_called_ = false;  // for a new request or, if there is none, to end
+  std::atomic<bool> is_signalled_ = false;  // a new request or, without one, shutdown
   std::atomic<bool> has_answer_ = false;
 
   std::thread thread_;

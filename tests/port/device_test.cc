@@ -1,5 +1,5 @@
-// Devices on DPDK's null and ring drivers. Neither has rules or says how long its RSS key is, so
-// this file stands in for those calls.
+// Device, on DPDK's null and ring PMDs. Neither supports rte_flow or reports an RSS key size, so
+// this file interposes those calls.
 #include "common/dpdk/device.h"
 
 #include <dlfcn.h>
@@ -13,34 +13,34 @@
 
 namespace {
 
-struct Pretence {
+struct FakeNic {
   size_t most_rules = 0;
   uint8_t key_bytes = 0;
   std::map<uint16_t, uint16_t> queue_of_flow;
-} pretence;
+} fake_nic;
 
 }  // namespace
 
 int rte_eth_dev_info_get(uint16_t port_id, rte_eth_dev_info* dev_info) {
   auto* const real = ::dlsym(RTLD_NEXT, "rte_eth_dev_info_get");
   const int result = reinterpret_cast<decltype(&rte_eth_dev_info_get)>(real)(port_id, dev_info);
-  dev_info->hash_key_size = pretence.key_bytes;
+  dev_info->hash_key_size = fake_nic.key_bytes;
   return result;
 }
 
 rte_flow* rte_flow_create(uint16_t, const rte_flow_attr*, const rte_flow_item* pattern,
                           const rte_flow_action* actions, rte_flow_error*) {
-  if (pretence.queue_of_flow.size() == pretence.most_rules) return nullptr;
+  if (fake_nic.queue_of_flow.size() == fake_nic.most_rules) return nullptr;
   while (pattern->type != RTE_FLOW_ITEM_TYPE_UDP) ++pattern;
   const rte_udp_hdr& udp = static_cast<const rte_flow_item_udp*>(pattern->spec)->hdr;
   if (weir::swap_bytes(udp.dst_port) != weir::kRoceUdpPort) return nullptr;
-  pretence.queue_of_flow[weir::swap_bytes(udp.src_port)] =
+  fake_nic.queue_of_flow[weir::swap_bytes(udp.src_port)] =
       static_cast<const rte_flow_action_queue*>(actions->conf)->index;
-  return reinterpret_cast<rte_flow*>(&pretence);
+  return reinterpret_cast<rte_flow*>(&fake_nic);
 }
 
 int rte_flow_flush(uint16_t, rte_flow_error*) {
-  pretence.queue_of_flow.clear();
+  fake_nic.queue_of_flow.clear();
   return 0;
 }
 
@@ -72,21 +72,21 @@ rte_mbuf* frame_between(const Address& from, const Address& to) {
 }  // namespace
 
 TEST_CASE("a NIC with room for the rules steers by them") {
-  pretence = {.most_rules = 1000};
+  fake_nic = {.most_rules = 1000};
   const Rig rig({.name = "net_null0", .queues = 3});
   CHECK(rig.device.steering() == "flow");
   CHECK(rig.device.queues() == 3);
-  CHECK(pretence.queue_of_flow.at(kControlFlow) == 0);
+  CHECK(fake_nic.queue_of_flow.at(kControlFlow) == 0);
   for (uint16_t lane = 0; lane < 256; ++lane)
-    REQUIRE(pretence.queue_of_flow.at(flow_of_lane(lane)) == lane % 3);
+    REQUIRE(fake_nic.queue_of_flow.at(flow_of_lane(lane)) == lane % 3);
 }
 
 TEST_CASE("a NIC that runs out of rules keeps none, and steers by RSS") {
-  pretence = {.most_rules = 100, .key_bytes = 40};
+  fake_nic = {.most_rules = 100, .key_bytes = 40};
   const Rig rig({.name = "net_null0", .queues = 3});
   CHECK(rig.device.steering() == "rss");
   CHECK(rig.device.queues() == 3);
-  CHECK(pretence.queue_of_flow.empty());
+  CHECK(fake_nic.queue_of_flow.empty());
   std::array<rte_eth_rss_reta_entry64, 2> groups{{{UINT64_MAX}, {UINT64_MAX}}};
   REQUIRE(rte_eth_dev_rss_reta_query(0, groups.data(), 128) == 0);
   rte_eth_dev_info info{};
@@ -97,7 +97,7 @@ TEST_CASE("a NIC that runs out of rules keeps none, and steers by RSS") {
 }
 
 TEST_CASE("a NIC that cannot steer runs with one queue") {
-  pretence = {};
+  fake_nic = {};
   const Rig rig({.name = "net_null0", .queues = 3});
   CHECK(rig.device.steering() == "handoff");
   CHECK(rig.device.queues() == 1);
@@ -106,7 +106,7 @@ TEST_CASE("a NIC that cannot steer runs with one queue") {
   CHECK(info.nb_rx_queues == 1);
 }
 
-TEST_CASE("a full ring changes no frame twice, and a frame with no way is dropped once") {
+TEST_CASE("a full ring changes no frame twice, and a frame with no ARP entry is dropped once") {
   Fabric fabric = star_fabric(1);
   fabric.links[0].l2 = {.vlan = 7, .uses_arp = true};
   const Address self = fabric.hosts[0].address;

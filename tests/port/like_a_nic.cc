@@ -1,6 +1,6 @@
-// With LD_PRELOAD, makes a daemon's virtual ports behave as a NIC's do. Receive bursts are rounded
-// down, transmits are partial, and sent buffers are freed late. It aborts if a buffer changes in
-// the meantime, or a NIC would refuse a frame. As a port stops, it prints what it has seen.
+// An LD_PRELOAD library that makes a daemon's virtual ports behave like a NIC's: RX bursts are
+// rounded down, TX bursts are partial, and sent mbufs are freed late. It aborts if an mbuf changes
+// before it is freed, or if a NIC would refuse a frame. It prints a port's counts when that stops.
 #include <dlfcn.h>
 #include <rte_ethdev.h>
 
@@ -82,7 +82,7 @@ uint16_t receive(void* queue, rte_mbuf** frames, uint16_t count) {
   return real_receive(queue, frames, count / kBurstStep * kBurstStep);
 }
 
-// One more reference outlasts the real driver's.
+// Holds an extra reference, so that the mbuf outlives the real PMD's free.
 bool send(Queue& queue, rte_mbuf* frame) {
   static const uint16_t segments = most_segments();
   require(frame->pkt_len >= kLeastFrameBytes, "short frames are padded");

@@ -14,7 +14,7 @@ namespace {
 
 constexpr uint32_t kFlags = RTE_ETH_DEV_INTR_LSC;
 
-// Much as ice describes itself.
+// Roughly what the ice PMD reports.
 rte_eth_dev_info capable() {
   rte_eth_dev_info info{};
   info.dev_flags = &kFlags;
@@ -29,7 +29,7 @@ rte_eth_dev_info capable() {
   return info;
 }
 
-Wishes usual() {
+PortRequirements usual() {
   return {.mtu = 9000,
           .buffer_bytes = buffer_bytes_for(9000),
           .ring_frames = 1024,
@@ -48,58 +48,61 @@ std::vector<DeviceSpec> specs_with(std::string_view device, std::string_view mor
 }  // namespace
 
 TEST_CASE("a capable NIC is asked for chains and link events, and no other offload") {
-  const PortConfig terms = negotiate(capable(), usual());
-  CHECK(terms.conf.rxmode.mtu == 9000);
-  CHECK(terms.conf.rxmode.offloads == 0);
-  CHECK(terms.conf.txmode.offloads == RTE_ETH_TX_OFFLOAD_MULTI_SEGS);
-  CHECK(bool{terms.conf.intr_conf.lsc != 0});
-  CHECK(terms.takes_chains);
-  CHECK(terms.receive_ring == 1024);
-  CHECK(terms.steerings == std::vector{Steering::kFlow, Steering::kRss, Steering::kHandoff});
+  const PortConfig config = negotiate(capable(), usual());
+  CHECK(config.conf.rxmode.mtu == 9000);
+  CHECK(config.conf.rxmode.offloads == 0);
+  CHECK(config.conf.txmode.offloads == RTE_ETH_TX_OFFLOAD_MULTI_SEGS);
+  CHECK(bool{config.conf.intr_conf.lsc != 0});
+  CHECK(config.takes_chains);
+  CHECK(config.receive_ring == 1024);
+  CHECK(config.steerings == std::vector{Steering::kFlow, Steering::kRss, Steering::kHandoff});
 }
 
 TEST_CASE("less is asked of a lesser NIC") {
   rte_eth_dev_info info = capable();
-  Wishes wishes = usual();
+  PortRequirements requirements = usual();
   SECTION("too few segments") {
     (GENERATE(true, false) ? info.tx_desc_lim.nb_seg_max : info.tx_desc_lim.nb_mtu_seg_max) = 2;
-    CHECK_FALSE(negotiate(info, wishes).takes_chains);
-    CHECK(negotiate(info, wishes).conf.txmode.offloads == 0);
+    CHECK_FALSE(negotiate(info, requirements).takes_chains);
+    CHECK(negotiate(info, requirements).conf.txmode.offloads == 0);
   }
   SECTION("short or odd rings") {
     info.rx_desc_lim.nb_max = 256;
     info.tx_desc_lim.nb_align = 48;
-    CHECK(negotiate(info, wishes).receive_ring == 256);
-    CHECK(negotiate(info, wishes).transmit_ring == 1008);
+    CHECK(negotiate(info, requirements).receive_ring == 256);
+    CHECK(negotiate(info, requirements).transmit_ring == 1008);
   }
   SECTION("too few queues") {
     info.max_tx_queues = 3;
-    CHECK(negotiate(info, wishes).steerings == std::vector{Steering::kHandoff});
+    CHECK(negotiate(info, requirements).steerings == std::vector{Steering::kHandoff});
   }
   SECTION("no RSS") {
     info.reta_size = 0;
-    CHECK(negotiate(info, wishes).steerings == std::vector{Steering::kFlow, Steering::kHandoff});
+    CHECK(negotiate(info, requirements).steerings ==
+          std::vector{Steering::kFlow, Steering::kHandoff});
   }
   SECTION("a small MTU") {
     info.max_mtu = 1500;
     info.max_rx_pktlen = 1518;
-    CHECK_THROWS_WITH(negotiate(info, wishes),
+    CHECK_THROWS_WITH(negotiate(info, requirements),
                       "takes an MTU of at most 1500, but the fabric's is 9000; set `mtu = 1500` or "
                       "less");
   }
   SECTION("no room for a tag") {
-    wishes.is_tagged = true;
-    CHECK(negotiate(info, wishes).conf.rxmode.mtu == 9000);
+    requirements.is_tagged = true;
+    CHECK(negotiate(info, requirements).conf.rxmode.mtu == 9000);
     info.max_mtu = 9710;
-    CHECK(negotiate(info, wishes).conf.rxmode.mtu == 9004);
-    wishes.mtu = 9710;
-    CHECK_THROWS_WITH(negotiate(info, wishes), Catch::Contains("at most 9706 with a VLAN tag"));
+    CHECK(negotiate(info, requirements).conf.rxmode.mtu == 9004);
+    requirements.mtu = 9710;
+    CHECK_THROWS_WITH(negotiate(info, requirements),
+                      Catch::Contains("at most 9706 with a VLAN tag"));
   }
   SECTION("frames that may outgrow a buffer") {
     info.max_rx_pktlen += 256;
-    CHECK(negotiate(info, wishes).conf.rxmode.offloads == RTE_ETH_RX_OFFLOAD_SCATTER);
+    CHECK(negotiate(info, requirements).conf.rxmode.offloads == RTE_ETH_RX_OFFLOAD_SCATTER);
     info.rx_offload_capa = 0;
-    CHECK_THROWS_WITH(negotiate(info, wishes), Catch::Contains("needs buffers of 9282 bytes"));
+    CHECK_THROWS_WITH(negotiate(info, requirements),
+                      Catch::Contains("needs buffers of 9282 bytes"));
   }
 }
 

@@ -1,5 +1,6 @@
-// The frames of a port that leads to a real Ethernet: short ones are padded, and the link's
-// etiquette is applied. Each queue belongs to its core; all else needs those cores halted.
+// RX and TX bursts on a port that faces a real Ethernet. Pads short frames, and applies the link's
+// L2Config (VLAN tag, DSCPs and ARP). Each queue is used only by its own core. The other methods
+// need the worker cores halted.
 #pragma once
 
 #include <rte_ethdev.h>
@@ -12,28 +13,29 @@
 
 namespace weir {
 
-// Frames that never reached a core, or the wire.
+// Frames that were dropped below the protocol engine, in either direction.
 struct DeviceDrops {
-  uint64_t missed = 0;     // the NIC had no room for them
-  uint64_t no_buffer = 0;  // times that the driver could not refill its ring
+  uint64_t missed = 0;     // the NIC's RX ring was full
+  uint64_t no_buffer = 0;  // times that the PMD had no mbuf to refill its RX ring
   uint64_t receive_errors = 0;
   uint64_t transmit_errors = 0;
   uint64_t foreign_vlan = 0;
-  uint64_t unresolved = 0;  // ARP had not found their way
+  uint64_t unresolved = 0;  // ARP had not resolved the next hop
 };
 
-class Adapter {
+class L2Adapter {
  public:
-  Adapter(uint16_t port, uint16_t queues, const std::optional<Segment>& segment,
-          rte_mempool* buffers);
+  L2Adapter(uint16_t port, uint16_t queues, const std::optional<Segment>& segment,
+            rte_mempool* buffers);
 
   size_t receive(uint16_t queue, std::span<rte_mbuf*> frames);
-  // Those that it does not take may have been changed, and must be offered again or freed.
+  // Returns how many it consumed. The rest may be encapsulated already: retry or free them.
   size_t transmit(uint16_t queue, std::span<rte_mbuf*> frames);
 
   void link_came_up();
   // Sends the ARP requests that are due.
   void maintain(Time now);
+  // Which neighbour does not answer ARP. Null if the link has no L2Config.
   const std::string* complaint() const;
   void add_drops(DeviceDrops& drops) const;
 

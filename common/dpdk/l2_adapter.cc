@@ -1,4 +1,4 @@
-#include "common/dpdk/adapter.h"
+#include "common/dpdk/l2_adapter.h"
 
 #include <rte_errno.h>
 #include <rte_mbuf_dyn.h>
@@ -10,12 +10,13 @@
 namespace weir {
 namespace {
 
-constexpr size_t kQuestionsAtOnce = 32;
-// An empty burst lets the core sleep, so one that was all dropped is followed by another.
+constexpr size_t kArpRequestsAtOnce = 32;
+// An empty result lets the core sleep, so if decap drops a whole burst, another is read.
 constexpr int kMostBurstsAtOnce = 8;
 
+// The flag keeps a frame from being encapsulated again when it is retried after a full TX ring.
 uint64_t register_encapsulated_flag() {
-  const rte_mbuf_dynflag flag{.name = "weir_dressed"};
+  const rte_mbuf_dynflag flag{.name = "weir_encapsulated"};
   const int bit = rte_mbuf_dynflag_register(&flag);
   if (bit < 0) throw Error("cannot register a flag for buffers: {}", rte_strerror(rte_errno));
   return uint64_t{1} << bit;
@@ -29,22 +30,22 @@ void move_head(rte_mbuf* frame, ConstBytes head) {
   frame->data_len = static_cast<uint16_t>(head.size());
 }
 
-// With zeros, since a buffer's old bytes may be another tenant's.
+// Pads with zeros, since an mbuf's old bytes may be another tenant's.
 void pad(rte_mbuf* frame) {
   if (frame->pkt_len >= kLeastFrameBytes) return;
   const auto missing = static_cast<uint16_t>(kLeastFrameBytes - frame->pkt_len);
   if (char* const end = rte_pktmbuf_append(frame, missing)) std::memset(end, 0, missing);
 }
 
-size_t burst_out(uint16_t port, uint16_t queue, std::span<rte_mbuf*> frames) {
+size_t tx_burst(uint16_t port, uint16_t queue, std::span<rte_mbuf*> frames) {
   if (frames.empty()) return 0;
   return rte_eth_tx_burst(port, queue, frames.data(), static_cast<uint16_t>(frames.size()));
 }
 
 }  // namespace
 
-Adapter::Adapter(uint16_t port, uint16_t queues, const std::optional<Segment>& segment,
-                 rte_mempool* buffers)
+L2Adapter::L2Adapter(uint16_t port, uint16_t queues, const std::optional<Segment>& segment,
+                     rte_mempool* buffers)
     : port_(port), buffers_(buffers), counts_(queues) {
   if (!segment) return;
   rte_ether_addr mac{};
@@ -53,7 +54,7 @@ Adapter::Adapter(uint16_t port, uint16_t queues, const std::optional<Segment>& s
   encapsulated_flag_ = register_encapsulated_flag();
 }
 
-size_t Adapter::receive(uint16_t queue, std::span<rte_mbuf*> frames) {
+size_t L2Adapter::receive(uint16_t queue, std::span<rte_mbuf*> frames) {
   for (int burst = 0; burst < kMostBurstsAtOnce; ++burst) {
     const size_t received =
         rte_eth_rx_burst(port_, queue, frames.data(), static_cast<uint16_t>(frames.size()));
@@ -63,7 +64,7 @@ size_t Adapter::receive(uint16_t queue, std::span<rte_mbuf*> frames) {
   return 0;
 }
 
-size_t Adapter::decap(uint16_t queue, std::span<rte_mbuf*> frames) {
+size_t L2Adapter::decap(uint16_t queue, std::span<rte_mbuf*> frames) {
   size_t kept = 0;
   for (rte_mbuf* const frame : frames) {
     Bytes head = head_of(frame);
@@ -77,8 +78,9 @@ size_t Adapter::decap(uint16_t queue, std::span<rte_mbuf*> frames) {
   return kept;
 }
 
-// A frame that cannot go counts as taken, so it is dropped only once all before it have gone.
-size_t Adapter::transmit(uint16_t queue, std::span<rte_mbuf*> frames) {
+// The result counts a prefix of `frames`, so a frame that cannot be sent is dropped only once all
+// before it have gone.
+size_t L2Adapter::transmit(uint16_t queue, std::span<rte_mbuf*> frames) {
   size_t taken = 0;
   for (size_t next = 0; next < frames.size(); ++next) {
     const Passage passage = translator_ ? encap(queue, frames[next]) : Passage::kPass;
@@ -86,14 +88,14 @@ size_t Adapter::transmit(uint16_t queue, std::span<rte_mbuf*> frames) {
       pad(frames[next]);
       continue;
     }
-    taken += burst_out(port_, queue, frames.subspan(taken, next - taken));
+    taken += tx_burst(port_, queue, frames.subspan(taken, next - taken));
     if (taken < next) return taken;
     discard(queue, frames[taken++], passage);
   }
-  return taken + burst_out(port_, queue, frames.subspan(taken));
+  return taken + tx_burst(port_, queue, frames.subspan(taken));
 }
 
-Passage Adapter::encap(uint16_t queue, rte_mbuf* frame) {
+Passage L2Adapter::encap(uint16_t queue, rte_mbuf* frame) {
   if ((frame->ol_flags & encapsulated_flag_) != 0) return Passage::kPass;
   check(RTE_MBUF_DIRECT(frame) && rte_mbuf_refcnt_read(frame) == 1 &&
             rte_pktmbuf_headroom(frame) >= kVlanBytes,
@@ -106,35 +108,35 @@ Passage Adapter::encap(uint16_t queue, rte_mbuf* frame) {
   return passage;
 }
 
-void Adapter::discard(uint16_t queue, rte_mbuf* frame, Passage passage) {
+void L2Adapter::discard(uint16_t queue, rte_mbuf* frame, Passage passage) {
   if (passage == Passage::kForeignVlan) ++counts_[queue].foreign_vlan;
   if (passage == Passage::kUnresolved) ++counts_[queue].unresolved;
   rte_pktmbuf_free(frame);
 }
 
-void Adapter::link_came_up() {
+void L2Adapter::link_came_up() {
   if (translator_) translator_->neighbours().greet();
 }
 
-// A question that finds no buffer or no room is like one that was lost.
-void Adapter::maintain(Time now) {
+// An ARP request that finds no mbuf or no TX descriptor is treated as lost, and is retried later.
+void L2Adapter::maintain(Time now) {
   if (!translator_) return;
-  std::array<Question, kQuestionsAtOnce> questions;
-  const size_t due = translator_->neighbours().tend(now, questions);
-  for (const Question& question : std::span(questions).first(due)) {
+  std::array<Question, kArpRequestsAtOnce> requests;
+  const size_t due = translator_->neighbours().tend(now, requests);
+  for (const Question& request : std::span(requests).first(due)) {
     rte_mbuf* frame = rte_pktmbuf_alloc(buffers_);
     if (frame == nullptr) return;
     rte_pktmbuf_append(frame, kLeastFrameBytes);
-    translator_->write_question(head_of(frame).data(), question);
-    if (burst_out(port_, 0, {&frame, 1}) == 0) rte_pktmbuf_free(frame);
+    translator_->write_question(head_of(frame).data(), request);
+    if (tx_burst(port_, 0, {&frame, 1}) == 0) rte_pktmbuf_free(frame);
   }
 }
 
-const std::string* Adapter::complaint() const {
+const std::string* L2Adapter::complaint() const {
   return translator_ ? &translator_->neighbours().complaint() : nullptr;
 }
 
-void Adapter::add_drops(DeviceDrops& drops) const {
+void L2Adapter::add_drops(DeviceDrops& drops) const {
   for (const Counts& counts : counts_) {
     drops.foreign_vlan += counts.foreign_vlan;
     drops.unresolved += counts.unresolved;

@@ -1,4 +1,4 @@
-#include "common/dpdk/port.h"
+#include "common/dpdk/port_queue.h"
 
 #include <array>
 
@@ -7,11 +7,12 @@ namespace {
 
 // Enough to keep a shaped link busy while this process waits for a CPU.
 constexpr Duration kLongestBacklog = std::chrono::milliseconds(4);
-// A slot is held for four crossings of a link. If more than a quarter of the usual window waited
-// at each, confirmations and credit would come too late, and the link would stand idle.
+// A slot stays allocated for four link crossings. If more than a quarter of the default window
+// queued at each, acknowledgements and credit would come too late, and the link would go idle.
 constexpr size_t kMostBacklogBytes = kDefaultWindowBytes / 4;
 
-// A delayed link holds its frames in flight in the queue. The rest of it is for control.
+// How much of the TX queue chunks may fill; the rest is for control frames. A shaped link needs
+// more, because its frames in flight wait in this queue.
 constexpr size_t kChunksQueued = 2 * kBurstFrames;
 constexpr size_t kChunksQueuedWhenShaped = kTxQueueFrames * 3 / 4;
 
@@ -27,8 +28,8 @@ size_t chunks_queued(const LinkModel& model) {
 
 }  // namespace
 
-Port::Port(Device& device, uint16_t queue, PortId id, uint16_t mtu, Mbufs& mbufs,
-           Counters& counters)
+PortQueue::PortQueue(Device& device, uint16_t queue, PortId id, uint16_t mtu, Mbufs& mbufs,
+                     Counters& counters)
     : device_(device),
       device_queue_(queue),
       id_(id),
@@ -42,11 +43,11 @@ Port::Port(Device& device, uint16_t queue, PortId id, uint16_t mtu, Mbufs& mbufs
   if (spec.model.faults.any()) faults_.emplace(spec.model.faults, spec.fault_seed, mbufs, counters);
 }
 
-Port::~Port() {
+PortQueue::~PortQueue() {
   while (!queue_.empty()) rte_pktmbuf_free(queue_.pop().frame);
 }
 
-size_t Port::receive(std::span<Packet> frames, Time now) {
+size_t PortQueue::receive(std::span<Packet> frames, Time now) {
   if (!faults_) return receive_from_device(frames);
   if (faults_->wants_more()) {
     for (Packet& frame : frames.first(receive_from_device(frames))) {
@@ -56,7 +57,7 @@ size_t Port::receive(std::span<Packet> frames, Time now) {
   return faults_->take(frames, now);
 }
 
-size_t Port::receive_from_device(std::span<Packet> frames) {
+size_t PortQueue::receive_from_device(std::span<Packet> frames) {
   std::array<rte_mbuf*, kBurstFrames> burst;
   const size_t received = device_.receive(device_queue_, std::span(burst).first(frames.size()));
   size_t kept = 0;
@@ -73,17 +74,17 @@ size_t Port::receive_from_device(std::span<Packet> frames) {
   return kept;
 }
 
-bool Port::has_room(Time now) const {
+bool PortQueue::has_room(Time now) const {
   return queue_.size() < room_for_chunks_ && shaper_.backlog(now) < longest_backlog_;
 }
 
-size_t Port::queued_bytes() const {
+size_t PortQueue::queued_bytes() const {
   size_t bytes = 0;
   for (size_t place = 0; place < queue_.size(); ++place) bytes += queue_[place].frame->pkt_len;
   return bytes;
 }
 
-bool Port::enqueue(rte_mbuf* frame, Time now) {
+bool PortQueue::enqueue(rte_mbuf* frame, Time now) {
   if (queue_.full()) {
     counters_.drop(Drop::kQueueFull);
     rte_pktmbuf_free(frame);
@@ -93,10 +94,10 @@ bool Port::enqueue(rte_mbuf* frame, Time now) {
   return true;
 }
 
-bool Port::flush(Time now) {
+bool PortQueue::flush(Time now) {
   const size_t queued = queue_.size();
-  is_stuck_ = false;
-  while (!queue_.empty() && queue_.front().due <= now && !is_stuck_) {
+  is_tx_blocked_ = false;
+  while (!queue_.empty() && queue_.front().due <= now && !is_tx_blocked_) {
     std::array<rte_mbuf*, kBurstFrames> burst;
     std::array<uint32_t, kBurstFrames> sizes;  // the device may free a frame as it sends it
     size_t due = 0;
@@ -110,17 +111,17 @@ bool Port::flush(Time now) {
       ++counters_.tx_frames;
       counters_.tx_bytes += sizes[i];
     }
-    is_stuck_ = sent < due;
+    is_tx_blocked_ = sent < due;
   }
-  while (is_stuck_ && !device_.is_up() && !queue_.empty()) {
+  while (is_tx_blocked_ && !device_.is_up() && !queue_.empty()) {
     counters_.drop(Drop::kLinkDown);
     rte_pktmbuf_free(queue_.pop().frame);
   }
   return queue_.size() < queued;
 }
 
-Time Port::deadline() const {
-  const Time next_out = queue_.empty() || is_stuck_ ? kNever : queue_.front().due;
+Time PortQueue::deadline() const {
+  const Time next_out = queue_.empty() || is_tx_blocked_ ? kNever : queue_.front().due;
   return std::min(next_out, faults_ ? faults_->deadline() : kNever);
 }
 

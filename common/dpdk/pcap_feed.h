@@ -1,5 +1,5 @@
-// The frames of a net_pcap port that reads a file. That driver neither paces them nor says when
-// they end, so this looks one frame ahead. The packet thread owns it.
+// The frames of a net_pcap port that reads a file. That PMD neither paces frames nor reports the
+// file's end, so this reads one frame ahead. The main core owns it.
 #pragma once
 
 #include <rte_ethdev.h>
@@ -13,17 +13,17 @@
 
 namespace weir {
 
-class FileFeed {
+class PcapFeed {
  public:
-  explicit FileFeed(uint16_t port_id) : port_id_(port_id) {
+  explicit PcapFeed(uint16_t port_id) : port_id_(port_id) {
     check_dpdk(rte_mbuf_dyn_rx_timestamp_register(&stamp_offset_, nullptr),
                "cannot read a capture's times");
   }
-  FileFeed(const FileFeed&) = delete;
-  FileFeed& operator=(const FileFeed&) = delete;
-  ~FileFeed() { rte_pktmbuf_free(ahead_); }
+  PcapFeed(const PcapFeed&) = delete;
+  PcapFeed& operator=(const PcapFeed&) = delete;
+  ~PcapFeed() { rte_pktmbuf_free(ahead_); }
 
-  // Of the next frame, in microseconds. Empty at the file's end.
+  // The next frame's timestamp, in microseconds. Empty at the file's end.
   std::optional<uint64_t> next_stamp() {
     if (ahead_ == nullptr && rte_eth_rx_burst(port_id_, 0, &ahead_, 1) == 0) return {};
     return *RTE_MBUF_DYNFIELD(ahead_, static_cast<size_t>(stamp_offset_), rte_mbuf_timestamp_t*);

@@ -1,5 +1,5 @@
-// One pair of a device's queues, with its link's behaviour: faults on the way in, a shaped queue on
-// the way out. One packet core owns it.
+// One RX/TX queue pair of a device, with the link's emulation: fault injection on RX, and a shaped
+// software queue on TX. One packet core owns it.
 #pragma once
 
 #include <optional>
@@ -10,31 +10,36 @@
 
 namespace weir {
 
-class Port {
+class PortQueue {
  public:
-  Port(Device& device, uint16_t queue, PortId id, uint16_t mtu, Mbufs& mbufs, Counters& counters);
-  Port(const Port&) = delete;
-  Port& operator=(const Port&) = delete;
-  ~Port();
+  PortQueue(Device& device, uint16_t queue, PortId id, uint16_t mtu, Mbufs& mbufs,
+            Counters& counters);
+  PortQueue(const PortQueue&) = delete;
+  PortQueue& operator=(const PortQueue&) = delete;
+  ~PortQueue();
 
   // Fills `frames`, and returns their number.
   size_t receive(std::span<Packet> frames, Time now);
 
   bool has_room(Time now) const;
+  // The most that can be in flight to the peer: the software queue and both ends' rings.
   size_t backlog_bytes() const {
     return (room_for_chunks_ + 2 * size_t{device_.spec().ring_frames}) * largest_frame_;
   }
 
   size_t queued_bytes() const;
-  // Takes the frame. False if it was dropped.
+  // Always consumes the frame. Returns false if it was dropped.
   bool enqueue(rte_mbuf* frame, Time now);
 
   // Hands the device the frames that are due. Returns whether any left the queue.
   bool flush(Time now);
 
-  // When a held frame is due, and whether only polling will notice the next event.
+  // When the next delayed frame is due.
   Time deadline() const;
-  bool needs_polling() const { return is_stuck_ || (device_.is_up() && !device_.has_interrupts()); }
+  // Whether the next event will raise no interrupt.
+  bool needs_polling() const {
+    return is_tx_blocked_ || (device_.is_up() && !device_.has_interrupts());
+  }
 
   void set_interrupts(bool on) { device_.set_interrupts(device_queue_, on); }
   PortId id() const { return id_; }
@@ -59,7 +64,7 @@ class Port {
   FixedQueue<Queued> queue_{kTxQueueFrames};
   size_t room_for_chunks_;
   Duration longest_backlog_;
-  bool is_stuck_ = false;
+  bool is_tx_blocked_ = false;  // the device refused frames in the last flush
 };
 
 }  // namespace weir
