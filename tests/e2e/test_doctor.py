@@ -28,7 +28,7 @@ def machine(bare):
 
 
 def doctor(machine, *arguments, status=0):
-    """The findings, by check. The last of a check stands for it."""
+    """The findings, by check. If a check has several, the last is kept."""
     before = machine.snapshot()
     done = weir("doctor", "--root", machine.root, "--json", *arguments, status=status, timeout=20)
     assert machine.snapshot() == before
@@ -92,7 +92,7 @@ def drop_iommu(machine):
     machine.remove("dev/vfio/17")
 
 
-# The device, the damage, the one check that finds it, its verdict, and a part of its fix.
+# The device, the fault, the one check that finds it, its verdict, and a part of its fix.
 FAULTS = {
     "no pages on the port's node": (
         ICE, lambda m: m.fill(pages(0), free_hugepages=0, nr_hugepages=10),
@@ -178,7 +178,7 @@ def test_a_fault_is_found_alone_and_has_its_fix(machine, name):
 
 
 def mebibytes_needed(machine, arguments):
-    """The least and the ample, as the doctor gives them."""
+    """The doctor's minimum and recommended hugepages."""
     needs = []
     for status, pattern in [(1, r"at least (\S+) ?(\w)iB"), (0, r"up to (\S+) ?(\w)iB")]:
         limit_memlock(machine, int(needs[0] * 1.05) << 20 if needs else 0)
@@ -189,7 +189,7 @@ def mebibytes_needed(machine, arguments):
 
 
 def mebibytes_asked_for(daemon, arguments):
-    """On virtual devices it gives DPDK the number, and shows it when DPDK refuses to start."""
+    """With virtual devices a daemon passes this as -m, which it prints if the EAL fails."""
     folder = arguments[1].parent
     command = [BUILD / daemon, *arguments, "--dir", folder / "run", "--", "--no-such-option"]
     done = subprocess.run(command, capture_output=True, text=True, env=ENVIRONMENT, timeout=20)
@@ -226,8 +226,8 @@ def test_the_need_is_what_the_daemons_ask_for(bare, kind, top, keys, ports, link
     for group, address in enumerate(nics):
         bare.add_ice(address, group)
     bare.fill(TOTAL, free_hugepages=1 << 14)
-    least, ample = mebibytes_needed(bare, arguments(nics))
-    assert 0.45 * asked < least < asked <= ample < 1.05 * asked + 160
+    minimum, recommended = mebibytes_needed(bare, arguments(nics))
+    assert 0.45 * asked < minimum < asked <= recommended < 1.05 * asked + 160
 
 
 def test_buffers_may_lie_on_other_nodes_but_must_fit_the_machine(machine):

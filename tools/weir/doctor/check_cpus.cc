@@ -17,20 +17,21 @@ std::set<uint64_t> nodes_with_ports(const Target& target) {
   return nodes;
 }
 
-// Those that this process may use beside each group of ports, or else anywhere.
+// The CPUs that this process may use, in one group for each NUMA node with a port. If no port's
+// node is known, they are all one group.
 std::vector<Cpus> candidates(const Target& target) {
   const Reading<Cpus>& allowed = target.machine.process.cpus;
   std::vector<Cpus> groups;
   for (const uint64_t node : nodes_with_ports(target)) {
-    Cpus near = target.machine.nodes.at(node).cpus.value.value_or(Cpus{});
-    std::erase_if(near, [&](unsigned cpu) { return allowed && !allowed->contains(cpu); });
-    groups.push_back(std::move(near));
+    Cpus local = target.machine.nodes.at(node).cpus.value.value_or(Cpus{});
+    std::erase_if(local, [&](unsigned cpu) { return allowed && !allowed->contains(cpu); });
+    groups.push_back(std::move(local));
   }
   if (groups.empty()) groups.push_back(allowed.value.value_or(Cpus{}));
   return groups;
 }
 
-// Takes from each group in turn, and from the top, since CPU 0 does the kernel's chores.
+// Takes the highest CPU of each group in turn, since CPU 0 does the kernel's housekeeping.
 Fix choose_cpus(const Target& target) {
   std::vector<Cpus> groups = candidates(target);
   const size_t count = std::max<size_t>(target.node.cores, groups.size());
@@ -101,21 +102,21 @@ void check_numa(const Target& target, const Port& port, Section& out) {
   if (target.machine.nodes.size() == 1) return out.ok("numa", "the machine has one node");
   const auto node = target.numa_node_of(port);
   if (!node) return out.unknown("numa", "sysfs does not place the port on one of its nodes");
-  const Reading<Cpus>& near = target.machine.nodes.at(*node).cpus;
-  if (!near) return out.unknown("numa", near.problem);
-  const std::string place = fmt::format("on node {}, with CPUs {}", *node, format_cpus(*near));
+  const Reading<Cpus>& local = target.machine.nodes.at(*node).cpus;
+  if (!local) return out.unknown("numa", local.problem);
+  const std::string place = fmt::format("on node {}, with CPUs {}", *node, format_cpus(*local));
   if (target.node.name.empty()) return out.ok("numa", place);
 
   const std::vector<unsigned>& pinned = target.node.cpus;
-  const auto is_near = [&](unsigned cpu) { return near->contains(cpu); };
+  const auto is_local = [&](unsigned cpu) { return local->contains(cpu); };
   const Reading<Cpus>& allowed = target.machine.process.cpus;
   if (pinned.empty()) {
-    if (allowed && std::ranges::all_of(*allowed, is_near)) return out.ok("numa", place);
+    if (allowed && std::ranges::all_of(*allowed, is_local)) return out.ok("numa", place);
     return out.warn("numa", place + ", but no `cpu` keeps the cores there", choose_cpus(target));
   }
-  // With ports on several nodes, it is enough that each has a core, and each core a port.
-  const Cpus away = std::ranges::any_of(pinned, is_near) ? cpus_away_from_ports(target)
-                                                         : Cpus(pinned.begin(), pinned.end());
+  // With ports on several NUMA nodes, each of those needs a core, and each core a local port.
+  const Cpus away = std::ranges::any_of(pinned, is_local) ? cpus_away_from_ports(target)
+                                                          : Cpus(pinned.begin(), pinned.end());
   if (away.empty()) return out.ok("numa", place);
   out.warn("numa", fmt::format("{}, but `cpu` names {}", place, format_cpus(away)),
            choose_cpus(target));

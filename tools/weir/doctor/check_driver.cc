@@ -1,4 +1,4 @@
-// What every driver needs: DPDK's half of it, a binding, and leave to use the device.
+// What every NIC needs: an installed PMD, the right kernel driver, and access to its device files.
 #include "tools/weir/doctor/checks.h"
 #include "tools/weir/doctor/shell.h"
 

@@ -11,7 +11,8 @@ std::string set_command(const Interface& interface, const std::string& setting) 
   return fmt::format("sudo ip link set dev {} {}", quote(interface.name), setting);
 }
 
-// A NIC's driver brings its port up and sets its MTU. af_packet and pcap take them as they are.
+// Who configures the interface. A NIC's PMD brings its port up and sets its MTU, but af_packet and
+// pcap use the kernel's settings.
 enum class Owner : uint8_t { kDpdk, kKernel };
 
 void check_state(const Interface& interface, Owner owner, Section& out) {
@@ -38,7 +39,7 @@ void check_mtu(const Target& target, const Interface& interface, Owner owner, Se
   const std::string text = fmt::format("{}, below the fabric's {}", *interface.mtu, mtu);
   const Fix fix{"Raise it, here and on any switch in between, or lower `mtu` in the fabric file.",
                 {set_command(interface, fmt::format("mtu {}", mtu))}};
-  // Without a fabric file, its MTU is only a guess.
+  // Without a fabric file, the fabric's MTU is only a guess.
   if (owner == Owner::kKernel && !target.node.name.empty()) return out.fail("mtu", text, fix);
   out.warn("mtu", text, fix);
 }
@@ -62,7 +63,7 @@ void check_port_link(const Target& target, const Port& port, Section& out) {
          route_caution(port)});
   }
   check_state(interface, Owner::kDpdk, out);
-  // The others lose the kernel's MTU along with its driver.
+  // Other NICs are unbound from the kernel, so the kernel's MTU does not matter.
   if (port.driver.starts_with("mlx")) check_mtu(target, interface, Owner::kDpdk, out);
 }
 

@@ -1,4 +1,4 @@
-// Hugepages, and leave to lock them. The daemons need no hugetlbfs mount: they run --in-memory.
+// Hugepages, and the limits on using them. The daemons run --in-memory, so need no hugetlbfs.
 #include <linux/capability.h>
 
 #include "common/base/bytes.h"
@@ -14,15 +14,16 @@ namespace {
 
 constexpr uint64_t kSmallPageBytes = uint64_t{2} << 20;
 
-// Bytes of hugepages. A node cannot start with less than `least`. How much of `ample` it takes
-// depends on DPDK and its PMDs.
+// Bytes of hugepages. A node cannot start with less than `minimum`. How much of `recommended` it
+// uses depends on DPDK and its PMDs.
 struct Need {
-  uint64_t least = 0;
-  uint64_t ample = 0;
+  uint64_t minimum = 0;
+  uint64_t recommended = 0;
 };
 
 // For descriptor rings, which must be on their port's NUMA node.
-constexpr Need kNeedOfRings{.least = uint64_t{2} << 20, .ample = uint64_t{32} << 20};
+constexpr Need kDescriptorRingsNeed{.minimum = uint64_t{2} << 20,
+                                    .recommended = uint64_t{32} << 20};
 
 // What the main() of weir-agent or weir-switch passes to its Daemon.
 size_t engine_frames(const Target& target) {
@@ -42,17 +43,19 @@ Need need_of(const Target& target) {
     ports.push_back(rings_of(target.fabric, end));
   const MbufBudget budget =
       mbuf_budget(target.fabric.mtu, target.node.cores, engine_frames(target), ports);
-  return {.least = budget.frames * budget.frame_bytes,
-          .ample = round_up(budget.memory_bytes() + kNeedOfRings.ample, kAdvisedStepBytes)};
+  return {.minimum = budget.frames * budget.frame_bytes,
+          .recommended = round_up(budget.memory_bytes() + kDescriptorRingsNeed.recommended,
+                                  kAdvisedStepBytes)};
 }
 
 void report_shortage(const char* check, const std::string& state, uint64_t bytes, Need need,
                      const Fix& fix, Section& out) {
-  if (bytes < need.least) {
-    out.fail(check, fmt::format("{}, but at least {} are needed", state, format_size(need.least)),
+  if (bytes < need.minimum) {
+    out.fail(check, fmt::format("{}, but at least {} are needed", state, format_size(need.minimum)),
              fix);
   } else {
-    out.warn(check, fmt::format("{}, and up to {} may be needed", state, format_size(need.ample)),
+    out.warn(check,
+             fmt::format("{}, and up to {} may be needed", state, format_size(need.recommended)),
              fix);
   }
 }
@@ -60,15 +63,16 @@ void report_shortage(const char* check, const std::string& state, uint64_t bytes
 void check_hugepages(const Hugepages& pages, Need need, const std::string& where, Section& out) {
   if (!pages.free_bytes) return out.unknown("hugepages", pages.free_bytes.problem);
   const std::string state = fmt::format("{} free{}", format_size(*pages.free_bytes), where);
-  if (*pages.free_bytes >= need.ample) return out.ok("hugepages", state);
-  const uint64_t more = round_up(need.ample - *pages.free_bytes, kSmallPageBytes) / kSmallPageBytes;
+  if (*pages.free_bytes >= need.recommended) return out.ok("hugepages", state);
+  const uint64_t more =
+      round_up(need.recommended - *pages.free_bytes, kSmallPageBytes) / kSmallPageBytes;
   const Fix fix{"Reserve more, unless a running node holds them. This lasts until a reboot.",
                 {write_command(pages.small_pages + more, pages.small_pages_file)}};
   report_shortage("hugepages", state, *pages.free_bytes, need, fix, out);
 }
 
-// Buffers that do not fit beside the ports go elsewhere, which is only slower. Returns false if no
-// port's node is known.
+// The mempools prefer the NUMA node with the most ports. If they do not fit there they go
+// elsewhere, which is only slower. Returns false if no port's node is known.
 bool check_nodes(const Target& target, Need need, Section& out) {
   std::vector<uint64_t> nodes;
   for (const Port* port : target.ports()) {
@@ -78,9 +82,10 @@ bool check_nodes(const Target& target, Need need, Section& out) {
   const uint64_t home =
       std::ranges::max(nodes, {}, [&](uint64_t node) { return std::ranges::count(nodes, node); });
   for (const uint64_t node : std::set(nodes.begin(), nodes.end())) {
-    check_hugepages(target.machine.nodes.at(node).hugepages,
-                    node == home ? Need{kNeedOfRings.least, need.ample} : kNeedOfRings,
-                    fmt::format(" on NUMA node {}", node), out);
+    check_hugepages(
+        target.machine.nodes.at(node).hugepages,
+        node == home ? Need{kDescriptorRingsNeed.minimum, need.recommended} : kDescriptorRingsNeed,
+        fmt::format(" on NUMA node {}", node), out);
   }
   return true;
 }
@@ -89,7 +94,7 @@ void check_limit(const char* check, const char* name, uint64_t bytes, Need need,
                  Section& out) {
   const std::string state =
       fmt::format("{} is {}", name, bytes == kUnlimited ? "unlimited" : format_size(bytes));
-  if (bytes >= need.ample) return out.ok(check, state);
+  if (bytes >= need.recommended) return out.ok(check, state);
   report_shortage(check, state, bytes, need, fix, out);
 }
 
@@ -113,8 +118,9 @@ void check_memory(const Target& target, Section& out) {
   const auto has_failed = [](const Finding& finding) {
     return finding.check == "hugepages" && finding.verdict == Verdict::kFailure;
   };
-  // A node's count includes pages that are promised to others, which only the total leaves out.
-  const bool is_short = machine.hugepages.free_bytes && *machine.hugepages.free_bytes < need.least;
+  // A NUMA node's free count includes reserved pages. Only the machine's total leaves them out.
+  const bool is_short =
+      machine.hugepages.free_bytes && *machine.hugepages.free_bytes < need.minimum;
   if (!is_placed || (is_short && std::ranges::none_of(out.findings, has_failed)))
     check_hugepages(machine.hugepages, need, "", out);
   if (machine.cgroup_hugepage_bytes != kUnlimited) {

@@ -1,4 +1,4 @@
-// mlx5, which DPDK shares with the kernel's driver through verbs.
+// mlx5 is a bifurcated driver: DPDK shares the NIC with the kernel, through verbs.
 #include <linux/capability.h>
 
 #include "tools/weir/doctor/checks.h"
@@ -20,7 +20,7 @@ void check_verbs(const Machine& machine, const Port& port, Section& out) {
   check_files({*port.verbs}, out);
 }
 
-// Only a warning, since the daemon may be started with more than the doctor was.
+// Only a warning, since the daemon may be started with more capabilities than the doctor.
 void check_capabilities(const Target& target, Section& out) {
   const Process& process = target.machine.process;
   if (!process.capabilities) return out.unknown("privilege", process.capabilities.problem);
@@ -31,7 +31,7 @@ void check_capabilities(const Target& target, Section& out) {
 }
 
 Strings roce_off_commands(const Port& port) {
-  if (!port.roce.switch_file.empty()) return {write_command(0, port.roce.switch_file)};
+  if (!port.roce.enable_file.empty()) return {write_command(0, port.roce.enable_file)};
   const std::string handle = quote("pci/" + port.address);
   return {fmt::format("sudo devlink dev param set {} name enable_roce value false cmode driverinit",
                       handle),

@@ -1,4 +1,4 @@
-// The slot, against what the card could do and what its links carry.
+// Compares the PCIe link with what the card supports, and with the rates of the card's ports.
 #include "tools/weir/doctor/checks.h"
 
 namespace weir::doctor {
@@ -7,7 +7,7 @@ namespace {
 // About 24 bytes of headers and framing go with every 256 of data.
 constexpr double kDataShare = 256.0 / 280;
 
-// Each way.
+// Usable Gb/s in each direction.
 double gigabits_of(double gigatransfers, uint64_t lanes) {
   const double coding = gigatransfers < 8 ? 8.0 / 10 : 128.0 / 130;
   return gigatransfers * static_cast<double>(lanes) * coding * kDataShare;
@@ -36,17 +36,16 @@ double card_gigabits(const Target& target, const Port& port) {
 void check_pcie(const Target& target, const Device& device, Section& out) {
   const auto& [speed, lanes] = device.port.pcie;
   if (!speed || !lanes) return out.unknown("pcie", speed ? lanes.problem : speed.problem);
-  const double best_speed = device.port.best_pcie.gigatransfers.value.value_or(*speed);
-  const uint64_t best_lanes = device.port.best_pcie.lanes.value.value_or(*lanes);
+  const double max_speed = device.port.max_pcie.gigatransfers.value.value_or(*speed);
+  const uint64_t max_lanes = device.port.max_pcie.lanes.value.value_or(*lanes);
   const double capacity = gigabits_of(*speed, *lanes);
   const double demand = card_gigabits(target, device.port);
 
   std::string text =
       fmt::format("x{} at {:g} GT/s, about {:.0f} Gb/s each way", *lanes, *speed, capacity);
   if (demand > 0) text += fmt::format(", for {:g} Gb/s of links", demand);
-  const bool is_degraded = *speed < best_speed || *lanes < best_lanes;
-  if (is_degraded)
-    text += fmt::format("; the card can do x{} at {:g} GT/s", best_lanes, best_speed);
+  const bool is_degraded = *speed < max_speed || *lanes < max_lanes;
+  if (is_degraded) text += fmt::format("; the card can do x{} at {:g} GT/s", max_lanes, max_speed);
   if (demand > 0 ? demand <= capacity : !is_degraded) return out.ok("pcie", text);
   out.warn("pcie", text,
            {is_degraded ? "Move it to a slot with that width and speed, or check the slot's "

@@ -46,10 +46,10 @@ void check_group(const Machine& machine, const IommuGroup& group, Section& out) 
     return out.ok("iommu", "group " + group.number);
   for (const PciFunction& other : group.others) {
     if (!blocks_group(other)) continue;
-    // It could be the disk's controller, and mlx5 is of no use under vfio-pci.
-    const bool can_follow = other.is_network() && !other.driver.starts_with("mlx");
+    // Never advise unbinding what may be a disk controller. And mlx5 does not work under vfio-pci.
+    const bool can_rebind = other.is_network() && !other.driver.starts_with("mlx");
     Fix fix{"Move the NIC to a slot with a group of its own, or turn ACS on in the firmware."};
-    if (can_follow) {
+    if (can_rebind) {
       fix = bind_to_vfio(machine, other);
       fix.advice = "Bind that one to vfio-pci too, or move the NIC to another slot.";
     }

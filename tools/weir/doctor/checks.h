@@ -1,4 +1,4 @@
-// Judges what was read. Nothing here touches the machine.
+// The checks, which turn what was read into findings. Nothing here touches the machine.
 #pragma once
 
 #include "tools/weir/doctor/finding.h"
@@ -24,7 +24,7 @@ void check_kernel_interface(const Target& target, const Interface& interface, Se
 
 // What the checks of drivers share.
 void check_files(const std::vector<DeviceFile>& files, Section& out);
-// For a fix that takes the device's interfaces away; empty if no route depends on them.
+// A caution for a fix that removes the device's interfaces. Empty if no route depends on them.
 std::string route_caution(const PciFunction& function);
 Strings bind_commands(const Machine& machine, const std::string& driver,
                       const std::string& address);

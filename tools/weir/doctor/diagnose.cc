@@ -42,12 +42,12 @@ void check_port(const Target& target, const Device& device, Section& out) {
 }
 
 void report_absent(const Device& device, Section& out) {
-  if (device.meant_address.empty()) {
+  if (device.interface_address.empty()) {
     return out.fail("device", "this machine has no such device",
                     {"Name one of its NICs or interfaces.", {"lspci -D -d ::0200", "ip -br link"}});
   }
   out.fail("device", "is an interface's name, which DPDK does not take",
-           {fmt::format("Write \"{}\" in its place.", device.meant_address)});
+           {fmt::format("Write \"{}\" in its place.", device.interface_address)});
 }
 
 Section check_device(const Target& target, const Device& device) {
@@ -63,10 +63,11 @@ Section check_device(const Target& target, const Device& device) {
 
 Strings notes_for(const Target& target) {
   Strings notes;
-  for (const std::string& address : target.passed_over)
+  for (const std::string& address : target.skipped)
     notes.push_back(fmt::format("Left out: {}, a virtio interface. Name it to check it.", address));
-  const bool is_lost = std::ranges::count(target.devices, Device::Kind::kAbsent, &Device::kind) > 0;
-  if (target.ports().empty() && !is_lost) {
+  const bool has_absent =
+      std::ranges::count(target.devices, Device::Kind::kAbsent, &Device::kind) > 0;
+  if (target.ports().empty() && !has_absent) {
     notes.push_back(
         fmt::format("No NIC {}. Virtual devices need no hugepages, IOMMU, driver or root.",
                     target.is_survey ? "was found" : "is asked for"));
@@ -84,7 +85,7 @@ Diagnosis diagnose(const Target& target) {
   Section machine{.subject = "machine"};
   check_instructions(target, machine);
   check_cpus(target, machine);
-  if (!target.unseen.empty()) machine.unknown("pci", target.unseen);
+  if (!target.survey_problem.empty()) machine.unknown("pci", target.survey_problem);
   if (!target.ports().empty()) check_memory(target, machine);
   Diagnosis diagnosis{.sections = {std::move(machine)}, .notes = notes_for(target)};
   for (const Device& device : target.devices)

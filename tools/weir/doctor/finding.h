@@ -13,7 +13,7 @@ enum class Verdict : uint8_t { kOk, kUnknown, kWarning, kFailure };
 struct Fix {
   std::string advice;
   Strings commands;     // for a shell, quoted
-  std::string caution;  // what else following it would break
+  std::string caution;  // what else the fix could break
 };
 
 struct Finding {

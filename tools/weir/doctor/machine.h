@@ -5,13 +5,12 @@
 #include <map>
 
 #include "tools/weir/doctor/parse.h"
-#include "tools/weir/doctor/reading.h"
 
 namespace weir::doctor {
 
 inline constexpr uint64_t kUnlimited = std::numeric_limits<uint64_t>::max();
 
-// The doctor's own, which stands for a daemon started from the same shell.
+// The doctor's own process, which stands in for a daemon started from the same shell.
 struct Process {
   Reading<Cpus> cpus;
   Reading<uint64_t> capabilities;
@@ -25,7 +24,7 @@ struct Process {
 struct Hugepages {
   Reading<uint64_t> free_bytes;  // in pages of all sizes
   uint64_t small_pages = 0;      // of 2 MiB, free or not
-  std::string small_pages_file;  // which sets that number
+  std::string small_pages_file;  // the sysfs file that sets that number
 };
 
 struct NumaNode {
@@ -43,7 +42,7 @@ struct Machine {
   bool allows_no_iommu = false;
   bool has_devbind = false;
   bool has_rdma_core = false;
-  Strings ice_packages;  // the paths of all that may be one
+  Strings ice_packages;  // the paths of possible DDP packages
 };
 
 struct Interface {
@@ -53,7 +52,7 @@ struct Interface {
   Reading<uint64_t> megabits_per_second;
   Reading<uint64_t> mtu;
   bool is_infiniband = false;
-  // Itself, or through a bond, bridge or VLAN above it.
+  // Directly, or through a bond, bridge or VLAN above it.
   Reading<bool> carries_routes;
 };
 
@@ -87,7 +86,7 @@ struct PcieLink {
 
 struct Roce {
   Reading<bool> is_on;
-  std::string switch_file;  // only NVIDIA's own driver has one
+  std::string enable_file;  // only NVIDIA's out-of-tree driver has this sysfs file
 };
 
 enum class Family : uint8_t { kMlx5, kMlx4, kIce, kOther };
@@ -99,7 +98,7 @@ struct Port : PciFunction {
   Reading<std::string> pmd;
   Reading<std::optional<uint64_t>> numa_node;  // none if the firmware names none
   PcieLink pcie;
-  PcieLink best_pcie;
+  PcieLink max_pcie;
   std::optional<IommuGroup> group;
   std::optional<DeviceFile> verbs;
   Roce roce;

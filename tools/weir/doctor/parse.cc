@@ -44,7 +44,7 @@ std::optional<uint64_t> parse_hex(std::string_view text) {
   return parse_number(text.substr(text.starts_with("0x") ? 2 : 0), 16);
 }
 
-std::optional<bool> parse_switch(std::string_view text) {
+std::optional<bool> parse_bool(std::string_view text) {
   return text == "0" || text == "1" ? std::optional(text == "1") : std::nullopt;
 }
 

@@ -1,4 +1,4 @@
-// Reads a machine. Nothing here judges, and a file that is missing or damaged is no error.
+// Reads the facts of machine.h. A missing or damaged file gives an unknown Reading, not an error.
 #pragma once
 
 #include "tools/weir/doctor/machine.h"
@@ -18,8 +18,5 @@ Interface read_interface(const Root& root, const std::string& name);
 Strings interfaces_of(const Root& root, const std::string& address);
 PciFunction read_function(const Root& root, const std::string& address);
 Port read_port(const Root& root, const std::string& address);
-
-Reading<std::string> find_pmd(const Root& root, uint64_t vendor, uint64_t device);
-Roce read_roce(const Root& root, const std::string& address);
 
 }  // namespace weir::doctor

@@ -23,7 +23,7 @@ Strings stack_on(const Root& root, const std::string& name) {
   return stack;
 }
 
-// The heading comes along as one more name, which does no harm.
+// The header line yields one more name, "Iface", which does no harm.
 std::optional<Strings> parse_ipv4_routes(const std::string& text) {
   if (!text.starts_with("Iface")) return {};
   Strings names;
@@ -67,7 +67,7 @@ Interface read_interface(const Root& root, const std::string& name) {
   const Path folder = kNetFolder / name;
   return {.name = name,
           .is_enabled = root.read(folder / "flags", parse_is_up),
-          .has_carrier = root.read(folder / "carrier", parse_switch),
+          .has_carrier = root.read(folder / "carrier", parse_bool),
           .megabits_per_second = root.read(folder / "speed", parse_decimal),
           .mtu = root.read(folder / "mtu", parse_decimal),
           .is_infiniband = root.read(folder / "type", parse_decimal).value == ARPHRD_INFINIBAND,

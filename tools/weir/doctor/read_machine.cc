@@ -46,9 +46,9 @@ Reading<uint64_t> read_free_bytes(const Root& root, const Path& folder) {
     if (!kibibytes) continue;
     auto pages = root.read(folder / size / "free_hugepages", parse_decimal);
     if (!pages) return pages;
-    // Only the machine's totals say how many of the free pages are promised to a mapping.
-    const auto promised = root.read(folder / size / "resv_hugepages", parse_decimal);
-    bytes += (*pages - std::min(*pages, promised.value.value_or(0))) * (*kibibytes << 10);
+    // Only the machine's totals say how many of the free pages are reserved for a mapping.
+    const auto reserved = root.read(folder / size / "resv_hugepages", parse_decimal);
+    bytes += (*pages - std::min(*pages, reserved.value.value_or(0))) * (*kibibytes << 10);
   }
   return {bytes};
 }
@@ -70,12 +70,12 @@ uint64_t read_cgroup_hugepage_bytes(const Root& root) {
   for (const auto& [size, name] : {std::pair{"2048kB", "2MB"}, {"1048576kB", "1GB"}}) {
     const Path pages = fmt::format("/sys/kernel/mm/hugepages/hugepages-{}/nr_hugepages", size);
     if (root.read(pages, parse_decimal).value.value_or(0) == 0) continue;
-    uint64_t least = kUnlimited;
+    uint64_t minimum = kUnlimited;
     for (const Path& folder : folders) {
       const auto limit = root.read(folder / fmt::format("hugetlb.{}.max", name), parse_limit);
-      least = std::min(least, limit.value.value_or(kUnlimited));
+      minimum = std::min(minimum, limit.value.value_or(kUnlimited));
     }
-    total = total.value_or(0) + std::min(least, kUnlimited - total.value_or(0));
+    total = total.value_or(0) + std::min(minimum, kUnlimited - total.value_or(0));
   }
   return total.value_or(kUnlimited);
 }
@@ -115,7 +115,7 @@ bool has_rdma_core(const Root& root) {
   return has_library("libibverbs.so.1") && has_library("libmlx5.so.1");
 }
 
-// A saved copy was another user's, so its permissions are compared with the ids saved in it.
+// In a saved copy, permissions are compared with the ids of the user who saved it.
 Reading<bool> saved_user_may_use(const Root& root, const struct stat& file) {
   const auto ids = [&](const char* label) {
     return read_labelled(root, kStatusFile, label, parse_words);
@@ -152,7 +152,7 @@ DeviceFile read_device_file(const Root& root, const Path& path) {
   const Path file = root.locate(path);
   struct stat status{};
   if (::stat(file.c_str(), &status) != 0) return {.path = path};
-  // Opening it to find out would claim the device.
+  // access(), because opening the file would claim the device.
   return {.path = path,
           .exists = true,
           .is_usable = root.is_live() ? Reading<bool>{::access(file.c_str(), R_OK | W_OK) == 0}

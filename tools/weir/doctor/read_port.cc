@@ -1,6 +1,9 @@
-// A PCI device, from sysfs.
+// Reads a PCI device: its sysfs entries, its PMD, and for mlx5 whether RoCE is on.
 #include <algorithm>
+#include <array>
 #include <charconv>
+#include <cstdio>
+#include <memory>
 
 #include "tools/weir/doctor/read.h"
 
@@ -11,7 +14,7 @@ constexpr uint64_t kIntel = 0x8086;
 constexpr uint64_t kMellanox = 0x15b3;
 constexpr uint64_t kFirstMlx5 = 0x1011;
 
-// By id, because a port that is bound to vfio-pci no longer shows its kernel driver.
+// Goes by PCI id, because a port that is bound to vfio-pci no longer shows its kernel driver.
 Family family_of(uint64_t vendor, uint64_t device) {
   if (vendor == kMellanox) return device >= kFirstMlx5 ? Family::kMlx5 : Family::kMlx4;
   using Range = std::pair<uint64_t, uint64_t>;
@@ -21,6 +24,47 @@ Family family_of(uint64_t vendor, uint64_t device) {
                                {0x579c, 0x579f}};
   const auto holds = [&](Range range) { return range.first <= device && device <= range.second; };
   return vendor == kIntel && std::ranges::any_of(ice, holds) ? Family::kIce : Family::kOther;
+}
+
+// One for each version of DPDK that is installed.
+std::vector<Path> pmd_folders(const Root& root) {
+  std::vector<Path> folders;
+  for (const Path parent : {"/usr/lib/x86_64-linux-gnu/dpdk", "/usr/lib64/dpdk",
+                            "/usr/local/lib/x86_64-linux-gnu/dpdk", "/usr/local/lib64/dpdk"}) {
+    for (const std::string& name : root.names(parent)) {
+      if (name.starts_with("pmds-")) folders.push_back(parent / name);
+    }
+  }
+  return folders;
+}
+
+// Each PMD embeds a C string of JSON, with `"pci_ids": [[vendor, device, …], …]` in decimal.
+bool claims(std::string_view library, uint64_t vendor, uint64_t device) {
+  constexpr std::string_view kMarker = "PMD_INFO_STRING=";
+  const std::string entry = fmt::format("[{}, {},", vendor, device);
+  for (size_t at = library.find(kMarker); at != std::string_view::npos;
+       at = library.find(kMarker, at + 1)) {
+    const std::string_view info = library.substr(at, library.find('\0', at) - at);
+    if (info.find(entry) != std::string_view::npos) return true;
+  }
+  return false;
+}
+
+// The installed PMD that claims a PCI id, found without loading any. Empty text if none does.
+Reading<std::string> find_pmd(const Root& root, uint64_t vendor, uint64_t device) {
+  const std::vector<Path> folders = pmd_folders(root);
+  if (folders.empty()) return {{}, "no folder dpdk/pmds-* is under /usr or /usr/local"};
+  Reading<std::string> none{""};
+  for (const Path& folder : folders) {
+    for (const std::string& name : root.names(folder)) {
+      // Packages name each library by its full version; shorter names are links to it.
+      if (!name.starts_with("librte_net_") || split(name, ".").size() != 4) continue;
+      const Reading<std::string> library = root.text(folder / name);
+      if (!library) none = library;
+      if (library && claims(*library, vendor, device)) return {name};
+    }
+  }
+  return none;
 }
 
 void identify(const Root& root, const Path& folder, Port& port) {
@@ -75,6 +119,40 @@ std::optional<IommuGroup> read_group(const Root& root, const std::string& addres
   return group;
 }
 
+// With RoCE off, the driver makes no table of GIDs.
+std::optional<bool> has_gids(const Root& root, const std::string& address) {
+  const Path folder = kPciFolder / address / "infiniband";
+  const Strings devices = root.names(folder);
+  if (devices.empty() || !root.has(folder / devices.front() / "ports/1")) return {};
+  return root.has(folder / devices.front() / "ports/1/gids/0");
+}
+
+// The address is safe to pass to a shell, since parse_pci_address produced it.
+Reading<bool> ask_devlink(const std::string& address) {
+  const std::string command = fmt::format(
+      "PATH=\"${{PATH:-/usr/bin}}:/usr/sbin:/sbin\" timeout 5 devlink dev param show pci/{} name "
+      "enable_roce 2>&1",
+      address);
+  const std::unique_ptr<FILE, int (*)(FILE*)> pipe(::popen(command.c_str(), "r"), ::pclose);
+  std::array<char, 512> bytes{};
+  const size_t size = pipe ? std::fread(bytes.data(), 1, bytes.size(), pipe.get()) : 0;
+  const std::string_view answer(bytes.data(), size);
+  if (answer.find("value true") != std::string_view::npos) return {true};
+  if (answer.find("value false") != std::string_view::npos) return {false};
+  if (answer.empty()) return {{}, "sysfs does not say, and devlink gave no answer"};
+  return {{}, fmt::format("sysfs does not say; devlink: {}", answer.substr(0, answer.find('\n')))};
+}
+
+// Whether RoCE is enabled on an mlx5 port.
+Roce read_roce(const Root& root, const std::string& address) {
+  const Path file = kPciFolder / address / "roce_enable";
+  if (root.has(file)) return {root.read(file, parse_bool), file};
+  // Prefer the GID table: devlink shows a new value even before the reload that applies it.
+  if (const auto is_on = has_gids(root, address)) return {{is_on}};
+  if (root.is_live()) return {ask_devlink(address)};
+  return {{{}, "sysfs does not say, and devlink cannot be asked about a copy"}};
+}
+
 }  // namespace
 
 Strings interfaces_of(const Root& root, const std::string& address) {
@@ -101,7 +179,7 @@ Port read_port(const Root& root, const std::string& address) {
   identify(root, folder, port);
   port.numa_node = read_numa_node(root, folder / "numa_node");
   port.pcie = read_pcie(root, folder, "current");
-  port.best_pcie = read_pcie(root, folder, "max");
+  port.max_pcie = read_pcie(root, folder, "max");
   port.group = read_group(root, address);
   if (port.driver != "mlx5_core") return port;
   if (const Strings verbs = root.names(folder / "infiniband_verbs"); !verbs.empty())

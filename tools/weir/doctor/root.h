@@ -1,10 +1,9 @@
-// A machine's files, live or in a saved copy. It only reads, and takes paths as that machine has
-// them, like "/sys/class/net".
+// Read-only access to a machine's files, live or in a saved copy. Paths are given as that machine
+// has them, like "/sys/class/net".
 #pragma once
 
 #include "common/os/files.h"
 #include "tools/weir/doctor/parse.h"
-#include "tools/weir/doctor/reading.h"
 
 namespace weir::doctor {
 
@@ -20,9 +19,9 @@ class Root {
   // Without the last newline.
   Reading<std::string> text(const Path& path) const;
 
-  // In order.
+  // The entries' names, sorted.
   Reading<Strings> list(const Path& folder) const;
-  // Likewise, where a missing folder means that there are none.
+  // Like `list`, but a missing folder counts as empty.
   Strings names(const Path& folder) const { return list(folder).value.value_or(Strings{}); }
 
   // The last part of a link's target; empty if there is no link.

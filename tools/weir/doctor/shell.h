@@ -21,7 +21,7 @@ inline std::string escape(std::string_view text) {
   return escaped;
 }
 
-// One word, whatever the text holds.
+// Quotes the text as one shell word, whatever it holds.
 inline std::string quote(std::string_view text) {
   const auto is_plain = [](char byte) {
     const bool is_letter = (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z');

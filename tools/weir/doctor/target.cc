@@ -37,10 +37,10 @@ Device interface_device(const Root& root, const std::string& name) {
 
 Device virtual_device(const Root& root, const std::string& name, const std::string& arguments) {
   constexpr std::string_view kKey = "iface=";
-  // To other drivers, `iface` is a socket or an interface to make.
-  const bool borrows = name.find("pcap") != std::string::npos || name.find("af_") == 4;
+  // For other PMDs, `iface` names a socket, or an interface that they create.
+  const bool uses_netdev = name.find("pcap") != std::string::npos || name.find("af_") == 4;
   for (const std::string& argument : split(arguments, ",")) {
-    if (borrows && argument.starts_with(kKey))
+    if (uses_netdev && argument.starts_with(kKey))
       return interface_device(root, argument.substr(kKey.size()));
   }
   return {.name = name, .kind = Kind::kVirtual};
@@ -54,13 +54,13 @@ Device device_by_name(const Root& root, const std::string& name, const std::stri
   return {.name = name, .kind = names_bus ? Kind::kUnchecked : Kind::kAbsent};
 }
 
-// As DPDK takes it: a name, and then any arguments.
+// `text` is in DPDK's devargs form: a name, and then any arguments.
 Device dpdk_device(const Root& root, const std::string& text) {
   const size_t comma = text.find(',');
   const std::string arguments = comma == std::string::npos ? "" : text.substr(comma + 1);
   Device device = device_by_name(root, text.substr(0, comma), arguments);
   device.arguments = arguments;
-  if (device.kind == Kind::kAbsent) device.meant_address = address_of(root, device.name);
+  if (device.kind == Kind::kAbsent) device.interface_address = address_of(root, device.name);
   return device;
 }
 
@@ -99,17 +99,17 @@ void add_node(const Root& root, const DoctorOptions& options, Target& target) {
 
 void add_all_nics(const Root& root, Target& target) {
   const auto names = root.list(kPciFolder);
-  target.unseen = names.problem;
+  target.survey_problem = names.problem;
   for (const std::string& name : names.value.value_or(Strings{})) {
     if (parse_pci_address(name) != name) continue;
     const PciFunction function = read_function(root, name);
-    if (!function.class_code) target.unseen = function.class_code.problem;
+    if (!function.class_code) target.survey_problem = function.class_code.problem;
     const uint64_t subclass = function.class_code.value.value_or(0) >> 8;
     // Ethernet, and InfiniBand, which a port may be switched from.
     if (subclass != 0x0200 && subclass != 0x0207) continue;
     // A virtual machine's own interface is seldom meant for DPDK.
     if (function.driver == "virtio-pci") {
-      target.passed_over.push_back(name);
+      target.skipped.push_back(name);
     } else {
       add_device(target, pci_device(root, name));
     }
@@ -118,7 +118,7 @@ void add_all_nics(const Root& root, Target& target) {
 
 }  // namespace
 
-Target admit(const DoctorOptions& options) {
+Target read_target(const DoctorOptions& options) {
   const Root root(options.root);
   Target target{.machine = read_machine(root),
                 .is_survey = options.node.empty() && options.devices.empty()};

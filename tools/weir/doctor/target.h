@@ -21,17 +21,17 @@ struct Device {
   Interface interface;
   std::string arguments;
   uint64_t bits_per_second = 0;  // if the fabric file gives its link a rate
-  // For an interface's name where the fabric file needs an address.
-  std::string meant_address;
+  // If an interface's name was given where DPDK needs a PCI address, that address.
+  std::string interface_address;
 };
 
 struct Target {
   Machine machine;
   std::vector<Device> devices;
-  // If so, nothing was named, and the devices are all the machine's NICs.
+  // No node or device was named, so `devices` are all the machine's NICs.
   bool is_survey = false;
-  Strings passed_over;
-  std::string unseen;  // why some NICs may have been missed
+  Strings skipped;             // virtio NICs, which a survey leaves out
+  std::string survey_problem;  // why some NICs may have been missed
 
   // Unless a node was named, these are the defaults.
   Fabric fabric;
@@ -47,7 +47,7 @@ struct Target {
     return found;
   }
 
-  // Empty unless both the port's node and the machine's are known.
+  // Empty unless the port's NUMA node is known, and is one of the machine's.
   std::optional<uint64_t> numa_node_of(const Port& port) const {
     const std::optional<uint64_t> number = port.numa_node.value.value_or(std::nullopt);
     return number && machine.nodes.contains(*number) ? number : std::nullopt;
@@ -56,7 +56,7 @@ struct Target {
 
 struct DoctorOptions;
 
-// Throws an Error if the root, the fabric file or the node is no good.
-Target admit(const DoctorOptions& options);
+// Throws an Error if the root, the fabric file or the node's name is invalid.
+Target read_target(const DoctorOptions& options);
 
 }  // namespace weir::doctor
