@@ -64,16 +64,16 @@ bool AgentLink::send(const Request& request, int attachment) const {
   return socket_.send(bytes_of(request), kPatience, attachment);
 }
 
-std::optional<SharedBytes> AgentLink::share(ConstBytes bytes) {
-  if (bytes.empty()) return SharedBytes{};
+CallerBuffer AgentLink::share(ConstBytes bytes) {
+  if (bytes.empty()) return {nullptr, SharedBytes{}};
   const auto allocation = SharedHeap::instance().find(bytes);
   if (!allocation) return {};
   const Region& region = *allocation->region();
-  if (!allocation->can_be_shared() || !map(allocation->region())) return {};
+  if (!allocation->can_be_shared() || !map(allocation->region())) return {allocation};
   allocation->prepare(bytes);
   uint8_t* const start = region.bytes().data();
   const auto offset = static_cast<uint64_t>(bytes.data() - start);
-  return SharedBytes{start + offset, {region.id(), offset}, allocation};
+  return {allocation, SharedBytes{start + offset, {region.id(), offset}, allocation}};
 }
 
 bool AgentLink::map(const std::shared_ptr<Region>& region) {
@@ -88,7 +88,7 @@ bool AgentLink::map(const std::shared_ptr<Region>& region) {
 
 SharedBytes AgentLink::allocate(size_t bytes) {
   auto* const memory = static_cast<uint8_t*>(SharedHeap::instance().allocate(bytes));
-  std::optional<SharedBytes> buffer = share({memory, bytes});
+  std::optional<SharedBytes> buffer = share({memory, bytes}).shared;
   const int cause = errno;
   // From here on, the buffer's hold alone keeps it.
   SharedHeap::instance().free(memory);

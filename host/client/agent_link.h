@@ -16,6 +16,11 @@ namespace weir {
 
 inline constexpr Duration kHealthCheckInterval = std::chrono::milliseconds(100);
 
+struct CallerBuffer {
+  std::shared_ptr<Allocation> allocation;  // null unless the buffer is from weir_alloc
+  std::optional<SharedBytes> shared;  // empty if the agent cannot reach it, so it must be staged
+};
+
 class AgentLink {
  public:
   // Connects, and asks to join the job.
@@ -25,7 +30,7 @@ class AgentLink {
 
   // Where the agent will find these bytes. Empty if they are ordinary memory, or if the agent
   // cannot be told of them.
-  std::optional<SharedBytes> share(ConstBytes bytes);
+  CallerBuffer share(ConstBytes bytes);
   SharedBytes allocate(size_t bytes);
 
   void wake_agent_if_asleep();

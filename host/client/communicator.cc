@@ -1,14 +1,12 @@
 #include "host/client/communicator.h"
 
-#include <pthread.h>
 #include <sched.h>
 
-#include <csignal>
+#include <algorithm>
 
 #include "common/os/clock.h"
 #include "common/os/thread.h"
 #include "host/client/fork_guard.h"
-#include "host/client/loss_report.h"
 
 namespace weir {
 namespace {
@@ -16,9 +14,22 @@ namespace {
 // A small collective ends within this, and sleeping would double its time.
 constexpr Duration kYieldTime = std::chrono::microseconds(150);
 
-// Memory from weir_alloc may be freed during a call, whether or not the agent can reach it.
-std::shared_ptr<Revocable> keep_mapped(ConstBytes buffer) {
-  return SharedHeap::instance().find(buffer);
+// Tells the caller which of its chunks were forgiven. The agent has set a bit for each in `bitmap`,
+// which is null for a collective without a tolerance.
+void report_losses(const uint8_t* bitmap, const Signature& signature,
+                   const ChunkLayout& chunk_layout, Rank rank, weir_losses& losses) {
+  const size_t element_bytes = size_of(signature.type);
+  std::vector<weir_range> ranges;
+  for (uint64_t chunk = 0; bitmap != nullptr && chunk < chunk_layout.chunks(); ++chunk) {
+    if (((bitmap[chunk / 8] >> (chunk % 8)) & 1) == 0) continue;
+    const ChunkRole role = chunk_layout.role(chunk, rank);
+    ranges.push_back({role.input.value_or(0) / element_bytes, role.bytes / element_bytes});
+  }
+  losses.chunks = chunk_layout.chunks();
+  losses.forgiven = ranges.size();
+  if (losses.ranges == nullptr) return;
+  std::ranges::sort(ranges, {}, &weir_range::first);
+  std::copy_n(ranges.begin(), std::min<uint64_t>(ranges.size(), losses.capacity), losses.ranges);
 }
 
 }  // namespace
@@ -30,7 +41,7 @@ Communicator::Communicator(Settings settings, Parent parent)
       link_(settings_),
       pipeline_(link_.channel(), rank(), size()),
       p2p_queue_(link_.channel(), [this] { return link_.allocate(kTransferRingBytes); }),
-      sequencer_(pipeline_, keep_mapped) {
+      sequencer_(pipeline_) {
   if (!parent_.communicator) return;
   const std::lock_guard lock(parent_.communicator->mutex_);
   ++parent_.communicator->joining_groups_;
@@ -131,16 +142,15 @@ Operation Communicator::operation_for(const Call& call, Duration timeout) {
   const BufferSizes sizes = buffer_sizes(call, rank(), size());
   const auto input = link_.share({call.input, sizes.input});
   const auto output = link_.share({call.output, sizes.output});
-  if (input && output) {
-    operation.buffers = {*input, *output};
-    operation.submission.input = input->place;
-    operation.submission.output = output->place;
+  if (input.shared && output.shared) {
+    operation.buffers = {*input.shared, *output.shared};
+    operation.submission.input = input.shared->place;
+    operation.submission.output = output.shared->place;
   } else {
     operation.submission.is_staged = 1;
     operation.input = call.input;
     operation.output = call.output;
-    operation.own_memory = {keep_mapped({call.input, sizes.input}),
-                            keep_mapped({call.output, sizes.output})};
+    operation.own_memory = {input.allocation, output.allocation};
   }
   return operation;
 }
@@ -149,8 +159,9 @@ void Communicator::ask_for_losses(Operation& operation, weir_losses& losses) {
   const Signature signature = operation.submission.signature.read();
   SharedBytes bitmap;
   if (signature.tolerance > 0) {
-    bitmap = operation.buffers.back() = latest_bitmap_ =
-        link_.allocate(bitmap_bytes_for(signature, size()));
+    // Sized for the smallest chunks that any plan can have.
+    const size_t bytes = ChunkLayout(signature, size(), WEIR_LEAST_CHUNK_BYTES).bitmap_bytes();
+    bitmap = operation.buffers.back() = latest_bitmap_ = link_.allocate(bytes);
   }
   operation.submission.forgiven = bitmap.place;
   operation.on_success = [this, signature, bitmap, &losses] {
@@ -174,9 +185,9 @@ Countdown Communicator::post_all(std::span<const Transfer> transfers, uint64_t a
   for (Transfer transfer : transfers) {
     transfer.after_collectives = after_collectives;
     transfer.timeout = timeout;
-    const ConstBytes data(transfer.data, transfer.signature.bytes());
-    P2pQueue::P2pOp& op = ops.emplace_back(p2p_queue_.pack(transfer, link_.share(data)));
-    if (op.is_staged) op.own_memory = keep_mapped(data);
+    const auto data = link_.share({transfer.data, transfer.signature.bytes()});
+    P2pQueue::P2pOp& op = ops.emplace_back(p2p_queue_.pack(transfer, data.shared));
+    if (op.is_staged) op.own_memory = data.allocation;
   }
   auto countdown = std::make_shared<size_t>(ops.size());
   for (P2pQueue::P2pOp& op : ops) p2p_queue_.post(std::move(op), countdown);

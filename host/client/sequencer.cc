@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "host/client/shared_heap.h"
 #include "host/client/status.h"
 
 namespace weir {
-namespace {
 
 using State = PostedCall::State;
 
@@ -17,8 +17,6 @@ bool overlap(ConstBytes one, ConstBytes other) {
          (from <= to ? to - from < one.size() : from - to < other.size());
 }
 
-}  // namespace
-
 Ticket Sequencer::post(PostedCall call) {
   if (open_.size() >= next_sweep_) {
     std::erase_if(open_, [&](const Open& open) { return has_finished(*open.call); });
@@ -27,8 +25,10 @@ Ticket Sequencer::post(PostedCall call) {
   Ticket ticket = std::make_shared<PostedCall>(std::move(call));
   ticket->number = posted_++;
   if (!follows_held(*ticket) && !blocker_of_start(*ticket)) start(*ticket);
-  if (ticket->state != State::kStarted)
-    waiting_.push_back({ticket, {keep_(ticket->reads), keep_(ticket->writes)}});
+  if (ticket->state != State::kStarted) {
+    SharedHeap& heap = SharedHeap::instance();
+    waiting_.push_back({ticket, {heap.find(ticket->reads), heap.find(ticket->writes)}});
+  }
   open_.push_back({ticket->reads, ticket->writes, ticket});
   return ticket;
 }

@@ -46,12 +46,11 @@ struct PostedCall {
 
 using Ticket = std::shared_ptr<PostedCall>;
 
+bool overlap(ConstBytes one, ConstBytes other);
+
 class Sequencer {
  public:
-  // Returns what keeps a caller's buffer mapped, even if the caller frees it.
-  using Keep = std::function<std::shared_ptr<void>(ConstBytes)>;
-
-  Sequencer(const Pipeline& pipeline, Keep keep) : pipeline_(pipeline), keep_(std::move(keep)) {}
+  explicit Sequencer(const Pipeline& pipeline) : pipeline_(pipeline) {}
 
   // If the call starts at once and that throws, it leaves no trace.
   Ticket post(PostedCall call);
@@ -94,7 +93,6 @@ class Sequencer {
   bool has_run(const PostedCall& call) const;
 
   const Pipeline& pipeline_;
-  Keep keep_;
   uint64_t posted_ = 0;
   std::vector<Open> open_;  // in order, with some that have finished
   size_t next_sweep_ = 0;
