@@ -52,7 +52,7 @@ def op_code(op: str) -> int:
 
 
 def whole_number(name: str, value: Any, start: int, stop: int) -> int:
-    """ctypes would cut a number that is too large down to one that looks valid."""
+    """Checks the range, since ctypes would truncate a large number to one that looks valid."""
     if not isinstance(value, (int, np.integer)) or not start <= int(value) < stop:
         raise Error(f"{name} must be a whole number from {start} to {stop - 1}, not {value!r}")
     return int(value)

@@ -23,7 +23,7 @@ from ._arguments import (
 )
 from ._handle import Handle
 from ._library import Error, Options, library
-from ._losses import LossSheet
+from ._losses import LossBuffer
 from ._request import Request
 
 
@@ -250,7 +250,8 @@ class Collectives:
     def _reduce(
         self, name: str, x: Array, arguments: tuple[object, ...], chosen: Options, async_op: bool
     ) -> Request:
-        return self._call(name, arguments, chosen, async_op, LossSheet(chosen, x.nbytes, self.size))
+        loss_buffer = LossBuffer(chosen, x.nbytes, self.size)
+        return self._call(name, arguments, chosen, async_op, loss_buffer)
 
     def _call(
         self,
@@ -258,15 +259,15 @@ class Collectives:
         arguments: tuple[object, ...],
         chosen: Options,
         async_op: bool,
-        sheet: LossSheet | None = None,
+        loss_buffer: LossBuffer | None = None,
     ) -> Request:
         function = getattr(library(), name)
         values = [a.ctypes.data if isinstance(a, np.ndarray) else a for a in arguments]
         try:
             pending = self._handle.start(
-                function, (arguments, sheet), *values, ctypes.byref(chosen)
+                function, (arguments, loss_buffer), *values, ctypes.byref(chosen)
             )
-            request = Request(self, pending, sheet)
+            request = Request(self, pending, loss_buffer)
             if not async_op:
                 request.wait()
         except Error:

@@ -32,7 +32,7 @@ def find_host(rank: int) -> str:
 class Communicator(Collectives):
     """Joins a job, and waits for all its ranks.
 
-    What is left out comes from the environment, as `weir run` sets it. `timeout` is in seconds,
+    Omitted settings come from the environment, as `weir run` sets it. `timeout` is in seconds,
     and holds for joining and for each collective. `aggregators` is where chunks are combined:
     auto, switch, sharded or server. `stages` is whether hosts and racks add their own ranks first:
     auto, flat or staged.

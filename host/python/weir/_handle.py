@@ -16,7 +16,7 @@ _FIRST_SWEEP = 16
 
 
 class Pending:
-    """One C request. It holds its arrays until the library has let go of them."""
+    """One C request. It keeps its arrays alive until the library has finished with them."""
 
     def __init__(self, arrays: object) -> None:
         self.pointer = ctypes.c_void_p()
@@ -98,7 +98,8 @@ class Handle:
     def _forget_ended(self) -> None:
         while self._pending and self._pending[0].poll(0):
             self._pending.popleft()
-        # A message can stay at the front for good, while any number of later requests end.
+        # A message can stay at the front indefinitely while later requests end, so sweep them all
+        # now and then.
         if len(self._pending) >= self._sweep_at:
             self._pending = deque(pending for pending in self._pending if not pending.poll(0))
             self._sweep_at = max(_FIRST_SWEEP, 2 * len(self._pending))

@@ -114,7 +114,7 @@ def _location() -> str:
     # In a build folder or an installation, this package is at host/python/weir below the library.
     if (beside := package.parent.parent.parent / "libweir.so").exists():
         return str(beside)
-    # A wheel brings a library, but the machine's own is of the same release as its agent.
+    # A wheel bundles a library, but prefer the system's, which matches the installed agent.
     bundled = package.parent / ".weir.mesonpy.libs" / "libweir.so"
     try:
         ctypes.CDLL(SONAME)

@@ -27,7 +27,7 @@ class Losses:
         return len(self.ranges)
 
 
-class LossSheet:
+class LossBuffer:
     """The memory that the library fills in when a reduction has succeeded."""
 
     def __init__(self, chosen: Options, input_bytes: int, blocks: int) -> None:

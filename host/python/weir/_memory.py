@@ -17,7 +17,7 @@ from ._library import Error, check, library
 
 
 class _Allocation:
-    """Lives as long as any array that views it."""
+    """Memory from weir_alloc, which is freed with the last array that views it."""
 
     def __init__(self, size: int) -> None:
         address = ctypes.c_void_p()

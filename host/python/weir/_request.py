@@ -1,20 +1,22 @@
-"""What a caller holds of a collective or a message."""
+"""The caller's handle on a collective or a message."""
 
 from __future__ import annotations
 
 from ._arguments import milliseconds
 from ._handle import SLICE_MS, Pending
 from ._library import Error
-from ._losses import Losses, LossSheet
+from ._losses import LossBuffer, Losses
 
 
 class Request:
     """A collective or a message. Leave its arrays alone until it has ended."""
 
-    def __init__(self, communicator: object, pending: Pending, sheet: LossSheet | None) -> None:
-        self._communicator = communicator  # keeps it open
+    def __init__(
+        self, communicator: object, pending: Pending, loss_buffer: LossBuffer | None
+    ) -> None:
+        self._communicator = communicator  # keeps the communicator open
         self._pending = pending
-        self._sheet = sheet
+        self._loss_buffer = loss_buffer
 
     def test(self, wait: float = 0) -> bool:
         """Whether it finishes within `wait` seconds. Raises `weir.Error` if it has failed."""
@@ -33,7 +35,7 @@ class Request:
     def losses(self) -> Losses:
         """Waits as `wait` does, and says which of this rank's chunks the result lacks."""
         self.wait()
-        return self._sheet.read() if self._sheet else Losses()
+        return self._loss_buffer.read() if self._loss_buffer else Losses()
 
     def _poll(self, wait_ms: int) -> bool:
         ended = self._pending.poll(wait_ms)

@@ -14,7 +14,7 @@ class Layer(Packet):
     """Raises struct.error if its bytes run out, where Scapy would make up the other fields."""
 
     def do_dissect(self, data: bytes) -> bytes:
-        # Scapy has put the defaults of lists there, which would pass for fields that were read.
+        # Scapy prefills `fields` with the defaults of list fields, which would look as if read.
         self.fields.clear()
         rest: bytes = super().do_dissect(data)
         for field in self.fields_desc:

@@ -37,12 +37,12 @@ DATA_KINDS = (names.CONTRIBUTION, names.RESULT, names.PIECE)
 
 
 def relative(number: int) -> int:
-    """A chunk, credit, mark or collective of the header, counted from the first."""
+    """A header's chunk, credit, mark or collective number, counted from 0 and not FIRST_NUMBER."""
     return (number - names.FIRST_NUMBER) % 2**32
 
 
 class Pad(Raw):
-    """What the BTH's pad count counts. Scapy's own Padding would go after the ICRC."""
+    """The pad bytes that the BTH counts. Scapy's own Padding would go after the ICRC."""
 
     name = "Pad"
 
@@ -91,7 +91,7 @@ class Weir(Layer):
 
     @classmethod
     def dispatch_hook(cls, data: bytes = b"", *arguments: Any, **fields: Any) -> Any:
-        """Other RoCE traffic has the same opcode."""
+        """Checks the magic and version, since other RoCE traffic has the same opcode."""
         is_ours = data.startswith(MAGIC + bytes([names.VERSION])) and len(data) >= HEADER_BYTES
         return cls if is_ours or not data else Raw
 

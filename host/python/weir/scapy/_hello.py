@@ -34,7 +34,7 @@ class Hello(Layer):
 
     @classmethod
     def dispatch_hook(cls, data: bytes = b"", *arguments: Any, **fields: Any) -> Any:
-        """The EtherType is for experiments, so others use it too."""
+        """Checks the magic and version, since other protocols use this experimental EtherType."""
         return cls if not data or data.startswith(MAGIC + bytes([VERSION])) else Raw
 
     def extract_padding(self, rest: bytes) -> tuple[bytes, bytes]:

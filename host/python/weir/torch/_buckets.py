@@ -19,7 +19,7 @@ from ._group import ProcessGroupWeir
 from ._uncompiled import uncompiled
 
 # Below this a copy costs next to nothing, and the tensor may be one of the reducer's own tables.
-_LEAST_BYTES = 1 << 16
+_MIN_BYTES = 1 << 16
 
 
 class _SharedAllocations(TorchDispatchMode):
@@ -35,13 +35,13 @@ class _SharedAllocations(TorchDispatchMode):
 
 def _is_bucket(tensor: Any) -> bool:
     is_flat = tensor.device.type == "cpu" and tensor.dim() == 1 and tensor.is_floating_point()
-    return bool(is_flat and tensor.numel() * tensor.element_size() >= _LEAST_BYTES)
+    return bool(is_flat and tensor.numel() * tensor.element_size() >= _MIN_BYTES)
 
 
 @uncompiled
 class _Reducer(dist.Reducer):
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
-        self._is_weirs = any(isinstance(argument, ProcessGroupWeir) for argument in arguments)
+        self._uses_weir = any(isinstance(argument, ProcessGroupWeir) for argument in arguments)
         with self._allocations():
             super().__init__(*arguments, **keywords)
 
@@ -50,7 +50,7 @@ class _Reducer(dist.Reducer):
             return super()._rebuild_buckets()
 
     def _allocations(self) -> Any:
-        return _SharedAllocations() if self._is_weirs else contextlib.nullcontext()
+        return _SharedAllocations() if self._uses_weir else contextlib.nullcontext()
 
 
 def share_buckets() -> None:

@@ -25,7 +25,7 @@ class Caller:
 
     @property
     def may_be_native(self) -> bool:
-        """Whether the work may reach C++."""
+        """Whether PyTorch's C++ may be the caller, and so hold the returned Work."""
         return self._modules[:1] != ["torch.distributed.distributed_c10d"]
 
     @property

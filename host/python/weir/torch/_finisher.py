@@ -9,7 +9,7 @@ from collections import deque
 
 from ._operation import Operation
 
-# A wait is cut into slices, for Ctrl-C and for messages that end out of turn.
+# Waits are sliced, to notice Ctrl-C and messages that end out of order.
 _SLICE_SECONDS = 0.1
 _MESSAGE_SLICE_SECONDS = 0.01
 
@@ -31,13 +31,13 @@ class Finisher:
             if self._thread is None:
                 self._thread = threading.Thread(target=self._run, name="weir", daemon=True)
                 self._thread.start()
-        # A future's callback has called. If it then waited for the new future, no thread would be
-        # left to complete that.
+        # On this thread, the caller is a future's callback. If it went on to wait for the new
+        # future, no thread would be left to complete it, so finish the operation now.
         if self._in_order and threading.current_thread() is self._thread:
             self.wait(operation)
 
     def wait(self, operation: Operation, deadline: float = math.inf) -> bool:
-        """Whether it ends by `deadline`. The caller does the work, which saves a thread switch."""
+        """Whether the operation ends by `deadline`. Polling it here saves a thread switch."""
         while not operation.has_ended:
             left = deadline - time.monotonic()
             first = self._oldest() if self._in_order else None
@@ -54,7 +54,7 @@ class Finisher:
             pass
 
     def stop(self) -> None:
-        """Call it once the communicator is closed, so that everything open ends at once."""
+        """Call it once the communicator is closed, so that all open operations end at once."""
         with self._changed:
             self._is_stopping = True
             self._changed.notify()

@@ -20,7 +20,7 @@ Tensors = Sequence[Tensor]
 
 @uncompiled
 class ProcessGroupWeir(dist.ProcessGroup):
-    """Every call starts its work and returns."""
+    """Every call is asynchronous: it starts its operation and returns a Work."""
 
     # The base class keeps these in backends written in C++, and this group has none.
     group_name = group_desc = ""
@@ -71,7 +71,7 @@ class ProcessGroupWeir(dist.ProcessGroup):
         return self._session.collective(buffers, *requests)
 
     def _average_gradients(self, bucket: Tensor, tolerance: float, missing: str) -> Any:
-        """For tolerant_hook. No call of PyTorch's comes here, so all of those stay exact."""
+        """For tolerant_hook. PyTorch never calls this, so its own collectives stay exact."""
         buffers, keywords = self._session.buffers(), reducing(bucket, dist.ReduceOp.AVG)
         if tolerance > 0 and keywords["reproducible"]:
             raise Error(

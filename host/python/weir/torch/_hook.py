@@ -1,6 +1,6 @@
 """A communication hook that lets the network lose some of DDP's gradients."""
 
-# No postponed annotations here: DDP compares a hook's with the real classes.
+# No postponed annotations here: DDP compares a hook's annotations with the real classes.
 from collections.abc import Callable
 from typing import Any
 
@@ -25,13 +25,13 @@ def tolerant_hook(tolerance: float, *, missing: str = "rescale") -> Callable[[An
     def weir_tolerant_hook(
         group: Any, bucket: dist.GradBucket
     ) -> torch.futures.Future[torch.Tensor]:
-        work = _weirs(group)._average_gradients(bucket.buffer(), tolerance, missing)
+        work = _weir_group(group)._average_gradients(bucket.buffer(), tolerance, missing)
         return work.get_future().then(lambda future: future.value()[0])
 
     return weir_tolerant_hook
 
 
-def _weirs(state: Any) -> ProcessGroupWeir:
+def _weir_group(state: Any) -> ProcessGroupWeir:
     group = dist.group.WORLD if state is None else state
     if not isinstance(group, ProcessGroupWeir):
         raise Error(

@@ -19,7 +19,7 @@ def _value_or_raise(future: Any) -> Any:
 
 
 class Operation:
-    """Any thread may advance it. The one that ends it runs its future's callbacks."""
+    """Any thread may advance an operation. The thread that ends it runs its future's callbacks."""
 
     def __init__(
         self,
@@ -34,11 +34,12 @@ class Operation:
         self._on_end = on_end
         self._lock = threading.Lock()
         self._outcome = torch.futures.Future()
-        # DDP's C++ would take set_exception's argument for a result. A callback's error is real.
+        # DDP's C++ would treat set_exception's argument as a result, but it does see an error that
+        # a callback raises.
         self.future = self._outcome.then(_value_or_raise)
 
     def test(self, wait: float = 0) -> bool:
-        """As a request's, so that operations can be parts of another."""
+        """Like Request.test, so that operations can be parts of another."""
         has_ended = self.advance(wait)
         if self.error:
             raise self.error

@@ -15,7 +15,7 @@ from ._tensors import elements, op_name, type_name
 
 
 def only(items: Any) -> Any:
-    """Lists have an item for each device of the process, and Weir takes one."""
+    """The one item of a list. PyTorch passes an item for each device, and Weir takes one."""
     if isinstance(items, Tensor):
         return items
     if len(items) != 1:
@@ -47,7 +47,7 @@ def root_of(opts: Any) -> int:
 
 
 def timeout_of(opts: Any) -> float | None:
-    """PyTorch's mark for "the group's" is negative."""
+    """None for the group's default timeout, which PyTorch passes as a negative value."""
     seconds = getattr(opts, "timeout", timedelta()).total_seconds()
     return seconds if seconds > 0 else None
 
@@ -58,7 +58,7 @@ def moving(tensor: Tensor, opts: Any = None) -> dict[str, Any]:
 
 
 def reducing(tensor: Tensor, opts: Any) -> dict[str, Any]:
-    """The same for reducing it. `opts` may be just the op."""
+    """A communicator's keywords for starting to reduce this tensor. `opts` may be just the op."""
     op = dist.ReduceOp.SUM if opts is None else getattr(opts, "reduceOp", opts)
     reproducible = torch.are_deterministic_algorithms_enabled()
     return {**moving(tensor, opts), "op": op_name(op, tensor), "reproducible": reproducible}

@@ -1,6 +1,6 @@
 """Finds operations that must wait for each other because they use the same tensor.
 
-The library orders calls whose buffers overlap. It cannot see a tensor that it gets a copy of.
+libweir orders calls whose buffers overlap, but it cannot see the overlap if it is given a copy.
 """
 
 from __future__ import annotations
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from ._finisher import Finisher
     from ._operation import Operation
 
-# Beyond this much search, two strided tensors count as overlapping.
-_MOST_WORK = 100_000
+# numpy.shares_memory's max_work. Past it, two strided tensors count as overlapping.
+_MAX_WORK = 100_000
 
 
 class Use:
@@ -31,13 +31,13 @@ class Use:
         self.is_copied = is_copied
 
     def must_follow(self, earlier: Use) -> bool:
-        # An input is copied at the start, and is not needed after that.
+        # A copied input is read when its operation starts, so a later write cannot harm it.
         is_hazard = earlier.is_written or (self.is_written and not earlier.is_copied)
         is_hidden = self.is_copied or earlier.is_copied
         return is_hazard and is_hidden and _overlap(self.tensor, earlier.tensor)
 
 
-class Order:
+class Overlaps:
     """Knows which of a group's open operations a new one must follow."""
 
     def __init__(self, finishers: Sequence[Finisher]) -> None:
@@ -66,7 +66,7 @@ def _overlap(one: Tensor, other: Tensor) -> bool:
     if one.device != other.device or one.numel() == 0 or other.numel() == 0:
         return False
     try:
-        return np.shares_memory(_addresses(one), _addresses(other), _MOST_WORK)
+        return np.shares_memory(_addresses(one), _addresses(other), _MAX_WORK)
     except RuntimeError:
         return True
 

@@ -1,7 +1,7 @@
 """Agrees on a job's name through PyTorch's store.
 
-The store may still hold the keys of an attempt that died at any point, so a rank believes only an
-answer that quotes its own fresh question, and rank 0 only a reply that quotes the fresh name.
+The store may still hold the keys of an attempt that died at any point, so a rank accepts only an
+answer that echoes its own nonce, and rank 0 only a reply that echoes the new job name.
 
 `watch` is called during each wait, and raises if a rank will never come.
 """
@@ -16,9 +16,9 @@ from typing import Any
 
 from .. import Communicator, Error, Status
 
-_LONGEST_PAUSE_SECONDS = 0.05
+_MAX_PAUSE_SECONDS = 0.05
 # A rank that has joined may leave at once, before this one has heard that their job has started.
-_NEWS_SECONDS = 3
+_START_GRACE_SECONDS = 3
 
 Watch = Callable[[], None]
 
@@ -32,7 +32,7 @@ class WatchingCommunicator(Communicator):
         try:
             self._watch()
         except Error:
-            self._give_up_at = min(self._give_up_at, time.monotonic() + _NEWS_SECONDS)
+            self._give_up_at = min(self._give_up_at, time.monotonic() + _START_GRACE_SECONDS)
             if time.monotonic() > self._give_up_at:
                 raise
 
@@ -47,15 +47,15 @@ def agree_on_job(
 
 def _lead(store: Any, size: int, timeout: float, watch: Watch) -> str:
     job = f"torch-{secrets.token_hex(8)}"
-    missing = dict.fromkeys(range(1, size), "")  # the question last answered for each
+    missing = dict.fromkeys(range(1, size), "")  # the nonce last answered for each
     for _ in _attempts(timeout, watch):
         for rank, answered in list(missing.items()):
-            question = _peek(store, f"weir/from/{rank}")
-            if question == job:
+            nonce = _peek(store, f"weir/from/{rank}")
+            if nonce == job:
                 del missing[rank]
-            elif question != answered:
-                store.set(f"weir/to/{rank}", f"{question} {job}")
-                missing[rank] = question
+            elif nonce != answered:
+                store.set(f"weir/to/{rank}", f"{nonce} {job}")
+                missing[rank] = nonce
         if not missing:
             return job
     ranks = ", ".join(map(str, missing))
@@ -63,18 +63,18 @@ def _lead(store: Any, size: int, timeout: float, watch: Watch) -> str:
 
 
 def _follow(store: Any, rank: int, timeout: float, watch: Watch) -> str:
-    question = secrets.token_hex(8)
-    store.set(f"weir/from/{rank}", question)
+    nonce = secrets.token_hex(8)
+    store.set(f"weir/from/{rank}", nonce)
     for _ in _attempts(timeout, watch):
-        quoted, _space, job = _peek(store, f"weir/to/{rank}").partition(" ")
-        if quoted == question:
+        echoed, _space, job = _peek(store, f"weir/to/{rank}").partition(" ")
+        if echoed == nonce:
             store.set(f"weir/from/{rank}", job)
             return job
     raise Error(f"rank 0 never joined the group within {timeout:g} s", Status.TIMEOUT)
 
 
 def _peek(store: Any, key: str) -> str:
-    """The key's value, or "-". `get` would wait for a missing key, deaf to Ctrl-C."""
+    """The key's value, or "-". `get` would wait for a missing key, and ignore Ctrl-C."""
     return bytes(store.compare_set(key, "", "-")).decode()
 
 
@@ -83,4 +83,4 @@ def _attempts(timeout: float, watch: Watch) -> Iterator[None]:
     while (waited := time.monotonic() - start) < timeout:
         yield
         watch()
-        time.sleep(min(waited / 4, _LONGEST_PAUSE_SECONDS))
+        time.sleep(min(waited / 4, _MAX_PAUSE_SECONDS))

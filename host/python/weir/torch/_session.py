@@ -11,16 +11,16 @@ from .. import Communicator, Request
 from ._caller import Caller
 from ._finisher import Finisher
 from ._operation import Operation
-from ._overlap import Order
+from ._overlap import Overlaps
 from ._tensors import Buffers
 from ._work import NativeHolds, Work, native_work
 
-# Work that nobody waited for gets this long at the end. Its peers may never call, so not longer.
+# How long `close` waits for unfinished work. It is bounded, since the peers may never call.
 _GRACE_SECONDS = 5
 
 
 class Session:
-    """It holds no reference to its group: PyTorch 1.13 destroys a group by dropping it."""
+    """Holds no reference to its process group: PyTorch 1.13 destroys a group by dropping it."""
 
     def __init__(self, comm: Communicator) -> None:
         self._comm = comm
@@ -28,15 +28,15 @@ class Session:
         self._collectives = Finisher(in_order=True)
         self._messages = Finisher(in_order=False)
         self._batch: list[Operation] | None = None
-        self._order = Order([self._collectives, self._messages])
+        self._overlaps = Overlaps([self._collectives, self._messages])
         self._native_holds = NativeHolds()
         self.has_failed = False
 
     def buffers(self) -> Buffers:
-        return Buffers(self._order)
+        return Buffers(self._overlaps)
 
     def _note_end(self, operation: Operation) -> None:
-        self._order.copying.discard(operation)
+        self._overlaps.copying.discard(operation)
         operation.buffers.uses, operation.buffers.delivers_after = [], []
         if operation.error:
             self.has_failed = True
@@ -60,7 +60,7 @@ class Session:
     ) -> Any:
         operation = Operation([*buffers.delivers_after, *parts], buffers, self._note_end)
         if buffers.has_copies:
-            self._order.copying.add(operation)
+            self._overlaps.copying.add(operation)
         if self._batch is not None:
             self._batch.append(operation)
         finisher.add(operation)

@@ -1,4 +1,4 @@
-"""Presents tensors to Weir as flat arrays, through a copy where their memory will not do."""
+"""Presents tensors to Weir as flat arrays, copying those that it cannot use in place."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from .. import Error
 from .._arguments import TYPE_NAMES, Array, storage_type
-from ._overlap import Order, Use
+from ._overlap import Overlaps, Use
 
 if TYPE_CHECKING:
     from ._operation import Operation
@@ -24,7 +24,7 @@ _TYPES |= {torch.complex64: "float32", torch.complex128: "float64"}
 _COMPLEX_OPS = {"SUM": "sum", "AVG": "avg"}
 _OPS = {**_COMPLEX_OPS, "PRODUCT": "prod", "MIN": "min", "MAX": "max"}
 _OPS |= {"BAND": "and", "BOR": "or", "BXOR": "xor"}
-# A true value must stay 1.
+# On bools, SUM is max, so that a true value stays 1.
 _BOOL_OPS = {name: op for name, op in _OPS.items() if name != "AVG"} | {"SUM": "max"}
 
 
@@ -95,11 +95,11 @@ def _joined(tensors: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
 class Buffers:
     """The arrays of one operation. Several tensors make one array, end to end."""
 
-    def __init__(self, order: Order) -> None:
+    def __init__(self, overlaps: Overlaps) -> None:
         self.outputs: list[Tensor] = []
         self.uses: list[Use] = []
         self.delivers_after: list[Operation] = []
-        self._order = order
+        self._overlaps = overlaps
         self._copies: list[tuple[Tensor, Tensor, Any]] = []
 
     def input(self, *tensors: Tensor) -> Array:
@@ -118,7 +118,7 @@ class Buffers:
 
     def deliver(self) -> None:
         """Copies results into the tensors that could not take them directly."""
-        # This mode may write to any tensor, whichever mode the caller's thread was in.
+        # Inference mode may write to any tensor, whichever mode the caller's thread was in.
         with torch.inference_mode():
             for tensor, part, stream in self._copies:
                 with contextlib.nullcontext() if stream is None else torch.cuda.stream(stream):
@@ -131,11 +131,11 @@ class Buffers:
         is_copied = not all([_is_plain(tensor) for tensor in tensors]) or len(tensors) != 1
         uses = [Use(tensor, is_written=is_written, is_copied=is_copied) for tensor in tensors]
         if is_read:
-            self._order.await_earlier(uses)
-        elif self._order.earlier(uses):
+            self._overlaps.await_earlier(uses)
+        elif self._overlaps.earlier(uses):
             # Waiting here could keep this rank from a send that the earlier operation depends on.
             is_copied = uses[0].is_copied = True
-            self.delivers_after += self._order.earlier(uses)
+            self.delivers_after += self._overlaps.earlier(uses)
         self.uses += uses
         if not is_copied:
             return _array(tensors[0])

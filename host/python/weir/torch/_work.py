@@ -56,7 +56,7 @@ class Work(dist.Work):
 
 
 def native_work(work: Work) -> Any:
-    """PyTorch's own kind. Its wait hides a failure, so this first waits for success."""
+    """A Work of PyTorch's C++ class. Its wait hides failures, so this waits for success first."""
     work.wait()
     return torch._C._distributed_c10d._create_work_from_future(work.get_future())
 
