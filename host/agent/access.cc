@@ -47,7 +47,7 @@ bool Access::Members::include(const Credentials& peer) const {
          std::ranges::any_of(peer.groups, [&](gid_t id) { return groups.contains(id); });
 }
 
-// Both can read the agent's memory.
+// Root and the agent's own user can read the agent's memory anyway.
 bool Access::is_privileged(const Credentials& peer) const {
   return !has_rules_ || peer.user == 0 || peer.user == ::geteuid();
 }

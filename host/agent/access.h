@@ -1,4 +1,4 @@
-// Who may act as which tenant, by the credentials that the kernel gives for a socket's peer.
+// Which local users may act as which tenant, judged by a Unix socket's peer credentials.
 #pragma once
 
 #include <map>
@@ -14,7 +14,7 @@ class Access {
   // Throws an Error for a user or group that this machine does not know.
   Access(const Fabric& fabric, const Path& fabric_file);
 
-  // If not, the permissions of the agent's socket decide alone.
+  // Without rules, only the file permissions of the agent's socket restrict access.
   bool has_rules() const { return has_rules_; }
   bool allows_any(const Credentials& peer) const;
   bool allows(const Credentials& peer, const std::string& tenant) const;

@@ -1,4 +1,5 @@
-// How much of an agent its clients may use. docs/security.md has the figures.
+// Resource limits for an agent's clients, nested: each communicator, each user, and the whole
+// agent. docs/security.md has the figures.
 #pragma once
 
 #include <atomic>
@@ -9,7 +10,7 @@
 
 namespace weir {
 
-// Letting it go gives back what was taken, on any thread.
+// Returns what was taken when it is destroyed, which any thread may do.
 using Charge = std::shared_ptr<void>;
 
 struct Usage {
@@ -18,17 +19,18 @@ struct Usage {
   uint64_t bytes = 0;
 };
 
-// The kernel's bounds on a process's descriptors, mappings and addresses are above these.
-inline constexpr Usage kMostForAgent{4096, 20480, uint64_t{64} << 40};
-inline constexpr Usage kMostForUser{1024, 8192, uint64_t{16} << 40};
-inline constexpr Usage kMostForClient{1, 4096, uint64_t{1} << 40};
-inline constexpr unsigned kMostJoinsOfUser = 8192;  // in a second
+// These stay below the kernel's limits on a process's descriptors, mappings and address space.
+inline constexpr Usage kMaxForAgent{4096, 20480, uint64_t{64} << 40};
+inline constexpr Usage kMaxForUser{1024, 8192, uint64_t{16} << 40};
+inline constexpr Usage kMaxForClient{1, 4096, uint64_t{1} << 40};
+inline constexpr unsigned kMaxJoinsPerUser = 8192;  // per second
 
 class Allowance {
  public:
-  // `owner` is like "one user". All that is taken is also taken from `wider`, which outlasts it.
-  Allowance(Usage most, std::string owner, Allowance* wider = nullptr)
-      : most_(most), owner_(std::move(owner)), wider_(wider) {}
+  // `owner` is for error messages, such as "one user". Every charge also counts against `parent`,
+  // which must outlive this allowance.
+  Allowance(Usage limits, std::string owner, Allowance* parent = nullptr)
+      : limits_(limits), owner_(std::move(owner)), parent_(parent) {}
 
   // Throws an Error that names the limit.
   Charge take(Usage amount);
@@ -40,18 +42,18 @@ class Allowance {
     std::atomic<uint64_t> bytes = 0;
   };
 
-  Usage most_;
+  Usage limits_;
   std::string owner_;
-  Allowance* wider_;
+  Allowance* parent_;
   std::shared_ptr<Used> used_ = std::make_shared<Used>();
 };
 
 // What all of one user's clients share.
 struct UserLimits {
-  explicit UserLimits(Allowance* agent) : allowance(kMostForUser, "one user", agent) {}
+  explicit UserLimits(Allowance* agent) : allowance(kMaxForUser, "one user", agent) {}
 
   Allowance allowance;
-  RateLimit joins{kMostJoinsOfUser};
+  RateLimit joins{kMaxJoinsPerUser};
 };
 
 }  // namespace weir

@@ -6,13 +6,13 @@
 namespace weir {
 namespace {
 
-// So that a client which never stops asking cannot keep the packet thread to itself.
+// Bounds the accepts or requests of one poll, so that a client cannot starve the packet loop.
 constexpr unsigned kRequestsAtOnce = 16;
 
 }  // namespace
 
-Clients::Clients(const Path& socket, const Access& access, HostEngine& core, Poller& poller)
-    : listener_(socket), access_(access), core_(core), poller_(poller) {
+Clients::Clients(const Path& socket, const Access& access, HostEngine& engine, Poller& poller)
+    : listener_(socket), access_(access), engine_(engine), poller_(poller) {
   if (access.has_rules()) listener_.open_to_all();
   poller_.watch(listener_.fd(), [this] { accept(); });
 }
@@ -21,12 +21,12 @@ void Clients::accept() {
   for (unsigned count = 0; count < kRequestsAtOnce; ++count) {
     auto socket = listener_.accept();
     if (!socket) return;
-    welcome(std::move(*socket));
+    admit(std::move(*socket));
   }
   poller_.come_back_to(listener_.fd());
 }
 
-void Clients::welcome(Socket socket) {
+void Clients::admit(Socket socket) {
   std::optional<Session::Caller> caller;
   try {
     const Credentials peer = socket.peer();
@@ -40,7 +40,8 @@ void Clients::welcome(Socket socket) {
     socket.shut_down();
     return dispose_elsewhere(std::move(socket));
   }
-  Session& session = sessions_.emplace_back(std::move(socket), std::move(*caller), access_, core_);
+  Session& session =
+      sessions_.emplace_back(std::move(socket), std::move(*caller), access_, engine_);
   poller_.watch(session.fd(), [this, &session] {
     if (session.read_socket(kRequestsAtOnce, monotonic_now())) poller_.come_back_to(session.fd());
   });
@@ -52,7 +53,7 @@ bool Clients::poll(Time now) {
     worked |= session.poll(now);
     if (!session.has_ended()) return false;
     poller_.forget(session.fd());
-    // A caller may be waiting for want of a descriptor.
+    // An accept may have failed for lack of descriptors, and one is now free.
     poller_.come_back_to(listener_.fd());
     return true;
   });

@@ -1,4 +1,4 @@
-// The agent's clients, served on the packet thread between bursts.
+// Accepts the agent's clients and polls their sessions, on the main core between bursts.
 #pragma once
 
 #include <list>
@@ -10,7 +10,7 @@ namespace weir {
 
 class Clients final : public Service {
  public:
-  Clients(const Path& socket, const Access& access, HostEngine& core, Poller& poller);
+  Clients(const Path& socket, const Access& access, HostEngine& engine, Poller& poller);
 
   bool poll(Time now) override;
   void set_asleep(bool asleep) override;
@@ -19,13 +19,13 @@ class Clients final : public Service {
 
  private:
   void accept();
-  void welcome(Socket socket);
+  void admit(Socket socket);
 
   Listener listener_;
   const Access& access_;
-  Allowance allowance_{kMostForAgent, "one agent"};
+  Allowance allowance_{kMaxForAgent, "one agent"};
   std::map<uid_t, UserLimits> users_;
-  HostEngine& core_;
+  HostEngine& engine_;
   Poller& poller_;
   std::list<Session> sessions_;
 };

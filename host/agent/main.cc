@@ -1,4 +1,4 @@
-// weir-agent: the host core on a DPDK port, serving the applications of one host.
+// weir-agent: the host engine on a DPDK port, serving the applications of one host.
 #include <nlohmann/json.hpp>
 
 #include "common/daemon/daemon.h"
@@ -68,21 +68,22 @@ void serve(const DaemonOptions& options) {
   const Fabric& fabric = options.fabric;
   const Secrets secrets = load_secrets(fabric, options.fabric_file, Needs::kAnyKeys);
   const Access access(fabric, options.fabric_file);
-  // A result for ranks here and elsewhere is kept both in the clear and sealed.
+  // With keys, a result for both local and remote ranks takes two mbufs: clear and sealed.
   const size_t buffers_per_slot = fabric.has_keys() ? 2 : 1;
   Daemon daemon(options, *self,
                 fabric.pool_slots(*self) * buffers_per_slot + self->cores * kLoopbackFrames,
                 secrets);
-  HostEngine core(fabric, *self, load<uint64_t>(secrets.entropy.data()), daemon.ports(), secrets,
-                  &daemon.workers());
-  Clients clients(options.dir.agent_socket(self->name), access, core, daemon.poller());
-  daemon.run(core, clients, [&](StatusSnapshot& snapshot) {
-    snapshot.push_back(snapshot_links(core.links()));
-    snapshot.push_back(snapshot_pool(core.pool()));
-    snapshot.push_back(snapshot_jobs(core.jobs()));
+  HostEngine engine(fabric, *self, load<uint64_t>(secrets.entropy.data()), daemon.ports(), secrets,
+                    &daemon.workers());
+  Clients clients(options.dir.agent_socket(self->name), access, engine, daemon.poller());
+  daemon.run(engine, clients, [&](StatusSnapshot& snapshot) {
+    snapshot.push_back(snapshot_links(engine.links()));
+    snapshot.push_back(snapshot_pool(engine.pool()));
+    snapshot.push_back(snapshot_jobs(engine.jobs()));
     snapshot.push_back(snapshot_clients(clients));
-    snapshot.emplace_back(
-        [traffic = core.traffic()](nlohmann::json& status) { describe_traffic(status, traffic); });
+    snapshot.emplace_back([traffic = engine.traffic()](nlohmann::json& status) {
+      describe_traffic(status, traffic);
+    });
   });
 }
 

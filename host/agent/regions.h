@@ -1,4 +1,5 @@
-// The memory that one client has shared, and the checks on what it asks to have done there.
+// The memory regions that one client has shared. They turn its untrusted submissions into
+// collectives and transfers with checked pointers.
 #pragma once
 
 #include <map>
@@ -11,45 +12,45 @@
 
 namespace weir {
 
-// A region that is unmapped stays until its last hold ends.
-using Hold = std::shared_ptr<const Mapping>;
+// A region that the client has unmapped stays mapped until its last reference goes.
+using MappingRef = std::shared_ptr<const Mapping>;
 
-struct HeldCollective {
+struct ResolvedCollective {
   Collective collective;
-  Hold input_region;
-  Hold output_region;
-  Hold bitmap_region;
+  MappingRef input_region;
+  MappingRef output_region;
+  MappingRef bitmap_region;
 };
 
-struct HeldTransfer {
+struct ResolvedTransfer {
   Transfer transfer;
-  Hold region;
+  MappingRef region;
 };
 
-// Each method throws an Error for a request that is no good.
+// The methods throw an Error for an invalid request.
 class Regions {
  public:
-  explicit Regions(Allowance& user) : allowance_(kMostForClient, "a communicator", &user) {}
+  explicit Regions(Allowance& user) : allowance_(kMaxForClient, "a communicator", &user) {}
 
-  // It counts against the client's allowance, but has no id.
-  Hold map(const Descriptor& memory);
+  // Maps memory that has no id, such as the channel. It still counts against the allowance.
+  MappingRef map(const Descriptor& memory);
   void map(RegionId id, const Descriptor& memory) { regions_[id] = map(memory); }
-  std::map<RegionId, Hold> unmap_all() { return std::exchange(regions_, {}); }
+  std::map<RegionId, MappingRef> unmap_all() { return std::exchange(regions_, {}); }
   void unmap(RegionId id) { regions_.erase(id); }
 
-  bool knows(Place place) const {
-    return place.region == kNoRegion || regions_.contains(place.region);
+  bool knows(RegionOffset location) const {
+    return location.region == kNoRegion || regions_.contains(location.region);
   }
-  HeldCollective resolve(const Submission& submission, Bytes staging, Rank rank,
-                         const Plan& plan) const;
-  HeldTransfer resolve(const TransferSubmission& submission, uint16_t ranks) const;
+  ResolvedCollective resolve(const Submission& submission, Bytes staging, Rank rank,
+                             const Plan& plan) const;
+  ResolvedTransfer resolve(const TransferSubmission& submission, uint16_t ranks) const;
 
  private:
-  // Null for no bytes.
-  uint8_t* hold(Place place, uint64_t bytes, Hold& held) const;
+  // Checks the bounds, sets `reference` and returns the address. Null if `bytes` is 0.
+  uint8_t* pin(RegionOffset location, uint64_t bytes, MappingRef& reference) const;
 
   Allowance allowance_;
-  std::map<RegionId, Hold> regions_;
+  std::map<RegionId, MappingRef> regions_;
 };
 
 }  // namespace weir

@@ -5,8 +5,8 @@
 namespace weir {
 namespace {
 
-constexpr Duration kBeatInterval = std::chrono::milliseconds(50);
-// More than a socket holds, so only a client that keeps filling it can get this far.
+constexpr Duration kChannelHeartbeatInterval = std::chrono::milliseconds(50);
+// More than a socket buffer holds, so only a client that keeps refilling it reaches this limit.
 constexpr unsigned kRequestsPerPoll = 1024;
 
 ChannelLayout& layout_in(const Mapping& mapping) {
@@ -14,7 +14,7 @@ ChannelLayout& layout_in(const Mapping& mapping) {
   return *reinterpret_cast<ChannelLayout*>(mapping.bytes().data());
 }
 
-// Before the length is judged, since another version's requests may have any.
+// Runs before the length check, since another version's requests may have any length.
 void check_version(std::string_view request) {
   const auto version = message_from<decltype(Request::version)>(request);
   if (!version || *version == kChannelVersion) return;
@@ -41,9 +41,10 @@ JoinRequest join_request(const Hello& hello) {
 
 }  // namespace
 
-Session::Link::Link(Hold memory) : mapping(std::move(memory)), channel(layout_in(*mapping)) {}
+Session::MappedChannel::MappedChannel(MappingRef memory)
+    : mapping(std::move(memory)), channel(layout_in(*mapping)) {}
 
-// Unread requests may hold descriptors too.
+// The socket is closed on another thread too, since its unread requests may hold descriptors.
 Session::~Session() {
   end(Departure::kDied);
   socket_.shut_down();
@@ -52,8 +53,8 @@ Session::~Session() {
                     std::move(caller_.charge));
 }
 
-bool Session::read_socket(unsigned most_requests, Time now) {
-  for (; most_requests > 0 && !has_ended_; --most_requests) {
+bool Session::read_socket(unsigned max_requests, Time now) {
+  for (; max_requests > 0 && !has_ended_; --max_requests) {
     auto message = socket_.receive();
     if (!message) return false;
     take(std::move(*message), now);
@@ -79,7 +80,7 @@ void Session::handle(const Received& message, Time now) {
       request->type == RequestType::kHello || request->type == RequestType::kMap;
   if (message.has_more_attachments || (message.attachment && !takes_memory))
     throw Error("a request has a descriptor too many");
-  if (!link_) return greet(message, now);
+  if (!link_) return handle_hello(message, now);
   switch (request->type) {
     case RequestType::kMap:
       return regions_.map(request->region, message.attachment);
@@ -97,7 +98,7 @@ void Session::handle(const Received& message, Time now) {
   throw Error("a request is of an unknown type");
 }
 
-void Session::greet(const Received& message, Time now) {
+void Session::handle_hello(const Received& message, Time now) {
   const auto hello = message_from<Hello>(message.bytes);
   if (!hello || hello->request.type != RequestType::kHello)
     throw Error("a client must say hello first");
@@ -110,24 +111,25 @@ void Session::greet(const Received& message, Time now) {
   }
   if (!caller_.limits.joins.allows(now))
     throw Error("one user may make at most {} communicators a second; try again later",
-                kMostJoinsOfUser);
+                kMaxJoinsPerUser);
   link_.emplace(regions_.map(message.attachment));
-  member_ = &core_.join(request, now);
+  member_ = &engine_.join(request, now);
 }
 
 bool Session::poll(Time now) {
   if (member_ == nullptr || !link_) return false;
   AgentEnd& channel = link_->channel;
-  if (now >= next_beat_) {
-    channel.beat();
-    next_beat_ = now + kBeatInterval;
+  if (now >= next_heartbeat_) {
+    channel.send_heartbeat();
+    next_heartbeat_ = now + kChannelHeartbeatInterval;
   }
   requests_left_ = kRequestsPerPoll;
   try {
     bool worked = stream(channel);
     worked |= report(channel);
     worked |= take_submissions(channel, now);
-    // Last, so that no collective is taken without the transfers that were posted before it.
+    // Transfers come last: a client posts a collective's transfers first, so this poll then has the
+    // transfers of every collective that it took.
     return take_transfers(channel, now) || worked;
   } catch (const Error& error) {
     refuse(error);
@@ -142,12 +144,13 @@ bool Session::take_submissions(AgentEnd& channel, Time now) {
   while (member_->can_post()) {
     const auto submission = channel.take();
     if (!submission) break;
-    if (!catch_up_on({submission->input, submission->output, submission->forgiven}, now))
+    if (!read_pending_maps({submission->input, submission->output, submission->forgiven}, now))
       return true;
     const Rank rank = member_->membership().request().rank;
-    HeldCollective held = regions_.resolve(*submission, channel.staging(), rank, member_->plan());
-    member_->post(held.collective, now);
-    open_.push(std::move(held));
+    ResolvedCollective resolved =
+        regions_.resolve(*submission, channel.staging(), rank, member_->plan());
+    member_->post(resolved.collective, now);
+    open_.push(std::move(resolved));
     worked = true;
   }
   return worked;
@@ -159,22 +162,23 @@ bool Session::take_transfers(AgentEnd& channel, Time now) {
     const auto taken = channel.take_transfer();
     if (!taken) break;
     const auto& [id, submission] = *taken;
-    if (!catch_up_on({submission.data}, now)) return true;
-    HeldTransfer held = regions_.resolve(submission, member_->plan().ranks);
-    if (id >= TransferId{kMaxTransfers} || !transfers_.emplace(id, std::move(held.region)).second) {
+    if (!read_pending_maps({submission.data}, now)) return true;
+    ResolvedTransfer resolved = regions_.resolve(submission, member_->plan().ranks);
+    if (id >= TransferId{kMaxTransfers} ||
+        !transfers_.emplace(id, std::move(resolved.region)).second) {
       throw Error("a message has an invalid number");
     }
-    member_->post(id, held.transfer, now);
-    if (held.transfer.is_streamed) streams_[id] = kTransferRingBytes;
+    member_->post(id, resolved.transfer, now);
+    if (resolved.transfer.is_streamed) streams_[id] = kTransferRingBytes;
     worked = true;
   }
   return worked;
 }
 
-// The rings are quicker than the socket, where a region's own message may still be waiting.
-// False if the session has ended.
-bool Session::catch_up_on(std::initializer_list<Place> places, Time now) {
-  const auto is_known = [&](Place place) { return regions_.knows(place); };
+// A submission in a ring can overtake the kMap request for its region on the socket, so read
+// requests until the regions are known. False if the session has ended.
+bool Session::read_pending_maps(std::initializer_list<RegionOffset> places, Time now) {
+  const auto is_known = [&](RegionOffset place) { return regions_.knows(place); };
   while (!std::ranges::all_of(places, is_known) && requests_left_ > 0 && read_socket(1, now))
     --requests_left_;
   return !has_ended_;
@@ -211,7 +215,7 @@ bool Session::report(AgentEnd& channel) {
     channel.report_finished(*id);
   }
   if (const Failure* const failure = member_->failure()) channel.report_failure(*failure);
-  return channel.announce();
+  return channel.notify_client();
 }
 
 void Session::set_asleep(bool asleep) {

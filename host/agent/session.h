@@ -1,5 +1,5 @@
-// One client's connection: carries its requests to its member in the core, and progress back.
-// The packet thread owns it. A bad request ends this session and its job, and nothing else.
+// One client's connection: carries its requests to its Member in the engine, and progress back. The
+// main core owns it. A bad request ends this session and its job, and nothing else.
 #pragma once
 
 #include <map>
@@ -14,25 +14,25 @@ namespace weir {
 
 class Session {
  public:
-  // Who the client is, and what it has taken of its user's allowance by connecting.
+  // The client's credentials, and the charge for this connection against its user's allowance.
   struct Caller {
     Credentials credentials;
     UserLimits& limits;
     Charge charge;
   };
 
-  Session(Socket socket, Caller caller, const Access& access, HostEngine& core)
+  Session(Socket socket, Caller caller, const Access& access, HostEngine& engine)
       : socket_(std::move(socket)),
         caller_(std::move(caller)),
         access_(access),
-        core_(core),
+        engine_(engine),
         regions_(caller_.limits.allowance) {}
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
 
-  // Takes at most so many requests, and returns whether more may be waiting.
-  bool read_socket(unsigned most_requests, Time now);
+  // Returns whether more requests may be waiting.
+  bool read_socket(unsigned max_requests, Time now);
 
   // Returns whether there was work.
   bool poll(Time now);
@@ -41,23 +41,23 @@ class Session {
   int fd() const { return socket_.fd(); }
   bool has_ended() const { return has_ended_; }
 
-  // Null before the client has said hello, and after the end.
+  // Null before the client's Hello, and once the session has ended.
   const Member* member() const { return member_; }
 
  private:
-  struct Link {
-    explicit Link(Hold memory);
+  struct MappedChannel {
+    explicit MappedChannel(MappingRef memory);
 
-    Hold mapping;
+    MappingRef mapping;
     AgentEnd channel;
   };
 
   void take(Received message, Time now);
   void handle(const Received& message, Time now);
-  void greet(const Received& message, Time now);
+  void handle_hello(const Received& message, Time now);
   bool take_submissions(AgentEnd& channel, Time now);
   bool take_transfers(AgentEnd& channel, Time now);
-  bool catch_up_on(std::initializer_list<Place> places, Time now);
+  bool read_pending_maps(std::initializer_list<RegionOffset> places, Time now);
   bool stream(AgentEnd& channel);
   bool report(AgentEnd& channel);
   void refuse(const Error& error);
@@ -66,18 +66,18 @@ class Session {
   Socket socket_;
   Caller caller_;
   const Access& access_;
-  HostEngine& core_;
-  Received refused_;            // kept for its descriptors
-  unsigned requests_left_ = 0;  // that this poll may read
-  std::optional<Link> link_;
+  HostEngine& engine_;
+  Received refused_;            // closing its descriptors could block, so ~Session disposes of it
+  unsigned requests_left_ = 0;  // socket requests that the current poll may still read
+  std::optional<MappedChannel> link_;
   Regions regions_;
   Member* member_ = nullptr;
-  FixedQueue<HeldCollective> open_{kMaxOpenCollectives};
-  std::map<TransferId, Hold> transfers_;
-  std::map<TransferId, uint64_t> streams_;  // with the bytes that each is allowed
+  FixedQueue<ResolvedCollective> open_{kMaxOpenCollectives};
+  std::map<TransferId, MappingRef> transfers_;
+  std::map<TransferId, uint64_t> streams_;  // streamed transfers, and their allowed bytes
   uint64_t completed_ = 0;
   uint64_t staged_ = 0;
-  Time next_beat_{};
+  Time next_heartbeat_{};
   bool has_ended_ = false;
 };
 

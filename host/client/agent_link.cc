@@ -5,8 +5,8 @@
 namespace weir {
 namespace {
 
-constexpr Duration kPatience = std::chrono::seconds(2);
-constexpr unsigned kChecksUntilDead = 40;
+constexpr Duration kSocketTimeout = std::chrono::seconds(2);
+constexpr unsigned kMaxMissedHeartbeats = 40;
 
 Socket connect_to_agent(const Settings& settings) {
   auto socket = Socket::connect(settings.agent_socket);
@@ -55,13 +55,13 @@ AgentLink::AgentLink(const Settings& settings)
               .stages = settings.stages};
   settings.tenant.copy(hello.tenant.data(), kMaxNameBytes);
   settings.job.copy(hello.job.data(), kMaxNameBytes);
-  // If this fails the agent has hung up, and `trouble` will say why.
-  socket_.send(bytes_of(hello), kPatience, memory_.get());
+  // If the send fails, the agent has closed the socket, and `check_health` will say why.
+  socket_.send(bytes_of(hello), kSocketTimeout, memory_.get());
   memory_ = {};
 }
 
 bool AgentLink::send(const Request& request, int attachment) const {
-  return socket_.send(bytes_of(request), kPatience, attachment);
+  return socket_.send(bytes_of(request), kSocketTimeout, attachment);
 }
 
 CallerBuffer AgentLink::share(ConstBytes bytes) {
@@ -90,7 +90,7 @@ SharedBytes AgentLink::allocate(size_t bytes) {
   auto* const memory = static_cast<uint8_t*>(SharedHeap::instance().allocate(bytes));
   std::optional<SharedBytes> buffer = share({memory, bytes}).shared;
   const int cause = errno;
-  // From here on, the buffer's hold alone keeps it.
+  // From here on, only `buffer->hold` keeps the allocation alive.
   SharedHeap::instance().free(memory);
   if (buffer) return std::move(*buffer);
   const bool is_gone = cause == EAGAIN || cause == EPIPE || cause == ECONNRESET;
@@ -110,7 +110,7 @@ std::optional<StatusError> AgentLink::job_failure() const {
   return StatusError(status_of(failure->cause), "{}", failure->text);
 }
 
-std::optional<StatusError> AgentLink::trouble(Time now) {
+std::optional<StatusError> AgentLink::check_health(Time now) {
   if (auto failure = job_failure()) return failure;
   if (failure_to_map_) return failure_to_map_;
   if (now < next_health_check_) return {};
@@ -127,23 +127,23 @@ std::optional<StatusError> AgentLink::check_agent() {
     return StatusError(WEIR_ERROR_REFUSED, "the agent of host {} refused: {}", host_,
                        message->bytes);
   }
-  const uint64_t pulse = channel_.pulse();
-  if (std::exchange(last_pulse_, pulse) != pulse) checks_without_pulse_ = 0;
-  if (++checks_without_pulse_ <= kChecksUntilDead) return {};
+  const uint64_t heartbeat = channel_.heartbeat();
+  if (std::exchange(last_heartbeat_, heartbeat) != heartbeat) missed_heartbeats_ = 0;
+  if (++missed_heartbeats_ <= kMaxMissedHeartbeats) return {};
   return StatusError(WEIR_ERROR_UNREACHABLE, "the agent of host {} has not run for {:g} s", host_,
-                     to_seconds(kChecksUntilDead * kHealthCheckInterval));
+                     to_seconds(kMaxMissedHeartbeats * kHealthCheckInterval));
 }
 
-// Only the end of the stream counts: an agent sends a refusal before it lets go.
-bool AgentLink::hang_up(RequestType farewell) {
-  const bool is_frozen = checks_without_pulse_ > kChecksUntilDead;
-  const Duration patience = is_frozen ? Duration() : kPatience;
-  const Time deadline = monotonic_now() + patience;
-  socket_.send(bytes_of(Request{.type = farewell}), patience);
+// Only EOF shows that the agent has released the buffers: it sends a refusal before it does so.
+bool AgentLink::disconnect(RequestType last_request) {
+  const bool is_frozen = missed_heartbeats_ > kMaxMissedHeartbeats;
+  const Duration timeout = is_frozen ? Duration() : kSocketTimeout;
+  const Time deadline = monotonic_now() + timeout;
+  socket_.send(bytes_of(Request{.type = last_request}), timeout);
   while (const auto message = socket_.receive(deadline - monotonic_now())) {
     if (message->bytes.empty()) return true;
   }
-  // In case the farewell found no room.
+  // The request may not have fitted in the socket buffer, so make sure that the agent sees EOF.
   socket_.shut_down();
   return false;
 }

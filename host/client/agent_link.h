@@ -1,5 +1,5 @@
-// A communicator's tie to its agent: the socket, the channel, and a watch on the agent's health.
-// For one thread at a time.
+// A communicator's connection to its agent: the socket, the channel, and the health check. For one
+// thread at a time.
 #pragma once
 
 #include <map>
@@ -28,21 +28,20 @@ class AgentLink {
 
   ClientEnd& channel() { return channel_; }
 
-  // Where the agent will find these bytes. Empty if they are ordinary memory, or if the agent
-  // cannot be told of them.
+  // Looks a buffer up in the shared heap, and has the agent map its region if it has not yet.
   CallerBuffer share(ConstBytes bytes);
   SharedBytes allocate(size_t bytes);
 
   void wake_agent_if_asleep();
 
-  // What the agent has reported, if anything. Safe from any thread.
+  // The failure that the agent has reported, if any. Safe from any thread.
   std::optional<StatusError> job_failure() const;
 
-  // Why the job cannot go on, if it cannot.
-  std::optional<StatusError> trouble(Time now);
+  // Why the job cannot go on, if so: it has failed, or the agent has refused, died or stalled.
+  std::optional<StatusError> check_health(Time now);
 
-  // True once the agent has let go of this process's buffers; false if it fails to answer.
-  bool hang_up(RequestType farewell);
+  // True once the agent has stopped using this process's buffers; false if it does not answer.
+  bool disconnect(RequestType last_request);
 
  private:
   bool send(const Request& request, int attachment = -1) const;
@@ -57,8 +56,8 @@ class AgentLink {
   std::map<RegionId, std::weak_ptr<const Region>> shared_regions_;
   std::optional<StatusError> failure_to_map_;
   Time next_health_check_{};
-  uint64_t last_pulse_ = 0;
-  unsigned checks_without_pulse_ = 0;
+  uint64_t last_heartbeat_ = 0;
+  unsigned missed_heartbeats_ = 0;
 };
 
 }  // namespace weir

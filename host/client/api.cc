@@ -9,7 +9,7 @@ namespace {
 
 thread_local std::array<char, 2048> last_error;
 
-// The least that a caller may give. It must never rise.
+// The size of weir_config in the first release, and so the smallest that is accepted.
 constexpr size_t kFirstConfigSize = offsetof(weir_config, timeout_ms) + sizeof(uint64_t);
 
 // A forked child must not run the destructor: the threads and the socket are its parent's.
@@ -24,7 +24,7 @@ Time deadline_after(uint64_t milliseconds) {
 
 }  // namespace
 
-weir_status remember(weir_status status, std::string_view text) {
+weir_status set_last_error(weir_status status, std::string_view text) {
   last_error[text.copy(last_error.data(), last_error.size() - 1)] = '\0';
   return status;
 }

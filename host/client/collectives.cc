@@ -7,10 +7,10 @@ namespace {
 static_assert(static_cast<DataType>(WEIR_FLOAT64) == DataType::kFloat64);
 static_assert(static_cast<Op>(WEIR_XOR) == Op::kXor);
 
-// The size that the struct had in the first release.
+// The size of weir_options in the first release, and so the smallest that is accepted.
 constexpr size_t kFirstOptionsSize = offsetof(weir_options, timeout_ms) + sizeof(uint64_t);
 
-// As the caller gave them. Those that a kind does not have keep these values.
+// A call's unchecked arguments. Those that its kind lacks keep these defaults.
 struct Arguments {
   CollectiveKind kind{};
   const void* input = nullptr;
@@ -70,7 +70,7 @@ Signature signature_of(const Communicator& communicator, const Arguments& given,
                       .type = static_cast<DataType>(given.dtype),
                       .op = static_cast<Op>(given.op),
                       .root = rank_in(communicator, given.root, "root")};
-  // All that only moves data is reproducible anyway.
+  // A collective that only moves data is reproducible anyway.
   signature.reproducible = signature.reduces() && (flags & WEIR_REPRODUCIBLE) != 0;
   if (!is_supported(signature.type, signature.op)) {
     throw StatusError(WEIR_ERROR_INVALID, "the bitwise op '{}' needs an integer type, not {}",

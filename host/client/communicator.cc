@@ -11,7 +11,8 @@
 namespace weir {
 namespace {
 
-// A small collective ends within this, and sleeping would double its time.
+// A waiter spins this long before it sleeps: a futex wake-up would double a small collective's
+// time.
 constexpr Duration kYieldTime = std::chrono::microseconds(150);
 
 // Tells the caller which of its chunks were forgiven. The agent has set a bit for each in `bitmap`,
@@ -61,7 +62,7 @@ bool Communicator::wait_until_started(Time deadline) {
   return true;
 }
 
-std::pair<Epoch, uint64_t> Communicator::count_group(const std::vector<int32_t>& ranks) {
+std::pair<Epoch, uint64_t> Communicator::next_group_id(const std::vector<int32_t>& ranks) {
   const std::lock_guard lock(mutex_);
   if (error_) throw StatusError(*error_);
   if (!link_.channel().has_started()) {
@@ -70,7 +71,7 @@ std::pair<Epoch, uint64_t> Communicator::count_group(const std::vector<int32_t>&
   return {link_.channel().epoch(), groups_made_[ranks]++};
 }
 
-std::optional<StatusError> Communicator::trouble_with(std::span<const int32_t> ranks) {
+std::optional<StatusError> Communicator::check_ranks(std::span<const int32_t> ranks) {
   const std::lock_guard lock(mutex_);
   if (error_ && !is_leaving_) return error_;
   if (auto failure = link_.job_failure()) return failure;
@@ -84,7 +85,7 @@ std::optional<StatusError> Communicator::trouble_with(std::span<const int32_t> r
   return StatusError(WEIR_ERROR_PEER, "{} left job '{}'", describe_ranks(gone), settings_.job);
 }
 
-// The counts of an all-to-all are copied, since it may start after its caller has returned.
+// An all-to-all's counts are copied, since the call may start after its caller has returned.
 Ticket Communicator::post(const Call& call, const CallOptions& call_options) {
   const BufferSizes sizes = buffer_sizes(call, rank(), size());
   const bool only_reads =
@@ -108,7 +109,7 @@ Ticket Communicator::post(const Transfer& message, const CallOptions& call_optio
   };
   return post({.reads = message.is_send() ? data : Bytes(),
                .writes = message.is_send() ? Bytes() : data,
-               .channel = std::tuple(message.side, message.peer, message.tag),
+               .order_key = std::tuple(message.side, message.peer, message.tag),
                .start = std::move(begin)},
               call_options);
 }
@@ -120,7 +121,7 @@ Ticket Communicator::post(PostedCall call, const CallOptions& call_options) {
   Ticket ticket = sequencer_.post(std::move(call));
   pipeline_.advance();
   link_.wake_agent_if_asleep();
-  if (!call_options.caller_will_wait) call_helper_if_needed();
+  if (!call_options.caller_will_wait) wake_helper_if_needed();
   // A thread that sleeps on an earlier call must come and stage this one.
   if (waiters_ > 0 && has_data_left()) link_.channel().wake_sleepers();
   return ticket;
@@ -129,7 +130,7 @@ Ticket Communicator::post(PostedCall call, const CallOptions& call_options) {
 Progress Communicator::start(const Call& call, const CallOptions& call_options) {
   const Duration timeout = timeout_of(call_options);
   Operation operation = operation_for(call, timeout);
-  if (call_options.losses != nullptr) ask_for_losses(operation, *call_options.losses);
+  if (call_options.losses != nullptr) request_loss_report(operation, *call_options.losses);
   const uint64_t collectives = pipeline_.end() + 1;
   Countdown transfers = post_all(transfers_of(call, rank(), size()), collectives, timeout);
   pipeline_.add(std::move(operation));
@@ -144,18 +145,18 @@ Operation Communicator::operation_for(const Call& call, Duration timeout) {
   const auto output = link_.share({call.output, sizes.output});
   if (input.shared && output.shared) {
     operation.buffers = {*input.shared, *output.shared};
-    operation.submission.input = input.shared->place;
-    operation.submission.output = output.shared->place;
+    operation.submission.input = input.shared->location;
+    operation.submission.output = output.shared->location;
   } else {
     operation.submission.is_staged = 1;
     operation.input = call.input;
     operation.output = call.output;
-    operation.own_memory = {input.allocation, output.allocation};
+    operation.keep_alive = {input.allocation, output.allocation};
   }
   return operation;
 }
 
-void Communicator::ask_for_losses(Operation& operation, weir_losses& losses) {
+void Communicator::request_loss_report(Operation& operation, weir_losses& losses) {
   const Signature signature = operation.submission.signature.read();
   SharedBytes bitmap;
   if (signature.tolerance > 0) {
@@ -163,14 +164,14 @@ void Communicator::ask_for_losses(Operation& operation, weir_losses& losses) {
     const size_t bytes = ChunkLayout(signature, size(), WEIR_LEAST_CHUNK_BYTES).bitmap_bytes();
     bitmap = operation.buffers.back() = latest_bitmap_ = link_.allocate(bytes);
   }
-  operation.submission.forgiven = bitmap.place;
+  operation.submission.forgiven = bitmap.location;
   operation.on_success = [this, signature, bitmap, &losses] {
     report_losses(bitmap.data, signature, link_.channel().chunk_layout(signature, size()), rank(),
                   losses);
   };
 }
 
-// Posts all of them or, if it throws, none.
+// Posts all the transfers or, if it throws, none.
 Countdown Communicator::post_all(std::span<const Transfer> transfers, uint64_t after_collectives,
                                  Duration timeout) {
   if (transfers.empty()) return nullptr;
@@ -186,8 +187,8 @@ Countdown Communicator::post_all(std::span<const Transfer> transfers, uint64_t a
     transfer.after_collectives = after_collectives;
     transfer.timeout = timeout;
     const auto data = link_.share({transfer.data, transfer.signature.bytes()});
-    P2pQueue::P2pOp& op = ops.emplace_back(p2p_queue_.pack(transfer, data.shared));
-    if (op.is_staged) op.own_memory = data.allocation;
+    P2pQueue::P2pOp& op = ops.emplace_back(p2p_queue_.prepare(transfer, data.shared));
+    if (op.is_staged) op.keep_alive = data.allocation;
   }
   auto countdown = std::make_shared<size_t>(ops.size());
   for (P2pQueue::P2pOp& op : ops) p2p_queue_.post(std::move(op), countdown);
@@ -223,23 +224,23 @@ bool Communicator::work_until(Done done, Time deadline, bool is_helper) {
     lock.lock();
   }
   waiters_ -= weight;
-  if (!is_helper) call_helper_if_needed();
+  if (!is_helper) wake_helper_if_needed();
   return done();
 }
 
 bool Communicator::work(Time now) {
   if (error_) return false;
-  auto trouble = link_.trouble(now);
-  // It is the cause, if another rank has given the group up over it.
-  if (auto earlier = parent_trouble()) trouble = std::move(earlier);
+  auto failure = link_.check_health(now);
+  // The parent's failure wins: it is the root cause if it made another rank abandon this group.
+  if (auto earlier = check_parent()) failure = std::move(earlier);
   try {
-    if (!trouble) return move_data(now);
+    if (!failure) return move_data(now);
   } catch (const StatusError& error) {
-    trouble = error;
+    failure = error;
   } catch (const std::exception& error) {
-    trouble = StatusError(WEIR_ERROR_SYSTEM, "{}", error.what());
+    failure = StatusError(WEIR_ERROR_SYSTEM, "{}", error.what());
   }
-  fail(std::move(*trouble));
+  fail(std::move(*failure));
   return true;
 }
 
@@ -265,11 +266,12 @@ void Communicator::drain() {
   sequencer_.drain();
 }
 
-// A rank that has joined may leave the parent at once, so the group is looked at last.
-std::optional<StatusError> Communicator::parent_trouble() {
+// A rank that has joined the group may leave the parent at once. So check the parent first, and
+// ignore its failure if the group then turns out to have all its ranks.
+std::optional<StatusError> Communicator::check_parent() {
   if (!parent_.communicator) return {};
-  auto trouble = parent_.communicator->trouble_with(parent_.ranks);
-  if (!link_.channel().has_gathered()) return trouble;
+  auto failure = parent_.communicator->check_ranks(parent_.ranks);
+  if (!link_.channel().has_gathered()) return failure;
   if (link_.channel().has_started()) release_parent();
   return {};
 }
@@ -279,15 +281,15 @@ void Communicator::release_parent() {
   if (!parent) return;
   const std::lock_guard lock(parent->mutex_);
   if (--parent->joining_groups_ == 0 && parent->is_leaving_)
-    parent->link_.hang_up(RequestType::kFinish);
+    parent->link_.disconnect(RequestType::kFinish);
 }
 
-// What the agent completed before it let go still counts. If it has not let go, it may wake at any
-// time and go on with the buffers that it was given.
-void Communicator::fail(StatusError error, RequestType farewell) {
-  const bool has_let_go = link_.hang_up(farewell);
+// Calls that the agent completed before it disconnected still succeed. An agent that did not answer
+// may wake at any time and write to the buffers, so those are revoked.
+void Communicator::fail(StatusError error, RequestType last_request) {
+  const bool has_released = link_.disconnect(last_request);
   drain();
-  if (!has_let_go) {
+  if (!has_released) {
     pipeline_.revoke_buffers();
     p2p_queue_.revoke_buffers();
   }
@@ -318,17 +320,17 @@ void Communicator::close(bool abort) {
   fail(std::move(closed), is_clean ? RequestType::kFinish : RequestType::kAbort);
 }
 
-void Communicator::call_helper_if_needed() {
+void Communicator::wake_helper_if_needed() {
   if (!needs_helper()) return;
   try {
-    if (!helper_.joinable()) helper_ = start_thread_with_signals_blocked([this] { help(); });
+    if (!helper_.joinable()) helper_ = start_thread_with_signals_blocked([this] { run_helper(); });
     helper_needed_.notify_all();
   } catch (const std::system_error& error) {
     fail(StatusError(WEIR_ERROR_SYSTEM, "cannot start a thread: {}", error.what()));
   }
 }
 
-void Communicator::help() {
+void Communicator::run_helper() {
   for (;;) {
     {
       std::unique_lock lock(mutex_);

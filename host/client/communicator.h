@@ -1,8 +1,9 @@
-// One rank's handle on its job. Safe from any thread.
+// One rank's handle on its job. Safe from any thread. A call goes through the Sequencer, which
+// orders it against earlier calls, to the Pipeline (collectives) and the P2pQueue (transfers).
 //
-// Whichever thread waits does the library's work. A helper thread starts only when a non-blocking
-// call returns with data still to be copied, since the other ranks must not wait for this one's
-// next call.
+// Whichever thread waits drives progress. A helper thread starts only when a non-blocking call
+// returns with data still to be copied, since the other ranks must not wait for this rank's next
+// call.
 #pragma once
 
 #include <condition_variable>
@@ -30,7 +31,7 @@ class Communicator {
     std::vector<int32_t> ranks;
   };
 
-  // A group stops joining if its parent fails, or if one of its ranks leaves that without coming.
+  // A group stops joining if its parent fails, or if one of its ranks leaves the parent first.
   explicit Communicator(Settings settings, Parent parent = Parent{nullptr, {}});
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
@@ -46,12 +47,12 @@ class Communicator {
   // False if the time ran out first. Throws if joining failed.
   bool wait_until_started(Time deadline);
 
-  // Its run of the job, and how many groups of these ranks it has had before. Throws if it has
-  // failed, or has yet to start.
-  std::pair<Epoch, uint64_t> count_group(const std::vector<int32_t>& ranks);
+  // What makes a new group's name unique: this job's epoch, and how many groups of these ranks it
+  // has made before. Throws if the communicator has failed or has not started.
+  std::pair<Epoch, uint64_t> next_group_id(const std::vector<int32_t>& ranks);
 
-  // Why these ranks cannot meet any more: it has failed, or one of them has left.
-  std::optional<StatusError> trouble_with(std::span<const int32_t> ranks);
+  // Why these ranks can no longer form a group, if so: the job has failed, or one of them has left.
+  std::optional<StatusError> check_ranks(std::span<const int32_t> ranks);
 
   Ticket post(const Call& call, const CallOptions& call_options);
   Ticket post(const Transfer& message, const CallOptions& call_options);
@@ -60,7 +61,7 @@ class Communicator {
   bool wait(const Ticket& ticket, Time deadline);
   void throw_if_failed(const Ticket& ticket);
 
-  // Leaves the job. It counts as an abort if asked, or if calls are unfinished.
+  // Leaves the job. Closing with calls unfinished is an abort, even if `abort` is false.
   void close(bool abort);
 
  private:
@@ -70,7 +71,7 @@ class Communicator {
   }
   Progress start(const Call& call, const CallOptions& call_options);
   Operation operation_for(const Call& call, Duration timeout);
-  void ask_for_losses(Operation& operation, weir_losses& losses);
+  void request_loss_report(Operation& operation, weir_losses& losses);
   Countdown post_all(std::span<const Transfer> transfers, uint64_t after_collectives,
                      Duration timeout);
 
@@ -79,16 +80,16 @@ class Communicator {
   bool work(Time now);
   bool move_data(Time now);
   void drain();
-  std::optional<StatusError> parent_trouble();
+  std::optional<StatusError> check_parent();
   void release_parent();
-  void fail(StatusError error, RequestType farewell = RequestType::kAbort);
+  void fail(StatusError error, RequestType last_request = RequestType::kAbort);
   void end(StatusError error);
   bool has_data_left() const {
     return pipeline_.has_input_left() || p2p_queue_.is_streaming() || sequencer_.has_waiting();
   }
   bool needs_helper() const { return !error_ && waiters_ == 0 && has_data_left(); }
-  void call_helper_if_needed();
-  void help();
+  void wake_helper_if_needed();
+  void run_helper();
 
   Settings settings_;
   Parent parent_;  // until the job has started
@@ -98,12 +99,12 @@ class Communicator {
   Pipeline pipeline_;
   P2pQueue p2p_queue_;
   Sequencer sequencer_;
-  // Other ranks take this one's leaving to mean that it will join no more groups. So a close is
-  // only passed on to the agent once those that it has begun to join have started.
+  // Other ranks take this rank's departure to mean that it will join no more groups. So `close`
+  // tells the agent only once all the groups that this rank is joining have started.
   unsigned joining_groups_ = 0;
   bool is_leaving_ = false;
   std::map<std::vector<int32_t>, uint64_t> groups_made_;
-  SharedBytes latest_bitmap_;  // keeps its region for the next
+  SharedBytes latest_bitmap_;  // keeps the heap's region mapped for the next loss bitmap
   std::optional<StatusError> error_;
   unsigned waiters_ = 0;
   std::condition_variable helper_needed_;

@@ -1,4 +1,4 @@
-// Keeps forked children, such as data loaders, from standing in for their parent.
+// Keeps forked children, such as data loaders, from using their parent's agent connections.
 #pragma once
 
 #include <cstdint>

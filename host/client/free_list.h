@@ -1,4 +1,4 @@
-// The unused ranges of one region. It takes the smallest that fits, and joins neighbours.
+// The free ranges of one region: a best-fit allocator that coalesces neighbours.
 #pragma once
 
 #include <cstddef>

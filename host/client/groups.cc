@@ -1,4 +1,4 @@
-// The C functions for groups. A group is a job of its own, whose name its ranks each work out.
+// The C functions for groups. A group is a job of its own, whose name each rank derives alone.
 #include <array>
 #include <set>
 #include <vector>
@@ -31,9 +31,9 @@ std::vector<int32_t> checked_ranks(const Communicator& parent, const int32_t* gi
   return ranks;
 }
 
-// The epoch keeps it apart from the groups of another run of the parent's job.
+// Hashing the epoch keeps the name apart from the groups of another run of the parent's job.
 std::string name_of_group(Communicator& parent, const std::vector<int32_t>& ranks) {
-  const auto [epoch, earlier] = parent.count_group(ranks);
+  const auto [epoch, earlier] = parent.next_group_id(ranks);
   const std::string& job = parent.settings().job;
   uint64_t hash = derive_seed(uint64_t{epoch.controller} << 32 | epoch.counter, earlier);
   for (const int32_t rank : ranks) hash = derive_seed(hash, static_cast<uint64_t>(rank));
@@ -42,13 +42,14 @@ std::string name_of_group(Communicator& parent, const std::vector<int32_t>& rank
   return job.substr(0, kMaxNameBytes - suffix.size()) + suffix;
 }
 
-std::vector<int32_t> ranks_of_color(std::span<const std::array<int32_t, 2>> wishes, int32_t color) {
+std::vector<int32_t> ranks_of_color(std::span<const std::array<int32_t, 2>> choices,
+                                    int32_t color) {
   std::vector<int32_t> ranks;
-  for (size_t rank = 0; rank < wishes.size(); ++rank) {
-    if (wishes[rank][0] == color) ranks.push_back(static_cast<int32_t>(rank));
+  for (size_t rank = 0; rank < choices.size(); ++rank) {
+    if (choices[rank][0] == color) ranks.push_back(static_cast<int32_t>(rank));
   }
   std::ranges::stable_sort(ranks, {},
-                           [&](int32_t rank) { return wishes[static_cast<size_t>(rank)][1]; });
+                           [&](int32_t rank) { return choices[static_cast<size_t>(rank)][1]; });
   return ranks;
 }
 
@@ -84,8 +85,8 @@ weir_status weir_comm_group(weir_comm* comm, const int32_t* ranks, int32_t count
 weir_status weir_comm_check(weir_comm* comm, const int32_t* ranks, int32_t count) {
   return guarded([&] {
     const auto communicator = communicator_of(comm, "comm");
-    if (const auto trouble = communicator->trouble_with(checked_ranks(*communicator, ranks, count)))
-      throw StatusError(*trouble);
+    if (const auto failure = communicator->check_ranks(checked_ranks(*communicator, ranks, count)))
+      throw StatusError(*failure);
   });
 }
 
@@ -93,12 +94,12 @@ weir_status weir_comm_split(weir_comm* comm, int32_t color, int32_t key, weir_co
   std::vector<int32_t> ranks;
   const weir_status status = guarded([&] {
     required(group, "group") = nullptr;
-    const std::array<int32_t, 2> wish{color, key};
-    std::vector<std::array<int32_t, 2>> wishes(communicator_of(comm, "comm")->size());
+    const std::array<int32_t, 2> choice{color, key};
+    std::vector<std::array<int32_t, 2>> choices(communicator_of(comm, "comm")->size());
     const weir_status gathered =
-        weir_allgather(comm, wish.data(), wishes.data(), wish.size(), WEIR_INT32, nullptr);
+        weir_allgather(comm, choice.data(), choices.data(), choice.size(), WEIR_INT32, nullptr);
     if (gathered != WEIR_OK) throw StatusError(gathered, "{}", weir_last_error());
-    ranks = ranks_of_color(wishes, color);
+    ranks = ranks_of_color(choices, color);
   });
   if (status != WEIR_OK || color < 0) return status;
   return weir_comm_group(comm, ranks.data(), static_cast<int32_t>(ranks.size()), group);

@@ -18,8 +18,8 @@ struct weir_request {
 
 namespace weir {
 
-// For weir_last_error. Returns `status`.
-weir_status remember(weir_status status, std::string_view text);
+// Stores `text` for this thread's weir_last_error, and returns `status`.
+weir_status set_last_error(weir_status status, std::string_view text);
 
 template <class Body>
 weir_status guarded(Body body) noexcept {
@@ -27,11 +27,11 @@ weir_status guarded(Body body) noexcept {
     body();
     return WEIR_OK;
   } catch (const StatusError& error) {
-    return remember(error.status(), error.what());
+    return set_last_error(error.status(), error.what());
   } catch (const AccessDenied& error) {
-    return remember(WEIR_ERROR_REFUSED, error.what());
+    return set_last_error(WEIR_ERROR_REFUSED, error.what());
   } catch (const std::exception& error) {
-    return remember(WEIR_ERROR_SYSTEM, error.what());
+    return set_last_error(WEIR_ERROR_SYSTEM, error.what());
   }
 }
 
@@ -41,7 +41,7 @@ T& required(T* pointer, const char* name) {
   return *pointer;
 }
 
-// A share of it, since another thread may destroy the handle while this one waits.
+// Returns a reference of its own, since another thread may destroy the handle while this one waits.
 template <class Handle>
 std::shared_ptr<Communicator> communicator_of(Handle* handle, const char* name) {
   auto communicator = required(handle, name).communicator;

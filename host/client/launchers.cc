@@ -19,7 +19,7 @@ namespace {
 
 using Name = std::optional<std::string>;
 
-// `shown` is for people. `detail` only tells jobs apart, and may be secret.
+// `shown` appears in the name. `detail` is only hashed into it, since it may be secret.
 std::string job_name(std::string_view launcher, const std::string& shown, std::string_view detail) {
   uint64_t hash = 0;
   for (const char letter : fmt::format("{}/{}", shown, detail))
@@ -38,7 +38,7 @@ Name job_of_pmix() {
   return job_name("mpi", *space, value_of("OMPI_MCA_orte_precondition_transports"));
 }
 
-// MPICH's Hydra sets no variable for it, but tells each host's proxy where mpiexec listens.
+// MPICH's Hydra sets no job variable, but each host's proxy has mpiexec's address as an argument.
 Name job_of_pmi() {
   for (const char* const variable : {"PMI_KVSNAME", "PMI_JOBID"}) {
     if (const Name id = environment(variable)) return job_name("mpi", *id, {});
@@ -83,9 +83,9 @@ constexpr std::array<Launcher, 4> kLaunchers{
 constexpr const Launcher* kGeneric = &kLaunchers.front();
 constexpr const Launcher* kSlurm = &kLaunchers.back();
 
-// torchrun listens at the master's address, so no other job has that. A script's may be a constant,
-// so the launcher whose ranks the script runs on counts too. And every machine and container has a
-// loopback address of its own.
+// torchrun listens at MASTER_ADDR and MASTER_PORT, so they identify its job. A script may hard-code
+// them, so without torchrun the name also covers any outer launcher of the same size. A loopback
+// address is unique only within its network namespace, so the name covers that too.
 Name job_of_master() {
   const Name address = environment("MASTER_ADDR");
   const Name port = environment("MASTER_PORT");
@@ -107,19 +107,19 @@ struct Candidate {
   size_t depth = 0;  // how many ancestors, from this process up, began with its rank and size
 };
 
-// Those that have set a rank, the innermost first.
+// The launchers that have set a rank, the innermost first.
 std::vector<Candidate> candidates() {
   std::vector<Candidate> found;
   for (const Launcher& launcher : kLaunchers) {
     if (environment(launcher.rank)) found.push_back({&launcher});
   }
   if (found.size() < 2) return found;
-  const std::vector<Ancestor> line = ancestors();
+  const std::vector<Ancestor> lineage = ancestors();
   for (auto& [launcher, depth] : found) {
-    const auto has = [&line, at = &depth](const char* variable) {
-      return line[*at].variable(variable) == environment(variable);
+    const auto has = [&lineage, at = &depth](const char* variable) {
+      return lineage[*at].variable(variable) == environment(variable);
     };
-    while (depth < line.size() && has(launcher->rank) && has(launcher->size)) ++depth;
+    while (depth < lineage.size() && has(launcher->rank) && has(launcher->size)) ++depth;
   }
   std::ranges::stable_sort(found, {}, [](const Candidate& each) {
     return std::pair(each.depth, !environment(each.launcher->size));
@@ -127,8 +127,8 @@ std::vector<Candidate> candidates() {
   return found;
 }
 
-// Where the ancestors do not tell, as on a remote host: torchrun starts no other launcher, and
-// mpirun does not start Slurm.
+// Where the ancestors do not show the nesting, as on a remote host, assume that torchrun starts no
+// other launcher, and that mpirun does not start Slurm.
 bool is_surely_inside(const Candidate& inner, const Candidate& outer) {
   if (inner.depth < outer.depth || !environment(outer.launcher->size)) return true;
   return inner.launcher == kGeneric ? environment("TORCHELASTIC_RUN_ID").has_value()

@@ -1,8 +1,8 @@
-// What the launcher that started this process says of its rank and its job: torchrun and its like,
-// Open MPI, MPICH or Slurm.
+// Finds this process's rank and job in the environment of its launcher: torchrun and its like, Open
+// MPI, MPICH or Slurm.
 //
 // Launchers nest, and a process inherits the variables of the outer ones too. The innermost is the
-// one whose variables the fewest of the process's ancestors have as well.
+// one whose variables the fewest of the process's ancestors share.
 #pragma once
 
 #include <cstdint>
@@ -17,10 +17,11 @@ struct Launch {
   std::optional<std::string> job;  // the same in all its ranks, and in no other job's
 };
 
-// Throws a StatusError if there is none, or if two disagree and either could be the innermost.
+// Throws a StatusError if there is no launcher, or if two disagree and either could be innermost.
 Launch find_launch();
 
-// For a process that gives its own rank. A launcher that gave it another has not started this job.
+// The job's name, for a caller that passes its own rank and size. A launcher that set different
+// ones did not start this job, and is ignored.
 std::optional<std::string> find_launched_job(int32_t rank, int32_t size);
 
 }  // namespace weir

@@ -8,11 +8,11 @@ namespace weir {
 namespace {
 
 // A new ring costs a page fault for each page that is used, in both processes.
-constexpr size_t kMostSpareRings = 32;
+constexpr size_t kMaxSpareRings = 32;
 
 }  // namespace
 
-P2pQueue::P2pOp P2pQueue::pack(const Transfer& transfer, std::optional<SharedBytes> shared) {
+P2pQueue::P2pOp P2pQueue::prepare(const Transfer& transfer, std::optional<SharedBytes> shared) {
   if (transfer.signature.count == 0) return {transfer};
   if (shared) return {transfer, std::move(*shared)};
   if (spare_rings_.empty()) spare_rings_.push_back(make_ring_());
@@ -41,7 +41,7 @@ void P2pQueue::post(P2pOp op, Countdown countdown) {
   if (open.is_staged && transfer.is_send()) copy_up_to(open, kTransferRingBytes);
   channel_.post(id, {.signature = SharedSignature::of(transfer.signature),
                      .timeout_ns = transfer.timeout.count(),
-                     .data = open.buffer.place,
+                     .data = open.buffer.location,
                      .after_collectives = transfer.after_collectives,
                      .tag = transfer.tag,
                      .peer = transfer.peer,
@@ -63,7 +63,8 @@ bool P2pQueue::copy_up_to(Open& open, uint64_t limit) {
   return open.copied_bytes > before;
 }
 
-// At both ends, the agent may go a ring's length past what has been moved and copied.
+// The agent may run one ring's length ahead of `moved`: by then a send has refilled that much of
+// the ring, and a receive has emptied it.
 bool P2pQueue::advance() {
   bool worked = drain();
   for (const TransferId id : streaming_) {
@@ -88,7 +89,7 @@ bool P2pQueue::drain() {
     Open open = std::exchange(at(*id), {});
     if (open.is_staged) {
       copy_up_to(open, UINT64_MAX);
-      if (spare_rings_.size() < kMostSpareRings) spare_rings_.push_back(std::move(open.buffer));
+      if (spare_rings_.size() < kMaxSpareRings) spare_rings_.push_back(std::move(open.buffer));
     }
     --*open.countdown;
     --open_count_;

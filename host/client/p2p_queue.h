@@ -1,5 +1,5 @@
-// A communicator's unfinished transfers. One in ordinary memory goes through a ring of shared
-// memory: whole if it fits, and else in slices. For one thread at a time.
+// A communicator's unfinished point-to-point transfers. One in ordinary memory is staged through a
+// ring of shared memory: whole if it fits, else streamed in slices. For one thread at a time.
 #pragma once
 
 #include <functional>
@@ -15,24 +15,24 @@ using Countdown = std::shared_ptr<size_t>;
 
 class P2pQueue {
  public:
-  // A transfer with all that it needs. Dropping one that is not posted leaves no trace.
+  // A transfer and its memory. Destroying one that was never posted has no side effects.
   struct P2pOp {
     Transfer transfer;
     SharedBytes buffer;
     bool is_staged = false;
-    std::shared_ptr<void> own_memory;  // keeps a staged one's data, should the caller free that
+    std::shared_ptr<void> keep_alive;  // a staged buffer's allocation, in case of weir_free
   };
 
-  // `make_ring` returns kTransferRingBytes.
+  // `make_ring` allocates kTransferRingBytes of shared memory.
   P2pQueue(ClientEnd& channel, std::function<SharedBytes()> make_ring)
       : channel_(channel), make_ring_(std::move(make_ring)) {}
 
-  // `shared` is the transfer's own data, if the agent can reach that.
-  P2pOp pack(const Transfer& transfer, std::optional<SharedBytes> shared);
+  // `shared` is the caller's buffer if the agent can reach it. Otherwise the op gets a ring.
+  P2pOp prepare(const Transfer& transfer, std::optional<SharedBytes> shared);
   size_t room() const { return kMaxTransfers - open_count_; }
   void post(P2pOp op, Countdown countdown);
 
-  // These return whether there was work. The second only collects what has finished.
+  // Both return whether there was work. `drain` only collects finished transfers.
   bool advance();
   bool drain();
 

@@ -66,7 +66,7 @@ void Pipeline::copy_out(const Open& open, uint64_t chunk) const {
   copy_payload(place, {channel_.staging_at(position_of(open, chunk)), role.bytes});
 }
 
-// Stops after a slice, so that the agent can start on it.
+// Copies input into the staging ring. It stops after one slice, so that the agent can start on it.
 bool Pipeline::fill() {
   bool worked = false;
   uint64_t limit = stream_free_ + kStagingBytes;

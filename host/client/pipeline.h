@@ -1,6 +1,6 @@
-// A communicator's unfinished collectives, moved through the channel in order. Those in ordinary
-// memory are copied in and out in slices, while the agent works on the slices between.
-// For one thread at a time.
+// A communicator's unfinished collectives, submitted to the channel in order. Those in ordinary
+// memory are staged: copied into and out of the staging ring in slices, while the agent works on
+// the slices in between. For one thread at a time.
 #pragma once
 
 #include <deque>
@@ -13,11 +13,11 @@ namespace weir {
 
 struct Operation {
   Submission submission;
-  // For a staged one.
+  // The caller's buffers, if the collective is staged.
   const uint8_t* input = nullptr;
   uint8_t* output = nullptr;
-  std::array<std::shared_ptr<void>, 2> own_memory;  // keeps those, should the caller free them
-  // Its input, output and bitmap of losses, where those are shared.
+  std::array<std::shared_ptr<void>, 2> keep_alive;  // their allocations, in case of weir_free
+  // The input, the output and the loss bitmap, where the agent uses them in place.
   std::array<SharedBytes, 3> buffers;
   std::function<void()> on_success;
 };
@@ -29,7 +29,7 @@ class Pipeline {
 
   void add(Operation operation) { open_.push_back({std::move(operation)}); }
 
-  // How many have been added, and how many of those have finished.
+  // How many collectives have been added, and how many of them have finished.
   uint64_t end() const { return finished_ + open_.size(); }
   uint64_t finished() const { return finished_; }
   bool is_empty() const { return open_.empty(); }
@@ -43,7 +43,8 @@ class Pipeline {
   // Whether the other ranks depend on further calls of `advance`.
   bool has_input_left() const { return std::min(filled_, channel_.submitted()) < end(); }
 
-  // Whether the oldest ended in memory that another communicator had revoked. It never finishes.
+  // Whether the oldest collective ended in memory that another communicator had revoked. If so, it
+  // never finishes.
   bool has_lost_buffer() const { return has_lost_buffer_; }
   void revoke_buffers() const;
   void abandon();
@@ -72,10 +73,10 @@ class Pipeline {
   uint16_t ranks_;
   std::deque<Open> open_;
   uint64_t finished_ = 0;
-  uint64_t placed_ = 0;  // operations that have their place in the stream
-  uint64_t filled_ = 0;  // operations whose input is all there
+  uint64_t placed_ = 0;  // operations that have a position in the staging stream
+  uint64_t filled_ = 0;  // operations with no input left to stage
   uint64_t stream_end_ = 0;
-  uint64_t stream_free_ = 0;  // the ring is in use from here on
+  uint64_t stream_free_ = 0;  // the oldest stream position that is still in use
   bool has_lost_buffer_ = false;
 };
 

@@ -42,9 +42,8 @@ void Region::give_back(Bytes range) {
     free_.give_back(offset_of(range), range.size());
 }
 
-// Another thread may be writing elsewhere in the range. Neither step can lose its writes, as
-// copying by hand could: the mapping changes at once, and the kernel then copies each page that is
-// written.
+// Remaps the range as MAP_PRIVATE, and then touches each page to force its copy-on-write. Unlike
+// memcpy, neither step can lose the writes of another thread that is using the range.
 void Region::make_private(Bytes range) {
   is_retired_ = true;
   if (::mmap(range.data(), range.size(), kReadWrite, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, fd(),
@@ -57,7 +56,8 @@ void Region::make_private(Bytes range) {
   }
 }
 
-// Reading a hole would fill it, and writing an unchanged page would part it from earlier children.
+// Skips holes, since reading one would commit its pages. Skips unchanged pages too, since writing
+// one would end its copy-on-write sharing with earlier children.
 void Region::copy_for_child() {
   if (is_inherited()) return;
   if (!copy_) {

@@ -1,7 +1,7 @@
-// One memfd of the shared heap. The heap's lock guards it.
+// One memfd of the shared heap, guarded by the heap's lock.
 //
-// A forked child would share its pages with the parent. So the parent copies them just before the
-// fork, and the child puts that copy in their place.
+// A forked child would share these pages with its parent. So the parent copies them just before the
+// fork, and the child maps that copy in their place.
 #pragma once
 
 #include <memory>
@@ -19,13 +19,13 @@ class Region {
   RegionId id() const { return id_; }
   int fd() const { return memory_.get(); }
   Bytes bytes() const { return mapping_.bytes(); }
-  // If so, it is ordinary memory by now.
+  // True in a forked child, where the region has become private memory.
   bool is_inherited() const { return !memory_; }
 
-  // If so, it takes no more allocations, and goes with those that it has.
+  // A retired region takes no more allocations, and is destroyed with its last one.
   bool is_retired() const { return is_retired_; }
 
-  // Zeroed, or empty if there is no room.
+  // Returns zeroed bytes, or an empty span if there is no room.
   Bytes take(size_t size, size_t alignment);
   void give_back(Bytes range);
 
@@ -56,7 +56,7 @@ class Region {
 
 size_t page_bytes();
 
-// For a range that is no longer shared.
+// Frees the pages of a range that was revoked or inherited.
 void discard_private_pages(Bytes range);
 
 }  // namespace weir

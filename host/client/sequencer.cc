@@ -33,7 +33,7 @@ Ticket Sequencer::post(PostedCall call) {
   return ticket;
 }
 
-// The latest unfinished call before this one that passes the test.
+// The latest unfinished call before `call` that passes the test.
 template <class Test>
 Ticket Sequencer::find_earlier(const PostedCall& call, Test test) const {
   const auto end = std::ranges::lower_bound(open_, call.number, {},
@@ -49,7 +49,7 @@ Ticket Sequencer::blocker_of_start(const PostedCall& call) const {
     const bool is_overwritten =
         overlap(call.writes, open.reads) || overlap(call.writes, open.writes);
     return overlap(call.reads, open.writes) ||
-           (is_overwritten && !call.channel && !open.call->channel);
+           (is_overwritten && !call.order_key && !open.call->order_key);
   });
 }
 
@@ -61,7 +61,7 @@ Ticket Sequencer::user_of_output(const PostedCall& call) const {
 
 bool Sequencer::follows_held(const PostedCall& call) const {
   return std::ranges::any_of(waiting_, [&](const Waiting& other) {
-    return other.call->state == State::kHeld && other.call->channel == call.channel;
+    return other.call->state == State::kHeld && other.call->order_key == call.order_key;
   });
 }
 
@@ -84,21 +84,22 @@ bool Sequencer::has_finished(const PostedCall& call) const {
 
 bool Sequencer::advance(Time now) {
   bool worked = drain();
-  std::set<decltype(PostedCall::channel)> held;
+  std::set<decltype(PostedCall::order_key)> held;
   for (Waiting& waiting : waiting_) {
     const PostedCall& call = *waiting.call;
     check_deadline(call, now);
-    if (call.state != State::kHeld || held.contains(call.channel)) continue;
+    if (call.state != State::kHeld || held.contains(call.order_key)) continue;
     if (try_to_start(waiting)) {
       worked = true;
     } else {
-      held.insert(call.channel);
+      held.insert(call.order_key);
     }
   }
   return worked;
 }
 
-// While a call runs, its agent times it. That error says more, also if it is an earlier call's.
+// The agent times the calls that are running, and its error says more. So time out here only a call
+// that is not running, and only if no earlier call is due to time out first.
 void Sequencer::check_deadline(const PostedCall& call, Time now) const {
   if (now < call.deadline || (call.state != State::kHeld && !has_run(call))) return;
   if (find_earlier(call, [&](const Open& open) { return open.call->deadline <= call.deadline; }))

@@ -1,11 +1,11 @@
-// Makes the calls of one communicator act in the order that they were posted, where their buffers
-// overlap. For one thread at a time.
+// Makes a communicator's calls take effect in posting order where their buffers overlap. For one
+// thread at a time.
 //
-// A call that reads what an earlier one writes is held until that has finished. So is a collective
-// that writes what an earlier collective uses. A message may wait for any act of its peer, so
-// holding a writer for one, or holding one, could deadlock: two ranks that each send a buffer and
-// then receive into it would wait for each other. Such a call writes to scratch memory, which is
-// copied into place once the earlier calls have finished.
+// A call that reads what an earlier call writes is held until that call has finished. So is a
+// collective that writes what an earlier collective uses. But if either call is a message, holding
+// the writer could deadlock: two ranks that each send a buffer and then receive into it would wait
+// for each other. Such a writer starts at once in scratch memory, which is copied into place when
+// the earlier calls have finished.
 #pragma once
 
 #include <functional>
@@ -20,7 +20,7 @@
 
 namespace weir {
 
-// What a call that has started must wait for.
+// A started call is done once this many collectives, and all its transfers, have finished.
 struct Progress {
   uint64_t collectives = 0;
   Countdown transfers;
@@ -31,13 +31,14 @@ struct PostedCall {
 
   ConstBytes reads;
   Bytes writes;
-  // Messages with one side, peer and tag start in order, as do all collectives, which have none.
-  std::optional<std::tuple<Side, Rank, uint32_t>> channel;
+  // Calls with the same key start in order: messages by side, peer and tag. Collectives have no
+  // key, and so start in order among themselves.
+  std::optional<std::tuple<Side, Rank, uint32_t>> order_key;
   Time deadline = kNever;
-  // Takes the place for the output.
+  // Starts the call. The argument is where the output goes: `writes`, or scratch memory.
   std::function<Progress(uint8_t*)> start;
 
-  // The rest is the sequencer's.
+  // Only the Sequencer sets the fields below.
   State state = State::kHeld;
   uint64_t number = 0;
   Progress progress;
@@ -52,14 +53,14 @@ class Sequencer {
  public:
   explicit Sequencer(const Pipeline& pipeline) : pipeline_(pipeline) {}
 
-  // If the call starts at once and that throws, it leaves no trace.
+  // If the call starts at once and that throws, the sequencer does not keep it.
   Ticket post(PostedCall call);
   bool has_finished(const PostedCall& call) const;
 
-  // Starts and finishes what it can, and returns whether there was any. Throws a StatusError if a
-  // waiting call times out, and whatever starting one throws.
+  // Starts and finishes the calls that it can, and returns whether there were any. Throws a
+  // StatusError if a waiting call times out, and whatever starting a call throws.
   bool advance(Time now);
-  // Only finishes.
+  // Finishes calls, but starts none.
   bool drain();
 
   // Whether a call depends on further calls of `advance`.
@@ -67,18 +68,19 @@ class Sequencer {
   void abandon();
 
  private:
-  // The ranges are repeated here, so that a search reads only this.
+  // The ranges are copied here, so that a search need not follow each ticket's pointer.
   struct Open {
     ConstBytes reads;
     ConstBytes writes;
     Ticket call;
   };
 
-  // A call that did not start at once in its own buffers.
+  // A call that was held, or that writes to scratch memory. The pipeline and the P2P queue keep
+  // only the buffers of running calls alive, so `keep_alive` covers these against weir_free.
   struct Waiting {
     Ticket call;
-    std::array<std::shared_ptr<void>, 2> buffers;
-    Ticket blocker;  // nothing changes for the call until this one has finished
+    std::array<std::shared_ptr<void>, 2> keep_alive;
+    Ticket blocker;  // the earlier call that it last had to wait for
   };
 
   template <class Test>
@@ -94,7 +96,7 @@ class Sequencer {
 
   const Pipeline& pipeline_;
   uint64_t posted_ = 0;
-  std::vector<Open> open_;  // in order, with some that have finished
+  std::vector<Open> open_;  // in posting order; finished calls are swept out lazily
   size_t next_sweep_ = 0;
   std::list<Waiting> waiting_;
 };

@@ -32,7 +32,8 @@ std::string name_setting(const char* given, const char* variable, std::string_vi
   return name;
 }
 
-// Ranks meet by name alone, so under a common default two jobs could add each other's data.
+// Ranks find each other by the job's name alone, so with a common default two jobs could add up
+// each other's data.
 std::string job_setting(const weir_config& config, const Launch& launch) {
   if (chosen(config.job, "WEIR_JOB")) return name_setting(config.job, "WEIR_JOB", {});
   const auto job = config.size != 0 ? find_launched_job(config.rank, config.size) : launch.job;
@@ -77,7 +78,8 @@ std::vector<std::string> split(const std::string& text, char separator) {
   return items;
 }
 
-// The launcher lists each rank's host. Without it, agents go in natural order: h2 before h10.
+// `weir run` lists each rank's host in a file. Without that, agents go in natural order: h2 before
+// h10.
 std::vector<std::string> hosts_in(const FabricDir& dir) {
   dir.check_access();
   std::error_code ignored;

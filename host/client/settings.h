@@ -1,4 +1,4 @@
-// Who a rank is and where its agent listens: the caller's choices, completed from the environment.
+// A communicator's settings: the caller's weir_config, completed from the environment.
 #pragma once
 
 #include <string>
@@ -28,7 +28,7 @@ Settings resolve_settings(const weir_config& config);
 // The host of a rank of the launcher's job. `given` may be null.
 std::string find_host(const FabricDir& dir, const char* given, int32_t rank);
 
-// Very long times become about a century.
+// Saturates at about 140 years, so that nanoseconds cannot overflow.
 Duration from_milliseconds(uint64_t milliseconds);
 
 }  // namespace weir

@@ -1,4 +1,4 @@
-// A buffer that the agent reads and writes in place.
+// A buffer that the agent reads and writes in location.
 #pragma once
 
 #include <memory>
@@ -17,16 +17,16 @@ class Revocable {
   virtual bool is_revoked() const = 0;
 };
 
-// The memory stays for as long as `hold` lives.
+// The memory stays mapped for as long as `hold` lives.
 struct SharedBytes {
   uint8_t* data = nullptr;
-  Place place;
+  RegionOffset location;
   std::shared_ptr<Revocable> hold;
 
   void revoke() const {
     if (hold) hold->revoke();
   }
-  // If so, what the agent has written since is lost.
+  // Whatever the agent writes after the revocation is lost.
   bool is_revoked() const { return hold && hold->is_revoked(); }
 };
 

@@ -8,9 +8,9 @@
 namespace weir {
 namespace {
 
-constexpr size_t kLeastRegionBytes = size_t{64} << 20;
+constexpr size_t kMinRegionBytes = size_t{64} << 20;
 
-// A memfd is only a promise of memory; without this a huge request would end in the OOM killer.
+// A memfd commits pages lazily, so without this check a huge request would end in the OOM killer.
 void check_plausible(size_t bytes) {
   struct sysinfo system{};
   if (::sysinfo(&system) == 0 && bytes / system.mem_unit > system.totalram + system.totalswap) {
@@ -75,7 +75,7 @@ void* SharedHeap::allocate(size_t bytes) {
   check_plausible(bytes);
   const size_t size = round_up(std::max<size_t>(bytes, 1), page_bytes());
 
-  // It is declared before the lock because its destructor takes that.
+  // Declared before the lock, because ~Allocation takes the same mutex.
   std::shared_ptr<Allocation> allocation;
   const std::lock_guard lock(mutex_);
   auto [region, range] = carve(size, size >= kHugePageBytes ? kHugePageBytes : page_bytes());
@@ -94,8 +94,8 @@ std::pair<std::shared_ptr<Region>, Bytes> SharedHeap::carve(size_t size, size_t 
     if (const Bytes range = region->take(size, alignment); !range.empty()) return {region, range};
     if (!region->is_retired()) total += region->bytes().size();
   }
-  const auto region = std::make_shared<Region>(RegionId{++regions_made_},
-                                               std::max({size, kLeastRegionBytes, total}));
+  const auto region =
+      std::make_shared<Region>(RegionId{++regions_made_}, std::max({size, kMinRegionBytes, total}));
   regions_.push_back(region);
   return {region, region->take(size, alignment)};
 }
@@ -116,7 +116,8 @@ std::shared_ptr<Allocation> SharedHeap::find(ConstBytes bytes) {
       reinterpret_cast<uintptr_t>(bytes.data()) - reinterpret_cast<uintptr_t>(start);
   const size_t size = allocation->bytes().size();
   if (offset > size || bytes.size() > size - offset) return nullptr;
-  // A process that is back at its collectives has done with forking for now.
+  // A process that is running collectives again has probably stopped forking, so free the fork
+  // copy.
   allocation->region()->drop_copy();
   return allocation;
 }

@@ -23,7 +23,7 @@ class Allocation final : public Revocable {
 
   const std::shared_ptr<Region>& region() const { return region_; }
   Bytes bytes() const { return bytes_; }
-  // If not, it is ordinary memory by now.
+  // False once it is private memory, after a revocation or a fork.
   bool can_be_shared() const { return !is_revoked() && !region_->is_inherited(); }
 
   // Asks once for huge pages behind the part that a call is about to use.
@@ -46,7 +46,7 @@ class SharedHeap {
 
   void* allocate(size_t bytes);
 
-  // False if `allocate` did not return this.
+  // False if `memory` is not a live allocation. Calls in flight keep it mapped until they end.
   bool free(const void* memory);
 
   // The allocation that holds all these bytes, or null.

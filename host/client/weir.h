@@ -80,17 +80,18 @@ typedef struct weir_config {
 } weir_config;
 #define WEIR_CONFIG_INIT {sizeof(weir_config), 0, 0, NULL, NULL, NULL, NULL, 0, NULL, NULL}
 
-/* The same bits on every run with the same ranks on the same hosts. Each host's ranks are added in
- * rank order, and then the hosts by their lowest ranks; with `stages` "flat", all in rank order. */
+/* A flag for weir_options: the result has the same bits on every run with the same ranks on the
+ * same hosts. Each host's ranks are added in rank order, and then the hosts in the order of their
+ * lowest ranks. With `stages` "flat", all ranks are added in rank order. */
 #define WEIR_REPRODUCIBLE 1U
 
-/* What stands in for a chunk that was forgiven. */
+/* What stands in for a forgiven chunk: a packet's worth of input that was lost and left out. */
 typedef enum weir_missing {
   WEIR_RESCALE = 0, /* the mean of the ranks that were counted */
   WEIR_ZERO = 1
 } weir_missing;
 
-/* Elements of a rank's input. */
+/* A range of elements in a rank's input. */
 typedef struct weir_range {
   uint64_t first;
   uint64_t count;
@@ -98,10 +99,10 @@ typedef struct weir_range {
 
 /* Which of this rank's chunks a result lacks. */
 typedef struct weir_losses {
-  weir_range* ranges; /* the caller's array, which gets one for each, in rising order; or NULL */
-  uint64_t capacity;  /* of `ranges`; the ones beyond it are only counted */
-  uint64_t forgiven;  /* set by the library, as is the next */
-  uint64_t chunks;    /* how many the input had in all */
+  weir_range* ranges; /* the caller's array, or NULL; gets a range per chunk, in rising order */
+  uint64_t capacity;  /* the length of `ranges`; further chunks are only counted */
+  uint64_t forgiven;  /* output: how many chunks were left out */
+  uint64_t chunks;    /* output: how many chunks the input had in all */
 } weir_losses;
 
 /* In a call with a tolerance, no chunk but the last of a block is smaller. */
@@ -112,8 +113,8 @@ typedef struct weir_options {
   uint64_t flags;
   uint64_t timeout_ms; /* default: the communicator's */
   /* Up to this fraction of each rank's chunks may be left out if the network loses them. From 0 to
-   * below 1, and only for the sum or average of floats, without WEIR_REPRODUCIBLE. All ranks give
-   * the same, and get the same bits. */
+   * below 1, and only for the sum or average of floats, without WEIR_REPRODUCIBLE. All ranks must
+   * pass the same tolerance, and all get the same bits. */
   double tolerance;
   uint64_t missing;    /* a weir_missing */
   weir_losses* losses; /* filled in when the call has succeeded; keep it until then */
@@ -128,7 +129,7 @@ const char* weir_last_error(void);
 /* Joins a job, and waits for all its ranks. `config` may be NULL. */
 weir_status weir_comm_create(const weir_config* config, weir_comm** comm);
 
-/* The same in two steps: start joining, then wait at most `wait_ms` at a time until *ready.
+/* weir_comm_create in two steps: start joining, then wait at most `wait_ms` at a time until *ready.
  * After a successful weir_comm_icreate, destroy the communicator whatever follows. */
 weir_status weir_comm_icreate(const weir_config* config, weir_comm** comm);
 weir_status weir_comm_ready(weir_comm* comm, uint64_t wait_ms, int* ready);
@@ -153,7 +154,7 @@ weir_status weir_comm_split(weir_comm* comm, int32_t color, int32_t key, weir_co
  * communicator in which the process has another rank. Valid until this thread's next such call. */
 weir_status weir_find_host(int32_t rank, const char** host);
 
-/* -1 for NULL. */
+/* Both return -1 if `comm` is NULL. */
 int32_t weir_comm_rank(const weir_comm* comm);
 int32_t weir_comm_size(const weir_comm* comm);
 
@@ -178,7 +179,7 @@ weir_status weir_free(void* memory);
  * `options`. A call is in place if its smaller buffer is this rank's block of the larger, or if
  * the two are the same; they may not otherwise overlap.
  *
- * Each weir_i… call starts the same as its namesake, and returns. It makes progress without
+ * Each weir_i… call is the non-blocking form of its namesake. It makes progress without
  * further calls. Leave its buffers alone until the request is done. Other calls on the same
  * communicator may use them meanwhile: where buffers overlap, calls act in the order of posting. */
 
@@ -238,8 +239,8 @@ weir_status weir_alltoall(weir_comm* comm, const void* input, void* output, uint
 weir_status weir_ialltoall(weir_comm* comm, const void* input, void* output, uint64_t count,
                            weir_dtype dtype, const weir_options* options, weir_request** request);
 
-/* The same with a count for each block; the blocks follow each other without gaps. The counts are
- * read before the call returns. */
+/* weir_alltoall with a count for each block; the blocks follow each other without gaps. The counts
+ * are read before the call returns. */
 weir_status weir_alltoallv(weir_comm* comm, const void* input, const uint64_t* input_counts,
                            void* output, const uint64_t* output_counts, weir_dtype dtype,
                            const weir_options* options);

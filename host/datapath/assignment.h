@@ -7,7 +7,7 @@ namespace weir {
 
 struct Assignment {
   Plan plan;
-  Epoch origin;  // of the job's first plan, which its messages keep
+  Epoch origin;  // the job's first epoch, which its messages keep under every plan
   Roster roster;
   std::vector<control::Entry> entries;
   Rank rank = 0;

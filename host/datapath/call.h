@@ -1,5 +1,5 @@
-// A collective as its caller gives it: the buffers that a rank needs, and, for those whose data
-// goes from agent to agent, the transfers that carry it.
+// A collective as its caller gives it: the buffer sizes that a rank needs and, for the kinds whose
+// data goes from agent to agent (gather, scatter and all-to-all), the transfers that carry it.
 #pragma once
 
 #include <span>
@@ -29,7 +29,7 @@ BufferSizes buffer_sizes(const Call& call, Rank rank, uint16_t ranks);
 // Whether the smaller buffer is the rank's own block of the larger, in a kind that allows that.
 bool is_in_place(const Call& call, Rank rank, uint16_t ranks);
 
-// Without their gate and timeout. None unless the call `is_exchange`.
+// Empty unless the signature `is_exchange`. The caller sets `after_collectives` and `timeout`.
 std::vector<Transfer> transfers_of(const Call& call, Rank rank, uint16_t ranks);
 
 }  // namespace weir

@@ -33,7 +33,7 @@ struct Collective {
   const uint8_t* input = nullptr;
   uint8_t* output = nullptr;
   std::optional<Staging> staging;
-  // If set, a zeroed bit for each chunk, which is raised if this rank's was forgiven.
+  // Optional: a zeroed bitmap, in which a chunk's bit is set if this rank's part was forgiven.
   uint8_t* forgiven = nullptr;
 };
 
@@ -42,7 +42,7 @@ struct OpenCollective : Collective {
   Time deadline = kNever;
   uint64_t chunks_left = 0;  // in this epoch
 
-  // These are empty where the role has none.
+  // Both are empty if the rank has no such data for the chunk.
   ConstBytes input_of(uint64_t chunk, const ChunkRole& role) const {
     if (!role.input) return {};
     return {staging ? staging->at(chunk * chunk_layout.payload_bytes()) : input + *role.input,
@@ -67,7 +67,7 @@ struct OpenCollective : Collective {
 // without their memory, since after a change of plan another rank may need them replayed.
 class CollectiveQueue {
  public:
-  // The oldest that lacks answers in this epoch; only in a replay is that before `first`.
+  // The oldest collective that lacks results in this epoch. It is before `first` only in a replay.
   CollectiveNumber unanswered() const { return unanswered_; }
   CollectiveNumber first() const { return first_; }
   CollectiveNumber end() const { return end_; }
@@ -83,7 +83,7 @@ class CollectiveQueue {
     (*this)[std::exchange(end_, end_ + 1)] = collective;
   }
 
-  // Gives up those that are open: their memory must not be touched again.
+  // Gives up the open collectives: from `live_end` on, their memory must not be touched again.
   void abandon() { live_end_ = std::min(live_end_, first_); }
   CollectiveNumber live_end() const { return live_end_; }
 
@@ -97,14 +97,15 @@ class CollectiveQueue {
     }
   }
 
-  // For those whose results are known to be written.
+  // Marks the collectives before `limit` as complete, when their results are known to be written.
   void finish_before(CollectiveNumber limit) {
     for (CollectiveNumber number = unanswered_; number < std::min(limit, end_); ++number) {
       (*this)[number].chunks_left = 0;
     }
   }
 
-  // For a worker core's copy, which holds only the collectives that reach that core.
+  // Updates a worker core's copy of the queue, which holds only the collectives that reach that
+  // core.
   void follow(const CollectiveQueue& original) {
     unanswered_ = original.unanswered_;
     first_ = original.first_;
@@ -112,7 +113,7 @@ class CollectiveQueue {
     live_end_ = original.live_end_;
   }
 
-  // Returns the bytes of those that it retired.
+  // Moves past the collectives that are complete, and returns the bytes of those newly finished.
   uint64_t retire_finished() {
     uint64_t bytes = 0;
     for (; unanswered_ < std::min(end_, live_end_) && (*this)[unanswered_].chunks_left == 0;
@@ -127,7 +128,8 @@ class CollectiveQueue {
   uint64_t staged = 0;
 
  private:
-  // No rank finishes a collective that another has not posted, so none is further ahead than this.
+  // Room for the open collectives, and as many finished ones. No rank finishes a collective that
+  // another has not posted, so a replay never reaches further back.
   static constexpr size_t kRemembered = 2 * kMaxOpenCollectives;
 
   static size_t place_of(CollectiveNumber number) {

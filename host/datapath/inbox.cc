@@ -5,32 +5,30 @@
 namespace weir {
 namespace {
 
-// A receive may wait long for its sender, so it gets its share only once pieces come.
+// A receive may wait long for its sender, so it gets its full window only once pieces arrive.
 constexpr int64_t kFirstWindow = 8;
 
-size_t bit_of(ChunkNumber piece) {
-  return static_cast<size_t>(piece.index() % kMostPiecesInFlight);
-}
+size_t bit_of(ChunkNumber piece) { return static_cast<size_t>(piece.index() % kMaxPiecesInFlight); }
 
 }  // namespace
 
 void Inbox::begin(OpenTransfer& transfer) {
   const uint32_t message = std::exchange(next_message_, next_message_ + 1).wire();
   transfer.credit = credit_for(receives_[message] = {&transfer});
-  owed_.push_back({Kind::kReady, 0, message});
+  tx_queue_.push_back({Kind::kReady, 0, message});
 }
 
-void Inbox::review(const OpenTransfer& transfer) {
+void Inbox::update_credit(const OpenTransfer& transfer) {
   for (auto& [message, receive] : receives_) {
-    if (receive.transfer == &transfer) return review(message, receive);
+    if (receive.transfer == &transfer) return update_credit(message, receive);
   }
 }
 
-// All of a rank's streams together fit the queue of a switch's port.
+// The rank's streams share one window, so that together they fit the queue of a switch's port.
 int64_t Inbox::window_of(const Receive& receive) const {
   if (!receive.is_streaming) return kFirstWindow;
   const auto ring = static_cast<int64_t>(kTransferRingBytes / receive.transfer->payload_bytes);
-  return std::clamp<int64_t>(kMostPiecesInFlight / streams_, 2, ring);
+  return std::clamp<int64_t>(kMaxPiecesInFlight / streams_, 2, ring);
 }
 
 ChunkNumber Inbox::credit_for(const Receive& receive) const {
@@ -39,17 +37,18 @@ ChunkNumber Inbox::credit_for(const Receive& receive) const {
                   std::min(transfer.watermark + window_of(receive), transfer.allowed()));
 }
 
-// The sender needs credit to go on, and its client needs the mark to use its ring again.
-void Inbox::review(uint32_t message, Receive& receive) {
+// Queues a Progress once the credit or the watermark has moved a quarter of a window, or the sender
+// has run out of credit. The sender's client needs the watermark to reuse its ring.
+void Inbox::update_credit(uint32_t message, Receive& receive) {
   if (!receive.is_streaming) return;
   const OpenTransfer& transfer = *receive.transfer;
   const int64_t step = std::max<int64_t>(1, window_of(receive) / 4);
   const int64_t more_credit = credit_for(receive) - transfer.credit;
   const bool is_starved = more_credit > 0 && transfer.credit == transfer.watermark;
-  if (more_credit < step && transfer.watermark - receive.watermark_told < step && !is_starved)
+  if (more_credit < step && transfer.watermark - receive.watermark_sent < step && !is_starved)
     return;
-  if (!std::exchange(receive.is_owed_progress, true))
-    owed_.push_back({Kind::kProgress, 0, message});
+  if (!std::exchange(receive.is_progress_queued, true))
+    tx_queue_.push_back({Kind::kProgress, 0, message});
 }
 
 std::optional<Drop> Inbox::take_piece(const RxPacket& packet) {
@@ -73,19 +72,19 @@ std::optional<Drop> Inbox::take_piece(const RxPacket& packet) {
   }
   if (!std::exchange(receive.is_streaming, true)) ++streams_;
   if (transfer.watermark < transfer.end()) {
-    review(header.collective, receive);
+    update_credit(header.collective, receive);
     return {};
   }
   --streams_;
-  owed_.push_back({Kind::kDone, 0, header.collective});
+  tx_queue_.push_back({Kind::kDone, 0, header.collective});
   table_.finish(transfer);
   receives_.erase(entry);
   return {};
 }
 
 void Inbox::transmit(Time now) {
-  for (; !owed_.empty() && connection_.can_send_header(); owed_.pop_front()) {
-    send(owed_.front(), now);
+  for (; !tx_queue_.empty() && connection_.can_send_header(); tx_queue_.pop_front()) {
+    send(tx_queue_.front(), now);
   }
 }
 
@@ -96,11 +95,11 @@ void Inbox::send(Item item, Time now) {
     if (entry == receives_.end()) return;
     Receive& receive = entry->second;
     OpenTransfer& transfer = *receive.transfer;
-    // A Ready may be a second copy, which the sender ignores, so it brings no news.
+    // The sender ignores a duplicate Ready, so only a Progress may raise the credit.
     if (item.kind == Kind::kProgress) {
       transfer.credit = credit_for(receive);
-      receive.watermark_told = transfer.watermark;
-      receive.is_owed_progress = false;
+      receive.watermark_sent = transfer.watermark;
+      receive.is_progress_queued = false;
     }
     header.credit = transfer.credit.wire();
     header.watermark = transfer.watermark.wire();

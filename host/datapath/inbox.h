@@ -1,5 +1,5 @@
-// A rank's receives from one peer. The receiver drives: it numbers each message, says that it is
-// ready for it, and gives credit. So no piece ever comes without a place to go.
+// A rank's receives from one peer. The receiver drives: it numbers each message, sends a Ready for
+// it, and grants credit in Progress frames. So no piece arrives without a buffer to go to.
 #pragma once
 
 #include <bitset>
@@ -14,40 +14,40 @@ namespace weir {
 
 class Inbox {
  public:
-  // `streams` counts the rank's receives whose pieces are coming, from all peers.
+  // `streams` counts the rank's receives, from all peers, whose pieces have begun to arrive.
   Inbox(Connection& connection, TransferTable& table, unsigned& streams)
       : connection_(connection), table_(table), streams_(streams) {}
 
   void begin(OpenTransfer& transfer);
-  // After the client has made room.
-  void review(const OpenTransfer& transfer);
-  // Gives up all receives. It still tells the peer of those that were done.
+  // Call it after the client has made room in a streamed receive's ring.
+  void update_credit(const OpenTransfer& transfer);
+  // Gives up all receives. The Done frames of those that had finished are still sent.
   void stop() { receives_.clear(); }
 
   std::optional<Drop> take_piece(const RxPacket& packet);
-  void resend(Item item) { owed_.push_back(item); }
+  void resend(Item item) { tx_queue_.push_back(item); }
   void transmit(Time now);
-  bool is_idle() const { return owed_.empty(); }
+  bool is_idle() const { return tx_queue_.empty(); }
 
  private:
   struct Receive {
     OpenTransfer* transfer = nullptr;
-    std::bitset<kMostPiecesInFlight> arrived;
-    ChunkNumber watermark_told;
+    std::bitset<kMaxPiecesInFlight> arrived;
+    ChunkNumber watermark_sent;
     bool is_streaming = false;
-    bool is_owed_progress = false;
+    bool is_progress_queued = false;
   };
 
   int64_t window_of(const Receive& receive) const;
   ChunkNumber credit_for(const Receive& receive) const;
-  void review(uint32_t message, Receive& receive);
+  void update_credit(uint32_t message, Receive& receive);
   void send(Item item, Time now);
 
   Connection& connection_;
   TransferTable& table_;
   unsigned& streams_;
   std::map<uint32_t, Receive> receives_;  // by message number, in its wire form
-  std::deque<Item> owed_;
+  std::deque<Item> tx_queue_;
   CollectiveNumber next_message_;
 };
 

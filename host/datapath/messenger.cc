@@ -33,13 +33,13 @@ PeerLink& Messenger::link_to(Rank peer) {
 
 void Messenger::post(TransferId id, const Transfer& transfer, Time now) {
   OpenTransfer& open = table_.add(id, transfer, plan_.payload_bytes);
-  transfer.after_collectives == 0 ? begin(open, now) : gated_.push_back(&open);
+  transfer.after_collectives == 0 ? begin(open, now) : deferred_.push_back(&open);
 }
 
 void Messenger::open_gates(uint64_t collectives_finished, Time now) {
-  for (; !gated_.empty() && gated_.front()->after_collectives <= collectives_finished;
-       gated_.pop_front()) {
-    begin(*gated_.front(), now);
+  for (; !deferred_.empty() && deferred_.front()->after_collectives <= collectives_finished;
+       deferred_.pop_front()) {
+    begin(*deferred_.front(), now);
   }
 }
 
@@ -56,7 +56,8 @@ void Messenger::begin(OpenTransfer& transfer, Time now) {
 void Messenger::allow(OpenTransfer& transfer, uint64_t bytes) {
   if (bytes <= transfer.allowed_bytes) return;
   transfer.allowed_bytes = bytes;
-  if (!transfer.is_send() && links_[transfer.peer]) links_[transfer.peer]->inbox().review(transfer);
+  if (!transfer.is_send() && links_[transfer.peer])
+    links_[transfer.peer]->inbox().update_credit(transfer);
 }
 
 void Messenger::unlink(Rank peer) {
@@ -69,13 +70,13 @@ void Messenger::retire(Rank peer) {
   unlink(peer);
   const OpenTransfer* const orphan = table_.find_if(
       [&](const OpenTransfer& transfer) { return transfer.has_begun && transfer.peer == peer; });
-  if (orphan == nullptr || trouble_) return;
-  trouble_ = {Cause::kPeerLeft, 0,
+  if (orphan == nullptr || failure_) return;
+  failure_ = {Cause::kPeerLeft, 0,
               fmt::format("rank {} left the job before {}", peer, describe(*orphan))};
 }
 
 void Messenger::stop() {
-  gated_.clear();
+  deferred_.clear();
   next_timeout_ = kNever;
   for (const Rank peer : linked_) {
     links_[peer]->inbox().stop();
@@ -93,9 +94,9 @@ void Messenger::receive(RxPacket& packet, Time now) {
   note_mismatch(link);
 }
 
-// Peers take turns at being first to the port.
+// Round robin, so that no peer is always first to the port.
 Time Messenger::transmit(Time now) {
-  Time deadline = trouble_ ? kNever : next_timeout_;
+  Time deadline = failure_ ? kNever : next_timeout_;
   take_turns(linked_, ports_.counters().chunks_sent, [&](Rank peer) {
     deadline = std::min(deadline, links_[peer]->transmit(now));
     return true;
@@ -105,8 +106,8 @@ Time Messenger::transmit(Time now) {
 
 void Messenger::note_mismatch(PeerLink& link) {
   const auto& mismatch = link.outbox().mismatch();
-  if (!mismatch || trouble_) return;
-  trouble_ = {
+  if (!mismatch || failure_) return;
+  failure_ = {
       Cause::kMismatch, 0,
       fmt::format("ranks disagree on {}: rank {} sends ({}), but rank {} expects ({})",
                   describe(mismatch->send), rank_, describe_content(mismatch->send.signature),
@@ -114,8 +115,8 @@ void Messenger::note_mismatch(PeerLink& link) {
 }
 
 std::optional<Failure> Messenger::trouble(Time now) {
-  if (!trouble_ && now >= next_timeout_) check_deadlines(now);
-  return trouble_;
+  if (!failure_ && now >= next_timeout_) check_deadlines(now);
+  return failure_;
 }
 
 void Messenger::check_deadlines(Time now) {
@@ -125,7 +126,7 @@ void Messenger::check_deadlines(Time now) {
     return now >= transfer.deadline;
   });
   if (late == nullptr) return;
-  trouble_ = {Cause::kTimeout, 0,
+  failure_ = {Cause::kTimeout, 0,
               fmt::format("rank {} timed out waiting for rank {} in {}", rank_, late->peer,
                           describe(*late))};
 }

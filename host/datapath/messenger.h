@@ -1,4 +1,4 @@
-// A rank's messages to and from all its peers. A link to a peer is made when it is first needed.
+// A rank's point-to-point messages with all its peers. A PeerLink is made when it is first needed.
 #pragma once
 
 #include <deque>
@@ -12,17 +12,19 @@ namespace weir {
 
 class Messenger {
  public:
-  // One route for each rank.
+  // `peers` has a route for each rank.
   Messenger(const Plan& plan, Rank rank, std::vector<Route> peers, TransferTable& table,
             Ports& ports);
 
   void post(TransferId id, const Transfer& transfer, Time now);
+  // The client has filled, or made room for, this many bytes of a streamed transfer.
   void allow(OpenTransfer& transfer, uint64_t bytes);
+  // Begins the deferred transfers whose `after_collectives` has been reached.
   void open_gates(uint64_t collectives_finished, Time now);
 
-  // The peer has left the job, having told all that it had to.
+  // The peer has left the job, and will send nothing more. Any open transfer with it fails.
   void retire(Rank peer);
-  // From here on it touches no transfer's memory.
+  // After this call, no transfer's memory is touched.
   void stop();
 
   void receive(RxPacket& packet, Time now);
@@ -48,11 +50,11 @@ class Messenger {
   Ports& ports_;
   std::vector<std::unique_ptr<PeerLink>> links_;  // by rank
   std::vector<bool> has_left_;
-  Ranks linked_;  // in the order that they send
-  std::deque<OpenTransfer*> gated_;
+  Ranks linked_;                        // the peers that have a link, in round-robin order
+  std::deque<OpenTransfer*> deferred_;  // waiting for their `after_collectives`
   unsigned streams_ = 0;
   Time next_timeout_ = kNever;
-  std::optional<Failure> trouble_;
+  std::optional<Failure> failure_;
 };
 
 }  // namespace weir

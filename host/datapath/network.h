@@ -1,4 +1,4 @@
-// A host's ports as its main core sees them, their links, and the way to each peer.
+// A host's ports as its main core sees them, with their link state, PFC pauses and routes.
 #pragma once
 
 #include <deque>

@@ -5,48 +5,49 @@ namespace {
 
 constexpr unsigned kBurstPieces = 16;
 
-void raise_to(ChunkNumber& value, uint32_t wire_form, ChunkNumber most) {
-  value = std::max(value, std::min(value.nearest(wire_form), most));
+void raise_to(ChunkNumber& value, uint32_t wire_form, ChunkNumber limit) {
+  value = std::max(value, std::min(value.nearest(wire_form), limit));
 }
 
 }  // namespace
 
 void Outbox::begin(OpenTransfer& transfer) {
   const Key key = key_of(transfer.signature, transfer.tag);
-  unmatched_.emplace(key, &transfer);
+  unmatched_sends_.emplace(key, &transfer);
   match(key);
 }
 
 void Outbox::stop() {
-  unmatched_.clear();
+  unmatched_sends_.clear();
   sends_.clear();
 }
 
 std::optional<Drop> Outbox::take_ready(const Header& header) {
-  const CollectiveNumber number = next_wish_.nearest(header.collective);
-  if (number < next_wish_ || early_wishes_.contains(number)) return Drop::kDuplicate;
-  if (wishes_.size() + static_cast<uint64_t>(number - next_wish_) >= kMaxTransfers) {
+  const CollectiveNumber number = next_receive_.nearest(header.collective);
+  if (number < next_receive_ || out_of_order_.contains(number)) return Drop::kDuplicate;
+  if (unmatched_receives_.size() + static_cast<uint64_t>(number - next_receive_) >= kMaxTransfers) {
     return Drop::kBeyondCredit;
   }
-  early_wishes_[number] = {header.collective, header.chunk, header.credit, header.signature};
-  for (; const auto next = early_wishes_.extract(next_wish_); ++next_wish_) {
+  out_of_order_[number] = {header.collective, header.chunk, header.credit, header.signature};
+  for (; const auto next = out_of_order_.extract(next_receive_); ++next_receive_) {
     const Key key = key_of(next.mapped().signature, next.mapped().tag);
-    wishes_.emplace(key, next.mapped());
+    unmatched_receives_.emplace(key, next.mapped());
     match(key);
   }
   return {};
 }
 
 void Outbox::match(Key key) {
-  if (mismatch_ || !unmatched_.contains(key) || !wishes_.contains(key)) return;
-  OpenTransfer& transfer = *unmatched_.extract(unmatched_.lower_bound(key)).mapped();
-  const Wish wish = wishes_.extract(wishes_.lower_bound(key)).mapped();
-  if (wish.signature != transfer.signature) {
-    mismatch_ = {transfer, wish.signature};
+  if (mismatch_ || !unmatched_sends_.contains(key) || !unmatched_receives_.contains(key)) return;
+  OpenTransfer& transfer = *unmatched_sends_.extract(unmatched_sends_.lower_bound(key)).mapped();
+  const PostedReceive receive =
+      unmatched_receives_.extract(unmatched_receives_.lower_bound(key)).mapped();
+  if (receive.signature != transfer.signature) {
+    mismatch_ = {transfer, receive.signature};
     return;
   }
-  raise_to(transfer.credit, wish.credit, transfer.end());
-  sends_[wish.message] = {&transfer};
+  raise_to(transfer.credit, receive.credit, transfer.end());
+  sends_[receive.message] = {&transfer};
 }
 
 std::optional<Drop> Outbox::take_progress(const Header& header) {

@@ -1,5 +1,5 @@
-// A rank's sends to one peer. Each waits for the oldest of the peer's receives that has its tag,
-// and then sends its pieces within that one's credit.
+// A rank's sends to one peer. Each send is matched with the oldest of the peer's posted receives
+// that has its tag, and then sends its pieces within that receive's credit.
 #pragma once
 
 #include <map>
@@ -13,7 +13,7 @@ namespace weir {
 
 class Outbox {
  public:
-  // A send, and the receive that it met, which differs.
+  // A send, and the different signature of the receive that it was matched with.
   struct Mismatch {
     Transfer send;
     Signature receive;
@@ -26,20 +26,20 @@ class Outbox {
   void stop();
 
   std::optional<Drop> take_ready(const Header& header);
-  // Progress or Done.
+  // Takes a Progress or a Done frame.
   std::optional<Drop> take_progress(const Header& header);
   void resend(Item item, Time now);
 
-  // True if it stopped at its burst's end, with more that it could send now.
+  // True if it stopped at the burst limit, with more pieces ready to send.
   bool transmit(Time now);
 
   const std::optional<Mismatch>& mismatch() const { return mismatch_; }
 
  private:
-  // Parts of collectives never meet the user's own messages.
+  // Whether it is a block of a collective, and the tag. Blocks never match the user's own messages.
   using Key = std::pair<bool, uint32_t>;
 
-  struct Wish {
+  struct PostedReceive {
     uint32_t message = 0;
     uint32_t tag = 0;
     uint32_t credit = 0;
@@ -60,10 +60,10 @@ class Outbox {
   TransferTable& table_;
   Counters& counters_;
   // Entries with one key keep their order.
-  std::multimap<Key, OpenTransfer*> unmatched_;
-  std::multimap<Key, Wish> wishes_;
-  std::map<CollectiveNumber, Wish> early_wishes_;  // they overtook one that was lost
-  CollectiveNumber next_wish_;
+  std::multimap<Key, OpenTransfer*> unmatched_sends_;
+  std::multimap<Key, PostedReceive> unmatched_receives_;
+  std::map<CollectiveNumber, PostedReceive> out_of_order_;  // waiting for an earlier Ready
+  CollectiveNumber next_receive_;
   std::map<uint32_t, Send> sends_;  // by message number, in its wire form
   std::optional<Mismatch> mismatch_;
 };

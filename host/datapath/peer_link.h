@@ -17,11 +17,11 @@ class PeerLink {
   PeerLink(const PeerLink&) = delete;
   PeerLink& operator=(const PeerLink&) = delete;
 
-  // False if the frame failed its seal.
+  // False if the frame failed authentication.
   bool receive(RxPacket& packet, Time now);
   Time transmit(Time now);
 
-  // Whether the peer knows all that this end has to tell.
+  // Whether no frame of the inbox is queued, and all that was sent has been acknowledged.
   bool is_settled() const { return inbox_.is_idle() && connection_.is_all_acknowledged(); }
   bool is_cut_off() const { return connection_.is_cut_off(); }
 

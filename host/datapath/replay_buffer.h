@@ -1,5 +1,5 @@
-// What a rank brings from earlier epochs to a replay: the chunks that every rank is known to have,
-// and copies of those that another rank may lack. It outlasts the rank's own buffers.
+// What a rank keeps from earlier epochs for a replay: which chunks every rank is known to have, and
+// copies of those that another rank may lack. The copies outlive the caller's buffers.
 #pragma once
 
 #include <map>
@@ -11,13 +11,13 @@ namespace weir {
 
 struct Held {
   enum Kind : uint8_t {
-    kSettled,
-    kResult,
-    kBare,  // it needs no result, and `bytes` is its contribution
-    // A result that lacks a forgiven contribution. Only its receiver knows whose, so no other rank
-    // could be given it: it is written only once all are known to have it.
+    kSettled,  // every rank has the result, so no copy is needed
+    kResult,   // `bytes` is the result
+    kBare,     // this rank needs no result, and `bytes` is its contribution
+    // A result that lacks a forgiven contribution. Only its receiver knows whose, so it cannot be
+    // replayed to another rank, and is written to the output only once all ranks have it.
     kProvisional,
-    kNothing,
+    kNothing,  // a provisional result that the replay has discarded
   };
 
   Kind kind = kSettled;
@@ -27,7 +27,7 @@ struct Held {
 
 class ReplayBuffer {
  public:
-  // Whether it was posted before the last change of plan.
+  // Whether the collective was posted before the last change of plan.
   bool was_interrupted(CollectiveNumber collective) const { return collective < horizon_; }
   CollectiveNumber horizon() const { return horizon_; }
   bool is_empty() const { return held_.empty() && frontiers_.empty(); }
@@ -38,13 +38,15 @@ class ReplayBuffer {
   }
 
   void keep(Position chunk, Held held) { held_[chunk] = std::move(held); }
-  // For a chunk that it holds. Cores may do this at once, each for the chunks of its own lanes.
+  // The chunk must be held. Cores may call this concurrently, each for the chunks of its own lanes.
   void replace(Position chunk, Held::Kind kind) { held_.at(chunk) = {kind}; }
 
-  // Ends an epoch, with each of its lanes' first chunk that is not known to be stable.
+  // Ends an epoch. `frontier` has each lane's first chunk that not every rank is known to have, and
+  // `horizon` is the first collective that has not been posted.
   void close_epoch(const Plan& plan, std::vector<Position> frontier, CollectiveNumber horizon);
 
-  // Every rank has all before this. Provisional results there are written.
+  // Every rank has all chunks before `limit`: writes their provisional results, and drops the
+  // copies.
   void settle_before(Position limit, CollectiveQueue& collectives, Rank rank);
 
  private:

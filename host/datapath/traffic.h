@@ -9,9 +9,9 @@
 namespace weir {
 
 struct Traffic {
-  // On trees, by the reason that their roots were not in a switch: kNone is through the switch.
+  // Bytes on trees, indexed by why their roots were not in a switch. kNone went through a switch.
   std::array<uint64_t, kFallbackReasonNames.size()> on_trees{};
-  uint64_t direct = 0;
+  uint64_t direct = 0;  // bytes sent from agent to agent
 
   uint64_t& on_tree(FallbackReason fallback) { return on_trees[static_cast<size_t>(fallback)]; }
 };

@@ -9,11 +9,11 @@
 
 namespace weir {
 
-// The most that a rank may have open. An all-to-all takes two for each rank.
+// The most transfers that a rank may have open. An all-to-all takes two for each rank.
 inline constexpr uint32_t kMaxTransfers = 16384;
 
-// The ring through which a client streams a message that the agent cannot reach, and so the most
-// of any message that is on its way at once.
+// The size of the ring through which a client streams a message that the agent cannot reach. It
+// also bounds the bytes in flight of any message.
 inline constexpr uint64_t kTransferRingBytes = uint64_t{512} << 10;
 
 // Below kMaxTransfers. The rank chooses it, and may use it again once the transfer has finished.
@@ -28,7 +28,8 @@ struct Transfer {
   Signature signature;
   uint8_t* data = nullptr;
   bool is_streamed = false;  // if so, `data` is a ring, and a sender has filled it
-  // It starts once this many collectives have finished: a part of one waits for its agreement.
+  // The transfer is deferred until this many collectives have finished. So a block of a gather,
+  // scatter or all-to-all waits until all ranks have agreed on that call.
   uint64_t after_collectives = 0;
   Duration timeout{};
 

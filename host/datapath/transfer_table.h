@@ -1,4 +1,4 @@
-// A rank's open transfers, and those that have finished since it last looked.
+// A rank's open transfers, and the ids of finished ones that its client has yet to collect.
 #pragma once
 
 #include <algorithm>
@@ -11,18 +11,18 @@
 
 namespace weir {
 
-inline constexpr int64_t kMostPiecesInFlight = 256;
+inline constexpr int64_t kMaxPiecesInFlight = 256;
 
 // A message is cut into pieces of the plan's payload size. An empty one has one empty piece.
 struct OpenTransfer : Transfer {
   TransferId id{};
   uint64_t payload_bytes = 0;
   uint64_t allowed_bytes = 0;  // its client has filled, or made room for, this much
-  Time deadline = kNever;      // from when it passes its gate
-  bool has_begun = false;      // it is past its gate
+  Time deadline = kNever;      // set when it begins
+  bool has_begun = false;      // false while it is deferred by `after_collectives`
 
   ChunkNumber watermark;  // the receiver has every piece below this
-  ChunkNumber credit;     // as the receiver last gave it
+  ChunkNumber credit;     // the sender may send the pieces below this
 
   ChunkNumber end() const {
     return pieces(std::max<uint64_t>(1, (signature.bytes() + payload_bytes - 1) / payload_bytes));
@@ -42,7 +42,7 @@ struct OpenTransfer : Transfer {
 
 class TransferTable {
  public:
-  // The entry stays where it is until `finish`.
+  // The reference stays valid until `finish`.
   OpenTransfer& add(TransferId id, const Transfer& transfer, uint64_t payload_bytes) {
     const uint64_t allowed = transfer.is_streamed ? kTransferRingBytes : UINT64_MAX;
     const auto [entry, is_new] =

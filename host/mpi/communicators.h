@@ -9,8 +9,8 @@
 
 namespace weir::mpi {
 
-// The job, or why there is none. A communicator's first call is a collective. The job is left
-// when the communicator is freed.
+// The communicator's job, or why it has none. The first call for a communicator is collective. The
+// job is left when the communicator is freed.
 std::variant<const Job*, Choice> job_of(MPI_Comm comm);
 
 // For communicators that were never freed. It makes no call into MPI.

@@ -11,11 +11,11 @@ namespace weir::mpi {
 namespace {
 
 constexpr uint64_t kPauseMs = 1;
-// One turn of MPI's engine may move only one fragment of a large message.
-constexpr int kTurnsPerPause = 8;
+// One poll of MPI's progress engine may move only one fragment of a large message.
+constexpr int kPollsPerPause = 8;
 
-// Testing a request that is never done turns MPI's progress engine. MPI_Iprobe would not do: Open
-// MPI skips the engine when the probe finds a message.
+// Polls MPI's progress engine by testing a request that never completes. MPI_Iprobe would not do:
+// Open MPI skips the engine when the probe finds a message.
 class ProgressEngine {
  public:
   ProgressEngine() {
@@ -33,7 +33,7 @@ class ProgressEngine {
     PMPI_Wait(&request_, MPI_STATUS_IGNORE);
   }
 
-  void turn() {
+  void poll() {
     int done = 0;
     PMPI_Test(&request_, &done, MPI_STATUS_IGNORE);
   }
@@ -54,7 +54,7 @@ weir_status wait_with_progress(weir_request* request) {
   if (!is_done_after_pause(request)) {
     ProgressEngine engine;
     do {
-      for (int turn = 0; turn < kTurnsPerPause; ++turn) engine.turn();
+      for (int i = 0; i < kPollsPerPause; ++i) engine.poll();
     } while (!is_done_after_pause(request));
   }
   return weir_wait(request);
@@ -132,9 +132,10 @@ int allreduce(const Call& call) {
   return MPI_SUCCESS;
 }
 
-// MPI's codes have no room for the cause, and its default handler aborts, so the cause goes first.
+// An MPI error code cannot carry the cause, and the default handler aborts, so print the cause
+// first.
 int raise_error(MPI_Comm comm, int code, const char* cause) {
-  say(fmt::format("MPI_Allreduce failed: {}", cause));
+  print_line(fmt::format("MPI_Allreduce failed: {}", cause));
   PMPI_Comm_call_errhandler(comm, code);
   return code;
 }
@@ -162,7 +163,7 @@ int MPI_Finalize() {
   if (!is_mpi_running()) return PMPI_Finalize();
   int world_rank = 0;
   PMPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
-  // This comes first, since it runs the program's callbacks, which may still reduce.
+  // Finalize before leaving the jobs: it runs the program's callbacks, which may still reduce.
   const int code = PMPI_Finalize();
   leave_all_jobs();
   report_tally(world_rank);

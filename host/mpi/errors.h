@@ -19,7 +19,7 @@ inline void require(int code) {
   if (code != MPI_SUCCESS) throw MpiFailed{code};
 }
 
-// A failure of Weir's, of which the error handler has yet to hear.
+// A failure in Weir, for which MPI's error handler has not run yet.
 class CallError : public Error {
  public:
   CallError(int code, std::string_view text) : Error("{}", text), code_(code) {}
@@ -29,8 +29,8 @@ class CallError : public Error {
   int code_;
 };
 
-// One write for each line, so that ranks do not mix their words.
-inline void say(const std::string& text) {
+// One write for each line, so that the output of different ranks does not interleave.
+inline void print_line(const std::string& text) {
   static_cast<void>(std::fputs(("weir-mpi: " + text + "\n").c_str(), stderr));
 }
 

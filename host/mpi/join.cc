@@ -14,7 +14,7 @@
 namespace weir::mpi {
 namespace {
 
-// How long a rank waits for Weir before it compares notes with the others again.
+// How long a rank waits for Weir between two votes.
 constexpr uint64_t kRoundMs = 10;
 
 struct Setting {
@@ -58,13 +58,13 @@ void require_weir(weir_status status) {
 // A program may make thousands of communicators, which all fail alike.
 void warn_once(const std::string& reason) {
   static std::mutex mutex;
-  static auto& said = *new std::set<std::string>;
+  static auto& printed = *new std::set<std::string>;
   const std::lock_guard lock(mutex);
-  if (!said.insert(reason).second) return;
-  say(fmt::format("MPI_Allreduce falls back to the MPI library: {}", reason));
+  if (!printed.insert(reason).second) return;
+  print_line(fmt::format("MPI_Allreduce falls back to the MPI library: {}", reason));
 }
 
-// A rank that is in trouble still takes part in every MPI call, so that no other is left waiting.
+// A rank that has failed still takes part in every MPI call, so that no other is left waiting.
 class Joiner {
  public:
   explicit Joiner(MPI_Comm comm) : comm_(comm) {
@@ -77,34 +77,34 @@ class Joiner {
     agree_on_settings();
     // Past this vote every rank is here, so a join that takes long is a fault, not a late rank.
     Votes votes = vote();
-    if (votes.first_in_trouble == size_) attempt([&] { start(); });
-    while (votes.first_in_trouble == size_ && votes.all_ready == 0) {
+    if (votes.first_failed == size_) attempt([&] { start(); });
+    while (votes.first_failed == size_ && votes.all_ready == 0) {
       attempt([&] { poll(); });
       votes = vote();
     }
-    if (votes.first_in_trouble == size_) return std::move(job_);
-    const std::string reason = broadcast(trouble_, votes.first_in_trouble, comm_);
+    if (votes.first_failed == size_) return std::move(job_);
+    const std::string reason = broadcast(error_, votes.first_failed, comm_);
     if (rank_ == 0) warn_once(reason);
     return {};
   }
 
  private:
   struct Votes {
-    int first_in_trouble;  // the size, if none is
+    int first_failed;  // the lowest rank that has failed, or the size if none has
     int all_ready;
   };
 
   template <class Step>
   void attempt(Step step) {
     try {
-      if (trouble_.empty()) step();
+      if (error_.empty()) step();
     } catch (const std::exception& error) {
-      trouble_ = fmt::format("rank {}: {}", world_rank_, error.what());
+      error_ = fmt::format("rank {}: {}", world_rank_, error.what());
     }
   }
 
   Votes vote() const {
-    std::array<int, 2> votes{trouble_.empty() ? size_ : rank_, ready_};
+    std::array<int, 2> votes{error_.empty() ? size_ : rank_, ready_};
     require(PMPI_Allreduce(MPI_IN_PLACE, votes.data(), 2, MPI_INT, MPI_MIN, comm_));
     return {votes[0], votes[1]};
   }
@@ -154,7 +154,7 @@ class Joiner {
   int size_ = 0;
   int world_rank_ = 0;
   std::string name_;
-  std::string trouble_;
+  std::string error_;
   Time deadline_ = kNever;
   int ready_ = 0;
   Job job_;

@@ -14,8 +14,8 @@ struct Job {
   bool is_reproducible = true;
 };
 
-// A collective of this intracommunicator. If any rank cannot join, no rank's job has a `comm`,
-// and rank 0 says why.
+// Collective over this intracommunicator. If any rank cannot join, every rank gets a Job with a
+// null `comm`, and rank 0 prints the reason.
 Job join(MPI_Comm comm);
 
 }  // namespace weir::mpi

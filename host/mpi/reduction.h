@@ -1,7 +1,7 @@
-// MPI's types and ops in Weir's terms. Any thread.
+// Translates MPI's types and ops into Weir's. Any thread.
 //
-// Only pairs that the MPI standard defines are translated. What a library does with the others,
-// be it an error or an extension, stays its own affair.
+// Only pairs that the MPI standard defines are translated. The others go to the MPI library, which
+// may reject them or have an extension for them.
 #pragma once
 
 #include <mpi.h>

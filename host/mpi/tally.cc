@@ -44,12 +44,12 @@ void tally(Choice choice, uint64_t bytes) {
 
 void report_tally(int world_rank) {
   if (environment("WEIR_MPI_REPORT").value_or("0") == "0") return;
-  say(fmt::format("rank {}: MPI_Allreduce: took {}, passed on {}", world_rank, describe(taken),
-                  describe(passed)));
+  print_line(fmt::format("rank {}: MPI_Allreduce: took {}, passed on {}", world_rank,
+                         describe(taken), describe(passed)));
   for (size_t reason = 0; reason < kReasons.size(); ++reason) {
     if (passed_for[reason].calls == 0) continue;
-    say(fmt::format("rank {}:   passed on {}: {}", world_rank, describe(passed_for[reason]),
-                    kReasons[reason]));
+    print_line(fmt::format("rank {}:   passed on {}: {}", world_rank, describe(passed_for[reason]),
+                           kReasons[reason]));
   }
 }
 

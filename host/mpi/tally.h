@@ -19,7 +19,8 @@ enum class Choice : uint8_t {
 
 void tally(Choice choice, uint64_t bytes);
 
-// If WEIR_MPI_REPORT asks for it. It needs no other rank, since their settings may differ.
+// Prints the counts if WEIR_MPI_REPORT is set. It is not collective, since ranks' settings may
+// differ.
 void report_tally(int world_rank);
 
 }  // namespace weir::mpi

@@ -1,5 +1,5 @@
-// Each side announces work and then reads whether the other sleeps, and announces sleep and then
-// reads whether there is work. Those accesses are sequentially consistent, so one of them notices.
+// Each end publishes work and then reads the other's sleep flag, and sets its own flag before it
+// looks for work. These accesses are sequentially consistent, so no wake-up is lost.
 #include "host/shm/channel.h"
 
 #include <linux/futex.h>
@@ -85,7 +85,7 @@ void AgentEnd::report_start(const Plan& plan, bool adds_by_host) {
   shared_.payload_bytes = plan.payload_bytes;
   shared_.adds_by_host = adds_by_host ? 1 : 0;
   shared_.stage.store(stage_ = JoinStage::kStarted);
-  has_news_ = true;
+  has_update_ = true;
 }
 
 void AgentEnd::report_progress(uint64_t completed, uint64_t delivered) {
@@ -94,20 +94,20 @@ void AgentEnd::report_progress(uint64_t completed, uint64_t delivered) {
   delivered_ = std::max(delivered_, delivered);
   shared_.delivered.store(delivered_, std::memory_order_release);
   shared_.completed.store(completed, std::memory_order_release);
-  has_news_ = true;
+  has_update_ = true;
 }
 
 void AgentEnd::report_moved(TransferId id, uint64_t bytes) {
   std::atomic<uint64_t>& moved = shared_.entry(id).moved_bytes;
   if (bytes < moved.load(std::memory_order_relaxed) + kTransferSliceBytes) return;
   moved.store(bytes, std::memory_order_release);
-  has_news_ = true;
+  has_update_ = true;
 }
 
 void AgentEnd::report_finished(TransferId id) {
   shared_.finished_ids[transfers_finished_ % kMaxTransfers] = id;
   shared_.transfers_finished.store(++transfers_finished_, std::memory_order_release);
-  has_news_ = true;
+  has_update_ = true;
 }
 
 void AgentEnd::report_failure(const Failure& failure) {
@@ -115,12 +115,12 @@ void AgentEnd::report_failure(const Failure& failure) {
   shared_.cause = failure.cause;
   shared_.text[failure.text.copy(shared_.text.data(), shared_.text.size() - 1)] = '\0';
   shared_.failed.store(1, std::memory_order_release);
-  has_news_ = true;
+  has_update_ = true;
 }
 
-bool AgentEnd::announce() {
-  if (has_news_) raise_event(shared_);
-  return std::exchange(has_news_, false);
+bool AgentEnd::notify_client() {
+  if (has_update_) raise_event(shared_);
+  return std::exchange(has_update_, false);
 }
 
 }  // namespace weir

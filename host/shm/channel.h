@@ -1,7 +1,9 @@
-// The memory that one communicator shares with its agent: rings of submissions and of staged bytes,
-// a table of transfers, and the counters that pace them. Each field has one writer. Collectives
-// complete in order, so one counter reports them all. Transfers do not, so their ids come back in
-// a ring that holds them all. The agent never waits for its client.
+// The shared memory between one communicator and its agent: a submission ring for collectives, a
+// staging ring for buffers in ordinary memory, a table of transfers, and their counters.
+//
+// It is lock-free, and the agent never waits for its client. Collectives complete in order, so one
+// counter reports them all. Transfers do not, so their ids come back in a completion ring that is
+// large enough for all of them.
 #pragma once
 
 #include <array>
@@ -24,15 +26,15 @@ inline constexpr uint64_t kStagingBytes = uint64_t{2} << 20;
 inline constexpr uint64_t kSliceBytes = uint64_t{256} << 10;
 inline constexpr uint64_t kTransferSliceBytes = kTransferRingBytes / 4;
 
-// The place of a buffer that is staged, or that the rank does not use.
+// The region of a buffer that is staged, or that the rank does not use.
 inline constexpr RegionId kNoRegion{0};
 
-struct Place {
+struct RegionOffset {
   RegionId region{};
   uint64_t offset = 0;
 };
 
-// A Signature, in a form of which any bytes are a value.
+// A Signature without bools, so that the agent can safely read whatever bytes a client wrote.
 struct SharedSignature {
   uint64_t count = 0;
   CollectiveKind kind{};
@@ -56,16 +58,16 @@ struct SharedSignature {
 struct alignas(64) Submission {
   SharedSignature signature;
   int64_t timeout_ns = 0;
-  Place input;
-  Place output;
-  uint8_t is_staged = 0;  // if so, `input.offset` is its position in the stream
-  Place forgiven;         // a bitmap, if the caller wants one
+  RegionOffset input;
+  RegionOffset output;
+  uint8_t is_staged = 0;  // if so, `input.offset` is its position in the staging stream
+  RegionOffset forgiven;  // the bitmap of forgiven chunks, if the caller wants one
 };
 
 struct TransferSubmission {
   SharedSignature signature;
   int64_t timeout_ns = 0;
-  Place data;
+  RegionOffset data;
   uint64_t after_collectives = 0;
   uint32_t tag = 0;
   Rank peer = 0;
@@ -75,15 +77,15 @@ struct TransferSubmission {
 
 struct alignas(64) TransferEntry {
   TransferSubmission submission;
-  std::atomic<uint64_t> allowed_bytes;  // the client's
-  std::atomic<uint64_t> moved_bytes;    // the agent's, once the client has zeroed and posted it
+  std::atomic<uint64_t> allowed_bytes;  // the client writes it
+  std::atomic<uint64_t> moved_bytes;    // the client zeroes it, and then the agent writes it
 };
 
 // How far a rank has come in joining its job.
 enum class JoinStage : uint32_t { kWaiting, kGathered, kStarted };
 
 struct ChannelLayout {
-  // First, so that it lies on a huge page.
+  // First in the mapping, so that it can lie on one huge page.
   std::array<uint8_t, kStagingBytes> staging;
 
   // The client writes these.
@@ -100,26 +102,26 @@ struct ChannelLayout {
   std::atomic<JoinStage> stage;
   std::atomic<uint32_t> failed;
   std::atomic<uint32_t> events;  // a futex; the client raises it too, to wake its own threads
-  Epoch epoch;                   // this and the next two, before the job starts
+  Epoch epoch;                   // this and the next two are set before `stage` is kStarted
   uint32_t payload_bytes;
   uint32_t adds_by_host;
   alignas(64) std::atomic<uint32_t> agent_asleep;
-  alignas(64) std::atomic<uint64_t> pulse;
+  alignas(64) std::atomic<uint64_t> heartbeat;
   Cause cause;
   std::array<char, kMaxControlTextBytes + 1> text;
 
-  // These take no memory until they are used.
+  // These pages are not committed until they are used.
   std::array<TransferId, kMaxTransfers> posted_ids;
   std::array<TransferId, kMaxTransfers> finished_ids;
   std::array<TransferEntry, kMaxTransfers> transfers;
-  std::array<std::atomic<uint8_t>, kMaxRanks> has_left;  // the agent's, by rank
+  std::array<std::atomic<uint8_t>, kMaxRanks> has_left;  // by rank; the agent writes it
 
   TransferEntry& entry(TransferId id) {
     return transfers[static_cast<uint32_t>(id) % kMaxTransfers];
   }
 };
 
-// For one thread at a time, but for `failure`, `events`, `sleep` and `wake_sleepers`.
+// For one thread at a time, except `failure`, `events`, `sleep` and `wake_sleepers`.
 class ClientEnd {
  public:
   explicit ClientEnd(ChannelLayout& shared) : shared_(shared) {}
@@ -128,7 +130,7 @@ class ClientEnd {
   uint64_t submitted() const { return submitted_; }
   void submit(const Submission& submission);
 
-  // Positions are in the staging stream.
+  // A position counts bytes from the start of the staging stream, and never wraps.
   uint8_t* staging_at(uint64_t position) const {
     return &shared_.staging[position % kStagingBytes];
   }
@@ -139,14 +141,14 @@ class ClientEnd {
   uint64_t moved_bytes(TransferId id) const { return shared_.entry(id).moved_bytes.load(); }
   std::optional<TransferId> take_finished();
 
-  // After giving it work: whether the agent needs a message to wake it.
+  // Call it after submitting work. True if the agent is asleep and needs a kWake request.
   bool must_wake_agent();
 
   bool has_left(Rank rank) const { return shared_.has_left[rank].load() != 0; }
   // Whether all ranks have joined.
   bool has_gathered() const { return shared_.stage.load() != JoinStage::kWaiting; }
   bool has_started() const { return shared_.stage.load() == JoinStage::kStarted; }
-  // These three, once it has started.
+  // These three are valid once the job has started.
   Epoch epoch() const { return shared_.epoch; }
   uint32_t payload_bytes() const { return shared_.payload_bytes; }
   ChunkLayout chunk_layout(const Signature& signature, uint16_t ranks) const {
@@ -155,10 +157,10 @@ class ClientEnd {
 
   uint64_t completed() const { return shared_.completed.load(std::memory_order_acquire); }
   uint64_t delivered() const { return shared_.delivered.load(std::memory_order_acquire); }
-  uint64_t pulse() const { return shared_.pulse.load(std::memory_order_relaxed); }
+  uint64_t heartbeat() const { return shared_.heartbeat.load(std::memory_order_relaxed); }
   std::optional<Failure> failure() const;
 
-  // Read `events`, look for work, and sleep on what was read: no event is missed in between.
+  // Read `events`, look for work, and then pass that value to `sleep`, so that no wake-up is lost.
   uint32_t events() const { return shared_.events.load(); }
   void sleep(uint32_t seen_events, Duration longest) const;
   void wake_sleepers() const;
@@ -170,12 +172,13 @@ class ClientEnd {
   uint64_t transfers_taken_ = 0;
 };
 
-// For the packet thread. It believes nothing that it reads back.
+// For the agent's main core. The client can overwrite any field, so this end keeps its own copy of
+// its counters.
 class AgentEnd {
  public:
   explicit AgentEnd(ChannelLayout& shared) : shared_(shared) {}
 
-  // Copies, so that they cannot change between being checked and being used.
+  // These return copies, so that the client cannot change one between its check and its use.
   std::optional<Submission> take();
   std::optional<std::pair<TransferId, TransferSubmission>> take_transfer();
 
@@ -185,17 +188,17 @@ class AgentEnd {
 
   void report_gathered();
   void report_departed(const Ranks& departed);
-  // Each of these five may have news, which `announce` then wakes the client for.
+  // These five only publish. `notify_client` then wakes the client, once for all of them.
   void report_start(const Plan& plan, bool adds_by_host = false);
   void report_progress(uint64_t completed, uint64_t delivered);
   void report_moved(TransferId id, uint64_t bytes);
   void report_finished(TransferId id);
   void report_failure(const Failure& failure);
 
-  // Returns whether there was news.
-  bool announce();
+  // Returns whether anything was published since the last call.
+  bool notify_client();
 
-  void beat() { shared_.pulse.store(++pulse_, std::memory_order_relaxed); }
+  void send_heartbeat() { shared_.heartbeat.store(++heartbeat_, std::memory_order_relaxed); }
   void set_asleep(bool asleep) { shared_.agent_asleep.store(asleep ? 1 : 0); }
 
  private:
@@ -203,13 +206,13 @@ class AgentEnd {
   uint64_t taken_ = 0;
   uint64_t transfers_taken_ = 0;
   uint64_t transfers_finished_ = 0;
-  uint64_t pulse_ = 0;
+  uint64_t heartbeat_ = 0;
   uint64_t completed_ = 0;
   uint64_t delivered_ = 0;
   size_t departed_ = 0;
   JoinStage stage_ = JoinStage::kWaiting;
   bool has_failed_ = false;
-  bool has_news_ = false;
+  bool has_update_ = false;
 };
 
 }  // namespace weir

@@ -1,4 +1,5 @@
-// What a client sends its agent over the socket. The agent answers only to refuse, in plain text.
+// The requests that a client sends its agent over their Unix socket. The agent answers only to
+// refuse, in plain text.
 #pragma once
 
 #include <array>
@@ -26,7 +27,7 @@ enum class RequestType : uint32_t {
   kAbort,
 };
 
-// The first two fields keep their places in every version.
+// `version` and `type` keep their offsets in every version.
 struct Request {
   uint32_t version = kChannelVersion;
   RequestType type{};

@@ -1,4 +1,4 @@
-// An agent's sessions on real sockets and shared memory, in one thread, with one host's core.
+// An agent's sessions on real sockets and shared memory, in one thread, with one HostEngine.
 #pragma once
 
 #include <sys/socket.h>
@@ -21,7 +21,7 @@ class ClientRig {  // NOLINT(*.Padding): there is only one
     void send(const auto& message, const Descriptor& attachment = {}) const {
       socket.send(bytes_of(message), {}, attachment.get());
     }
-    // What the agent has said before hanging up, if it has.
+    // The text that the agent sent before it closed the socket, if any.
     std::string refusal() const { return socket.receive().value_or(Received{}).bytes; }
 
     Socket socket;
@@ -42,7 +42,7 @@ class ClientRig {  // NOLINT(*.Padding): there is only one
     check(::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, ends.data()) == 0,
           "there are sockets");
     sessions_.emplace_back(Socket(Descriptor(ends[0])), Session::Caller{{}, limits_, {}}, access_,
-                           core_);
+                           engine_);
     return clients_.emplace_back(Socket(Descriptor(ends[1])));
   }
 
@@ -54,7 +54,7 @@ class ClientRig {  // NOLINT(*.Padding): there is only one
         session.poll(now_);
         return session.has_ended();
       });
-      core_.transmit(now_);
+      engine_.transmit(now_);
     }
   }
 
@@ -83,7 +83,7 @@ class ClientRig {  // NOLINT(*.Padding): there is only one
 
   Fabric fabric_ = lone_host();
   FakePorts ports_{0};
-  HostEngine core_{fabric_, fabric_.hosts[0], 1, ports_};
+  HostEngine engine_{fabric_, fabric_.hosts[0], 1, ports_};
   Access access_{fabric_, {}};
   UserLimits limits_{nullptr};
   std::list<Client> clients_;

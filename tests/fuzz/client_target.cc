@@ -1,6 +1,5 @@
-// Requests and scribbles from two clients, after which a third must still be served.
-//
-// A step is an action for one of the two, and its arguments.
+// Two clients send arbitrary requests and overwrite their channels, after which a third must still
+// be served. Each step of the input is an action for one of the two, and its arguments.
 #include <sys/mman.h>
 
 #include "tests/fuzz/client_rig.h"
@@ -23,7 +22,7 @@ enum Attachment : uint8_t {
 // Where a scribble's offset counts from.
 constexpr std::array kParts{offsetof(ChannelLayout, submissions),
                             offsetof(ChannelLayout, submitted), offsetof(ChannelLayout, transfers)};
-constexpr unsigned kMostClientSteps = 64;
+constexpr unsigned kMaxClientSteps = 64;
 constexpr int64_t kTimeoutNanos = 1'000'000'000;
 
 Descriptor make_attachment(const Client& client, Attachment kind) {
@@ -62,7 +61,7 @@ void play_clients(ConstBytes input) {
   bystander.send(ClientRig::hello_for("bystander"), bystander.memory);
   rig.run(20);
   Script script(input);
-  for (unsigned step = 0; step < kMostClientSteps && script.has_more(); ++step) {
+  for (unsigned step = 0; step < kMaxClientSteps && script.has_more(); ++step) {
     const uint8_t choice = script.byte();
     act(rig, *clients[choice % 2], static_cast<Action>(choice / 2 % kActions), script);
   }
@@ -70,7 +69,7 @@ void play_clients(ConstBytes input) {
   rig.require_service(bystander);
 }
 
-// Writes down what the library's end of a channel does.
+// Builds a seed input from what the library's end of a channel does.
 class Recording {
  public:
   void send(uint8_t client, const auto& message, Attachment attachment) {
@@ -100,7 +99,7 @@ class Recording {
 };
 
 void post_some(ClientEnd& channel, CollectiveKind kind, bool is_staged, Rank peer) {
-  const Place region{RegionId{1}, 0};
+  const RegionOffset region{RegionId{1}, 0};
   const SharedSignature signature{
       .count = 700,
       .kind = kind,

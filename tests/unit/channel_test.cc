@@ -18,7 +18,7 @@ constexpr uint16_t kPayloadBytes = 1024;
 void serve(AgentEnd agent, uint64_t collectives) {
   agent.report_start({.payload_bytes = kPayloadBytes});
   for (uint64_t completed = 0; completed < collectives;) {
-    agent.announce();
+    agent.notify_client();
     const auto submission = agent.take();
     if (!submission) {
       std::this_thread::yield();
@@ -30,14 +30,14 @@ void serve(AgentEnd agent, uint64_t collectives) {
       while (agent.staged() < chunk_end) std::this_thread::yield();
       for (; position < chunk_end; ++position) ++agent.staging()[position % kStagingBytes];
       agent.report_progress(completed, position);
-      agent.announce();
+      agent.notify_client();
     }
     agent.report_progress(++completed, 0);
   }
-  agent.announce();
+  agent.notify_client();
 }
 
-// Carries each send to the receive that was posted after it. A ring's place is its address.
+// Carries each send to the receive that was posted after it. A ring's offset is its address.
 void relay(AgentEnd agent, size_t messages) {
   const auto take = [&] {
     for (;; std::this_thread::yield()) {
@@ -55,10 +55,10 @@ void relay(AgentEnd agent, size_t messages) {
                                      agent.allowed_bytes(from), agent.allowed_bytes(to)});
       for (; moved < end; ++moved) byte_of(receive, moved) = byte_of(send, moved);
       for (const TransferId id : {from, to}) agent.report_moved(id, moved);
-      agent.announce();
+      agent.notify_client();
     }
     for (const TransferId id : {to, from}) agent.report_finished(id);
-    agent.announce();
+    agent.notify_client();
   }
 }
 
@@ -92,8 +92,8 @@ TEST_CASE("messages of any size stream through their own rings") {
     std::vector<uint8_t> received(size);
     std::ranges::generate(sent, [&] { return static_cast<uint8_t>(random.next()); });
     const auto left = std::make_shared<size_t>(2);
-    p2p_queue.post(p2p_queue.pack({Side::kSend, 0, 0, {size}, sent.data()}, {}), left);
-    p2p_queue.post(p2p_queue.pack({Side::kReceive, 0, 0, {size}, received.data()}, {}), left);
+    p2p_queue.post(p2p_queue.prepare({Side::kSend, 0, 0, {size}, sent.data()}, {}), left);
+    p2p_queue.post(p2p_queue.prepare({Side::kReceive, 0, 0, {size}, received.data()}, {}), left);
     work_until_empty(client, p2p_queue);
     CHECK(*left == 0);
     CHECK((received == sent));
@@ -133,7 +133,7 @@ TEST_CASE("a failure crosses with its cause and text") {
   const std::jthread agent([&] {
     AgentEnd end(*shared);
     end.report_failure({Cause::kTimeout, 0, std::string(5000, 'x')});
-    end.announce();
+    end.notify_client();
   });
   for (uint32_t seen = client.events(); !client.failure(); seen = client.events())
     client.sleep(seen, 60s);

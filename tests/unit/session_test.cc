@@ -53,12 +53,12 @@ TEST_CASE("a client that breaks the rules is told why, and harms no other") {
     reason = "a descriptor too many";
   }
   SECTION("too much memory") {
-    bad.send(map_request(1), create_shared_memory("sparse", kMostForClient.bytes));
+    bad.send(map_request(1), create_shared_memory("sparse", kMaxForClient.bytes));
     reason = "a communicator may share at most 1024 GiB";
   }
   SECTION("too many regions") {
     const Descriptor page = create_shared_memory("page", 4096);
-    for (uint64_t region = 1; region <= kMostForClient.regions; ++region) {
+    for (uint64_t region = 1; region <= kMaxForClient.regions; ++region) {
       bad.send(map_request(region), page);
       if (region % 8 == 0) rig.run(1);
     }
