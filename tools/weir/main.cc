@@ -1,5 +1,5 @@
 // The `weir` command: finds the subcommand, and runs it. It links no DPDK.
-#include "tools/weir/output/say.h"
+#include "tools/weir/output/print.h"
 #include "tools/weir/subcommands.h"
 
 namespace weir {

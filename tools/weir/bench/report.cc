@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
+#include "tools/weir/output/json.h"
 
 namespace weir {
 namespace {
@@ -40,13 +40,10 @@ std::string cells(const BenchRow& row, const Timing& timing) {
                      busbw(row, timing), timing.wrong ? fmt::to_string(*timing.wrong) : "N/A");
 }
 
-nlohmann::ordered_json timing_json(const BenchRow& row, const Timing& timing) {
-  return {{"time", timing.microseconds},
-          {"algbw", algbw(row, timing)},
-          {"busbw", busbw(row, timing)},
-          {"wrong", timing.wrong ? nlohmann::ordered_json(*timing.wrong) : nullptr},
-          {"forgiven", timing.losses.forgiven},
-          {"chunks", timing.losses.chunks}};
+output::Json timing_json(const BenchRow& row, const Timing& timing) {
+  return {{"time", timing.microseconds},        {"algbw", algbw(row, timing)},
+          {"busbw", busbw(row, timing)},        {"wrong", output::or_null(timing.wrong)},
+          {"forgiven", timing.losses.forgiven}, {"chunks", timing.losses.chunks}};
 }
 
 std::string tolerance_line(const BenchOptions& options) {
@@ -105,14 +102,14 @@ std::string table_foot(std::span<const BenchRow> rows) {
 }
 
 std::string to_json(const BenchOptions& options, std::span<const BenchRow> rows, uint32_t ranks) {
-  nlohmann::ordered_json json{{"version", 1},
-                              {"collective", traits_of(options.collective).name},
-                              {"ranks", ranks},
-                              {"memory", options.memory},
-                              {"iterations", options.iterations},
-                              {"tolerance", options.tolerance},
-                              {"missing", kMissingNames[static_cast<size_t>(options.missing)]},
-                              {"wrong", total_wrong(rows)}};
+  output::Json json{{"version", 1},
+                    {"collective", traits_of(options.collective).name},
+                    {"ranks", ranks},
+                    {"memory", options.memory},
+                    {"iterations", options.iterations},
+                    {"tolerance", options.tolerance},
+                    {"missing", kMissingNames[static_cast<size_t>(options.missing)]},
+                    {"wrong", total_wrong(rows)}};
   for (const BenchRow& row : rows) {
     json["results"].push_back({{"size", row.test.bytes()},
                                {"count", row.test.count},

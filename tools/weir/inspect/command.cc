@@ -3,7 +3,6 @@
 #include "tools/weir/inspect/json.h"
 #include "tools/weir/inspect/survey.h"
 #include "tools/weir/output/print.h"
-#include "tools/weir/output/say.h"
 
 namespace weir {
 namespace inspect {

@@ -4,23 +4,14 @@
 
 #include "common/base/units.h"
 #include "tools/weir/inspect/json.h"
+#include "tools/weir/output/quantities.h"
 #include "tools/weir/output/table.h"
 
 namespace weir::inspect {
 namespace {
 
-std::string format_seconds(double seconds) {
-  if (seconds >= 1) return fmt::format("{:.2f} s", seconds);
-  return seconds >= 1e-3 ? fmt::format("{:.1f} ms", seconds * 1e3)
-                         : fmt::format("{:.0f} µs", seconds * 1e6);
-}
-
-std::string format_rate(const Json& bits_per_second) {
-  if (bits_per_second.is_null()) return "-";
-  const double rate = bits_per_second;
-  if (rate >= 1e9) return fmt::format("{:.2f} Gb/s", rate / 1e9);
-  return rate >= 1e6 ? fmt::format("{:.1f} Mb/s", rate / 1e6)
-                     : fmt::format("{:.1f} kb/s", rate / 1e3);
+std::string rate_cell(const Json& bits_per_second) {
+  return bits_per_second.is_null() ? "-" : format_short_rate(bits_per_second);
 }
 
 std::string cell(const Json& value) {
@@ -31,7 +22,7 @@ std::string cell(const Json& value) {
 std::string describe_capture(const Json& report) {
   std::string text =
       fmt::format("{} frames, {} in {} ({})", cell(report["frames"]), format_size(report["bytes"]),
-                  format_seconds(report["seconds"]), format_rate(report["bits_per_second"]));
+                  format_short_time(report["seconds"]), rate_cell(report["bits_per_second"]));
   if (!report["start_ns"].is_null()) {
     const std::time_t start = report["start_ns"].get<int64_t>() / 1'000'000'000;
     text += fmt::format(", from {:%F %T} UTC", fmt::gmtime(start));
@@ -76,8 +67,9 @@ std::vector<Row> shape_rows(const Json& job) {
   for (const Json& shape : job["shapes"]) {
     rows.push_back({cell(shape["kind"]), cell(shape["type"]), cell(shape["op"]),
                     format_size(shape["bytes"]), cell(shape["collectives"]),
-                    format_seconds(shape["min_seconds"]), format_seconds(shape["mean_seconds"]),
-                    format_seconds(shape["max_seconds"]), format_rate(shape["bits_per_second"])});
+                    format_short_time(shape["min_seconds"]),
+                    format_short_time(shape["mean_seconds"]),
+                    format_short_time(shape["max_seconds"]), rate_cell(shape["bits_per_second"])});
   }
   return rows;
 }
@@ -91,10 +83,10 @@ std::vector<Row> sender_rows(const Json& job) {
       continue;
     }
     rows.push_back({cell(sender["rank"]), cell(sender["node"]), format_size(sender["sent_bytes"]),
-                    format_rate(sender["bits_per_second"]), format_size(sender["received_bytes"]),
+                    rate_cell(sender["bits_per_second"]), format_size(sender["received_bytes"]),
                     cell(sender["retransmits"]), cell(sender["results_resent"]),
                     cell(sender["forgiven"]), cell(sender["ecn_marked"]),
-                    format_seconds(sender["seconds_last"])});
+                    format_short_time(sender["seconds_last"])});
   }
   return rows;
 }
@@ -108,7 +100,8 @@ std::string job_title(const Json& job) {
   for (const Json& epoch : job["epochs"]) epochs.push_back(cell(epoch["counter"]));
   if (!epochs.empty()) facts.push_back(fmt::format("epoch {}", fmt::join(epochs, "+")));
   facts.push_back(fmt::format("{} collective{} in {}", cell(job["collectives"]),
-                              job["collectives"] == 1 ? "" : "s", format_seconds(job["seconds"])));
+                              job["collectives"] == 1 ? "" : "s",
+                              format_short_time(job["seconds"])));
   return fmt::format(
       "\njob {} ({}): {}\n", job["name"].is_null() ? "of unknown name" : printable(job["name"]),
       fmt::join(facts, ", "), job["state"] == "unknown" ? "state unknown" : cell(job["state"]));
@@ -119,14 +112,14 @@ std::string format_job(const Json& job) {
   if (!job["error"].is_null())
     text += fmt::format("  error: {}\n", printable(job["error"]["text"]));
   for (const Json& wait : job["waits"])
-    text += fmt::format("  stuck for {}: {}\n", format_seconds(wait["seconds"]),
+    text += fmt::format("  stuck for {}: {}\n", format_short_time(wait["seconds"]),
                         printable(wait["text"]));
   if (const Json& slowest = job["slowest"]; !slowest.is_null()) {
     const std::string node = printable(slowest["node"]);
     text += fmt::format(
         "  slowest: {}, whose chunks came last for {}\n",
         slowest["rank"].is_null() ? node : fmt::format("rank {} ({})", cell(slowest["rank"]), node),
-        format_seconds(slowest["seconds_last"]));
+        format_short_time(slowest["seconds_last"]));
   }
   return text + format_unless_empty(shape_rows(job)) + format_unless_empty(sender_rows(job));
 }

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdio>
+#include <string>
 
 #include "common/os/descriptor.h"
 
-namespace weir::output {
+namespace weir {
+namespace output {
 
 // Throws an Error that names `what`, so that no script takes a full disk for success.
 inline void print(std::string_view text, std::string_view what) {
@@ -13,4 +15,11 @@ inline void print(std::string_view text, std::string_view what) {
     throw_system_error(fmt::format("cannot write {}", what));
 }
 
-}  // namespace weir::output
+}  // namespace output
+
+// Never throws: a closed terminal must not cut the clean-up short.
+inline void say(const std::string& message) {
+  static_cast<void>(std::fputs(("weir: " + message + "\n").c_str(), stderr));
+}
+
+}  // namespace weir

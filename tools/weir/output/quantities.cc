@@ -29,4 +29,16 @@ std::string format_rate(double bits_per_second) {
   return format_scaled(bits_per_second, kUnits);
 }
 
+std::string format_short_time(double seconds) {
+  if (seconds >= 1) return fmt::format("{:.2f} s", seconds);
+  if (seconds >= 1e-3) return fmt::format("{:.1f} ms", seconds * 1e3);
+  return fmt::format("{:.0f} µs", seconds * 1e6);
+}
+
+std::string format_short_rate(double bits_per_second) {
+  if (bits_per_second >= 1e9) return fmt::format("{:.2f} Gb/s", bits_per_second / 1e9);
+  if (bits_per_second >= 1e6) return fmt::format("{:.1f} Mb/s", bits_per_second / 1e6);
+  return fmt::format("{:.1f} kb/s", bits_per_second / 1e3);
+}
+
 }  // namespace weir

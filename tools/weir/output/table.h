@@ -1,6 +1,8 @@
 // Rows of text in aligned columns. The first row has them all.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <string>
 #include <vector>
@@ -31,6 +33,13 @@ inline std::string format_table(const std::vector<Row>& rows) {
 // After a blank line, and only if it has more than its headings.
 inline std::string format_unless_empty(const std::vector<Row>& rows) {
   return rows.size() > 1 ? format_table(rows).insert(0, 1, '\n') : "";
+}
+
+// One line of a table with fixed column widths: a left-aligned label, then right-aligned cells.
+inline std::string format_fixed_row(const Row& row, size_t label_width, size_t cell_width) {
+  std::string text = fmt::format("{:{}}", row.front(), label_width);
+  for (size_t i = 1; i < row.size(); ++i) text += fmt::format(" {:>{}}", row[i], cell_width);
+  return text + '\n';
 }
 
 }  // namespace weir

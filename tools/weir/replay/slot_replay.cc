@@ -2,6 +2,7 @@
 
 #include "common/aggregator/pool.h"
 #include "common/aggregator/slot.h"
+#include "common/wire/chunk_layout.h"
 #include "common/wire/vertex.h"
 #include "tools/weir/sim/heap_buffers.h"
 
@@ -15,13 +16,13 @@ bool is_sum(const Header& header) {
   return header.signature.reduces() && header.replay_state == ReplayState::kFresh;
 }
 
+// Whether a contribution with this much payload can be summed without overrunning a slot.
 bool fits_a_slot(const Header& header, size_t bytes) {
-  const Signature& signature = header.signature;
+  Signature signature = header.signature;
   if (header.portion != Portion::kWhole)
     return is_wide_portion_of(signature, header.portion) && bytes <= kMaxPayloadBytes;
-  const size_t growth =
-      signature.has_short_chunks() ? signature.sum_bytes() / size_of(signature.type) : 1;
-  return bytes * growth <= kMaxPayloadBytes;
+  signature.count = (bytes + size_of(signature.type) - 1) / size_of(signature.type);
+  return ChunkLayout(signature, 1, kMaxPayloadBytes).chunks() == 1;
 }
 
 }  // namespace

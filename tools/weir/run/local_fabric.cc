@@ -1,7 +1,7 @@
 #include "tools/weir/run/local_fabric.h"
 
 #include "common/os/clock.h"
-#include "tools/weir/output/say.h"
+#include "tools/weir/output/print.h"
 #include "tools/weir/status/status.h"
 
 namespace weir {

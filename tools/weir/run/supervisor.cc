@@ -8,7 +8,7 @@
 #include <array>
 
 #include "common/os/clock.h"
-#include "tools/weir/output/say.h"
+#include "tools/weir/output/print.h"
 
 namespace weir {
 namespace {

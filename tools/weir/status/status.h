@@ -1,16 +1,16 @@
 // Asks a fabric's nodes for their status, and shows it.
 #pragma once
 
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 
 #include "common/fabric/fabric.h"
 #include "common/os/fabric_dir.h"
+#include "tools/weir/output/json.h"
 
 namespace weir {
 
-using Json = nlohmann::ordered_json;
+using output::Json;
 using NodeStatuses = std::vector<std::pair<std::string, const Json*>>;
 
 inline constexpr Duration kStatusPatience = std::chrono::seconds(2);

@@ -53,7 +53,7 @@ int run_simulator(const SimOptions& options) {
     fabric.flow_control = setting;
     report.runs.push_back(run_one(report.file));
   }
-  output::print(options.as_json ? format_json(report) : format_table(report), "the results");
+  output::print(options.as_json ? format_json(report) : format_text(report), "the results");
   if (!options.html.empty() && !write_all(page, format_html(report))) {
     throw_file_error("write", options.html);
   }

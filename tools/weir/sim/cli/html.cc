@@ -61,8 +61,8 @@ std::string section_html(const Section& section, size_t columns) {
   std::string html =
       fmt::format("<tbody><tr><th colspan=\"{}\">{}</th></tr>\n", columns, escaped(section.title));
   for (const Row& row : section.rows) {
-    html += fmt::format("<tr><td>{}</td>", escaped(row.label));
-    for (const std::string& cell : row.cells) html += fmt::format("<td>{}</td>", escaped(cell));
+    html += "<tr>";
+    for (const std::string& cell : row) html += fmt::format("<td>{}</td>", escaped(cell));
     html += "</tr>\n";
   }
   for (const std::string& failure : section.failures) {

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "common/os/clock.h"
+#include "tools/weir/output/print.h"
 #include "tools/weir/output/quantities.h"
-#include "tools/weir/output/say.h"
 
 namespace weir {
 namespace {

@@ -1,6 +1,7 @@
 // A scenario's runs, and the forms in which users get them.
 #pragma once
 
+#include "tools/weir/output/table.h"
 #include "tools/weir/sim/summary.h"
 
 namespace weir::sim {
@@ -11,21 +12,16 @@ struct Report {
   std::vector<Run> runs;
 };
 
-// The table, as both the terminal and the page show it.
-struct Row {
-  std::string label;
-  std::vector<std::string> cells;  // one for each run
-};
-
+// One part of the table, which the terminal and the HTML page both show.
 struct Section {
   std::string title;
-  std::vector<Row> rows;
+  std::vector<Row> rows;  // a label, then a cell for each run
   std::vector<std::string> failures;
 };
 
 std::vector<Section> tabulate(const Report& report);
 
-std::string format_table(const Report& report);
+std::string format_text(const Report& report);
 std::string format_json(const Report& report);
 std::string format_html(const Report& report);
 
