@@ -2,13 +2,124 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <numeric>
+#include <span>
 #include <vector>
 
-#include "tools/weir/bench/cases.h"
 #include "tools/weir/bench/report.h"
 #include "tools/weir/bench/runner.h"
 
 namespace weir {
+namespace {
+
+// nccl-tests rounds each rank's block down to a multiple of this.
+constexpr uint64_t kBlockAlignmentBytes = 16;
+
+// One of `names`, or "all". nccl-tests' own spellings of types work too.
+template <class T>
+std::vector<T> choose(std::string_view flag, std::string chosen,
+                      std::span<const std::string_view> names) {
+  const std::map<std::string, std::string> aliases{
+      {"half", "float16"},  {"float", "float32"}, {"double", "float64"}, {"fp16", "float16"},
+      {"bf16", "bfloat16"}, {"fp32", "float32"},  {"fp64", "float64"},   {"int", "int32"}};
+  if (aliases.contains(chosen)) chosen = aliases.at(chosen);
+  std::vector<T> values;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (chosen == "all" || chosen == names[i]) values.push_back(static_cast<T>(i));
+  }
+  if (values.empty()) {
+    throw Error("{}: '{}' is unknown; use all, {}", flag, chosen, fmt::join(names, ", "));
+  }
+  return values;
+}
+
+void keep_tolerant(std::vector<std::pair<DataType, Op>>& pairs) {
+  std::erase_if(pairs, [](const auto& pair) {
+    return !Signature{.type = pair.first, .op = pair.second}.can_tolerate();
+  });
+  if (pairs.empty()) throw Error("--tolerance needs a float type, and the op sum or avg");
+}
+
+std::vector<std::pair<DataType, Op>> types_and_ops(const BenchOptions& options) {
+  std::vector<Op> ops = choose<Op>("-o", options.op, kOpNames);
+  if (!traits_of(options.collective).reduces) ops = {Op::kSum};
+  std::vector<std::pair<DataType, Op>> pairs;
+  for (const DataType type : choose<DataType>("-d", options.type, kTypeNames)) {
+    for (const Op op : ops) {
+      if (is_supported(type, op)) pairs.emplace_back(type, op);
+    }
+  }
+  if (pairs.empty())
+    throw Error("the bitwise op '{}' needs an integer type; choose one with -d", options.op);
+  if (options.tolerance > 0) keep_tolerant(pairs);
+  return pairs;
+}
+
+void check_tolerance(const BenchOptions& options) {
+  if (options.tolerance == 0) return;
+  if (options.reproducible) throw Error("--reproducible cannot have a --tolerance; drop one");
+  if (!traits_of(options.collective).reduces) {
+    throw Error("--tolerance is for allreduce, reduce and reduce_scatter, not {}",
+                traits_of(options.collective).name);
+  }
+}
+
+std::vector<uint32_t> roots(const BenchOptions& options, uint32_t ranks) {
+  if (!traits_of(options.collective).has_root) return {0};
+  if (options.root) return {*options.root};
+  std::vector<uint32_t> all(ranks);
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+uint64_t next_size(const BenchOptions& options, uint64_t bytes) {
+  if (options.step_factor <= 1) return bytes + options.step_bytes;
+  return std::max<uint64_t>(1, bytes * options.step_factor);
+}
+
+uint64_t block_count(Collective collective, uint64_t bytes, DataType type, uint32_t ranks) {
+  if (!traits_of(collective).is_split()) return bytes / size_of(type);
+  return bytes / ranks / kBlockAlignmentBytes * kBlockAlignmentBytes / size_of(type);
+}
+
+// Needs no communicator, so that a mistake is reported before the rank joins its job.
+void check_options(const BenchOptions& options) {
+  if (options.min_bytes > options.max_bytes) {
+    throw Error(
+        "-b ({} bytes) is above -e ({} bytes), and each is 32M unless given; give -e, the last "
+        "size, at least as large, or a smaller -b",
+        options.min_bytes, options.max_bytes);
+  }
+  if (options.step_factor <= 1 && options.step_bytes == 0) throw Error("-i must be above zero");
+  check_tolerance(options);
+  types_and_ops(options);
+}
+
+void check_root(const BenchOptions& options, uint32_t ranks) {
+  if (traits_of(options.collective).has_root && options.root.value_or(0) >= ranks) {
+    throw Error("-r: the job has no rank {}; use 0 to {}, or all", *options.root, ranks - 1);
+  }
+}
+
+// Visits the rows that the options ask for, in the order of nccl-tests.
+void for_each_case(const BenchOptions& options, uint32_t ranks,
+                   const std::function<void(const Case&)>& visit) {
+  const Collective collective = options.collective;
+  if (collective == Collective::kBarrier) return visit({collective, ranks});
+  for (const auto& [type, op] : types_and_ops(options)) {
+    for (const uint32_t root : roots(options, ranks)) {
+      for (uint64_t size = options.min_bytes; size <= options.max_bytes;
+           size = next_size(options, size)) {
+        visit({collective, ranks, block_count(collective, size, type, ranks), type, op, root});
+      }
+    }
+  }
+}
+
+}  // namespace
 
 int run_bench(const BenchOptions& options) {
   check_options(options);

@@ -1,7 +1,8 @@
 #include "tools/weir/inspect/job_report.h"
 
+#include <fmt/format.h>
+
 #include "tools/weir/inspect/json.h"
-#include "tools/weir/inspect/senders.h"
 
 namespace weir::inspect {
 namespace {
@@ -14,6 +15,140 @@ constexpr auto kReasonNames =
     std::to_array<std::string_view>({"join", "start", "call", "chunk", "result", "credit"});
 constexpr size_t kMostSenders = 2 * size_t{kMaxRanks};
 constexpr size_t kMostEpochs = 1024;
+constexpr size_t kMostNodesNamed = 4;
+
+struct SenderCounts {
+  uint64_t sent_bytes = 0;
+  uint64_t received_bytes = 0;
+  uint64_t retransmits = 0;
+  uint64_t results_resent = 0;
+  uint64_t forgiven = 0;
+  uint64_t ecn_marked = 0;
+  Duration time_last{};
+};
+
+using Seats = std::map<std::pair<Ipv4, QueuePair>, Rank>;
+
+// Empty for a host with several.
+std::map<Ipv4, std::optional<Rank>> only_ranks(const LaneTrace& lane) {
+  std::map<Ipv4, std::optional<Rank>> ranks;
+  for (const auto& [key, stream] : lane.streams()) {
+    if (!lane.goes_up(key, stream)) continue;
+    const std::optional<Rank> rank = sender_of(lane, key).rank;
+    std::optional<Rank>& only = ranks.try_emplace(key.source, rank).first->second;
+    if (only != rank) only.reset();
+  }
+  return ranks;
+}
+
+void add_lane(const LaneTrace& lane, const Seats& seats, std::map<Party, SenderCounts>& senders) {
+  auto ranks = only_ranks(lane);
+  for (const auto& [key, stream] : lane.streams()) {
+    const Stream::Counts& counts = stream.counts();
+    if (stream.role() == Stream::Role::kDown) {
+      const auto seat = seats.find({key.destination, key.queue_pair});
+      SenderCounts& child =
+          senders[{seat != seats.end() ? seat->second : ranks[key.destination], key.destination}];
+      child.received_bytes += counts.payload_bytes;
+      child.results_resent += counts.retransmits;
+      child.forgiven += counts.forgiven;
+      child.ecn_marked += counts.ecn_marked;
+    } else if (stream.role() == Stream::Role::kMessages || lane.goes_up(key, stream)) {
+      const bool is_message = stream.role() == Stream::Role::kMessages;
+      SenderCounts& sender =
+          senders[is_message ? Party{key.sender, key.source} : sender_of(lane, key)];
+      sender.sent_bytes += counts.payload_bytes;
+      sender.retransmits += counts.retransmits;
+      sender.ecn_marked += counts.ecn_marked;
+      sender.time_last += counts.time_last;
+    }
+  }
+}
+
+// Results are addressed to a QP and name no rank. If a host has several ranks and the capture lacks
+// their Joins, their results are counted for the host.
+std::map<Party, SenderCounts> count_by_sender(const JobTrace& job) {
+  std::map<Party, SenderCounts> senders;
+  Seats seats;
+  for (const auto& [rank, place] : job.places) {
+    seats[{place.address, place.queue_pair}] = rank;
+    senders.try_emplace(job.party_of(rank));
+  }
+  for (const auto& [number, epoch] : job.epochs) {
+    for (const auto& [index, lane] : epoch.lanes) add_lane(lane, seats, senders);
+  }
+  // What never came is last for as long as it was awaited.
+  for (const Wait& wait : job.waits) {
+    if (wait.reason != Wait::Reason::kCall && wait.reason != Wait::Reason::kChunk) continue;
+    for (const Party& party : wait.awaited) {
+      if (party.address != Ipv4{}) senders[party].time_last += wait.lasted;
+    }
+  }
+  return senders;
+}
+
+// A host goes by the name in its Join, or else by its name in the fabric file.
+std::string node_of(const Party& party, const JobTrace& job, const Names& names) {
+  const auto is_there = [&](const auto& entry) {
+    return entry.second.address == party.address && !entry.second.host.empty();
+  };
+  auto place =
+      party.rank ? job.places.find(*party.rank) : std::ranges::find_if(job.places, is_there);
+  return place != job.places.end() && is_there(*place) ? place->second.host
+                                                       : names.of(party.address);
+}
+
+std::string list_nodes(const std::set<std::string>& nodes) {
+  return nodes.size() > kMostNodesNamed ? fmt::format("{} nodes", nodes.size())
+                                        : fmt::to_string(fmt::join(nodes, ", "));
+}
+
+std::string describe_parties(const std::set<Party>& parties, bool names_hosts, const JobTrace& job,
+                             const Names& names) {
+  Ranks ranks;
+  std::set<std::string> hosts;
+  std::set<std::string> aggregators;
+  for (const Party& party : parties) {
+    if (party.rank && (ranks.empty() || ranks.back() != *party.rank)) ranks.push_back(*party.rank);
+    if (party.address != Ipv4{})
+      (party.rank ? hosts : aggregators).insert(node_of(party, job, names));
+  }
+  if (ranks.empty()) return aggregators.empty() ? "the job" : list_nodes(aggregators);
+  std::string text = describe_ranks(ranks);
+  if (names_hosts && !hosts.empty()) text += fmt::format(" ({})", list_nodes(hosts));
+  return aggregators.empty() ? text : fmt::format("{} and {}", text, list_nodes(aggregators));
+}
+
+std::string describe_chunk(const Wait& wait) {
+  if (wait.chunk) return fmt::format("chunk {} of collective {}", *wait.chunk, *wait.collective);
+  return fmt::format("a chunk of collective {} (number {} on lane {})", *wait.collective,
+                     *wait.lane_chunk, *wait.lane);
+}
+
+std::string describe_need(const Wait& wait, const std::string& awaited) {
+  switch (wait.reason) {
+    case Wait::Reason::kJoin:
+      return fmt::format("{} to join", awaited);
+    case Wait::Reason::kStart:
+      return fmt::format("{} to start the job", awaited);
+    case Wait::Reason::kCall:
+      return fmt::format("{} to call collective {}", awaited, *wait.collective);
+    case Wait::Reason::kChunk:
+      return fmt::format("{} from {}", describe_chunk(wait), awaited);
+    case Wait::Reason::kResult:
+      return fmt::format("the result of {} from {}", describe_chunk(wait), awaited);
+    case Wait::Reason::kCredit:
+      break;
+  }
+  return fmt::format("credit for {}, held up by {}", describe_chunk(wait), awaited);
+}
+
+// "ranks 0-2 wait for chunk 256 of collective 3 from rank 3 (h3)"
+std::string describe(const Wait& wait, const JobTrace& job, const Names& names) {
+  return fmt::format("{} {} for {}", describe_parties(wait.waiting, false, job, names),
+                     wait.waiting.size() > 1 ? "wait" : "waits",
+                     describe_need(wait, describe_parties(wait.awaited, true, job, names)));
+}
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 

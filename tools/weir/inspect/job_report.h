@@ -15,10 +15,4 @@ struct JobReport {
 
 JobReport report_job(const JobTrace& job, const Names& names);
 
-// A host has the name that its Join gave, or else that in the fabric.
-std::string node_of(const Party& party, const JobTrace& job, const Names& names);
-
-// "ranks 0-2 wait for chunk 256 of collective 3 from rank 3 (h3)"
-std::string describe(const Wait& wait, const JobTrace& job, const Names& names);
-
 }  // namespace weir::inspect

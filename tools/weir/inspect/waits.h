@@ -11,7 +11,4 @@ std::vector<Wait> find_waits(const JobTrace& job, Duration now);
 // The same for a job that has just timed out, where less proves a hang.
 std::vector<Wait> find_waits_at_timeout(const JobTrace& job, Duration now);
 
-// For each of the lane's aggregators, what its oldest open chunk waits for.
-std::vector<Wait> waits_on_lane(const EpochTrace& epoch, uint16_t number);
-
 }  // namespace weir::inspect

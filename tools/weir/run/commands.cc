@@ -1,5 +1,8 @@
 #include "tools/weir/run/commands.h"
 
+#include <sys/stat.h>
+
+#include "common/daemon/key_files.h"
 #include "common/os/clock.h"
 #include "common/os/unix_socket.h"
 #include "tools/weir/run/local_fabric.h"
@@ -113,6 +116,20 @@ int restart_node(const LaunchOptions& options) {
   const auto answer = launcher->receive(std::chrono::seconds(90));
   if (!answer || answer->bytes.empty()) throw Error("the fabric's launcher did not answer");
   if (answer->bytes != kRestarted) throw Error("{}", answer->bytes);
+  return 0;
+}
+
+int generate_key(const Path& path) {
+  if (!path.empty()) {
+    write_key_file(path, fresh_key());
+    return 0;
+  }
+  const auto output = Descriptor::from(::dup(STDOUT_FILENO), "cannot write the key");
+  // A shell makes the file of `> FILE` readable by all.
+  struct stat status{};
+  if (::fstat(output.get(), &status) == 0 && S_ISREG(status.st_mode))
+    ::fchmod(output.get(), S_IRUSR | S_IWUSR);
+  if (!write_all(output, format_key(fresh_key()))) throw_system_error("cannot write the key");
   return 0;
 }
 

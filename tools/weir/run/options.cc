@@ -1,8 +1,8 @@
 #include "tools/weir/run/options.h"
 
 #include "common/base/name.h"
+#include "common/daemon/key_files.h"
 #include "common/fabric/fabric_file.h"
-#include "tools/weir/run/keys.h"
 
 namespace weir {
 namespace {
@@ -53,6 +53,13 @@ void override_with(T& value, const std::optional<T>& option) {
   value = option.value_or(value);
 }
 
+// Checks every key file, and makes its path valid from any working directory.
+void settle_key_paths(Fabric& fabric, const Path& fabric_file) {
+  load_secrets(fabric, fabric_file, Needs::kAllKeys);
+  if (!fabric.has_keys()) return;
+  for (Tenant& tenant : fabric.tenants) tenant.key_file = key_path(tenant, fabric_file);
+}
+
 }  // namespace
 
 void apply_options(const FabricOptions& chosen, Fabric& fabric) {
@@ -76,6 +83,20 @@ void apply_options(const FabricOptions& chosen, Fabric& fabric) {
     override_with(link.model.faults.duplicate, chosen.duplicate);
     override_with(link.model.faults.reorder, chosen.reorder);
     override_with(link.model.faults.corrupt, chosen.corrupt);
+  }
+}
+
+void name_throwaway_keys(Fabric& fabric, const std::vector<std::string>& tenants) {
+  if (fabric.has_keys()) return;
+  // More tenants must not split a static pool further.
+  if (const auto partitions = fabric.static_partitions())
+    fabric.partitions = static_cast<uint16_t>(*partitions);
+  for (const std::string& name : tenants) {
+    if (std::ranges::count(fabric.tenants, name, &Tenant::name) == 0)
+      fabric.tenants.push_back({name});
+  }
+  for (size_t place = 0; place < fabric.tenants.size(); ++place) {
+    fabric.tenants[place].key_file = fmt::format("throwaway-{}.key", place + 1);
   }
 }
 

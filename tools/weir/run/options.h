@@ -56,6 +56,10 @@ struct LaunchOptions {
 void apply_options(const FabricOptions& chosen, Fabric& fabric);
 Fabric fabric_for(const LaunchOptions& options);
 
+// For --encrypt: adds any of `tenants` that the fabric lacks, and names a key file beside the
+// fabric file for every tenant. Does nothing if the fabric already has keys.
+void name_throwaway_keys(Fabric& fabric, const std::vector<std::string>& tenants);
+
 // The host of each rank that the fabric has a place for, in the file's order.
 std::vector<std::string> rank_hosts(const Fabric& fabric);
 

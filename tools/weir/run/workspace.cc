@@ -8,7 +8,6 @@
 #include "common/fabric/fabric_file.h"
 #include "common/os/file_error.h"
 #include "common/os/unix_socket.h"
-#include "tools/weir/run/keys.h"
 #include "tools/weir/run/options.h"
 
 namespace weir {
@@ -19,6 +18,16 @@ Path make_temporary_folder() {
   const std::string action = fmt::format("cannot make {} (set TMPDIR)", pattern);
   if (::mkdtemp(pattern.data()) == nullptr) throw_system_error(action);
   return pattern;
+}
+
+// The key files of `name_throwaway_keys`, which alone have relative paths.
+std::vector<Path> throwaway_keys(const Fabric& fabric, const FabricDir& dir) {
+  std::vector<Path> paths;
+  for (const Tenant& tenant : fabric.tenants) {
+    if (fabric.has_keys() && Path(tenant.key_file).is_relative())
+      paths.push_back(dir.path / tenant.key_file);
+  }
+  return paths;
 }
 
 }  // namespace

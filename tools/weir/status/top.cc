@@ -1,12 +1,23 @@
-#include "tools/weir/status/top.h"
-
+// `weir top`: rates and stragglers, from the difference between two samples of a fabric's status.
 #include <fmt/format.h>
+#include <sys/ioctl.h>
 
+#include <map>
+#include <thread>
+
+#include "common/base/rank.h"
 #include "common/base/units.h"
+#include "common/os/clock.h"
+#include "tools/weir/output/print.h"
 #include "tools/weir/output/table.h"
+#include "tools/weir/status/command.h"
+#include "tools/weir/status/status.h"
 
 namespace weir {
 namespace {
+
+constexpr int kLooksPerInterval = 10;
+constexpr Duration kStatusTimeout = std::chrono::milliseconds(300);
 
 std::string key_of(const Json& job) { return Json::array({job["tenant"], job["name"]}).dump(); }
 
@@ -59,7 +70,23 @@ void add_queue_rows(const std::string& name, const Json& node, std::vector<Row>&
   }
 }
 
-}  // namespace
+class Top {
+ public:
+  // Stragglers are found from many looks in each interval.
+  void note_waits(const Json& status);
+  // Starts the next interval.
+  std::string format(const Json& before, const Json& after, double seconds);
+
+ private:
+  struct Waits {
+    unsigned looks = 0;
+    std::map<Rank, unsigned> by_rank;
+  };
+
+  std::string describe_stragglers(const Json& job) const;
+
+  std::map<std::string, Waits> waits_;  // by job
+};
 
 void Top::note_waits(const Json& status) {
   for (const Json& job : jobs_of(status)) {
@@ -110,6 +137,52 @@ std::string Top::format(const Json& before, const Json& after, double seconds) {
   waits_.clear();
   return format_table(nodes) + format_unless_empty(pools) + format_unless_empty(queues) +
          format_unless_empty(jobs);
+}
+
+// Only controllers know of jobs, so the looks in between spare the other nodes.
+Json look_at_controllers(const FabricDir& dir, const Json& earlier) {
+  Json status = earlier;
+  for (Json& group : status) {
+    for (const auto& [name, node] : group.items()) {
+      if (!node.value("jobs", Json::array()).empty())
+        node = node_status(dir, name, kStatusTimeout).value_or(Json::object());
+    }
+  }
+  return status;
+}
+
+// From the top of the screen, and no further than its last line.
+std::string for_screen(const std::string& text) {
+  winsize size{};
+  const int rows =
+      ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 1 ? size.ws_row - 1 : INT_MAX;
+  size_t end = 0;
+  for (int row = 0; row < rows && end < text.size(); ++row) end = text.find('\n', end) + 1;
+  return "\x1b[H\x1b[2J" + text.substr(0, end);
+}
+
+}  // namespace
+
+int show_top(const TopOptions& options) {
+  const bool is_terminal = ::isatty(STDOUT_FILENO) != 0;
+  Top top;
+  Time start = monotonic_now();
+  Json before = whole_status(options.dir, kStatusTimeout);
+  for (unsigned shown = 0; shown < options.count.value_or(is_terminal ? UINT_MAX : 1); ++shown) {
+    for (int look = 1; look <= kLooksPerInterval; ++look) {
+      std::this_thread::sleep_for(start + options.interval * look / kLooksPerInterval -
+                                  monotonic_now());
+      if (look < kLooksPerInterval) top.note_waits(look_at_controllers(options.dir, before));
+    }
+    const Time end = monotonic_now();
+    Json after = whole_status(options.dir, kStatusTimeout);
+    top.note_waits(after);
+    const std::string text = top.format(before, after, to_seconds(end - std::exchange(start, end)));
+    const char* const gap = shown > 0 && !is_terminal ? "\n" : "";
+    output::print(gap + (is_terminal ? for_screen(text) : text), "the status");
+    before = std::move(after);
+  }
+  return 0;
 }
 
 }  // namespace weir

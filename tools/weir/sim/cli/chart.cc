@@ -1,9 +1,10 @@
-#include "tools/weir/sim/cli/chart.h"
-
+// Draws a plot as SVG. Only numbers and units are written, so nothing needs escaping.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
+
+#include "tools/weir/sim/cli/plots.h"
 
 namespace weir::sim {
 namespace {

@@ -1,13 +1,58 @@
 #include "tools/weir/sim/cli/command.h"
 
+#include <unistd.h>
+
+#include <utility>
+
+#include "common/os/clock.h"
 #include "common/os/file_error.h"
 #include "tools/weir/output/print.h"
-#include "tools/weir/run/keys.h"
-#include "tools/weir/sim/cli/progress.h"
+#include "tools/weir/output/quantities.h"
 #include "tools/weir/sim/cli/report.h"
 
 namespace weir {
 namespace {
+
+constexpr Duration kTerminalInterval = std::chrono::milliseconds(200);
+constexpr Duration kLogInterval = std::chrono::seconds(10);
+
+// Shows a run's progress on stderr: one line that is redrawn on a terminal, or rare lines in a log.
+class ProgressLine {
+ public:
+  ProgressLine(std::string_view title, uint64_t calls) : title_(title), calls_(calls) {}
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine() { erase(); }
+
+  void update(Duration simulated, uint64_t calls_completed) {
+    const Time now = monotonic_now();
+    if (now - shown_at_ < (is_terminal_ ? kTerminalInterval : kLogInterval)) return;
+    shown_at_ = now;
+    std::string line = fmt::format("{}: at {}", title_, format_time(simulated));
+    if (calls_ > 0) line += fmt::format(", {}% of the collectives", 100 * calls_completed / calls_);
+    if (!is_terminal_) return say(line);
+    static_cast<void>(std::fputs(("\rweir: " + line + "\033[K").c_str(), stderr));
+    is_showing_ = true;
+  }
+
+  void finish(Duration simulated) {
+    erase();
+    say(fmt::format("{}: simulated {} in {:.1f} s", title_, format_time(simulated),
+                    to_seconds(monotonic_now() - began_)));
+  }
+
+ private:
+  void erase() {
+    if (std::exchange(is_showing_, false)) static_cast<void>(std::fputs("\r\033[K", stderr));
+  }
+
+  std::string title_;
+  uint64_t calls_;
+  bool is_terminal_ = ::isatty(STDERR_FILENO) == 1;
+  bool is_showing_ = false;
+  Time began_ = monotonic_now();
+  Time shown_at_ = began_;
+};
 
 sim::Run run_one(const sim::ScenarioFile& file) {
   uint64_t calls = 0;

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "tools/weir/sim/cli/chart.h"
+#include "tools/weir/sim/cli/plots.h"
 
 namespace weir::sim {
 namespace {

@@ -9,6 +9,8 @@
 namespace weir::sim {
 namespace {
 
+// As many as there are colours that can be told apart.
+constexpr size_t kMostCurves = 6;
 // Links and pauses swing over the whole axis, and more of them hide each other.
 constexpr size_t kMostDenseCurves = 4;
 

@@ -28,9 +28,9 @@ struct Plot {
   size_t curves_left_out = 0;
 };
 
-// As many as there are colours that can be told apart.
-inline constexpr size_t kMostCurves = 6;
-
 std::vector<Plot> make_plots(const Report& report);
+
+// The page's style sheet colours curve N by the class "cN". All of a plot's runs share their axes.
+std::string draw_chart(const Plot& plot, size_t run, Duration longest_run, double width);
 
 }  // namespace weir::sim
