@@ -39,7 +39,7 @@ std::vector<uint8_t> one_period(DataType type, size_t tensor_bytes, Value value)
 }
 
 // Elements of `result`, from the byte `at` on, that differ from the repeated period.
-uint64_t count_unlike(ConstBytes period, ConstBytes result, size_t at, size_t width) {
+uint64_t count_mismatches(ConstBytes period, ConstBytes result, size_t at, size_t width) {
   uint64_t wrong = 0;
   for (size_t size = 0; at < result.size(); at += size) {
     const ConstBytes expected = period.subspan(at % period.size());
@@ -100,11 +100,11 @@ uint64_t Pattern::count_wrong(ConstBytes result, std::optional<uint32_t> source,
   uint64_t wrong = 0;
   size_t checked = 0;
   for (const Gap& gap : gaps) {
-    wrong += count_unlike(period, result.first(gap.first * width), checked, width);
+    wrong += count_mismatches(period, result.first(gap.first * width), checked, width);
     wrong += count_wrong_in_gap(*this, result, gap);
     checked = gap.end * width;
   }
-  return wrong + count_unlike(period, result, checked, width);
+  return wrong + count_mismatches(period, result, checked, width);
 }
 
 }  // namespace weir

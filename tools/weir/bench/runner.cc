@@ -62,14 +62,15 @@ void Runner::run(const Case& test, Buffers buffers, weir_losses* losses) {
   call_collective(comm_.get(), test, buffers.input, buffers.output, chosen);
 }
 
-double Runner::over_ranks(double value, weir_op op) {
+double Runner::reduce_over_ranks(double value, weir_op op) {
   require(weir_allreduce(comm_.get(), &value, &value, 1, WEIR_FLOAT64, op, nullptr));
   return value;
 }
 
 // A rank's own count stands even if the sum that should carry it is itself wrong.
 uint64_t Runner::total(uint64_t count) {
-  return std::max(count, static_cast<uint64_t>(over_ranks(static_cast<double>(count), WEIR_SUM)));
+  return std::max(count,
+                  static_cast<uint64_t>(reduce_over_ranks(static_cast<double>(count), WEIR_SUM)));
 }
 
 Pattern Runner::pattern(const Case& test, uint32_t block) const {
@@ -87,10 +88,11 @@ void Runner::fill_input(const Case& test, uint8_t* input) {
 double Runner::time(const Case& test, Buffers buffers) {
   fill_input(test, buffers.input);
   for (unsigned i = 0; i < options_.warmups; ++i) run(test, buffers);
-  over_ranks(0, WEIR_SUM);
+  reduce_over_ranks(0, WEIR_SUM);
   const Time start = monotonic_now();
   for (unsigned i = 0; i < options_.iterations; ++i) run(test, buffers);
-  return over_ranks(to_seconds(monotonic_now() - start) * 1e6 / options_.iterations, WEIR_AVG);
+  return reduce_over_ranks(to_seconds(monotonic_now() - start) * 1e6 / options_.iterations,
+                           WEIR_AVG);
 }
 
 void Runner::verify(const Case& test, Buffers buffers, Timing& timing) {

@@ -39,7 +39,7 @@ class Runner {
 
   Buffers in_place(const Case& test) const;
   void run(const Case& test, Buffers buffers, weir_losses* losses = nullptr);
-  double over_ranks(double value, weir_op op);
+  double reduce_over_ranks(double value, weir_op op);
   uint64_t total(uint64_t count);
   Pattern pattern(const Case& test, uint32_t block) const;
   void fill_input(const Case& test, uint8_t* input);

@@ -11,7 +11,7 @@ constexpr size_t kMostShapes = 512;
 
 }  // namespace
 
-int64_t CollectiveLog::take_mention(const Header& header, Duration time) {
+int64_t CollectiveLog::note_collective(const Header& header, Duration time) {
   const int64_t number = numbers_.follow(header.collective);
   if (!first_) first_ = number;
   if (number < closed_) return number;

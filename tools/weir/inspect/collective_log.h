@@ -4,7 +4,7 @@
 #include <map>
 
 #include "common/base/time.h"
-#include "tools/weir/inspect/numbers.h"
+#include "tools/weir/inspect/sequence_numbers.h"
 
 namespace weir::inspect {
 
@@ -28,7 +28,7 @@ class CollectiveLog {
   };
 
   // These take the header of a frame that names a collective. The first returns its number.
-  int64_t take_mention(const Header& header, Duration time);
+  int64_t note_collective(const Header& header, Duration time);
   void take_result(int64_t collective, size_t bytes, Duration time);
   // Adds those that are still open to the tallies.
   void close();

@@ -43,7 +43,8 @@ struct Datagram {
   bool is_ipv4() const { return bytes[0] >> 4 == 4; }
 };
 
-LinkPayload behind(ConstBytes frame, size_t header_bytes, size_t type_at, size_t source_at) {
+LinkPayload skip_link_header(ConstBytes frame, size_t header_bytes, size_t type_at,
+                             size_t source_at) {
   if (frame.size() < header_bytes) return {};
   LinkPayload link{load_be<uint16_t>(&frame[type_at]), load<Mac>(&frame[source_at]),
                    frame.subspan(header_bytes)};
@@ -57,11 +58,11 @@ LinkPayload behind(ConstBytes frame, size_t header_bytes, size_t type_at, size_t
 std::optional<LinkPayload> strip_link(uint16_t link_type, ConstBytes frame) {
   switch (link_type) {
     case kEthernet:
-      return behind(frame, kEthernetBytes, 12, 6);
+      return skip_link_header(frame, kEthernetBytes, 12, 6);
     case kCooked:
-      return behind(frame, 16, 14, 6);
+      return skip_link_header(frame, 16, 14, 6);
     case kCooked2:
-      return behind(frame, 20, 0, 12);
+      return skip_link_header(frame, 20, 0, 12);
     case kRaw:
     case kRawIpv4:
     case kRawIpv6:
@@ -123,17 +124,17 @@ Icrc check_icrc(const Datagram& datagram) {
   return icrc == load<uint32_t>(&datagram.bytes[covered.size()]) ? Icrc::kGood : Icrc::kBad;
 }
 
-std::optional<Sighting> read_weir(const Datagram& datagram, const CapturedFrame& frame) {
+std::optional<DissectedFrame> read_weir(const Datagram& datagram, const CapturedFrame& frame) {
   const ConstBytes ip = datagram.bytes;
   const uint8_t* const bth = &ip[datagram.udp_at + kUdpBytes];
   const size_t header_at = datagram.udp_at + kUdpBytes + kBthBytes;
-  Sighting seen{frame.time,
-                frame.direction,
-                Ipv4{load_be<uint32_t>(&ip[12])},
-                Ipv4{load_be<uint32_t>(&ip[16])},
-                QueuePair{load_be<uint32_t>(bth + 4) & 0xffffff},
-                load_be<uint32_t>(bth + 8) & 0xffffff,
-                datagram.ecn == kEcnMask};
+  DissectedFrame seen{frame.time,
+                      frame.direction,
+                      Ipv4{load_be<uint32_t>(&ip[12])},
+                      Ipv4{load_be<uint32_t>(&ip[16])},
+                      QueuePair{load_be<uint32_t>(bth + 4) & 0xffffff},
+                      load_be<uint32_t>(bth + 8) & 0xffffff,
+                      datagram.ecn == kEcnMask};
   if (parse_header(ip.subspan(header_at), seen.header)) return {};
   const size_t payload_at = header_at + kHeaderBytes;
   const size_t trailer = trailer_bytes(seen.header.sealing);
@@ -164,7 +165,7 @@ Dissection dissect_roce(const Datagram& datagram, const CapturedFrame& frame) {
   found.is_weir = datagram.is_ipv4() && udp[kUdpBytes] == kUcSendOnly &&
                   udp.size() >= kMagicAt + 4 &&
                   std::ranges::equal(udp.subspan(kMagicAt, 4), bytes_in("WEIR"));
-  if (found.is_weir) found.sighting = read_weir(datagram, frame);
+  if (found.is_weir) found.weir_frame = read_weir(datagram, frame);
   return found;
 }
 

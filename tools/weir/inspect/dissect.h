@@ -8,7 +8,7 @@
 namespace weir::inspect {
 
 // A Weir frame whose ICRC is not known to be bad.
-struct Sighting {
+struct DissectedFrame {
   Duration time{};
   Direction direction = Direction::kUnknown;
   Ipv4 source{};
@@ -33,7 +33,7 @@ struct Dissection {
   bool is_marked = false;
   bool is_cnp = false;
   bool is_weir = false;  // it has the magic, though its header may be cut off or unknown
-  std::optional<Sighting> sighting;
+  std::optional<DissectedFrame> weir_frame;
 };
 
 Dissection dissect(const CapturedFrame& frame, uint16_t udp_port);

@@ -35,14 +35,14 @@ bool seems_to_continue(const JobTrace& later, const JobTrace& job) {
 
 }  // namespace
 
-bool JobList::take_data(const Sighting& frame) {
+bool JobList::take_data(const DissectedFrame& frame) {
   keep_within_bounds(frame.time);
   const auto [entry, is_new] = by_epoch_.try_emplace({frame.header.tenant, frame.header.epoch});
   if (is_new) entry->second = add(frame.header.tenant);
   return entry->second->take_data(frame);
 }
 
-void JobList::take_control(const Sighting& frame, const Control& message) {
+void JobList::take_control(const DissectedFrame& frame, const Control& message) {
   keep_within_bounds(frame.time);
   auto job = job_for(frame, message);
   if (!job) return;
@@ -57,7 +57,8 @@ JobList::Handle JobList::add(TenantId tenant) {
   return std::prev(jobs_.end());
 }
 
-std::optional<JobList::Handle> JobList::job_for(const Sighting& frame, const Control& message) {
+std::optional<JobList::Handle> JobList::job_for(const DissectedFrame& frame,
+                                                const Control& message) {
   const TenantId tenant = message.tenant;
   if (const auto known = by_token_.find({tenant, message.token}); known != by_token_.end())
     return known->second;
@@ -83,8 +84,8 @@ std::optional<JobList::Handle> JobList::job_joined_by(const control::Join& join,
     if (job->has_started || job->name != join.job || job->tenant != join.tenant ||
         job->tenant_id != tenant || job->have_all_left())
       continue;
-    const auto place = job->places.find(join.rank);
-    if (place == job->places.end() || place->second.host.empty()) return job;
+    const auto location = job->locations.find(join.rank);
+    if (location == job->locations.end() || location->second.host.empty()) return job;
     if (!job->has_failed) return {};
   }
   return add(tenant);
@@ -115,7 +116,7 @@ JobList::Handle JobList::link(Handle job, Epoch epoch, Duration now) {
     if (other->frames > job->frames) std::swap(other, job);
     for (const auto& [number, trace] : other->epochs) by_epoch_[{job->tenant_id, number}] = job;
     for (const Token token : other->tokens) by_token_[{job->tenant_id, token}] = job;
-    job->absorb(*other);
+    job->merge(*other);
     jobs_.erase(other);
     by_epoch_[key] = job;
   }

@@ -14,8 +14,8 @@ class JobList {
   explicit JobList(std::function<void(const JobTrace&)> sink) : sink_(std::move(sink)) {}
 
   // False for a copy of an earlier frame.
-  bool take_data(const Sighting& frame);
-  void take_control(const Sighting& frame, const Control& message);
+  bool take_data(const DissectedFrame& frame);
+  void take_control(const DissectedFrame& frame, const Control& message);
   void close_all(Duration now);
 
   // Whether a job that had not ended was closed to keep memory bounded.
@@ -25,7 +25,7 @@ class JobList {
   using Handle = std::list<JobTrace>::iterator;
 
   Handle add(TenantId tenant);
-  std::optional<Handle> job_for(const Sighting& frame, const Control& message);
+  std::optional<Handle> job_for(const DissectedFrame& frame, const Control& message);
   std::optional<Handle> job_joined_by(const control::Join& join, TenantId tenant);
   std::optional<Handle> only_nameless_job_at(Ipv4 host, TenantId tenant);
   Handle link(Handle job, Epoch epoch, Duration now);

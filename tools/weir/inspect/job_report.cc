@@ -27,7 +27,7 @@ struct SenderCounts {
   Duration time_last{};
 };
 
-using Seats = std::map<std::pair<Ipv4, QueuePair>, Rank>;
+using RanksByQueuePair = std::map<std::pair<Ipv4, QueuePair>, Rank>;
 
 // Empty for a host with several.
 std::map<Ipv4, std::optional<Rank>> only_ranks(const LaneTrace& lane) {
@@ -41,14 +41,15 @@ std::map<Ipv4, std::optional<Rank>> only_ranks(const LaneTrace& lane) {
   return ranks;
 }
 
-void add_lane(const LaneTrace& lane, const Seats& seats, std::map<Party, SenderCounts>& senders) {
+void add_lane(const LaneTrace& lane, const RanksByQueuePair& owners,
+              std::map<Party, SenderCounts>& senders) {
   auto ranks = only_ranks(lane);
   for (const auto& [key, stream] : lane.streams()) {
     const Stream::Counts& counts = stream.counts();
     if (stream.role() == Stream::Role::kDown) {
-      const auto seat = seats.find({key.destination, key.queue_pair});
-      SenderCounts& child =
-          senders[{seat != seats.end() ? seat->second : ranks[key.destination], key.destination}];
+      const auto entry = owners.find({key.destination, key.queue_pair});
+      SenderCounts& child = senders[{entry != owners.end() ? entry->second : ranks[key.destination],
+                                     key.destination}];
       child.received_bytes += counts.payload_bytes;
       child.results_resent += counts.retransmits;
       child.forgiven += counts.forgiven;
@@ -69,13 +70,13 @@ void add_lane(const LaneTrace& lane, const Seats& seats, std::map<Party, SenderC
 // their Joins, their results are counted for the host.
 std::map<Party, SenderCounts> count_by_sender(const JobTrace& job) {
   std::map<Party, SenderCounts> senders;
-  Seats seats;
-  for (const auto& [rank, place] : job.places) {
-    seats[{place.address, place.queue_pair}] = rank;
+  RanksByQueuePair owners;
+  for (const auto& [rank, location] : job.locations) {
+    owners[{location.address, location.queue_pair}] = rank;
     senders.try_emplace(job.party_of(rank));
   }
   for (const auto& [number, epoch] : job.epochs) {
-    for (const auto& [index, lane] : epoch.lanes) add_lane(lane, seats, senders);
+    for (const auto& [index, lane] : epoch.lanes) add_lane(lane, owners, senders);
   }
   // What never came is last for as long as it was awaited.
   for (const Wait& wait : job.waits) {
@@ -92,10 +93,10 @@ std::string node_of(const Party& party, const JobTrace& job, const Names& names)
   const auto is_there = [&](const auto& entry) {
     return entry.second.address == party.address && !entry.second.host.empty();
   };
-  auto place =
-      party.rank ? job.places.find(*party.rank) : std::ranges::find_if(job.places, is_there);
-  return place != job.places.end() && is_there(*place) ? place->second.host
-                                                       : names.of(party.address);
+  auto location =
+      party.rank ? job.locations.find(*party.rank) : std::ranges::find_if(job.locations, is_there);
+  return location != job.locations.end() && is_there(*location) ? location->second.host
+                                                                : names.of(party.address);
 }
 
 std::string list_nodes(const std::set<std::string>& nodes) {
@@ -215,7 +216,7 @@ Json sender_json(const Party& party, const SenderCounts& counts, const JobTrace&
   return json;
 }
 
-Json outline(const JobTrace& job, const Names& names) {
+Json job_json(const JobTrace& job, const Names& names) {
   const JobTrace::State state = job.state();
   Json json;
   json["tenant"] = text_or_null(job.tenant.empty() ? names.of(job.tenant_id) : job.tenant);
@@ -258,7 +259,7 @@ JobReport report_job(const JobTrace& job, const Names& names) {
                {"node", node_of(party, job, names)},
                {"seconds_last", to_seconds(longest)}};
   }
-  Json json = outline(job, names);
+  Json json = job_json(job, names);
   json["retransmits"] = report.retransmits;
   json["forgiven"] = report.forgiven;
   json["slowest"] = std::move(slowest);

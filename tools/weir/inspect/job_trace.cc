@@ -5,24 +5,24 @@
 namespace weir::inspect {
 namespace {
 
-void note_frame(JobTrace& job, const Sighting& frame) {
-  if (job.frames++ == 0) job.progress.moved_at = frame.time;
+void note_frame(JobTrace& job, const DissectedFrame& frame) {
+  if (job.frames++ == 0) job.progress.last_progress = frame.time;
   job.first_seen = std::min(job.first_seen, frame.time);
   job.last_seen = std::max(job.last_seen, frame.time);
 }
 
 // Applies one control message to its job.
-struct Listener {
+struct ControlVisitor {
   void operator()(const control::Join& join) const {
     job.tenant = join.tenant;
     job.name = join.job;
     job.ranks = std::max(job.ranks, join.ranks);
     job.has_started |= join.has_started;
-    if (!job.places.contains(join.rank)) job.progress.moved_at = frame.time;
+    if (!job.locations.contains(join.rank)) job.progress.last_progress = frame.time;
     job.sees_every_join |=
         frame.direction == Direction::kInbound ||
-        (!job.places.empty() && job.places.begin()->second.address != frame.source);
-    job.places[join.rank] = {frame.source, join.queue_pair, join.host};
+        (!job.locations.empty() && job.locations.begin()->second.address != frame.source);
+    job.locations[join.rank] = {frame.source, join.queue_pair, join.host};
     job.controller = frame.destination;
     job.has_left.try_emplace(token);
   }
@@ -30,8 +30,9 @@ struct Listener {
   void operator()(const control::Offer& offer) const {
     adopt(offer.plan);
     Rank rank = offer.first_rank;
-    for (const RankAddress& seat : offer.seats)
-      job.places.try_emplace(rank++, JobTrace::Place{seat.address.ip, seat.first_queue_pair});
+    for (const RankAddress& entry : offer.seats)
+      job.locations.try_emplace(rank++,
+                                JobTrace::RankLocation{entry.address.ip, entry.first_queue_pair});
   }
 
   void operator()(const control::Run& run) const {
@@ -93,15 +94,15 @@ struct Listener {
     control::Report& last = epoch.reports[{frame.source, first_lane}];
     if (report.collectives_agreed != last.collectives_agreed ||
         report.is_pending != last.is_pending)
-      job.progress.moved_at = frame.time;
+      job.progress.last_progress = frame.time;
     last = report;
   }
 
   void note(const Failure& failure) const {
-    const bool is_graver = !job.failure || (failure.ends_job() == job.failure->ends_job()
-                                                ? failure.overrides(*job.failure)
-                                                : failure.ends_job());
-    if (is_graver) job.failure = failure;
+    const bool takes_precedence = !job.failure || (failure.ends_job() == job.failure->ends_job()
+                                                       ? failure.overrides(*job.failure)
+                                                       : failure.ends_job());
+    if (takes_precedence) job.failure = failure;
     if (failure.ends_job()) fail(failure.cause == Cause::kTimeout);
   }
 
@@ -113,25 +114,25 @@ struct Listener {
   }
 
   JobTrace& job;
-  const Sighting& frame;
+  const DissectedFrame& frame;
   Token token;
 };
 
 }  // namespace
 
-bool JobTrace::take_data(const Sighting& frame) {
+bool JobTrace::take_data(const DissectedFrame& frame) {
   note_frame(*this, frame);
   addresses.insert(frame.source);
   addresses.insert(frame.destination);
   return epochs[frame.header.epoch].lanes[frame.header.lane].take(frame, progress);
 }
 
-void JobTrace::take_control(const Sighting& frame, const Control& message) {
+void JobTrace::take_control(const DissectedFrame& frame, const Control& message) {
   note_frame(*this, frame);
-  std::visit(Listener{*this, frame, message.token}, message.body);
+  std::visit(ControlVisitor{*this, frame, message.token}, message.body);
 }
 
-void JobTrace::absorb(JobTrace& other) {
+void JobTrace::merge(JobTrace& other) {
   if (tenant.empty()) tenant = other.tenant;
   if (name.empty()) name = other.name;
   if (!controller) controller = other.controller;
@@ -140,8 +141,8 @@ void JobTrace::absorb(JobTrace& other) {
       progress.collectives.agreed() == 0)
     progress = other.progress;
   ranks = std::max(ranks, other.ranks);
-  for (const auto& [rank, place] : other.places) {
-    if (places[rank].host.empty()) places[rank] = place;
+  for (const auto& [rank, location] : other.locations) {
+    if (locations[rank].host.empty()) locations[rank] = location;
   }
   tokens.insert(tokens.end(), other.tokens.begin(), other.tokens.end());
   has_left.merge(other.has_left);
@@ -170,12 +171,12 @@ JobTrace::State JobTrace::state() const {
 }
 
 Party JobTrace::party_of(Rank rank) const {
-  const auto place = places.find(rank);
-  return {rank, place == places.end() ? Ipv4{} : place->second.address};
+  const auto location = locations.find(rank);
+  return {rank, location == locations.end() ? Ipv4{} : location->second.address};
 }
 
 size_t JobTrace::memory_bytes() const {
-  size_t bytes = 2048 + 256 * places.size() +
+  size_t bytes = 2048 + 256 * locations.size() +
                  192 * (tokens.size() + addresses.size() + progress.collectives.entries());
   for (const Wait& wait : waits) bytes += 64 * (wait.waiting.size() + wait.awaited.size());
   for (const auto& [number, epoch] : epochs) {

@@ -39,17 +39,17 @@ struct EpochTrace {
 struct JobTrace {
   enum class State : uint8_t { kUnknown, kJoining, kRunning, kFinished, kFailed };
 
-  struct Place {
+  struct RankLocation {
     Ipv4 address{};
     QueuePair queue_pair{};
     std::string host;  // empty without its Join
   };
 
   // False for a copy of an earlier frame.
-  bool take_data(const Sighting& frame);
-  void take_control(const Sighting& frame, const Control& message);
+  bool take_data(const DissectedFrame& frame);
+  void take_control(const DissectedFrame& frame, const Control& message);
   // For one that has turned out to be the same job.
-  void absorb(JobTrace& other);
+  void merge(JobTrace& other);
 
   State state() const;
   bool have_all_left() const;
@@ -60,7 +60,7 @@ struct JobTrace {
   std::string tenant;  // these two are empty if unknown
   std::string name;
   uint16_t ranks = 0;
-  std::map<Rank, Place> places;
+  std::map<Rank, RankLocation> locations;
   std::vector<Token> tokens;       // all that its messages have carried
   std::map<Token, bool> has_left;  // for the ranks whose own messages were seen
   std::set<Ipv4> addresses;

@@ -20,7 +20,7 @@ void blame_last_sender(const LaneTrace::Parent::OpenChunk& chunk, Progress& prog
 
 }  // namespace
 
-bool LaneTrace::take(const Sighting& frame, Progress& progress) {
+bool LaneTrace::take(const DissectedFrame& frame, Progress& progress) {
   const Header& header = frame.header;
   Stream& stream = streams_[{frame.source, frame.destination, frame.queue_pair, header.sender}];
   if (!stream.admit(frame)) return false;
@@ -28,29 +28,29 @@ bool LaneTrace::take(const Sighting& frame, Progress& progress) {
     parents_[frame.source].credit = chunks_.follow(header.credit);
     if (is_parent_edge(frame.queue_pair)) aggregators_.insert(frame.destination);
   }
-  bool is_news = false;
+  bool is_new = false;
   if (header.kind == Kind::kContribution) {
-    is_news = take_contribution(frame, stream, progress);
+    is_new = take_contribution(frame, stream, progress);
   } else if (header.kind == Kind::kResult) {
-    is_news = take_result(frame, stream, progress);
+    is_new = take_result(frame, stream, progress);
   } else if (header.kind == Kind::kAnnounce || header.kind == Kind::kLost) {
     parents_.try_emplace(frame.destination);
-    is_news = stream.take_call(progress.collectives.take_mention(header, frame.time));
+    is_new = stream.take_call(progress.collectives.note_collective(header, frame.time));
   } else if (header.kind == Kind::kPiece) {
-    is_news = stream.take_piece(frame);
+    is_new = stream.take_piece(frame);
   } else if (header.kind == Kind::kAck && stream.role() == Stream::Role::kUp) {
     stream.take_probe(frame, chunks_.peek(header.chunk));
   }
-  if (is_news) progress.moved_at = frame.time;
+  if (is_new) progress.last_progress = frame.time;
   return true;
 }
 
-bool LaneTrace::take_contribution(const Sighting& frame, Stream& stream, Progress& progress) {
+bool LaneTrace::take_contribution(const DissectedFrame& frame, Stream& stream, Progress& progress) {
   const Header& header = frame.header;
   if (header.contributors > 1 && header.replay_state == ReplayState::kFresh)
     aggregators_.insert(frame.source);
   const int64_t chunk = chunks_.follow(header.chunk);
-  const int64_t collective = progress.collectives.take_mention(header, frame.time);
+  const int64_t collective = progress.collectives.note_collective(header, frame.time);
   stream.take_call(collective);
   if (!stream.take_contribution(frame, chunk, !is_aggregator(frame.source))) return false;
   note_span(header, collective, chunk);
@@ -64,10 +64,10 @@ bool LaneTrace::take_contribution(const Sighting& frame, Stream& stream, Progres
   return true;
 }
 
-bool LaneTrace::take_result(const Sighting& frame, Stream& stream, Progress& progress) {
+bool LaneTrace::take_result(const DissectedFrame& frame, Stream& stream, Progress& progress) {
   const int64_t chunk = chunks_.follow(frame.header.chunk);
   if (!stream.take_result(frame, chunk)) return false;
-  const int64_t collective = progress.collectives.take_mention(frame.header, frame.time);
+  const int64_t collective = progress.collectives.note_collective(frame.header, frame.time);
   const bool has_new_payload = frame.payload_bytes > 0 && delivered_.add(chunk);
   // A result that only repeats one from before a change of plan adds no bytes.
   const bool is_fresh = has_new_payload && frame.header.replay_state == ReplayState::kFresh;

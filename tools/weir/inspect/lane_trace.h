@@ -11,8 +11,8 @@ namespace weir::inspect {
 // What the lanes of one job share.
 struct Progress {
   CollectiveLog collectives;
-  Duration moved_at{};      // when something was last sent for the first time
-  Duration blamed_until{};  // so that no moment counts against two senders
+  Duration last_progress{};  // when something was last sent for the first time
+  Duration blamed_until{};   // so that no moment counts against two senders
 };
 
 class LaneTrace {
@@ -41,20 +41,20 @@ class LaneTrace {
   LaneTrace& operator=(const LaneTrace&) = delete;
 
   // False for a copy of an earlier frame.
-  bool take(const Sighting& frame, Progress& progress);
+  bool take(const DissectedFrame& frame, Progress& progress);
 
   const std::map<StreamKey, Stream>& streams() const { return streams_; }
   const std::map<Ipv4, Parent>& parents() const { return parents_; }
   const std::map<int64_t, Span>& spans() const { return spans_; }  // of the latest collectives
-  int64_t mark_of(const Stream& stream) const { return chunks_.peek(stream.wire_watermark()); }
+  int64_t watermark_of(const Stream& stream) const { return chunks_.peek(stream.wire_watermark()); }
   // Whether that node sends sums on this lane, and not a rank's own chunks.
   bool is_aggregator(Ipv4 child) const { return aggregators_.contains(child); }
   bool goes_up(const StreamKey& key, const Stream& stream) const;
   size_t memory_bytes() const;
 
  private:
-  bool take_contribution(const Sighting& frame, Stream& stream, Progress& progress);
-  bool take_result(const Sighting& frame, Stream& stream, Progress& progress);
+  bool take_contribution(const DissectedFrame& frame, Stream& stream, Progress& progress);
+  bool take_result(const DissectedFrame& frame, Stream& stream, Progress& progress);
   void note_span(const Header& header, int64_t collective, int64_t chunk);
 
   Unwrapper<ChunkNumber> chunks_;

@@ -13,8 +13,8 @@ Stream::Role role_of(Kind kind) {
 }  // namespace
 
 // A switch marks a frame between its two appearances, so marks have a window of their own.
-bool Stream::admit(const Sighting& frame) {
-  Class& own = class_of(frame);
+bool Stream::admit(const DissectedFrame& frame) {
+  ClassState& own = class_of(frame);
   own.latest_psn = own.psns.follow(frame.psn);
   if (frame.is_marked && own.marked.add(own.latest_psn)) ++counts_.ecn_marked;
   if (!own.seen.add(own.latest_psn)) return false;
@@ -25,7 +25,7 @@ bool Stream::admit(const Sighting& frame) {
   return true;
 }
 
-bool Stream::count(const Sighting& frame, bool is_new, bool is_late) {
+bool Stream::count(const DissectedFrame& frame, bool is_new, bool is_late) {
   if (is_new) counts_.payload_bytes += frame.payload_bytes;
   if (!is_new || is_late) ++counts_.retransmits;
   return is_new;
@@ -33,21 +33,21 @@ bool Stream::count(const Sighting& frame, bool is_new, bool is_late) {
 
 // A rank sends its chunks in order, so one that left after a later one is a retransmission, even
 // if the first try was lost before the capture. Forgivable ones precede the rest of a collective.
-bool Stream::is_out_of_order(const Sighting& frame, int64_t chunk) {
-  const Class& own = class_of(frame);
+bool Stream::is_out_of_order(const DissectedFrame& frame, int64_t chunk) {
+  const ClassState& own = class_of(frame);
   if (chunk < own.next_chunk && own.latest_psn > own.psn_of_next_chunk) return true;
   return frame.header.signature.tolerance > 0 && frame.header.traffic == TrafficClass::kLossless &&
          chunk < classes_[index_of(TrafficClass::kLossy)].next_chunk;
 }
 
-void Stream::take_probe(const Sighting& frame, int64_t next_chunk) {
-  Class& own = class_of(frame);
+void Stream::take_probe(const DissectedFrame& frame, int64_t next_chunk) {
+  ClassState& own = class_of(frame);
   if (next_chunk <= own.next_chunk) return;
   own.next_chunk = next_chunk;
   own.psn_of_next_chunk = own.latest_psn;
 }
 
-bool Stream::take_contribution(const Sighting& frame, int64_t chunk, bool is_from_rank) {
+bool Stream::take_contribution(const DissectedFrame& frame, int64_t chunk, bool is_from_rank) {
   const bool is_late = is_from_rank && is_out_of_order(frame, chunk);
   take_probe(frame, chunk + 1);
   if (!first_chunk_) first_chunk_ = chunk;
@@ -57,15 +57,15 @@ bool Stream::take_contribution(const Sighting& frame, int64_t chunk, bool is_fro
   return count(frame, has_new_first || has_new_second, is_late);
 }
 
-bool Stream::take_result(const Sighting& frame, int64_t chunk) {
+bool Stream::take_result(const DissectedFrame& frame, int64_t chunk) {
   const bool is_new = halves_.add(2 * chunk);
   if (is_new && frame.header.is_left_out) ++counts_.forgiven;
   return count(frame, is_new, false);
 }
 
 // A piece behind a later one was either sent again or overtaken, and the PSN tells which.
-bool Stream::take_piece(const Sighting& frame) {
-  const Class& own = class_of(frame);
+bool Stream::take_piece(const DissectedFrame& frame) {
+  const ClassState& own = class_of(frame);
   const int64_t piece = Unwrapper<ChunkNumber>().peek(frame.header.chunk);
   auto& seen = pieces_[messages_.follow(frame.header.collective)];
   const bool is_new = seen.add(piece);

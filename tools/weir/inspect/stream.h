@@ -6,7 +6,7 @@
 
 #include "common/wire/plan.h"
 #include "tools/weir/inspect/dissect.h"
-#include "tools/weir/inspect/numbers.h"
+#include "tools/weir/inspect/sequence_numbers.h"
 
 namespace weir::inspect {
 
@@ -33,15 +33,15 @@ class Stream {
   };
 
   // Comes first for every frame. False for a copy, which must then go no further.
-  bool admit(const Sighting& frame);
+  bool admit(const DissectedFrame& frame);
 
   // These say whether the capture shows it for the first time.
-  bool take_contribution(const Sighting& frame, int64_t chunk, bool is_from_rank);
-  bool take_result(const Sighting& frame, int64_t chunk);
-  bool take_piece(const Sighting& frame);
+  bool take_contribution(const DissectedFrame& frame, int64_t chunk, bool is_from_rank);
+  bool take_result(const DissectedFrame& frame, int64_t chunk);
+  bool take_piece(const DissectedFrame& frame);
   bool take_call(int64_t collective);
   // A rank's Ack says that all chunks before this one have been sent.
-  void take_probe(const Sighting& frame, int64_t next_chunk);
+  void take_probe(const DissectedFrame& frame, int64_t next_chunk);
   void add_time_last(Duration time) { counts_.time_last += time; }
 
   Role role() const { return role_; }
@@ -55,7 +55,7 @@ class Stream {
   }
 
  private:
-  struct Class {
+  struct ClassState {
     Unwrapper<Psn> psns;
     SeenWindow<1024> seen;
     SeenWindow<1024> marked;
@@ -65,12 +65,14 @@ class Stream {
     int64_t psn_of_next_chunk = 0;
   };
 
-  Class& class_of(const Sighting& frame) { return classes_[index_of(frame.header.traffic)]; }
-  bool is_out_of_order(const Sighting& frame, int64_t chunk);
-  bool count(const Sighting& frame, bool is_new, bool is_late);
+  ClassState& class_of(const DissectedFrame& frame) {
+    return classes_[index_of(frame.header.traffic)];
+  }
+  bool is_out_of_order(const DissectedFrame& frame, int64_t chunk);
+  bool count(const DissectedFrame& frame, bool is_new, bool is_late);
 
   Role role_ = Role::kUnknown;
-  std::array<Class, kTrafficClasses> classes_;
+  std::array<ClassState, kTrafficClasses> classes_;
   SeenWindow<2 * kMaxWindowChunks> halves_;  // two for each chunk
   std::optional<int64_t> first_chunk_;
   std::optional<uint32_t> wire_watermark_;

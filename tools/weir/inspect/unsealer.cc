@@ -3,8 +3,8 @@
 namespace weir::inspect {
 namespace {
 
-constexpr size_t kMostMisfits = 4096;
-constexpr size_t kMostHeld = 128;
+constexpr size_t kMostUnmatched = 4096;
+constexpr size_t kMostCachedKeys = 128;
 
 // The keys of those tenants whose frames were seen.
 Secrets match_keys(const Fabric& fabric, std::span<KeyFile> files, const std::set<KeyUse>& uses) {
@@ -20,41 +20,41 @@ Secrets match_keys(const Fabric& fabric, std::span<KeyFile> files, const std::se
 
 }  // namespace
 
-std::optional<ConstBytes> Unsealer::open(const Sighting& frame, const Fabric* fabric) {
+std::optional<ConstBytes> Unsealer::open(const DissectedFrame& frame, const Fabric* fabric) {
   if (!frame.sealed) return {};
-  Held* const held = find({frame.header.tenant, frame.sealed.seal().key_id}, fabric);
-  if (held == nullptr) return {};
-  return held->opener.open(frame.header, frame.sealed, frame.payload);
+  CachedKey* const cached = find({frame.header.tenant, frame.sealed.seal().key_id}, fabric);
+  if (cached == nullptr) return {};
+  return cached->opener.open(frame.header, frame.sealed, frame.payload);
 }
 
-Unsealer::Held* Unsealer::find(KeyUse use, const Fabric* fabric) {
+Unsealer::CachedKey* Unsealer::find(KeyUse use, const Fabric* fabric) {
   if (files_.empty()) return nullptr;
   const auto [tenant, id] = use;
-  if (!held_.contains(id) && !misfits_.contains(use)) {
-    if (misfits_.size() >= kMostMisfits) misfits_.clear();
-    if (held_.size() >= kMostHeld) {
-      held_.clear();
-      fits_.clear();
+  if (!cache_.contains(id) && !unmatched_.contains(use)) {
+    if (unmatched_.size() >= kMostUnmatched) unmatched_.clear();
+    if (cache_.size() >= kMostCachedKeys) {
+      cache_.clear();
+      matched_.clear();
     }
     if (fabric != nullptr) learn(*fabric, tenant, id);
     for (const Cipher cipher : {Cipher::kAes128Gcm, Cipher::kAes256Gcm}) {
-      if (!held_.contains(id))
+      if (!cache_.contains(id))
         learn({.suite = {cipher}, .tenants = {{.name = tenant_, .key_file = "given"}}}, TenantId{1},
               id);
     }
-    if (!held_.contains(id)) misfits_.insert(use);
+    if (!cache_.contains(id)) unmatched_.insert(use);
   }
-  const auto found = held_.find(id);
-  return found == held_.end() ? nullptr : &found->second;
+  const auto found = cache_.find(id);
+  return found == cache_.end() ? nullptr : &found->second;
 }
 
 // The key between switches is made of all tenants', so it comes with the last of them.
 void Unsealer::learn(const Fabric& fabric, TenantId tenant, uint32_t id) {
   if (match_keys(fabric, files_, {{tenant, id}}).keys.empty()) return;
-  fits_.emplace(tenant, id);
-  Keyring keyring(fabric, match_keys(fabric, files_, fits_));
+  matched_.emplace(tenant, id);
+  Keyring keyring(fabric, match_keys(fabric, files_, matched_));
   for (const TenantKey* const key : {keyring.find(tenant), keyring.between_switches()}) {
-    if (key != nullptr) held_.try_emplace(key->id(), *key);
+    if (key != nullptr) cache_.try_emplace(key->id(), *key);
   }
 }
 

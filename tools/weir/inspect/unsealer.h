@@ -19,33 +19,33 @@ class Unsealer {
       : files_(read_key_files(paths)), tenant_(std::move(tenant)) {}
 
   // The plaintext lasts until the next call. `fabric` may be null.
-  std::optional<ConstBytes> open(const Sighting& frame, const Fabric* fabric);
+  std::optional<ConstBytes> open(const DissectedFrame& frame, const Fabric* fabric);
   // Only looks for the key of a whole sealed frame.
-  void recognise(const Sighting& frame, const Fabric* fabric) {
+  void recognise(const DissectedFrame& frame, const Fabric* fabric) {
     find({frame.header.tenant, frame.sealed.seal().key_id}, fabric);
   }
   // For a new fabric, in which they may fit.
-  void forget_misfits() { misfits_.clear(); }
+  void forget_unmatched() { unmatched_.clear(); }
 
   const std::vector<KeyFile>& files() const { return files_; }
   const std::string& tenant() const { return tenant_; }
 
  private:
-  struct Held {
-    explicit Held(const TenantKey& from) : key(from), opener(key, 64) {}
+  struct CachedKey {
+    explicit CachedKey(const TenantKey& from) : key(from), opener(key, 64) {}
 
     TenantKey key;
     CopyOpener opener;
   };
 
-  Held* find(KeyUse use, const Fabric* fabric);
+  CachedKey* find(KeyUse use, const Fabric* fabric);
   void learn(const Fabric& fabric, TenantId tenant, uint32_t id);
 
   std::vector<KeyFile> files_;
   std::string tenant_;
-  std::set<KeyUse> fits_;
-  std::set<KeyUse> misfits_;
-  std::map<uint32_t, Held> held_;
+  std::set<KeyUse> matched_;
+  std::set<KeyUse> unmatched_;
+  std::map<uint32_t, CachedKey> cache_;
 };
 
 }  // namespace weir::inspect

@@ -24,9 +24,9 @@ struct Child {
   int64_t watermark = 0;
 };
 
-class LaneView {
+class LaneAnalysis {
  public:
-  LaneView(const EpochTrace& epoch, uint16_t number)
+  LaneAnalysis(const EpochTrace& epoch, uint16_t number)
       : epoch_(epoch), number_(number), lane_(epoch.lanes.at(number)) {}
 
   std::optional<Wait> wait_at(Ipv4 address, const std::vector<Child>& children) const;
@@ -44,7 +44,7 @@ class LaneView {
 
 // It takes the collective's first chunk on the lane, and the number of its lanes. Ranks that are
 // seen on one lane alone have no other.
-std::optional<int64_t> LaneView::index_in(Spans::const_iterator span, int64_t chunk) const {
+std::optional<int64_t> LaneAnalysis::index_in(Spans::const_iterator span, int64_t chunk) const {
   const auto& [collective, seen] = *span;
   const bool follows_another =
       span != lane_.spans().begin() && std::prev(span)->second.highest + 1 == seen.lowest;
@@ -65,7 +65,7 @@ std::optional<int64_t> LaneView::index_in(Spans::const_iterator span, int64_t ch
 }
 
 // Empty if no collective is known to have that chunk.
-std::optional<Wait> LaneView::locate(int64_t chunk) const {
+std::optional<Wait> LaneAnalysis::locate(int64_t chunk) const {
   const Spans& spans = lane_.spans();
   if (spans.empty()) return {};
   auto span =
@@ -80,7 +80,7 @@ std::optional<Wait> LaneView::locate(int64_t chunk) const {
   return Wait{.collective = span->first, .chunk = index, .lane = number_, .lane_chunk = chunk};
 }
 
-std::optional<Wait> LaneView::wait_at(Ipv4 address, const std::vector<Child>& children) const {
+std::optional<Wait> LaneAnalysis::wait_at(Ipv4 address, const std::vector<Child>& children) const {
   const LaneTrace::Parent& parent = lane_.parents().at(address);
   if (!parent.credit) return {};
   const int64_t highest_watermark = std::ranges::max(children, {}, &Child::watermark).watermark;
@@ -106,15 +106,16 @@ std::optional<Wait> LaneView::wait_at(Ipv4 address, const std::vector<Child>& ch
 // For each of the lane's aggregators, what its oldest open chunk waits for.
 std::vector<Wait> waits_on_lane(const EpochTrace& epoch, uint16_t number) {
   const LaneTrace& lane = epoch.lanes.at(number);
-  std::map<Ipv4, std::vector<Child>> families;
+  std::map<Ipv4, std::vector<Child>> children_by_parent;
   for (const auto& [key, stream] : lane.streams()) {
     if (lane.goes_up(key, stream) && lane.parents().contains(key.destination)) {
-      families[key.destination].push_back({sender_of(lane, key), &stream, lane.mark_of(stream)});
+      children_by_parent[key.destination].push_back(
+          {sender_of(lane, key), &stream, lane.watermark_of(stream)});
     }
   }
   std::vector<Wait> waits;
-  for (const auto& [parent, children] : families) {
-    if (auto wait = LaneView(epoch, number).wait_at(parent, children))
+  for (const auto& [parent, children] : children_by_parent) {
+    if (auto wait = LaneAnalysis(epoch, number).wait_at(parent, children))
       waits.push_back(std::move(*wait));
   }
   return waits;
@@ -124,7 +125,7 @@ std::vector<Wait> waits_on_lane(const EpochTrace& epoch, uint16_t number) {
 Wait wait_to_start(const JobTrace& job) {
   Wait wait{Reason::kJoin};
   for (Rank rank = 0; rank < job.ranks; ++rank)
-    (job.places.contains(rank) ? wait.waiting : wait.awaited).insert(job.party_of(rank));
+    (job.locations.contains(rank) ? wait.waiting : wait.awaited).insert(job.party_of(rank));
   if (job.epochs.empty() &&
       (wait.awaited.size() == 1 || (job.sees_every_join && !wait.awaited.empty())))
     return wait;
@@ -195,7 +196,7 @@ auto distance_from_cause(const Wait& wait, const Calls& calls) {
 }
 
 // Every rank needs every other's part, whether or not the capture shows it waiting.
-void widen(Wait& wait, const JobTrace& job) {
+void add_implied_waiters(Wait& wait, const JobTrace& job) {
   if (std::ranges::none_of(wait.awaited, is_rank)) return;
   std::erase_if(wait.awaited, std::not_fn(is_rank));
   std::map<Rank, Party> ranks;
@@ -241,7 +242,7 @@ std::vector<Wait> waits_in(const JobTrace& job, const EpochTrace& epoch) {
   waits = nearest_to_cause(std::move(waits), calls);
   for (Wait& wait : waits) look_behind_aggregators(wait, job, epoch);
   waits = nearest_to_cause(std::move(waits), calls);
-  for (Wait& wait : waits) widen(wait, job);
+  for (Wait& wait : waits) add_implied_waiters(wait, job);
   if (reported && std::ranges::none_of(waits.front().awaited, is_rank)) waits.clear();
   return waits;
 }
@@ -260,12 +261,12 @@ std::vector<Wait> open_waits(const JobTrace& job, Duration lasted) {
 }  // namespace
 
 std::vector<Wait> find_waits(const JobTrace& job, Duration now) {
-  const Duration lasted = now - job.progress.moved_at;
+  const Duration lasted = now - job.progress.last_progress;
   return lasted < kLeastHang ? std::vector<Wait>{} : open_waits(job, lasted);
 }
 
 std::vector<Wait> find_waits_at_timeout(const JobTrace& job, Duration now) {
-  std::vector<Wait> waits = open_waits(job, now - job.progress.moved_at);
+  std::vector<Wait> waits = open_waits(job, now - job.progress.last_progress);
   // A rank that has not joined or called is the cause, however lately the others did.
   std::erase_if(waits, [](const Wait& wait) {
     const bool is_absent = wait.reason == Reason::kJoin || wait.reason == Reason::kCall;

@@ -47,7 +47,7 @@ std::vector<std::string> CapturedSwitch::peers() const {
   return peers;
 }
 
-std::optional<std::string> CapturedSwitch::lack_for_core() const {
+std::optional<std::string> CapturedSwitch::lack_for_engine() const {
   for (const Tenant& tenant : fabric_.tenants) {
     if (fabric_.has_keys() && !secrets_.keys.contains(tenant.name))
       return fmt::format("the key of tenant '{}', without which the core cannot run", tenant.name);

@@ -25,7 +25,7 @@ class CapturedSwitch {
   std::vector<std::string> peers() const;
   bool is_of_this_release() const { return description_.release == Description().release; }
   // What keeps its core from running again, if anything.
-  std::optional<std::string> lack_for_core() const;
+  std::optional<std::string> lack_for_engine() const;
 
   // Empty unless it is a lane's frame that starts or ends at the switch.
   std::optional<WeirFrame> read_own(const RecordedFrame& frame) const;

@@ -26,13 +26,13 @@ std::string describe_content(const WeirFrame& frame) {
 }  // namespace
 
 void ChunkHistory::take(const CapturedSwitch& captured, const RecordedFrame& frame, Duration time,
-                        std::optional<Drop> fate) {
+                        std::optional<Drop> drop) {
   const auto own = events_.size() < kMostEvents ? captured.read_own(frame) : std::nullopt;
   if (!own) return;
   const Ipv4 peer = frame.is_inbound ? own->packet.source : own->packet.destination;
   std::string text = describe(*own, frame.is_inbound, captured.names().of(peer));
   if (text.empty()) return;
-  if (fate) text += fmt::format("; dropped as {}", kDropNames[static_cast<size_t>(*fate)]);
+  if (drop) text += fmt::format("; dropped as {}", kDropNames[static_cast<size_t>(*drop)]);
   events_.push_back({frame.number, time, own->header.epoch.counter, std::move(text)});
 }
 

@@ -17,7 +17,7 @@ class ChunkHistory {
 
   // `time` is since the capture's first frame, and `fate` says why the core dropped it, if it did.
   void take(const CapturedSwitch& captured, const RecordedFrame& frame, Duration time,
-            std::optional<Drop> fate);
+            std::optional<Drop> drop);
   const std::vector<Event>& events() const { return events_; }
 
  private:

@@ -5,9 +5,9 @@
 #include "tools/weir/output/print.h"
 #include "tools/weir/replay/chunk_history.h"
 #include "tools/weir/replay/engine_replay.h"
-#include "tools/weir/replay/judge.h"
-#include "tools/weir/replay/output.h"
+#include "tools/weir/replay/output_capture.h"
 #include "tools/weir/replay/report.h"
+#include "tools/weir/replay/verifier.h"
 
 namespace weir {
 namespace replay {
@@ -34,21 +34,21 @@ class Replay {
   void take_frame(const CapturedFrame& captured);
 
   void play_turn(const TurnEnd& turn);
-  void receive_in_core(const RecordedFrame& frame);
+  void receive_in_engine(const RecordedFrame& frame);
   void compare_turn(std::span<const RecordedFrame> recorded, std::span<const PortFrame> sent,
                     uint32_t unsent);
   // `lack` says what the findings then go without, if anything.
-  void leave_core(const std::string& lack = {});
+  void stop_engine(const std::string& lack = {});
   void play_in_slots(const RecordedFrame& frame);
 
   // After each frame that was played.
-  void pass(const RecordedFrame& frame, std::optional<Drop> fate = {});
+  void finish_frame(const RecordedFrame& frame, std::optional<Drop> drop = {});
   void stop_at(const RecordedFrame& frame);
   State state_after(uint64_t frame) const;
 
   const ReplayOptions& options_;
   std::vector<KeyFile> keys_;
-  Output output_;
+  OutputCapture output_;
   Findings findings_;
   std::optional<ChunkHistory> history_;
   std::optional<Duration> first_time_;
@@ -56,7 +56,7 @@ class Replay {
 
   // Of the present section.
   std::optional<CapturedSwitch> switch_;
-  std::optional<Judge> judge_;
+  std::optional<Verifier> verifier_;
   std::optional<EngineReplay> engine_;
   std::vector<RecordedFrame> turn_;
   SlotReplay slots_;
@@ -83,10 +83,10 @@ void Replay::start_section(const SectionStart& start) {
         "inspect`, or capture with --capture or `weir capture`");
   }
   CapturedSwitch& captured = switch_.emplace(*start.description, keys_);
-  judge_.emplace(captured, findings_);
+  verifier_.emplace(captured, findings_);
   output_.add_section(captured.description(), captured.peers());
   findings_.node = captured.self().name;
-  if (const auto lack = captured.lack_for_core()) return findings_.note_lack(*lack);
+  if (const auto lack = captured.lack_for_engine()) return findings_.note_lack(*lack);
   engine_.emplace(captured.fabric(), captured.self(), captured.description(), captured.secrets());
 }
 
@@ -94,12 +94,12 @@ void Replay::start_section(const SectionStart& start) {
 void Replay::end_section() {
   if (State state = state_after(findings_.frames); !state.lanes.empty())
     latest_lanes_ = std::move(state);
-  leave_core();
+  stop_engine();
   slots_.forget();
 }
 
 void Replay::take_gap(const Gap& gap) {
-  leave_core();
+  stop_engine();
   slots_.forget();
   findings_.missed_frames += gap.frames;
   findings_.note_lack(
@@ -114,13 +114,13 @@ void Replay::take_frame(const CapturedFrame& captured) {
                       captured.time,
                       captured.direction == Direction::kInbound};
   if (captured.bytes.size() < captured.original_size) {
-    leave_core("the ends of frames, which were cut off");
+    stop_engine("the ends of frames, which were cut off");
     slots_.forget();
     return stop_at(frame);
   }
   // Other programs keep a capture's frames, but drop its turns.
   if (!turn_.empty() && (turn_.front().time != frame.time || turn_.size() == kMostFramesInTurn))
-    leave_core(
+    stop_engine(
         "the record of the core's turns; if frames were removed too, sums can differ by their "
         "order");
   if (!engine_) return play_in_slots(frame);
@@ -132,18 +132,18 @@ void Replay::play_turn(const TurnEnd& turn) {
   const std::vector<RecordedFrame> recorded = std::exchange(turn_, {});
   engine_->begin_turn(turn);
   for (const RecordedFrame& frame : recorded) {
-    if (frame.is_inbound) receive_in_core(frame);
+    if (frame.is_inbound) receive_in_engine(frame);
     if (has_stopped()) return;
   }
   compare_turn(recorded, engine_->end_turn(), turn.unsent);
 }
 
-void Replay::receive_in_core(const RecordedFrame& frame) {
-  const auto fate = engine_->receive(frame.port, frame.bytes);
-  if (fate == Drop::kBadTag) judge_->note_bad_tag(frame);
-  ++findings_.frames_through_core;
+void Replay::receive_in_engine(const RecordedFrame& frame) {
+  const auto drop = engine_->receive(frame.port, frame.bytes);
+  if (drop == Drop::kBadTag) verifier_->note_bad_tag(frame);
+  ++findings_.frames_through_engine;
   output_.add_frame(frame, frame.bytes);
-  pass(frame, fate);
+  finish_frame(frame, drop);
 }
 
 // The driver had no room for `unsent` of the core's frames, so the capture lacks those.
@@ -155,20 +155,20 @@ void Replay::compare_turn(std::span<const RecordedFrame> recorded, std::span<con
     for (; unsent > 0 && next != sent.end() && *next != frame; --unsent) ++next;
     const PortFrame* const replayed = next != sent.end() ? &*next : nullptr;
     if (replayed != nullptr) ++next;
-    if (engine_ && !judge_->compare(frame, replayed)) leave_core(kLackAfterDifference);
+    if (engine_ && !verifier_->compare(frame, replayed)) stop_engine(kLackAfterDifference);
     if (engine_ && replayed != nullptr) {
       output_.add_frame(frame, replayed->bytes);
-      pass(frame);
+      finish_frame(frame);
     } else {
       play_in_slots(frame);
     }
   }
   if (!engine_ || has_stopped() || sent.end() - next == unsent) return;
-  judge_->note_extra_frame();
-  leave_core(kLackAfterDifference);
+  verifier_->note_extra_frame();
+  stop_engine(kLackAfterDifference);
 }
 
-void Replay::leave_core(const std::string& lack) {
+void Replay::stop_engine(const std::string& lack) {
   if (!lack.empty()) {
     findings_.note_lack(switch_->is_of_this_release() ? lack
                                                       : "a core of the release that made it");
@@ -180,12 +180,12 @@ void Replay::leave_core(const std::string& lack) {
 
 void Replay::play_in_slots(const RecordedFrame& frame) {
   if (has_stopped()) return;
-  if (const auto bytes = judge_->play_in_slots(frame, slots_)) output_.add_frame(frame, *bytes);
-  pass(frame);
+  if (const auto bytes = verifier_->play_in_slots(frame, slots_)) output_.add_frame(frame, *bytes);
+  finish_frame(frame);
 }
 
-void Replay::pass(const RecordedFrame& frame, std::optional<Drop> fate) {
-  if (history_) history_->take(*switch_, frame, frame.time - *first_time_, fate);
+void Replay::finish_frame(const RecordedFrame& frame, std::optional<Drop> drop) {
+  if (history_) history_->take(*switch_, frame, frame.time - *first_time_, drop);
   stop_at(frame);
 }
 

@@ -42,7 +42,7 @@ struct Findings {
 
   std::string node;
   uint64_t frames = 0;
-  uint64_t frames_through_core = 0;
+  uint64_t frames_through_engine = 0;
   uint64_t missed_frames = 0;
   uint64_t chunks = 0;  // that were combined again
   // Frames of results and partial sums that the switch sent.

@@ -139,7 +139,7 @@ std::string describe_first_difference(const Header& header, ConstBytes recorded,
 std::string format_text(const Findings& findings) {
   std::string text = fmt::format(
       "Switch {}: {} frames, {} of them through its core. {} chunks were combined again.\n",
-      findings.node, findings.frames, findings.frames_through_core, findings.chunks);
+      findings.node, findings.frames, findings.frames_through_engine, findings.chunks);
   text += fmt::format("Frames with results: {} checked, {} not. Differences: {}.\n",
                       findings.results_checked, findings.results_unchecked, findings.differences);
   if (findings.first_difference)
@@ -153,7 +153,7 @@ std::string format_text(const Findings& findings) {
 std::string format_json(const Findings& findings) {
   Json json{{"node", findings.node},
             {"frames", findings.frames},
-            {"frames_through_core", findings.frames_through_core},
+            {"frames_through_core", findings.frames_through_engine},
             {"missed_frames", findings.missed_frames},
             {"chunks", findings.chunks},
             {"results_checked", findings.results_checked},

@@ -50,7 +50,7 @@ void SlotReplay::take_inbound(const WeirFrame& frame) {
     if (header.kind == Kind::kContribution && is_sum(header))
       child.ranks = std::max(child.ranks, header.contributors);
   }
-  const bool has_credit = lane.first_whole && !is_before(header.chunk, lane.watermark) &&
+  const bool has_credit = lane.first_checkable && !is_before(header.chunk, lane.watermark) &&
                           is_before(header.chunk, lane.credit);
   if (!has_credit || header.kind != (is_from_parent ? Kind::kResult : Kind::kContribution)) return;
   Chunk& chunk = lane.chunks[header.chunk];
@@ -68,10 +68,10 @@ void SlotReplay::take_inbound(const WeirFrame& frame) {
 
 // When credit is taken back, the capture does not show which slots were emptied.
 void SlotReplay::note_credit(Lane& lane, const Header& header) {
-  if (!lane.first_whole) {
+  if (!lane.first_checkable) {
     const bool is_first_credit =
         header.kind != Kind::kResult && header.watermark == ChunkNumber().wire();
-    lane.first_whole = is_first_credit ? header.watermark : header.credit;
+    lane.first_checkable = is_first_credit ? header.watermark : header.credit;
     lane.watermark = header.watermark;
     lane.credit = header.credit;
     lane.generation = header.generation;
@@ -79,7 +79,7 @@ void SlotReplay::note_credit(Lane& lane, const Header& header) {
   if (is_before(lane.credit, header.credit)) lane.credit = header.credit;
   if (is_later(header.generation, lane.generation)) {
     lane.generation = header.generation;
-    lane.first_whole = std::exchange(lane.credit, header.credit);
+    lane.first_checkable = std::exchange(lane.credit, header.credit);
   }
   if (!is_before(lane.watermark, header.watermark)) return;
   lane.watermark = header.watermark;
@@ -102,7 +102,7 @@ const SlotReplay::Payload* SlotReplay::take_outbound(const WeirFrame& frame) {
   const bool is_result = header.kind == Kind::kResult;
   const auto& payload =
       is_result ? chunk.result : chunk.partial[header.portion == Portion::kSecondHalf ? 1 : 0];
-  if (!payload && is_result != lane.has_parent && !is_before(header.chunk, *lane.first_whole))
+  if (!payload && is_result != lane.has_parent && !is_before(header.chunk, *lane.first_checkable))
     combine(lane, chunk, header);
   return payload ? &*payload : nullptr;
 }
@@ -133,10 +133,10 @@ void SlotReplay::combine(const Lane& lane, Chunk& chunk, const Header& sent) {
       contributors += part.header.contributors;
   }
   if (contributors != sent.contributors || counted.empty()) return;
-  Rank place = 0;
+  Rank index = 0;
   std::vector<Ipv4> addresses;
-  for (auto& [child, own_place] : counted) {
-    own_place = place++;
+  for (auto& [child, own_index] : counted) {
+    own_index = index++;
     addresses.push_back(lane.children.at(child).ip);
   }
   const HostOrder order(addresses);
@@ -172,12 +172,12 @@ SlotView SlotReplay::view_of(const Lane& lane, uint32_t number, const Chunk& chu
                 chunk.result       ? "holding"
                 : chunk.partial[0] ? "waiting"
                                    : "filling"};
-  size_t place = 0;
+  size_t index = 0;
   for (const auto& [edge, child] : lane.children) {
     const bool has_come = std::ranges::count(chunk.parts, edge, &Part::child) > 0;
     if (chunk.result ? !is_before(number, child.watermark) : !has_come)
-      view.awaited.push_back(place);
-    ++place;
+      view.awaited.push_back(index);
+    ++index;
   }
   return view;
 }
@@ -185,13 +185,13 @@ SlotView SlotReplay::view_of(const Lane& lane, uint32_t number, const Chunk& chu
 std::vector<LaneView> SlotReplay::lanes() const {
   std::vector<LaneView> views;
   for (const auto& [key, lane] : lanes_) {
-    if (!lane.first_whole) continue;
+    if (!lane.first_checkable) continue;
     const auto [tenant, epoch, number] = key;
     LaneView& view = views.emplace_back(
         LaneView{tenant, epoch, number, chunk_index(lane.watermark), chunk_index(lane.credit)});
     for (const auto& [edge, child] : lane.children) view.children.push_back(child.ip);
     for (const auto& [wire, chunk] : lane.chunks) {
-      if (!is_before(wire, *lane.first_whole)) view.slots.push_back(view_of(lane, wire, chunk));
+      if (!is_before(wire, *lane.first_checkable)) view.slots.push_back(view_of(lane, wire, chunk));
     }
     std::ranges::sort(view.slots, {}, &SlotView::chunk);
   }

@@ -44,7 +44,7 @@ class SlotReplay {
   struct Lane {
     std::map<QueuePair, Child> children;
     std::map<uint32_t, Chunk> chunks;
-    std::optional<uint32_t> first_whole;
+    std::optional<uint32_t> first_checkable;
     uint32_t watermark = 0;
     uint32_t credit = 0;
     uint8_t generation = 0;

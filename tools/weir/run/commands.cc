@@ -32,9 +32,9 @@ bool has_jobs(const FabricDir& dir, const Fabric& fabric) {
 void write_report(const LaunchOptions& options, const FabricDir& dir, const Fabric& fabric,
                   Supervisor& supervisor) {
   if (options.report.empty() && options.fabric.capture.empty()) return;
-  const Time patience = monotonic_now() + std::chrono::seconds(1);
-  while (has_jobs(dir, fabric) && monotonic_now() < patience) {
-    supervisor.pause(std::chrono::milliseconds(10));
+  const Time deadline = monotonic_now() + std::chrono::seconds(1);
+  while (has_jobs(dir, fabric) && monotonic_now() < deadline) {
+    supervisor.wait_for_event(std::chrono::milliseconds(10));
   }
   if (!options.report.empty())
     write_file(options.report, fabric_status(dir, fabric).dump(2) + "\n");
@@ -85,7 +85,7 @@ int serve_fabric(Supervisor& supervisor, const FabricDir& dir, LocalFabric& node
   supervisor.poller().watch(listener.fd(), {});
   if (!supervisor.interruption()) write_all(Descriptor(::dup(STDOUT_FILENO)), "ready\n");
   while (!supervisor.interruption()) {
-    supervisor.pause(std::chrono::seconds(1));
+    supervisor.wait_for_event(std::chrono::seconds(1));
     nodes.notice_deaths();
     while (const auto client = listener.accept()) serve_restart(*client, nodes);
   }

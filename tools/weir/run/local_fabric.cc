@@ -7,11 +7,11 @@
 namespace weir {
 namespace {
 
-constexpr Duration kStartTime = std::chrono::seconds(30);
-constexpr Duration kRoutingTime = std::chrono::seconds(2);
-constexpr Duration kStopTime = std::chrono::seconds(3);
-constexpr Duration kLookInterval = std::chrono::milliseconds(5);
-constexpr Duration kAnswerTime = std::chrono::milliseconds(200);
+constexpr Duration kStartTimeout = std::chrono::seconds(30);
+constexpr Duration kRoutingTimeout = std::chrono::seconds(2);
+constexpr Duration kStopTimeout = std::chrono::seconds(3);
+constexpr Duration kPollInterval = std::chrono::milliseconds(5);
+constexpr Duration kAnswerTimeout = std::chrono::milliseconds(200);
 
 }  // namespace
 
@@ -26,7 +26,7 @@ LocalFabric::~LocalFabric() {
   std::vector<pid_t> pids;
   pids.reserve(pids_.size());
   for (const auto& [node, pid] : pids_) pids.push_back(pid);
-  supervisor_.stop(pids, kStopTime);
+  supervisor_.stop(pids, kStopTimeout);
 }
 
 void LocalFabric::start() {
@@ -70,14 +70,14 @@ bool LocalFabric::is_running(const std::string& node) const {
 }
 
 bool LocalFabric::is_ready(const std::string& node) const {
-  const auto status = node_status(workspace_.dir(), node, kAnswerTime);
+  const auto status = node_status(workspace_.dir(), node, kAnswerTimeout);
   return status && std::ranges::all_of(status->at("ports"), [&](const Json& port) {
            return port["up"] == true || !is_running(port["peer"]);
          });
 }
 
 void LocalFabric::wait_until_ready(const std::string& node) {
-  const Time deadline = monotonic_now() + kStartTime;
+  const Time deadline = monotonic_now() + kStartTimeout;
   while (!supervisor_.interruption() && !is_ready(node)) {
     if (const auto status = supervisor_.ended(pids_.at(node))) {
       pids_.erase(node);
@@ -85,15 +85,15 @@ void LocalFabric::wait_until_ready(const std::string& node) {
     }
     if (monotonic_now() > deadline) {
       throw Error("the links of {} did not come up in {:g} s; WEIR_LOG=dpdk shows DPDK's log\n{}",
-                  node, to_seconds(kStartTime),
+                  node, to_seconds(kStartTimeout),
                   format_status(fabric_status(workspace_.dir(), workspace_.fabric())));
     }
-    supervisor_.pause(kLookInterval);
+    supervisor_.wait_for_event(kPollInterval);
   }
 }
 
 bool LocalFabric::knows_routes(const std::string& node) const {
-  const auto status = node_status(workspace_.dir(), node, kAnswerTime);
+  const auto status = node_status(workspace_.dir(), node, kAnswerTimeout);
   const auto is_awaited = [&](const Json& port) {
     return !port.value("heard", true) && is_running(port["peer"]);
   };
@@ -106,11 +106,11 @@ bool LocalFabric::knows_routes(const std::string& node) const {
 
 // So that the first job is planned on all links. One that loses everything is not waited for long.
 void LocalFabric::wait_for_routes() {
-  const Time deadline = monotonic_now() + kRoutingTime;
+  const Time deadline = monotonic_now() + kRoutingTimeout;
   for (const auto& [node, pid] : pids_) {
     while (!supervisor_.interruption() && monotonic_now() < deadline && is_running(node) &&
            !knows_routes(node)) {
-      supervisor_.pause(kLookInterval);
+      supervisor_.wait_for_event(kPollInterval);
     }
   }
 }

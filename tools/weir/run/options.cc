@@ -25,15 +25,15 @@ Fabric base_fabric(const LaunchOptions& options) {
   return star_fabric(hosts);
 }
 
-void deal_metrics_ports(ListenAddress next, Fabric& fabric) {
+void assign_metrics_ports(ListenAddress next, Fabric& fabric) {
   if (next.port + fabric.node_names().size() > UINT16_MAX + 1U)
     throw Error("--metrics needs a port for each node; start lower");
-  const auto deal = [&](Node& node) {
+  const auto assign = [&](Node& node) {
     node.metrics = next;
     ++next.port;
   };
-  std::ranges::for_each(fabric.switches, deal);
-  std::ranges::for_each(fabric.hosts, deal);
+  std::ranges::for_each(fabric.switches, assign);
+  std::ranges::for_each(fabric.hosts, assign);
 }
 
 void set_cores(uint8_t cores, Fabric& fabric) {
@@ -54,7 +54,7 @@ void override_with(T& value, const std::optional<T>& option) {
 }
 
 // Checks every key file, and makes its path valid from any working directory.
-void settle_key_paths(Fabric& fabric, const Path& fabric_file) {
+void resolve_key_paths(Fabric& fabric, const Path& fabric_file) {
   load_secrets(fabric, fabric_file, Needs::kAllKeys);
   if (!fabric.has_keys()) return;
   for (Tenant& tenant : fabric.tenants) tenant.key_file = key_path(tenant, fabric_file);
@@ -103,9 +103,9 @@ void name_throwaway_keys(Fabric& fabric, const std::vector<std::string>& tenants
 Fabric fabric_for(const LaunchOptions& options) {
   Fabric fabric = base_fabric(options);
   apply_options(options.fabric, fabric);
-  if (options.fabric.metrics) deal_metrics_ports(*options.fabric.metrics, fabric);
+  if (options.fabric.metrics) assign_metrics_ports(*options.fabric.metrics, fabric);
   if (fabric.has_keys() || !options.fabric.encrypts) {
-    settle_key_paths(fabric, options.fabric.file);
+    resolve_key_paths(fabric, options.fabric.file);
   } else {
     const std::string usual(kDefaultTenant);
     const std::string own =

@@ -15,7 +15,7 @@ namespace weir {
 namespace {
 
 // The launcher has one thread, so its forked child may allocate.
-void become(const Command& command, pid_t parent) {
+void exec_command(const Command& command, pid_t parent) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (::getppid() != parent) ::_exit(1);
   if (command.process_group) ::setpgid(0, *command.process_group);
@@ -76,7 +76,7 @@ pid_t spawn(const Command& command) {
   if (child < 0) throw_system_error(action);
   int cause = 0;
   if (child == 0) {
-    become(command, parent);
+    exec_command(command, parent);
     cause = errno;
     ::_exit(::write(writer.get(), &cause, sizeof cause) < 0 ? 126 : 127);
   }

@@ -30,7 +30,7 @@ uint16_t free_tcp_port() {
   return ntohs(address.sin_port);
 }
 
-std::string with_first(const Path& first, const char* variable) {
+std::string prepend_to_variable(const Path& first, const char* variable) {
   const auto rest = environment(variable);
   return first.string() + (rest ? ":" + *rest : "");
 }
@@ -43,9 +43,9 @@ Command job_command(const LaunchOptions& options, const FabricDir& dir, pid_t gr
       {"WEIR_JOB", fmt::format("run-{:08x}", std::random_device()())},
       {"MASTER_ADDR", "127.0.0.1"},
       {"MASTER_PORT", fmt::to_string(free_tcp_port())},
-      {"PATH", with_first(home, "PATH")},
-      {"LD_LIBRARY_PATH", with_first(home, "LD_LIBRARY_PATH")},
-      {"PYTHONPATH", with_first(home / "host" / "python", "PYTHONPATH")},
+      {"PATH", prepend_to_variable(home, "PATH")},
+      {"LD_LIBRARY_PATH", prepend_to_variable(home, "LD_LIBRARY_PATH")},
+      {"PYTHONPATH", prepend_to_variable(home / "host" / "python", "PYTHONPATH")},
   };
   if (!options.tenant.empty()) command.environment["WEIR_TENANT"] = options.tenant;
   if (!options.aggregators.empty()) command.environment["WEIR_AGGREGATORS"] = options.aggregators;
@@ -75,9 +75,9 @@ std::vector<Command> rank_commands(Command command, const std::vector<std::strin
 }
 
 // Tracks the ranks until all have ended, or one has failed and the others have had their time.
-class Watch {
+class RankMonitor {
  public:
-  Watch(Supervisor& supervisor, const std::vector<pid_t>& pids) : supervisor_(supervisor) {
+  RankMonitor(Supervisor& supervisor, const std::vector<pid_t>& pids) : supervisor_(supervisor) {
     for (size_t rank = 0; rank < pids.size(); ++rank) running_[rank] = pids[rank];
   }
 
@@ -135,16 +135,16 @@ int run_ranks(Supervisor& supervisor, const LaunchOptions& options, const Fabric
   for (const Command& command : rank_commands(job, hosts, options.once)) {
     if (!supervisor.interruption()) pids.push_back(supervisor.start(command));
   }
-  Watch watch(supervisor, pids);
-  while (!supervisor.interruption() && !watch.is_over()) {
-    supervisor.pause(std::chrono::milliseconds(250));
+  RankMonitor monitor(supervisor, pids);
+  while (!supervisor.interruption() && !monitor.is_over()) {
+    supervisor.wait_for_event(std::chrono::milliseconds(250));
     on_event();
   }
   // Ctrl-C reaches the ranks too, and they may want to save their work.
   if (supervisor.interruption() == SIGINT) supervisor.await(pids, kTimeToStop);
   supervisor.stop(pids, kTimeToStop);
   const auto signal = supervisor.interruption();
-  return signal ? 128 + *signal : watch.exit_code();
+  return signal ? 128 + *signal : monitor.exit_code();
 }
 
 }  // namespace weir

@@ -72,7 +72,7 @@ std::optional<int> Supervisor::ended(pid_t child) const {
   return found->second;
 }
 
-void Supervisor::pause(Duration longest) { poller_.dispatch(longest); }
+void Supervisor::wait_for_event(Duration longest) { poller_.dispatch(longest); }
 
 pid_t Supervisor::start(const Command& command) {
   const pid_t child = spawn(command);
@@ -84,7 +84,7 @@ void Supervisor::await(const std::vector<pid_t>& children, Duration longest) {
   const auto is_running = [&](pid_t child) { return !ended(child); };
   const Time deadline = monotonic_now() + longest;
   while (std::ranges::any_of(children, is_running) && monotonic_now() < deadline) {
-    pause(deadline - monotonic_now());
+    wait_for_event(deadline - monotonic_now());
   }
 }
 

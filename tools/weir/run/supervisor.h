@@ -25,7 +25,7 @@ class Supervisor {
   std::optional<int> ended(pid_t child) const;
 
   // Waits for any event, for at most this long.
-  void pause(Duration longest);
+  void wait_for_event(Duration longest);
 
   // Waits for the children to end, for at most this long.
   void await(const std::vector<pid_t>& children, Duration longest);

@@ -32,7 +32,7 @@ std::set<std::string> nodes_with_sockets(const FabricDir& dir) {
   return nodes;
 }
 
-Json discovered_status(const FabricDir& dir, Duration patience) {
+Json discovered_status(const FabricDir& dir, Duration timeout) {
   const std::set<std::string> nodes = nodes_with_sockets(dir);
   if (nodes.empty()) {
     throw Error(
@@ -45,24 +45,24 @@ Json discovered_status(const FabricDir& dir, Duration patience) {
   for (const std::string& node : nodes) {
     const bool is_host = std::filesystem::exists(dir.agent_socket(node), ignored);
     status[is_host ? "hosts" : "switches"][node] =
-        node_status(dir, node, patience).value_or(down_status());
+        node_status(dir, node, timeout).value_or(down_status());
   }
   return status;
 }
 
 }  // namespace
 
-std::optional<Json> node_status(const FabricDir& dir, const std::string& node, Duration patience) {
-  Json status = Json::parse(read_from_socket(dir.status_socket(node), patience), nullptr, false);
+std::optional<Json> node_status(const FabricDir& dir, const std::string& node, Duration timeout) {
+  Json status = Json::parse(read_from_socket(dir.status_socket(node), timeout), nullptr, false);
   if (!status.is_object()) return {};
   return status;
 }
 
-Json fabric_status(const FabricDir& dir, const Fabric& fabric, Duration patience) {
+Json fabric_status(const FabricDir& dir, const Fabric& fabric, Duration timeout) {
   Json status = empty_status();
   for (const std::string& node : fabric.node_names()) {
     const char* const group = fabric.find_host(node) != nullptr ? "hosts" : "switches";
-    status[group][node] = node_status(dir, node, patience).value_or(down_status());
+    status[group][node] = node_status(dir, node, timeout).value_or(down_status());
   }
   return status;
 }
@@ -103,11 +103,11 @@ Fabric running_fabric(const FabricDir& dir) {
       dir.path.string());
 }
 
-Json whole_status(const FabricDir& dir, Duration patience) {
+Json whole_status(const FabricDir& dir, Duration timeout) {
   dir.check_access();
   return std::filesystem::exists(dir.fabric_file())
-             ? fabric_status(dir, running_fabric(dir), patience)
-             : discovered_status(dir, patience);
+             ? fabric_status(dir, running_fabric(dir), timeout)
+             : discovered_status(dir, timeout);
 }
 
 int show_status(const FabricDir& dir, bool as_json) {

@@ -13,15 +13,15 @@ namespace weir {
 using output::Json;
 using NodeStatuses = std::vector<std::pair<std::string, const Json*>>;
 
-inline constexpr Duration kStatusPatience = std::chrono::seconds(2);
+inline constexpr Duration kStatusTimeout = std::chrono::seconds(2);
 
 // Empty if the node is down, or does not answer in time.
 std::optional<Json> node_status(const FabricDir& dir, const std::string& node,
-                                Duration patience = kStatusPatience);
+                                Duration timeout = kStatusTimeout);
 
-Json fabric_status(const FabricDir& dir, const Fabric& fabric, Duration patience = kStatusPatience);
+Json fabric_status(const FabricDir& dir, const Fabric& fabric, Duration timeout = kStatusTimeout);
 // Of whatever runs in the folder, launched or started by hand. Throws an Error if nothing does.
-Json whole_status(const FabricDir& dir, Duration patience = kStatusPatience);
+Json whole_status(const FabricDir& dir, Duration timeout = kStatusTimeout);
 
 // From a fabric's status: switches, then hosts.
 NodeStatuses nodes_of(const Json& status);

@@ -16,8 +16,8 @@
 namespace weir {
 namespace {
 
-constexpr int kLooksPerInterval = 10;
-constexpr Duration kStatusTimeout = std::chrono::milliseconds(300);
+constexpr int kSamplesPerInterval = 10;
+constexpr Duration kSampleTimeout = std::chrono::milliseconds(300);
 
 std::string key_of(const Json& job) { return Json::array({job["tenant"], job["name"]}).dump(); }
 
@@ -79,7 +79,7 @@ class Top {
 
  private:
   struct Waits {
-    unsigned looks = 0;
+    unsigned samples = 0;
     std::map<Rank, unsigned> by_rank;
   };
 
@@ -91,7 +91,7 @@ class Top {
 void Top::note_waits(const Json& status) {
   for (const Json& job : jobs_of(status)) {
     Waits& waits = waits_[key_of(job)];
-    ++waits.looks;
+    ++waits.samples;
     // When all are awaited, they are merely under way.
     if (job["waiting_for"].size() == job["ranks"]) continue;
     for (const Rank rank : job["waiting_for"]) ++waits.by_rank[rank];
@@ -105,11 +105,11 @@ std::string Top::describe_stragglers(const Json& job) const {
   const unsigned most =
       std::ranges::max_element(by_rank, {}, [](const auto& entry) { return entry.second; })->second;
   Ranks ranks;
-  for (const auto& [rank, looks] : by_rank) {
-    if (looks == most) ranks.push_back(rank);
+  for (const auto& [rank, samples] : by_rank) {
+    if (samples == most) ranks.push_back(rank);
   }
   return fmt::format("{} ({}% of the time)", describe_ranks(ranks),
-                     100 * most / waits->second.looks);
+                     100 * most / waits->second.samples);
 }
 
 std::string Top::format(const Json& before, const Json& after, double seconds) {
@@ -140,12 +140,12 @@ std::string Top::format(const Json& before, const Json& after, double seconds) {
 }
 
 // Only controllers know of jobs, so the looks in between spare the other nodes.
-Json look_at_controllers(const FabricDir& dir, const Json& earlier) {
+Json sample_controllers(const FabricDir& dir, const Json& earlier) {
   Json status = earlier;
   for (Json& group : status) {
     for (const auto& [name, node] : group.items()) {
       if (!node.value("jobs", Json::array()).empty())
-        node = node_status(dir, name, kStatusTimeout).value_or(Json::object());
+        node = node_status(dir, name, kSampleTimeout).value_or(Json::object());
     }
   }
   return status;
@@ -167,15 +167,15 @@ int show_top(const TopOptions& options) {
   const bool is_terminal = ::isatty(STDOUT_FILENO) != 0;
   Top top;
   Time start = monotonic_now();
-  Json before = whole_status(options.dir, kStatusTimeout);
+  Json before = whole_status(options.dir, kSampleTimeout);
   for (unsigned shown = 0; shown < options.count.value_or(is_terminal ? UINT_MAX : 1); ++shown) {
-    for (int look = 1; look <= kLooksPerInterval; ++look) {
-      std::this_thread::sleep_for(start + options.interval * look / kLooksPerInterval -
+    for (int sample = 1; sample <= kSamplesPerInterval; ++sample) {
+      std::this_thread::sleep_for(start + options.interval * sample / kSamplesPerInterval -
                                   monotonic_now());
-      if (look < kLooksPerInterval) top.note_waits(look_at_controllers(options.dir, before));
+      if (sample < kSamplesPerInterval) top.note_waits(sample_controllers(options.dir, before));
     }
     const Time end = monotonic_now();
-    Json after = whole_status(options.dir, kStatusTimeout);
+    Json after = whole_status(options.dir, kSampleTimeout);
     top.note_waits(after);
     const std::string text = top.format(before, after, to_seconds(end - std::exchange(start, end)));
     const char* const gap = shown > 0 && !is_terminal ? "\n" : "";

@@ -8,9 +8,9 @@
 
 namespace weir::replay {
 
-class Judge {
+class Verifier {
  public:
-  Judge(CapturedSwitch& captured, Findings& findings) : switch_(captured), findings_(findings) {}
+  Verifier(CapturedSwitch& captured, Findings& findings) : switch_(captured), findings_(findings) {}
 
   // While the core runs: a frame that it dropped for its tag, one that the switch sent, and a turn
   // in which it sent more. `compare` is false if the core has gone another way.
@@ -22,7 +22,7 @@ class Judge {
   std::optional<std::vector<uint8_t>> play_in_slots(const RecordedFrame& frame, SlotReplay& slots);
 
  private:
-  void note_other_way(const Difference& difference);
+  void note_divergence(const Difference& difference);
   void note_payloads(uint64_t frame, const Header& header, ConstBytes recorded,
                      ConstBytes replayed);
   void note_unchecked(uint64_t frame);
@@ -32,7 +32,7 @@ class Judge {
 
   CapturedSwitch& switch_;
   Findings& findings_;
-  std::optional<Difference> first_forgery_;
+  std::optional<Difference> first_bad_tag_;
 };
 
 }  // namespace weir::replay

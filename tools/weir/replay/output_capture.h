@@ -8,9 +8,10 @@
 namespace weir::replay {
 
 // Without `--out` it does nothing. Each call may throw an Error.
-class Output {
+class OutputCapture {
  public:
-  explicit Output(const ReplayOptions& options) : path_(options.out), capture_(options.capture) {}
+  explicit OutputCapture(const ReplayOptions& options)
+      : path_(options.out), capture_(options.capture) {}
 
   // The first opens the file, so a capture that is refused leaves it as it was.
   void add_section(Description description, std::span<const std::string> peers);

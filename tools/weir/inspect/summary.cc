@@ -1,4 +1,4 @@
-#include "tools/weir/inspect/survey.h"
+#include "tools/weir/inspect/summary.h"
 
 #include "common/base/name.h"
 #include "common/fabric/fabric_file.h"
@@ -15,9 +15,9 @@ constexpr size_t kMostReportBytes = 2 << 20;
 // Parsing takes up to a hundred times the text.
 constexpr size_t kLongestFabric = 1 << 20;
 
-class Surveyor {
+class Summarizer {
  public:
-  explicit Surveyor(const InspectOptions& options)
+  explicit Summarizer(const InspectOptions& options)
       : udp_port_(options.udp_port),
         unsealer_(options.keys,
                   options.tenant.empty() ? std::string(kDefaultTenant) : options.tenant),
@@ -26,20 +26,20 @@ class Surveyor {
   void operator()(const SectionStart& section);
   void operator()(const CapturedFrame& frame);
   void operator()(const Gap& gap) {
-    survey_.missed_frames += std::min(gap.frames, UINT64_MAX - survey_.missed_frames);
+    summary_.missed_frames += std::min(gap.frames, UINT64_MAX - summary_.missed_frames);
     // What a ring has overwritten is only a later start.
-    has_holes_ |= section_has_frames_;
+    has_gaps_ |= section_has_frames_;
   }
   void operator()(const TurnEnd& /*turn*/) {}
-  Survey finish(const std::vector<std::string>& reader_warnings);
+  Summary finish(const std::vector<std::string>& reader_warnings);
 
  private:
   void read_fabric(const Description& description);
   void end_section();
   void take_pause(const Mac& sender);
   void take_roce(const Dissection& found);
-  void take_weir(const Sighting& frame);
-  void take_control(const Sighting& frame);
+  void take_weir(const DissectedFrame& frame);
+  void take_control(const DissectedFrame& frame);
   void add_job(const JobTrace& job);
   void warn(std::string_view text);
 
@@ -54,33 +54,33 @@ class Surveyor {
   uint64_t unopened_ = 0;
   size_t report_bytes_ = 0;
   bool has_waits_ = false;
-  bool has_holes_ = false;
+  bool has_gaps_ = false;
   bool section_has_frames_ = false;
-  Survey survey_;
+  Summary summary_;
 };
 
-void Surveyor::warn(std::string_view text) {
-  if (survey_.warnings.size() < kMostWarnings && std::ranges::count(survey_.warnings, text) == 0)
-    survey_.warnings.emplace_back(text);
+void Summarizer::warn(std::string_view text) {
+  if (summary_.warnings.size() < kMostWarnings && std::ranges::count(summary_.warnings, text) == 0)
+    summary_.warnings.emplace_back(text);
 }
 
 // Nothing says what happened between two sections, so each has jobs of its own.
-void Surveyor::end_section() {
+void Summarizer::end_section() {
   jobs_.close_all(section_end_);
-  if (section_end_ > section_start_) survey_.seconds += to_seconds(section_end_ - section_start_);
+  if (section_end_ > section_start_) summary_.seconds += to_seconds(section_end_ - section_start_);
   section_start_ = Duration::max();
   section_end_ = {};
 }
 
-void Surveyor::operator()(const SectionStart& section) {
+void Summarizer::operator()(const SectionStart& section) {
   section_has_frames_ = false;
   end_section();
   read_fabric(section.description.value_or(Description{}));
-  if (section.description && survey_.captured_at.size() < kMostNames)
-    survey_.captured_at.insert(section.description->node.substr(0, kMaxNameBytes));
+  if (section.description && summary_.captured_at.size() < kMostNames)
+    summary_.captured_at.insert(section.description->node.substr(0, kMaxNameBytes));
 }
 
-void Surveyor::read_fabric(const Description& description) {
+void Summarizer::read_fabric(const Description& description) {
   const std::string& text = description.fabric;
   if (text == fabric_text_) return;
   fabric_text_ = text;
@@ -94,14 +94,14 @@ void Surveyor::read_fabric(const Description& description) {
   if (text.size() > kLongestFabric)
     warn("the capture's fabric file is too long to read, so nodes go by their addresses");
   names_ = fabric_ ? Names(*fabric_) : Names();
-  unsealer_.forget_misfits();
+  unsealer_.forget_unmatched();
 }
 
-void Surveyor::operator()(const CapturedFrame& frame) {
+void Summarizer::operator()(const CapturedFrame& frame) {
   section_has_frames_ = true;
-  ++survey_.frames;
-  survey_.bytes += frame.original_size;
-  if (!survey_.start) survey_.start = frame.time;
+  ++summary_.frames;
+  summary_.bytes += frame.original_size;
+  if (!summary_.start) summary_.start = frame.time;
   section_start_ = std::min(section_start_, frame.time);
   section_end_ = std::max(section_end_, frame.time);
   const Dissection found =
@@ -109,29 +109,29 @@ void Surveyor::operator()(const CapturedFrame& frame) {
   using enum Dissection::Type;
   if (found.type == kRoce) take_roce(found);
   if (found.type == kPause) take_pause(found.sender);
-  if (found.type == kMalformed) ++survey_.malformed_frames;
+  if (found.type == kMalformed) ++summary_.malformed_frames;
   if (found.type == kUnknownLink)
     warn(fmt::format("frames of link type {} are only counted", frame.link_type));
 }
 
-void Surveyor::take_pause(const Mac& sender) {
-  ++survey_.pauses;
+void Summarizer::take_pause(const Mac& sender) {
+  ++summary_.pauses;
   const std::string name = names_.of(sender);
-  if (survey_.pauses_by_sender.size() == kMostNames && !survey_.pauses_by_sender.contains(name)) {
+  if (summary_.pauses_by_sender.size() == kMostNames && !summary_.pauses_by_sender.contains(name)) {
     return warn("too many nodes send pauses to list them all");
   }
-  ++survey_.pauses_by_sender[name];
+  ++summary_.pauses_by_sender[name];
 }
 
-void Surveyor::take_roce(const Dissection& found) {
-  ++survey_.roce_frames;
-  if (found.icrc == Dissection::Icrc::kBad) ++survey_.bad_icrc;
-  if (found.icrc == Dissection::Icrc::kUnchecked) ++survey_.unchecked_icrc;
-  if (found.is_marked) ++survey_.ecn_marked;
-  if (found.is_cnp) ++survey_.cnps;
+void Summarizer::take_roce(const Dissection& found) {
+  ++summary_.roce_frames;
+  if (found.icrc == Dissection::Icrc::kBad) ++summary_.bad_icrc;
+  if (found.icrc == Dissection::Icrc::kUnchecked) ++summary_.unchecked_icrc;
+  if (found.is_marked) ++summary_.ecn_marked;
+  if (found.is_cnp) ++summary_.cnps;
   if (!found.is_weir) return;
-  ++survey_.weir_frames;
-  if (found.sighting) return take_weir(*found.sighting);
+  ++summary_.weir_frames;
+  if (found.weir_frame) return take_weir(*found.weir_frame);
   if (found.icrc == Dissection::Icrc::kUnchecked)
     return warn("some Weir headers are cut off; capture at least 256 bytes of each frame");
   warn(fmt::format(
@@ -140,19 +140,19 @@ void Surveyor::take_roce(const Dissection& found) {
       kProtocolVersion, WEIR_VERSION));
 }
 
-void Surveyor::take_weir(const Sighting& frame) {
+void Summarizer::take_weir(const DissectedFrame& frame) {
   const Header& header = frame.header;
-  if (header.sealing != Sealing::kClear) ++survey_.sealed_frames;
+  if (header.sealing != Sealing::kClear) ++summary_.sealed_frames;
   if (header.sealing == Sealing::kHandshake || header.kind > Kind::kControl) return;
   if (header.kind == Kind::kControl) return take_control(frame);
   // A key is shown to fit even by a capture that has no control messages.
   if (frame.sealed) unsealer_.recognise(frame, fabric_ ? &*fabric_ : nullptr);
   if (header.lane >= kMaxLanes || header.sender >= kMaxRanks)
     return warn("some Weir headers name impossible lanes or ranks");
-  if (!jobs_.take_data(frame)) ++survey_.repeated_frames;
+  if (!jobs_.take_data(frame)) ++summary_.repeated_frames;
 }
 
-void Surveyor::take_control(const Sighting& frame) {
+void Summarizer::take_control(const DissectedFrame& frame) {
   const bool is_clear = frame.header.sealing == Sealing::kClear;
   const auto payload =
       is_clear ? frame.payload : unsealer_.open(frame, fabric_ ? &*fabric_ : nullptr);
@@ -166,31 +166,31 @@ void Surveyor::take_control(const Sighting& frame) {
 }
 
 // The latest jobs are kept, as a capture is mostly taken for what happened last.
-void Surveyor::add_job(const JobTrace& job) {
+void Summarizer::add_job(const JobTrace& job) {
   JobReport report = report_job(job, names_);
-  survey_.retransmits += report.retransmits;
-  survey_.forgiven += report.forgiven;
+  summary_.retransmits += report.retransmits;
+  summary_.forgiven += report.forgiven;
   has_waits_ |= !job.waits.empty();
   if (job.progress.collectives.has_overflowed())
     warn("a job has too many kinds and sizes of collective to list them all");
   if (report.is_abridged) warn("a job has too many senders or epochs to list them all");
-  report_bytes_ += survey_.jobs.emplace_back(std::move(report.json)).size();
-  for (; report_bytes_ > kMostReportBytes && survey_.jobs.size() > 1; survey_.jobs.pop_front()) {
-    report_bytes_ -= survey_.jobs.front().size();
-    ++survey_.jobs_omitted;
+  report_bytes_ += summary_.jobs.emplace_back(std::move(report.json)).size();
+  for (; report_bytes_ > kMostReportBytes && summary_.jobs.size() > 1; summary_.jobs.pop_front()) {
+    report_bytes_ -= summary_.jobs.front().size();
+    ++summary_.jobs_omitted;
   }
 }
 
-Survey Surveyor::finish(const std::vector<std::string>& reader_warnings) {
+Summary Summarizer::finish(const std::vector<std::string>& reader_warnings) {
   end_section();
-  std::vector<std::string>& warnings = survey_.warnings;
+  std::vector<std::string>& warnings = summary_.warnings;
   warnings.insert(warnings.begin(), reader_warnings.begin(), reader_warnings.end());
   for (const KeyFile& file : unsealer_.files()) {
     if (file.has_matched) continue;
     warnings.push_back(
         fmt::format("the key {} fits no frame of this capture; {}", file.path.string(),
-                    survey_.sealed_frames == 0 ? "none is sealed"
-                    : fabric_                  ? "check that it is from this run"
+                    summary_.sealed_frames == 0 ? "none is sealed"
+                    : fabric_                   ? "check that it is from this run"
                               : fmt::format("if its tenant is not '{}', name that with --tenant",
                                             unsealer_.tenant())));
   }
@@ -203,22 +203,22 @@ Survey Surveyor::finish(const std::vector<std::string>& reader_warnings) {
     warnings.emplace_back(
         "there are too many jobs or connections at once to follow, so some jobs are listed in "
         "pieces");
-  if (survey_.jobs_omitted > 0)
+  if (summary_.jobs_omitted > 0)
     warnings.push_back(
         fmt::format("there are too many jobs to list, so {} early ones are only in the totals",
-                    survey_.jobs_omitted));
-  if (has_waits_ && has_holes_)
+                    summary_.jobs_omitted));
+  if (has_waits_ && has_gaps_)
     warnings.emplace_back("the capture missed frames, so what seems awaited may have been sent");
-  return std::move(survey_);
+  return std::move(summary_);
 }
 
 }  // namespace
 
-Survey survey_capture(const InspectOptions& options) {
-  Surveyor surveyor(options);
+Summary summarize_capture(const InspectOptions& options) {
+  Summarizer summarizer(options);
   CaptureReader reader(options.capture);
-  while (const auto record = reader.next()) std::visit(surveyor, *record);
-  return surveyor.finish(reader.warnings());
+  while (const auto record = reader.next()) std::visit(summarizer, *record);
+  return summarizer.finish(reader.warnings());
 }
 
 }  // namespace weir::inspect

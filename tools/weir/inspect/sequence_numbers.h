@@ -31,7 +31,7 @@ template <int64_t kSize>
 class SeenWindow {
  public:
   bool contains(int64_t number) const {
-    return number < end_ && number >= end_ - kSize && seen_[place_of(number)];
+    return number < end_ && number >= end_ - kSize && seen_[bit_of(number)];
   }
   bool is_highest(int64_t number) const { return number + 1 == end_; }
 
@@ -42,15 +42,15 @@ class SeenWindow {
       seen_.reset();
       end_ = number + 1;
     }
-    for (; end_ <= number; ++end_) seen_[place_of(end_)] = false;
-    if (number < end_ - kSize || seen_[place_of(number)]) return false;
-    seen_[place_of(number)] = true;
+    for (; end_ <= number; ++end_) seen_[bit_of(end_)] = false;
+    if (number < end_ - kSize || seen_[bit_of(number)]) return false;
+    seen_[bit_of(number)] = true;
     return true;
   }
 
  private:
   static constexpr int64_t kJump = 16 * kSize;
-  static size_t place_of(int64_t number) { return static_cast<size_t>(number) % kSize; }
+  static size_t bit_of(int64_t number) { return static_cast<size_t>(number) % kSize; }
 
   std::bitset<size_t{kSize}> seen_;
   int64_t end_ = INT64_MIN / 2;

@@ -1,4 +1,4 @@
-#include "tools/weir/replay/judge.h"
+#include "tools/weir/replay/verifier.h"
 
 #include "tools/weir/replay/report.h"
 
@@ -24,14 +24,14 @@ std::vector<uint8_t> with_payload(const RecordedFrame& frame, const WeirFrame& r
 
 }  // namespace
 
-void Judge::note_bad_tag(const RecordedFrame& frame) {
-  const auto own = first_forgery_ ? std::nullopt : switch_.read_own(frame);
+void Verifier::note_bad_tag(const RecordedFrame& frame) {
+  const auto own = first_bad_tag_ ? std::nullopt : switch_.read_own(frame);
   if (!own || !carries_chunk(*own)) return;
-  first_forgery_ = {frame.number, own->header,
+  first_bad_tag_ = {frame.number, own->header,
                     "it fails its tag, but the switch went on as if it had passed"};
 }
 
-bool Judge::compare(const RecordedFrame& recorded, const PortFrame* replayed) {
+bool Verifier::compare(const RecordedFrame& recorded, const PortFrame* replayed) {
   const auto own = switch_.read_own(recorded);
   const bool is_result = own && carries_chunk(*own);
   if (replayed == nullptr || *replayed != recorded) {
@@ -39,30 +39,30 @@ bool Judge::compare(const RecordedFrame& recorded, const PortFrame* replayed) {
         replayed != nullptr && is_result ? read_frame(replayed->bytes) : std::nullopt;
     if (!again || !have_same_headers(*own, *again)) {
       check_icrc(recorded);
-      note_other_way({recorded.number, is_result ? std::optional(own->header) : std::nullopt,
-                      replayed == nullptr ? "the replay does not send it"
-                                          : "the replay sends another in its place"});
+      note_divergence({recorded.number, is_result ? std::optional(own->header) : std::nullopt,
+                       replayed == nullptr ? "the replay does not send it"
+                                           : "the replay sends another in its place"});
       return false;
     }
     note_payloads(recorded.number, own->header, plaintext_of(*own), plaintext_of(*again));
   }
-  ++findings_.frames_through_core;
+  ++findings_.frames_through_engine;
   findings_.results_checked += is_result ? 1 : 0;
   return true;
 }
 
-void Judge::note_extra_frame() {
-  note_other_way(
+void Verifier::note_extra_frame() {
+  note_divergence(
       {findings_.frames, {}, "after it, the replay sends a frame that the switch did not"});
 }
 
 // Another release may well time its frames otherwise, and the slots will still judge its results.
-void Judge::note_other_way(const Difference& difference) {
-  if (switch_.is_of_this_release()) findings_.note(first_forgery_.value_or(difference));
+void Verifier::note_divergence(const Difference& difference) {
+  if (switch_.is_of_this_release()) findings_.note(first_bad_tag_.value_or(difference));
 }
 
-std::optional<std::vector<uint8_t>> Judge::play_in_slots(const RecordedFrame& frame,
-                                                         SlotReplay& slots) {
+std::optional<std::vector<uint8_t>> Verifier::play_in_slots(const RecordedFrame& frame,
+                                                            SlotReplay& slots) {
   auto own = switch_.read_own(frame);
   if (!own) {
     check_icrc(frame);
@@ -87,21 +87,21 @@ std::optional<std::vector<uint8_t>> Judge::play_in_slots(const RecordedFrame& fr
   return with_payload(frame, *own, *replayed);
 }
 
-void Judge::note_payloads(uint64_t frame, const Header& header, ConstBytes recorded,
-                          ConstBytes replayed) {
+void Verifier::note_payloads(uint64_t frame, const Header& header, ConstBytes recorded,
+                             ConstBytes replayed) {
   findings_.note({frame, header,
                   recorded.empty() ? "it fails its tag"
                                    : describe_first_difference(header, recorded, replayed)});
 }
 
-void Judge::note_unchecked(uint64_t frame) {
+void Verifier::note_unchecked(uint64_t frame) {
   if (findings_.results_unchecked++ > 0) return;
   findings_.note_lack(
       fmt::format("the contributions behind some results, of which the first is frame {}", frame));
 }
 
 // What a switch sends is recorded before any link can damage it.
-void Judge::check_icrc(const RecordedFrame& frame) {
+void Verifier::check_icrc(const RecordedFrame& frame) {
   if (frame.is_inbound || read_frame(frame.bytes)) return;
   RecordedFrame repaired = frame;
   repair_checksums(repaired.bytes);
@@ -109,7 +109,7 @@ void Judge::check_icrc(const RecordedFrame& frame) {
   if (own && carries_chunk(*own)) findings_.note({frame.number, own->header, "its ICRC is wrong"});
 }
 
-std::vector<uint8_t> Judge::plaintext_of(WeirFrame frame) {
+std::vector<uint8_t> Verifier::plaintext_of(WeirFrame frame) {
   if (!switch_.open(frame)) return {};
   return {frame.payload.begin(), frame.payload.end()};
 }

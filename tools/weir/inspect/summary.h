@@ -11,7 +11,7 @@
 namespace weir::inspect {
 
 // docs/inspect.md says what each of these counts.
-struct Survey {
+struct Summary {
   uint64_t frames = 0;
   uint64_t roce_frames = 0;
   uint64_t bad_icrc = 0;
@@ -37,6 +37,6 @@ struct Survey {
 };
 
 // Throws an Error if the file is no capture, or a key file is refused.
-Survey survey_capture(const InspectOptions& options);
+Summary summarize_capture(const InspectOptions& options);
 
 }  // namespace weir::inspect

@@ -1,4 +1,4 @@
-#include "tools/weir/replay/output.h"
+#include "tools/weir/replay/output_capture.h"
 
 #include "common/capture/capture_file.h"
 #include "common/os/file_error.h"
@@ -10,7 +10,7 @@ constexpr size_t kMostUnwrittenBytes = 1 << 20;
 
 }  // namespace
 
-void Output::open() {
+void OutputCapture::open() {
   std::error_code is_missing;
   if (std::filesystem::equivalent(path_, capture_, is_missing))
     throw Error("--out would overwrite the capture, {}", capture_.string());
@@ -18,21 +18,21 @@ void Output::open() {
   claim_capture_file(file_, false);
 }
 
-void Output::add_section(Description description, std::span<const std::string> peers) {
+void OutputCapture::add_section(Description description, std::span<const std::string> peers) {
   if (path_.empty()) return;
   if (!file_) open();
   description.has_every_turn = false;
   unwritten_.add_section(description, peers);
 }
 
-void Output::add_frame(const RecordedFrame& frame, ConstBytes bytes) {
+void OutputCapture::add_frame(const RecordedFrame& frame, ConstBytes bytes) {
   if (!file_) return;
   const Direction direction = frame.is_inbound ? Direction::kInbound : Direction::kOutbound;
   unwritten_.add_frame(frame.port, direction, frame.time, {&bytes, 1});
   if (unwritten_.bytes.size() >= kMostUnwrittenBytes) flush();
 }
 
-void Output::flush() {
+void OutputCapture::flush() {
   if (!write_all(file_, unwritten_.bytes)) throw_file_error("write", path_);
   unwritten_.bytes.clear();
 }
