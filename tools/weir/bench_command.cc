@@ -13,7 +13,7 @@ double parse_tolerance(const std::string& text) {
   return fraction;
 }
 
-// nccl-tests spells every root in turn as -1.
+// Empty means each rank in turn, which nccl-tests spells as -1.
 std::optional<unsigned> parse_root(const std::string& text) {
   if (text == "all" || text == "-1") return {};
   return whole_number(0U, kMaxRanks - 1)(text);

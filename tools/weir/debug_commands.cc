@@ -1,4 +1,4 @@
-// The subcommands that look into a machine, a fabric that is up, or a capture.
+// The options of the subcommands that examine a machine, a running fabric or a capture.
 #include "common/base/units.h"
 #include "common/capture/capture.h"
 #include "tools/weir/doctor/command.h"

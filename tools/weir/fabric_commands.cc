@@ -38,7 +38,7 @@ struct FabricGroup {
   }
 };
 
-// Those that a plan depends on.
+// The fabric options that affect a plan.
 void add_plan_options(FabricGroup& add, FabricOptions& options) {
   add("--policy", "KIND", options.policy, one_of<Policy>(kPolicyNames),
       "single, placed, tree or pooled (default)");
@@ -54,7 +54,7 @@ void add_plan_options(FabricGroup& add, FabricOptions& options) {
   add("--rate", "RATE", options.bits_per_second, parse_rate, "Shape every link, like 1Gb/s");
 }
 
-// Those that a simulated fabric has too.
+// The fabric options that also apply to a simulated fabric.
 void add_model_options(FabricGroup& add, FabricOptions& options) {
   add_plan_options(add, options);
   add("--loss", "P", options.loss, parse_probability, "Per frame, on every link, both ways");

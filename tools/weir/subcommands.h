@@ -1,4 +1,5 @@
-// The `weir` command's subcommands. Each adds its options, and keeps what they are given.
+// The `weir` command's subcommands. Each registers its options with CLI11, and returns a closure
+// that owns their values and runs the subcommand.
 #pragma once
 
 #include <functional>

@@ -18,7 +18,7 @@ namespace {
 // nccl-tests rounds each rank's block down to a multiple of this.
 constexpr uint64_t kBlockAlignmentBytes = 16;
 
-// One of `names`, or "all". nccl-tests' own spellings of types work too.
+// Parses one of `names`, or "all". nccl-tests' own spellings of types work too.
 template <class T>
 std::vector<T> choose(std::string_view flag, std::string chosen,
                       std::span<const std::string_view> names) {

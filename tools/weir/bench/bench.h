@@ -15,7 +15,7 @@ struct BenchOptions {
   uint64_t min_bytes = uint64_t{32} << 20;
   uint64_t max_bytes = uint64_t{32} << 20;
   uint64_t step_bytes = uint64_t{1} << 20;
-  uint64_t step_factor = 1;  // above 1, it takes the place of the step
+  uint64_t step_factor = 1;  // if above 1, used instead of `step_bytes`
   unsigned iterations = 20;
   unsigned warmups = 5;
   unsigned checks = 1;
@@ -30,7 +30,7 @@ struct BenchOptions {
   Path json;
 };
 
-// Non-zero if any element was wrong.
+// Returns the exit status, which is non-zero if any element was wrong.
 int run_bench(const BenchOptions& options);
 
 }  // namespace weir

@@ -1,4 +1,5 @@
-// What the benchmark knows of each collective: its buffers, its right result, and how to call it.
+// What the benchmark knows of each collective: its buffers, its expected result, and how to call
+// it.
 #pragma once
 
 #include <optional>
@@ -60,14 +61,14 @@ struct Case {
   uint32_t input_blocks() const { return traits_of(collective).splits_input ? ranks : 1; }
   uint32_t output_blocks() const { return traits_of(collective).splits_output ? ranks : 1; }
   uint64_t block_bytes() const { return count * size_of(type); }
-  // Of the larger buffer.
+  // The size of the larger of the two buffers.
   uint64_t bytes() const { return block_bytes() * (traits_of(collective).is_split() ? ranks : 1); }
 
   bool has_output(uint32_t rank) const;
   Source source_of(uint32_t rank, uint32_t output_block) const;
 };
 
-// Throws the library's last error for any but WEIR_OK.
+// Throws the library's last error unless `status` is WEIR_OK.
 void require(weir_status status);
 
 // Only reductions get the options.

@@ -1,4 +1,5 @@
-// What a collective with a tolerance says that it left out, gathered from all ranks.
+// For --tolerance: the ranges that a collective reports as forgiven, gathered from all ranks so
+// that its result can still be checked exactly.
 #pragma once
 
 #include <vector>
@@ -8,7 +9,7 @@
 
 namespace weir {
 
-// Chunks of all ranks' inputs.
+// How many input chunks were forgiven, and of how many.
 struct ChunkTally {
   uint64_t forgiven = 0;
   uint64_t chunks = 0;
@@ -30,10 +31,11 @@ class LossReport {
   weir_losses* target() { return &losses_; }
   ChunkTally tally() const { return {losses_.forgiven, losses_.chunks}; }
 
-  // The elements that this rank lost after its budget was spent.
+  // How many elements this rank lost beyond what the tolerance allows.
   uint64_t elements_beyond(double tolerance) const;
 
-  // A collective, which is exact: every rank's ranges, in rank order.
+  // Returns every rank's ranges, in rank order. All ranks must call it; it runs lossless
+  // collectives.
   std::vector<std::vector<weir_range>> gather(weir_comm* comm) const;
 
  private:
@@ -43,7 +45,8 @@ class LossReport {
   weir_losses losses_;
 };
 
-// The parts of the input's `block` that lack some rank, in rising order and from the block's start.
+// The parts of the input's `block` that lack some rank, in rising order. Offsets are from the
+// block's start.
 std::vector<Gap> gaps_in(std::span<const std::vector<weir_range>> ranges_by_rank, weir_range block);
 
 }  // namespace weir

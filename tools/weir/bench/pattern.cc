@@ -38,7 +38,7 @@ std::vector<uint8_t> one_period(DataType type, size_t tensor_bytes, Value value)
   return bytes;
 }
 
-// Elements of `result`, from the byte `at` on, that differ from the repeated period.
+// Counts the elements of `result`, from byte `at` on, that differ from the repeated period.
 uint64_t count_mismatches(ConstBytes period, ConstBytes result, size_t at, size_t width) {
   uint64_t wrong = 0;
   for (size_t size = 0; at < result.size(); at += size) {
@@ -52,7 +52,7 @@ uint64_t count_mismatches(ConstBytes period, ConstBytes result, size_t at, size_
   return wrong;
 }
 
-// The sum is exact, so the one step that scales it has only one right result.
+// The expected value of an element in a gap. The sum is exact, so only its scaling rounds.
 template <class T>
 Widened<T> partial_result(const Pattern& pattern, const Gap& gap, size_t index) {
   using V = Widened<T>;

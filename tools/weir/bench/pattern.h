@@ -29,8 +29,8 @@ struct Pattern {
 
   void fill(Bytes tensor, uint32_t rank) const;
 
-  // Against the tensor of the rank `source`, or without one against the reduction of all ranks'.
-  // `gaps` are in rising order, and do not overlap.
+  // Counts the elements that differ from the tensor of rank `source` or, if that is empty, from the
+  // reduction over all ranks. `gaps` are in rising order, and do not overlap.
   uint64_t count_wrong(ConstBytes result, std::optional<uint32_t> source,
                        std::span<const Gap> gaps) const;
 };

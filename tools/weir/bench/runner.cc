@@ -8,7 +8,7 @@
 namespace weir {
 namespace {
 
-// Time for a faulty barrier to end too early. A sound one passes however short this is.
+// How long a faulty barrier is given to end early. A correct one passes however short this is.
 constexpr uint64_t kBarrierWatchMs = 5;
 
 std::shared_ptr<uint8_t> allocate(const BenchOptions& options) {
@@ -40,7 +40,7 @@ BenchRow Runner::measure(const Case& test) {
   return {test, timing({first_.get(), second_.get()}), timing(in_place(test))};
 }
 
-// The smaller buffer is this rank's block of the larger.
+// In place, the smaller buffer is this rank's block of the larger one.
 Runner::Buffers Runner::in_place(const Case& test) const {
   uint8_t* const whole = first_.get();
   if (test.input_blocks() == test.output_blocks()) return {whole, whole};
@@ -49,7 +49,7 @@ Runner::Buffers Runner::in_place(const Case& test) const {
 }
 
 void Runner::run(const Case& test, Buffers buffers, weir_losses* losses) {
-  // What a program must do where Weir has no in-place form.
+  // Where Weir has no in-place form, copy the input first, as an application would have to.
   if (buffers.input == buffers.output && !traits_of(test.collective).works_in_place) {
     std::memcpy(second_.get(), buffers.input, test.bytes());
     buffers.input = second_.get();
@@ -67,7 +67,7 @@ double Runner::reduce_over_ranks(double value, weir_op op) {
   return value;
 }
 
-// A rank's own count stands even if the sum that should carry it is itself wrong.
+// The sum over all ranks, but at least `count`, since the all-reduce is itself under test.
 uint64_t Runner::total(uint64_t count) {
   return std::max(count,
                   static_cast<uint64_t>(reduce_over_ranks(static_cast<double>(count), WEIR_SUM)));
@@ -133,7 +133,8 @@ uint64_t Runner::check_output(const Case& test, const uint8_t* output,
   return wrong;
 }
 
-// One rank enters only when all others have told it to, so theirs must not have ended by then.
+// One rank enters the barrier only after a message from every other rank. Each of those checks,
+// before it sends, that its own barrier has not ended. Returns 1 if it had.
 uint64_t Runner::check_barrier() {
   const auto last = static_cast<uint32_t>(++round_ % ranks());
   uint8_t word = 0;

@@ -5,7 +5,7 @@
 namespace weir::inspect {
 namespace {
 
-// Ranks announce ahead, and a change of plan goes back, by up to that many each.
+// Ranks can announce kMaxOpenCollectives ahead, and a change of plan can rewind by as many.
 constexpr size_t kMostOpen = 2 * kMaxOpenCollectives + 1;
 constexpr size_t kMostShapes = 512;
 

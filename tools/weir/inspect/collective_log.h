@@ -1,4 +1,4 @@
-// A job's collectives, summed up by kind and size.
+// Counts and times a job's collectives, grouped by kind, type, op and size.
 #pragma once
 
 #include <map>
@@ -27,20 +27,20 @@ class CollectiveLog {
     Duration longest{};
   };
 
-  // These take the header of a frame that names a collective. The first returns its number.
+  // For any frame that names a collective. Returns the collective's unwrapped number.
   int64_t note_collective(const Header& header, Duration time);
   void take_result(int64_t collective, size_t bytes, Duration time);
-  // Adds those that are still open to the tallies.
+  // Adds the collectives that are still open to the tallies.
   void close();
 
-  // Only a collective with a result counts.
+  // Counts only collectives for which the capture has a result.
   uint64_t count() const { return count_; }
   const std::map<Shape, Tally>& tallies() const { return tallies_; }
   bool has_overflowed() const { return has_overflowed_; }
-  // How many some rank has called, and how many all have.
+  // How many collectives at least one rank has called, and how many all ranks have.
   int64_t called() const { return called_; }
   int64_t agreed() const { return agreed_; }
-  // The first that the capture shows, or 0.
+  // The number of the first collective in the capture, or 0.
   int64_t first() const { return first_.value_or(0); }
   size_t entries() const { return open_.size() + tallies_.size(); }
 

@@ -32,7 +32,7 @@ Json report_of(const Summary& summary) {
   report["pauses_by_sender"] = summary.pauses_by_sender;
   report["warnings"] = summary.warnings;
   report["jobs_omitted"] = summary.jobs_omitted;
-  // This makes paths and names valid UTF-8, as the jobs' are.
+  // The round trip makes paths and names valid UTF-8. The jobs' reports already are.
   report = Json::parse(dump_ascii(report));
   Json& jobs = report["jobs"] = Json::array();
   for (const std::string& job : summary.jobs) jobs.push_back(Json::parse(job));

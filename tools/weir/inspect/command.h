@@ -1,4 +1,4 @@
-// `weir inspect`.
+// `weir inspect`: reads a capture, and reports its jobs, its counters and the cause of any hang.
 #pragma once
 
 #include <vector>

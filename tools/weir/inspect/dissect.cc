@@ -103,7 +103,8 @@ std::optional<Datagram> find_udp(const LinkPayload& link) {
                   static_cast<uint8_t>(ip[1] >> 4 & kEcnMask)};
 }
 
-// As for IPv4, but the traffic class, the flow label and the hop limit count as ones.
+// The ICRC masks the fields that may change in transit with ones. In IPv6 these are the traffic
+// class, the flow label and the hop limit.
 uint32_t icrc_over_ipv6(ConstBytes covered) {
   constexpr size_t kPrefixBytes = 8;
   constexpr size_t kHeadBytes = kIpv6Bytes + kUdpBytes + kBthBytes;

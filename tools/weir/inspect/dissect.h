@@ -1,5 +1,5 @@
-// What one captured frame is. Unlike a node, this reads other link types, foreign RoCE, and frames
-// whose ends the capture cut off.
+// Classifies and parses one captured frame. Unlike a node's parser, it also accepts other link
+// types, RoCE that is not Weir's, and frames truncated by the snap length.
 #pragma once
 
 #include "common/capture/reader.h"
@@ -32,7 +32,7 @@ struct Dissection {
   Icrc icrc = Icrc::kUnchecked;
   bool is_marked = false;
   bool is_cnp = false;
-  bool is_weir = false;  // it has the magic, though its header may be cut off or unknown
+  bool is_weir = false;  // has the magic, even if its header is truncated or unknown
   std::optional<DissectedFrame> weir_frame;
 };
 

@@ -9,7 +9,7 @@ constexpr size_t kMostJobs = 1024;
 constexpr size_t kMostBytes = 64 << 20;
 constexpr uint64_t kFramesBetweenChecks = 1024;
 
-// In order: the first may be all that ties the second to its job.
+// The job's first epoch comes first, as it may be the only link from a later epoch to the job.
 std::vector<Epoch> epochs_named_by(const Control& message) {
   const auto named = [](const auto& body) -> std::vector<Epoch> {
     std::vector<Epoch> epochs;
@@ -78,7 +78,8 @@ std::optional<JobList::Handle> JobList::job_for(const DissectedFrame& frame,
   return end->failure.ends_job() ? std::optional(add(tenant)) : std::nullopt;
 }
 
-// One that claims a rank which is taken belongs to no job, until the holder's starts or fails.
+// A Join for a rank that is already taken belongs to no job, until the job that has the rank starts
+// or fails.
 std::optional<JobList::Handle> JobList::job_joined_by(const control::Join& join, TenantId tenant) {
   for (auto job = jobs_.begin(); job != jobs_.end(); ++job) {
     if (job->has_started || job->name != join.job || job->tenant != join.tenant ||
@@ -102,11 +103,12 @@ std::optional<JobList::Handle> JobList::only_nameless_job_at(Ipv4 host, TenantId
   return found;
 }
 
-// Returns the job that remains, if the epoch shows two to be one.
+// Records that `epoch` belongs to `job`. If another trace has that epoch too, the two are merged.
+// Returns the trace that remains.
 JobList::Handle JobList::link(Handle job, Epoch epoch, Duration now) {
   const std::pair key(job->tenant_id, epoch);
   Handle other = by_epoch_.try_emplace(key, job).first->second;
-  // A fabric that is started afresh gives the same epochs again.
+  // A restarted fabric reuses epoch numbers, so the other trace may be an earlier job.
   if (other != job && (has_ended(*other) ||
                        (!other->name.empty() && !job->name.empty() && other->name != job->name))) {
     close(other, now);
@@ -124,7 +126,8 @@ JobList::Handle JobList::link(Handle job, Epoch epoch, Duration now) {
   return job;
 }
 
-// Heartbeats show for how long a job lived. Without them, only the capture's own end does.
+// A hang is measured up to the job's last heartbeat or, if the capture has none of its control
+// messages, up to `now`.
 void JobList::close(Handle job, Duration now) {
   if (!job->has_failed && job->state() != JobTrace::State::kFinished) {
     job->waits = find_waits(*job, job->tokens.empty() ? now : job->last_seen);

@@ -10,10 +10,10 @@ namespace weir::inspect {
 
 class JobList {
  public:
-  // It gets each job once, when that is closed.
+  // `sink` is called once for each job, when its trace is closed.
   explicit JobList(std::function<void(const JobTrace&)> sink) : sink_(std::move(sink)) {}
 
-  // False for a copy of an earlier frame.
+  // Returns false for a duplicate of an earlier frame.
   bool take_data(const DissectedFrame& frame);
   void take_control(const DissectedFrame& frame, const Control& message);
   void close_all(Duration now);

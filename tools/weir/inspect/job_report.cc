@@ -29,7 +29,7 @@ struct SenderCounts {
 
 using RanksByQueuePair = std::map<std::pair<Ipv4, QueuePair>, Rank>;
 
-// Empty for a host with several.
+// The rank of each host that sends on the lane, or no value for a host with several ranks.
 std::map<Ipv4, std::optional<Rank>> only_ranks(const LaneTrace& lane) {
   std::map<Ipv4, std::optional<Rank>> ranks;
   for (const auto& [key, stream] : lane.streams()) {
@@ -78,7 +78,7 @@ std::map<Party, SenderCounts> count_by_sender(const JobTrace& job) {
   for (const auto& [number, epoch] : job.epochs) {
     for (const auto& [index, lane] : epoch.lanes) add_lane(lane, owners, senders);
   }
-  // What never came is last for as long as it was awaited.
+  // A sender whose chunk or call never came counts as last for the whole wait.
   for (const Wait& wait : job.waits) {
     if (wait.reason != Wait::Reason::kCall && wait.reason != Wait::Reason::kChunk) continue;
     for (const Party& party : wait.awaited) {

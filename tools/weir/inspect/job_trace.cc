@@ -106,7 +106,7 @@ struct ControlVisitor {
     if (failure.ends_job()) fail(failure.cause == Cause::kTimeout);
   }
 
-  // What ranks do from here on says nothing about the cause.
+  // Finds the waits at the first failure, since what ranks do afterwards says nothing of its cause.
   void fail(bool has_timed_out) const {
     if (std::exchange(job.has_failed, true)) return;
     job.waits =
@@ -160,7 +160,8 @@ bool JobTrace::have_all_left() const {
          std::ranges::all_of(has_left, [](const auto& member) { return member.second; });
 }
 
-// Every job ends with a rank that leaves, but that fails only the collectives that it has not done.
+// A rank that leaves fails only the collectives that it has not done. So a Failure alone is also
+// how a healthy job ends.
 JobTrace::State JobTrace::state() const {
   if (has_failed ||
       (failure && failure->first_collective < static_cast<uint64_t>(progress.collectives.called())))

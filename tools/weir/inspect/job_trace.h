@@ -7,7 +7,7 @@
 
 namespace weir::inspect {
 
-// A rank or, with none, the aggregator in a node.
+// One side of a wait: a rank or, if `rank` is empty, the aggregator in the node at `address`.
 struct Party {
   std::optional<Rank> rank;
   Ipv4 address{};
@@ -32,7 +32,7 @@ struct EpochTrace {
   std::optional<Plan> plan;
   Position start;
   std::map<uint16_t, LaneTrace> lanes;
-  // The latest of each aggregator, by its node and first lane.
+  // Each aggregator's latest report to the controller, by its node and first lane.
   std::map<std::pair<Ipv4, uint16_t>, control::Report> reports;
 };
 
@@ -42,13 +42,13 @@ struct JobTrace {
   struct RankLocation {
     Ipv4 address{};
     QueuePair queue_pair{};
-    std::string host;  // empty without its Join
+    std::string host;  // empty if the capture lacks the rank's Join
   };
 
-  // False for a copy of an earlier frame.
+  // Returns false for a duplicate of an earlier frame.
   bool take_data(const DissectedFrame& frame);
   void take_control(const DissectedFrame& frame, const Control& message);
-  // For one that has turned out to be the same job.
+  // Takes over a trace that has turned out to be of the same job.
   void merge(JobTrace& other);
 
   State state() const;
@@ -57,11 +57,11 @@ struct JobTrace {
   size_t memory_bytes() const;
 
   TenantId tenant_id = kNoTenant;
-  std::string tenant;  // these two are empty if unknown
+  std::string tenant;  // `tenant` and `name` are empty if unknown
   std::string name;
   uint16_t ranks = 0;
   std::map<Rank, RankLocation> locations;
-  std::vector<Token> tokens;       // all that its messages have carried
+  std::vector<Token> tokens;       // every token in the job's control messages
   std::map<Token, bool> has_left;  // for the ranks whose own messages were seen
   std::set<Ipv4> addresses;
   std::map<Epoch, EpochTrace> epochs;
@@ -79,7 +79,7 @@ struct JobTrace {
   Duration last_seen{};
 };
 
-// Who sends a stream that goes up, or a message.
+// The sender of a stream that goes up the tree.
 Party sender_of(const LaneTrace& lane, const StreamKey& key);
 
 }  // namespace weir::inspect

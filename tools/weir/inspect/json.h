@@ -1,4 +1,4 @@
-// The report's JSON, and the text that is made from it.
+// The report of `weir inspect` is built as JSON, and its text is rendered from that.
 #pragma once
 
 #include "tools/weir/output/json.h"
@@ -13,7 +13,7 @@ inline Json bits_per_second(uint64_t bytes, double seconds) {
   return bytes > 0 && seconds > 0 ? Json(8 * static_cast<double>(bytes) / seconds) : Json();
 }
 
-// These take a report that is valid UTF-8. The first escapes all that a terminal would act on.
+// Escapes the characters that a terminal would act on. Both functions need valid UTF-8.
 std::string printable(const Json& text);
 std::string format_report(const Json& report);
 

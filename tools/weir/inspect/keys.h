@@ -1,5 +1,5 @@
-// Finds whose key a file holds. A key file names neither its tenant nor its cipher, but both go
-// into the key id that every sealed frame shows.
+// Matches key files to tenants. A key file names neither its tenant nor its cipher, but both go
+// into the key id that every sealed frame carries.
 #pragma once
 
 #include "common/daemon/key_files.h"
@@ -12,7 +12,7 @@ struct KeyFile {
   bool has_matched = false;
 };
 
-// Throws an Error.
+// Throws an Error if a file is refused.
 inline std::vector<KeyFile> read_key_files(const std::vector<Path>& paths) {
   std::vector<KeyFile> files;
   files.reserve(paths.size());
@@ -20,7 +20,7 @@ inline std::vector<KeyFile> read_key_files(const std::vector<Path>& paths) {
   return files;
 }
 
-// Null if none gives that id.
+// The file that yields key `id` for this tenant and suite, or null. Sets its `has_matched`.
 inline const KeyFile* match_key(std::span<KeyFile> files, const std::string& tenant, Suite suite,
                                 uint32_t id) {
   const KeyFile* match = nullptr;

@@ -86,7 +86,8 @@ void LaneTrace::note_span(const Header& header, int64_t collective, int64_t chun
   if (spans_.size() > kMostSpans) spans_.erase(spans_.begin());
 }
 
-// A rank that never calls sends only Acks. So may the far end of a message, but with no mark.
+// A rank that has called no collective sends only Acks, so its stream has no role. The receiver of
+// a point-to-point message may do the same, but its Acks carry no watermark.
 bool LaneTrace::goes_up(const StreamKey& key, const Stream& stream) const {
   if (stream.role() != Stream::Role::kUnknown) return stream.role() == Stream::Role::kUp;
   return parents_.contains(key.destination) && !is_parent_edge(key.queue_pair) &&

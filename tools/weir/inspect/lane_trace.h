@@ -12,12 +12,14 @@ namespace weir::inspect {
 struct Progress {
   CollectiveLog collectives;
   Duration last_progress{};  // when something was last sent for the first time
-  Duration blamed_until{};   // so that no moment counts against two senders
+  Duration blamed_until{};   // so that no interval counts against two senders
 };
 
 class LaneTrace {
  public:
+  // An aggregator that receives contributions on this lane.
   struct Parent {
+    // A chunk that has contributions, but no result yet.
     struct OpenChunk {
       Duration first_arrival{};
       Duration last_arrival{};
@@ -25,11 +27,11 @@ class LaneTrace {
     };
 
     SeenWindow<kMaxWindowChunks> results;
-    std::optional<int64_t> credit;  // none if the capture lacks the way down
+    std::optional<int64_t> credit;  // none if no downward frame was captured
     std::map<int64_t, OpenChunk> open;
   };
 
-  // The chunks that were seen of one collective.
+  // The range of chunk numbers seen for one collective.
   struct Span {
     Signature signature;
     int64_t lowest = 0;
@@ -40,14 +42,14 @@ class LaneTrace {
   LaneTrace(const LaneTrace&) = delete;
   LaneTrace& operator=(const LaneTrace&) = delete;
 
-  // False for a copy of an earlier frame.
+  // Returns false for a duplicate of an earlier frame.
   bool take(const DissectedFrame& frame, Progress& progress);
 
   const std::map<StreamKey, Stream>& streams() const { return streams_; }
   const std::map<Ipv4, Parent>& parents() const { return parents_; }
   const std::map<int64_t, Span>& spans() const { return spans_; }  // of the latest collectives
   int64_t watermark_of(const Stream& stream) const { return chunks_.peek(stream.wire_watermark()); }
-  // Whether that node sends sums on this lane, and not a rank's own chunks.
+  // Whether `child` sends partial sums on this lane, rather than a rank's own chunks.
   bool is_aggregator(Ipv4 child) const { return aggregators_.contains(child); }
   bool goes_up(const StreamKey& key, const Stream& stream) const;
   size_t memory_bytes() const;

@@ -1,4 +1,4 @@
-// What to call the nodes and tenants of a capture.
+// Names for the addresses and tenant ids in a capture.
 #pragma once
 
 #include <map>

@@ -1,4 +1,4 @@
-// Following sequence numbers from any point of a run, in fixed memory.
+// Tracks wrapping sequence numbers in fixed memory, starting at any point of a run.
 #pragma once
 
 #include <bitset>
@@ -9,7 +9,8 @@
 
 namespace weir::inspect {
 
-// Turns wire forms into numbers that count from 0. The first is taken to be in the first lap.
+// Unwraps wire numbers into 64-bit numbers that count from 0. It assumes that the sequence had not
+// gone full circle before the first number seen.
 template <class Number>
 class Unwrapper {
  public:
@@ -26,7 +27,7 @@ class Unwrapper {
   std::optional<Number> latest_;
 };
 
-// Which of the latest numbers have been seen.
+// A sliding bitmap of which of the latest kSize numbers have been seen.
 template <int64_t kSize>
 class SeenWindow {
  public:
@@ -35,8 +36,8 @@ class SeenWindow {
   }
   bool is_highest(int64_t number) const { return number + 1 == end_; }
 
-  // Whether it is new. One that has left the window is not, unless it is so far back that the
-  // numbers must have jumped.
+  // Returns whether `number` is new. A number below the window counts as seen, unless it is so far
+  // below that the sequence must have restarted.
   bool add(int64_t number) {
     if (number >= end_ + kSize || number < end_ - kJump) {
       seen_.reset();

@@ -12,7 +12,8 @@ Stream::Role role_of(Kind kind) {
 
 }  // namespace
 
-// A switch marks a frame between its two appearances, so marks have a window of their own.
+// A forwarded frame is captured twice, and the switch may set ECN CE in between. So ECN marks are
+// deduplicated apart from frames.
 bool Stream::admit(const DissectedFrame& frame) {
   ClassState& own = class_of(frame);
   own.latest_psn = own.psns.follow(frame.psn);
@@ -31,8 +32,9 @@ bool Stream::count(const DissectedFrame& frame, bool is_new, bool is_late) {
   return is_new;
 }
 
-// A rank sends its chunks in order, so one that left after a later one is a retransmission, even
-// if the first try was lost before the capture. Forgivable ones precede the rest of a collective.
+// A rank sends its chunks in order, so a lower chunk with a higher PSN is a retransmission, even if
+// the original was lost upstream of the capture. With a loss tolerance, a collective's chunks in
+// the lossy class also precede those in the lossless class.
 bool Stream::is_out_of_order(const DissectedFrame& frame, int64_t chunk) {
   const ClassState& own = class_of(frame);
   if (chunk < own.next_chunk && own.latest_psn > own.psn_of_next_chunk) return true;
@@ -63,7 +65,8 @@ bool Stream::take_result(const DissectedFrame& frame, int64_t chunk) {
   return count(frame, is_new, false);
 }
 
-// A piece behind a later one was either sent again or overtaken, and the PSN tells which.
+// A piece that arrives after a later piece was either resent or reordered. Only a resent one has
+// the highest PSN so far.
 bool Stream::take_piece(const DissectedFrame& frame) {
   const ClassState& own = class_of(frame);
   const int64_t piece = Unwrapper<ChunkNumber>().peek(frame.header.chunk);

@@ -1,5 +1,5 @@
-// One direction of one connection. It tells a copy of a frame, which has the same PSN, from a
-// retransmission, which has a new one.
+// One direction of one connection, as a capture shows it. A duplicate of a frame has the same PSN,
+// and a retransmission has a new one, which is how they are told apart.
 #pragma once
 
 #include <map>
@@ -21,26 +21,26 @@ struct StreamKey {
 
 class Stream {
  public:
-  // Acks go either way, so they show no role.
+  // Acks flow in both directions, so a stream of nothing but Acks stays kUnknown.
   enum class Role : uint8_t { kUnknown, kUp, kDown, kMessages };
 
   struct Counts {
-    uint64_t payload_bytes = 0;  // of each chunk once
+    uint64_t payload_bytes = 0;  // counting each chunk once
     uint64_t retransmits = 0;
     uint64_t forgiven = 0;
     uint64_t ecn_marked = 0;
-    Duration time_last{};  // for which others' chunks waited, and this one's came last
+    Duration time_last{};  // how long other senders' chunks waited for this stream's
   };
 
-  // Comes first for every frame. False for a copy, which must then go no further.
+  // Call first for every frame. Returns false for a duplicate, which the caller must then skip.
   bool admit(const DissectedFrame& frame);
 
-  // These say whether the capture shows it for the first time.
+  // Each returns whether the capture shows that chunk, piece or call for the first time.
   bool take_contribution(const DissectedFrame& frame, int64_t chunk, bool is_from_rank);
   bool take_result(const DissectedFrame& frame, int64_t chunk);
   bool take_piece(const DissectedFrame& frame);
   bool take_call(int64_t collective);
-  // A rank's Ack says that all chunks before this one have been sent.
+  // A rank's Ack implies that it has sent every chunk below `next_chunk`.
   void take_probe(const DissectedFrame& frame, int64_t next_chunk);
   void add_time_last(Duration time) { counts_.time_last += time; }
 
@@ -55,12 +55,13 @@ class Stream {
   }
 
  private:
+  // Each traffic class has its own PSN sequence.
   struct ClassState {
     Unwrapper<Psn> psns;
     SeenWindow<1024> seen;
     SeenWindow<1024> marked;
     int64_t latest_psn = 0;
-    // All chunks below the one were sent by the other.
+    // Every chunk below `next_chunk` had been sent by the frame with `psn_of_next_chunk`.
     int64_t next_chunk = INT64_MIN;
     int64_t psn_of_next_chunk = 0;
   };
@@ -73,7 +74,7 @@ class Stream {
 
   Role role_ = Role::kUnknown;
   std::array<ClassState, kTrafficClasses> classes_;
-  SeenWindow<2 * kMaxWindowChunks> halves_;  // two for each chunk
+  SeenWindow<2 * kMaxWindowChunks> halves_;  // a wide sum takes two frames for a chunk
   std::optional<int64_t> first_chunk_;
   std::optional<uint32_t> wire_watermark_;
   int64_t collectives_called_ = 0;

@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kMostNames = 1024;
 constexpr size_t kMostWarnings = 16;
 constexpr size_t kMostReportBytes = 2 << 20;
-// Parsing takes up to a hundred times the text.
+// Parsing TOML can take a hundred times as much memory as the text.
 constexpr size_t kLongestFabric = 1 << 20;
 
 class Summarizer {
@@ -27,7 +27,7 @@ class Summarizer {
   void operator()(const CapturedFrame& frame);
   void operator()(const Gap& gap) {
     summary_.missed_frames += std::min(gap.frames, UINT64_MAX - summary_.missed_frames);
-    // What a ring has overwritten is only a later start.
+    // A gap before the first frame is only what a ring capture overwrote, and not a hole in a job.
     has_gaps_ |= section_has_frames_;
   }
   void operator()(const TurnEnd& /*turn*/) {}
@@ -145,7 +145,7 @@ void Summarizer::take_weir(const DissectedFrame& frame) {
   if (header.sealing != Sealing::kClear) ++summary_.sealed_frames;
   if (header.sealing == Sealing::kHandshake || header.kind > Kind::kControl) return;
   if (header.kind == Kind::kControl) return take_control(frame);
-  // A key is shown to fit even by a capture that has no control messages.
+  // Match keys on data frames too, or a capture without control messages would report them unused.
   if (frame.sealed) unsealer_.recognise(frame, fabric_ ? &*fabric_ : nullptr);
   if (header.lane >= kMaxLanes || header.sender >= kMaxRanks)
     return warn("some Weir headers name impossible lanes or ranks");
@@ -165,7 +165,7 @@ void Summarizer::take_control(const DissectedFrame& frame) {
   ++unopened_;
 }
 
-// The latest jobs are kept, as a capture is mostly taken for what happened last.
+// On overflow the latest jobs are kept, as a capture is usually taken for what happened last.
 void Summarizer::add_job(const JobTrace& job) {
   JobReport report = report_job(job, names_);
   summary_.retransmits += report.retransmits;

@@ -1,4 +1,4 @@
-// Reads a capture once, and sums it up in bounded memory.
+// Summarizes a capture in one pass and in bounded memory.
 #pragma once
 
 #include <deque>
@@ -10,7 +10,7 @@
 
 namespace weir::inspect {
 
-// docs/inspect.md says what each of these counts.
+// docs/inspect.md defines each field.
 struct Summary {
   uint64_t frames = 0;
   uint64_t roce_frames = 0;

@@ -1,4 +1,4 @@
-// The report as text for a person.
+// Renders the JSON report as text.
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 
@@ -124,7 +124,7 @@ std::string format_job(const Json& job) {
   return text + format_unless_empty(shape_rows(job)) + format_unless_empty(sender_rows(job));
 }
 
-// C0, DEL, C1, and the marks that break a line or reverse its direction.
+// C0, DEL, C1, the line and paragraph separators, and the bidirectional controls.
 bool is_control(uint32_t code) {
   return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
          (code >= 0x2066 && code <= 0x2069);

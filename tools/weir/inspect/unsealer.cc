@@ -6,7 +6,7 @@ namespace {
 constexpr size_t kMostUnmatched = 4096;
 constexpr size_t kMostCachedKeys = 128;
 
-// The keys of those tenants whose frames were seen.
+// The keys in `files` that match the tenants and key ids in `uses`.
 Secrets match_keys(const Fabric& fabric, std::span<KeyFile> files, const std::set<KeyUse>& uses) {
   Secrets secrets;
   for (const auto& [tenant, id] : uses) {
@@ -48,7 +48,8 @@ Unsealer::CachedKey* Unsealer::find(KeyUse use, const Fabric* fabric) {
   return found == cache_.end() ? nullptr : &found->second;
 }
 
-// The key between switches is made of all tenants', so it comes with the last of them.
+// The key between switches is derived from all tenants' keys, so it is known only once the last of
+// them has been matched.
 void Unsealer::learn(const Fabric& fabric, TenantId tenant, uint32_t id) {
   if (match_keys(fabric, files_, {{tenant, id}}).keys.empty()) return;
   matched_.emplace(tenant, id);

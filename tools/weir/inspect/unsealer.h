@@ -1,4 +1,5 @@
-// Opens sealed frames as their key ids turn up, with or without the fabric that they came from.
+// Decrypts sealed frames with the key files that the user gave. It finds each key by the key id in
+// a frame, with or without the capture's fabric file.
 #pragma once
 
 #include <set>
@@ -14,17 +15,17 @@ using KeyUse = std::pair<TenantId, uint32_t>;
 
 class Unsealer {
  public:
-  // `tenant` is tried besides the one that a fabric names.
+  // `tenant` is tried in addition to the tenant that the fabric file gives for a frame.
   Unsealer(const std::vector<Path>& paths, std::string tenant)
       : files_(read_key_files(paths)), tenant_(std::move(tenant)) {}
 
   // The plaintext lasts until the next call. `fabric` may be null.
   std::optional<ConstBytes> open(const DissectedFrame& frame, const Fabric* fabric);
-  // Only looks for the key of a whole sealed frame.
+  // Marks the key file of an untruncated sealed frame as matched, and decrypts nothing.
   void recognise(const DissectedFrame& frame, const Fabric* fabric) {
     find({frame.header.tenant, frame.sealed.seal().key_id}, fabric);
   }
-  // For a new fabric, in which they may fit.
+  // Call when the fabric file changes, as key ids that did not match may then do so.
   void forget_unmatched() { unmatched_.clear(); }
 
   const std::vector<KeyFile>& files() const { return files_; }

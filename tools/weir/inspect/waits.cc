@@ -11,9 +11,9 @@ using Reason = Wait::Reason;
 using Calls = std::map<Party, int64_t>;
 
 constexpr size_t kMostWaits = 8;
-// Any capture that stops in mid-flow leaves chunks open, but not for this long.
+// Any capture that stops during a collective leaves chunks open, but not for this long.
 constexpr Duration kLeastHang = std::chrono::seconds(1);
-// A job that timed out has a hang or is just slow, which less time can tell apart.
+// A job that timed out is either hung or just slow, and a shorter stall tells which.
 constexpr Duration kLeastHangAtTimeout = std::chrono::milliseconds(100);
 
 bool is_rank(const Party& party) { return party.rank.has_value(); }
@@ -42,8 +42,9 @@ class LaneAnalysis {
   const LaneTrace& lane_;
 };
 
-// It takes the collective's first chunk on the lane, and the number of its lanes. Ranks that are
-// seen on one lane alone have no other.
+// The index within its collective of the lane's `chunk`, if known. That needs the collective's
+// first chunk on this lane, and the number of lanes. Without a plan, ranks that are seen only on
+// lane 0 are taken to have no other.
 std::optional<int64_t> LaneAnalysis::index_in(Spans::const_iterator span, int64_t chunk) const {
   const auto& [collective, seen] = *span;
   const bool follows_another =
@@ -64,7 +65,7 @@ std::optional<int64_t> LaneAnalysis::index_in(Spans::const_iterator span, int64_
          stripe.first_lane;
 }
 
-// Empty if no collective is known to have that chunk.
+// Finds the collective that the lane's `chunk` belongs to. Empty if none is known to have it.
 std::optional<Wait> LaneAnalysis::locate(int64_t chunk) const {
   const Spans& spans = lane_.spans();
   if (spans.empty()) return {};
@@ -121,7 +122,8 @@ std::vector<Wait> waits_on_lane(const EpochTrace& epoch, uint16_t number) {
   return waits;
 }
 
-// One link shows only its own ranks' Joins. An Offer shows that all have joined.
+// A capture of one link has only the Joins of the ranks behind it. An epoch, as in an Offer, proves
+// that all ranks have joined.
 Wait wait_to_start(const JobTrace& job) {
   Wait wait{Reason::kJoin};
   for (Rank rank = 0; rank < job.ranks; ++rank)
@@ -155,7 +157,8 @@ std::optional<Wait> wait_for_call(const Calls& calls) {
   return wait.waiting.empty() ? std::nullopt : std::optional(wait);
 }
 
-// For a capture that is off the job's trees, or that began after the job stopped.
+// Falls back on the aggregators' reports, for a capture that was taken off the job's trees or after
+// the job stalled.
 std::optional<Wait> reported_wait_for_call(const EpochTrace& epoch) {
   for (const auto& [vertex, report] : epoch.reports) {
     if (vertex.second != 0 || !report.is_pending) continue;
@@ -166,7 +169,7 @@ std::optional<Wait> reported_wait_for_call(const EpochTrace& epoch) {
   return {};
 }
 
-// Aggregators tell the controller which of their ranks hold them up.
+// Replaces awaited aggregators with the ranks that their reports to the controller blame.
 void look_behind_aggregators(Wait& wait, const JobTrace& job, const EpochTrace& epoch) {
   if (std::ranges::all_of(wait.awaited, is_rank)) return;
   Ranks uncalled;
@@ -186,8 +189,8 @@ void look_behind_aggregators(Wait& wait, const JobTrace& job, const EpochTrace& 
   }
 }
 
-// A rank that is stuck holds up its aggregator, that one its parent, and the root all the others.
-// The lowest of these is nearest to the cause.
+// A stuck rank stalls its aggregator, which stalls its parent, and the root then stalls all other
+// ranks. This sort key puts first the wait that is earliest in that chain.
 auto distance_from_cause(const Wait& wait, const Calls& calls) {
   const bool blames_ranks = std::ranges::any_of(wait.awaited, is_rank);
   const bool blames_parent = wait.reason > Reason::kChunk && !blames_ranks;
@@ -195,7 +198,7 @@ auto distance_from_cause(const Wait& wait, const Calls& calls) {
   return std::tuple(wait.collective, blames_parent, parent_waits_too, !blames_ranks, wait.reason);
 }
 
-// Every rank needs every other's part, whether or not the capture shows it waiting.
+// Each rank needs every other rank's chunks, so it waits even if the capture does not show that.
 void add_implied_waiters(Wait& wait, const JobTrace& job) {
   if (std::ranges::none_of(wait.awaited, is_rank)) return;
   std::erase_if(wait.awaited, std::not_fn(is_rank));
@@ -212,7 +215,8 @@ void add_implied_waiters(Wait& wait, const JobTrace& job) {
   for (const auto& [rank, party] : ranks) wait.waiting.insert(party);
 }
 
-// Lanes that wait for the same senders make one wait, for the earliest of their chunks.
+// Keeps the waits nearest to the cause. Those for the same senders are merged, and name the
+// earliest chunk.
 std::vector<Wait> nearest_to_cause(std::vector<Wait> all, const Calls& calls) {
   const auto distance = [&](const Wait& wait) { return distance_from_cause(wait, calls); };
   std::ranges::stable_sort(all, {}, [&](const Wait& wait) {
@@ -267,7 +271,7 @@ std::vector<Wait> find_waits(const JobTrace& job, Duration now) {
 
 std::vector<Wait> find_waits_at_timeout(const JobTrace& job, Duration now) {
   std::vector<Wait> waits = open_waits(job, now - job.progress.last_progress);
-  // A rank that has not joined or called is the cause, however lately the others did.
+  // A rank that has not joined or called is the cause, however recently the others did.
   std::erase_if(waits, [](const Wait& wait) {
     const bool is_absent = wait.reason == Reason::kJoin || wait.reason == Reason::kCall;
     return !is_absent && wait.lasted < kLeastHangAtTimeout;

@@ -1,4 +1,4 @@
-// The JSON of the commands' reports. Its keys keep their order.
+// JSON for the commands' reports. Keys stay in insertion order.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -14,7 +14,7 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
-// Names come from files and off the wire. These two put U+FFFD for bytes that are not UTF-8.
+// Names come from files and off the wire, so both dumps replace invalid UTF-8 with U+FFFD.
 inline std::string dump_document(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }

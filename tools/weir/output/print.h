@@ -1,4 +1,4 @@
-// A command's report on stdout.
+// A command's report goes to stdout, and its own messages go to stderr.
 #pragma once
 
 #include <cstdio>
@@ -9,7 +9,8 @@
 namespace weir {
 namespace output {
 
-// Throws an Error that names `what`, so that no script takes a full disk for success.
+// Writes to stdout. On failure it throws an Error that names `what`, so that no script takes a full
+// disk for success.
 inline void print(std::string_view text, std::string_view what) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
     throw_system_error(fmt::format("cannot write {}", what));
@@ -17,7 +18,7 @@ inline void print(std::string_view text, std::string_view what) {
 
 }  // namespace output
 
-// Never throws: a closed terminal must not cut the clean-up short.
+// Writes "weir: MESSAGE" to stderr. Never throws: a closed terminal must not cut a clean-up short.
 inline void say(const std::string& message) {
   static_cast<void>(std::fputs(("weir: " + message + "\n").c_str(), stderr));
 }

@@ -8,7 +8,7 @@
 namespace weir {
 namespace {
 
-// Four digits, in the largest of the units, each a thousand of the last, that leaves a whole part.
+// Uses the largest unit in which the value is at least 1. Each unit is 1000 times the one before.
 std::string format_scaled(double value, std::span<const std::string_view> units) {
   if (value == 0) return "0";
   size_t unit = 0;

@@ -1,4 +1,4 @@
-// Times and rates, to four digits.
+// Formats times and rates for people. Sizes have `format_size`, in common/base/units.h.
 #pragma once
 
 #include <string>

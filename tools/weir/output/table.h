@@ -1,4 +1,4 @@
-// Rows of text in aligned columns. The first row has them all.
+// Formats rows of text in aligned columns.
 #pragma once
 
 #include <fmt/format.h>
@@ -11,6 +11,7 @@ namespace weir {
 
 using Row = std::vector<std::string>;
 
+// Left-aligned columns, each as wide as its widest cell. No row may have more cells than the first.
 inline std::string format_table(const std::vector<Row>& rows) {
   const auto width_of = [](const std::string& text) {
     const auto starts_character = [](unsigned char byte) { return (byte & 0xc0) != 0x80; };
@@ -30,7 +31,7 @@ inline std::string format_table(const std::vector<Row>& rows) {
   return text;
 }
 
-// After a blank line, and only if it has more than its headings.
+// A blank line and the table, or nothing if the table has only its headings.
 inline std::string format_unless_empty(const std::vector<Row>& rows) {
   return rows.size() > 1 ? format_table(rows).insert(0, 1, '\n') : "";
 }

@@ -1,4 +1,5 @@
-// The switch that one section of a capture is of, and how to read the frames that are its own.
+// The switch that wrote one section of a capture: its configuration, its keys, and which frames
+// start or end at it.
 #pragma once
 
 #include "common/capture/description.h"
@@ -11,7 +12,7 @@ namespace weir::replay {
 
 class CapturedSwitch {
  public:
-  // Throws an Error for an agent's section, or an encrypted one that none of the keys fits.
+  // Throws an Error if an agent wrote the section, or if it is encrypted and none of the keys fits.
   CapturedSwitch(Description description, std::span<KeyFile> keys);
   CapturedSwitch(const CapturedSwitch&) = delete;
   CapturedSwitch& operator=(const CapturedSwitch&) = delete;
@@ -21,15 +22,16 @@ class CapturedSwitch {
   const Switch& self() const { return self_; }
   const Secrets& secrets() const { return secrets_; }
   const inspect::Names& names() const { return names_; }
-  // By port.
+  // The node at the far end of each port.
   std::vector<std::string> peers() const;
   bool is_of_this_release() const { return description_.release == Description().release; }
-  // What keeps its core from running again, if anything.
+  // What the capture or the keys lack for the switch's engine to be run again, if anything.
   std::optional<std::string> lack_for_engine() const;
 
-  // Empty unless it is a lane's frame that starts or ends at the switch.
+  // Parses a lane's frame that starts or ends at the switch. Empty for any other frame.
   std::optional<WeirFrame> read_own(const RecordedFrame& frame) const;
-  // A frame in the clear passes both. A plaintext lasts until the next frame is opened.
+  // Both are true for an unsealed frame. `open` points the frame's payload at its plaintext, which
+  // is valid until the next call.
   bool has_key_for(const WeirFrame& frame) {
     return !frame.sealed || seals_.key_of(frame) != nullptr;
   }

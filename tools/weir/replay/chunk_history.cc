@@ -50,7 +50,7 @@ std::string ChunkHistory::describe(const WeirFrame& frame, bool is_inbound,
     return {};
   const bool is_downward =
       goes_down(header.kind) && (header.kind != Kind::kAck || header.credit != 0);
-  // Only a mark that has just passed it is about this chunk.
+  // A credit or a watermark concerns this chunk only while it is at most a window past it.
   const auto has_passed = [&](uint32_t number) { return number - chunk_ - 1 < kMaxWindowChunks; };
   std::vector<std::string> parts;
   if (is_downward && has_passed(header.credit) && !has_passed(header.watermark) &&

@@ -1,4 +1,5 @@
-// Picks out the frames that concern one chunk, from its credit to its last confirmation.
+// For --follow: lists the frames that concern one chunk, from its credit to the last
+// acknowledgement of its result.
 #pragma once
 
 #include <set>
@@ -15,15 +16,15 @@ class ChunkHistory {
   explicit ChunkHistory(const ReplayOptions& options)
       : lane_(options.lane), epoch_(options.epoch), chunk_(ChunkNumber(*options.chunk).wire()) {}
 
-  // `time` is since the capture's first frame, and `fate` says why the core dropped it, if it did.
+  // `time` is since the capture's first frame. `drop` is why the engine dropped the frame.
   void take(const CapturedSwitch& captured, const RecordedFrame& frame, Duration time,
             std::optional<Drop> drop);
   const std::vector<Event>& events() const { return events_; }
 
  private:
-  // For a frame between the switch and `peer`. Empty if it says nothing new of the chunk.
+  // Describes a frame between the switch and `peer`. Empty if it has no news of the chunk.
   std::string describe(const WeirFrame& frame, bool is_inbound, const std::string& peer);
-  // Whether this is the first time that it happens on the frame's connection.
+  // Whether the event tagged `what` occurs for the first time on the frame's connection.
   bool is_first(const WeirFrame& frame, char what);
 
   uint16_t lane_;

@@ -1,5 +1,6 @@
-// Takes a switch's capture record by record, and plays it again: through its core for as long as
-// the capture has every turn, and else through slots.
+// Replays a switch's capture, record by record. While the capture has every turn (one iteration of
+// the switch's packet loop), the frames go through a SwitchEngine. Otherwise SlotReplay recomputes
+// each chunk by itself.
 #include "tools/weir/replay/command.h"
 
 #include "tools/weir/output/print.h"
@@ -13,13 +14,13 @@ namespace weir {
 namespace replay {
 namespace {
 
-// Far more than the bursts of all ports, and all that they can bring about.
+// Far more than a receive burst on every port, plus all the frames sent in response.
 constexpr size_t kMostFramesInTurn = 1 << 15;
 constexpr const char* kLackAfterDifference = "the core's state after that difference";
 
 class Replay {
  public:
-  // The options must outlast it. Throws an Error if a key file is refused.
+  // `options` must outlive the replay. Throws an Error if a key file is refused.
   explicit Replay(const ReplayOptions& options);
 
   // Throws an Error for a capture that cannot be replayed at all.
@@ -37,11 +38,11 @@ class Replay {
   void receive_in_engine(const RecordedFrame& frame);
   void compare_turn(std::span<const RecordedFrame> recorded, std::span<const PortFrame> sent,
                     uint32_t unsent);
-  // `lack` says what the findings then go without, if anything.
+  // Falls back from the engine to slots. `lack` tells the user what was missing, if anything.
   void stop_engine(const std::string& lack = {});
   void play_in_slots(const RecordedFrame& frame);
 
-  // After each frame that was played.
+  // Updates --follow and --stop after a frame has been played.
   void finish_frame(const RecordedFrame& frame, std::optional<Drop> drop = {});
   void stop_at(const RecordedFrame& frame);
   State state_after(uint64_t frame) const;
@@ -54,7 +55,7 @@ class Replay {
   std::optional<Duration> first_time_;
   std::optional<State> latest_lanes_;  // at the end of a section that had any
 
-  // Of the present section.
+  // The state of the current section.
   std::optional<CapturedSwitch> switch_;
   std::optional<Verifier> verifier_;
   std::optional<EngineReplay> engine_;
@@ -118,7 +119,7 @@ void Replay::take_frame(const CapturedFrame& captured) {
     slots_.forget();
     return stop_at(frame);
   }
-  // Other programs keep a capture's frames, but drop its turns.
+  // A tool that rewrites a capture keeps its frames, but drops the records that end turns.
   if (!turn_.empty() && (turn_.front().time != frame.time || turn_.size() == kMostFramesInTurn))
     stop_engine(
         "the record of the core's turns; if frames were removed too, sums can differ by their "
@@ -146,7 +147,7 @@ void Replay::receive_in_engine(const RecordedFrame& frame) {
   finish_frame(frame, drop);
 }
 
-// The driver had no room for `unsent` of the core's frames, so the capture lacks those.
+// The driver had no room for `unsent` of the engine's frames, so the capture lacks them.
 void Replay::compare_turn(std::span<const RecordedFrame> recorded, std::span<const PortFrame> sent,
                           uint32_t unsent) {
   auto next = sent.begin();

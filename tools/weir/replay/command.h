@@ -1,4 +1,4 @@
-// `weir replay`.
+// `weir replay`: recomputes what a switch sent from what it received, and reports any difference.
 #pragma once
 
 #include <vector>
@@ -12,7 +12,7 @@ struct ReplayOptions {
   std::vector<Path> keys;
   Path out;
   std::optional<uint64_t> stop;
-  // The chunk to follow.
+  // For --follow: the chunk, its lane and its epoch.
   std::optional<uint32_t> chunk;
   uint16_t lane = 0;
   std::optional<uint32_t> epoch;

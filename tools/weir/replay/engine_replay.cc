@@ -34,7 +34,8 @@ void EngineReplay::send_shared(PortId port, ConstBytes head, const Packet& body,
   send(port, join_to_packet(buffers_, head, body.bytes(), tail));
 }
 
-// It plans only when the answer is due, so a request that was withdrawn costs nothing.
+// Planning is put off until the capture says that the answer came, so a withdrawn request costs
+// nothing.
 std::optional<Layouts> EngineReplay::take_answer() {
   if (!choices_.next() || !request_) return {};
   const PlanRequest request = *std::exchange(request_, {});

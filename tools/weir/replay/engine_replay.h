@@ -1,5 +1,6 @@
-// The switch's own core, given each turn's frames, time and choices as its capture has them. It
-// then sends the same frames, bit for bit.
+// Drives a real SwitchEngine from a capture, standing in for its ports and its planner. Given each
+// turn's recorded frames, time and choices (see choices.h), the engine sends the same frames as the
+// switch did, bit for bit.
 #pragma once
 
 #include "common/capture/reader.h"
@@ -12,14 +13,14 @@ namespace weir::replay {
 
 class EngineReplay final : Ports, Planner {
  public:
-  // The fabric must outlast it.
+  // `fabric` must outlive this object.
   EngineReplay(const Fabric& fabric, const Switch& self, const Description& description,
                const Secrets& secrets);
 
   void begin_turn(const TurnEnd& turn);
-  // Returns why the core dropped it, if it did.
+  // Returns why the engine dropped the frame, if it did.
   std::optional<Drop> receive(uint32_t port, ConstBytes frame);
-  // Returns all that the core sent in the turn.
+  // Returns the frames that the engine sent in this turn.
   std::vector<PortFrame> end_turn();
 
   const SwitchEngine& engine() const { return engine_; }

@@ -14,10 +14,11 @@ namespace weir::replay {
 
 struct Difference {
   uint64_t frame = 0;
-  std::optional<Header> chunk;  // of the frame that is to blame, if it is about one
+  std::optional<Header> chunk;  // the frame's header, if it carries a chunk
   std::string text;
 };
 
+// One line of --follow.
 struct Event {
   uint64_t frame = 0;
   Duration time{};  // since the capture's first frame
@@ -25,6 +26,7 @@ struct Event {
   std::string text;
 };
 
+// For --stop: the switch's lanes after a frame.
 struct State {
   uint64_t frame = 0;
   std::vector<LaneView> lanes;
@@ -32,7 +34,7 @@ struct State {
 };
 
 struct Findings {
-  // It keeps each once, and only the first few.
+  // Notes something that the replay needed and did not have. Keeps the first 20 distinct texts.
   void note_lack(std::string text) {
     if (lacks.size() < 20 && std::ranges::count(lacks, text) == 0) lacks.push_back(std::move(text));
   }
@@ -44,7 +46,7 @@ struct Findings {
   uint64_t frames = 0;
   uint64_t frames_through_engine = 0;
   uint64_t missed_frames = 0;
-  uint64_t chunks = 0;  // that were combined again
+  uint64_t chunks = 0;  // recomputed by the replay
   // Frames of results and partial sums that the switch sent.
   uint64_t results_checked = 0;
   uint64_t results_unchecked = 0;

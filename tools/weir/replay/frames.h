@@ -21,7 +21,7 @@ struct RecordedFrame : PortFrame {
   bool is_inbound = false;
 };
 
-// These count from 0, and wrap.
+// The indexes count from 0 at the start of a job, and wrap at 32 bits like the wire numbers.
 inline uint32_t chunk_index(uint32_t wire) { return wire - ChunkNumber().wire(); }
 inline uint32_t collective_index(uint32_t wire) { return wire - CollectiveNumber().wire(); }
 inline bool is_before(uint32_t wire, uint32_t other) {
@@ -32,7 +32,7 @@ inline QueuePair queue_pair_of(const WeirFrame& frame) {
   return parse_roce(frame.packet).value().bth.destination;
 }
 
-// Whether its payload is something that an aggregator has made, or handed on.
+// Whether the frame is a contribution or a result, and has a payload.
 inline bool carries_chunk(const WeirFrame& frame) {
   return (frame.header.kind == Kind::kResult || frame.header.kind == Kind::kContribution) &&
          !frame.payload.empty();

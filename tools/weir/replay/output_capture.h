@@ -1,4 +1,4 @@
-// The capture that `--out` asks for: the same frames, but with the replay's results in them.
+// Writes the capture for --out: the same frames, but with the replay's results in them.
 #pragma once
 
 #include "common/capture/blocks.h"
@@ -13,9 +13,9 @@ class OutputCapture {
   explicit OutputCapture(const ReplayOptions& options)
       : path_(options.out), capture_(options.capture) {}
 
-  // The first opens the file, so a capture that is refused leaves it as it was.
+  // The first call opens the file, so a refused capture leaves an existing file untouched.
   void add_section(Description description, std::span<const std::string> peers);
-  // With these bytes in place of the frame's own.
+  // Writes `bytes` with the port, direction and time of `frame`.
   void add_frame(const RecordedFrame& frame, ConstBytes bytes);
   void flush();
 

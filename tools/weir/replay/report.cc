@@ -32,7 +32,7 @@ std::vector<std::string> names_of(const State& state, const LaneView& lane,
   return names;
 }
 
-// Neighbouring slots that are alike share a row.
+// Consecutive slots in the same state share a row.
 std::vector<Row> slot_rows(const State& state, const LaneView& lane) {
   std::vector<Row> rows{{"  chunk", "collective", "slot", "waits for"}};
   for (auto first = lane.slots.begin(), last = first; first != lane.slots.end(); first = ++last) {
@@ -126,7 +126,7 @@ std::string describe_first_difference(const Header& header, ConstBytes recorded,
       static_cast<size_t>(std::ranges::mismatch(recorded, replayed).in1 - recorded.begin()) /
       size_of(type);
   const size_t at = element * size_of(type);
-  // The wide sums of integers have no type to be shown in.
+  // No DataType matches the widened sum of an integer average, so its elements cannot be shown.
   if ((is_wide && header.signature.true_mean) || recorded.size() != replayed.size() ||
       at + size_of(type) > recorded.size()) {
     return fmt::format("it has {} B in the capture, and {} B that differ in the replay",

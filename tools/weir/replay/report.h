@@ -1,4 +1,4 @@
-// A replay's findings, for a person and for a program.
+// Formats a replay's findings as text and as JSON.
 #pragma once
 
 #include "tools/weir/replay/findings.h"

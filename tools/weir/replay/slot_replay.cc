@@ -66,7 +66,9 @@ void SlotReplay::take_inbound(const WeirFrame& frame) {
   chunk.parts.push_back({edge, header, {frame.payload.begin(), frame.payload.end()}});
 }
 
-// When credit is taken back, the capture does not show which slots were emptied.
+// Follows the credit and the watermark that the switch sends. A new generation means that it took
+// credit back. The capture does not show which slots that emptied, so no chunk below the old credit
+// can be checked.
 void SlotReplay::note_credit(Lane& lane, const Header& header) {
   if (!lane.first_checkable) {
     const bool is_first_credit =
@@ -107,7 +109,8 @@ const SlotReplay::Payload* SlotReplay::take_outbound(const WeirFrame& frame) {
   return payload ? &*payload : nullptr;
 }
 
-// The frame that was sent says how many ranks it holds. They are the first that came whole.
+// Recomputes the payload of the frame `sent`. Its header says how many ranks were summed, and those
+// are taken to be the first whose contributions arrived in full.
 void SlotReplay::combine(const Lane& lane, Chunk& chunk, const Header& sent) {
   auto& output = lane.has_parent ? chunk.partial[0] : chunk.result;
   std::erase_if(chunk.parts, [&](const Part& part) {

@@ -1,6 +1,6 @@
-// Combines single chunks again in the switch's own slots, for a capture from which the state of its
-// core cannot be had. It takes only chunks whose credit was given within the capture, since no
-// contribution to those can have come before.
+// Recomputes chunks one at a time with the aggregator's own Slot, for a capture from which the
+// engine's state cannot be rebuilt. It checks only chunks whose credit was granted within the
+// capture, since only then are all their contributions sure to be in it.
 #pragma once
 
 #include <map>
@@ -14,11 +14,11 @@ class SlotReplay {
  public:
   using Payload = std::vector<uint8_t>;
 
-  // These take the opened frames that end and start at the switch.
+  // Both take decrypted frames: those addressed to the switch, and those that it sent.
   void take_inbound(const WeirFrame& frame);
-  // Returns the payload that it should have, if that is known.
+  // Returns the payload that the frame should have, or null if that is unknown.
   const Payload* take_outbound(const WeirFrame& frame);
-  // After a gap.
+  // Call after a gap in the capture.
   void forget() { lanes_.clear(); }
 
   uint64_t chunks_combined() const { return chunks_combined_; }
@@ -33,18 +33,18 @@ class SlotReplay {
   struct Chunk {
     std::vector<Part> parts;
     std::optional<Payload> result;
-    std::array<std::optional<Payload>, 2> partial;
+    std::array<std::optional<Payload>, 2> partial;  // the sum for the parent, in 1 or 2 frames
     uint32_t collective = 0;
   };
   struct Child {
     Ipv4 ip{};
-    uint16_t ranks = 1;  // the most that any of its sums has held
+    uint16_t ranks = 1;  // the most contributors in any of its sums
     uint32_t watermark = 0;
   };
   struct Lane {
     std::map<QueuePair, Child> children;
     std::map<uint32_t, Chunk> chunks;
-    std::optional<uint32_t> first_checkable;
+    std::optional<uint32_t> first_checkable;  // the capture has all contributions from here on
     uint32_t watermark = 0;
     uint32_t credit = 0;
     uint8_t generation = 0;

@@ -12,7 +12,8 @@ bool have_same_headers(const WeirFrame& one, const WeirFrame& other) {
   return std::ranges::equal(head_of(one), head_of(other));
 }
 
-// A sealed frame keeps its own payload, since a new one would need a new tag.
+// The frame's bytes with `payload` put in. A sealed frame keeps its own, as a new payload would
+// need a new GCM tag.
 std::vector<uint8_t> with_payload(const RecordedFrame& frame, const WeirFrame& read,
                                   ConstBytes payload) {
   std::vector<uint8_t> bytes = frame.bytes;
@@ -56,7 +57,8 @@ void Verifier::note_extra_frame() {
       {findings_.frames, {}, "after it, the replay sends a frame that the switch did not"});
 }
 
-// Another release may well time its frames otherwise, and the slots will still judge its results.
+// Another release may order its frames differently, so its divergence is not a difference.
+// SlotReplay still checks its results.
 void Verifier::note_divergence(const Difference& difference) {
   if (switch_.is_of_this_release()) findings_.note(first_bad_tag_.value_or(difference));
 }
@@ -100,7 +102,7 @@ void Verifier::note_unchecked(uint64_t frame) {
       fmt::format("the contributions behind some results, of which the first is frame {}", frame));
 }
 
-// What a switch sends is recorded before any link can damage it.
+// Outbound frames are captured before a link can corrupt them, so a bad ICRC is the switch's fault.
 void Verifier::check_icrc(const RecordedFrame& frame) {
   if (frame.is_inbound || read_frame(frame.bytes)) return;
   RecordedFrame repaired = frame;

@@ -1,5 +1,5 @@
-// Compares what a switch sent with what its replay gives, and says in the findings how they differ.
-// One serves one section of a capture.
+// Compares the frames that a switch sent with those of its replay, and records the differences in
+// the findings. Each section of a capture has its own Verifier.
 #pragma once
 
 #include "tools/weir/replay/captured_switch.h"
@@ -12,13 +12,15 @@ class Verifier {
  public:
   Verifier(CapturedSwitch& captured, Findings& findings) : switch_(captured), findings_(findings) {}
 
-  // While the core runs: a frame that it dropped for its tag, one that the switch sent, and a turn
-  // in which it sent more. `compare` is false if the core has gone another way.
+  // During an engine replay, for: a frame that the engine dropped for its GCM tag; a frame that the
+  // switch sent; and a turn in which the engine sent more than the switch. `compare` returns false
+  // once the engine has diverged from the capture.
   void note_bad_tag(const RecordedFrame& frame);
   bool compare(const RecordedFrame& recorded, const PortFrame* replayed);
   void note_extra_frame();
 
-  // Otherwise, any frame. Returns it as the replay has it; none for a result that is not checked.
+  // During a slot replay, for every frame. Returns the frame with the replay's payload, or nothing
+  // for a result that could not be checked.
   std::optional<std::vector<uint8_t>> play_in_slots(const RecordedFrame& frame, SlotReplay& slots);
 
  private:
@@ -27,7 +29,7 @@ class Verifier {
                      ConstBytes replayed);
   void note_unchecked(uint64_t frame);
   void check_icrc(const RecordedFrame& frame);
-  // Empty if it cannot be opened.
+  // Empty if the frame cannot be decrypted.
   std::vector<uint8_t> plaintext_of(WeirFrame frame);
 
   CapturedSwitch& switch_;

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::string_view kRestarted = "ok";
 
-// So that a wrong path costs no run. Appending leaves an earlier file as it is until then.
+// Opens the output files first, so that a bad path does not waste a run. Neither is truncated yet.
 void check_outputs(const LaunchOptions& options) {
   if (!options.report.empty()) open_for_writing(options.report, true);
   if (!options.fabric.capture.empty()) open_private_file(options.fabric.capture);
@@ -28,7 +28,8 @@ bool has_jobs(const FabricDir& dir, const Fabric& fabric) {
   });
 }
 
-// The last ranks' farewells may still be on their way, and a report or a capture should have them.
+// The last ranks' Leave messages may still be in flight. Waits up to a second, so that the report
+// and the capture include them.
 void write_report(const LaunchOptions& options, const FabricDir& dir, const Fabric& fabric,
                   Supervisor& supervisor) {
   if (options.report.empty() && options.fabric.capture.empty()) return;
@@ -125,7 +126,7 @@ int generate_key(const Path& path) {
     return 0;
   }
   const auto output = Descriptor::from(::dup(STDOUT_FILENO), "cannot write the key");
-  // A shell makes the file of `> FILE` readable by all.
+  // With `> FILE`, the shell has usually made the file world-readable.
   struct stat status{};
   if (::fstat(output.get(), &status) == 0 && S_ISREG(status.st_mode))
     ::fchmod(output.get(), S_IRUSR | S_IWUSR);

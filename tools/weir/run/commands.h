@@ -9,7 +9,7 @@ int run_job(const LaunchOptions& options);
 int keep_fabric_up(const LaunchOptions& options);
 int restart_node(const LaunchOptions& options);
 
-// With no path, it prints the key.
+// Writes a new tenant key to `path`, or to stdout if `path` is empty.
 int generate_key(const Path& path);
 
 }  // namespace weir

@@ -104,7 +104,8 @@ bool LocalFabric::knows_routes(const std::string& node) const {
          std::ranges::none_of(status->at("links_down"), should_be_up);
 }
 
-// So that the first job is planned on all links. One that loses everything is not waited for long.
+// Waits until every node has heard that its links are up, so that the first job is planned on all
+// of them. The timeout is short because a link may be set to drop every frame.
 void LocalFabric::wait_for_routes() {
   const Time deadline = monotonic_now() + kRoutingTimeout;
   for (const auto& [node, pid] : pids_) {

@@ -1,4 +1,4 @@
-// A fabric's nodes as processes on this machine. They are stopped when this goes.
+// Runs a fabric's switches and agents as processes on this machine. The destructor stops them.
 #pragma once
 
 #include <map>
@@ -17,7 +17,7 @@ class LocalFabric {
   LocalFabric& operator=(const LocalFabric&) = delete;
   ~LocalFabric();
 
-  // These return once the links are up, or the launcher is interrupted.
+  // Both return once the links are up, or the launcher is interrupted.
   void start();
   void restart(const std::string& node);
 

@@ -9,7 +9,7 @@ namespace {
 
 constexpr unsigned kDefaultRanks = 2;
 
-// One port per host, in Debian's build of DPDK.
+// The switch needs a port for each host, and Debian builds DPDK with RTE_MAX_ETHPORTS = 32.
 constexpr unsigned kMostHosts = 32;
 
 Fabric base_fabric(const LaunchOptions& options) {
@@ -88,7 +88,7 @@ void apply_options(const FabricOptions& chosen, Fabric& fabric) {
 
 void name_throwaway_keys(Fabric& fabric, const std::vector<std::string>& tenants) {
   if (fabric.has_keys()) return;
-  // More tenants must not split a static pool further.
+  // Fix the number of partitions first, or the added tenants would split a static pool further.
   if (const auto partitions = fabric.static_partitions())
     fabric.partitions = static_cast<uint16_t>(*partitions);
   for (const std::string& name : tenants) {

@@ -1,4 +1,4 @@
-// What `weir run` and `weir up` were asked to do.
+// The options of `weir run` and `weir up`. `weir plan` and `weir sim` share the fabric options.
 #pragma once
 
 #include <optional>
@@ -10,7 +10,7 @@
 
 namespace weir {
 
-// Each one that is set overrides the fabric file, on every switch or link.
+// Each option that is set overrides the fabric file, for every node or link.
 struct FabricOptions {
   Path file;
   std::optional<Vdev> vdev;

@@ -1,4 +1,4 @@
-// Starting, and ending, child processes.
+// Starts and kills child processes.
 #pragma once
 
 #include <sys/types.h>
@@ -28,11 +28,11 @@ std::string describe_exit(int wait_status);
 
 std::vector<pid_t> children();
 
-// Kills and reaps every descendant but the spared children. The caller must be a subreaper, so
-// that orphans come to it.
+// Kills and reaps every descendant but the `spared` children. The caller must be a subreaper
+// (PR_SET_CHILD_SUBREAPER), so that it inherits the orphans.
 void kill_descendants(const std::vector<pid_t>& spared);
 
-// Where this program is, and with it the daemons and the library.
+// The folder of this executable, which also holds the daemons and the library.
 Path program_folder();
 
 }  // namespace weir

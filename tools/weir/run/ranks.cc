@@ -74,7 +74,8 @@ std::vector<Command> rank_commands(Command command, const std::vector<std::strin
   return commands;
 }
 
-// Tracks the ranks until all have ended, or one has failed and the others have had their time.
+// Tracks the ranks until all have ended, or until kTimeToReport after the first failure, which lets
+// the other ranks print their own errors.
 class RankMonitor {
  public:
   RankMonitor(Supervisor& supervisor, const std::vector<pid_t>& pids) : supervisor_(supervisor) {

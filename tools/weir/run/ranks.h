@@ -1,4 +1,4 @@
-// One job's processes.
+// Places a job's ranks on hosts, and runs their processes.
 #pragma once
 
 #include <functional>

@@ -13,11 +13,12 @@
 namespace weir {
 namespace {
 
-// SIGPIPE and SIGTTOU are here only to be blocked: a closed or foreign terminal must not end it.
+// SIGPIPE and SIGTTOU are listed only to block them: writing to a closed pipe, or to the terminal
+// from a background process group, must not stop the launcher.
 Signals launcher_signals() { return {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD, SIGPIPE, SIGTTOU}; }
 
 bool asks_to_stop(int signal) {
-  // A blocked signal arrives even if nohup has had it ignored.
+  // A blocked signal is queued even if it is ignored, so check whether nohup has ignored SIGHUP.
   struct sigaction action{};
   if (signal == SIGHUP && ::sigaction(signal, nullptr, &action) == 0)
     return action.sa_handler != SIG_IGN;
@@ -76,7 +77,7 @@ void Supervisor::wait_for_event(Duration longest) { poller_.dispatch(longest); }
 
 pid_t Supervisor::start(const Command& command) {
   const pid_t child = spawn(command);
-  ended_.erase(child);  // its number may have been another child's
+  ended_.erase(child);  // an earlier child may have had this pid
   return child;
 }
 

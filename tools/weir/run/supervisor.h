@@ -1,7 +1,8 @@
-// Runs the launcher as two processes, so that either can clean up when the other is killed.
+// Runs the launcher (`weir run` or `weir up`) as two processes, so that either can clean up when
+// the other is killed.
 //
-// The one that the user started only passes on signals. Its child, the supervisor, owns every node
-// and rank, and sits in a process group of its own, out of reach of a signal to the whole job.
+// The process that the user started only relays signals. Its child, the supervisor, is the parent
+// of every node and rank. It has its own process group, so a signal to the shell's job misses it.
 #pragma once
 
 #include <functional>
@@ -17,6 +18,7 @@ namespace weir {
 
 class Supervisor {
  public:
+  // `lifeline` is the read end of a pipe whose write end closes when the parent process dies.
   Supervisor(Descriptor lifeline, pid_t user_group);
 
   pid_t start(const Command& command);
@@ -24,19 +26,19 @@ class Supervisor {
   // The wait status, once the child has ended.
   std::optional<int> ended(pid_t child) const;
 
-  // Waits for any event, for at most this long.
+  // Waits for a signal or a watched descriptor, for at most this long.
   void wait_for_event(Duration longest);
 
   // Waits for the children to end, for at most this long.
   void await(const std::vector<pid_t>& children, Duration longest);
 
-  // Asks the children to end, and kills those that have not within `grace`.
+  // Sends SIGTERM to the children, and SIGKILL to those still running after `grace`.
   void stop(const std::vector<pid_t>& children, Duration grace);
 
-  // The signal that asked the launcher to stop. The death of its other half counts as SIGHUP.
+  // The signal that asked the launcher to stop. The death of the parent process counts as SIGHUP.
   std::optional<int> interruption() const { return interruption_; }
 
-  // The group that has the terminal, where ranks belong.
+  // The process group that the user started the launcher in. Ranks join it, to get the terminal.
   pid_t user_group() const { return user_group_; }
   Poller& poller() { return poller_; }
 

@@ -50,7 +50,7 @@ Workspace::Workspace(const Path& path, Fabric fabric)
 
 void Workspace::write_files() const {
   for (const Path& path : throwaway_keys(fabric_, dir_)) {
-    // One that is there was left by a launcher that was killed.
+    // A launcher that was killed may have left a key behind.
     ::unlink(path.c_str());
     write_key_file(path, fresh_key());
   }

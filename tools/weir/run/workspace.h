@@ -1,4 +1,4 @@
-// The folder of a fabric that the launcher runs, and every file that the fabric puts there.
+// The folder that holds a local fabric's sockets and files. It is locked while the fabric runs.
 #pragma once
 
 #include "common/fabric/fabric.h"
@@ -16,7 +16,7 @@ class Workspace {
 
   void write_files() const;
 
-  // Removes the fabric's own files, and the folder if it was made for it and holds nothing else.
+  // Removes the fabric's files, and the folder too if the launcher made it and it is now empty.
   void clean_up() const;
 
  private:

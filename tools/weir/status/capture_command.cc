@@ -1,3 +1,4 @@
+// `weir capture`: starts, saves or stops a running node's capture, through its capture socket.
 #include <thread>
 
 #include "common/os/unix_socket.h"
@@ -35,7 +36,7 @@ Json capture_status(const FabricDir& dir, const std::string& node) {
   return node_status(dir, node).value_or(Json::object()).value("capture", Json::object());
 }
 
-// Only a ring's file ever has all that there is.
+// Waits until a ring capture has been saved. Returns at once for a streaming capture.
 void await_written(const FabricDir& dir, const std::string& node) {
   while (true) {
     const Json capture = capture_status(dir, node);

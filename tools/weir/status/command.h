@@ -11,7 +11,7 @@ int show_status(const FabricDir& dir, bool as_json);
 struct TopOptions {
   FabricDir dir;
   Duration interval = std::chrono::seconds(1);
-  std::optional<unsigned> count;  // by default endless on a terminal, and else 1
+  std::optional<unsigned> count;  // default: endless on a terminal, otherwise 1
 };
 
 int show_top(const TopOptions& options);

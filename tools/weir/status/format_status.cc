@@ -1,4 +1,4 @@
-// The status as tables for a person.
+// Formats a fabric's status as tables.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -86,7 +86,7 @@ Row path_row(const std::string& host, const Json& node) {
           reasons.empty() ? "-" : fmt::to_string(fmt::join(reasons, "; "))};
 }
 
-// Nodes on two sides of a break know of different links.
+// Merges all nodes' lists, as the two sides of a partition know of different links.
 std::vector<Row> down_link_rows(const Json& status) {
   std::map<size_t, Row> links;
   for (const auto& [name, node] : nodes_of(status)) {

@@ -10,7 +10,8 @@
 namespace weir {
 namespace {
 
-// Has the keys that every node has, so that a script can add up counters without a special case.
+// The status of a node that is down. It has the common counters, so that a script can add them up
+// without a special case.
 Json down_status() {
   Json status{{"down", true}, {"drops", Json::object()}};
   for (const char* key :

@@ -20,10 +20,11 @@ std::optional<Json> node_status(const FabricDir& dir, const std::string& node,
                                 Duration timeout = kStatusTimeout);
 
 Json fabric_status(const FabricDir& dir, const Fabric& fabric, Duration timeout = kStatusTimeout);
-// Of whatever runs in the folder, launched or started by hand. Throws an Error if nothing does.
+// The status of all nodes in the folder, whether launched or started by hand. Throws an Error if
+// there are none.
 Json whole_status(const FabricDir& dir, Duration timeout = kStatusTimeout);
 
-// From a fabric's status: switches, then hosts.
+// The nodes in a fabric's status: switches, then hosts.
 NodeStatuses nodes_of(const Json& status);
 std::vector<Json> jobs_of(const Json& status);
 

@@ -72,9 +72,9 @@ void add_queue_rows(const std::string& name, const Json& node, std::vector<Row>&
 
 class Top {
  public:
-  // Stragglers are found from many looks in each interval.
+  // Counts which ranks each job is waiting for. Called for each of an interval's samples.
   void note_waits(const Json& status);
-  // Starts the next interval.
+  // Formats the interval that has ended, and resets the counts for the next.
   std::string format(const Json& before, const Json& after, double seconds);
 
  private:
@@ -92,7 +92,7 @@ void Top::note_waits(const Json& status) {
   for (const Json& job : jobs_of(status)) {
     Waits& waits = waits_[key_of(job)];
     ++waits.samples;
-    // When all are awaited, they are merely under way.
+    // A job that waits for all of its ranks is just busy, and has no straggler.
     if (job["waiting_for"].size() == job["ranks"]) continue;
     for (const Rank rank : job["waiting_for"]) ++waits.by_rank[rank];
   }
@@ -139,7 +139,7 @@ std::string Top::format(const Json& before, const Json& after, double seconds) {
          format_unless_empty(jobs);
 }
 
-// Only controllers know of jobs, so the looks in between spare the other nodes.
+// Only controllers report jobs, so the samples within an interval skip the other nodes.
 Json sample_controllers(const FabricDir& dir, const Json& earlier) {
   Json status = earlier;
   for (Json& group : status) {
@@ -151,7 +151,7 @@ Json sample_controllers(const FabricDir& dir, const Json& earlier) {
   return status;
 }
 
-// From the top of the screen, and no further than its last line.
+// Clears the screen, and cuts `text` to the terminal's height.
 std::string for_screen(const std::string& text) {
   winsize size{};
   const int rows =

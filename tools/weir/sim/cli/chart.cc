@@ -36,7 +36,7 @@ std::vector<Unit> units_of(Quantity quantity) {
   return {{1, ""}};
 }
 
-// From zero to the largest value, with ticks at round numbers of one unit.
+// An axis from zero to the largest value, with ticks at round numbers of one unit.
 class Axis {
  public:
   Axis(Quantity quantity, double largest, double first_pixel, double last_pixel, double tick_pixels)
@@ -52,7 +52,7 @@ class Axis {
     }
   }
 
-  // A value that passes a tick by a hair goes into the margin, and adds no empty row.
+  // Extends the axis to the next tick. A value just above a tick goes into the margin instead.
   void end_on_tick() { limit_ = step_ * std::ceil(limit_ / step_ - 0.1); }
 
   double pixel(double value) const {
@@ -102,7 +102,7 @@ std::string draw_axes(const Axis& x, const Axis& y, double right) {
   return svg;
 }
 
-// A stroke of no length, with round ends, is a dot.
+// A dot is drawn as a zero-length stroke with round caps.
 std::string draw_line(const Line& line, size_t colour, bool as_dots, const Axis& x, const Axis& y) {
   std::string path;
   for (const Point point : line) {

@@ -69,7 +69,7 @@ sim::Run run_one(const sim::ScenarioFile& file) {
   }
 }
 
-// Before the run, which may be long.
+// Opens the --html file before the simulation, so that a bad path does not waste a long run.
 Descriptor open_page(const SimOptions& options) {
   if (options.html.empty()) return {};
   std::error_code is_missing;

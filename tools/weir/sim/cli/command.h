@@ -1,4 +1,4 @@
-// `weir sim`: the files, clock and terminal around the simulator, which has none of its own.
+// `weir sim`: does the file and terminal I/O for the simulator, which has none of its own.
 #pragma once
 
 #include "tools/weir/run/options.h"
@@ -12,7 +12,7 @@ struct SimOptions {
   Path html;
 };
 
-// A job that fails is a result like any other. A broken invariant throws an Error.
+// Returns 0 even if a simulated job fails. Throws an Error if an invariant breaks.
 int run_simulator(const SimOptions& options);
 
 }  // namespace weir

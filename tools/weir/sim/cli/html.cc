@@ -1,4 +1,4 @@
-// One page that needs no other file and runs no script.
+// The --html report: one self-contained page, with no scripts.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -47,7 +47,7 @@ li::before { content: ""; display: inline-block; width: .75em; height: .75em; ma
 </style>
 )";
 
-// For an element's text. No name is ever put in an attribute.
+// Escapes an element's text. Quotes are left alone, as no name is ever put in an attribute.
 std::string escaped(std::string_view text) {
   std::string markup;
   for (const char letter : text) {

@@ -9,9 +9,9 @@
 namespace weir::sim {
 namespace {
 
-// As many as there are colours that can be told apart.
+// The page's palette has this many colours.
 constexpr size_t kMostCurves = 6;
-// Links and pauses swing over the whole axis, and more of them hide each other.
+// Link and pause curves swing over the whole axis, so more of them would hide each other.
 constexpr size_t kMostDenseCurves = 4;
 
 Line levels_of(const Series& series, double factor = 1) {
@@ -30,7 +30,7 @@ Line rates_of(const Series& series, double factor) {
   return line;
 }
 
-// Where many collectives end in one step, the slowest stands for them.
+// Where several collectives end in one time step, only the slowest is plotted.
 Line completions_of(const JobSummary& job, Duration run_time) {
   const double step = to_seconds(run_time) / Series::kMostSteps;
   Line line;
@@ -55,7 +55,7 @@ double area_of(const Curve& curve) {
   return area;
 }
 
-// Keeps the largest curves as they come, since a fabric may have thousands.
+// Builds a plot, keeping only the curves with the highest means: a fabric may have thousands.
 class Plotter {
  public:
   Plotter(const Report& report, Plot plot, size_t most_curves = kMostCurves)

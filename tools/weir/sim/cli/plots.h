@@ -1,4 +1,4 @@
-// What the page plots: which curves, in which units.
+// The plots of the HTML page: their curves and units, and their SVG.
 #pragma once
 
 #include "tools/weir/sim/cli/report.h"
@@ -24,13 +24,13 @@ struct Plot {
   std::string note;
   Quantity quantity = Quantity::kCount;
   bool is_scatter = false;
-  std::vector<Curve> curves;  // those that rise highest, and none that stays at zero
+  std::vector<Curve> curves;  // those with the highest means; none is all zeros
   size_t curves_left_out = 0;
 };
 
 std::vector<Plot> make_plots(const Report& report);
 
-// The page's style sheet colours curve N by the class "cN". All of a plot's runs share their axes.
+// Draws one run of the plot as SVG, on axes that all runs share. Curve N has the CSS class "cN".
 std::string draw_chart(const Plot& plot, size_t run, Duration longest_run, double width);
 
 }  // namespace weir::sim

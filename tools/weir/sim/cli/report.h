@@ -1,4 +1,4 @@
-// A scenario's runs, and the forms in which users get them.
+// A scenario's runs, one for each flow control setting, and their text, JSON and HTML reports.
 #pragma once
 
 #include "tools/weir/output/table.h"
@@ -25,6 +25,7 @@ std::string format_text(const Report& report);
 std::string format_json(const Report& report);
 std::string format_html(const Report& report);
 
+// Names one direction of a link: "h0 to s0", or "s0 to s1 #1" among parallel links.
 std::string direction_of(const Fabric& fabric, Attachment from);
 
 inline std::string_view setting_of(const Fabric& fabric) {
