@@ -39,8 +39,8 @@ std::vector<std::vector<weir_range>> LossReport::gather(weir_comm* comm) const {
   return by_rank;
 }
 
-std::vector<Gap> gaps_in(std::span<const std::vector<weir_range>> ranges_by_rank,
-                         weir_range block) {
+std::vector<LossGap> gaps_in(std::span<const std::vector<weir_range>> ranges_by_rank,
+                             weir_range block) {
   // At each of these elements, some ranks start or stop being absent.
   std::map<uint64_t, std::vector<uint32_t>> edges;
   for (uint32_t rank = 0; rank < ranges_by_rank.size(); ++rank) {
@@ -51,8 +51,8 @@ std::vector<Gap> gaps_in(std::span<const std::vector<weir_range>> ranges_by_rank
       }
     }
   }
-  std::vector<Gap> gaps;
-  Gap open;
+  std::vector<LossGap> gaps;
+  LossGap open;
   for (const auto& [edge, ranks] : edges) {
     if (!open.absent.empty()) gaps.push_back({open.first, edge, open.absent});
     open.first = edge;

@@ -47,6 +47,7 @@ class LossReport {
 
 // The parts of the input's `block` that lack some rank, in rising order. Offsets are from the
 // block's start.
-std::vector<Gap> gaps_in(std::span<const std::vector<weir_range>> ranges_by_rank, weir_range block);
+std::vector<LossGap> gaps_in(std::span<const std::vector<weir_range>> ranges_by_rank,
+                             weir_range block);
 
 }  // namespace weir

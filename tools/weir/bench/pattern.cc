@@ -54,7 +54,7 @@ uint64_t count_mismatches(ConstBytes period, ConstBytes result, size_t at, size_
 
 // The expected value of an element in a gap. The sum is exact, so only its scaling rounds.
 template <class T>
-Widened<T> partial_result(const Pattern& pattern, const Gap& gap, size_t index) {
+Widened<T> partial_result(const Pattern& pattern, const LossGap& gap, size_t index) {
   using V = Widened<T>;
   V sum = 0;
   for (uint32_t rank = 0; rank < pattern.ranks; ++rank) {
@@ -66,7 +66,7 @@ Widened<T> partial_result(const Pattern& pattern, const Gap& gap, size_t index) 
   return pattern.op == Op::kAvg ? sum / counted : sum * (ranks / counted);
 }
 
-uint64_t count_wrong_in_gap(const Pattern& pattern, ConstBytes result, const Gap& gap) {
+uint64_t count_wrong_in_gap(const Pattern& pattern, ConstBytes result, const LossGap& gap) {
   uint64_t wrong = 0;
   with_element_type(pattern.type, [&]<class T>(T) {
     if constexpr (!std::is_integral_v<T>) {
@@ -91,7 +91,7 @@ void Pattern::fill(Bytes tensor, uint32_t rank) const {
 }
 
 uint64_t Pattern::count_wrong(ConstBytes result, std::optional<uint32_t> source,
-                              std::span<const Gap> gaps) const {
+                              std::span<const LossGap> gaps) const {
   const auto period = one_period(type, result.size(), [&]<class T>(T, size_t index) {
     const auto value_of = [&](uint32_t rank) { return value_at<T>(*this, rank, index); };
     return source ? value_of(*source) : reference_reduce(op, ranks, value_of);
@@ -99,7 +99,7 @@ uint64_t Pattern::count_wrong(ConstBytes result, std::optional<uint32_t> source,
   const size_t width = size_of(type);
   uint64_t wrong = 0;
   size_t checked = 0;
-  for (const Gap& gap : gaps) {
+  for (const LossGap& gap : gaps) {
     wrong += count_mismatches(period, result.first(gap.first * width), checked, width);
     wrong += count_wrong_in_gap(*this, result, gap);
     checked = gap.end * width;

@@ -13,7 +13,7 @@
 namespace weir {
 
 // Elements whose reduction lacks some ranks.
-struct Gap {
+struct LossGap {
   uint64_t first = 0;
   uint64_t end = 0;
   std::set<uint32_t> absent;
@@ -32,7 +32,7 @@ struct Pattern {
   // Counts the elements that differ from the tensor of rank `source` or, if that is empty, from the
   // reduction over all ranks. `gaps` are in rising order, and do not overlap.
   uint64_t count_wrong(ConstBytes result, std::optional<uint32_t> source,
-                       std::span<const Gap> gaps) const;
+                       std::span<const LossGap> gaps) const;
 };
 
 }  // namespace weir
