@@ -1,8 +1,10 @@
-"""Deep trees over real switch processes, and jobs that outlive them."""
+"""Deep trees over real switch processes, and jobs that outlive them.
+
+tests/sim/failover_test.cc bounds the times, on a clock that no other load can slow.
+"""
 
 import os
 import signal
-import time
 
 import pytest
 from harness import ROOT, VDEVS, descendants, fabric_up, rank_program, wait_until, weir
@@ -29,10 +31,8 @@ def test_a_job_outlives_a_switch_that_aggregates_for_it(vdev, cores, node, tmp_p
             job.lines(4)
             wait_until(lambda: all(aggregated(fabric, each) > 100 for each in SPINES))
             fabric.kill(node)
-            start, before = time.monotonic(), completed(fabric)
+            before = completed(fabric)
             wait_until(lambda: completed(fabric) > before + 2)
-            print(f"results flowed again after {time.monotonic() - start:.2f} s")
-            assert time.monotonic() - start < 2
             wait_until(lambda: fabric.status()["switches"][node].get("down"))
             weir("up", "--dir", fabric.dir, "--restart", node)
             wait_until(lambda: aggregated(fabric, node) > 100)
@@ -81,6 +81,6 @@ def test_all_ranks_learn_what_is_unreachable_when_no_path_remains(tmp_path):
             job.lines(4)
             for spine in SPINES:
                 fabric.kill(spine)
-            lines = job.lines(4, seconds=10)
+            lines = job.lines(4)
     named = [line.partition("cannot be reached by ")[2] for line in lines]
     assert sorted(named) == ["ranks 0-1"] * 2 + ["ranks 2-3"] * 2, lines

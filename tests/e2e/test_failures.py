@@ -1,14 +1,11 @@
-"""Every failure reaches every rank, promptly, with its cause."""
+"""Every failure reaches every rank, with its cause. tests/sim/failures_test.cc bounds the times."""
 
 import os
 import signal
 import subprocess
-import time
 
 import pytest
 from harness import BUILD, ROOT, VDEVS, Fabric, fabric_up, rank_program, wait_until, weir
-
-PROMPTLY = 5
 
 
 def errors(done):
@@ -66,13 +63,11 @@ def test_a_death_is_named_frees_its_slots_and_spares_other_jobs(vdev, victim, tm
         with doomed, other:
             last_pid = int(doomed.lines(3)[2].split()[1])
             other.lines(2)
-            start = time.monotonic()
             if victim == "rank":
                 os.kill(last_pid, signal.SIGKILL)
             else:
                 fabric.kill("h2", signal.SIGKILL if victim == "agent" else signal.SIGSTOP)
             lines = doomed.lines(2 if victim == "rank" else 3)
-            assert time.monotonic() - start < PROMPTLY
             assert all(line.startswith("PEER: rank 2 (on h2)") for line in lines[:2])
             assert all(line.startswith("UNREACHABLE: the agent of host h2") for line in lines[2:])
             stop.touch()

@@ -46,11 +46,16 @@ def test_hosts_and_once_place_ranks_that_another_launcher_starts(fabric):
         assert fabric.switch()["jobs"][0]["hosts"] == {"h2": [0], "h0": [1]}
 
 
-def test_a_failed_rank_sets_the_status_and_the_others_get_ten_seconds():
-    script = "case $RANK in 0) exit 7;; 1) sleep 2; echo reported;; 2) exec sleep 100;; esac"
-    done = weir("run", "-n", 3, "--", "sh", "-c", script, status=7, timeout=60)
-    assert done.stdout == "reported\n"
-    assert "rank 0 exited with status 7" in done.stderr
+def test_a_failed_rank_sets_the_status_and_the_others_may_report_before_they_are_stopped():
+    """Rank 0 reports only on a line of input, which it gets once the failure is announced."""
+    script = "case $RANK in 0) read _; echo reported;; 1) exit 7;; 2) exec sleep infinity;; esac"
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with Launched("run", "-n", 3, "--", "sh", "-c", script, **pipes) as run:
+        assert b"rank 1 exited with status 7" in run.process.stderr.readline()
+        run.process.stdin.write(b"go\n")
+        assert run.process.stdout.read() == b"reported\n"
+        assert b"stopping the 1 rank(s) still running" in run.process.stderr.read()
+        assert run.process.wait() == 7
 
 
 @pytest.mark.parametrize("target", ["ctrl-c", "launcher", "whole group", "supervisor"])
@@ -72,7 +77,9 @@ def test_no_process_or_file_is_left_behind(target, tmp_path):
 def test_a_launcher_honours_nohup_and_spares_its_shells_children():
     script = 'trap "" HUP; sleep 100 >&- & echo $!; exec "$@"'
     command = ["sh", "-c", script, "sh", BUILD / "weir", "run", "-n", "1", "--", "sh", "-c"]
-    with subprocess.Popen([*command, "echo up; sleep 1"], stdout=subprocess.PIPE) as launcher:
+    # The rank runs until its input is closed, at the end of this block.
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*command, "echo up; cat"], **pipes) as launcher:
         bystander = int(launcher.stdout.readline())
         launcher.stdout.readline()
         launcher.send_signal(signal.SIGHUP)
@@ -120,14 +127,15 @@ def cpu_seconds(pids):
 
 @pytest.mark.parametrize("vdev", VDEVS)
 def test_an_idle_fabric_uses_under_a_twentieth_of_a_core(vdev, tmp_path):
+    """The bound is on CPU time, so waiting for a CPU does not count against it."""
     with fabric_up(tmp_path / "f", "-n", 4, "--vdev", vdev) as fabric:
         with fabric.launch("--", *rank_program("idle")) as job:
             job.lines(4)
             time.sleep(0.5)
             nodes = [fabric.pid(node) for node in ("s0", "h0", "h1", "h2", "h3")]
-            before = cpu_seconds(nodes)
+            start, before = time.monotonic(), cpu_seconds(nodes)
             time.sleep(4)
-            share = (cpu_seconds(nodes) - before) / 4
+            share = (cpu_seconds(nodes) - before) / (time.monotonic() - start)
     print(f"idle on {vdev}: {share:.2%} of a core")
     assert 0 < share < 0.05
 

@@ -1,6 +1,4 @@
-"""Fabrics with several ways between their hosts."""
-
-import time
+"""Fabrics with several paths between their hosts. tests/sim/routes_test.cc bounds the times."""
 
 import pytest
 from harness import ROOT, VDEVS, fabric_up, rank_program, wait_until, weir
@@ -25,9 +23,8 @@ def test_a_job_outlives_a_spine_that_forwards_it_and_uses_it_again(vdev, tmp_pat
             job.lines(4)
             wait_until(lambda: forwarded() > 1000)
             fabric.kill("spine1")
-            start, before = time.monotonic(), completed()
+            before = completed()
             wait_until(lambda: completed() > before + 2)
-            assert time.monotonic() - start < 2
 
             down = [link["ends"] for link in fabric.status()["hosts"]["h3"]["links_down"]]
             assert down == [["leaf0", "spine1"], ["leaf1", "spine1"]]

@@ -6,7 +6,7 @@
 namespace weir::sim {
 namespace {
 
-// The hosts have uneven numbers of ranks, which are not in a row.
+// The hosts have uneven numbers of ranks, and no host's ranks are consecutive.
 Scenario on_uneven_hosts(const Fabric& fabric, const std::vector<Call>& calls) {
   Scenario scenario{fabric, {{.name = "job"}}};
   for (const char* host : {"h2", "h0", "h1", "h2", "h3", "h1", "h3", "h1", "h2"})
@@ -14,7 +14,8 @@ Scenario on_uneven_hosts(const Fabric& fabric, const std::vector<Call>& calls) {
   return scenario;
 }
 
-// A stream, so that its chunks are checked one by one, and a reduce-scatter.
+// A large all-reduce, a tiny one, a reduce-scatter, and an all-reduce that is streamed through a
+// ring, whose chunks are checked one by one.
 std::vector<Call> calls_of(DataType type, Op op, bool reproducible) {
   std::vector<Call> calls(4,
                           {{.count = 9001, .type = type, .op = op, .reproducible = reproducible}});
@@ -59,8 +60,7 @@ TEST_CASE("reproducible bits are the same beside other jobs, and after a spine's
   const auto alone = bits_of(scenario);
 
   SECTION("beside other jobs") {
-    Call late = floats(1);
-    late.compute_before = 1s;
+    const Call late = after(1s, floats(1));
     for (RankScript& rank : scenario.jobs[0].ranks) rank.start = 100ms;
     for (int job = 0; job < 12; ++job)
       scenario.jobs.push_back(job_on(scenario.fabric, fmt::format("idle{}", job), {late}));

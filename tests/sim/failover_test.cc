@@ -4,7 +4,7 @@
 namespace weir::sim {
 namespace {
 
-// Slow links make a few chunks last long enough for a fault to meet them.
+// The links are slow, so that even a small tensor is still in flight when a fault strikes.
 Scenario two_racks(const std::vector<Call>& calls, uint64_t bits_per_second = 100'000'000) {
   Scenario scenario{spines_over_leaves(2, 2, 4)};
   scenario.fabric.mtu = 1500;
@@ -15,14 +15,6 @@ Scenario two_racks(const std::vector<Call>& calls, uint64_t bits_per_second = 10
 
 uint64_t aggregated_at(const Outcome& outcome, const std::string& node) {
   return outcome.counters.at(node).chunks_aggregated;
-}
-
-Duration longest_call(const RankOutcome& rank) {
-  Duration longest{};
-  for (size_t call = 0; call < rank.completions.size(); ++call) {
-    longest = std::max(longest, rank.completions[call] - rank.starts[call]);
-  }
-  return longest;
 }
 
 }  // namespace
@@ -51,20 +43,21 @@ TEST_CASE("two spines give the same bits in reproducible mode, whatever is lost"
 }
 
 TEST_CASE("a job goes on within two seconds of a spine's death, be that the controller or not") {
-  Scenario scenario = two_racks(std::vector<Call>(6, floats(30'000)));
+  Scenario scenario = two_racks(std::vector<Call>(9, floats(30'000)));
   const std::string victim = GENERATE("spine0", "spine1");
-  scenario.outages = {{victim, GENERATE(range(1, 60, 7)) * 1ms}};
+  const Duration death = GENERATE(range(1, 60, 7)) * 1ms;
+  const uint8_t cores = GENERATE(as<uint8_t>(), 1, 2);
+  for (Switch& node : scenario.fabric.switches) node.cores = cores;
+  for (Host& host : scenario.fabric.hosts) host.cores = cores;
+  scenario.outages = {{victim, death}};
   const Outcome outcome = simulate_success(scenario);
-  for (const RankOutcome& rank : outcome.jobs[0]) {
-    CHECK(longest_call(rank) > 100ms);
-    CHECK(longest_call(rank) < 2s);
-  }
+  CHECK(longest_call(outcome) > 100ms);
+  CHECK(longest_call(outcome) < 2s);
+  CHECK(recovery_time(outcome, death) < 2s);
 }
 
 TEST_CASE("a spine that restarts is used again, even if nobody has missed it") {
-  Call call = floats(10'000);
-  call.compute_before = 300ms;
-  Scenario scenario = two_racks(std::vector<Call>(12, call));
+  Scenario scenario = two_racks(std::vector<Call>(12, after(300ms, floats(10'000))));
   const std::string victim = GENERATE("spine0", "spine1");
   const Duration restart = GENERATE(as<Duration>(), 310ms, 2s);
   scenario.outages = {{victim, 303ms, restart}};
@@ -76,7 +69,7 @@ TEST_CASE("a job waits for a slow planner, at its start and after a failure") {
   Scenario scenario = two_racks(std::vector<Call>(6, floats(30'000)));
   scenario.planning_time = 8s;
   scenario.outages = {{"spine1", 8010ms}};
-  CHECK(longest_call(simulate_success(scenario).jobs[0][0]) > 8s);
+  CHECK(longest_call(simulate_success(scenario)) > 8s);
 }
 
 TEST_CASE("a running job makes way for another, and takes its place back") {
@@ -120,11 +113,9 @@ TEST_CASE("a job that found the only switch full moves there once it has room") 
   CHECK(outcome.jobs[0][0].plan.value().is_in_switch());
 }
 
-// Steps of 100 ms, for that many seconds.
+// A job that makes a small call every 100 ms, for that many seconds.
 Scenario two_racks_for(unsigned seconds) {
-  Call call = floats(1000);
-  call.compute_before = 100ms;
-  return two_racks(std::vector<Call>(size_t{10} * seconds, call));
+  return two_racks(std::vector<Call>(size_t{10} * seconds, after(100ms, floats(1000))));
 }
 
 TEST_CASE("a controller that was cut off takes its jobs back, though it had given them up") {
@@ -143,9 +134,8 @@ TEST_CASE("jobs do not chase each other out of a switch that an ending job still
   scenario.jobs.push_back(scenario.jobs[0]);
   scenario.jobs[1].name = "second";
   scenario.jobs.push_back(job_on(scenario.fabric, "holder", {}));
-  Call message = call_of(CollectiveKind::kMessage, 1);
+  Call message = after(1500ms, call_of(CollectiveKind::kMessage, 1));
   message.to = message.from = 0;
-  message.compute_before = 1500ms;
   scenario.jobs[2].ranks[0].calls = {message};
   CHECK(simulate_success(scenario).jobs[0][0].plan.value().epoch.counter < 10);
 }
@@ -165,9 +155,8 @@ TEST_CASE("after a takeover, a job that needs the one pool gets it back") {
 TEST_CASE("messages go on after a rank has left and a switch has died") {
   Scenario scenario = two_racks({});
   for (const Rank rank : {Rank{0}, Rank{2}}) {
-    Call message = call_of(CollectiveKind::kMessage, 100);
+    Call message = after(1s, call_of(CollectiveKind::kMessage, 100));
     message.to = message.from = static_cast<Rank>(2 - rank);
-    message.compute_before = 1s;
     scenario.jobs[0].ranks[rank].calls.assign(6, message);
   }
   scenario.outages = {{"spine1", 500ms}};
@@ -190,12 +179,15 @@ TEST_CASE("all ranks learn which leaf has died") {
     CHECK_THAT(rank.failure.value().text, Catch::Contains("leaf1"));
 }
 
-TEST_CASE("when no path remains, every rank learns what cannot be reached") {
+TEST_CASE("when no path remains, every rank learns within five seconds what cannot be reached") {
   Scenario scenario = two_racks(std::vector<Call>(6, floats(30'000)));
   scenario.outages = {{"spine0", 10ms}, {"spine1", 10ms}};
   const Outcome outcome = simulate(scenario);
-  check_failure(outcome.jobs[0][0], Cause::kUnreachable, "cannot be reached by ranks 1, 3");
-  check_failure(outcome.jobs[0][1], Cause::kUnreachable, "cannot be reached by ranks 0, 2");
+  for (size_t rank = 0; rank < 4; ++rank) {
+    const std::string other_rack = rank % 2 == 0 ? "ranks 1, 3" : "ranks 0, 2";
+    check_failure(outcome.jobs[0][rank], Cause::kUnreachable, "cannot be reached by " + other_rack,
+                  5s);
+  }
 }
 
 TEST_CASE("ranks in different racks that disagree, or never call, are named") {
@@ -227,7 +219,7 @@ TEST_CASE("a job that stalls in mid-collective gives its slots to another, and l
   scenario.link_faults = {{.link = 0, .start = called + 3ms, .stop = 2500ms, .is_down = true}};
   const Outcome outcome = simulate_success(scenario);
   CHECK(outcome.counters.at("s0").takebacks == 1);
-  // On its reserve alone, it would take over three seconds.
+  // On its reserve alone, the other job would take over three seconds.
   CHECK(outcome.jobs[1][0].completions[0] < 1500ms);
   CHECK(outcome.jobs[0][0].completions[0] > 2500ms);
 }

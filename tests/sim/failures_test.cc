@@ -40,11 +40,19 @@ TEST_CASE("a rank that dies or aborts is named, and another job runs on") {
   require_success(scenario, outcome, 1);
 }
 
-TEST_CASE("a dead agent's rank is named within five seconds") {
+// To other nodes, a frozen agent is the same as a dead one: it falls silent.
+TEST_CASE("a dead agent's rank is named within five seconds, and another job runs on") {
   Scenario scenario = star(3, std::vector<Call>(20, floats(200'000)));
+  scenario.fabric.switches[0].pool_bytes = 256 << 10;
+  scenario.jobs.push_back(
+      job_on(scenario.fabric, "other", std::vector<Call>(10, after(500ms, floats(200'000)))));
+  scenario.jobs[1].ranks.resize(2);
   scenario.jobs[0].aggregators = GENERATE(from_range(kPlaces));
   scenario.outages = {{"h2", 300us}};
-  check_failure(simulate(scenario).jobs[0][0], Cause::kPeerDied, "rank 2 (on h2) is lost");
+  const Outcome outcome = simulate(scenario);
+  for (const size_t rank : {0U, 1U})
+    check_failure(outcome.jobs[0][rank], Cause::kPeerDied, "rank 2 (on h2) is lost", 5s);
+  require_success(scenario, outcome, 1);
 }
 
 TEST_CASE("a dead or restarted switch is named, and a later job uses the new one") {

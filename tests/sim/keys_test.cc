@@ -3,7 +3,6 @@
 
 #include "common/transport/association.h"
 #include "tests/sim/fabrics.h"
-#include "tests/sim/scenarios.h"
 #include "tests/unit/fake_ports.h"
 #include "tools/weir/sim/seal_checker.h"
 
@@ -38,7 +37,7 @@ TEST_CASE("a job with keys drops nothing on a clean fabric, and loses little tim
   CHECK(outcome.duration < simulate_success(scenario).duration + 100us);
 }
 
-TEST_CASE("keys are renewed as they wear out, under every fault and a meddler") {
+TEST_CASE("keys are renewed as they wear out, under every fault and mutated frames") {
   Scenario scenario =
       keyed_star(3, {floats(200'000), call_of(CollectiveKind::kAlltoall, 50'000)}, kAllFaults);
   scenario.fabric.mtu = 1500;
@@ -87,9 +86,7 @@ TEST_CASE("a host that holds only its own tenant's key still hears of a dead spi
   Scenario scenario{spines_over_leaves(2, 2, 4)};
   scenario.fabric.tenants = {keyed("other", "2"), keyed("default", "1")};
   scenario.missing_keys = {{"h1", "other"}, {"h2", "other"}};
-  Call late = floats(100'000);
-  late.compute_before = 2s;
-  scenario.jobs = {job_on(scenario.fabric, "job", {floats(100'000), late})};
+  scenario.jobs = {job_on(scenario.fabric, "job", {floats(100'000), after(2s, floats(100'000))})};
   scenario.outages = {{"spine0", 1s}};
   CHECK(simulate_success(scenario).counters.at("h1").dropped(Drop::kWrongKey) == 1);
   scenario.jobs[0].tenant = "other";
@@ -114,8 +111,7 @@ TEST_CASE("one tenant's many jobs leave room for another's") {
   const Outcome outcome = simulate(scenario);
   require_success(scenario, outcome, 0);
   CHECK(outcome.jobs[0][0].plan->is_in_switch());
-  // Many of the others found no room at first, and so ran under a later plan than their sixty
-  // first.
+  // The sixty jobs' first plans take epochs up to 60. A later epoch shows that a job found no room.
   CHECK(std::ranges::count_if(
             outcome.jobs, [](const auto& job) { return job[0].plan->epoch.counter > 60; }) > 10);
 }

@@ -7,11 +7,6 @@
 namespace weir::sim {
 namespace {
 
-Call after(Duration pause, Call call = floats(3000)) {
-  call.compute_before = pause;
-  return call;
-}
-
 Fabric with_pools(Fabric fabric, uint64_t bytes) {
   for (Switch& node : fabric.switches) node.pool_bytes = bytes;
   for (Host& host : fabric.hosts) host.pool_bytes = bytes;
@@ -106,7 +101,8 @@ TEST_CASE("a parked job passes messages, and still names a rank that dies") {
   check_failure(survivor, Cause::kPeerDied, "rank 1", 7s);
 }
 
-// Pauses are about as long as it takes to be parked, so calls meet every step of that.
+// Ranks compute for about as long as it takes to be parked, so calls arrive at every step of
+// parking.
 TEST_CASE("parking sweep") {
   const uint64_t seed = GENERATE(range(uint64_t{0}, uint64_t{12}));
   CAPTURE(seed);

@@ -42,7 +42,7 @@ TEST_CASE("reproducible results have the same bits whatever the faults and the p
     return outcome.jobs[0][0].result_hashes;
   };
   for (uint64_t seed = 2; seed < 8; ++seed) CHECK(bits(seed, true) == bits(1, true));
-  // Otherwise the data would be too kind to show anything.
+  // Without the mode the bits must differ, or these inputs would not be sensitive to order.
   CHECK(bits(1, false) != bits(2, false));
 }
 

@@ -8,10 +8,10 @@ namespace {
 
 using enum CollectiveKind;
 
-constexpr Duration kBlow = 12ms;
+constexpr Duration kFaultTime = 12ms;
 constexpr size_t kCalls = 12;
 
-// Sums and messages between all hosts, which are under way at the blow and long after it.
+// Sums and messages between all hosts, which are under way at the fault and long after it.
 Scenario busy(Fabric fabric, Aggregators aggregators) {
   Scenario scenario{std::move(fabric)};
   scenario.fabric.mtu = 1500;
@@ -31,17 +31,7 @@ Fabric with_forwarders(Fabric fabric) {
   return fabric;
 }
 
-Duration longest_wait(const Outcome& outcome) {
-  Duration longest{};
-  for (const RankOutcome& rank : outcome.jobs[0]) {
-    for (size_t call = 0; call < rank.completions.size(); ++call) {
-      longest = std::max(longest, rank.completions[call] - rank.starts[call]);
-    }
-  }
-  return longest;
-}
-
-bool is_whole_without(const Fabric& fabric, size_t link) {
+bool is_connected_without(const Fabric& fabric, size_t link) {
   Topology topology(fabric);
   topology.set_link_up(link, false);
   for (uint16_t node = 0; node < static_cast<uint16_t>(topology.graph().node_count()); ++node) {
@@ -53,13 +43,16 @@ bool is_whole_without(const Fabric& fabric, size_t link) {
 }  // namespace
 
 TEST_CASE("rerouting: a job goes on within a second when a spine that forwards it dies") {
-  Scenario scenario = busy(with_forwarders(leaf_spine(2, 2, 2)),
-                           GENERATE(Aggregators::kSwitch, Aggregators::kSharded));
-  scenario.outages.push_back({"spine1", kBlow});
+  const Fabric fabric = leaf_spine(2, 2, 2);
+  Scenario scenario = GENERATE_REF(busy(with_forwarders(fabric), Aggregators::kSwitch),
+                                   busy(with_forwarders(fabric), Aggregators::kSharded),
+                                   busy(without_switch_pools(fabric), Aggregators::kAuto));
+  scenario.outages.push_back({"spine1", kFaultTime});
   const Outcome outcome = simulate_success(scenario);
   CHECK(outcome.counters.at("spine1").forwarded > 0);
-  CHECK(longest_wait(outcome) > 500ms);
-  CHECK(longest_wait(outcome) < 1s);
+  CHECK(longest_call(outcome) > 500ms);
+  CHECK(longest_call(outcome) < 1s);
+  CHECK(recovery_time(outcome, kFaultTime) < 1s);
 }
 
 TEST_CASE("rerouting: a restarted spine forwards again") {
@@ -75,10 +68,10 @@ TEST_CASE("rerouting: hosts use both of their links, and go on with one") {
   const std::string second_plane = "[[switch]]\nname = 's1'\n[[link]]\nends = ['h[0-2]', 's1']";
   const Fabric fabric = parse_fabric(nodes + links + GENERATE_COPY(links, second_plane), "f");
   Scenario scenario = busy(with_forwarders(fabric), Aggregators::kSharded);
-  scenario.link_faults.push_back({.link = 4, .start = kBlow, .is_down = true});
+  scenario.link_faults.push_back({.link = 4, .start = kFaultTime, .is_down = true});
   const Outcome outcome = simulate_success(scenario);
-  CHECK(longest_wait(outcome) > 500ms);
-  CHECK(longest_wait(outcome) < 1s);
+  CHECK(longest_call(outcome) > 500ms);
+  CHECK(longest_call(outcome) < 1s);
 }
 
 TEST_CASE("rerouting: a job on a random fabric survives any link that has a way round it") {
@@ -89,12 +82,12 @@ TEST_CASE("rerouting: a job on a random fabric survives any link that has a way 
   fabric.seed = random.next();
   for (Link& link : fabric.links) link.model.faults = {0.01, 0.01, 0.01, 0.01};
   size_t link = random.below(fabric.links.size());
-  while (link < fabric.links.size() && !is_whole_without(fabric, link)) ++link;
+  while (link < fabric.links.size() && !is_connected_without(fabric, link)) ++link;
   if (link < fabric.links.size()) {
     scenario.link_faults.push_back(
         {.link = link, .start = random.below(20) * 1ms, .is_down = true});
   }
-  CHECK(longest_wait(simulate_success(scenario)) < 2s);
+  CHECK(longest_call(simulate_success(scenario)) < 2s);
 }
 
 TEST_CASE("rerouting: a fault strikes all the links between two nodes, or the one that it picks") {

@@ -22,6 +22,17 @@ inline Call floats(uint64_t count, bool reproducible = false) {
   return {{.count = count, .type = DataType::kFloat32, .reproducible = reproducible}};
 }
 
+// The call, made once the rank has computed for that long.
+inline Call after(Duration compute, Call call = floats(3000)) {
+  call.compute_before = compute;
+  return call;
+}
+
+inline Fabric without_switch_pools(Fabric fabric) {
+  for (Switch& node : fabric.switches) node.pool_bytes = 0;
+  return fabric;
+}
+
 // One rank on each host.
 inline JobScript job_on(const Fabric& fabric, const std::string& name,
                         const std::vector<Call>& calls) {
@@ -37,7 +48,7 @@ inline Scenario star(unsigned ranks, const std::vector<Call>& calls, const Fault
   return scenario;
 }
 
-// The simulator has checked every result by the time that it returns.
+// Only checks that every call completed: simulate() has already checked the results.
 inline void require_success(const Scenario& scenario, const Outcome& outcome, size_t job) {
   for (size_t rank = 0; rank < outcome.jobs[job].size(); ++rank) {
     const RankOutcome& result = outcome.jobs[job][rank];
@@ -52,6 +63,29 @@ inline void check_failure(const RankOutcome& rank, Cause cause, const std::strin
   CHECK_THAT(failure.text, Catch::Contains(words));
   CHECK(failure.cause == cause);
   CHECK(rank.ended <= by);
+}
+
+// The longest that any rank of the first job took over one call.
+inline Duration longest_call(const Outcome& outcome) {
+  Duration longest{};
+  for (const RankOutcome& rank : outcome.jobs[0]) {
+    for (size_t call = 0; call < rank.completions.size(); ++call) {
+      longest = std::max(longest, rank.completions[call] - rank.starts[call]);
+    }
+  }
+  return longest;
+}
+
+// From a fault until every rank of the first job has completed three more calls. One or two could
+// have been past the fault already.
+inline Duration recovery_time(const Outcome& outcome, Duration fault) {
+  Duration recovered{};
+  for (const RankOutcome& rank : outcome.jobs[0]) {
+    const auto next = std::ranges::upper_bound(rank.completions, fault);
+    REQUIRE(rank.completions.end() - next >= 3);
+    recovered = std::max(recovered, next[2]);
+  }
+  return recovered - fault;
 }
 
 inline void check_all_fail(const Scenario& scenario, Cause cause, const std::string& words) {

@@ -2,7 +2,6 @@
 #include <catch2/catch.hpp>
 
 #include "tests/sim/fabrics.h"
-#include "tests/sim/scenarios.h"
 
 namespace weir::sim {
 namespace {
@@ -10,7 +9,7 @@ namespace {
 constexpr uint64_t kCount = 1 << 18;
 constexpr double kBytes = 4.0 * kCount;
 
-// So many ranks on each host, in order.
+// A staged job with `ranks[i]` ranks on host i.
 Scenario staged(const Fabric& fabric, const std::vector<size_t>& ranks,
                 const std::vector<Call>& calls) {
   Scenario scenario{fabric, {{.name = "job", .stages = Stages::kStaged}}};
@@ -20,12 +19,7 @@ Scenario staged(const Fabric& fabric, const std::vector<size_t>& ranks,
   return scenario;
 }
 
-Fabric without_pools(Fabric fabric) {
-  for (Switch& node : fabric.switches) node.pool_bytes = 0;
-  return fabric;
-}
-
-// In tensors. It leaves out the hellos of the long wait at the end.
+// The bytes that the node sent, as a multiple of the tensor's size.
 double sent_by(const Outcome& outcome, const std::string& node) {
   return static_cast<double>(outcome.counters.at(node).tx_bytes) / kBytes;
 }
@@ -48,9 +42,9 @@ TEST_CASE("ranks that all share a host stay off its link") {
   CHECK(outcome.jobs[0][0].plan.value().fallback == FallbackReason::kOneHost);
 }
 
-TEST_CASE("agents add a rack before the core carries it, also in racks of unequal size") {
-  Scenario scenario = staged(without_pools(spines_over_leaves(1, 2, 7)), {2, 2, 2, 1, 2, 2, 3},
-                             {floats(kCount + 3)});
+TEST_CASE("agents add a rack before the spine carries it, also in racks of unequal size") {
+  Scenario scenario = staged(without_switch_pools(spines_over_leaves(1, 2, 7)),
+                             {2, 2, 2, 1, 2, 2, 3}, {floats(kCount + 3)});
   CHECK(sent_by(simulate_success(scenario), "spine0") < 2 * 1.2);
   scenario.jobs[0].stages = Stages::kFlat;
   CHECK(sent_by(simulate_success(scenario), "spine0") > 10);
@@ -69,7 +63,7 @@ TEST_CASE("a host's forgiven chunk is charged to all its ranks, within their bou
   Call call = floats(100'001);
   call.signature.type = GENERATE(DataType::kFloat32, DataType::kBfloat16);
   call.signature.tolerance = tolerance_of(0.05);
-  Fabric fabric = GENERATE(star_fabric(4), without_pools(spines_over_leaves(1, 2, 4)));
+  Fabric fabric = GENERATE(star_fabric(4), without_switch_pools(spines_over_leaves(1, 2, 4)));
   fabric.mtu = 1500;
   for (Link& link : fabric.links) link.model.faults = kAllFaults;
   const auto ranks = simulate_success(staged(fabric, {3, 2, 1, 2}, {call, call})).jobs[0];
@@ -81,7 +75,8 @@ TEST_CASE("a host's forgiven chunk is charged to all its ranks, within their bou
 TEST_CASE("stages give the same bits in reproducible mode, whatever is lost") {
   Call call = floats(5'001, true);
   call.signature.type = GENERATE(DataType::kFloat32, DataType::kFloat16);
-  Scenario scenario = staged(without_pools(spines_over_leaves(1, 2, 5)), {3, 1, 2, 2, 1}, {call});
+  Scenario scenario =
+      staged(without_switch_pools(spines_over_leaves(1, 2, 5)), {3, 1, 2, 2, 1}, {call});
   scenario.fabric.mtu = 1500;
   const auto expected = simulate_success(scenario).jobs[0][0].result_hashes;
   for (Link& link : scenario.fabric.links) link.model.faults = kAllFaults;
@@ -90,9 +85,9 @@ TEST_CASE("stages give the same bits in reproducible mode, whatever is lost") {
   }
 }
 
-// Long links make the detour through a rack's agent too dear for small collectives.
+// Long links make the detour through a rack's agent too slow for small collectives.
 Scenario flat_and_staged(const std::vector<Call>& calls) {
-  Fabric fabric = without_pools(spines_over_leaves(2, 2, 6));
+  Fabric fabric = without_switch_pools(spines_over_leaves(2, 2, 6));
   fabric.mtu = 1500;
   for (Link& link : fabric.links)
     link.model = {link.ends[0].starts_with('h') ? 10'000'000'000U : 500'000'000U, 50us};
@@ -107,7 +102,7 @@ Duration time_of_last_call(Scenario scenario, Stages stages) {
   return rank.completions.back() - rank.starts.back();
 }
 
-TEST_CASE("each size takes the faster way") {
+TEST_CASE("each size takes the faster of flat and staged") {
   const uint64_t count = GENERATE(2U, 1U << 16);
   const Scenario scenario = flat_and_staged({floats(count), floats(count), floats(count)});
   const double flat = to_seconds(time_of_last_call(scenario, Stages::kFlat));
@@ -129,10 +124,9 @@ TEST_CASE("16-bit floats go flat where their wide sums would make stages slower"
 }
 
 TEST_CASE("jobs that fill their hosts' pools outlive a takeover that stages other ones") {
-  Call call = floats(1);
-  call.compute_before = 500ms;
+  const Call call = after(500ms, floats(1));
   Scenario scenario =
-      staged(without_pools(spines_over_leaves(2, 2, 2)), {2, 2}, {call, call, call});
+      staged(without_switch_pools(spines_over_leaves(2, 2, 2)), {2, 2}, {call, call, call});
   for (Host& host : scenario.fabric.hosts) host.pool_bytes = 512 << 10;
   scenario.jobs.resize(22, scenario.jobs[0]);
   for (size_t job = 0; job < scenario.jobs.size(); ++job) {
@@ -163,7 +157,7 @@ TEST_CASE("ranks that take different ways still learn that they disagree") {
   check_all_fail(scenario, Cause::kMismatch, "called allreduce(count=65536");
 }
 
-TEST_CASE("a broken way between two agents' stages is named") {
+TEST_CASE("a broken path between two agents' stages is named") {
   Fabric fabric;
   for (const char* name : {"h0", "h1", "h2"}) fabric.add_host(name);
   fabric.add_default_links();

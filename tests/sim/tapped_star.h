@@ -1,4 +1,4 @@
-// The real cores in a star, in lockstep, for tests that must lose or add one particular frame.
+// The real engines in a star, in lockstep, for tests that must lose or add one particular frame.
 #pragma once
 
 #include <catch2/catch.hpp>
@@ -13,7 +13,7 @@
 
 namespace weir::sim {
 
-// Its ranks do one all-reduce of float32, with zeros for what is forgiven.
+// The ranks do one all-reduce of float32, in which a forgiven chunk counts as zeros.
 class TappedStar {  // NOLINT(*.Padding): members are in the order that they are made
  public:
   using Chunks = std::set<uint64_t>;
@@ -74,7 +74,7 @@ class TappedStar {  // NOLINT(*.Padding): members are in the order that they are
     return chunks;
   }
 
-  // In its collective.
+  // The index of the header's chunk in the collective, rather than on its lane.
   uint64_t chunk_of(const Header& header) const {
     const auto on_lane = static_cast<uint64_t>(ChunkNumber().nearest(header.chunk).index());
     return on_lane * hosts_[0].member.plan().lanes + header.lane;
@@ -87,13 +87,13 @@ class TappedStar {  // NOLINT(*.Padding): members are in the order that they are
   size_t buffered_frames() const { return switch_.buffered_frames(); }
 
   void give_to_host(Rank rank, ConstBytes frame) {
-    give(hosts_[rank].core, hosts_[rank].ports, {}, frame);
+    give(hosts_[rank].engine, hosts_[rank].ports, {}, frame);
   }
   void give_to_switch(Rank rank, ConstBytes frame) {
     give(switch_, switch_ports_, PortId{rank}, frame);
   }
 
-  // Each sees the Weir frames on a rank's link, and says which are lost.
+  // A tap sees each Weir frame on a rank's link, and returns true to drop it.
   using Tap = std::function<bool(Rank, const Header&)>;
   Tap loses_upward;
   Tap loses_downward;
@@ -110,9 +110,9 @@ class TappedStar {  // NOLINT(*.Padding): members are in the order that they are
 
   struct Agent {  // NOLINT(*.Padding): members are in the order that they are made
     Agent(const Fabric& fabric, Rank rank, Aggregators aggregators)
-        : core(fabric, fabric.hosts[rank], rank, ports),
-          member(core.join({"tenant", "job", rank, kRanks, std::chrono::hours(1), aggregators},
-                           Time{})) {
+        : engine(fabric, fabric.hosts[rank], rank, ports),
+          member(engine.join({"tenant", "job", rank, kRanks, std::chrono::hours(1), aggregators},
+                             Time{})) {
       ports.set_room({}, kFramesPerTurn);
       while (tensor.size() < kChunks * kElementsPerChunk) {
         tensor.push_back(input(rank, tensor.size()));
@@ -122,7 +122,7 @@ class TappedStar {  // NOLINT(*.Padding): members are in the order that they are
     std::vector<float> tensor;
     std::array<uint8_t, (kChunks + 7) / 8> bitmap{};
     FakePorts ports{1};
-    HostEngine core;
+    HostEngine engine;
     Member& member;
   };
 
@@ -142,9 +142,9 @@ class TappedStar {  // NOLINT(*.Padding): members are in the order that they are
     return std::ranges::all_of(hosts_, test);
   }
 
-  void give(Engine& core, FakePorts& ports, PortId port, ConstBytes frame) const {
+  void give(Engine& engine, FakePorts& ports, PortId port, ConstBytes frame) const {
     Packet packet = copy_to_packet(ports.heap, frame);
-    core.receive(port, {&packet, 1}, now_);
+    engine.receive(port, {&packet, 1}, now_);
   }
 
   void turn() {
@@ -154,7 +154,7 @@ class TappedStar {  // NOLINT(*.Padding): members are in the order that they are
       for (const FrameBytes& frame : switch_ports_.take(PortId{rank})) {
         if (!is_lost(loses_downward, rank, frame)) give_to_host(rank, frame);
       }
-      hosts_[rank].core.transmit(now_);
+      hosts_[rank].engine.transmit(now_);
     }
     for (Rank rank = 0; rank < kRanks; ++rank) {
       for (const FrameBytes& frame : hosts_[rank].ports.take({})) {

@@ -10,7 +10,7 @@ constexpr uint64_t kChunkBytes = 8192;
 constexpr uint64_t kPoolSlots = 128;
 constexpr Duration kDelay = 1ms;
 
-// Long enough that the last, partly filled turn of the pool hardly counts.
+// Long enough that the call's tail, which only partly fills the pool, hardly counts.
 constexpr uint64_t kCallChunks = 16 * kPoolSlots;
 
 Scenario pool_bound(std::vector<Tenant> tenants) {
@@ -30,7 +30,7 @@ void add_jobs(Scenario& scenario, const std::string& tenant, size_t jobs, uint64
   }
 }
 
-// How many slots the first job kept busy, given that each is held for two round trips.
+// How many slots the first job kept busy, given that each is held for two RTTs.
 double slots_at_work(const Scenario& scenario) {
   const RankOutcome rank = simulate_success(scenario).jobs[0][0];
   return kCallChunks * to_seconds(4 * kDelay) / to_seconds(rank.completions[0] - rank.starts[0]);

@@ -73,7 +73,7 @@ TEST_CASE("loss far above the tolerance spends each collective's budget, and the
   for (RankScript& rank : scenario.jobs[0].ranks) rank.most_in_flight = 3;
   const Outcome outcome = simulate_success(scenario);
   for (const size_t rank : {1U, 2U}) {
-    // A rank may waste a unit on a chunk that came after all, when acknowledgements are lost.
+    // A rank may waste budget on a chunk that did arrive, if the SACKs for it are lost.
     const auto [least, most] = std::ranges::minmax(outcome.jobs[0][rank].forgiven);
     CHECK((least > kBudget / 2 && most == kBudget));
     CHECK(outcome.counters.at("h" + std::to_string(rank)).retransmits > kChunks / 2);
