@@ -128,4 +128,12 @@ def test_compare_saves_and_plots_a_sweep(tmp_path):
     rows = json.loads((tmp_path / "allreduce.json").read_text())
     assert sorted(row["size"] for row in rows) == [8] * 5 + [65536] * 5
     picture = ElementTree.parse(tmp_path / "allreduce.svg")
-    assert len(picture.findall("{*}polyline")) == 5
+    texts = {text.text for text in picture.findall(".//{*}text")}
+    assert {row["library"] for row in rows} | {"2 ranks", "8", "64K"} <= texts
+
+
+def test_compare_times_every_recovery(tmp_path):
+    options = ["--parts", "recovery", "--rounds", 1, "--out", tmp_path]
+    run(sys.executable, ROOT / "tools/compare/compare.py", *options)
+    rows = json.loads((tmp_path / "recovery.json").read_text())
+    assert [row["seconds"] > 0 for row in rows] == [True] * 6

@@ -17,10 +17,11 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from contenders import BUILD, ONE_THREAD, output_of
+from command_line import list_of, new_parser, positive
+from contenders import ONE_THREAD, ROOT, WEIR, output_of
 from loss_contenders import weirs_counts
 
-EXAMPLE = BUILD.parent / "examples/ddp_fashion_mnist.py"
+EXAMPLE = ROOT / "examples/ddp_fashion_mnist.py"
 RANKS = 4
 TOLERANCE = 0.5
 
@@ -41,7 +42,7 @@ def train(percent: float, seed: int, arguments: argparse.Namespace) -> Run:
         report = Path(folder) / "status.json"
         options = ["-n", RANKS, "--aggregators", "switch", "--report", report]
         options += ["--loss", f"{percent}%", "--seed", seed]
-        output = output_of([str(BUILD / "weir"), "run", *map(str, options), "--", *command])
+        output = output_of([WEIR, "run", *map(str, options), "--", *command])
         counts = weirs_counts(json.loads(report.read_text()))
     [accuracy] = re.findall(r"test accuracy (\S+)%", output)
     return Run(float(accuracy), 100 * counts["forgiven"] / counts["chunks"])
@@ -54,29 +55,20 @@ def table_row(percent: float, runs: list[Run]) -> str:
     return f"| {percent:g}% | {forgiven:.2f}% | {each} | {mean:.2f}% |"
 
 
-def percents(text: str) -> list[float]:
-    values = [float(word) for word in text.split(",")]
-    if not all(0 <= value < 100 * TOLERANCE for value in values):
+def percent_lost(text: str) -> float:
+    if not 0 <= float(text) < 100 * TOLERANCE:
         raise argparse.ArgumentTypeError(f"each must be from 0 to below {100 * TOLERANCE:g}")
-    return values
+    return float(text)
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        "scripts/accuracy",
-        description=__doc__,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    parser.add_argument(
-        "--percents", type=percents, default="0,0.5,2,10", help="default: %(default)s"
-    )
-    parser.add_argument("--seeds", type=int, default=3, help="how many; default: %(default)s")
-    parser.add_argument("--steps", type=int, default=500, help="default: %(default)s")
-    parser.add_argument("--missing", choices=["rescale", "zero"], default="rescale")
-    arguments = parser.parse_args()
-    if min(arguments.seeds, arguments.steps) < 1:
-        parser.error("--seeds and --steps must be at least 1")
-    return arguments
+    parser = new_parser(__doc__, "scripts/accuracy")
+    add = parser.add_argument
+    add("--percents", type=list_of(percent_lost), default="0,0.5,2,10", help="default: %(default)s")
+    add("--seeds", type=positive(int), default=3, help="how many; default: %(default)s")
+    add("--steps", type=positive(int), default=500, help="default: %(default)s")
+    add("--missing", choices=["rescale", "zero"], default="rescale")
+    return parser.parse_args()
 
 
 def main() -> None:

@@ -2,7 +2,7 @@
 
   allreduce  an in-place fp32 sum on Weir, Gloo and Open MPI, over a sweep of sizes
   latency    the same for 8 B and 4 KiB: the median, the 99th percentile, and after 10 ms idle
-  core       the switch core alone, fed from memory, against a loop that only checks and adds
+  core       the switch's engine alone, fed from memory, against a loop that only checks and adds
   vdev       weir-switch on a virtual device, against a bare DPDK loop and dpdk-testpmd
   goodput    a sum on shaped links, against what their framing allows
   ddp        a DDP step of a wide MLP (100 MB of gradients, batch of 8) on Weir and Gloo
@@ -12,6 +12,8 @@
              and Gloo and Open MPI in a network namespace; all at an MTU of 9000
   tenants    the rates of tenants on a switch whose pool is the limit, against that limit
   encrypt    a sum of 25 MiB with AES-GCM, against a plain one and the cipher's own speed
+  recovery   the time from a spine's death until results flow again, and from a rank's or an
+             agent's until the other ranks have their errors
   soak       jobs that come, go and are killed on lossy links; it fails if a daemon has grown
 
 Each contender first tries its settings and keeps its best. Then all take turns, round after round,
@@ -26,7 +28,7 @@ import argparse
 import json
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -38,9 +40,11 @@ import goodput
 import loss_contenders
 import over_vdev
 import plot
+import recovery
 import soak
-import switch_core
+import switch_engine
 import tenant_shares
+from command_line import list_of, new_parser, one_of, positive
 from contenders import Case, Contender
 from rounds import compare
 from sweep import MOST_ITERATIONS
@@ -87,46 +91,27 @@ def loss(arguments: argparse.Namespace, ranks: int) -> Tables:
 
 
 CONTESTS = {part.__name__: part for part in (ddp, shaped, stages, loss)}
-DEFAULT_PARTS = ["allreduce", "latency", "core", "vdev", "goodput", *CONTESTS, "tenants", "encrypt"]
+DEFAULT_PARTS = ["allreduce", "latency", "core", "vdev", "goodput", *CONTESTS]
+DEFAULT_PARTS += ["tenants", "encrypt", "recovery"]
 PARTS = [*DEFAULT_PARTS, "soak"]
 DEFAULT_RANKS = {"shaped": 8, "stages": 8, "tenants": 2}
 
 
-def parse_parts(text: str) -> list[str]:
-    if unknown := [name for name in text.split(",") if name not in PARTS]:
-        raise argparse.ArgumentTypeError(f"no part is named '{unknown[0]}'; use {', '.join(PARTS)}")
-    return text.split(",")
-
-
-def parse_sizes(text: str) -> list[int]:
+def byte_count(text: str) -> int:
     units = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
-    sizes = [int(s[:-1]) * units[s[-1]] if s[-1:] in units else int(s) for s in text.split(",")]
-    if min(sizes) < 4:
-        raise ValueError("a size must hold a float")
-    return sizes
-
-
-def parse_ranks(text: str) -> list[int]:
-    return [positive(int)(word) for word in text.split(",")]
-
-
-def positive(kind: Callable[[str], Any]) -> Callable[[str], Any]:
-    def number(text: str) -> Any:
-        if not kind(text) > 0:
-            raise argparse.ArgumentTypeError(f"{text} is not above 0")
-        return kind(text)
-
-    return number
+    size = int(text[:-1]) * units[text[-1]] if text[-1:] in units else int(text)
+    if size < 4:
+        raise argparse.ArgumentTypeError("a size must hold a float")
+    return size
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        "scripts/compare", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = new_parser(__doc__, "scripts/compare")
+    parts, counts = list_of(one_of("part", PARTS)), list_of(positive(int))
     add = parser.add_argument
-    add("--parts", type=parse_parts, default=DEFAULT_PARTS, help="default: all but soak")
-    add("--ranks", type=parse_ranks, help="a list; default: 4, shaped and stages 8, tenants 2")
-    add("--sizes", type=parse_sizes, default=SIZES, help=f"for allreduce; default: {SIZES}")
+    add("--parts", type=parts, default=DEFAULT_PARTS, help="default: all but soak")
+    add("--ranks", type=counts, help="a list; default: 4, shaped and stages 8, tenants 2")
+    add("--sizes", type=list_of(byte_count), default=SIZES, help=f"for allreduce; default: {SIZES}")
     add(
         "--iterations",
         type=positive(int),
@@ -158,7 +143,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def run_part(name: str, arguments: argparse.Namespace, ranks: int) -> list[dict[str, Any]]:
-    """Prints its tables, and returns the rows to save, if it has any."""
+    """Prints the part's tables, and returns any rows to save."""
     vdev, rounds = arguments.vdev, arguments.rounds
     method = {"rounds": rounds, "tune": not arguments.no_tuning}
     if name in ("allreduce", "latency"):
@@ -187,7 +172,9 @@ def run_and_save(name: str, arguments: argparse.Namespace) -> None:
         (arguments.out / f"{name}.json").write_text(json.dumps(results, indent=1) + "\n")
 
     if name == "core":
-        save(switch_core.report(arguments.rounds))
+        save(switch_engine.report(arguments.rounds))
+    elif name == "recovery":
+        save(recovery.report(arguments.vdev, arguments.rounds))
     elif name == "soak":
         save(outcome := soak.report(arguments.minutes, arguments.vdev))
         if outcome["growth"]:
@@ -199,7 +186,7 @@ def run_and_save(name: str, arguments: argparse.Namespace) -> None:
             if rows:
                 save(rows)
         if name == "allreduce":
-            (arguments.out / "allreduce.svg").write_text(plot.draw(rows))
+            (arguments.out / "allreduce.svg").write_text(plot.draw(rows), "utf-8")
 
 
 def main() -> None:

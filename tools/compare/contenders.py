@@ -16,6 +16,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 BUILD = ROOT / os.environ.get("WEIR_BUILD", "build")
+WEIR = str(BUILD / "weir")
 PATIENCE_SECONDS = 300
 MOST_CORES = 4
 WINDOW = 64  # the default, at an MTU of 9000
@@ -54,7 +55,7 @@ class Contender:
     name: str
     settings: dict[str, Measure]
     is_baseline: bool = False
-    # What its counters showed, over all its runs so far.
+    # Describes what the contender's counters showed, over all its runs so far.
     note: Callable[[], str] | None = None
 
 
@@ -65,12 +66,12 @@ def output_of(command: list[str]) -> str:
 
 
 class Binding(enum.Enum):
-    """Of Weir's daemons. Its value ends a setting's name."""
+    """How Weir's daemons are pinned to CPUs. The value is the suffix of a setting's name."""
 
     NONE = ""
     SPREAD = ", bound"  # the switch has a CPU, and the agents share the others
     PACKED = ", one CPU"  # all share one CPU and its caches, which leaves the others to the ranks
-    EVERY = ", every CPU"  # each has a core on each CPU, so a lane's packets never change CPU
+    EVERY = ", every CPU"  # each daemon has a core on each CPU, so a lane never changes CPU
 
 
 def fabric_text(hosts: int, bind: Binding, ranks_per_host: int) -> str:
@@ -95,10 +96,10 @@ def fabric_text(hosts: int, bind: Binding, ranks_per_host: int) -> str:
 def weir_launcher(
     ranks: int, bind: Binding, options: list[str], ranks_per_host: int = 1
 ) -> Iterator[list[str]]:
-    """The words before a rank's command."""
+    """Yields the `weir run` command line, up to the rank's own command."""
     with tempfile.NamedTemporaryFile("w", suffix=".toml") as fabric:
         print(fabric_text(ranks // ranks_per_host, bind, ranks_per_host), file=fabric, flush=True)
-        yield [str(BUILD / "weir"), "run", "--fabric", fabric.name, *options, "--"]
+        yield [WEIR, "run", "--fabric", fabric.name, *options, "--"]
 
 
 def time_weir(

@@ -3,7 +3,6 @@
 Example: python3 tools/compare/inspect_time.py --megabytes 200
 """
 
-import argparse
 import json
 import os
 import shutil
@@ -13,7 +12,9 @@ import tempfile
 import time
 from pathlib import Path
 
-WEIR = str(Path(__file__).resolve().parents[2] / "build/weir")
+from command_line import new_parser, positive
+from contenders import WEIR
+
 BENCH = "weir bench -b 1K -e 1M -f 32 -n 2 -w 0".split()
 
 
@@ -43,17 +44,16 @@ def measure(name: str, command: list[str]) -> bytes:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("--megabytes", type=int, default=2000, help="the capture's least size")
-    parser.add_argument("--mtu", type=int, default=1500)
+    parser = new_parser(__doc__)
+    add = parser.add_argument
+    add("--megabytes", type=positive(int), default=2000, help="the capture's least size")
+    add("--mtu", type=positive(int), default=1500)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         capture = make_capture(folder, options.mtu, options.megabytes * 10**6)
         report = measure("weir inspect", [WEIR, "inspect", str(capture), "--json"])
-        # The statistics make it dissect every frame, and it prints nothing for each.
+        # The statistics make tshark dissect every frame, and it prints nothing for each.
         measure("tshark", ["tshark", "-n", "-q", "-z", "io,phs", "-r", str(capture)])
         print(f"{capture.stat().st_size / 1e6:.0f} MB, {json.loads(report)['frames']} frames")
 

@@ -35,7 +35,7 @@ MPI_ALGORITHMS = {
 
 @dataclass(frozen=True)
 class Timing:
-    """Of one loop's calls, in microseconds."""
+    """Statistics of one loop's calls, in microseconds."""
 
     mean: float
     median: float
@@ -47,7 +47,7 @@ class Timing:
         return Timing(statistics.mean(times), statistics.median(times), p99)
 
 
-# The cases all have the same ranks.
+# Times several cases in one launch, so they must all have the same number of ranks.
 Launch = Callable[[list[Case]], list[Timing]]
 
 

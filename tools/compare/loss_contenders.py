@@ -17,7 +17,7 @@ from contenders import Case, Contender, Measure
 from libraries import Library
 from lossy_network import MTU, lossy_network
 
-# Takes the words before each command.
+# Makes a library whose commands all get the given prefix, which enters the lossy namespace.
 Peer = Callable[[list[str]], Library]
 
 

@@ -44,11 +44,11 @@ class LossyNetwork:
 
     @property
     def enter(self) -> list[str]:
-        """The words before a command that is to run inside."""
+        """The prefix that runs a command inside the namespace."""
         return ["nsenter", "--target", str(self.pid), "--user", "--net", "--preserve-credentials"]
 
     def packets(self) -> dict[str, int]:
-        """How many were seen, dropped and oversized, and how many TCP resent."""
+        """How many packets were seen, dropped and oversized, and how many TCP resent."""
         command = [*self.enter, *WITH_SBIN, "nft", "--json", "list", "counters"]
         items = json.loads(subprocess.check_output(command))["nftables"]
         counters = [item["counter"] for item in items if "counter" in item]

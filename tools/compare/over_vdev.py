@@ -7,20 +7,20 @@ import json
 import os
 import statistics
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from contenders import BUILD, output_of
+from rounds import numbered_rounds
 
 MTU = 4500
 PAYLOADS = "256,1K,4K"
 SECONDS = 0.5
 BARE = "bare loop"
 SERVERS = ["weir-switch", BARE, "dpdk-testpmd"]
-# Otherwise it drops what a full ring refuses, and weir-load would wait for that for ever.
+# Without retries testpmd drops frames at a full ring, and weir-load would wait for them for ever.
 TESTPMD_COMMANDS = "set fwd macswap retry\nset burst tx delay 0 retry 100000000\n"
 
 
@@ -40,7 +40,7 @@ def testpmd_command(vdev: str, folder: Path, cpu: int) -> list[str]:
         "virtio": f"net_vhost0,iface={folder}/0.link",
         "memif": f"net_memif0,role=server,socket-abstract=no,socket={folder}/0.link",
     }[vdev]
-    # Its main thread only waits for its input to end.
+    # testpmd's main thread only waits for its input to end.
     command = ["env", f"RUNTIME_DIRECTORY={folder}", "dpdk-testpmd", "--lcores", f"(0,1)@{cpu}"]
     command += ["--no-huge", "-m", "256", "--no-shconf", "--no-pci", "--no-telemetry"]
     command += ["--vdev", device, "--", "--port-topology=loop", "--disable-link-check"]
@@ -102,8 +102,7 @@ def print_table(rows: list[dict[str, Any]]) -> None:
 
 def report(vdev: str, ranks: int, rounds: int) -> list[dict[str, Any]]:
     runs: dict[str, list[list[dict[str, Any]]]] = {server: [] for server in SERVERS}
-    for number in range(rounds):
-        print(f"round {number + 1} of {rounds}", file=sys.stderr)
+    for _ in numbered_rounds(rounds):
         for server in SERVERS:
             runs[server].append(measure(server, vdev, ranks))
     rows = [summarise(vdev, server, each) for server in SERVERS for each in zip(*runs[server])]

@@ -3,13 +3,13 @@
 Example: python3 tools/compare/planning_time.py tree pooled
 """
 
-import argparse
 import json
 import os
 import random
 import tempfile
 from pathlib import Path
 
+from command_line import new_parser
 from simulated import json_of
 
 SEARCHING_POLICIES = ("placed", "tree", "pooled")
@@ -46,9 +46,7 @@ def report(file: Path, pool: str, policy: str) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = new_parser(__doc__)
     parser.add_argument(
         "policy", nargs="*", default=SEARCHING_POLICIES, help="default: all that search"
     )

@@ -5,8 +5,7 @@ Example: python3 tools/compare/policies.py scarce-4 ample-4
 
 from __future__ import annotations
 
-import argparse
-
+from command_line import new_parser, one_of
 from simulated import CONFIG, json_of, on_all_cpus, print_heading, print_row, simulate
 
 SCENARIOS = [f"{pools}-{jobs}" for pools in ("scarce", "ample") for jobs in (1, 4, 16, 32)]
@@ -42,19 +41,10 @@ def row(case: tuple[str, str]) -> list[str]:
     ]
 
 
-def known_scenario(name: str) -> str:
-    if name not in SCENARIOS:
-        raise argparse.ArgumentTypeError(f"none is named '{name}'; use {', '.join(SCENARIOS)}")
-    return name
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument(
-        "scenario", nargs="*", type=known_scenario, default=SCENARIOS, help="default: all"
-    )
+    parser = new_parser(__doc__)
+    known = one_of("scenario", SCENARIOS)
+    parser.add_argument("scenario", nargs="*", type=known, default=SCENARIOS, help="default: all")
     scenarios = parser.parse_args().scenario
     print_heading(
         *("pools", "jobs", "setting", "Gb/s", "slowest", "in switches", "link bytes", "fairness"),

@@ -8,7 +8,6 @@ Example: python3 tools/compare/prediction.py config/shaped.toml --rate 250Mb/s
 
 from __future__ import annotations
 
-import argparse
 import json
 import statistics
 import subprocess
@@ -16,9 +15,8 @@ import sys
 import tempfile
 from typing import Any
 
-from contenders import BUILD, output_of
-
-WEIR = str(BUILD / "weir")
+from command_line import new_parser, positive
+from contenders import WEIR, output_of
 
 
 def simulate(file: str, options: list[str]) -> dict[str, Any]:
@@ -41,16 +39,11 @@ def measure(file: str, options: list[str], job: dict[str, Any]) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
+    parser = new_parser(__doc__)
+    parser.allow_abbrev = False  # an option for `weir` must not be taken as a short form of ours
     parser.add_argument("file")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=positive(int), default=3)
     arguments, options = parser.parse_known_args()
-    if arguments.rounds < 1:
-        parser.error("--rounds must be at least 1")
     try:
         job = simulate(arguments.file, options)
         times = [1e3 * measure(arguments.file, options, job) for _ in range(arguments.rounds)]

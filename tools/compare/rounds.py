@@ -4,10 +4,18 @@ from __future__ import annotations
 
 import statistics
 import sys
+from collections.abc import Iterator
 
 from contenders import Case, Contender
 
 FINALISTS = 3
+
+
+def numbered_rounds(rounds: int) -> Iterator[int]:
+    """Like range(), but shows the progress on stderr."""
+    for number in range(rounds):
+        print(f"round {number + 1} of {rounds}", file=sys.stderr)
+        yield number
 
 
 def best_setting(contender: Contender, case: Case) -> str:
@@ -23,11 +31,10 @@ def best_setting(contender: Contender, case: Case) -> str:
 def compare(
     title: str, baseline: str, field: list[Contender], case: Case, *, rounds: int, tune: bool
 ) -> list[float]:
-    """Prints speeds relative to the quickest baseline, under that heading. Returns the medians."""
+    """Prints speeds relative to the quickest baseline, headed `baseline`. Returns the medians."""
     settings = [best_setting(c, case) if tune else next(iter(c.settings)) for c in field]
     times: list[list[float]] = [[] for _ in field]
-    for number in range(rounds):
-        print(f"round {number + 1} of {rounds}", file=sys.stderr)
+    for _ in numbered_rounds(rounds):
         for contender, setting, samples in zip(field, settings, times):
             samples.append(contender.settings[setting](case))
 

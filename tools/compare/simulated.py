@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from contenders import BUILD
+from contenders import ROOT, WEIR
 
-CONFIG = Path(__file__).resolve().parents[2] / "config"
+CONFIG = ROOT / "config"
 
 Json = dict[str, Any]
 Item = TypeVar("Item")
@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 
 
 def json_of(command: str, file: Path, *options: str) -> Json:
-    arguments = [str(BUILD / "weir"), command, str(file), "--json", *options]
+    arguments = [WEIR, command, str(file), "--json", *options]
     done = subprocess.run(arguments, capture_output=True, text=True)
     if done.returncode != 0:
         raise SystemExit(done.stderr)

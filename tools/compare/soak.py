@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import json
 import os
 import random
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from contenders import output_of
-from tenant_shares import WEIR, running
+from contenders import WEIR
+from live_fabric import fabric_up, node_status
 
 FABRIC = """
 [[switch]]
@@ -39,15 +37,15 @@ SETTLE_SECONDS = 30
 COLLECTIVES = ["allreduce", "allgather", "reduce_scatter", "broadcast", "alltoall", "sendrecv"]
 KILL_RANK_1 = '[ "$RANK" != 1 ] || { sleep "$0"; kill -KILL $$; } & exec "$@"'
 
-# How far each may rise. An allocator keeps some of what is freed, a pool's pages are first touched
-# one by one, and a device frees the last frames that it sent only when it sends more.
+# How far each figure may rise. An allocator keeps some of what is freed, a mempool's pages are
+# first touched one by one, and a device frees the last mbufs that it sent only when it sends more.
 SLACK = {"rss_kib": 2048, "heap_kib": 1024, "buffers": 64, "slots": 0, "descriptors": 0}
 
 Usage = dict[str, dict[str, int]]
 
 
 def run_job(folder: str, chance: random.Random) -> str:
-    """Returns how it ended. The benchmark checks every result."""
+    """Returns "killed" or "finished". The benchmark checks every result."""
     run = [WEIR, "run", "--dir", folder, "-n", str(chance.randint(2, 6))]
     run += ["--aggregators", chance.choice(["switch", "switch", "sharded"]), "--"]
     bench = ["weir", "bench", "--collective", chance.choice(COLLECTIVES), "-w", "1"]
@@ -96,15 +94,14 @@ def usage_of(node: dict[str, Any]) -> dict[str, int]:
 
 
 def nodes_in(folder: str) -> dict[str, dict[str, Any]]:
-    status = json.loads(output_of([WEIR, "status", "--dir", folder, "--json"]))
-    nodes: dict[str, dict[str, Any]] = status["switches"] | status["hosts"]
+    nodes = node_status(folder)
     if down := [name for name, node in nodes.items() if node.get("down")]:
         raise SystemExit(f"{', '.join(down)} went down")
     return nodes
 
 
 def settled_usage(folder: str) -> Usage:
-    """Once the last jobs' leases have run out."""
+    """Each daemon's usage, once the last jobs' leases have run out."""
     end = time.monotonic() + SETTLE_SECONDS
     while True:
         nodes = nodes_in(folder)
@@ -131,19 +128,14 @@ def print_table(before: Usage, after: Usage) -> None:
 
 
 def report(minutes: float, vdev: str) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as folder:
-        fabric = Path(folder, "soak.toml")
-        fabric.write_text(FABRIC)
-        with running("up", "--dir", folder, "--fabric", str(fabric), "--vdev", vdev) as up:
-            if up.stdout is None or up.stdout.readline().strip() != "ready":
-                raise SystemExit("the fabric did not come up")
-            print("warming up", file=sys.stderr)
-            churn(folder, 60 * minutes * WARM_UP_SHARE, seed=0)
-            before = settled_usage(folder)
-            print("soaking", file=sys.stderr)
-            jobs = churn(folder, 60 * minutes * (1 - WARM_UP_SHARE), seed=1)
-            after = settled_usage(folder)
-            lost = sum(node["drops"]["injected_loss"] for node in nodes_in(folder).values())
+    with fabric_up(FABRIC, "--vdev", vdev) as folder:
+        print("warming up", file=sys.stderr)
+        churn(folder, 60 * minutes * WARM_UP_SHARE, seed=0)
+        before = settled_usage(folder)
+        print("soaking", file=sys.stderr)
+        jobs = churn(folder, 60 * minutes * (1 - WARM_UP_SHARE), seed=1)
+        after = settled_usage(folder)
+        lost = sum(node["drops"]["injected_loss"] for node in nodes_in(folder).values())
     print(f"\nSoak of {minutes:g} minutes, which lost {lost} frames. After the warm-up,", end=" ")
     print(f"{jobs['finished']} jobs finished and {jobs['killed']} had a rank killed.")
     print_table(before, after)

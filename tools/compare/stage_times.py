@@ -5,10 +5,10 @@ Example: python3 tools/compare/stage_times.py 4 1024
 
 from __future__ import annotations
 
-import argparse
 import tempfile
 from pathlib import Path
 
+from command_line import new_parser, positive
 from simulated import CONFIG, on_all_cpus, print_heading, print_row, simulate
 
 SIZES_KIB = (4, 16, 64, 256, 1 << 10, 4 << 10, 16 << 10, 100 << 10)
@@ -29,8 +29,11 @@ LINK_SECONDS = 2e-6
 
 
 def ring_seconds(size: int) -> float:
-    """2(n-1) steps. In topology order a link carries one stream each way. A step has the mean
-    latency of the ring's edges: none in a host, two links in a rack, and four between racks."""
+    """A ring takes 2(n-1) steps, and in topology order a link carries one stream each way.
+
+    A step has the mean latency of the ring's edges: none in a host, two links in a rack, and four
+    between racks.
+    """
     per_host, per_rack, racks = SHAPE
     ranks = per_host * per_rack * racks
     latency = racks * (2 * (per_rack - 1) + 4) * LINK_SECONDS / ranks
@@ -38,7 +41,7 @@ def ring_seconds(size: int) -> float:
 
 
 def seconds(case: tuple[int, str]) -> float:
-    """Of the last call. Earlier ones bring the ranks into step, which large ones hardly need."""
+    """The last call's time. Earlier calls synchronise the ranks, which large sizes hardly need."""
     size, setting = case
     text = (CONFIG / "192-ranks.toml").read_text().replace('"1MiB"', str(size))
     with tempfile.TemporaryDirectory() as folder:
@@ -49,12 +52,9 @@ def seconds(case: tuple[int, str]) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument(
-        "KiB", nargs="*", type=int, default=SIZES_KIB, help="default: from 4 KiB to 100 MiB"
-    )
+    parser = new_parser(__doc__)
+    usual = "default: from 4 KiB to 100 MiB"
+    parser.add_argument("KiB", nargs="*", type=positive(int), default=SIZES_KIB, help=usual)
     sizes = [kib << 10 for kib in parser.parse_args().KiB]
     print_heading("KiB", *SETTINGS, "ring (formula)")
     times = on_all_cpus(seconds, [(size, setting) for size in sizes for setting in SETTINGS])

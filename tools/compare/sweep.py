@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from contenders import Case
 from libraries import Library, Timing
-from rounds import FINALISTS
+from rounds import FINALISTS, numbered_rounds
 
 # Larger tensors try only the settings that did best at the largest size up to this.
 LARGEST_TRIED_BY_ALL = 32 << 20
@@ -53,7 +53,7 @@ class Entrant:
         return case.idle_microseconds + min(known, default=case.ranks * (100 + case.size / 2000))
 
     def launch(self, setting: str, cases: list[Case], is_trial: bool) -> list[Timing]:
-        """A case's own iterations are the least that a round runs."""
+        """Sizes each loop to a fixed time, but a round runs at least the case's iterations."""
         loops = []
         for case in cases:
             seconds, least = (TRIAL_SECONDS, 2) if is_trial else (ROUND_SECONDS, case.iterations)
@@ -124,8 +124,7 @@ def sweep(
     for entrant in entrants if tune else []:
         print(f"tuning {entrant.library.name}", file=sys.stderr)
         entrant.tune()
-    for number in range(rounds):
-        print(f"round {number + 1} of {rounds}", file=sys.stderr)
+    for _ in numbered_rounds(rounds):
         for entrant in entrants:
             entrant.take_turn()
     return [[entrant.result(case) for entrant in entrants] for case in cases]

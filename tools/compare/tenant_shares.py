@@ -3,19 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
-from contenders import BUILD, output_of
+from live_fabric import fabric_up, node_status, running
+from rounds import numbered_rounds
 
-WEIR = str(BUILD / "weir")
 CHUNK_BYTES = 8192
 POOL_SLOTS = 256
 DELAY_SECONDS = 0.02
@@ -54,23 +48,11 @@ def fabric_text(ranks: int) -> str:
     return text
 
 
-@contextlib.contextmanager
-def running(*arguments: str) -> Iterator[subprocess.Popen[str]]:
-    """A `weir` command that must still be running at the end."""
-    with subprocess.Popen([WEIR, *arguments], stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process
-            if process.poll() is not None:
-                raise SystemExit(f"`weir {' '.join(arguments)}` ended early")
-        finally:
-            process.terminate()
-
-
 def sample(folder: str) -> tuple[float, list[int]]:
     """The time, and the new chunks that each tenant's first host has sent."""
-    status = json.loads(output_of([WEIR, "status", "--dir", folder, "--json"]))
+    nodes = node_status(folder)
     now = time.monotonic()
-    hosts = [status["hosts"][f"{tenant}1"] for tenant in TENANTS]
+    hosts = [nodes[f"{tenant}1"] for tenant in TENANTS]
     if any(host["bytes_by_path"]["agents"] for host in hosts):
         raise SystemExit("a job was aggregated in agents, so the switch's pool was not its limit")
     return now, [host["chunks_sent"] - host["retransmits"] for host in hosts]
@@ -85,13 +67,8 @@ def endless_job(folder: str, tenant: str, ranks: int) -> list[str]:
 def measure(mix: Mix, ranks: int, vdev: str) -> list[float]:
     """Each tenant's bytes per second."""
     with contextlib.ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        file, folder = scratch / "fabric.toml", str(scratch / "fabric")
-        file.write_text(fabric_text(ranks))
-        options = ["--fabric", str(file), "--vdev", vdev, "--pools", mix.pools]
-        fabric = stack.enter_context(running("up", "--dir", folder, *options))
-        if fabric.stdout is None or fabric.stdout.readline() != "ready\n":
-            raise SystemExit("the fabric did not come up")
+        options = ["--vdev", vdev, "--pools", mix.pools]
+        folder = stack.enter_context(fabric_up(fabric_text(ranks), *options))
         for tenant, jobs in zip(TENANTS, mix.jobs):
             for _ in range(jobs):
                 stack.enter_context(running(*endless_job(folder, tenant, ranks)))
@@ -115,8 +92,7 @@ def format_row(mix: Mix, samples: list[list[float]]) -> str:
 
 def report(ranks: int, vdev: str, rounds: int) -> None:
     samples: dict[Mix, list[list[float]]] = {mix: [] for mix in MIXES}
-    for number in range(rounds):
-        print(f"round {number + 1} of {rounds}", file=sys.stderr)
+    for _ in numbered_rounds(rounds):
         for mix in MIXES:
             samples[mix].append(measure(mix, ranks, vdev))
     print(f"\nTenants, in MB/s: {ranks} ranks a job, median of {rounds} rounds")

@@ -1,4 +1,4 @@
-"""The switch core alone: by payload, by cores, by jobs and by ranks."""
+"""Runs core-bench, which times the switch's engine alone: by payload, cores, jobs and ranks."""
 
 from __future__ import annotations
 
