@@ -36,12 +36,12 @@ local COLLECTIVES = from_zero [[allreduce reduce reduce_scatter broadcast allgat
 local TYPES = from_zero [[int8 uint8 int16 uint16 int32 uint32 int64 uint64
   float16 bfloat16 float32 float64]]
 local OPS = from_zero "sum avg prod min max and or xor"
-local BASES = from_zero "fresh replay settled"
+local REPLAY_STATES = from_zero "fresh replay settled"
 local PORTIONS = from_zero "whole first_half second_half wide"
 local CLASSES = from_zero "control lossless lossy"
 local SEALINGS = from_zero "clear own group handshake"
 local AGGREGATORS = from_zero "auto switch sharded server"
-local DETOURS = from_zero "none requested no_pool pool_full no_switch one_host"
+local FALLBACK_REASONS = from_zero "none requested no_pool pool_full no_switch one_host"
 local STAGES = from_zero "auto flat staged"
 local FLOW_CONTROLS = from_zero "tolerant pfc lossy"
 local DEPARTURES = from_zero "finished aborted died timed_out failed"
@@ -71,7 +71,7 @@ local experts = {
 weir.experts = experts
 
 ---------------------------------------------------------------------------------------------------
--- A cursor reads a frame up to `stop`. Where it cannot go on, it raises the name of an expert.
+-- A cursor reads a frame up to `stop`. If bytes are missing, it raises a key of `experts`.
 
 local Cursor = {}
 Cursor.__index = Cursor
@@ -115,7 +115,7 @@ function Cursor:show_rest(tree, field, describe)
   self:take(self:left())
 end
 
--- Runs `read` under a subtree that covers what it took.
+-- Runs `read` under a subtree that covers the bytes that `read` consumed.
 function Cursor:subtree(tree, label, read)
   local start = self.at
   local item = tree:add(self:peek(1), label)
@@ -125,8 +125,9 @@ function Cursor:subtree(tree, label, read)
 end
 
 ---------------------------------------------------------------------------------------------------
--- A layout is a list of parts. Reading one fills `values` by name: a value that has a name as that
--- name, a flag as a boolean, and a 64-bit number as text, since Lua 5.2 would round it.
+-- A layout is a list of parts, each of which declares and reads its fields. Reading a layout fills
+-- `values` by field name. An enum is stored as its name, a flag as a boolean, and a 64-bit number
+-- as text, since Lua 5.2 would round it.
 
 local fields = {}
 
@@ -260,7 +261,7 @@ local function bits(name, label, members)
   return { name = name, label = label, members = members, declare = declare_bits, read = read_bits }
 end
 
--- Parts that keep their layout's prefix, and share its values.
+-- A part that holds other parts, which share the enclosing layout's prefix and values.
 local function nested(name, parts, read)
   local function declare(part, prefix)
     part.parts = layout(prefix, parts)
@@ -281,7 +282,7 @@ local function given(flag_name, parts)
   end)
 end
 
--- As many records as an earlier part says. They have a prefix of their own.
+-- As many records as the earlier field `count_name` says. `record` is a layout with its own prefix.
 local function list(count_name, label, record)
   local function read(_, cursor, tree, values)
     for index = 0, values[count_name] - 1 do
@@ -306,7 +307,7 @@ local HAS_SIGNATURE = set_of "Contribution Result Announce Lost Ready Piece Prog
 local HAS_ELEMENTS = set_of "Contribution Result Piece"
 local IS_CONNECTIONLESS = set_of "Control Hello Refusal"
 
--- In the kinds that hold a sequence number here, it is also shown as counted from the first.
+-- A field that holds a sequence number in the given kinds, where it is also shown relative to 0.
 local function serial(name, label, kinds)
   local is_serial_in = set_of(kinds)
   local function declare(part)
@@ -364,7 +365,7 @@ local HEADER = layout("weir", {
     uint(4, "tolerance", "Tolerance, in billionths"),
   }, function(header) return HAS_SIGNATURE[header.kind] end),
   uint(2, "contributors", "Contributors"),
-  enum("basis", "Basis", BASES),
+  enum("basis", "Basis", REPLAY_STATES),
   enum("portion", "Portion", PORTIONS),
   uint(2, "tenant_id", "Tenant"),
   uint(2, "congestion_echo", "Congestion echo"),
@@ -402,7 +403,7 @@ local PLAN = group("Plan", {
   uint(2, "lanes", "Lanes"),
   uint(2, "window", "Window, in chunks"),
   enum("aggregators", "Aggregators", AGGREGATORS),
-  enum("reason", "Why not in a switch", DETOURS),
+  enum("reason", "Why not in a switch", FALLBACK_REASONS),
   enum("flow_control", "Flow control", FLOW_CONTROLS),
 })
 local FLAT = group("Flat lanes", {
@@ -428,7 +429,7 @@ local HIGHEST_EPOCH = uint(4, "highest_epoch", "Highest epoch counter seen")
 local FIRST_LANE = uint(2, "first_lane", "First lane")
 local ENDING = { FAILURE, DEPARTED, flag("is_halted", "Earlier collectives have halted too") }
 
-local SEAT = layout("weir.seat", { address(""), flag("is_root", "Is a root") })
+local RANK_ADDRESS = layout("weir.seat", { address(""), flag("is_root", "Is a root") })
 local TREE = layout("weir.tree", {
   uint(2, "node", "Node"), uint(2, "lanes", "Lanes"), uint(4, "qp", "Queue pair"),
 })
@@ -467,7 +468,7 @@ BODIES.Leave = layout("weir.leave", {
 BODIES.Wait = {}
 BODIES.Offer = layout("weir.offer", {
   PLAN, uint(4, "qp", "Switch's queue pair"), uint(2, "first_seat", "First seat's rank"),
-  uint(2, "seat_count", "Seats"), list("seat_count", "Seat", SEAT),
+  uint(2, "seat_count", "Seats"), list("seat_count", "Seat", RANK_ADDRESS),
   epoch("first_", "Job's first epoch"), flag("may_change", "The plan may change"),
   uint(2, "tree_count", "Trees"), list("tree_count", "Tree", TREE),
   flag("is_staged", "Staged"), FLAT, flag("is_deep", "Deep"),
@@ -574,7 +575,7 @@ for _, size in ipairs { 1, 2, 4, 8 } do
   ELEMENTS["uint" .. 8 * size] = { size = size, field = UNSIGNED, decode = unsigned }
 end
 
--- The type of a partial sum that travels widened. One of 128 bits shows as its two words.
+-- The wider type in which each type's partial sums travel. A 128-bit sum shows as two words.
 local WIDE_SUMS = {
   float16 = "float32", bfloat16 = "float32",
   int8 = "int32", uint8 = "int32", int16 = "int32", uint16 = "int32",
@@ -711,7 +712,7 @@ local function read_refusal(cursor, tree, frame)
   tree:add_proto_expert_info(experts.failure, "Refused: " .. frame.body.reason)
 end
 
--- A rank that leaves in good order ends its job too, with the first cause.
+-- A rank that finishes normally also ends its job, with the cause "peer_left". That is no failure.
 local function failure_in(name, body)
   if name == "Leave" then return body.reason ~= "finished" and body.reason end
   return body.cause ~= "peer_left" and body.cause
@@ -773,7 +774,7 @@ local function dissect(read, cursor, pinfo, root)
   local tree, frame = root:add(weir, cursor.tvb()), { header = {}, body = {}, seal = {} }
   local is_whole, problem = pcall(read, cursor, tree, frame)
   if not is_whole then
-    -- Anything else is a fault of this file's, and should be seen.
+    -- An error that names no expert is a bug in this file, so let Wireshark show it.
     if not experts[problem] then error(problem, 0) end
     tree:add_proto_expert_info(experts[problem])
     frame.problem = problem
@@ -805,13 +806,13 @@ weir:register_heuristic("infiniband.payload", function(tvb, pinfo, root)
   return true
 end)
 
--- It hands over nothing of a snapped frame, so those are taken up afterwards.
+-- The InfiniBand dissector skips heuristics for a snapped frame, so a postdissector handles those.
 local snapped = Proto("weir_snapped", "Weir, in snapped frames")
 local shown_magic = Field.new("weir.magic")
 
 function snapped.dissector(tvb, pinfo, root)
   if pinfo.caplen == pinfo.len or shown_magic() or not bth_opcode() then return 0 end
-  -- In a tunnel there are several.
+  -- A tunnelled frame has several UDP headers. Take the innermost.
   local udp = table.remove({ udp_length() })
   local start = bth_opcode().offset + BTH_BYTES
   if not udp or start >= tvb:len() or not is_weir(tvb(start):tvb()) then return 0 end
@@ -821,7 +822,7 @@ function snapped.dissector(tvb, pinfo, root)
 end
 register_postdissector(snapped)
 
--- The EtherType is for experiments, so others use it too.
+-- The hellos' EtherType is reserved for experiments, so other protocols use it too.
 function weir.dissector(tvb, pinfo, root)
   if not starts_with(tvb, HELLO_MAGIC) then return 0 end
   dissect(read_link_hello, Cursor.new(tvb), pinfo, root)
@@ -836,6 +837,6 @@ function weir.prefs_changed()
   if added_ports ~= "" then udp_ports:remove(added_ports, roce) end
   added_ports = weir.prefs.udp_ports
   if added_ports ~= "" then udp_ports:add(added_ports, roce) end
-  -- It may have been among those removed.
+  -- The standard port may have been among those removed.
   udp_ports:add(ROCE_PORT, roce)
 end
