@@ -1,4 +1,4 @@
-// Compares what an aggregator's children announce for each collective.
+// Checks that all of an aggregator's children announce the same signature for each collective.
 #pragma once
 
 #include <optional>
@@ -10,13 +10,14 @@
 
 namespace weir {
 
-// A collective that reaches a tree. Numbers are in their wire form.
+// An announced collective, with its numbers in wire form. A small collective skips some trees.
 struct Agreed {
   Signature signature;
   uint32_t collective = 0;
-  uint32_t skipped = 0;  // by how much its number is above its place among those that reach it
+  uint32_t skipped = 0;  // earlier collectives that did not reach this tree
 };
 
+// A collective that the children announced with different signatures.
 struct Dispute {
   CollectiveNumber collective;
   std::vector<std::optional<Signature>> calls;  // by child
@@ -29,10 +30,10 @@ class Agreement {
  public:
   Agreement(size_t children, CollectiveNumber first);
 
-  // False if the number is further ahead than any rank may be.
+  // Returns false if the collective's number is further ahead than any rank may be.
   bool announce(Rank child, const Agreed& call);
 
-  // The next collective in order, once all have announced it alike.
+  // The next collective in order, once all children have announced it with the same signature.
   std::optional<Agreed> take_agreed();
   CollectiveNumber agreed() const { return agreed_; }
 
@@ -40,7 +41,7 @@ class Agreement {
   std::vector<Rank> missing() const;
   bool is_pending() const { return call(agreed_).callers > 0; }
 
-  // The earliest one.
+  // The dispute over the earliest collective, if there are several.
   const std::optional<Dispute>& dispute() const { return dispute_; }
 
  private:

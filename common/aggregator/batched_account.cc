@@ -96,7 +96,7 @@ void BatchedAccount::give_back(uint32_t slots) {
   keep_at_most(share_);
 }
 
-// A lane that uses none has no timer, and so might never hear that its share has shrunk.
+// An idle lane has no timer, and might never learn that its share has shrunk, so it caches nothing.
 void BatchedAccount::rest() {
   if (used_ > 0 || held_ == 0) return;
   const PoolLock lock(&workers_);

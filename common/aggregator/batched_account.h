@@ -1,7 +1,8 @@
-// A lane's account in a pool that several cores share. The lane's core owns it.
+// A per-lane cache of slots in front of a pool that several cores share, like a mempool's per-lcore
+// cache. The lane's core owns it.
 //
-// It keeps the slots that the lane gives back for its next chunks, as long as they are within its
-// share. So a lane in full flow only reads one number of the pool, which seldom changes.
+// Slots that the lane gives back stay cached while they are within its share. So a busy lane takes
+// no lock, and reads only one shared counter, which seldom changes.
 #pragma once
 
 #include <memory>
@@ -12,7 +13,7 @@
 
 namespace weir {
 
-// Each rises, under the crew's lock, when accounts should look at the pool again.
+// Counters that tell accounts to read the pool again. They are incremented under the pool lock.
 struct PoolNews {
   alignas(kCacheLineBytes) Published<uint32_t> shares;
   alignas(kCacheLineBytes) Published<uint32_t> returns;
@@ -22,7 +23,7 @@ struct PoolNews {
 
 class BatchedAccount final : public SlotAccount {
  public:
-  // The caller holds the crew's lock.
+  // The caller holds the pool lock.
   BatchedAccount(std::unique_ptr<SlotAccount> account, Workers& workers, PoolNews& news);
   BatchedAccount(const BatchedAccount&) = delete;
   BatchedAccount& operator=(const BatchedAccount&) = delete;
@@ -38,7 +39,7 @@ class BatchedAccount final : public SlotAccount {
 
  private:
   bool fetch(uint32_t slots);
-  // These two need the lock.
+  // The caller of these two holds the pool lock.
   void learn_share();
   void keep_at_most(uint32_t slots);
 
@@ -49,9 +50,9 @@ class BatchedAccount final : public SlotAccount {
   uint32_t demand_ = 0;
   uint32_t share_ = 0;
   uint32_t held_ = 0;  // borrowed from the pool
-  uint32_t used_ = 0;  // of those, by the lane
+  uint32_t used_ = 0;  // the part of `held_` that the lane is using
   uint32_t shares_seen_ = 0;
-  std::optional<uint32_t> refused_at_;  // the count of returns when the pool last had nothing
+  std::optional<uint32_t> refused_at_;  // the `returns` version at the last failed fetch
 };
 
 }  // namespace weir

@@ -8,7 +8,7 @@ void share_fairly(uint64_t supply, std::span<Claim> claims) {
     claim.share = 0;
     if (claim.demand > 0) open_weight += claim.weight;
   }
-  // Satisfying a modest claim raises the level for the rest, which may satisfy another.
+  // Water-filling: meeting a small claim leaves more for the others, which may then be met too.
   for (bool satisfied_one = true; satisfied_one;) {
     satisfied_one = false;
     for (Claim& claim : claims) {

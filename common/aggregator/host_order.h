@@ -1,8 +1,8 @@
-// The order in which reproducible mode adds an aggregator's children when it adds by host: the
-// ranks of each host among themselves, and then the hosts, by their lowest ranks.
+// The order of additions when reproducible mode adds by host: first the ranks within each host, and
+// then the hosts' subtotals, sorted by lowest rank.
 //
-// A host's own stage gives that order by itself. Following it at the root too gives the same bits
-// whether or not a host has a stage in the present plan.
+// A host with its own stage produces that order anyway. The root follows it too, so the result has
+// the same bits whether or not the current plan gives a host a stage.
 #pragma once
 
 #include <map>
@@ -35,7 +35,7 @@ class HostOrder {
   bool has_subtotals() const { return has_subtotals_; }
 
  private:
-  // The first host's subtotal is the sum so far, and one child's is its payload.
+  // The first host adds straight into the total, and a host with one child needs no subtotal.
   void add_host(const std::vector<Rank>& children) {
     const bool is_apart = !turns_.empty() && children.size() > 1;
     for (const Rank child : children) {

@@ -8,8 +8,8 @@ namespace {
 using State = control::Installed::State;
 using Order = control::Lease::Order;
 
-// An agent obeys any holder of a tenant's key, so it bounds what each can install: about 300 MB,
-// and a fraction of a second's work at a time.
+// An agent accepts an Install from any holder of a tenant's key, so it limits each tenant to about
+// 300 MB of tables, and to a fraction of a second of set-up work between heartbeats.
 constexpr uint64_t kMostConnectionsInAgent = 1 << 14;
 constexpr uint64_t kMostSeatsInAgent = uint64_t{1} << 25;
 constexpr uint64_t kSeatsPerEmptySlot = 64;
@@ -192,7 +192,8 @@ std::vector<LaneView> JobTable::lanes() const {
   return views;
 }
 
-// Hellos and the controller watch the way to a switch, but not every way between two agents.
+// Adds one vertex to the reply. An agent also reports a peer that has stopped answering, because
+// hellos and the controller monitor the paths to a switch, but not every path between two agents.
 void JobTable::report(const Entry& entry, control::Installed& answer) const {
   if (entry.vertex.first_lane != answer.first_lane) {
     const control::Report own = entry.aggregator->report();

@@ -1,8 +1,8 @@
-// The vertices that controllers have installed in one node, be that a switch or an agent. The node
-// grants its own slots, and keeps a vertex only while its lease is renewed.
+// The tree vertices that controllers have installed in one switch or agent. The node admits a
+// vertex against its own pool, and keeps it only while the controller renews its lease.
 //
-// The main core owns it. A vertex runs on the core of its lane, which is halted to read or change
-// it.
+// The main core owns the table. A vertex runs on the core that owns its lane, and the main core
+// halts that core to read or change the vertex.
 #pragma once
 
 #include <map>
@@ -19,19 +19,19 @@ namespace weir {
 
 class JobTable {
  public:
-  // The fabric must outlast it.
+  // The fabric must outlive the table.
   JobTable(const Fabric& fabric, Pool& pool, Cores& cores, bool is_agent);
 
-  // Takes a message that `is_for_aggregator`, whose routes are ready for use.
+  // Applies an Install or a Lease, after `resolve_routes`, and returns the reply.
   control::Installed obey(const Control& message);
 
-  // The report covers this vertex and the epoch's later ones here.
+  // The reply's report covers this vertex, and this node's vertices for the epoch's later lanes.
   control::Installed state_of(TenantEpoch epoch, uint16_t first_lane) const;
 
   bool has_room(const std::string& tenant, unsigned lanes) const {
     return pool_.has_room(tenant, lanes);
   }
-  // For an epoch that a rank has left behind. Its controller may be dead, and withdraw nothing.
+  // Removes the vertices of an epoch that a rank has left, since its controller may be dead.
   void forget(TenantEpoch epoch);
 
   std::vector<LaneView> lanes() const;
@@ -40,14 +40,14 @@ class JobTable {
   // For the main core.
   void receive(RxPacket& packet, Time now) { running_.front().receive(packet, now); }
   Time transmit(Time now);
-  // For the others.
+  // For worker cores.
   RunningVertices& running_on(CoreId core) { return running_[index_of(core)]; }
 
  private:
   struct Entry {
     TenantEpoch epoch() const { return {tenant, plan.epoch}; }
     VertexKey key() const { return {epoch(), vertex.first_lane}; }
-    // What its tables will take, in seats of slots.
+    // Estimates the memory of the vertex's slot tables, in ChildStates.
     uint64_t size() const;
     uint64_t connections() const { return uint64_t{vertex.lanes} * children; }
 
@@ -56,7 +56,7 @@ class JobTable {
     uint32_t layout_hash = 0;
     Plan plan;
     Vertex vertex;
-    uint16_t children = 0;                               // once all have come
+    uint16_t children = 0;                               // after the last Install page
     std::vector<std::unique_ptr<SlotAccount>> accounts;  // until the aggregator takes them
     Aggregator* aggregator = nullptr;
     unsigned silent_heartbeats = 0;
@@ -89,11 +89,11 @@ class JobTable {
   std::deque<RunningVertices> running_;  // by core
 
   std::map<TenantId, uint32_t> highest_epochs_seen_;
-  std::map<TenantId, uint64_t> new_connections_;  // in this heartbeat's interval
+  std::map<TenantId, uint64_t> new_connections_;  // since the last heartbeat
   Time next_ageing_{};
 };
 
-// An Install from the wire has only addresses. `router` gives this node's own ways to them.
+// An Install arrives with addresses only. This fills in the local node's routes to them.
 void resolve_routes(Control& message, const auto& router) {
   auto* const install = std::get_if<control::Install>(&message.body);
   if (install == nullptr) return;

@@ -1,4 +1,4 @@
-// One lane at an aggregator, as it is shown to a person. Chunks count from the epoch's start.
+// A snapshot of one lane at an aggregator, for reports. Chunks count from the epoch's start.
 #pragma once
 
 #include <string_view>
@@ -12,7 +12,7 @@ struct SlotView {
   int64_t chunk = 0;
   int64_t collective = 0;
   std::string_view phase;
-  std::vector<size_t> awaited;  // children whose contribution or confirmation it lacks
+  std::vector<size_t> awaited;  // children whose contribution or confirmation is missing
 };
 
 struct LaneView {
@@ -22,7 +22,7 @@ struct LaneView {
   int64_t watermark = 0;
   int64_t credit = 0;
   std::vector<Ipv4> children;
-  std::vector<SlotView> slots;  // those that are not free
+  std::vector<SlotView> slots;  // only the slots in use
 };
 
 }  // namespace weir

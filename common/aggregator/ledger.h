@@ -1,4 +1,4 @@
-// The count of slots under one bound: a whole pool's, or one tenant's within it.
+// Slot accounting under one limit: that of a whole pool, or of one tenant within it.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +8,8 @@
 
 namespace weir {
 
-// Slots kept back do no work, so they are few: a full reserve at least, in all but small pools.
+// The slots that are withheld for new jobs. They sit idle, so they are few, but they cover one full
+// reserve in all but small pools.
 constexpr uint32_t never_lent_of(uint32_t slots) {
   return std::max(slots / 32, std::min(slots / 16, kMostReservedChunks * kSlotsPerReservedChunk));
 }
@@ -29,8 +30,9 @@ struct Ledger {
   }
   bool can_lend(uint32_t slots) const { return borrowed + slots <= lendable(); }
 
-  // In chunks. Two let small collectives follow each other at one round trip each. Reserves shrink
-  // as they fill the capacity, so that they stay a small part of it for as long as they can.
+  // A new lane's reserve in chunks, or 0 if there is no room. Two chunks let small collectives run
+  // back to back at one RTT each. Reserves shrink as the pool fills, to leave most of it for
+  // lending.
   uint32_t reserve_for_newcomer() const {
     const auto fits = [&](uint32_t chunks, uint32_t limit) {
       return reserves_promised + chunks * kSlotsPerReservedChunk <= limit;

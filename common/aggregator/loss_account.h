@@ -1,5 +1,5 @@
-// How many of one child's chunks a lane has forgiven in each open collective. The root alone keeps
-// the bound: a sender's own count only decides what it tries.
+// How many of one child's lost chunks a lane has forgiven in each open collective. The root alone
+// enforces the tolerance: a sender's own count only selects its traffic class.
 #pragma once
 
 #include <vector>
@@ -8,10 +8,10 @@
 
 namespace weir {
 
-// Collectives are in their wire form.
+// Collective numbers are in wire form.
 class LossAccount {
  public:
-  // A child that names a later collective too soon forfeits the earlier one's budget.
+  // Returns UINT64_MAX, which leaves no budget, if a later collective has taken over the entry.
   uint64_t spent_in(uint32_t collective) const {
     if (entries_.empty()) return 0;
     const Entry& entry = entries_[collective % kMaxOpenCollectives];
@@ -25,7 +25,7 @@ class LossAccount {
     entries_[collective % kMaxOpenCollectives] = {collective, true, spent + 1};
   }
 
-  // For a forgiven chunk that came after all, or whose slot was taken back.
+  // For a forgiven chunk that arrived after all, or whose slot was reclaimed.
   void refund(uint32_t collective) {
     Entry& entry = entries_[collective % kMaxOpenCollectives];
     if (entry.collective == collective && entry.spent > 0) --entry.spent;
@@ -36,7 +36,7 @@ class LossAccount {
 
   struct Entry {
     uint32_t collective = 0;
-    bool is_used = false;  // even if all was refunded, since it took an earlier one's place
+    bool is_used = false;  // stays set after refunds, since it displaced an earlier entry
     uint64_t spent = 0;
   };
 

@@ -9,7 +9,7 @@
 namespace weir {
 namespace {
 
-// So much of what is kept for a tenant is never lent either: the least reserves of a job's lanes.
+// This many of a tenant's `kept` slots are never lent: the smallest reserves of one job's lanes.
 constexpr uint32_t kMostUnlentForTenant = 32;
 
 Ledger whole_pool(const PoolLimits& limits) {
@@ -130,8 +130,7 @@ std::unique_ptr<SlotAccount> Pool::open_account(const std::string& tenant, uint3
   const PoolLock lock(workers_);
   uint32_t chunks = reserve_for_newcomer(tenant);
   if (chunks == 0) return nullptr;
-  // Borrowers may never give anything back, and what is not lent must then do for all of a job's
-  // lanes.
+  // Borrowers may stall forever, and the unlent slots must then cover all of a new job's lanes.
   if (!limits_.kept.empty() &&
       !all_.can_hand_over(all_.never_lent + chunks * kSlotsPerReservedChunk))
     chunks = 1;
@@ -158,7 +157,7 @@ Ledger Pool::new_ledger(const std::string& tenant) const {
   return {.capacity = slots, .most_reserved = slots, .never_lent = never_lent_of(slots)};
 }
 
-// What the other tenants have not `taken` of the room that is kept for them, up to `most_each`.
+// The `kept` slots of other tenants, up to `most_each` each, less what they have already `taken`.
 uint32_t Pool::owed_to_others(const std::string& tenant, uint32_t Ledger::* taken,
                               uint32_t most_each) const {
   uint32_t owed = 0;
@@ -225,8 +224,8 @@ uint64_t Pool::gather_claims() {
   return supply;
 }
 
-// Reserves above a share cannot be taken back, so the other tenants divide only what is left.
-// Returns those tenants' reserves.
+// A reserve that exceeds its tenant's share cannot be reclaimed, so the other tenants divide only
+// what is left. Removes such tenants' claims, and returns the sum of their reserves.
 uint64_t Pool::withdraw_claims_met_by_reserves() {
   uint64_t reserves = 0;
   auto claim = claims_.begin();

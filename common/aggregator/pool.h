@@ -1,9 +1,9 @@
-// A node's slots, shared by all its jobs and cores. The main core owns it, and the others reach it
-// only through their accounts.
+// A node's slots, shared by all its jobs and cores. The main core owns the pool, and worker cores
+// reach it only through their lanes' accounts.
 //
-// Reserves in hand plus borrowed slots never exceed the capacity, nor a tenant's its quota or
-// partition. Above the reserves, slots follow demand: weighted max-min fair between tenants, and
-// equally between a tenant's lanes.
+// Reserves in hand plus borrowed slots never exceed the capacity, or a tenant's quota or partition.
+// Above the reserves, slots follow demand: weighted max-min fair between tenants, and equally
+// between a tenant's lanes.
 #pragma once
 
 #include <cstdint>
@@ -33,8 +33,7 @@ class Pool {
   explicit Pool(PoolLimits limits, Workers* workers = nullptr);
   explicit Pool(uint32_t capacity_slots) : Pool(PoolLimits{.slots = capacity_slots}) {}
 
-  // Null if the tenant cannot be promised even the least reserve. The pool must outlive the
-  // account.
+  // Null if there is no room for even the smallest reserve. The pool must outlive the account.
   std::unique_ptr<SlotAccount> open_account(const std::string& tenant, uint32_t weight);
 
   bool has_room(const std::string& tenant, unsigned lanes = 1) const {
@@ -47,13 +46,13 @@ class Pool {
     return all_.committed();
   }
   bool is_shared() const { return workers_ != nullptr; }
-  // For any core. It changes when slots come back.
+  // A value that changes when slots are returned. Any core may read it.
   uint32_t stamp() const { return is_shared() ? news_.returns.get() : all_.committed(); }
   uint32_t reserved() const { return all_.reserves_promised; }
-  // Whether new lanes get the least reserve.
+  // Whether new lanes get only the smallest reserve.
   bool is_crowded() const { return reserved() > capacity() / 4; }
 
-  // Of the tenants that have an account.
+  // The usage of each tenant that has an account.
   std::vector<Holding> holdings() const;
 
  private:

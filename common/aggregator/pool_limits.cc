@@ -20,7 +20,7 @@ PoolLimits limits_of_any(const Fabric& fabric, const Node& node) {
   return limits;
 }
 
-// Only with keys is it known who may come. Half of the room for reserves is then kept, by weight.
+// With keys, all possible tenants are known, so half the room for reserves is set aside by weight.
 PoolLimits keeping_room(PoolLimits limits, const Fabric& fabric) {
   if (!fabric.has_keys() || limits.partitions) return limits;
   uint64_t weights = 0;
@@ -47,7 +47,7 @@ uint32_t PoolLimits::never_lent() const {
 PoolLimits pool_limits(const Fabric& fabric, const Switch& node) {
   PoolLimits limits = limits_of_any(fabric, node);
   limits.partitions = fabric.static_partitions();
-  // Idle jobs must not take a shared pool from the busy ones, and agents can serve later ones.
+  // Cap the reserves, so that idle jobs cannot fill a shared pool. Later jobs go to the agents.
   if (!limits.partitions) limits.most_reserved = std::max(limits.slots / 2, kTinyPoolSlots);
   return keeping_room(limits, fabric);
 }

@@ -13,15 +13,15 @@ namespace weir {
 struct PoolLimits {
   uint32_t slots = 0;
   uint32_t most_reserved = UINT32_MAX;
-  // If set, the pool is static: so many equal parts, each for one tenant at a time.
+  // If set, the pool is split statically into this many equal parts, each for one tenant at a time.
   std::optional<uint32_t> partitions;
   std::map<std::string, uint32_t> quotas;
-  // Room for each of these tenants' reserves, which no other's jobs can take.
+  // Slots set aside for each tenant's reserves, which other tenants' reserves cannot take.
   std::map<std::string, uint32_t> kept;
 
-  // The least of the pool, a partition and the tenant's quota.
+  // The smallest of the pool, a partition and the tenant's quota.
   uint32_t most_slots(const std::string& tenant) const;
-  // Of the whole pool, so that a new job can start. Partitions each hold back their own instead.
+  // The slots withheld so that a new job can start. With partitions, each withholds its own.
   uint32_t never_lent() const;
 };
 

@@ -5,7 +5,7 @@
 namespace weir {
 namespace {
 
-// No frame tells a lane that another core has freed slots, or has heard that a pause is over.
+// A blocked lane polls, because nothing wakes it when another core frees slots or sees a pause end.
 constexpr Duration kRetryInterval = std::chrono::microseconds(500);
 
 }  // namespace
@@ -26,7 +26,8 @@ void RunningVertices::stop(VertexKey key) {
   vertices_.erase(key);
 }
 
-// The last vertex of the epoch that starts at or before the lane. It checks the lane itself.
+// The epoch's last vertex that starts at or before the lane. The aggregator checks the lane's
+// range.
 RunningVertices::Running* RunningVertices::find(const Header& header) {
   const TenantEpoch epoch{header.tenant, header.epoch};
   if (last_found_ != nullptr && last_found_->key.first == epoch &&
@@ -74,7 +75,7 @@ Time RunningVertices::transmit(Time now) {
     return vertex->is_ready = vertex->aggregator->is_blocked();
   });
   if (ready_.empty()) return deadline_;
-  // Blocked jobs go again at once if slots came back behind them.
+  // If slots were returned during this pass, the blocked vertices can retry at once.
   if (pool_.stamp() != stamp) return now;
   return pool_.is_shared() ? std::min(deadline_, now + kRetryInterval) : deadline_;
 }

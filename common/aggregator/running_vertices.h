@@ -1,4 +1,4 @@
-// The aggregators that one packet core runs for its node's job table. That core owns them.
+// Dispatches frames to the aggregators on one core, and schedules them. That core owns this object.
 #pragma once
 
 #include <map>
@@ -11,7 +11,7 @@
 namespace weir {
 
 using TenantEpoch = std::pair<TenantId, Epoch>;
-// With its first lane.
+// A vertex is identified by its epoch and its first lane.
 using VertexKey = std::pair<TenantEpoch, uint16_t>;
 
 class alignas(kCacheLineBytes) RunningVertices {
@@ -46,7 +46,7 @@ class alignas(kCacheLineBytes) RunningVertices {
   bool is_agent_;
   std::map<VertexKey, Running> vertices_;
   Running* last_found_ = nullptr;
-  // Only these are visited, so the cost of a packet does not grow with the number of jobs.
+  // `transmit` visits only these, so the cost of a packet does not grow with the number of jobs.
   std::vector<Running*> ready_;
   Time deadline_ = kNever;
 };

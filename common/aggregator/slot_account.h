@@ -1,22 +1,22 @@
-// One lane's claim on its node's pool. A slot holds one payload; a widened chunk takes two.
+// One lane's account with its node's pool. A slot holds one payload; a widened chunk takes two.
 #pragma once
 
 #include <cstdint>
 
 namespace weir {
 
-// A chunk within the reserve is granted before its type is known, so it is charged the most.
+// A reserved chunk gets credit before its data type is known, so it is charged for the worst case.
 inline constexpr uint32_t kSlotsPerReservedChunk = 2;
 
 inline constexpr uint32_t kMostReservedChunks = 4;
 
-// Destroying the account returns everything.
+// Destroying the account returns all its slots.
 class SlotAccount {
  public:
   virtual ~SlotAccount() = default;
 
-  // The chunks that the lane may always have in flight. Zero while the pool is still getting the
-  // slots back from borrowers; constant after that.
+  // The chunks that the lane may always have in flight. Zero while the pool waits for borrowers to
+  // return the slots, and constant after that.
   virtual uint32_t reserved_chunks() = 0;
 
   // How many slots the lane could use above its reserve, and how many of those are its fair share.

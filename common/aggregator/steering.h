@@ -1,4 +1,4 @@
-// Which lane a frame belongs to, read before anything about it has been checked.
+// Software flow steering: finds a frame's lane, and so its core, before the frame is validated.
 #pragma once
 
 #include "common/wire/ethernet.h"
@@ -11,8 +11,8 @@ struct LaneFrame {
   QueuePair queue_pair{};
 };
 
-// Empty unless it is addressed to the node, and is no control message. It goes by the Weir header,
-// as the lane's owner will, and not by the UDP source port, as devices do.
+// Empty for a control message, or a frame for another node. This reads the lane from the Weir
+// header, as the lane's core will, whereas devices steer by the UDP source port.
 inline std::optional<LaneFrame> peek_at_lane(ConstBytes frame, const Mac& node, uint16_t udp_port) {
   const auto ethernet = parse_ethernet(frame);
   if (!ethernet || ethernet->type != kEtherTypeIpv4 || ethernet->destination != node) return {};

@@ -21,7 +21,7 @@ void WorkerEngine::receive(PortId port, std::span<Packet> frames, Time now) {
   }
 }
 
-// For the frames of lanes, the gate only reads.
+// Worker cores can share the RxAuth, because admitting a lane's frame does not modify it.
 [[gnu::flatten]] void WorkerEngine::receive_frame(PortId port, Packet frame, Time now) {
   const auto ethernet = parse_ethernet(frame.bytes());
   if (!ethernet) return counters().drop(Drop::kMalformed);

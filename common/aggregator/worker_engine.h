@@ -1,4 +1,5 @@
-// One of a node's packet cores after the first. It has only lanes, and its own ports and routes.
+// The engine of a worker core, which runs only lanes and has its own ports and routes, and the main
+// core's handle on all of those engines.
 #pragma once
 
 #include <deque>
@@ -13,18 +14,18 @@
 
 namespace weir {
 
-// A node, as its worker cores see it. Each calls with its own id, and all may call at once.
+// A node's engine, as worker cores see it. Each passes its own id, and all may call concurrently.
 class LaneWork : public NodeEngine {
  public:
   virtual void receive_on(CoreId core, RxPacket& packet, Time now) = 0;
   virtual Time transmit_on(CoreId core, Time now) = 0;
 };
 
-// What the worker cores read of the first.
+// The main core's state that worker cores read.
 struct MainCore {
   LaneWork& work;
   RxAuth& rx_auth;
-  const Ports& ports;  // for pauses, which it alone hears
+  const Ports& ports;  // for the PFC state, since only the main core receives pause frames
   const Topology& topology;
   NodeId self{};
   uint16_t udp_port = 0;
@@ -39,10 +40,10 @@ class alignas(kCacheLineBytes) WorkerEngine final : public Engine, public Looped
   Time transmit(Time now) override;
   bool is_paused(PortId port) const override { return first_.ports.is_paused(port); }
 
-  // For the main core, at any time. Whether a frame has come by the port since the last call.
+  // Whether the port has received a frame since the last call. The main core may call at any time.
   bool take_arrival(PortId port) { return has_arrivals_[index_of(port)].set(false); }
 
-  // For the main core, while this one is halted.
+  // For the main core, while this core is halted.
   void follow_topology() { topology_ = first_.topology.unshared(); }
   const PortChooser* chooser() const { return router_.chooser(); }
 
@@ -58,7 +59,7 @@ class alignas(kCacheLineBytes) WorkerEngine final : public Engine, public Looped
   std::vector<Published<bool>> has_arrivals_;  // by port
 };
 
-// All of a node's cores, as the first uses them to set lanes up. With no crew there is only that.
+// All of a node's cores, as the main core uses them to set up lanes. There may be no worker cores.
 class Cores {
  public:
   explicit Cores(Ports& ports) : first_ports_(ports) {}
@@ -69,15 +70,15 @@ class Cores {
   CoreId owner_of(size_t lane) const { return core_of_lane(lane, size()); }
   WorkerEngine& side(CoreId core) { return sides_[index_of(core) - 1]; }
   Ports& ports(CoreId core) { return core == kMainCore ? first_ports_ : side(core); }
-  // The main core's route, for the use of another.
+  // Adapts a route of the main core to use the given core's router.
   Route route_on(CoreId core, Route route);
-  // Makes a worker core take a turn.
+  // Wakes a worker core.
   void call(CoreId core) const {
     if (core != kMainCore) workers_->call(core);
   }
   // Call this whenever links may have changed.
   void follow_topology();
-  // Call this before the monitor's `transmit`.
+  // Tells the monitor on which ports worker cores have received. Call this before its `transmit`.
   void tell_of_arrivals(LinkMonitor& links, Time now) {
     if (!sides_.empty() && links.is_due(now)) collect_arrivals(links);
   }

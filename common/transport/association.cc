@@ -28,7 +28,7 @@ void Association::send(Ports& ports, const Route& route, Envelope envelope,
 }
 
 void Association::answer(Ports& ports, const Route& route, Header header, Salt greeter) {
-  // Only what finds the other end is left in, so that nothing takes it for a chunk.
+  // Keep only the fields that identify the connection, so that the frame cannot pass for a chunk.
   header = {.kind = header.kind < Kind::kControl ? Kind::kAck : header.kind,
             .epoch = header.epoch,
             .lane = header.lane,

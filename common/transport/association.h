@@ -1,8 +1,8 @@
-// One end's keys for talking to one peer. They come from a salt of each end, so no frame of an
-// earlier association fits them.
+// A security association: one end's keys for one peer. The keys are derived from a fresh salt of
+// each end, so no frame of an earlier association authenticates under them.
 //
-// Until it knows the peer's salt, all that it sends goes as a greeting, with no content. It learns
-// that salt, once and for all, from the first frame that names its own, which cannot be a replay.
+// Until the peer's salt is known, every frame is replaced by a greeting, an empty handshake frame.
+// The peer's salt is fixed by the first frame that echoes the local salt, which cannot be a replay.
 #pragma once
 
 #include "common/transport/frame_keys.h"
@@ -21,16 +21,18 @@ class Association {
 
   void send(Ports& ports, const Route& route, Envelope envelope, ConstBytes payload = {});
   void send(Ports& ports, const Route& route, Envelope envelope, const SharedPayload& payload);
-  // Tells its salt to the owner of another.
+  // Sends a handshake frame with the local salt to the owner of `greeter`. kNoSalt sends a
+  // greeting.
   void answer(Ports& ports, const Route& route, Header header, Salt greeter);
 
   // Whether the frame claims to be under these keys.
   bool is_named_by(const Seal& seal) const {
     return seal.receiver == salt_ && (!has_peer() || seal.sender == peer_);
   }
-  // Decrypts a frame that names it, or one of its peer's greetings. Otherwise it says why not.
+  // Decrypts a frame that passes `is_named_by`, or the peer's greeting. Returns why not, on
+  // failure.
   std::optional<Drop> open(RxPacket& packet);
-  // Checks only the tag, and remembers nothing.
+  // Verifies the tag, but neither checks nor updates the replay window.
   bool is_authentic(RxPacket& packet) {
     return opener_.open(packet.envelope.header, packet.sealed, packet.payload.bytes());
   }
@@ -44,7 +46,7 @@ class Association {
   NonceCounter counter_;
   KeyCache sending_;
   Opener opener_;
-  // Classes overtake each other by any distance.
+  // One for each traffic class, because classes are reordered against each other without limit.
   std::array<ReplayWindow, kTrafficClasses> windows_;
 };
 

@@ -3,7 +3,7 @@
 namespace weir {
 namespace {
 
-// A paced sender learns the round trip this often in each, without the peer's delay in it.
+// A paced sender requests this many immediate ACKs per RTT, for RTT samples free of ACK delay.
 constexpr double kAcksPerTrip = 4;
 
 }  // namespace
@@ -32,7 +32,7 @@ Connection::Arrival Connection::open_sealed(RxPacket& packet) {
     } else if (packet.is_handshake() && seal.receiver == kNoSalt) {
       refusal = take_greeting(packet, seal.sender);
     }
-    // All that it has sent so far went as greetings.
+    // Until now every frame was replaced by a greeting, so resend the control items.
     if (association_->has_peer() && !had_peer) send_window(TrafficClass::kControl).lose_all();
   }
   if (!refusal) return packet.is_handshake() ? Arrival::kHandshake : Arrival::kOpen;
@@ -123,7 +123,7 @@ void Connection::address(TrafficClass traffic, Psn psn, Envelope& envelope) {
   tracks_[index_of(envelope.header.ack_class)].sack.report(envelope.header);
 }
 
-// With none due, the latest acknowledgement is repeated, in case it was lost.
+// The class whose ACK is due first. If none is due, the last is repeated in case it was lost.
 TrafficClass Connection::class_most_due() const {
   size_t most = index_of(last_to_need_ack_);
   for (size_t index = 0; index < tracks_.size(); ++index) {
@@ -145,7 +145,7 @@ void Connection::send_ack_if_due(const Header& header, bool force, Time now) {
   }
 }
 
-// A probe goes behind the packets that it asks after.
+// A probe uses the class of the packets that it asks about, so that it cannot overtake them.
 void Connection::probe(TrafficClass traffic, const Header& header, Time now) {
   if (is_paused(traffic)) return send_window(traffic).postpone_probe(now);
   Envelope envelope{.ack_request = true, .header = header};

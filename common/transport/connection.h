@@ -1,8 +1,8 @@
-// One end of an edge of a lane's tree, or of a pair of ranks: selective repeat both ways, and the
-// pace of what it sends. The core that owns the lane owns the connection. It keeps no payloads:
-// when an item is lost, the owner sends it again if it still matters.
+// One end of a reliable connection, along a tree edge or between two ranks: selective repeat in
+// both directions, and pacing. The lane's core owns it. It keeps no payloads: when an item is lost,
+// the owner sends it again if it is still needed.
 //
-// Classes overtake each other, so each has its own packet numbers, and its own gaps.
+// Traffic classes overtake each other, so each has its own PSNs, send window and SACK state.
 #pragma once
 
 #include <algorithm>
@@ -23,7 +23,7 @@ class Connection {
 
   const Route& route() const { return route_; }
 
-  // Nothing may act on a frame, or read its payload, unless this has called it open.
+  // Authenticates and decrypts. Do not use the frame, or its payload, unless this returns kOpen.
   enum class Arrival : uint8_t { kDropped, kHandshake, kOpen };
   Arrival open(RxPacket& packet) {
     return association_ || packet.sealed ? open_sealed(packet) : Arrival::kOpen;
@@ -31,22 +31,21 @@ class Connection {
 
   void take_acknowledgements(const Header& header, Time now);
 
-  // Call this only for a packet that need not be sent again.
+  // Schedules an acknowledgement. Call this only for a packet that the peer need not resend.
   void acknowledge(const Envelope& envelope, Time now);
 
   bool has_room() const { return ports_.has_room(port()); }
   bool can_send_header() const { return send_window(TrafficClass::kControl).size() < capacity_; }
 
-  // If only its pace holds the chunk back, `deadline` says until when. A leaf says how many of its
-  // chunks await their results.
+  // If only pacing holds the chunk back, `deadline` says until when. A leaf passes in `awaited` how
+  // many of its chunks have no result yet.
   bool can_send_chunk(Time now, bool is_forgivable = false, size_t awaited = 0) {
     const TrafficClass traffic = class_for_data(flow_control_, is_forgivable);
     return send_window(traffic).size() < capacity_ && has_way_for(traffic, awaited, now);
   }
 
-  // Sends an item that must arrive. `payload` is absent, bytes, or a SharedPayload.
-  // It fills in the rest of the envelope: copying a header that was just written would stall the
-  // CPU.
+  // Sends an item reliably. `payload` is absent, bytes, or a SharedPayload. The envelope is
+  // completed in place, because copying a header that was just written would stall the CPU.
   template <class... Payload>
   void send(Envelope& envelope, int64_t number, Time now, const Payload&... payload) {
     track(envelope, number, (size_t{0} + ... + payload.size()), now);
@@ -58,8 +57,9 @@ class Connection {
     send(envelope, number, now, payload...);
   }
 
-  // Calls `resend` with each lost item, as far as there is room to send it. A forgivable chunk may
-  // need only a header, so for that its owner looks for room.
+  // Calls `resend` with each lost item. Data that cannot be forgiven waits for the pacer and for
+  // room on the port. A forgivable chunk may need only a header, so `resend` checks for room
+  // itself.
   template <class Resend>
   void recover(Time now, Resend resend) {
     for (Track& track : tracks_) {
@@ -129,7 +129,7 @@ class Connection {
 
   Ports& ports_;
   Route route_;
-  std::unique_ptr<Association> association_;  // if its frames are sealed
+  std::unique_ptr<Association> association_;  // null unless frames are sealed
   Epoch epoch_;
   uint16_t lane_;
   Rank sender_;
@@ -137,7 +137,7 @@ class Connection {
   size_t capacity_;
   std::array<Track, kTrafficClasses> tracks_;
   RateControl rate_;
-  Time paced_until_ = kNever;  // while a chunk waits for that
+  Time paced_until_ = kNever;  // set while a chunk waits for the pacer
   TrafficClass last_timed_ = TrafficClass::kLossless;
   TrafficClass last_to_need_ack_ = TrafficClass::kControl;
   uint16_t sent_without_request_ = 0;

@@ -24,7 +24,7 @@ Gcm& KeyCache::cipher_for(const KeyScope& scope) {
   return *place.cipher;
 }
 
-// Any member of a group could make its tag, so the frame's own tag covers that one too.
+// Any member of a group could forge the group tag, so the connection's own tag covers it too.
 bool Opener::open(const Header& header, const SealedParts& parts, Bytes payload) {
   const Seal seal = parts.seal();
   const std::optional<GroupSeal> group = parts.group();

@@ -1,4 +1,4 @@
-// The keys of frames. All that goes into one, but for the tenant's key, is in the frame itself.
+// Derives and caches frame keys. Apart from the tenant's key, every input is in the frame itself.
 #pragma once
 
 #include "common/wire/seal.h"
@@ -25,7 +25,7 @@ struct KeyScope {
 
 Key derive_frame_key(const TenantKey& tenant, const KeyScope& scope);
 
-// Direct-mapped, over a power of two of places. Two hold one sender's present and previous phase.
+// A direct-mapped cache of 2^n ciphers. Two entries hold one sender's current and previous phase.
 class KeyCache {
  public:
   explicit KeyCache(const TenantKey& tenant, size_t places = 2)
@@ -43,7 +43,7 @@ class KeyCache {
   std::vector<Place> places_;
 };
 
-// Never gives a counter twice, and moves to the next phase before a key is worn out.
+// Never repeats a nonce, and moves to the next phase, and so key, after `frames_per_key` frames.
 class NonceCounter {
  public:
   explicit NonceCounter(const Suite& suite) : frames_per_key_(suite.frames_per_key) {}
@@ -59,7 +59,7 @@ class NonceCounter {
   uint64_t next_ = 0;
 };
 
-// Says whether a frame was made with the tenant's key, but not whether it is fresh.
+// Authenticates and decrypts frames under a tenant's key. It does not detect replays.
 class Opener {
  public:
   explicit Opener(const TenantKey& tenant, size_t places = 2)
@@ -73,12 +73,12 @@ class Opener {
   KeyCache groups_;
 };
 
-// Likewise, for a frame that must stay as it is.
+// An Opener that decrypts into a copy, and leaves the frame unchanged.
 class CopyOpener {
  public:
   explicit CopyOpener(const TenantKey& tenant, size_t places = 2) : opener_(tenant, places) {}
 
-  // The plaintext lasts until the next call.
+  // The plaintext is valid until the next call.
   std::optional<ConstBytes> open(const Header& header, const SealedParts& parts,
                                  ConstBytes payload);
 

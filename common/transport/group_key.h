@@ -8,7 +8,7 @@ namespace weir {
 
 class GroupKey {
  public:
-  // Children in the same agent take the plaintext, which must then be kept.
+  // Set `keeps_plaintext` if a child is in the same agent, since loopback frames are not sealed.
   GroupKey(TenantKey& tenant, Epoch epoch, uint16_t lane, bool keeps_plaintext)
       : header_{.epoch = epoch, .lane = lane},
         salt_(tenant.fresh_salt()),
@@ -16,7 +16,7 @@ class GroupKey {
         keys_(tenant),
         keeps_plaintext_(keeps_plaintext) {}
 
-  // If it needs a buffer and none is left, each connection seals the payload for itself.
+  // If there is no buffer for the sealed copy, each connection later seals the payload for itself.
   void seal_once(SharedPayload& payload, Buffers& buffers) {
     if (payload.seal) return;
     if (keeps_plaintext_) {

@@ -8,7 +8,7 @@
 
 namespace weir {
 
-// What a driver brings its core.
+// The keys and entropy that a driver passes to its engine, which does no I/O itself.
 struct Secrets {
   std::map<std::string, Key> keys;  // by tenant
   Entropy entropy{};
@@ -23,11 +23,11 @@ class Keyring {
  public:
   Keyring(const Fabric& fabric, const Secrets& secrets);
 
-  // These are null if it is not held.
+  // Null if this node lacks the tenant's key.
   TenantKey* find(TenantId tenant);
-  // It is made of all tenants' keys, so no one of them can speak as a switch to a switch.
+  // Derived from all tenants' keys, so that no tenant can pose as a switch. Null if any is missing.
   TenantKey* between_switches() { return between_switches_ ? &*between_switches_ : nullptr; }
-  // The first tenant after this one whose key is held, going round.
+  // The next tenant whose key this node holds, wrapping around.
   std::optional<TenantId> next_held(TenantId after) const;
 
  private:

@@ -10,8 +10,8 @@ constexpr Duration kRefreshInterval = std::chrono::seconds(5);
 constexpr Duration kAnnouncementInterval = std::chrono::seconds(1);
 constexpr unsigned kAnnouncements = 3;
 constexpr unsigned kQuestionsBeforeComplaint = 5;
-// These are asked for before they are wanted, so that no first frame is lost. Asking for all would
-// flood a large network.
+// This many stations are resolved in advance, so that their first frames are not dropped. Resolving
+// all of them would flood a large network.
 constexpr size_t kGreetedStations = 32;
 constexpr size_t kMostNamed = 3;
 
@@ -64,7 +64,7 @@ void Neighbours::pool_copies(size_t station, Time now) {
   std::optional<Mac> news;
   for (auto& copies : copies_) {
     Copy& copy = copies[station];
-    // Writing only what changes leaves the rest in its own core's cache.
+    // Write only on a change, so that the entry stays in the cache of its queue's core.
     if (copy.is_wanted) inquiry.is_wanted = std::exchange(copy.is_wanted, false);
     if (copy.is_news) news = copy.mac;
   }
@@ -74,7 +74,7 @@ void Neighbours::pool_copies(size_t station, Time now) {
   inquiry = {.next = now + kRefreshInterval};
 }
 
-// A refresh goes to the known MAC alone. If that is silent, the station may have another by now.
+// A refresh is unicast to the known MAC. Retries are broadcast, in case the MAC has changed.
 Question Neighbours::ask(size_t station, Time now) {
   Inquiry& inquiry = inquiries_[station];
   const Question question{segment_.stations()[station].address.ip,

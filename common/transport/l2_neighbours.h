@@ -1,7 +1,7 @@
-// The MACs that ARP has found on one link, and when to ask for them.
+// The ARP table of one link, and the schedule of its requests.
 //
-// Each queue has its own copy, which only its core touches, so there is no lock. `tend` pools what
-// the copies have learnt; the other cores must be halted for it.
+// Each queue has its own copy of the table, which only its core touches, so there is no lock.
+// `tend` merges the copies, and needs the worker cores halted.
 #pragma once
 
 #include <span>
@@ -11,17 +11,17 @@
 
 namespace weir {
 
-// A question for the asker's own address is an announcement (RFC 5227).
+// An ARP request. One for the sender's own address is a gratuitous ARP (RFC 5227).
 struct Question {
   Ipv4 target{};
-  std::optional<Mac> to;  // or else to all
+  std::optional<Mac> to;  // broadcast if empty
 };
 
 class Neighbours {
  public:
   Neighbours(const Segment& segment, size_t queues);
 
-  // Notes that the station is wanted, so that its MAC is sought or kept fresh.
+  // Looks up the next hop's MAC, and marks it as in use so that it is resolved or refreshed.
   const std::optional<Mac>& mac_for(size_t queue, const Station& station) {
     Copy& copy = copies_[queue][station.next_hop];
     copy.is_wanted = true;
@@ -29,13 +29,13 @@ class Neighbours {
   }
   void learn(size_t queue, const Station& station, const Mac& mac);
 
-  // The link has come up, perhaps in another place or with another MAC.
+  // Call this when the link comes up. Schedules gratuitous ARPs and the first requests.
   void greet();
 
-  // Fills `questions` with some of those that are due, and returns their number.
+  // Fills `questions` with as many of the due requests as fit, and returns their number.
   size_t tend(Time now, std::span<Question> questions);
 
-  // Names the stations that are wanted and do not answer. Empty if there are none.
+  // A warning that names the stations in use that do not answer ARP. Empty if there are none.
   const std::string& complaint() const { return complaint_; }
 
  private:
@@ -57,7 +57,7 @@ class Neighbours {
   const Segment& segment_;
   std::vector<std::vector<Copy>> copies_;
   std::vector<Inquiry> inquiries_;
-  size_t turn_ = 0;  // the first station to be asked for next, so that none is starved
+  size_t turn_ = 0;  // where the round-robin resumes, so that no station is starved
   unsigned announcements_left_ = 0;
   Time next_announcement_{};
   bool is_complaint_stale_ = false;

@@ -1,5 +1,5 @@
-// What a node knows, from the fabric file, of the Ethernet at one of its ports. It never changes,
-// so all packet cores may read it.
+// What the fabric file says about the Ethernet segment at one of a node's ports. It is immutable,
+// so any core may read it.
 #pragma once
 
 #include <unordered_map>
@@ -11,7 +11,7 @@ namespace weir {
 struct Station {
   std::string title;  // "host h0", or "the gateway"
   Address address;    // the gateway has no MAC in the file
-  size_t next_hop;    // the station whose MAC its frames need: itself, or the gateway
+  size_t next_hop;    // the index of the station to ARP for: this one, or the gateway
   bool is_node = true;
 };
 
@@ -22,11 +22,11 @@ class Segment {
   const L2Config& l2() const { return l2_; }
   uint16_t udp_port() const { return udp_port_; }
 
-  // Switches come first. Without ARP there are none.
+  // Switches come first. Empty if the link does not use ARP.
   const std::vector<Station>& stations() const { return stations_; }
   const Station& self() const { return stations_[self_]; }
 
-  // Null for a stranger.
+  // Null for an address that is not in the fabric file.
   const Station* find(Ipv4 ip) const {
     const auto found = places_.find(ip);
     return found == places_.end() ? nullptr : &stations_[found->second];

@@ -40,7 +40,7 @@ void set_dscp(Bytes ip, uint8_t dscp) {
                     static_cast<uint16_t>(ip[0] << 8 | dscp << 2 | (ip[1] & kEcnMask)));
 }
 
-// The header ends where the body begins, whatever its length was.
+// Writes the Ethernet header, tagged or not, just before the body, and returns the whole frame.
 Bytes put_before(Bytes body, const Ethernet& ethernet) {
   const Bytes frame{body.data() - ethernet.size(), body.size() + ethernet.size()};
   write_ethernet(frame.data(), ethernet);
@@ -52,7 +52,7 @@ Bytes put_before(Bytes body, const Ethernet& ethernet) {
 Translator::Translator(Segment segment, const Mac& device_mac, size_t queues)
     : segment_(std::move(segment)), device_mac_(device_mac), neighbours_(segment_, queues) {
   std::iota(to_wire_.begin(), to_wire_.end(), 0);
-  // A frame that the network has marked anew must not pass for one of a better class.
+  // Unknown DSCPs map to lossy, so that a frame that the network re-marked gains no better class.
   from_wire_.fill(dscp_of(TrafficClass::kLossy));
   for (size_t traffic = 0; traffic < kTrafficClasses; ++traffic) {
     const uint8_t standard = dscp_of(static_cast<TrafficClass>(traffic));
@@ -80,7 +80,7 @@ Passage Translator::outbound(size_t queue, Bytes& frame) {
 
 Passage Translator::inbound(size_t queue, Bytes& frame) {
   auto ethernet = parse_ethernet(frame);
-  if (!ethernet) return Passage::kPass;  // for the core to count
+  if (!ethernet) return Passage::kPass;  // the engine counts it as malformed
   const Bytes body = frame.subspan(ethernet->size());
   const bool stays_on_link = is_link_local(ethernet->destination);
   const uint16_t vlan = ethernet->vlan.value_or(0) & kVlanIdMask;
@@ -92,7 +92,7 @@ Passage Translator::inbound(size_t queue, Bytes& frame) {
   return Passage::kPass;
 }
 
-// A switch lends its MAC to the nodes behind it too, and so is their proxy for ARP.
+// A switch also uses its device's MAC for the nodes behind it, which makes it their ARP proxy.
 bool Translator::use_real_macs(size_t queue, Ethernet& ethernet, Bytes body) {
   const auto parties = parties_of(ethernet, body);
   if (!parties) return true;
@@ -112,7 +112,7 @@ bool Translator::use_real_macs(size_t queue, Ethernet& ethernet, Bytes body) {
   return true;
 }
 
-// Requests go on to the core, which answers them.
+// Returns false if it consumed the frame. ARP requests pass on to the engine, which answers them.
 bool Translator::use_file_macs(size_t queue, Ethernet& ethernet, Bytes body) {
   if (const auto arp = arp_in(ethernet, body)) {
     const Station* const sender = segment_.find(arp->sender.ip);
@@ -144,7 +144,7 @@ bool Translator::is_weir(const Ethernet& ethernet, ConstBytes body) const {
          load_be<uint16_t>(&body[kIpv4Bytes + 2]) == segment_.udp_port();
 }
 
-// The priority follows the standard DSCP, since that is the one that pause frames name.
+// The PCP comes from the standard DSCP, because pause frames name that priority.
 std::optional<uint16_t> Translator::tag_for(uint8_t standard_dscp) const {
   const auto& vlan = segment_.l2().vlan;
   if (!vlan) return {};

@@ -1,8 +1,8 @@
-// Turns a core's frames into those that an ordinary Ethernet wants, and back. Cores see the fabric
-// file's MACs, no VLAN tags and the standard DSCPs. Nothing that changes is under the ICRC or a
-// tag.
+// Rewrites an engine's frames for an ordinary Ethernet, and back. Engines see only the fabric
+// file's MACs, no VLAN tags and the standard DSCPs. Neither the ICRC nor the GCM tag covers these
+// fields.
 //
-// Each queue's core may translate at any time. All else needs those cores halted.
+// Each queue's core may translate at any time. All other calls need those cores halted.
 #pragma once
 
 #include "common/transport/l2_neighbours.h"
@@ -12,9 +12,9 @@ namespace weir {
 
 enum class Passage : uint8_t {
   kPass,
-  kTaken,        // ARP that was meant for the translator
-  kForeignVlan,  // it belongs to another VLAN than the link's
-  kUnresolved,   // its destination's MAC is not known yet
+  kTaken,        // an ARP packet that the translator consumed
+  kForeignVlan,  // the frame is not on the link's VLAN
+  kUnresolved,   // ARP has not resolved the next hop yet
 };
 
 class Translator {
@@ -31,7 +31,7 @@ class Translator {
   Neighbours& neighbours() { return neighbours_; }
   const Neighbours& neighbours() const { return neighbours_; }
 
-  // Writes a frame of kLeastFrameBytes that is ready for the wire.
+  // Writes the ARP request as a complete frame of kLeastFrameBytes.
   void write_question(uint8_t* frame, const Question& question) const;
 
  private:

@@ -5,7 +5,7 @@
 namespace weir {
 namespace {
 
-// A host with one link need not: nobody has another way to it, and its ranks send heartbeats.
+// A host with one link sends none: there is no other path to it, and its ranks have heartbeats.
 bool sends_hellos(const Graph& graph, const DirectedLink& link) {
   if (!graph.is_routed() || link.from == graph.outside() || link.to == graph.outside())
     return false;
@@ -48,13 +48,13 @@ void LinkMonitor::receive(const RxPacket& packet) {
   take_hello(port, packet.payload.bytes());
 }
 
-// A host may be one tenant's, so with keys it is believed only about itself.
+// With keys, a host is trusted only about its own links, since one tenant may control it.
 bool LinkMonitor::may_tell(const Neighbour& sender, LinkRecord record) const {
   return key_provider_ == nullptr || topology().is_switch(sender.link.to) ||
          owner_of(record.end) == sender.link.to;
 }
 
-// A host cannot teach a neighbour that has restarted, so it starts from nothing too.
+// A restarted neighbour does not trust a host's records of other nodes, so the host drops them too.
 void LinkMonitor::forget_hearsay() {
   for (const auto& [end, changes] : std::map(records_.changes())) {
     if (owner_of(end) != self_) records_.forget(end);
@@ -75,7 +75,7 @@ void LinkMonitor::take_hello(PortId port, ConstBytes body) {
   for (const LinkRecord record : hello.records()) {
     if (may_tell(sender, record)) learn(record, port);
   }
-  // After a restart, others know later counts for this node's ends, and perhaps the wrong states.
+  // After a restart, other nodes hold newer, perhaps wrong, records of this node's ends. Fix those.
   if (hello.count > 0) {
     for (const Neighbour& neighbour : neighbours_) publish(neighbour);
   }
@@ -112,7 +112,7 @@ void LinkMonitor::count_silence(Neighbour& neighbour) {
   publish(neighbour);
 }
 
-// Paths are the same both ways, and those to this node all come from one table.
+// Reachability is symmetric, and testing it towards this node needs only one routing table.
 NodeId LinkMonitor::find_controller() const {
   for (uint16_t index = 0; index < static_cast<uint16_t>(topology().graph().switch_count());
        ++index) {
@@ -134,7 +134,7 @@ Time LinkMonitor::speak(Time now) {
   return next_turn_;
 }
 
-// All records go only in a turn, so neighbours that differ cannot keep each other busy.
+// The full set of records is sent only on a tick, so neighbours that disagree cannot cause a storm.
 void LinkMonitor::tell(Neighbour& neighbour, bool is_turn) {
   LinkHello hello{.end = neighbour.own_end(), .digest = records_.digest()};
   const auto flush = [&] {

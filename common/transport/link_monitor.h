@@ -1,7 +1,9 @@
-// Finds out which of the fabric's links are up: a node's own by hellos, and the others by gossip.
+// Link-state monitoring: a node tests its own links with hellos, and learns of the others by
+// gossip. The main core owns it.
 //
-// News goes to all neighbours at once. Every hello carries a digest of its sender's records, and
-// neighbours that differ exchange them all. That repairs a loss, and teaches a restarted node.
+// A change is flooded to all neighbours at once. Every hello also carries a digest of its sender's
+// records, and neighbours whose digests differ exchange all records. That repairs a lost update,
+// and brings a restarted node up to date.
 #pragma once
 
 #include <vector>
@@ -12,7 +14,7 @@
 namespace weir {
 
 inline constexpr Duration kHelloInterval = std::chrono::milliseconds(100);
-// Silence is counted in a node's own turns, so one that was suspended does not find all links dead.
+// Silence is counted in the node's own ticks, so a suspended node does not find all its links dead.
 inline constexpr unsigned kMostMissedHellos = 6;
 
 class LinkMonitor {
@@ -29,10 +31,10 @@ class LinkMonitor {
   // Whether hellos are coming in on the port. Empty if none are expected.
   std::optional<bool> hears(PortId port) const;
 
-  // Any frame shows that its link works, which spares a busy and lossy one a false alarm.
+  // Any frame proves the link alive, so a busy link that drops hellos is not declared down.
   void note_arrival(PortId port) { neighbours_[index_of(port)].missed = 0; }
 
-  // Whether `transmit` would judge the links.
+  // Whether `transmit` would now count missed hellos.
   bool is_due(Time now) const { return now >= next_turn_; }
 
   // Takes a frame that `is_hello`.
@@ -46,11 +48,11 @@ class LinkMonitor {
  private:
   struct Neighbour {
     DirectedLink link;
-    bool is_greeted = false;  // in every turn
+    bool is_greeted = false;  // this node sends it a hello on every tick
     bool greets = false;
     bool has_greeted = false;
     bool is_silent = false;
-    bool needs_all = false;  // its records differ
+    bool needs_all = false;  // its digest differs, so it needs all records
     unsigned missed = 0;
     Salt salt = kNoSalt;  // of its latest sealed hello
 

@@ -1,8 +1,7 @@
-// What a node knows of every link's two ends, and the topology that follows from it.
+// The link-state database: a record for each end of every link, and the resulting topology.
 //
-// An end's record counts its changes between up and down, starting from up. So the larger count is
-// the later news and also tells the state, and records may arrive in any order, any number of
-// times.
+// A record counts its end's changes between up and down, starting from up. So the larger count is
+// the newer and its parity gives the state, and records may be reordered or repeated.
 #pragma once
 
 #include <map>
@@ -14,16 +13,16 @@ namespace weir {
 
 class LinkRecords {
  public:
-  // All of its links are up.
+  // `topology` has all its links up.
   explicit LinkRecords(Topology topology) : topology_(std::move(topology)) {}
 
   // A link is up while both of its ends are.
   const Topology& topology() const { return topology_; }
 
-  // Returns whether it was news.
+  // Returns whether the record was newer than the stored one.
   bool merge(LinkRecord record);
 
-  // Takes the end as never having changed.
+  // Resets the end to up, with no changes.
   void forget(uint32_t end);
   LinkRecord record_of(uint32_t end) const;
   bool is_up(uint32_t end) const { return record_of(end).changes % 2 == 0; }

@@ -31,13 +31,13 @@ bool Pairing::take_over(Ports& ports, RxPacket& packet) {
   present_ = std::exchange(spare_, Association(key_));
   const std::vector<uint8_t> waiting = std::exchange(waiting_, {});
   if (!packet.is_handshake()) return true;
-  // The peer has yet to see its own salt come back.
+  // The peer completes its handshake only when a frame echoes its salt, so always send one.
   waiting.empty() ? present_->answer(ports, packet.reply_route, {.kind = kind_}, present_->peer())
                   : send(ports, packet.reply_route, waiting);
   return false;
 }
 
-// An answer is never answered, or two nodes could keep each other busy for good.
+// Handles a frame for neither association. An answer never draws an answer, which could loop.
 void Pairing::meet_stranger(Ports& ports, RxPacket& packet) {
   const Seal seal = packet.sealed.seal();
   const Route& route = packet.reply_route;

@@ -1,8 +1,8 @@
-// Keys for the control messages, or the hellos, between two nodes for one tenant. Unlike a
-// connection it outlives its peer's restarts, so it keeps a spare association to take over.
+// The security associations for control messages, or hellos, between two nodes for one tenant.
+// Unlike a connection, a pairing survives the peer's restart: a spare association then takes over.
 //
-// Only a frame that names the spare's salt can replace the present association. A replayed frame
-// can therefore draw an answer, but changes nothing.
+// Only a frame that echoes the spare's fresh salt can replace the current association. So a
+// replayed frame can draw an answer, but changes no state.
 #pragma once
 
 #include "common/transport/association.h"
@@ -13,9 +13,9 @@ class Pairing {
  public:
   Pairing(TenantKey& key, Kind kind) : key_(key), kind_(kind), spare_(key) {}
 
-  // With no association yet, it greets the peer, and keeps the latest message for the answer.
+  // Before the handshake, this sends a greeting, and holds the latest message until the answer.
   void send(Ports& ports, const Route& route, ConstBytes message);
-  // Returns whether a fresh message has come. If not, the frame was a handshake's or is counted.
+  // Returns whether the frame has a fresh message. If not, it was a handshake or a counted drop.
   bool receive(Ports& ports, RxPacket& packet);
 
  private:

@@ -8,16 +8,16 @@
 namespace weir {
 namespace {
 
-// All that a frame has besides its payload, with its framing on the wire.
+// A frame's headers and trailers, plus preamble and inter-frame gap.
 constexpr double kOverheadBytes = 156;
 
 constexpr double kAlphaGain = 1.0 / 8;
 constexpr double kFirstAlpha = 0.5;
-// A connection that shares its port often has less in flight, at one moment, than it needs.
+// The lowest initial rate. On a shared port, the chunks in flight at the first mark can be too few.
 constexpr size_t kLeastFirstChunks = 4;
 constexpr double kLeastChunksPerTrip = 1.0 / 16;
 
-// Without marks the rate grows by steps, then by a factor, and at last is not paced at all.
+// Without marks, the rate grows additively, then multiplicatively, and finally pacing stops.
 constexpr double kChunksPerStep = 0.25;
 constexpr unsigned kAdditivePeriods = 8;
 constexpr double kGrowth = 1.125;
@@ -26,7 +26,7 @@ constexpr unsigned kPacedPeriods = 256;
 // A rank that is this many chunks ahead goes at half its rate.
 constexpr double kHalvingLead = 8;
 
-// Past a round trip's worth, only enough to show a loss as a gap.
+// Chunks allowed in flight beyond one RTT's worth: just enough for a loss to show as a SACK gap.
 constexpr double kSpareChunksInFlight = 3;
 
 Duration scaled(Duration duration, double factor) {
@@ -51,7 +51,7 @@ bool RateControl::note_marks(unsigned marks, size_t chunks_in_flight, Duration r
   return end_period_if_due(round_trip, now);
 }
 
-// The wait follows the round trip as it is now, so a queue that has drained holds nobody up.
+// The gap is computed from the current RTT, so the sender speeds up as soon as a queue drains.
 Time RateControl::ask_turn(size_t chunks_in_flight, size_t lead, Duration round_trip, Time now) {
   const double yield = static_cast<double>(lead) / kHalvingLead;
   next_turn_ = last_turn_ + scaled(round_trip, trips_to_wait_ * (1 + yield));
@@ -61,7 +61,7 @@ Time RateControl::ask_turn(size_t chunks_in_flight, size_t lead, Duration round_
   return is_full ? kNever : next_turn_;
 }
 
-// A sender that was kept from its CPU may catch up by half a round trip.
+// A sender that was descheduled may catch up by at most half an RTT.
 bool RateControl::pace(size_t payload_bytes, Duration round_trip, Time now) {
   ++sent_;
   const double chunks = (static_cast<double>(payload_bytes) + kOverheadBytes) / frame_bytes_;
@@ -70,7 +70,7 @@ bool RateControl::pace(size_t payload_bytes, Duration round_trip, Time now) {
   return end_period_if_due(round_trip, now);
 }
 
-// Only a chunk or a mark ends a period, so a rate outlasts the pause between two collectives.
+// Only a sent chunk or a mark ends a period, so the rate survives the gap between collectives.
 bool RateControl::end_period_if_due(Duration round_trip, Time now) {
   if (now < period_ends_) return false;
   period_ends_ = now + round_trip;

@@ -1,11 +1,12 @@
-// Pacing, and congestion control in the manner of DCQCN (Zhu et al., SIGCOMM 2015): marks cut the
-// rate by a smoothed estimate of congestion, and calm raises it by steps and then by a factor.
+// Pacing and congestion control, modelled on DCQCN (Zhu et al., SIGCOMM 2015). ECN marks cut the
+// rate by alpha, a smoothed estimate of congestion. Without marks, the rate grows additively and
+// then multiplicatively.
 //
-// DCQCN's timers and steps suit one kind of hardware. Here the period is the round trip, and the
-// rate is kept in chunks per round trip, so no line rate is needed and a growing queue slows the
-// sender at once. A job moves at its slowest rank's pace, so cuts must be even between ranks: the
-// estimate is the share of chunks that were marked, as in DCTCP, and not of periods. For the same
-// reason a rank that is ahead of the others gives way to them.
+// DCQCN's timers and steps suit one kind of hardware. Here the period is the RTT, and the rate is
+// in chunks per RTT, so no line rate is needed and a growing queue slows the sender at once. A job
+// moves at its slowest rank's pace, so cuts must be even between ranks: alpha follows the share of
+// marked chunks, as in DCTCP, and not of marked periods. For the same reason, a rank that is ahead
+// of the others slows down.
 #pragma once
 
 #include <cstddef>
@@ -18,7 +19,7 @@ class RateControl {
  public:
   explicit RateControl(size_t payload_bytes);
 
-  // The peer has seen more marks. Returns whether that cut the rate.
+  // The peer has echoed more ECN marks. Returns whether that cut the rate.
   bool note_marks(unsigned marks, size_t chunks_in_flight, Duration round_trip, Time now);
 
   // Returns whether that cut the rate, for marks that came earlier in the period.
@@ -26,11 +27,11 @@ class RateControl {
     return is_paced() && pace(payload_bytes, round_trip, now);
   }
 
-  // When a paced sender's next chunk may go: kNever if an acknowledgement must come first. `lead`
-  // counts its chunks that have arrived, and wait there for other ranks'.
+  // When a paced sender's next chunk may go, or kNever if it must wait for an ACK. `lead` counts
+  // the sender's chunks that wait at the aggregator for other ranks' contributions.
   Time ask_turn(size_t chunks_in_flight, size_t lead, Duration round_trip, Time now);
 
-  // Not before the first mark, nor after a long calm.
+  // False before the first ECN mark, and again after many periods without one.
   bool is_paced() const { return chunks_per_trip_ > 0; }
   double chunks_per_trip() const { return chunks_per_trip_; }
 
@@ -50,7 +51,7 @@ class RateControl {
   Time period_ends_{};
   unsigned sent_ = 0;
   unsigned marks_ = 0;
-  bool holds_job_back_ = false;  // only such a rate is raised
+  bool holds_job_back_ = false;  // in this period; the rate is raised only then
 };
 
 }  // namespace weir

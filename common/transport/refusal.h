@@ -1,5 +1,5 @@
-// Why a node would not read another's control frame. It cannot be authenticated, so it only ever
-// explains a silence.
+// Why a node refused another's control frame. A refusal cannot be authenticated, so it is only used
+// to explain a timeout.
 #pragma once
 
 #include <fmt/format.h>
@@ -8,7 +8,7 @@ namespace weir {
 
 enum class Refusal : uint8_t { kWrongKey, kLacksKey, kNeedsKeys, kHasNoKeys, kStranger };
 
-// `refuser` and `sender` are like "switch s0".
+// `refuser` and `sender` are node titles, such as "switch s0".
 inline std::string explain(Refusal refusal, std::string_view refuser, std::string_view sender,
                            std::string_view tenant) {
   switch (refusal) {

@@ -1,4 +1,4 @@
-// Takes each counter at most once (RFC 4303, 3.4.3). One that is too far behind counts as taken.
+// An anti-replay window (RFC 4303, 3.4.3). A counter that is behind the window counts as seen.
 #pragma once
 
 #include <bitset>
@@ -14,7 +14,7 @@ class ReplayWindow {
     return counter <= highest_ && (highest_ - counter >= kCounters || seen_[counter % kCounters]);
   }
 
-  // Only for a frame whose tag was right.
+  // Call this only after the frame's tag has been verified.
   void note(uint64_t counter) {
     if (counter > highest_ && counter - highest_ >= kCounters) {
       seen_.reset();

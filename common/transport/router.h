@@ -1,4 +1,5 @@
-// A node's own ways to the others: the port by which each flow leaves, as the topology is now.
+// Picks a node's egress port for each peer and flow, by ECMP over the current topology. It caches
+// next hops, so each core needs its own.
 #pragma once
 
 #include "common/fabric/topology.h"
@@ -13,11 +14,11 @@ class Router final : public PortChooser {
   Router(const Router&) = delete;
   Router& operator=(const Router&) = delete;
 
-  // Its frames follow every change of the topology.
+  // The route stays valid when the topology changes, because the port is chosen for each frame.
   Route route_to(const Address& peer, QueuePair queue_pair = kControlQueuePair) const;
 
   bool has_keys() const { return key_provider_ != nullptr; }
-  // For routes that are made elsewhere. Null if this node's ways never differ or change.
+  // For routes that are built elsewhere. Null if this node never has a choice of port.
   const PortChooser* chooser() const { return has_choices_ ? this : nullptr; }
 
   std::optional<PortId> port_to(Ipv4 peer, uint16_t flow) const override;
@@ -26,7 +27,7 @@ class Router final : public PortChooser {
   struct Ways {
     uint64_t version = 0;
     std::vector<PortId> ports;
-    std::optional<EcmpSelector> spread;  // if there is a port
+    std::optional<EcmpSelector> spread;  // empty if the peer is unreachable
   };
 
   const Ways* ways_to(Ipv4 peer) const;
@@ -36,7 +37,7 @@ class Router final : public PortChooser {
   uint16_t udp_port_;
   KeyProvider* key_provider_;
   bool has_choices_;
-  mutable std::unordered_map<Ipv4, Ways> ways_;  // to the nodes that were asked for
+  mutable std::unordered_map<Ipv4, Ways> ways_;  // a cache, by peer
 };
 
 }  // namespace weir

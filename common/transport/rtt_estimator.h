@@ -1,4 +1,4 @@
-// A round-trip estimate, smoothed as in RFC 6298.
+// An RTT estimate, smoothed as in RFC 6298.
 #pragma once
 
 #include <algorithm>
@@ -20,8 +20,8 @@ class RttEstimator {
     smoothed_ += (measured - smoothed_) / 8;
   }
 
-  // For pacing, which would oscillate on an estimate that lags. One late answer does not stall the
-  // sender, and it is never zero, which a coarse clock could make it.
+  // The latest sample, since pacing would oscillate on a lagging estimate. It is capped so that one
+  // late ACK cannot stall the sender, and is never zero, even with a coarse clock.
   Duration recent() const {
     const Duration estimate = sampled_ ? std::min(latest_, 2 * smoothed_) : smoothed_;
     return std::max<Duration>(estimate, std::chrono::microseconds(1));
@@ -30,7 +30,7 @@ class RttEstimator {
   // After this long, a packet that a later one has overtaken is lost rather than late.
   Duration reorder_limit() const { return std::max(smoothed_, latest_) * 9 / 8; }
 
-  // Nearly all answers come within this.
+  // SRTT + 4 * RTTVAR, as for TCP's RTO.
   Duration upper_bound() const { return smoothed_ + 4 * variation_; }
 
  private:

@@ -66,7 +66,7 @@ std::optional<Refusal> RxAuth::find_fault(const RxPacket& packet) {
   return {};
 }
 
-// The answer is about as long as the shortest frame that draws it, so it amplifies nothing.
+// A refusal is about as short as any frame that triggers it, so it is no use for amplification.
 void RxAuth::refuse(Ports& ports, const RxPacket& packet, Refusal refusal) const {
   ports.counters().drop(refusal == Refusal::kNeedsKeys ? Drop::kUnsealed : Drop::kWrongKey);
   if (packet.envelope.header.kind < Kind::kControl || packet.reply_route.remote.ip == address_.ip)
@@ -86,7 +86,7 @@ void RxAuth::note_refusal(Ports& ports, const RxPacket& packet) {
   } else if (const auto link = link_tenants_.find(from.remote.ip);
              link != link_tenants_.end() && link->second == from.tenant) {
     link->second = keyring_.next_held(from.tenant).value_or(from.tenant);
-    // At once, but only for one round of the tenants: the two may have no key in common.
+    // Retry at once with the next key, but not after wrapping: the ends may have no key in common.
     if (link->second > from.tenant) send_hello(ports, from.port, from.remote.ip, {});
   }
 }
@@ -103,7 +103,7 @@ bool RxAuth::open(Ports& ports, RxPacket& packet) {
     auto pairing = pairings_.find({peer, header.tenant, header.kind});
     if (pairing == pairings_.end()) {
       TenantKey& key = *key_for(peer, header.tenant, header.kind);
-      // The pairing will want to open it too.
+      // Verify a copy before allocating state, because the pairing decrypts the original.
       if (!CopyOpener(key).open(header, packet.sealed, packet.payload.bytes())) {
         ports.counters().drop(Drop::kBadTag);
         return false;

@@ -1,9 +1,9 @@
-// All that a node receives passes here after its ICRC. In a fabric with keys, nothing goes on that
-// is in the clear or under a foreign key. Control messages and hellos are opened here, and the
-// frames of a connection by that connection. The main core owns it. The others admit the frames of
-// lanes, for which it must change nothing.
+// Authenticates every received frame, after the ICRC check. In a fabric with keys, it drops frames
+// that are in the clear or under a foreign key. It decrypts control messages and hellos itself, and
+// leaves a connection's frames to that connection.
 //
-// It keeps something for a peer only once that has shown a key, or this node has spoken to it.
+// The main core owns it. Worker cores call `admit` for lanes' frames, which must change no state.
+// It allocates state for a peer only once the peer has proved a key, or this node has sent to it.
 #pragma once
 
 #include "common/fabric/graph.h"
@@ -15,7 +15,7 @@ namespace weir {
 
 class RxAuth final : public KeyProvider {
  public:
-  // The graph must outlast it.
+  // The graph must outlive this object.
   RxAuth(const Fabric& fabric, const Graph& graph, const Node& self, const Secrets& secrets);
   RxAuth(const RxAuth&) = delete;
   RxAuth& operator=(const RxAuth&) = delete;
@@ -24,9 +24,9 @@ class RxAuth final : public KeyProvider {
   KeyProvider* key_provider() { return has_keys_ ? this : nullptr; }
   bool holds_key_of(TenantId tenant) { return keyring_.find(tenant) != nullptr; }
 
-  // If it does not go on, the frame was used or counted.
+  // Returns false if the frame was consumed here, or dropped and counted.
   bool admit(Ports& ports, RxPacket& packet);
-  // If that peer's last word to the tenant was one.
+  // The refusal, if that was the last thing that the peer sent to this tenant.
   std::optional<Refusal> refusal_by(Ipv4 peer, TenantId tenant) const;
 
   TenantKey& key_of(TenantId tenant) override;
@@ -51,7 +51,7 @@ class RxAuth final : public KeyProvider {
   bool is_switch_;
   Keyring keyring_;
   std::map<PairingKey, Pairing> pairings_;
-  // Hellos go under any key that both ends of their link hold.
+  // The tenant whose key seals hellos, by neighbour. Any key that both ends hold will do.
   std::map<Ipv4, TenantId> link_tenants_;
   std::vector<std::optional<std::pair<Ipv4, Refusal>>> refusals_;  // the latest, by tenant
 };

@@ -1,4 +1,5 @@
-// The receiving half of one class of a connection: which packets have come, and when to say so.
+// The receive side of one traffic class of a connection: the SACK bitmap, and the delayed-ACK
+// timer.
 #pragma once
 
 #include <algorithm>
@@ -9,7 +10,7 @@
 
 namespace weir {
 
-// An acknowledgement waits this long for a packet to ride on.
+// An ACK waits this long for an outgoing packet to piggyback on.
 inline constexpr Duration kAckDelay = std::chrono::microseconds(250);
 inline constexpr int64_t kAckBits = 64;
 
@@ -27,7 +28,7 @@ class SackTracker {
     if (ahead > 1) packets_since_gap_ = 0;
     if (needs_ack) ack_due_ = std::min(ack_due_, now + kAckDelay);
 
-    // The sender calls a packet lost once it knows of a few later ones, so those are urgent too.
+    // The sender declares a loss after a few later packets are SACKed, so ACK those at once.
     const bool near_gap = needs_ack && packets_since_gap_++ < kUrgentAfterGap;
     const bool piling_up = ack_due_ != kNever && highest_ - reported_ >= kMostUnreported;
     if (urgent || near_gap || piling_up) ack_due_ = now;
@@ -43,7 +44,7 @@ class SackTracker {
   Time ack_due() const { return ack_due_; }
 
  private:
-  // With a burst on top, this still fits the bitmap.
+  // Low enough that one more burst still fits in the SACK bitmap.
   static constexpr int64_t kMostUnreported = 24;
   static constexpr uint64_t kUrgentAfterGap = 3;
 

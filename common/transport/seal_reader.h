@@ -1,4 +1,4 @@
-// Opens any frame under the keys that it is given, with no part in the conversation.
+// Decrypts any sealed frame as a passive observer that holds the tenants' keys.
 #pragma once
 
 #include "common/transport/frame_keys.h"
@@ -13,7 +13,7 @@ class SealReader {
   SealReader(const SealReader&) = delete;
   SealReader& operator=(const SealReader&) = delete;
 
-  // For a sealed frame. Null if its key is not held.
+  // The key of a sealed frame, or null if the reader lacks it.
   const TenantKey* key_of(const WeirFrame& frame) {
     for (const TenantKey* const key :
          {keyring_.find(frame.header.tenant), keyring_.between_switches()}) {
@@ -22,7 +22,7 @@ class SealReader {
     return nullptr;
   }
 
-  // Points a sealed frame's payload at its plaintext, until the next call. False if that fails.
+  // Points the frame's payload at its plaintext, valid until the next call. False on failure.
   bool open(WeirFrame& frame) {
     constexpr size_t kCachedKeys = 4096;
     const TenantKey* const key = key_of(frame);

@@ -21,7 +21,7 @@ bool SendWindow::acknowledge(uint32_t wire_psn, uint64_t bits, Time now) {
   const Psn newest = next_psn_.nearest(wire_psn);
   if (newest >= next_psn_ || bits == 0) return false;
   std::optional<Time> sent_at = mark_acknowledged(newest, bits);
-  // After a probe, only its own answer measures the path rather than the wait.
+  // After a probe, only the probe's own ACK is a valid RTT sample: others include the silence.
   if (unanswered_probes_ > 0) sent_at.reset();
   if (newest == last_probe_ && next_psn_ == newest + 1) sent_at = last_sent_;
   const bool is_news = newest > highest_acknowledged_;
@@ -34,7 +34,7 @@ bool SendWindow::acknowledge(uint32_t wire_psn, uint64_t bits, Time now) {
   return is_news && sent_at;
 }
 
-// Returns when the latest of the newly acknowledged packets was sent.
+// Returns the send time of the latest newly acknowledged packet, or kNever if there is none.
 std::optional<Time> SendWindow::mark_acknowledged(Psn newest, uint64_t bits) {
   std::optional<Time> sent_at;
   for (size_t i = 0; i < sent_.size() && sent_[i].psn <= newest; ++i) {

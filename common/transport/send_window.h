@@ -1,8 +1,8 @@
-// The sending half of one class of a connection: what is on its way, and what was lost.
+// The send side of one traffic class of a connection: the packets in flight, and loss detection.
 //
-// Every packet has a new PSN, a resent one too, so an acknowledgement is never ambiguous and a
-// lost retransmission is found like any other loss. Nothing is resent on a timer: silence draws a
-// bare probe, whose answer shows what is missing. A peer that is merely slow costs no payload.
+// Every packet has a new PSN, a resent one too, so an acknowledgement is never ambiguous and a lost
+// retransmission is found like any other loss. There is no RTO: silence triggers a header-only
+// probe, whose SACK shows what is missing. So no payload is resent to a peer that is merely slow.
 #pragma once
 
 #include <cstdint>
@@ -14,10 +14,10 @@
 
 namespace weir {
 
-// A packet is lost, and not just late, once one this many behind it has come.
+// A packet counts as lost, and not reordered, once a PSN this much higher is acknowledged.
 inline constexpr int64_t kReorderPackets = 3;
 
-// Something that must arrive. `number` is that of its chunk, collective or credit.
+// What a packet delivers reliably. `number` is that of its chunk, collective or credit.
 struct Item {
   Kind kind = Kind::kAck;
   int64_t number = 0;
@@ -26,7 +26,7 @@ struct Item {
 
 class SendWindow {
  public:
-  // The items that are on their way, or lost and not yet taken.
+  // The items that are in flight, or lost and not yet taken for resending.
   size_t size() const { return sent_.size() + lost_.size(); }
   size_t on_the_way() const { return sent_.size(); }
   Duration round_trip() const { return round_trip_.recent(); }
@@ -43,15 +43,15 @@ class SendWindow {
   Psn send_probe(Time now);
   void postpone_probe(Time now) { last_sent_ = now; }
 
-  // Returns whether that timed a round trip.
+  // Applies a SACK. Returns whether it gave an RTT sample.
   bool acknowledge(uint32_t wire_psn, uint64_t bits, Time now);
 
-  // After about four seconds, which gives the controller time to name a dead peer first.
+  // True after about four seconds of probing, so the controller can report a dead peer first.
   bool is_unanswered() const { return unanswered_probes_ >= 50; }
 
   bool has_unacknowledged(Kind kind, uint32_t message) const;
 
-  // For when the peer is known to have read nothing so far.
+  // Declares all packets in flight lost, for when the peer is known to have read none.
   void lose_all();
   bool has_lost() const { return !lost_.empty(); }
   Item take_lost() { return lost_.pop(); }

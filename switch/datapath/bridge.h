@@ -34,7 +34,7 @@ class Bridge {
 
   QueuedPorts& ports_;
   std::vector<Role> roles_;
-  // Direct-mapped: a collision forgets a station, which costs a flood and no memory.
+  // The MAC table is direct-mapped: a collision evicts an entry, which only costs a flood.
   std::vector<Station> stations_;
 };
 

@@ -1,4 +1,4 @@
-// One port's queues. Control goes first, and the others share what is left equally, by bytes.
+// One port's egress queues. Control has strict priority, and the others are fair-queued by bytes.
 #pragma once
 
 #include <array>
@@ -9,7 +9,7 @@
 
 namespace weir {
 
-// One for each class of forwarded frames, and one for the results that are made here.
+// One queue for each class of forwarded frames, and kOwn for the switch's own results.
 enum class Queue : uint8_t { kControl, kLossless, kLossy, kOwn };
 
 constexpr Queue queue_for(TrafficClass traffic) { return static_cast<Queue>(traffic); }
@@ -24,7 +24,7 @@ class Egress {
  public:
   void push(Queue queue, Waiting waiting);
 
-  // The queue whose turn it is, if any may send. Results are lossless where anything is.
+  // The next queue to serve, if any may send. A PFC pause stops both kLossless and kOwn.
   std::optional<Queue> choose(bool is_paused) const;
   Waiting pop(Queue queue);
 
@@ -47,7 +47,7 @@ class Egress {
 
   std::array<Line, 4> lines_;
   size_t frames_ = 0;
-  // A queue that was empty or paused starts again from here, and saves nothing up.
+  // Virtual time, in bytes. A queue that was empty or paused resumes from here, with no credit.
   uint64_t clock_ = 0;
 };
 

@@ -13,7 +13,7 @@ uint16_t flow_of(const Ipv4Packet& packet) {
   return has_ports ? load_be<uint16_t>(packet.payload().data()) : kControlFlow;
 }
 
-// False if the packet has run out of hops.
+// Returns false if the TTL has expired.
 bool take_hop(uint8_t* ip) {
   if (ip[kTimeToLiveAt] <= 1) return false;
   rewrite_ipv4_word(ip, kTimeToLiveAt, load_be<uint16_t>(ip + kTimeToLiveAt) - 0x100);
@@ -32,7 +32,7 @@ Forwarder::Forwarder(const LinkMonitor& links, const Router& router, QueuedPorts
 }
 
 void Forwarder::forward(PortId from, const Ethernet& ethernet, Packet frame) {
-  // Anyone can teach a bridge a false way to a node, so with keys the file decides even in a star.
+  // MAC learning can be spoofed, so with keys even a star routes by the fabric file.
   const auto to = graph_.is_routed() || router_.has_keys() ? graph_.node_of(ethernet.destination)
                                                            : std::nullopt;
   if (to && graph_.node_of(ethernet.source)) return route(from, *to, ethernet, std::move(frame));
@@ -40,7 +40,7 @@ void Forwarder::forward(PortId from, const Ethernet& ethernet, Packet frame) {
   bridge_.forward(from, ethernet, std::move(frame));
 }
 
-// While news of a link is on its way, switches may disagree, and pass a frame round in a circle.
+// Until link state converges, switches may disagree and form a loop, which the TTL breaks.
 void Forwarder::route(PortId from, NodeId to, const Ethernet& ethernet, Packet frame) {
   Counters& counters = ports_.counters();
   const Bytes body = frame.bytes().subspan(ethernet.size());
@@ -60,7 +60,7 @@ void Forwarder::adopt_topology() {
   bridge_.forget_stations();
   for (const DirectedLink& link : graph_.links_from(links_.self())) {
     const bool is_on_tree = is_on_spanning_tree(topology, links_.controller(), link);
-    // A host forwards nothing, so what comes from it cannot have been here before.
+    // A host forwards nothing, so its frames cannot be part of a loop.
     bridge_.set_role(link.port,
                      {.floods = is_on_tree, .listens = is_on_tree || graph_.is_host(link.to)});
     if (!topology.is_link_up(link.link)) ports_.discard(link.port);

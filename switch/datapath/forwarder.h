@@ -1,7 +1,7 @@
-// Sends on the frames that are not for the switch itself.
+// Forwards the frames that are not addressed to the switch itself. The main core owns it.
 //
-// In a routed fabric, frames from node to node take shortest paths. All others are bridged along a
-// spanning tree, both ways, so that the bridge learns only ways that lie on it.
+// In a routed fabric, frames between nodes take shortest paths. All other frames are bridged along
+// a spanning tree in both directions, so that the bridge learns only ports on that tree.
 #pragma once
 
 #include "common/transport/link_monitor.h"
@@ -14,7 +14,7 @@ class Forwarder {
  public:
   Forwarder(const LinkMonitor& links, const Router& router, QueuedPorts& ports);
 
-  // For a frame that ends at this switch.
+  // Learns the source MAC of a frame that is addressed to this switch.
   void overhear(PortId from, const Ethernet& ethernet) {
     if (!graph_.is_routed()) bridge_.learn(ethernet.source, from);
   }

@@ -3,7 +3,7 @@
 namespace weir {
 namespace {
 
-// 0 if the frame has no IPv4 header.
+// Returns 0 if the frame has no IPv4 header.
 size_t ip_offset(ConstBytes frame) {
   const auto ethernet = parse_ethernet(frame);
   const bool has_one =

@@ -7,10 +7,11 @@
 
 namespace weir {
 
-// By its DSCP. The frame may be cut short after its IP header.
+// Classifies a frame by its DSCP. Only the headers up to IP need be present.
 TrafficClass classify(ConstBytes frame, FlowControl setting);
 
-// Marks more often the longer a queue is, and always before it would drop or pause.
+// Sets ECN CE (RFC 3168) as RED does: the probability rises with the queue's length, and reaches 1
+// before the queue would drop or pause.
 class Marker {
  public:
   Marker(uint64_t buffer_bytes, uint64_t seed)

@@ -3,11 +3,11 @@
 namespace weir {
 namespace {
 
-// Half a burst, so that results keep their share when a port's room comes in bursts.
+// Half a burst, so that results keep their share when the TX ring frees up a burst at a time.
 constexpr size_t kOwnFramesQueued = kBurstFrames / 2;
 
-// All ports' headrooms together. Each is as large as its link could need, but they are seldom
-// needed at once, and a peer that ignores pauses must not take the buffers that slots rely on.
+// The cap on all ports' PFC headroom together. Ports seldom need theirs at the same time, and a
+// peer that ignores pauses must not take the mbufs that slots rely on.
 constexpr uint64_t kSharedHeadroomBytes = uint64_t{8} << 20;
 
 // A small frame takes a whole packet buffer too, so it is charged for half of one.
@@ -15,8 +15,8 @@ uint32_t least_charge(const Fabric& fabric) {
   return static_cast<uint32_t>(largest_frame(fabric.mtu) / 2);
 }
 
-// A pause waits behind this end's backlog, and then the peer's still comes. Twice that allows for
-// small frames among them.
+// PFC headroom. A pause frame waits behind the local TX backlog, and then the peer's backlog still
+// arrives. That sum is doubled, because small frames are charged more than their size.
 std::vector<uint64_t> headrooms(const Fabric& fabric, const Ports& ports) {
   std::vector<uint64_t> sizes(ports.count());
   for (size_t port = 0; port < sizes.size(); ++port) {
@@ -100,9 +100,9 @@ Time QueuedPorts::transmit(Time now) {
   return deadline;
 }
 
-// Frames are marked as they leave, so that the news is as fresh as it can be. Both data queues
-// count: else a rank that has spent its budget would find a short one, speed up, and overrun the
-// lossy queue in its next collective.
+// ECN is marked on dequeue, so that the signal is fresh. The backlog is the sum of both data
+// queues. Otherwise a rank that had spent its loss budget would see a short lossless queue, speed
+// up, and overrun the lossy queue in its next collective.
 void QueuedPorts::drain(PortId port) {
   Egress& egress = states_[index_of(port)].egress;
   while (ports_.has_room(port)) {
@@ -152,7 +152,7 @@ bool QueuedPorts::has_room(PortId port) const {
                               : egress.frames(Queue::kOwn) < kOwnFramesQueued;
 }
 
-// Results and the probes behind them take their turn. All else that the switch says is control.
+// Results, and the probes that follow them, are queued. The switch's other frames are control.
 bool QueuedPorts::must_queue(PortId port, ConstBytes own_frame) const {
   return states_[index_of(port)].egress.frames() > 0 &&
          classify(own_frame, FlowControl::kTolerant) == class_for_data(flow_control_, false) &&

@@ -1,7 +1,8 @@
-// A switch's ports behind their egress queues, with ECN and priority flow control.
+// A switch's ports behind their egress queues, with ECN and PFC. The main core owns them.
 //
-// A frame that finds its port clear goes straight out. Results wait in their slots and not here,
-// but for a few that take turns with forwarded frames, so aggregation never waits on a queue.
+// A frame bypasses the queues if they are empty and its port has room. Results wait in their slots,
+// apart from a few that are fair-queued with forwarded frames, so aggregation never waits on a
+// queue.
 #pragma once
 
 #include <deque>
@@ -24,10 +25,10 @@ class QueuedPorts final : public Ports {
   void forward(PortId from, PortId to, Packet frame);
   void receive_pause(PortId port, const Ethernet& ethernet, ConstBytes frame, Time now);
 
-  // Drops what waits for a dead link, which would otherwise keep its senders paused.
+  // Drops the frames queued for a dead link, which would otherwise keep their senders paused.
   void discard(PortId port);
 
-  // Sends what has room, pauses and resumes peers, and returns the next deadline.
+  // Drains the queues, pauses and resumes peers, and returns the next deadline.
   Time transmit(Time now);
 
   uint64_t queued_bytes(PortId port) const { return states_[index_of(port)].egress.bytes(); }
@@ -68,7 +69,7 @@ class QueuedPorts final : public Ports {
   SharedBuffer buffer_;
   Marker marker_;
   std::deque<PortState> states_;
-  // Only these are visited: they have frames queued, are paused, or have paused their peer.
+  // `transmit` visits only these ports: they have frames queued, are paused, or pause their peer.
   std::vector<PortId> busy_;
   uint64_t queued_bytes_ = 0;
   size_t queued_frames_ = 0;

@@ -1,8 +1,8 @@
-// The memory that all of a switch's egress queues share, under dynamic thresholds (Choudhury and
-// Hahne, 1998): nobody may hold more than a multiple of what is free, so some always is.
+// The buffer that a switch's egress queues share, under dynamic thresholds (Choudhury and Hahne,
+// 1998): no queue or port may hold more than a multiple of the free space, so some is always free.
 //
-// A lossy queue is limited at its egress, by dropping. Lossless frames are limited at their
-// ingress, by pausing it, and those that are already on their way land in that port's headroom.
+// A lossy queue is limited at egress, by dropping. Lossless frames are limited at ingress, by a PFC
+// pause, and the frames that are already in flight land in that port's headroom.
 #pragma once
 
 #include <cstdint>
@@ -25,7 +25,7 @@ class SharedBuffer {
   void release_lossless(PortId from, uint64_t bytes);
 
   bool must_pause(PortId from) const { return ingresses_[index_of(from)].in_headroom > 0; }
-  // Well below the threshold, so that a pause is worth its frames.
+  // True only well below the threshold. The hysteresis keeps pause frames rare.
   bool may_resume(PortId from) const;
 
  private:

@@ -5,7 +5,8 @@
 
 namespace weir {
 
-// Each node hangs on one of its shortest ways to `root`, on which the nodes must agree.
+// Frames are flooded along a tree of live links, so that each node gets one copy. A node's link to
+// its parent is its next hop towards `root`, on which all nodes must agree.
 inline bool is_on_spanning_tree(const Topology& topology, NodeId root, const DirectedLink& link) {
   const auto hangs_on_it = [&](NodeId node) {
     const auto upwards = topology.next_hop(node, root, kControlFlow);

@@ -1,5 +1,5 @@
-// All that a switch decides, with no I/O of its own. One thread drives each of its cores, and the
-// first also calls all else.
+// A switch's whole protocol, with no I/O of its own. One thread drives each `engine(core)`. Only
+// the main core may call the other methods, except for `owner_of`.
 #pragma once
 
 #include "common/aggregator/job_table.h"
@@ -13,11 +13,11 @@ namespace weir {
 
 class SwitchEngine final : public LaneWork {
  public:
-  // With no planner, it plans on the caller's thread. In a fabric with keys, it needs them all.
+  // With no planner, planning runs on the caller's thread. `secrets` needs every tenant's key.
   SwitchEngine(const Fabric& fabric, const Switch& self, Ports& ports, Planner* planner = nullptr,
                const Secrets& secrets = {}, Workers* workers = nullptr)
       : SwitchEngine(fabric, Topology(fabric), self, ports, planner, secrets, workers) {}
-  // Many cores in one process can share what their copies of one topology have in common.
+  // Takes a prebuilt topology, so that many engines in one process can share its tables.
   SwitchEngine(const Fabric& fabric, const Topology& topology, const Switch& self, Ports& ports,
                Planner* planner = nullptr, const Secrets& secrets = {}, Workers* workers = nullptr);
 
@@ -59,7 +59,7 @@ class SwitchEngine final : public LaneWork {
   JobTable jobs_;
   InstantPlanner default_planner_{fabric_};
   Planner* planner_;
-  std::optional<Controller> controller_;  // while this is the first switch that it can reach
+  std::optional<Controller> controller_;  // while no earlier switch is reachable
 };
 
 }  // namespace weir

@@ -1,4 +1,4 @@
-// The cores allocate nothing between heartbeats, once their queues have grown.
+// The engines allocate nothing between heartbeats, once their queues have grown.
 #include <catch2/catch.hpp>
 
 #include "host/datapath/host_engine.h"
@@ -30,7 +30,7 @@ Fabric fabric_of_two(bool has_switch, bool is_sealed) {
 class Pair {
  public:
   explicit Pair(Fabric fabric) : fabric_(std::move(fabric)) {
-    // A driver's pool is fixed.
+    // Preallocate, as a driver's mempool does.
     for (int slabs = 0; slabs < 16; ++slabs) buffers_.grow();
     for (const Host& host : fabric_.hosts) {
       const size_t side = hosts_.size();
@@ -86,7 +86,7 @@ class Pair {
     ++rank.posted;
   }
 
-  // Control frames are spared, so that heartbeats keep their times.
+  // Control frames are never lost, so that heartbeats stay on schedule.
   void carry(lab::MemoryPorts& from, Engine& to, double loss) {
     while (from.waiting() > 0) {
       Packet frame = from.take(buffers_);
@@ -119,8 +119,9 @@ TEST_CASE("the cores allocate nothing between heartbeats") {
   const double loss = GENERATE(0.0, 0.02);
   CAPTURE(has_switch, is_sealed, loss);
   Pair pair(fabric_of_two(has_switch, is_sealed));
-  // A connection's queues grow whenever more frames are under way, or lost, than ever before. Loss
-  // sets such records ever more seldom, so it gets a few tries at a spell without one.
+  // A connection's queues grow whenever more frames are in flight, or lost, than ever before. With
+  // loss such peaks keep occurring, ever more rarely, so allow a few tries at an interval with
+  // none.
   const int tries = loss > 0 ? 10 : 1;
   uint64_t allocations = 1;
   uint64_t sums = 0;

@@ -1,4 +1,4 @@
-// The fuzzers' seeds and findings, and a tenant or a stranger that means harm.
+// Runs the fuzzers' seeds and past findings, and attacks by a tenant or by an unknown node.
 #include <catch2/catch.hpp>
 
 #include "common/wire/frame.h"

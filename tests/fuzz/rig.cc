@@ -165,7 +165,7 @@ void Rig::impersonate(NodeId from, NodeId to, ConstBytes control_message) {
   if (!impostors_.contains(from)) {
     Secrets secrets = sim::made_up_secrets(fabric_, ~index_of(from));
     secrets.keys.erase(std::string(kOther));
-    // Under a name of its own it takes itself for a host, which needs no more than that key.
+    // With an unknown name, the RxAuth acts as a host's, which needs only the remaining key.
     impostors_.try_emplace(from, fabric_, graph(), Node{"impostor", self.address}, secrets);
   }
   RxAuth& rx_auth = impostors_.at(from);
@@ -192,7 +192,7 @@ void Rig::impersonate(NodeId from, NodeId to, ConstBytes control_message) {
   }
 }
 
-// Returns whether it is done.
+// Returns whether the worker is done.
 bool Rig::prove(Worker& worker) {
   Member& member = *worker.member;
   if (const Failure* const failure = member.failure())

@@ -1,4 +1,5 @@
-// Real cores in lockstep, with jobs of two tenants, for a test or a fuzzer to meddle with.
+// Real engines in lockstep, running jobs of two tenants, into which a test or fuzzer injects
+// frames.
 #pragma once
 
 #include <deque>
@@ -10,7 +11,7 @@
 
 namespace weir::fuzz {
 
-// Any two bytes are one.
+// The fabric and workload of a run. Any two bytes decode to a valid Setup.
 struct Setup {
   enum Shape : uint8_t { kStar, kNoSwitch, kTwoLeaves };
 
@@ -40,12 +41,12 @@ class Rig {
   HostEngine& host(size_t index) { return *machines_[index_of(graph().host(index))].host; }
   Time now() const { return now_; }
 
-  // Each frame crosses one link.
+  // Runs every engine once, and moves each frame across one link.
   void turn();
   // Lets the fabric settle, and then a heartbeat's interval pass.
   void heartbeat();
   void inject(NodeId node, PortId port, ConstBytes frame);
-  // As if `from` had sent it, but with no key other than the first tenant's.
+  // Sends a control message in the name of `from`, holding only the key of tenant kOwn.
   void impersonate(NodeId from, NodeId to, ConstBytes control_message);
 
   // Throws an Error unless the tenant's job goes on with right results, and a new one runs too.

@@ -15,7 +15,7 @@ struct Target {
   std::string_view name;
   // Throws an Error, or stops the process, if it finds a fault.
   void (*run)(ConstBytes input);
-  // Made afresh from Weir's own traffic and files, so that they cannot drift.
+  // Seeds are generated from Weir's own traffic and files, so that they cannot go stale.
   std::vector<Input> (*seeds)();
 };
 
@@ -36,7 +36,7 @@ class Script {
     const uint8_t high = byte();
     return static_cast<uint16_t>(high << 8 | byte());
   }
-  // After a word for its length.
+  // A byte string, prefixed by a 16-bit length.
   ConstBytes text() { return take(word() % 2048U); }
 
  private:

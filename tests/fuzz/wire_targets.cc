@@ -1,7 +1,7 @@
-// Frames and control messages into live cores. Without keys they may break the job, but no core.
-// With keys, a frame may break nothing, and a message only its own tenant's jobs.
+// Feeds frames and control messages into live engines. Without keys, they may break a job but not
+// an engine. With keys, a frame may break nothing, and a message only its own tenant's jobs.
 //
-// An input is a Setup, and then steps: how long to wait, two bytes that say where, and a text.
+// An input is a Setup and then steps: a wait, a node, a port or sender, and the bytes to deliver.
 #include "common/transport/seal_reader.h"
 #include "tests/fuzz/rig.h"
 #include "tests/fuzz/targets.h"
@@ -53,11 +53,11 @@ void send_message_to(Rig& rig, NodeId node, uint8_t detail, ConstBytes text) {
   if (from != node) rig.impersonate(from, node, text.first(std::min<size_t>(text.size(), 1200)));
 }
 
-// Says what to keep of a frame that a node receives, if anything: the detail and the text.
+// Picks what a seed keeps of a received frame, if anything: the port or sender, and the bytes.
 using Select = std::function<std::optional<std::pair<size_t, ConstBytes>>(const Rig&, PortId,
                                                                           ConstBytes frame)>;
 
-// Each seed has a stretch of one run, every frame just ahead of its original.
+// Each seed replays part of one run, injecting every frame just ahead of its original.
 void record(Setup setup, const Select& select, std::vector<Input>& seeds) {
   Rig rig(setup, 1);
   uint8_t turn = 0;
@@ -99,7 +99,7 @@ std::vector<Input> frame_seeds() {
   return seeds;
 }
 
-// A short run has none of these.
+// Adds seeds for the messages that a short run never sends.
 void add_rare_messages(std::vector<Input>& seeds) {
   const Failure failure{Cause::kAborted, 1, "text"};
   const std::vector<decltype(Control::body)> bodies{

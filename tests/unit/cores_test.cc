@@ -1,4 +1,4 @@
-// What packet cores share, on real threads.
+// The state that a node's cores share, tested on real threads.
 #include <catch2/catch.hpp>
 
 #include "tests/unit/threaded_fabric.h"

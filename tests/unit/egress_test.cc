@@ -17,7 +17,7 @@ struct Port {
     }
   }
 
-  // The bytes that each queue sends, of the next so many frames.
+  // The bytes that each queue sends, over the given number of frames.
   Shares serve(size_t frames, bool is_paused = false) {
     Shares shares;
     for (std::optional<Queue> queue; frames > 0 && (queue = egress.choose(is_paused)); --frames) {

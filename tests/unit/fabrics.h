@@ -1,4 +1,4 @@
-// Fabrics with several ways between their nodes.
+// Fabrics with several paths between their nodes.
 #pragma once
 
 #include <fmt/core.h>
@@ -20,7 +20,7 @@ inline Fabric fat_tree(unsigned k) {
   return parse_fabric(fmt::format("[fat_tree]\nk = {}", k), "fat-tree");
 }
 
-// Connected, and most often with loops, parallel links and hosts that have several.
+// A connected fabric, usually with loops, parallel links and multi-homed hosts.
 inline Fabric tangled_fabric(Random& random) {
   Fabric fabric;
   const auto any_switch = [&] {

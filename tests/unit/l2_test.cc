@@ -65,7 +65,7 @@ struct End {
     in(arp_frame(kAll, {.sender = station, .target = {.ip = station.ip}}));
     CHECK(passage == Passage::kTaken);
   }
-  // What it asks a while later, as "IP" or "IP@MAC".
+  // Advances the clock, and returns the ARP requests that are due, as "IP" or "IP@MAC".
   std::string asks_after(Duration time, size_t most = 8) {
     std::vector<Question> questions(most);
     questions.resize(translator.neighbours().tend(now += time, questions));

@@ -104,7 +104,7 @@ TEST_CASE("links: gossip converges after losses, cuts and restarts") {
   fabric.loss = 0.4;
   for (int round = 0; round < 8; ++round) shake(fabric, random);
 
-  // The first links are a tree over the switches, so a cut of a later one parts nothing.
+  // The first links form a tree over the switches, so cutting a later one causes no partition.
   fabric.is_cut.assign(fabric.is_cut.size(), false);
   std::vector<size_t> down;
   for (size_t link = file.switches.size() - 1;

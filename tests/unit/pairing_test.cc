@@ -1,4 +1,4 @@
-// Two gates, on a wire that loses, delays and replays, with restarts.
+// Two RxAuths that restart, on a wire that loses, delays and replays frames.
 #include <catch2/catch.hpp>
 #include <set>
 
@@ -125,7 +125,7 @@ TEST_CASE("no control message comes twice, and two nodes always find each other 
       wire.send(side);
       wire.drain();
     }
-    // Even a replay of all that ever was must not part them for good.
+    // Even a replay of every frame ever sent must not disconnect the two for good.
     for (const FrameBytes& frame : std::vector(wire.history)) wire.deliver(frame);
     wire.drain();
     for (const size_t sender : {side, 1 - side}) {

@@ -1,5 +1,5 @@
 // A star whose worker cores are real threads, for ThreadSanitizer. The test's own thread is the
-// first core of every node.
+// main core of every node.
 #pragma once
 
 #include <deque>
@@ -72,7 +72,7 @@ class ThreadedNode final : public Workers {
   std::deque<Seat> seats_;
 
  public:
-  std::unique_ptr<NodeEngine> node;  // last, since it uses the rest as it ends
+  std::unique_ptr<NodeEngine> node;  // last, since its destructor uses the other members
 };
 
 class ThreadedFabric {

@@ -11,7 +11,7 @@ namespace {
 
 using Distances = std::vector<std::vector<unsigned>>;
 
-// Floyd and Warshall's, with only switches on the way.
+// Floyd-Warshall, with only switches as intermediate nodes.
 Distances reference_hops(const Topology& topology) {
   const Graph& graph = topology.graph();
   const size_t nodes = graph.node_count();

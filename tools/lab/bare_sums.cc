@@ -17,7 +17,7 @@ constexpr size_t kLaneAt = kHeaderAt + 14;
 constexpr size_t kChunkAt = kHeaderAt + 28;
 constexpr size_t kIcrcFrom = kIpAt - 8;
 
-// Masks the frame where it lies, so that one pass of the CRC does it all.
+// Masks the ICRC's variant fields in place, so that one CRC pass covers the whole frame.
 bool passes_icrc(Bytes frame) {
   uint8_t* const at = frame.data();
   std::array<uint8_t, kHeaderAt> unmasked;

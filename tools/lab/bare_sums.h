@@ -1,7 +1,8 @@
-// The least that an aggregator could do, as a yardstick: check each frame's ICRC, and add it.
-// It has no transport, trusts its link to lose nothing, and knows no VLAN. One core owns it.
+// The baseline for benchmarks: the least that an aggregator could do, which is to check each ICRC
+// and add. It has no transport, assumes a lossless link, and ignores VLANs. One core owns it.
 //
-// It uses Weir's own CRC and sum, and likewise makes the first contribution's buffer the sum's.
+// It uses Weir's CRC and sum kernels and, like Weir, accumulates in the first contribution's
+// buffer.
 #pragma once
 
 #include <array>
@@ -25,7 +26,7 @@ class alignas(64) BareSums {
 
   bool has_sum() const { return !finished_.empty(); }
 
-  // Calls `send(head, body, tail)` with the oldest sum, for each rank.
+  // Calls `send(head, body, tail)` with the oldest finished sum, once for each rank.
   void reply(const auto& send) {
     Sum sum = finished_.pop();
     std::array<uint8_t, kHeadBytes> head;
@@ -41,13 +42,13 @@ class alignas(64) BareSums {
   struct Sum {
     Packet frame;
     size_t job = 0;
-    uint64_t name = 0;  // its epoch and chunk
+    uint64_t name = 0;  // epoch and chunk
     size_t terms = 0;
   };
 
   // Writes the head of a reply, narrows the frame to its payload, and returns that part's CRC.
   static CrcSuffix turn_round(Packet& frame, uint8_t* head);
-  // Returns the head's CRC.
+  // Sets the member's QP in the head, and returns the head's CRC.
   static uint32_t address(uint8_t* head, size_t member);
 
   uint32_t ranks_;

@@ -1,5 +1,5 @@
 // bare-switch: a DPDK loop that only checks the ICRC, adds and replies, on the device that
-// weir-switch would have. It is the yardstick for `weir-load --no-join`. See docs/lab.md.
+// weir-switch would use. It is the baseline for `weir-load --no-join`. See docs/lab.md.
 #include "common/os/clock.h"
 #include "tools/lab/bare_sums.h"
 #include "tools/lab/node_options.h"
@@ -8,7 +8,7 @@
 namespace weir::lab {
 namespace {
 
-// As in the driver: below this, three buffers cost more than a copy.
+// As in the DPDK driver: below this size, a chain of three mbufs costs more than a copy.
 constexpr size_t kLeastSharedBytes = 512;
 constexpr int kTurnsPerLook = 256;
 

@@ -1,4 +1,4 @@
-// core-bench: the switch core alone, fed from memory, beside a bare loop. See docs/lab.md.
+// core-bench: times SwitchEngine, fed from memory, against the bare loop. See docs/lab.md.
 #include <nlohmann/json.hpp>
 
 #include "common/fabric/fabric_file.h"
@@ -24,7 +24,7 @@ struct Options {
   Path json;
 };
 
-// A rig, and the slices that it has run.
+// One rig, and the rates measured in its time slices.
 class Series {
  public:
   Series(const Setting& setting, std::deque<BufferStack>& buffers)
@@ -57,7 +57,7 @@ class Series {
  private:
   Setting setting_;
   Rig rig_;
-  std::vector<double> rates_;  // in order
+  std::vector<double> rates_;  // sorted
   uint64_t packets_ = 0;
   uint64_t bare_frames_ = 0;
 };
@@ -67,7 +67,7 @@ std::vector<Setting> settings_of(const Options& options) {
   for (const size_t payload : options.payloads) {
     for (const uint16_t ranks : options.ranks) {
       for (const uint16_t jobs : options.jobs) {
-        // So each sum is checked at one of its ranks.
+        // With `check_every` equal to the number of ranks, exactly one rank checks each sum.
         const Load load{payload, ranks, jobs, ranks};
         for (const unsigned cores : options.cores)
           settings.push_back({load, static_cast<uint8_t>(cores), parse_pool_size(options.pool)});
@@ -83,7 +83,7 @@ Json measure(const Options& options) {
   if (cores > cpus.size())
     throw Error("--cores is {}, but this process may use only {} CPUs", cores, cpus.size());
   std::map<size_t, std::deque<BufferStack>> buffers;
-  std::deque<Series> all;  // the switch, and then its bare loop
+  std::deque<Series> all;  // in pairs: the switch, and then the bare loop
   for (Setting setting : settings_of(options)) {
     const size_t bytes = std::max<size_t>(2048, std::bit_ceil(setting.load.payload_bytes) + 512);
     while (buffers[bytes].size() < cores) buffers[bytes].emplace_back(bytes);

@@ -1,4 +1,4 @@
-// The played lanes that one core owns, and the turns that they take at its port.
+// The load generator's lanes on one core, served round-robin at that core's port.
 #pragma once
 
 #include <memory>

@@ -1,4 +1,4 @@
-// What the lab's ranks ask of a switch: jobs that each run one endless sum of fp32.
+// The load that the lab puts on a switch: jobs that each run one endless fp32 all-reduce.
 #pragma once
 
 #include <cstddef>
@@ -16,7 +16,7 @@ struct Load {
   uint16_t jobs = 1;
   // Each rank checks the ICRC and the sum of one result in this many.
   uint32_t check_every = 61;
-  // If not, there is no controller and no transport: the peer is a bare loop, or only forwards.
+  // If false, there is no controller and no transport: the peer is a bare loop, or only forwards.
   bool joins = true;
 
   size_t members() const { return size_t{ranks} * jobs; }
@@ -25,13 +25,13 @@ struct Load {
 inline constexpr uint16_t kMostRanks = 1024;
 inline constexpr uint16_t kMostJobs = 256;
 
-// The ranks of all jobs are numbered in a row. A frame's queue pair says which it is for.
+// A member is a rank, numbered consecutively over all jobs. A frame's QP identifies its member.
 constexpr QueuePair queue_pair_of_member(size_t member) { return data_queue_pair(3 * member); }
 constexpr size_t member_of(QueuePair queue_pair) { return index_of(queue_pair) / 3; }
 
 inline constexpr size_t kHeadBytes =
     kEthernetBytes + kIpv4Bytes + kUdpBytes + kBthBytes + kHeaderBytes;
-// A whole number of floats leaves the header two bytes short of a multiple of four.
+// With a whole number of floats, the Weir header leaves two bytes to pad to a multiple of four.
 inline constexpr size_t kPadBytes = 2;
 constexpr size_t frame_bytes_of(size_t payload_bytes) {
   return kHeadBytes + payload_bytes + kPadBytes + kIcrcBytes;

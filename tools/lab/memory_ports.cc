@@ -42,7 +42,7 @@ Packet MemoryPorts::take(Buffers& far_end) {
                         ends.subspan(frame.head_bytes, frame.tail_bytes));
 }
 
-// Those that still wait move to the front, so that a few warm places do all the work.
+// Waiting frames move to the front, so that the same few entries are reused and stay in the cache.
 void MemoryPorts::reap() {
   const std::span frames = std::span(frames_).first(sent_);
   if (taken_ == 0) return;

@@ -1,5 +1,5 @@
-// One port in memory that costs its core what a NIC would: it keeps a frame's head and tail, shares
-// its body, and frees both late. One thread at a time uses it.
+// An in-memory port that costs the sender what a NIC would: it copies a frame's head and tail,
+// references its body, and frees them later, as on TX completion. One thread at a time uses it.
 #pragma once
 
 #include <array>
@@ -10,7 +10,7 @@
 
 namespace weir::lab {
 
-// Counted buffers. The one that was freed last is used next, as in a mempool's cache.
+// Reference-counted buffers. The one that was freed last is used next, as in a mempool's cache.
 class alignas(64) BufferStack final : public Buffers {
  public:
   explicit BufferStack(size_t buffer_bytes) : bytes_(round_up(buffer_bytes, sizeof(Line))) {}
@@ -29,7 +29,7 @@ class alignas(64) BufferStack final : public Buffers {
     ++static_cast<Line*>(packet.handle())->holders;
     return {packet.bytes(), packet.handle(), *this};
   }
-  // Adds a few hundred.
+  // Adds one slab of buffers.
   void grow();
 
  private:
@@ -46,7 +46,7 @@ class alignas(64) BufferStack final : public Buffers {
 
 class alignas(64) MemoryPorts final : public Ports {
  public:
-  // It has room while fewer than `room` frames wait.
+  // The port has room while fewer than `room` frames wait.
   MemoryPorts(BufferStack& buffers, size_t room) : buffers_(buffers), room_(room) {}
 
   Buffers& buffers() override { return buffers_; }
@@ -57,9 +57,9 @@ class alignas(64) MemoryPorts final : public Ports {
   void send_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail) override;
 
   size_t waiting() const { return sent_ - taken_; }
-  // The wire's part: a copy of the oldest frame that waits.
+  // Acts as the wire: dequeues the oldest frame, as a copy in the receiver's buffers.
   Packet take(Buffers& far_end);
-  // The core's part: frees the frames that were taken.
+  // Acts as TX completion: frees the frames that were taken.
   void reap();
 
  private:

@@ -11,9 +11,10 @@
 
 namespace weir::lab {
 
+// A node's cores on in-memory ports. The rig steers every frame to its owner, and no core sleeps.
 class MemoryWorkers final : public Workers {
  public:
-  // Core i uses `buffers[i]`.
+  // Core i allocates from `buffers[i]`.
   MemoryWorkers(size_t cores, std::deque<BufferStack>& buffers, size_t room) : locks_(cores) {
     while (ports_.size() < cores) ports_.emplace_back(buffers[ports_.size()], room);
   }
@@ -29,7 +30,8 @@ class MemoryWorkers final : public Workers {
   void lock() override { pool_lock_.lock(); }
   void unlock() override { pool_lock_.unlock(); }
 
-  // For the length of a turn.
+  // Hold this lock for one loop iteration, so that the main core can halt a worker only between
+  // two.
   std::unique_lock<CoreLock> hold(CoreId core) {
     if (core == kMainCore) return {};
     return std::unique_lock(locks_[index_of(core)]);

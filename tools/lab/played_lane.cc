@@ -5,11 +5,11 @@
 namespace weir::lab {
 namespace {
 
-// As an agent's.
+// The same as an agent's burst.
 constexpr unsigned kBurstChunks = 16;
 
-// No run gets to its end. A switch cannot tell which chunk is a collective's short last one, so it
-// takes any at that size. Thus one switch, with one MTU, serves a whole sweep of payloads.
+// A collective too long for any run to finish. A switch cannot tell which chunk is the short last
+// one, so it accepts any chunk of that size. So one switch, with one MTU, serves all payload sizes.
 Signature endless_sum(size_t payload_bytes) {
   return {.count = kMaxCount / 2 + payload_bytes / sizeof(float), .type = DataType::kFloat32};
 }
@@ -94,7 +94,7 @@ bool PlayedLane::transmit(Time now) {
     send(std::exchange(next_, next_ + 1), now);
   if (!connection_) return next_ < credit_;
 
-  // Only a mark brings more credit.
+  // Credit grows only when the aggregator hears a newer watermark.
   const bool owes_watermark = next_ >= credit_ && watermark_told_ < watermark_;
   connection_->send_ack_if_due(header_for(Kind::kAck, next_), owes_watermark, now);
   if (owes_watermark) watermark_told_ = watermark_;

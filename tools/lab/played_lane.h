@@ -1,5 +1,5 @@
-// One played rank's end of one lane. It speaks the real protocol, but has no tensor: it sends
-// shared terms for as long as it has credit. One core owns it.
+// One lane of a rank that the load generator plays (emulates). It speaks the real protocol, but has
+// no tensor: it sends shared test payloads for as long as it has credit. One core owns it.
 #pragma once
 
 #include <vector>
@@ -26,9 +26,9 @@ class PlayedLane {
   bool is_sampled(const Header& header) const;
   bool is_right(const Header& header, ConstBytes payload) const;
 
-  // True if it is a chunk's first answer.
+  // Returns whether the frame is the first reply for its chunk.
   bool receive(const Envelope& envelope, Time now);
-  // Sends a short burst. True if it has more that only the port holds back.
+  // Sends a short burst. Returns whether there is more to send.
   bool transmit(Time now);
   Time deadline() const { return connection_ ? connection_->deadline() : kNever; }
 
@@ -54,7 +54,7 @@ class PlayedLane {
   uint32_t check_every_;
   const TestPayloads& terms_;
   Ports& ports_;
-  std::optional<Connection> connection_;  // if it has joined
+  std::optional<Connection> connection_;  // empty unless `Load::joins`
   std::vector<State> states_;
   ChunkNumber next_;
   ChunkNumber watermark_;

@@ -134,7 +134,7 @@ Time Players::transmit_control(Time now) {
   if (now < next_control_) return next_control_;
   next_control_ = kNever;
   for (Member& member : members_) {
-    // So many messages at once would overflow the port's queue.
+    // Messages for all members at once would overflow the port's queue.
     if (!ports_.has_room({})) return next_control_ = now;
     next_control_ = std::min(next_control_, member.membership.transmit(now, nullptr));
   }

@@ -1,7 +1,8 @@
-// Many ranks, played from one port of one host. They join as an agent's would.
+// The load generator's engine: it plays (emulates) many ranks from one port of one host. They join
+// their jobs as an agent's ranks would.
 //
-// Lane l belongs to core l modulo the cores. The main core also does the joining, and makes all
-// calls but `owner_of` and those on `core`.
+// Lane l belongs to core l modulo the number of cores. The main core also handles control messages.
+// Worker cores use only `owner_of` and their own `engine`.
 #pragma once
 
 #include <deque>
@@ -16,12 +17,13 @@ namespace weir::lab {
 // Throws an Error unless ranks can be played from this host.
 void check_playable(const Fabric& fabric, const Host& self);
 
-// Of ranks that do not join: their lanes, and as much credit as the switch's pool would give.
+// The plan for ranks that do not join: their lanes, and the credit that the switch's pool would
+// give.
 Plan plan_without_joining(const Fabric& fabric, const Load& load);
 
 class Players final : public NodeEngine {
  public:
-  // The fabric must be playable, and outlast this.
+  // The fabric must pass `check_playable`, and outlive this object.
   Players(const Fabric& fabric, const Host& self, uint64_t seed, Workers& workers);
 
   void receive(PortId port, std::span<Packet> frames, Time now) override {
@@ -31,14 +33,14 @@ class Players final : public NodeEngine {
   Engine& engine(CoreId id) override { return cores_[index_of(id)]; }
   CoreId owner_of(ConstBytes frame) const override;
 
-  // Forgets any earlier load.
+  // Starts a load, in place of any earlier one.
   void begin(const Load& load);
   bool is_running() const { return started_ == load_.members(); }
-  // Stops sending. They have left once the controller has said so, or has fallen silent.
+  // Stops sending. The ranks have left once the controller has confirmed it, or has timed out.
   void leave();
   bool has_left() const;
 
-  // Since `begin`.
+  // The totals since `begin`.
   Tally tally() const;
   // Throws an Error if a rank was refused or given up, or a sum was wrong.
   void check() const;

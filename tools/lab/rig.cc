@@ -14,7 +14,7 @@ using std::chrono::microseconds;
 
 // As much as the DPDK driver queues for a port in one turn.
 constexpr size_t kSwitchRoom = 2 * kBurstFrames;
-// The part of a slice in which the caches fill again.
+// Each slice is preceded by an untimed fifth of its length, in which the caches warm up again.
 constexpr int kSlicesPerWarmUp = 5;
 
 Fabric fabric_for(const Setting& setting) {
@@ -30,7 +30,7 @@ Fabric fabric_for(const Setting& setting) {
 
 bool has_payload(const Packet& frame) { return frame.size() > frame_bytes_of(48); }
 
-// A long turn counts unless this thread has lost its CPU since the last one.
+// Whether a long iteration is explained by a preemption, and so must be left out of the timing.
 bool was_preempted(Duration turn) {
   thread_local long preemptions = 0;
   if (turn < microseconds(200)) return false;

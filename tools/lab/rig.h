@@ -1,8 +1,9 @@
-// Played ranks and an aggregator, joined through memory. Only the aggregator's own calls are timed.
+// Emulated ranks and an aggregator, connected through memory. Only the aggregator's calls are
+// timed.
 //
-// Each core's thread makes a burst of frames, has the aggregator take it, and hands the answers to
-// the ranks. So frames arrive warm, as from a NIC that writes into the cache. The rig's clock stops
-// between slices, which lets many rigs take turns without a timeout in any.
+// Each core's thread builds a burst, passes it to the aggregator, and hands the replies to the
+// ranks. So frames arrive in the cache, as with DDIO. The rig's clock stops between time slices, so
+// many rigs can be interleaved without any of them timing out.
 #pragma once
 
 #include "switch/datapath/switch_engine.h"
@@ -13,12 +14,12 @@
 namespace weir::lab {
 
 struct Setting {
-  Load load;  // ranks that join meet a SwitchEngine, and others the bare loop
+  Load load;  // runs against a SwitchEngine if `load.joins`, and else the bare loop
   uint8_t cores = 1;
   uint64_t pool_bytes = kDefaultSwitchPoolBytes;
 };
 
-// Summed over the cores.
+// What one time slice measured, summed over the cores.
 struct Slice {
   double packets_per_second = 0;  // contributions, in the time that each core was busy
   uint64_t packets = 0;
@@ -27,7 +28,7 @@ struct Slice {
 
 class Rig {
  public:
-  // Joins the ranks. There is a stack of buffers for each core, and all must outlast the rig.
+  // Joins the ranks. `buffers` has one stack for each core, and must outlive the rig.
   Rig(const Setting& setting, std::deque<BufferStack>& buffers);
 
   // Core i runs on `cpus[i]`. Throws an Error if a sum was wrong or a job failed.

@@ -10,11 +10,11 @@ namespace {
 
 using std::chrono::milliseconds;
 
-// A look halts the other cores.
+// Progress is checked this seldom because each check halts the worker cores.
 constexpr Duration kLookInterval = milliseconds(20);
 constexpr Duration kWarmUp = milliseconds(200);
 constexpr Duration kStall = milliseconds(500);
-// Ranks that have joined give up sooner, and know more of the cause.
+// Ranks that have joined time out sooner than this, with a more precise cause.
 constexpr Duration kPatience = std::chrono::seconds(5);
 
 }  // namespace
@@ -58,8 +58,8 @@ void Sweep::start(Time now) {
   enter(Phase::kStarting, now);
 }
 
-// Without a transport, what was sent before the link came up is lost for good, and that may be
-// only a window's first frames. A link that keeps losing them gets no more tries after a while.
+// Without a transport, frames sent before the link came up are lost for good, even if only a few.
+// So a stalled load restarts, until kTimeout has passed.
 bool Sweep::must_start_again(Time now) const {
   return !load().joins && phase_ != Phase::kLeaving && now - load_began_ < kPatience &&
          now - std::max(last_answer_, phase_began_) > kStall;

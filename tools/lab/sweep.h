@@ -1,4 +1,4 @@
-// Takes played ranks through one load after another, and measures each. It runs on the main core.
+// Runs the load generator through one load after another, and measures each, on the main core.
 #pragma once
 
 #include <functional>
@@ -8,7 +8,7 @@
 
 namespace weir::lab {
 
-// Counters at one moment, or their rise between two.
+// Counters at one moment, or the difference between two such readings.
 struct Reading {
   Duration time{};
   Tally tally;
@@ -28,7 +28,7 @@ class Sweep final : public Service {
   Sweep(const DaemonOptions& options, Workers& workers, Players& players, std::vector<Load> loads,
         Duration length, Report report);
 
-  // Signals this process to stop after the last load. Throws an Error if answers are wrong, or end.
+  // Raises SIGTERM after the last load. Throws an Error if results are wrong or stop coming.
   bool poll(Time now) override;
   bool is_finished() const { return next_load_ == loads_.size(); }
 

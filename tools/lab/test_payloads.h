@@ -11,13 +11,15 @@
 
 namespace weir::lab {
 
+// The payloads that ranks send, and the sums that they expect. A few payloads serve all ranks and
+// chunks, so that sending one costs no pass over its bytes. Each core has its own.
 class TestPayloads {
  public:
   static constexpr size_t kVariants = 7;
 
   TestPayloads(const Load& load, Buffers& buffers);
 
-  // `step` is any number on which a job's ranks agree, and which differs from chunk to chunk.
+  // `step` is any number on which a job's ranks agree, and which differs between chunks.
   const SharedPayload& term(Rank rank, uint64_t step) const {
     // Squares keep the sum from being the same at every step when ranks are a multiple of seven.
     return terms_[(uint64_t{rank} * rank + step) % kVariants];

@@ -1,4 +1,4 @@
-// One simulated rank: it follows its script against a real host core.
+// One simulated rank: it follows its script against a real HostEngine.
 #pragma once
 
 #include <deque>
@@ -16,13 +16,13 @@ class Application {
   Application(const JobScript& job, Stages default_stages, Rank rank, uint64_t job_seed,
               ResultChecker& checker, std::function<void(Time)> wake_host);
 
-  // Returns whether it did anything that the core has yet to act on.
+  // Returns whether the rank did anything that the engine has yet to act on.
   bool serve(HostEngine& core, Time now);
   void lose_agent(Time now);
 
   Duration start() const { return script_.start; }
   const RankOutcome& outcome() const { return outcome_; }
-  // With the part of the oldest open one whose results have come.
+  // The completed calls, plus the delivered fraction of the oldest open call.
   double calls_done() const;
   uint64_t fingerprint() const;
 
@@ -42,7 +42,7 @@ class Application {
   ResultChecker& checker_;
   std::function<void(Time)> wake_host_;
   Member* member_ = nullptr;
-  // Freed as soon as the core is done with them, so that a sanitizer sees any later touch.
+  // Tasks are freed as soon as the engine is done with them, so a sanitizer sees any later access.
   std::deque<Task> in_flight_;
   std::map<TransferId, Task*> transfers_;
   std::map<std::tuple<Side, std::optional<Rank>, uint32_t>, uint64_t> messages_;

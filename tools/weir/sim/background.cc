@@ -91,7 +91,7 @@ bool Background::take(PortId port, ConstBytes frame, Time now) {
   return source != sources_.end();
 }
 
-// Senders take turns at being first to a port that has little room.
+// The first sender rotates, so that a port with little room is shared fairly.
 Time Background::transmit(Time now) {
   Time deadline = kNever;
   for (End& sink : sinks_) deadline = std::min(deadline, run_sink(sink, now));

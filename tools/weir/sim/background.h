@@ -1,10 +1,9 @@
-// The background flows of one host. They share its ports with its agent, so they stand between
-// the driver and the agent's core, and pass on all that is not theirs.
+// One host's background flows. They share the host's ports with its agent, so this engine sits
+// between the driver and the HostEngine, and passes on all other frames.
 //
-// A source is open-loop: it keeps its rate whatever is lost, and never makes up for a pause.
-// It also keeps the port by which it began.
-// A sink greets its source now and then. That is how switches learn where it is, and a source
-// waits for the first greeting as it would for ARP.
+// A source is open-loop: it keeps its rate despite losses, never makes up for a pause, and never
+// changes its port. A sink periodically sends its source a greeting, from which switches learn the
+// sink's MAC. A source waits for the first greeting, as it would for an ARP reply.
 #pragma once
 
 #include <deque>
@@ -15,7 +14,7 @@
 
 namespace weir::sim {
 
-// What both ends of a flow share. It outlives their hosts' deaths.
+// The state that both ends of a flow share. It survives the death of either host.
 struct FlowState {
   const Flow& flow;
   uint16_t number = 0;
@@ -49,12 +48,12 @@ class Background final : public Engine {
 
   const Fabric& fabric_;
   const HostEngine& host_;
-  Engine& agent_;  // all of its cores
+  Engine& agent_;  // drives all of the agent's cores
   Ports& ports_;
   Counters unreported_;  // the agent counts the same pauses
   std::vector<End> sources_;
   std::vector<End> sinks_;
-  size_t first_sender_ = 0;  // a source, or the agent after the last of them
+  size_t first_sender_ = 0;  // an index into `sources_`, or its size for the agent
 };
 
 }  // namespace weir::sim

@@ -17,15 +17,15 @@ namespace weir::sim {
 // ranks get the same bits.
 class ResultChecker {
  public:
-  // Every result that leaves a node, first copies and resent ones alike.
+  // Call this for every frame that a node sends. A resent result must equal the first copy.
   void check_sent(const WeirFrame& sent);
   void forget_sent() { sent_.clear(); }
 
-  // Every reduced block that a rank gets back. The seed names the job and the collective.
+  // Call this for every reduced block that a rank gets. The seed identifies job and collective.
   void check_delivered(const Part& part, Signature of_block, ConstBytes result, uint32_t block = 0);
 
-  // The same with a tolerance, and for ranks that get no result too. `forgiven` has the rank's bit
-  // for each chunk. The sums are checked once all ranks have said what they lack.
+  // The same for a collective with a tolerance, which ranks without a result call too. `forgiven`
+  // has one bit for each of the rank's chunks. Sums are checked once every rank has reported.
   void check_tolerant(const Part& part, ConstBytes forgiven, ConstBytes result, uint32_t block);
 
  private:
@@ -34,7 +34,7 @@ class ResultChecker {
     std::map<uint32_t, std::vector<uint8_t>> results;   // by block
   };
 
-  // Returns whether it is the first.
+  // Returns whether this is the first rank to deliver the block.
   bool check_same_bits(const Signature& signature, uint64_t seed, uint32_t block,
                        ConstBytes result);
 

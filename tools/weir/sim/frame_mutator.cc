@@ -22,7 +22,8 @@ std::optional<Frame> FrameMutator::intruder_for(ConstBytes frame) {
   Frame intruder = replay             ? delivered_[random_.below(delivered_.size())]
                    : original->sealed ? forge_sealed(frame)
                                       : forge(frame);
-  // A reproducible contribution may be refused, and then a second copy is rightly welcome.
+  // Never replay a reproducible contribution: if the first was refused, the copy is rightly
+  // accepted.
   if (original->sealed || !original->header.signature.reproducible) {
     if (delivered_.size() < kMostRemembered) delivered_.emplace_back();
     Frame& kept = delivered_.back().empty() ? delivered_.back()
@@ -51,7 +52,7 @@ Frame FrameMutator::forge(ConstBytes frame) {
   parse_header(frame.subspan(kHeaderAt), header);
   switch (random_.below(5)) {
     case 0:
-      return forged;  // its ICRC gives it away
+      return forged;  // with a bad ICRC
     case 1:
       --header.epoch.counter;
       break;
@@ -62,7 +63,7 @@ Frame FrameMutator::forge(ConstBytes frame) {
       forged[kIpAt + 14] ^= 0x80;
       break;  // from another address
     default:
-      // As if from long ago: the same slot, and packet numbers that are long forgotten.
+      // A very old frame: it maps to the same slot, and its PSN is far outside the window.
       const uint32_t age = 1U << (16 + random_.below(15));
       header.chunk -= age;
       header.watermark -= age;

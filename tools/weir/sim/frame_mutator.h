@@ -1,6 +1,6 @@
-// Makes frames that a node must ignore, out of those that it receives: damaged ones, ones from
-// another epoch, host or turn of the numbers, and old ones again. Where frames are sealed, it
-// also changes any byte of any kind of frame.
+// Derives, from the frames that a node receives, frames that it must ignore: damaged or replayed
+// ones, and ones from another epoch, another host or an earlier wrap of the sequence numbers. In a
+// sealed frame of any kind, it flips one bit.
 #pragma once
 
 #include <optional>
@@ -15,7 +15,7 @@ class FrameMutator {
  public:
   FrameMutator(double chance, uint64_t seed) : chance_(chance), random_(seed) {}
 
-  // A frame to give the node just ahead of this one, while its slot or buffer is waiting.
+  // Perhaps a bad frame to inject just before `frame`, while the slot or buffer still waits for it.
   std::optional<Frame> intruder_for(ConstBytes frame);
 
  private:

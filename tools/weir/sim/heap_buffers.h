@@ -1,4 +1,4 @@
-// Packet buffers on the heap, which can say what a node is holding.
+// Packet buffers on the heap, tracked so that checkers can see what a node is holding.
 #pragma once
 
 #include <map>
@@ -15,7 +15,7 @@ class HeapBuffers final : public Buffers {
   explicit HeapBuffers(size_t buffer_bytes) : buffer_bytes_(buffer_bytes) {}
 
   Packet allocate() override {
-    // Filled, so that nothing can lean on zeros or on an earlier frame.
+    // Poisoned, so that no code can rely on zeros or on an earlier frame's bytes.
     auto bytes = std::make_unique_for_overwrite<uint8_t[]>(buffer_bytes_);
     uint8_t* const data = bytes.get();
     std::memset(data, 0xa5, buffer_bytes_);
@@ -27,7 +27,7 @@ class HeapBuffers final : public Buffers {
 
   size_t in_use() const { return live_.size(); }
 
-  // Does not depend on where the buffers are.
+  // A hash of all live buffers' contents, independent of their addresses.
   uint64_t fingerprint() const {
     uint64_t sum = live_.size();
     for (const auto& [handle, bytes] : live_) sum += extend_crc(0, {bytes.get(), buffer_bytes_});

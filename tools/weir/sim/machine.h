@@ -1,4 +1,5 @@
-// One simulated switch or host: the real cores while it is up, and what outlasts their deaths.
+// One simulated switch or host: its real engine while it is up, and the state that survives a
+// crash.
 #pragma once
 
 #include <memory>
@@ -13,7 +14,7 @@
 
 namespace weir::sim {
 
-// What the machines of one run share. It outlasts them.
+// The state that all machines of one run share. It outlives them.
 struct World {
   explicit World(const Scenario& script);
 
@@ -29,7 +30,7 @@ struct World {
 
 class Machine {
  public:
-  // It starts out down. `timeline` is null if the run records none.
+  // The machine is down until `boot`. `timeline` is null if the run records none.
   Machine(World& world, std::string name, Timeline* timeline,
           const std::function<Node::Hooks(Machine&)>& hooks_for);
   Machine(const Machine&) = delete;
@@ -41,7 +42,7 @@ class Machine {
   void wake_at(Time time);
 
   void add_rank(Application& rank);
-  // Lets its ranks act. Returns whether any did.
+  // Lets the machine's ranks act. Returns whether any did.
   bool serve();
 
   void record_sent(Attachment from, size_t frame_bytes, Time arrival);
@@ -53,18 +54,18 @@ class Machine {
   const Switch* as_switch() const { return as_switch_; }
   Node& node() { return node_; }
   FrameMutator& mutator() { return mutator_; }
-  // Null while it is down, and for the other kind of node.
+  // Null while the machine is down, and for the other kind of node.
   const SwitchEngine* switch_engine() const { return switch_engine_.get(); }
   const HostEngine* host_engine() const { return host_engine_.get(); }
 
-  // These two need it up. The buffers are those that hold data, and not frames under way.
+  // These two need the machine to be up. `buffers_held` leaves out frames that are only queued.
   const Pool& pool() const {
     return switch_engine_ ? switch_engine_->pool() : host_engine_->pool();
   }
   size_t buffers_held();
-  // When its core last began to transmit.
+  // Whether the switch had frames queued when its engine last began to transmit.
   bool had_queued_frames() const { return had_queued_frames_; }
-  // Of all the data that it and its ranks hold.
+  // A hash of all the data that the machine and its ranks hold.
   uint64_t fingerprint();
 
  private:
@@ -77,14 +78,14 @@ class Machine {
   World& world_;
   std::string name_;
   const Switch* as_switch_;
-  std::optional<Fabric> own_fabric_;  // if it was started with another file
+  std::optional<Fabric> own_fabric_;  // if the node has a different fabric file
   Node node_;
   FrameMutator mutator_;
   std::optional<Recorder> recorder_;
-  std::vector<Application*> ranks_;  // that have not ended
+  std::vector<Application*> ranks_;  // only those that have not ended
   bool had_queued_frames_ = false;
 
-  std::unique_ptr<SerialWorkers> workers_;  // if it has several cores
+  std::unique_ptr<SerialWorkers> workers_;  // null with one core
   std::unique_ptr<SlowPlanner> planner_;
   std::unique_ptr<SwitchEngine> switch_engine_;
   std::unique_ptr<HostEngine> host_engine_;

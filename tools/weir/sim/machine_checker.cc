@@ -8,7 +8,7 @@ namespace {
 constexpr size_t kDestinationMacAt = 0;
 constexpr size_t kSourceMacAt = sizeof(Mac);
 
-// A switch only forwards the frames that do not have its address.
+// Whether the machine is this frame's endpoint, and not just a switch that forwards it.
 bool is_own(const Machine& machine, ConstBytes frame, size_t mac_at) {
   const Switch* const self = machine.as_switch();
   return self == nullptr || load<Mac>(&frame[mac_at]) == self->address.mac;
@@ -30,8 +30,8 @@ void MachineChecker::check_sent(const Machine& sender, ConstBytes frame) {
   if (!sent) return;
   if (seals_ && !scenario_.own_tenants.contains(sender.name())) seals_->check_sent(*sent);
   results_.check_sent(*sent);
-  // A frame that has waited in a queue tells of an earlier state of the pool. Below a root,
-  // slots are free before the stable watermark passes them.
+  // Skip the credit check where it cannot hold: a frame that was queued reflects an earlier state
+  // of the pool, and below the root, slots are freed before the stable watermark passes them.
   const HostEngine* const host = sender.host_engine();
   const bool is_root =
       host != nullptr ? !host->has_stages() : scenario_.fabric.switches.size() == 1;

@@ -7,9 +7,9 @@
 namespace weir::sim {
 namespace {
 
-// As in a switch's own hardware, only this much is past the queues, where nothing overtakes it.
+// As in switch hardware, only this many frames wait in the FIFO after the egress queues.
 constexpr size_t kBacklogFrames = 2;
-// What a turn of the loop costs, so that time passes even for a core that is always due.
+// The cost of one loop iteration, so that time passes even for an engine that is always due.
 constexpr Duration kTurnTime = std::chrono::nanoseconds(100);
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The simulator's driver of one core: its ports, their links, and its timer.
+// The simulator's driver of one engine: its ports, their links, and its timer.
 #pragma once
 
 #include <deque>
@@ -18,7 +18,7 @@ class Node final : public Ports {
  public:
   struct Hooks {
     std::function<void(Attachment from, Frame frame, Time arrival)> on_send;
-    // Called with each frame just before the core takes it.
+    // Called with each frame just before the engine receives it.
     std::function<void(PortId port, ConstBytes frame)> on_receive;
     // Lets applications act. It runs before `transmit`, and again after it while it returns true.
     std::function<bool()> serve;
@@ -30,12 +30,12 @@ class Node final : public Ports {
   // Null while the node is down.
   void set_core(Engine* core) { core_ = core; }
 
-  // These apply to the frames that arrive.
+  // The faults apply to received frames only.
   void set_link(PortId port, const Faults& faults, bool is_down);
 
-  // A frame comes off the link, and meets its faults.
+  // Receives a frame from the link, subject to the link's faults.
   void arrive(PortId port, ConstBytes frame);
-  // A frame goes straight to the core.
+  // Passes a frame straight to the engine.
   void inject(PortId port, ConstBytes frame);
   void run();
 

@@ -1,5 +1,5 @@
-// The tensors of simulated ranks, and what their collectives must give. It shares no code with
-// the cores: it works from the definition of each collective.
+// The tensors of simulated ranks, and the results that their collectives must give. It shares no
+// code with the engines: it works from the definition of each collective.
 #pragma once
 
 #include <functional>
@@ -17,7 +17,7 @@ namespace weir::sim {
 std::vector<uint8_t> make_tensor(const Signature& signature, uint64_t seed, uint32_t rank,
                                  uint32_t block = 0);
 
-// The ranks that were not told that this element of the block was left out.
+// The ranks whose contribution to this element of the block was not reported as forgiven.
 using CountedRanks = std::function<std::span<const uint32_t>(uint64_t element)>;
 
 // The ranks of each host, with the hosts in the order of their lowest ranks. Empty for a flat job.

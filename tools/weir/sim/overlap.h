@@ -10,9 +10,11 @@
 
 namespace weir::sim {
 
+// Measures each job's progress while all jobs are running. Rates over whole runs would flatter the
+// slow jobs, which have the fabric to themselves at the end.
 class OverlapWatch {
  public:
-  // Call it after each turn of a host. Each job's rank 0 speaks for it.
+  // Call this after each event at a host. Rank 0's progress stands for its job's.
   void observe(const std::deque<std::deque<Application>>& jobs, Time now) {
     if (has_ended_) return;
     const auto has_begun = [](const auto& ranks) { return ranks[0].calls_done() > 0; };

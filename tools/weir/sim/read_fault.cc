@@ -30,7 +30,7 @@ void read_outages(const TomlSection& section, ScenarioFile& file) {
   }
 }
 
-// All that join the two, or the one that `index` picks.
+// All links between the two nodes, or the one that `index` picks.
 std::vector<size_t> find_links(const TomlSection& section, const Fabric& fabric,
                                const std::array<std::string, 2>& ends) {
   std::vector<size_t> links;

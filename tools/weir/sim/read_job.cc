@@ -14,7 +14,7 @@ constexpr int64_t kMostCalls = 10'000'000;
 // As in `weir bench`.
 constexpr uint64_t kBlockAlignment = 16;
 
-// One size describes these. The rest have a count for each peer, or are no collective.
+// The collectives that one `size` describes. Later kinds have per-peer counts, or are messages.
 constexpr auto kRepeatableNames =
     std::span(kCollectiveNames).first<static_cast<size_t>(CollectiveKind::kAlltoallv)>();
 

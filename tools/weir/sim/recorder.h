@@ -10,11 +10,11 @@ namespace weir::sim {
 
 class Recorder {
  public:
-  // The timeline has all its links, and outlives the recorder.
+  // `timeline.links` must already have its full size, and the timeline must outlive the recorder.
   Recorder(const Fabric& fabric, const std::string& name, Timeline& timeline);
 
   void note_sent(Attachment from, size_t frame_bytes, Time arrival, Time now);
-  // After each event at the node. A host has no queues.
+  // Call this after each event at the node. `queues` is null for a host.
   void note_state(const Counters& counters, const Pool& pool, const SwitchEngine* queues, Time now);
   void note_death(Time now);
   void finish(Time end);

@@ -1,4 +1,4 @@
-// What a simulated run is made of, and what comes of it.
+// The inputs and the outcome of a simulated run.
 #pragma once
 
 #include <functional>
@@ -34,8 +34,8 @@ struct RankScript {
   unsigned most_in_flight = 1;
   // When the rank dies or aborts, if it has not finished by then.
   std::optional<std::pair<Duration, Departure>> ending;
-  Departure last_word = Departure::kFinished;  // once it has made all its calls
-  // What it claims when it joins, where that is not the truth.
+  Departure last_word = Departure::kFinished;  // how it leaves after its last call
+  // False values for the rank to claim when it joins.
   std::optional<Rank> claimed_rank;
   std::optional<uint16_t> claimed_size;
   std::optional<Aggregators> claimed_aggregators;
@@ -50,14 +50,14 @@ struct JobScript {
   Stages stages = Stages::kAuto;
 };
 
-// The node is down, and at `stop` starts afresh.
+// The node is down from `start`, and reboots with no state at `stop`.
 struct Outage {
   std::string node;
   Duration start{};
   std::optional<Duration> stop;
 };
 
-// Both directions are down, or lose frames like this instead of as usual.
+// In both directions, the link is down, or has this loss in place of its usual one.
 struct LinkFault {
   size_t link = 0;
   Duration start{};
@@ -84,7 +84,7 @@ struct Scenario {
   std::vector<Outage> outages;
   std::vector<Flow> flows;
   std::vector<LinkFault> link_faults;
-  // The chance that a frame is joined by an altered, foreign or replayed one.
+  // The chance that an altered, foreign or replayed frame is injected before a received one.
   double meddling = 0;
   // Hosts that were started with another MTU, and a size above which all links drop frames.
   std::map<std::string, uint16_t> host_mtus;
@@ -95,7 +95,7 @@ struct Scenario {
   // How long the planner takes to answer, in a fabric with several switches.
   Duration planning_time{};
 
-  // Every rank must have ended by then.
+  // The run fails as a hang unless every rank has ended by this time.
   Duration patience = std::chrono::seconds(120);
   // Whether the outcome gets a timeline. Every link must then have its rate and delay.
   bool records = false;
@@ -138,7 +138,7 @@ struct Outcome {
 // Called every few thousand events, with the calls that all ranks together have completed.
 using Progress = std::function<void(Duration now, uint64_t calls_completed)>;
 
-// Runs the real cores on a virtual clock. Throws an Error as soon as an invariant is broken.
+// Runs the real engines on a virtual clock. Throws an Error as soon as an invariant is broken.
 Outcome simulate(const Scenario& scenario, const Progress& progress = {});
 
 }  // namespace weir::sim

@@ -6,7 +6,7 @@
 namespace weir::sim {
 namespace {
 
-// How such a network queues, marks and pauses is not in the file, and would decide the results.
+// The file does not say how an outside network queues, marks and pauses, which decides the results.
 void refuse_ordinary_network(const TomlSection& root) {
   for (const TomlSection& link : root.sections("link")) {
     if (link.texts("ends").size() == 2) continue;

@@ -42,7 +42,7 @@ struct ScenarioFile {
 // Throws an Error that starts with "file:line: ".
 ScenarioFile parse_scenario(std::string_view text, const std::string& file_name);
 
-// Likewise, but only the fabric and its jobs, of which there is then at least one.
+// Like `parse_scenario`, but reads only the fabric and its jobs. With none, adds a default job.
 ScenarioFile parse_jobs(std::string_view text, const std::string& file_name);
 
 // Writes out each rank's script, drawing its compute times from the fabric's seed.

@@ -39,7 +39,7 @@ JobScript script_job(const JobSpec& job, uint64_t seed) {
   return script;
 }
 
-// Even if joining and every collective took their whole timeout.
+// When the job would end if joining and every collective took their whole timeout.
 Duration latest_end(const JobSpec& job) {
   Duration round = job.compute + job.jitter + job.timeout;
   for (const Straggler& straggler : job.stragglers) round += straggler.delay;
@@ -56,7 +56,7 @@ Scenario script_scenario(const ScenarioFile& file) {
                     .link_faults = file.link_faults,
                     .planning_time = std::chrono::microseconds(100),
                     .records = true};
-  // The cores size their headroom and timers by the links, so they must know what is simulated.
+  // The engines size their headroom and timers from the link models, so fill in the defaults.
   for (Link& link : scenario.fabric.links) link.model = with_defaults(link.model);
   for (const JobSpec& job : file.jobs) {
     scenario.jobs.push_back(script_job(job, derive_seed(~file.fabric.seed, scenario.jobs.size())));

@@ -25,7 +25,7 @@ void SealChecker::check_sent(WeirFrame& frame) {
     note_use(*tenant, KeyScope::of(frame.header, *group), group->counter, group->tag);
 }
 
-// Under one key and nonce, only one message has a given tag.
+// Two different tags under one key and nonce mean that the nonce sealed two different messages.
 void SealChecker::note_use(const TenantKey& tenant, const KeyScope& scope, uint64_t nonce,
                            const Tag& tag) {
   Uses*& uses = by_scope_[{tenant.id(), scope}];

@@ -7,7 +7,7 @@
 
 namespace weir::sim {
 
-// The same for every node and run, but for `seed`, which stands for a node's start.
+// Keys that are the same for every node and run. `seed` is the entropy, and differs for each boot.
 Secrets made_up_secrets(const Fabric& fabric, uint64_t seed);
 
 class SealChecker {
@@ -19,14 +19,14 @@ class SealChecker {
   void check_sent(WeirFrame& frame);
 
  private:
-  // By nonce, the tag that was made with it.
+  // The tag that each nonce produced.
   using Uses = std::unordered_map<uint64_t, Tag>;
 
   void note_use(const TenantKey& tenant, const KeyScope& scope, uint64_t nonce, const Tag& tag);
 
   uint32_t frames_per_key_;
   SealReader reader_;
-  // By the bytes that the cipher takes, in case two scopes should ever give the same.
+  // Indexed by the derived key itself, to catch two scopes that derive the same key.
   std::map<Tag, Uses> by_key_;
   std::map<std::pair<uint32_t, KeyScope>, Uses*> by_scope_;
 };

@@ -8,7 +8,7 @@
 
 namespace weir::sim {
 
-// A worker core takes a turn only if a frame, a call or its deadline has come, as when it sleeps.
+// Like a sleeping thread, a worker core runs only for a frame, a `call` or its deadline.
 class SerialWorkers final : public Workers, public Engine {
  public:
   SerialWorkers(size_t cores, Ports& ports) : ports_(ports), due_(cores) {}

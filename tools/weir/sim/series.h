@@ -8,6 +8,8 @@
 
 namespace weir::sim {
 
+// A quantity over time, in a bounded number of equal steps. When a run outgrows them, adjacent
+// steps merge, so the run's length need not be known in advance.
 class Series {
  public:
   // Each step holds the sum of what was added in it, or the highest level that was set.

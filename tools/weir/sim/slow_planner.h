@@ -7,6 +7,7 @@
 
 namespace weir::sim {
 
+// A planner whose answers take simulated time, as those of a daemon's thread take real time.
 class SlowPlanner final : public InstantPlanner {
  public:
   SlowPlanner(const Fabric& fabric, Duration delay, Events& events, Node& node)

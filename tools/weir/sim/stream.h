@@ -9,6 +9,8 @@
 
 namespace weir::sim {
 
+// An all-reduce in ordinary memory, streamed through a ring as the library would. Each chunk is
+// generated on its way in and checked on its way out, so no rank needs its tensor in memory.
 class Stream {
  public:
   // `start` is the end of the rank's last stream.
@@ -17,7 +19,7 @@ class Stream {
   const Staging& staging() const { return staging_; }
   uint64_t end() const;
 
-  // Checks the results below that offset, and refills the ring. Returns how far it is ready.
+  // Checks the results below `delivered_bytes`, refills the ring, and returns the staged offset.
   uint64_t advance(uint64_t delivered_bytes, ResultChecker& checker);
 
   uint32_t result_hash() const { return result_hash_; }

@@ -43,7 +43,7 @@ void time_collectives(const JobSpec& job, const RankOutcomes& ranks, JobSummary&
   summary.bits_per_second = rate_of(static_cast<double>(job.bytes), summary.mean);
 }
 
-// What the rank that failed last was told: one that was struck itself knows the least.
+// The error of the rank that failed last. A rank that was killed fails first, and knows the least.
 std::optional<std::string> failure_of(const RankOutcomes& ranks) {
   const auto order = [](const RankOutcome& rank) {
     return std::pair(rank.failure.has_value(), rank.ended);

@@ -8,7 +8,7 @@ namespace weir::sim {
 struct JobSummary {
   // For each collective that all ranks completed: from the last rank's call to the last return.
   std::vector<Duration> times;
-  std::vector<Duration> returns;  // when each of those ended
+  std::vector<Duration> returns;  // when each of those collectives ended
   Duration mean{};
   Duration p99{};
   Duration longest{};
@@ -50,7 +50,7 @@ struct Summary {
   std::optional<double> fairness;
 };
 
-// A scenario under one setting, and what came of it.
+// One run of a scenario, and its results.
 struct Run {
   Fabric fabric;
   Outcome outcome;

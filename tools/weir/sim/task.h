@@ -48,13 +48,13 @@ class Task {
   std::vector<Transfer> transfers_;
   std::vector<uint64_t> input_counts_;
   std::vector<uint64_t> output_counts_;
-  // In place, one of the two holds both.
+  // For an in-place call, one of these two holds both the input and the output.
   std::vector<uint8_t> input_;
   std::vector<uint8_t> output_;
   ConstBytes result_;
   std::vector<uint8_t> expected_;
   std::vector<uint8_t> forgiven_;
-  std::optional<uint32_t> input_hash_;  // if it must not change
+  std::optional<uint32_t> input_hash_;  // set if the input must not change
 };
 
 }  // namespace weir::sim

@@ -1,4 +1,4 @@
-// What a run records over time. Recording only looks on, so it changes no trace.
+// What a run records over time. Recording is passive, so it does not change the trace.
 #pragma once
 
 #include <array>
