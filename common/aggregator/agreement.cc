@@ -12,18 +12,18 @@ bool Dispute::has_heard_all() const {
 }
 
 std::string Dispute::describe(const Ranks& rank_of_child) const {
-  using Camp = std::pair<Signature, std::vector<Rank>>;
-  std::vector<Camp> camps;
+  using Group = std::pair<Signature, std::vector<Rank>>;
+  std::vector<Group> groups;
   for (size_t child = 0; child < calls.size(); ++child) {
     const auto& call = calls[child];
     if (!call) continue;
-    auto camp = std::ranges::find(camps, *call, &Camp::first);
-    if (camp == camps.end()) camp = camps.insert(camp, {*call, {}});
-    camp->second.push_back(rank_of_child[child]);
+    auto group = std::ranges::find(groups, *call, &Group::first);
+    if (group == groups.end()) group = groups.insert(group, {*call, {}});
+    group->second.push_back(rank_of_child[child]);
   }
   std::string text = fmt::format("ranks disagree on collective {}", collective.index());
   const char* separator = ":";
-  for (const auto& [signature, ranks] : camps) {
+  for (const auto& [signature, ranks] : groups) {
     text += fmt::format("{} {} called {}", std::exchange(separator, ";"), describe_ranks(ranks),
                         to_string(signature));
   }

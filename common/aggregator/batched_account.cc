@@ -12,16 +12,16 @@ constexpr uint32_t kBatchSlots = 16;
 }  // namespace
 
 BatchedAccount::BatchedAccount(std::unique_ptr<SlotAccount> account, Workers& workers,
-                               PoolNews& news)
-    : account_(std::move(account)), workers_(workers), news_(news) {
-  PoolNews::raise(news_.shares);
+                               PoolVersions& versions)
+    : account_(std::move(account)), workers_(workers), versions_(versions) {
+  PoolVersions::bump(versions_.shares);
 }
 
 BatchedAccount::~BatchedAccount() {
   const PoolLock lock(&workers_);
   account_.reset();
-  PoolNews::raise(news_.shares);
-  PoolNews::raise(news_.returns);
+  PoolVersions::bump(versions_.shares);
+  PoolVersions::bump(versions_.returns);
 }
 
 uint32_t BatchedAccount::reserved_chunks() {
@@ -37,19 +37,19 @@ void BatchedAccount::set_demand(uint32_t slots) {
   }
   const PoolLock lock(&workers_);
   account_->set_demand(slots);
-  PoolNews::raise(news_.shares);
-  learn_share();
+  PoolVersions::bump(versions_.shares);
+  refresh_share();
 }
 
 uint32_t BatchedAccount::share() {
-  if (news_.shares.get() == shares_seen_) return share_;
+  if (versions_.shares.get() == shares_seen_) return share_;
   const PoolLock lock(&workers_);
-  learn_share();
+  refresh_share();
   return share_;
 }
 
-void BatchedAccount::learn_share() {
-  shares_seen_ = news_.shares.get();
+void BatchedAccount::refresh_share() {
+  shares_seen_ = versions_.shares.get();
   share_ = account_->share();
   refused_at_.reset();
   keep_at_most(share_);
@@ -60,7 +60,7 @@ void BatchedAccount::keep_at_most(uint32_t slots) {
   if (held_ <= kept) return;
   account_->give_back(held_ - kept);
   held_ = kept;
-  PoolNews::raise(news_.returns);
+  PoolVersions::bump(versions_.returns);
 }
 
 bool BatchedAccount::has_waiters() const {
@@ -76,7 +76,7 @@ bool BatchedAccount::borrow(uint32_t slots) {
 }
 
 bool BatchedAccount::fetch(uint32_t slots) {
-  if (refused_at_ && refused_at_ == news_.returns.get()) return false;
+  if (refused_at_ && refused_at_ == versions_.returns.get()) return false;
   const PoolLock lock(&workers_);
   for (const uint32_t batch : {std::clamp(kBatchSlots, slots, share_ - held_), slots}) {
     if (!account_->borrow(batch)) continue;
@@ -84,7 +84,7 @@ bool BatchedAccount::fetch(uint32_t slots) {
     refused_at_.reset();
     return true;
   }
-  refused_at_ = news_.returns.get();
+  refused_at_ = versions_.returns.get();
   return false;
 }
 

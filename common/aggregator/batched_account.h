@@ -14,17 +14,17 @@
 namespace weir {
 
 // Counters that tell accounts to read the pool again. They are incremented under the pool lock.
-struct PoolNews {
+struct PoolVersions {
   alignas(kCacheLineBytes) Published<uint32_t> shares;
   alignas(kCacheLineBytes) Published<uint32_t> returns;
 
-  static void raise(Published<uint32_t>& count) { count.set(count.get() + 1); }
+  static void bump(Published<uint32_t>& count) { count.set(count.get() + 1); }
 };
 
 class BatchedAccount final : public SlotAccount {
  public:
   // The caller holds the pool lock.
-  BatchedAccount(std::unique_ptr<SlotAccount> account, Workers& workers, PoolNews& news);
+  BatchedAccount(std::unique_ptr<SlotAccount> account, Workers& workers, PoolVersions& versions);
   BatchedAccount(const BatchedAccount&) = delete;
   BatchedAccount& operator=(const BatchedAccount&) = delete;
   ~BatchedAccount() override;
@@ -40,12 +40,12 @@ class BatchedAccount final : public SlotAccount {
  private:
   bool fetch(uint32_t slots);
   // The caller of these two holds the pool lock.
-  void learn_share();
+  void refresh_share();
   void keep_at_most(uint32_t slots);
 
   std::unique_ptr<SlotAccount> account_;
   Workers& workers_;
-  PoolNews& news_;
+  PoolVersions& versions_;
   uint32_t reserved_chunks_ = 0;
   uint32_t demand_ = 0;
   uint32_t share_ = 0;

@@ -37,12 +37,12 @@ class HostOrder {
  private:
   // The first host adds straight into the total, and a host with one child needs no subtotal.
   void add_host(const std::vector<Rank>& children) {
-    const bool is_apart = !turns_.empty() && children.size() > 1;
+    const bool needs_subtotal = !turns_.empty() && children.size() > 1;
     for (const Rank child : children) {
       turns_.push_back(
-          {child, is_apart && child == children.front(), is_apart && child == children.back()});
+          {child, needs_subtotal && child == children.front(), needs_subtotal && child == children.back()});
     }
-    has_subtotals_ |= is_apart;
+    has_subtotals_ |= needs_subtotal;
   }
 
   std::vector<Turn> turns_;

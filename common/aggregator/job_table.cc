@@ -11,8 +11,8 @@ using Order = control::Lease::Order;
 // An agent accepts an Install from any holder of a tenant's key, so it limits each tenant to about
 // 300 MB of tables, and to a fraction of a second of set-up work between heartbeats.
 constexpr uint64_t kMostConnectionsInAgent = 1 << 14;
-constexpr uint64_t kMostSeatsInAgent = uint64_t{1} << 25;
-constexpr uint64_t kSeatsPerEmptySlot = 64;
+constexpr uint64_t kMostChildStatesInAgent = uint64_t{1} << 25;
+constexpr uint64_t kChildStatesPerEmptySlot = 64;
 
 }  // namespace
 
@@ -24,7 +24,7 @@ JobTable::JobTable(const Fabric& fabric, Pool& pool, Cores& cores, bool is_agent
 
 template <class Test>
 void JobTable::remove_if(Test test) {
-  const WorkerBarrier halt(cores_.workers());
+  const WorkerBarrier barrier(cores_.workers());
   std::erase_if(entries_, [&](const auto& each) {
     const Entry& entry = each.second;
     if (!test(entry)) return false;
@@ -34,8 +34,8 @@ void JobTable::remove_if(Test test) {
 }
 
 uint64_t JobTable::Entry::size() const {
-  return uint64_t{vertex.lanes} * (plan.window_chunks + kSeatsPerEmptySlot) *
-         (children + kSeatsPerEmptySlot);
+  return uint64_t{vertex.lanes} * (plan.window_chunks + kChildStatesPerEmptySlot) *
+         (children + kChildStatesPerEmptySlot);
 }
 
 void JobTable::forget(TenantEpoch epoch) {
@@ -43,7 +43,7 @@ void JobTable::forget(TenantEpoch epoch) {
 }
 
 control::Installed JobTable::obey(const Control& message) {
-  const WorkerBarrier halt(cores_.workers());
+  const WorkerBarrier barrier(cores_.workers());
   if (const auto* const page = std::get_if<control::Install>(&message.body))
     return install(message.tenant, message.token, *page);
   return renew(message.tenant, message.token, std::get<control::Lease>(message.body));
@@ -105,7 +105,7 @@ std::optional<State> JobTable::admit(TenantId tenant, Token job, const control::
               plan,
               {vertex.first_lane, vertex.lanes, vertex.parent},
               install.children};
-  if (is_agent_ && !can_afford(entry)) return State::kNoRoom;
+  if (is_agent_ && !is_within_agent_limits(entry)) return State::kNoRoom;
   while (entry.accounts.size() < vertex.lanes) {
     auto account = pool_.open_account(install.tenant, fabric_.weight_of(install.tenant));
     if (!account) return State::kNoRoom;
@@ -117,16 +117,16 @@ std::optional<State> JobTable::admit(TenantId tenant, Token job, const control::
   return {};
 }
 
-bool JobTable::can_afford(const Entry& entry) {
-  uint64_t seats = entry.size();
+bool JobTable::is_within_agent_limits(const Entry& entry) {
+  uint64_t child_states = entry.size();
   uint64_t connections = entry.connections();
   for (const auto& [key, other] : entries_) {
     if (other.tenant != entry.tenant) continue;
-    seats += other.size();
+    child_states += other.size();
     connections += other.connections();
   }
   uint64_t& recent = new_connections_[entry.tenant];
-  if (seats > kMostSeatsInAgent ||
+  if (child_states > kMostChildStatesInAgent ||
       std::max(connections, recent + entry.connections()) > kMostConnectionsInAgent)
     return false;
   recent += entry.connections();
@@ -170,7 +170,7 @@ control::Installed JobTable::state_of(TenantEpoch epoch, uint16_t first_lane) co
   answer.children_known = static_cast<uint16_t>(entry.vertex.children.size());
   answer.state = answer.children_known < entry.children ? State::kPartial : State::kReady;
   if (entry.aggregator == nullptr) return answer;
-  const WorkerBarrier halt(cores_.workers());
+  const WorkerBarrier barrier(cores_.workers());
   answer.state = State::kRunning;
   answer.report = entry.aggregator->report();
   answer.dispute = entry.aggregator->describe_dispute();
@@ -183,7 +183,7 @@ control::Installed JobTable::state_of(TenantEpoch epoch, uint16_t first_lane) co
 }
 
 std::vector<LaneView> JobTable::lanes() const {
-  const WorkerBarrier halt(cores_.workers());
+  const WorkerBarrier barrier(cores_.workers());
   std::vector<LaneView> views;
   for (const auto& [key, entry] : entries_) {
     if (entry.aggregator == nullptr) continue;

@@ -71,7 +71,7 @@ class JobTable {
   control::Installed install(TenantId tenant, Token job, const control::Install& install);
   std::optional<control::Installed::State> admit(TenantId tenant, Token job,
                                                  const control::Install& install);
-  bool can_afford(const Entry& entry);
+  bool is_within_agent_limits(const Entry& entry);
   control::Installed renew(TenantId tenant, Token job, const control::Lease& lease);
   void renew(Entry& entry, const control::Lease& lease);
   void report(const Entry& entry, control::Installed& answer) const;

@@ -138,7 +138,7 @@ std::unique_ptr<SlotAccount> Pool::open_account(const std::string& tenant, uint3
   owner->second.weight = weight;
   auto account = std::make_unique<Account>(*this, owner, chunks);
   if (!is_shared()) return account;
-  return std::make_unique<BatchedAccount>(std::move(account), *workers_, news_);
+  return std::make_unique<BatchedAccount>(std::move(account), *workers_, versions_);
 }
 
 std::vector<Pool::Holding> Pool::holdings() const {

@@ -47,7 +47,7 @@ class Pool {
   }
   bool is_shared() const { return workers_ != nullptr; }
   // A value that changes when slots are returned. Any core may read it.
-  uint32_t stamp() const { return is_shared() ? news_.returns.get() : all_.committed(); }
+  uint32_t stamp() const { return is_shared() ? versions_.returns.get() : all_.committed(); }
   uint32_t reserved() const { return all_.reserves_promised; }
   // Whether new lanes get only the smallest reserve.
   bool is_crowded() const { return reserved() > capacity() / 4; }
@@ -73,7 +73,7 @@ class Pool {
   uint64_t gather_claims();
   uint64_t withdraw_claims_met_by_reserves();
 
-  PoolNews news_;
+  PoolVersions versions_;
   Workers* workers_;
   PoolLimits limits_;
   Ledger all_;

@@ -10,7 +10,7 @@ namespace {
 
 constexpr uint32_t kTinyPoolSlots = 64;
 
-PoolLimits limits_of_any(const Fabric& fabric, const Node& node) {
+PoolLimits common_limits(const Fabric& fabric, const Node& node) {
   PoolLimits limits{.slots = fabric.pool_slots(node)};
   for (const Tenant& tenant : fabric.tenants) {
     if (!tenant.quota_bytes) continue;
@@ -21,7 +21,7 @@ PoolLimits limits_of_any(const Fabric& fabric, const Node& node) {
 }
 
 // With keys, all possible tenants are known, so half the room for reserves is set aside by weight.
-PoolLimits keeping_room(PoolLimits limits, const Fabric& fabric) {
+PoolLimits with_kept_slots(PoolLimits limits, const Fabric& fabric) {
   if (!fabric.has_keys() || limits.partitions) return limits;
   uint64_t weights = 0;
   for (const Tenant& tenant : fabric.tenants) weights += tenant.weight;
@@ -45,15 +45,15 @@ uint32_t PoolLimits::never_lent() const {
 }
 
 PoolLimits pool_limits(const Fabric& fabric, const Switch& node) {
-  PoolLimits limits = limits_of_any(fabric, node);
+  PoolLimits limits = common_limits(fabric, node);
   limits.partitions = fabric.static_partitions();
   // Cap the reserves, so that idle jobs cannot fill a shared pool. Later jobs go to the agents.
   if (!limits.partitions) limits.most_reserved = std::max(limits.slots / 2, kTinyPoolSlots);
-  return keeping_room(limits, fabric);
+  return with_kept_slots(limits, fabric);
 }
 
 PoolLimits pool_limits(const Fabric& fabric, const Host& node) {
-  return keeping_room(limits_of_any(fabric, node), fabric);
+  return with_kept_slots(common_limits(fabric, node), fabric);
 }
 
 }  // namespace weir

@@ -54,7 +54,7 @@ void RunningVertices::wake(Running& vertex) {
   if (!std::exchange(vertex.is_ready, true)) ready_.push_back(&vertex);
 }
 
-void RunningVertices::wake_those_due(Time now) {
+void RunningVertices::wake_expired(Time now) {
   deadline_ = kNever;
   for (auto& [key, vertex] : vertices_) {
     if (now >= vertex.deadline) {
@@ -66,7 +66,7 @@ void RunningVertices::wake_those_due(Time now) {
 }
 
 Time RunningVertices::transmit(Time now) {
-  if (now >= deadline_) wake_those_due(now);
+  if (now >= deadline_) wake_expired(now);
   if (ready_.empty()) return deadline_;
   const uint32_t stamp = pool_.stamp();
   take_turns(ready_, ports_.counters().chunks_sent, [&](Running* vertex) {

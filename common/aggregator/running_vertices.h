@@ -39,7 +39,7 @@ class alignas(kCacheLineBytes) RunningVertices {
 
   Running* find(const Header& header);
   void wake(Running& vertex);
-  void wake_those_due(Time now);
+  void wake_expired(Time now);
 
   const Pool& pool_;
   Ports& ports_;

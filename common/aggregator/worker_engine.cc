@@ -2,15 +2,15 @@
 
 namespace weir {
 
-WorkerEngine::WorkerEngine(CoreId id, Workers& workers, const MainCore& first)
+WorkerEngine::WorkerEngine(CoreId id, Workers& workers, const MainCore& main_core)
     : LoopedPorts(workers.ports(id)),
       id_(id),
       workers_(workers),
-      first_(first),
-      topology_(first.topology.unshared()),
-      router_(topology_, first.self, first.udp_port, first.rx_auth.key_provider()),
-      endpoint_(topology_.address_of(first.self), first.udp_port, *this, router_.chooser(),
-                first.has_loopback ? std::optional(loopback()) : std::nullopt),
+      main_(main_core),
+      topology_(main_core.topology.unshared()),
+      router_(topology_, main_core.self, main_core.udp_port, main_core.rx_auth.key_provider()),
+      endpoint_(topology_.address_of(main_core.self), main_core.udp_port, *this, router_.chooser(),
+                main_core.has_loopback ? std::optional(loopback()) : std::nullopt),
       has_arrivals_(count()) {}
 
 void WorkerEngine::receive(PortId port, std::span<Packet> frames, Time now) {
@@ -25,32 +25,32 @@ void WorkerEngine::receive(PortId port, std::span<Packet> frames, Time now) {
 [[gnu::flatten]] void WorkerEngine::receive_frame(PortId port, Packet frame, Time now) {
   const auto ethernet = parse_ethernet(frame.bytes());
   if (!ethernet) return counters().drop(Drop::kMalformed);
-  auto message = endpoint_.accept(port, *ethernet, std::move(frame));
-  if (!message) return;
-  check(message->envelope.header.kind < Kind::kControl,
+  auto packet = endpoint_.accept(port, *ethernet, std::move(frame));
+  if (!packet) return;
+  check(packet->envelope.header.kind < Kind::kControl,
         "a side core gets only the frames of lanes");
-  if (first_.rx_auth.admit(*this, *message)) first_.work.receive_on(id_, *message, now);
+  if (main_.rx_auth.admit(*this, *packet)) main_.work.receive_on(id_, *packet, now);
 }
 
 Time WorkerEngine::transmit(Time now) {
   FixedQueue<Packet>& looped = looped_frames();
   for (size_t left = looped.size(); left > 0 && !workers_.is_backed_up(id_); --left) {
     Packet frame = looped.pop();
-    const CoreId owner = first_.work.owner_of(frame.bytes());
+    const CoreId owner = main_.work.owner_of(frame.bytes());
     owner == id_ ? receive_frame(loopback(), std::move(frame), now)
                  : workers_.pass(id_, owner, loopback(), std::move(frame));
   }
-  const Time deadline = first_.work.transmit_on(id_, now);
+  const Time deadline = main_.work.transmit_on(id_, now);
   return looped.empty() ? deadline : now;
 }
 
-Cores::Cores(Workers* workers, Ports& ports, const MainCore& first)
+Cores::Cores(Workers* workers, Ports& ports, const MainCore& main_core)
     : workers_(workers),
-      first_ports_(ports),
-      topology_(&first.topology),
+      main_ports_(ports),
+      topology_(&main_core.topology),
       version_(topology_->version()) {
   while (workers != nullptr && size() < workers->size())
-    sides_.emplace_back(static_cast<CoreId>(size()), *workers, first);
+    engines_.emplace_back(static_cast<CoreId>(size()), *workers, main_core);
 }
 
 Route Cores::route_on(CoreId core, Route route) {
@@ -59,24 +59,24 @@ Route Cores::route_on(CoreId core, Route route) {
 }
 
 void Cores::follow_topology() {
-  if (sides_.empty() || std::exchange(version_, topology_->version()) == topology_->version())
+  if (engines_.empty() || std::exchange(version_, topology_->version()) == topology_->version())
     return;
-  const WorkerBarrier halt(workers_);
-  for (WorkerEngine& core : sides_) core.follow_topology();
+  const WorkerBarrier barrier(workers_);
+  for (WorkerEngine& engine : engines_) engine.follow_topology();
 }
 
 void Cores::collect_arrivals(LinkMonitor& links) {
-  for (WorkerEngine& core : sides_) {
-    for (size_t index = 0; index < index_of(core.loopback()); ++index) {
+  for (WorkerEngine& engine : engines_) {
+    for (size_t index = 0; index < index_of(engine.loopback()); ++index) {
       const auto port = static_cast<PortId>(index);
-      if (core.take_arrival(port)) links.note_arrival(port);
+      if (engine.take_arrival(port)) links.note_arrival(port);
     }
   }
 }
 
 size_t Cores::looped_frames() {
   size_t frames = 0;
-  for (WorkerEngine& core : sides_) frames += core.looped_frames().size();
+  for (WorkerEngine& engine : engines_) frames += engine.looped_frames().size();
   return frames;
 }
 

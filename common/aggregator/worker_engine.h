@@ -34,17 +34,17 @@ struct MainCore {
 
 class alignas(kCacheLineBytes) WorkerEngine final : public Engine, public LoopedPorts {
  public:
-  WorkerEngine(CoreId id, Workers& workers, const MainCore& first);
+  WorkerEngine(CoreId id, Workers& workers, const MainCore& main_core);
 
   void receive(PortId port, std::span<Packet> frames, Time now) override;
   Time transmit(Time now) override;
-  bool is_paused(PortId port) const override { return first_.ports.is_paused(port); }
+  bool is_paused(PortId port) const override { return main_.ports.is_paused(port); }
 
   // Whether the port has received a frame since the last call. The main core may call at any time.
   bool take_arrival(PortId port) { return has_arrivals_[index_of(port)].set(false); }
 
   // For the main core, while this core is halted.
-  void follow_topology() { topology_ = first_.topology.unshared(); }
+  void follow_topology() { topology_ = main_.topology.unshared(); }
   const PortChooser* chooser() const { return router_.chooser(); }
 
  private:
@@ -52,7 +52,7 @@ class alignas(kCacheLineBytes) WorkerEngine final : public Engine, public Looped
 
   CoreId id_;
   Workers& workers_;
-  MainCore first_;
+  MainCore main_;
   Topology topology_;
   Router router_;
   Endpoint endpoint_;
@@ -62,14 +62,14 @@ class alignas(kCacheLineBytes) WorkerEngine final : public Engine, public Looped
 // All of a node's cores, as the main core uses them to set up lanes. There may be no worker cores.
 class Cores {
  public:
-  explicit Cores(Ports& ports) : first_ports_(ports) {}
-  Cores(Workers* workers, Ports& ports, const MainCore& first);
+  explicit Cores(Ports& ports) : main_ports_(ports) {}
+  Cores(Workers* workers, Ports& ports, const MainCore& main_core);
 
-  Workers* workers() const { return sides_.empty() ? nullptr : workers_; }
-  size_t size() const { return sides_.size() + 1; }
+  Workers* workers() const { return engines_.empty() ? nullptr : workers_; }
+  size_t size() const { return engines_.size() + 1; }
   CoreId owner_of(size_t lane) const { return core_of_lane(lane, size()); }
-  WorkerEngine& side(CoreId core) { return sides_[index_of(core) - 1]; }
-  Ports& ports(CoreId core) { return core == kMainCore ? first_ports_ : side(core); }
+  WorkerEngine& side(CoreId core) { return engines_[index_of(core) - 1]; }
+  Ports& ports(CoreId core) { return core == kMainCore ? main_ports_ : side(core); }
   // Adapts a route of the main core to use the given core's router.
   Route route_on(CoreId core, Route route);
   // Wakes a worker core.
@@ -80,7 +80,7 @@ class Cores {
   void follow_topology();
   // Tells the monitor on which ports worker cores have received. Call this before its `transmit`.
   void tell_of_arrivals(LinkMonitor& links, Time now) {
-    if (!sides_.empty() && links.is_due(now)) collect_arrivals(links);
+    if (!engines_.empty() && links.is_due(now)) collect_arrivals(links);
   }
   size_t looped_frames();
 
@@ -88,10 +88,10 @@ class Cores {
   void collect_arrivals(LinkMonitor& links);
 
   Workers* workers_ = nullptr;
-  Ports& first_ports_;
+  Ports& main_ports_;
   const Topology* topology_ = nullptr;
   uint64_t version_ = 0;
-  std::deque<WorkerEngine> sides_;
+  std::deque<WorkerEngine> engines_;
 };
 
 }  // namespace weir

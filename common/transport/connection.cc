@@ -4,7 +4,7 @@ namespace weir {
 namespace {
 
 // A paced sender requests this many immediate ACKs per RTT, for RTT samples free of ACK delay.
-constexpr double kAcksPerTrip = 4;
+constexpr double kAcksPerRtt = 4;
 
 }  // namespace
 
@@ -55,14 +55,14 @@ std::optional<Drop> Connection::take_greeting(RxPacket& packet, Salt greeter) {
 
 void Connection::take_acknowledgements(const Header& header, Time now) {
   const size_t chunks = chunks_in_flight();
-  const bool has_timed =
+  const bool has_rtt_sample =
       send_window(header.ack_class).acknowledge(header.ack_psn, header.ack_bits, now);
-  if (has_timed && header.ack_class != TrafficClass::kControl) last_timed_ = header.ack_class;
+  if (has_rtt_sample && header.ack_class != TrafficClass::kControl) last_sampled_ = header.ack_class;
   if (header.congestion_echo != marks_echoed_by_peer_)
-    take_echo(header.congestion_echo, chunks, now);
+    take_ecn_echo(header.congestion_echo, chunks, now);
 }
 
-void Connection::take_echo(uint16_t echo, size_t chunks, Time now) {
+void Connection::take_ecn_echo(uint16_t echo, size_t chunks, Time now) {
   const auto marks = static_cast<int16_t>(echo - marks_echoed_by_peer_);
   if (marks < 0) return;
   marks_echoed_by_peer_ = echo;
@@ -77,17 +77,17 @@ void Connection::acknowledge(const Envelope& envelope, Time now) {
   const bool is_marked = envelope.is_marked && is_data(header.kind);
   if (is_marked) ++marks_seen_;
   if (needs_ack) last_to_need_ack_ = header.traffic;
-  tracks_[index_of(header.traffic)].sack.record(envelope.psn, needs_ack,
+  classes_[index_of(header.traffic)].sack.record(envelope.psn, needs_ack,
                                                 envelope.ack_request || is_marked, now);
 }
 
-bool Connection::has_way_for(TrafficClass traffic, size_t awaited, Time now) {
+bool Connection::may_send(TrafficClass traffic, size_t awaited, Time now) {
   if (rate_.is_paced()) {
-    const size_t flying = chunks_in_flight();
-    const Time turn =
-        rate_.ask_turn(flying, awaited - std::min(awaited, flying), round_trip(), now);
-    if (now < turn) {
-      paced_until_ = turn;
+    const size_t in_flight = chunks_in_flight();
+    const Time send_time =
+        rate_.next_send_time(in_flight, awaited - std::min(awaited, in_flight), round_trip(), now);
+    if (now < send_time) {
+      paced_until_ = send_time;
       return false;
     }
   }
@@ -99,20 +99,20 @@ void Connection::track(Envelope& envelope, int64_t number, size_t payload_bytes,
   if (!is_data(header.kind)) {
     const Psn psn =
         send_window(TrafficClass::kControl).send({header.kind, number, header.collective}, now);
-    return address(TrafficClass::kControl, psn, envelope);
+    return fill_envelope(TrafficClass::kControl, psn, envelope);
   }
   const TrafficClass traffic = class_for_data(flow_control_, header.is_forgivable);
   ++ports_.counters().chunks_sent;
   if (rate_.note_sent(payload_bytes, round_trip(), now)) ++ports_.counters().rate_cuts;
-  address(traffic, send_window(traffic).send({header.kind, number, header.collective}, now),
+  fill_envelope(traffic, send_window(traffic).send({header.kind, number, header.collective}, now),
           envelope);
-  if (rate_.is_paced() && ++sent_without_request_ * kAcksPerTrip >= rate_.chunks_per_trip()) {
+  if (rate_.is_paced() && ++sent_without_request_ * kAcksPerRtt >= rate_.chunks_per_rtt()) {
     envelope.ack_request = true;
     sent_without_request_ = 0;
   }
 }
 
-void Connection::address(TrafficClass traffic, Psn psn, Envelope& envelope) {
+void Connection::fill_envelope(TrafficClass traffic, Psn psn, Envelope& envelope) {
   envelope.psn = psn.wire();
   envelope.header.epoch = epoch_;
   envelope.header.lane = lane_;
@@ -120,14 +120,14 @@ void Connection::address(TrafficClass traffic, Psn psn, Envelope& envelope) {
   envelope.header.traffic = traffic;
   envelope.header.congestion_echo = marks_seen_;
   envelope.header.ack_class = class_most_due();
-  tracks_[index_of(envelope.header.ack_class)].sack.report(envelope.header);
+  classes_[index_of(envelope.header.ack_class)].sack.report(envelope.header);
 }
 
 // The class whose ACK is due first. If none is due, the last is repeated in case it was lost.
 TrafficClass Connection::class_most_due() const {
   size_t most = index_of(last_to_need_ack_);
-  for (size_t index = 0; index < tracks_.size(); ++index) {
-    if (tracks_[index].sack.ack_due() < tracks_[most].sack.ack_due()) most = index;
+  for (size_t index = 0; index < classes_.size(); ++index) {
+    if (classes_[index].sack.ack_due() < classes_[most].sack.ack_due()) most = index;
   }
   return static_cast<TrafficClass>(most);
 }
@@ -138,9 +138,9 @@ void Connection::send_ack_if_due(const Header& header, bool force, Time now) {
   for (const TrafficClass traffic : {kControl, kLossless, kLossy}) {
     if (now >= send_window(traffic).probe_due()) probe(traffic, header, now);
   }
-  while (std::exchange(force, false) || now >= tracks_[index_of(class_most_due())].sack.ack_due()) {
+  while (std::exchange(force, false) || now >= classes_[index_of(class_most_due())].sack.ack_due()) {
     Envelope envelope{.header = header};
-    address(TrafficClass::kControl, send_window(TrafficClass::kControl).send_untracked(), envelope);
+    fill_envelope(TrafficClass::kControl, send_window(TrafficClass::kControl).send_untracked(), envelope);
     emit(envelope);
   }
 }
@@ -149,17 +149,17 @@ void Connection::send_ack_if_due(const Header& header, bool force, Time now) {
 void Connection::probe(TrafficClass traffic, const Header& header, Time now) {
   if (is_paused(traffic)) return send_window(traffic).postpone_probe(now);
   Envelope envelope{.ack_request = true, .header = header};
-  address(traffic, send_window(traffic).send_probe(now), envelope);
+  fill_envelope(traffic, send_window(traffic).send_probe(now), envelope);
   ++ports_.counters().probes;
   emit(envelope);
 }
 
 Time Connection::deadline() const {
   Time deadline = paced_until_;
-  for (const Track& track : tracks_) {
-    deadline = std::min(deadline, track.sack.ack_due());
-    if (track.send_window.size() == 0) continue;
-    deadline = std::min({deadline, track.send_window.loss_due(), track.send_window.probe_due()});
+  for (const ClassState& state : classes_) {
+    deadline = std::min(deadline, state.sack.ack_due());
+    if (state.send_window.size() == 0) continue;
+    deadline = std::min({deadline, state.send_window.loss_due(), state.send_window.probe_due()});
   }
   return deadline;
 }

@@ -41,7 +41,7 @@ class Connection {
   // many of its chunks have no result yet.
   bool can_send_chunk(Time now, bool is_forgivable = false, size_t awaited = 0) {
     const TrafficClass traffic = class_for_data(flow_control_, is_forgivable);
-    return send_window(traffic).size() < capacity_ && has_way_for(traffic, awaited, now);
+    return send_window(traffic).size() < capacity_ && may_send(traffic, awaited, now);
   }
 
   // Sends an item reliably. `payload` is absent, bytes, or a SharedPayload. The envelope is
@@ -62,45 +62,45 @@ class Connection {
   // itself.
   template <class Resend>
   void recover(Time now, Resend resend) {
-    for (Track& track : tracks_) {
-      if (track.send_window.size() == 0) continue;
-      track.send_window.settle(now);
+    for (ClassState& state : classes_) {
+      if (state.send_window.size() == 0) continue;
+      state.send_window.settle(now);
       const bool needs_room =
-          &track.send_window == &send_window(class_for_data(flow_control_, false));
-      while (track.send_window.has_lost() && (!needs_room || can_resend(now))) {
-        resend(track.send_window.take_lost());
+          &state.send_window == &send_window(class_for_data(flow_control_, false));
+      while (state.send_window.has_lost() && (!needs_room || can_resend(now))) {
+        resend(state.send_window.take_lost());
       }
     }
   }
 
-  bool has_lost() const { return any_flight(&SendWindow::has_lost); }
-  bool is_all_acknowledged() const { return !any_flight(&SendWindow::size); }
+  bool has_lost() const { return any_send_window(&SendWindow::has_lost); }
+  bool is_all_acknowledged() const { return !any_send_window(&SendWindow::size); }
   bool is_announcing(uint32_t collective) const {
     return send_window(TrafficClass::kControl).has_unacknowledged(Kind::kAnnounce, collective);
   }
-  bool is_cut_off() const { return any_flight(&SendWindow::is_unanswered); }
+  bool is_cut_off() const { return any_send_window(&SendWindow::is_unanswered); }
 
   // Sends a bare header for each probe and acknowledgement that is due, and one if `force` is set.
   void send_ack_if_due(const Header& header, bool force, Time now);
 
   Time deadline() const;
-  Duration round_trip() const { return send_window(last_timed_).round_trip(); }
+  Duration round_trip() const { return send_window(last_sampled_).round_trip(); }
 
  private:
-  struct Track {
+  struct ClassState {
     SendWindow send_window;
     SackTracker sack;
   };
 
-  SendWindow& send_window(TrafficClass traffic) { return tracks_[index_of(traffic)].send_window; }
+  SendWindow& send_window(TrafficClass traffic) { return classes_[index_of(traffic)].send_window; }
   const SendWindow& send_window(TrafficClass traffic) const {
-    return tracks_[index_of(traffic)].send_window;
+    return classes_[index_of(traffic)].send_window;
   }
 
   template <class Test>
-  bool any_flight(Test test) const {
-    return std::ranges::any_of(tracks_,
-                               [&](const Track& track) { return (track.send_window.*test)(); });
+  bool any_send_window(Test test) const {
+    return std::ranges::any_of(classes_,
+                               [&](const ClassState& state) { return (state.send_window.*test)(); });
   }
 
   template <class... Payload>
@@ -116,14 +116,14 @@ class Connection {
     return traffic == TrafficClass::kLossless && ports_.is_paused(port());
   }
   size_t chunks_in_flight() const {
-    return send_window(TrafficClass::kLossless).on_the_way() +
-           send_window(TrafficClass::kLossy).on_the_way();
+    return send_window(TrafficClass::kLossless).in_flight() +
+           send_window(TrafficClass::kLossy).in_flight();
   }
-  bool has_way_for(TrafficClass traffic, size_t awaited, Time now);
-  bool can_resend(Time now) { return has_way_for(class_for_data(flow_control_, false), 0, now); }
-  void take_echo(uint16_t echo, size_t chunks, Time now);
+  bool may_send(TrafficClass traffic, size_t awaited, Time now);
+  bool can_resend(Time now) { return may_send(class_for_data(flow_control_, false), 0, now); }
+  void take_ecn_echo(uint16_t echo, size_t chunks, Time now);
   void track(Envelope& envelope, int64_t number, size_t payload_bytes, Time now);
-  void address(TrafficClass traffic, Psn psn, Envelope& envelope);
+  void fill_envelope(TrafficClass traffic, Psn psn, Envelope& envelope);
   void probe(TrafficClass traffic, const Header& header, Time now);
   TrafficClass class_most_due() const;
 
@@ -135,10 +135,10 @@ class Connection {
   Rank sender_;
   FlowControl flow_control_;
   size_t capacity_;
-  std::array<Track, kTrafficClasses> tracks_;
+  std::array<ClassState, kTrafficClasses> classes_;
   RateControl rate_;
   Time paced_until_ = kNever;  // set while a chunk waits for the pacer
-  TrafficClass last_timed_ = TrafficClass::kLossless;
+  TrafficClass last_sampled_ = TrafficClass::kLossless;
   TrafficClass last_to_need_ack_ = TrafficClass::kControl;
   uint16_t sent_without_request_ = 0;
   uint16_t marks_seen_ = 0;

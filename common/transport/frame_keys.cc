@@ -16,12 +16,12 @@ Key derive_frame_key(const TenantKey& tenant, const KeyScope& scope) {
 }
 
 Gcm& KeyCache::cipher_for(const KeyScope& scope) {
-  Place& place =
-      places_[(static_cast<uint64_t>(scope.sender) + scope.phase) & (places_.size() - 1)];
-  if (!place.cipher || place.scope != scope) {
-    place = {scope, make_gcm(tenant_->suite().cipher, derive_frame_key(*tenant_, scope))};
+  Entry& entry =
+      entries_[(static_cast<uint64_t>(scope.sender) + scope.phase) & (entries_.size() - 1)];
+  if (!entry.cipher || entry.scope != scope) {
+    entry = {scope, make_gcm(tenant_->suite().cipher, derive_frame_key(*tenant_, scope))};
   }
-  return *place.cipher;
+  return *entry.cipher;
 }
 
 // Any member of a group could forge the group tag, so the connection's own tag covers it too.

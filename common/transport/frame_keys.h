@@ -28,19 +28,19 @@ Key derive_frame_key(const TenantKey& tenant, const KeyScope& scope);
 // A direct-mapped cache of 2^n ciphers. Two entries hold one sender's current and previous phase.
 class KeyCache {
  public:
-  explicit KeyCache(const TenantKey& tenant, size_t places = 2)
-      : tenant_(&tenant), places_(places) {}
+  explicit KeyCache(const TenantKey& tenant, size_t entries = 2)
+      : tenant_(&tenant), entries_(entries) {}
 
   Gcm& cipher_for(const KeyScope& scope);
 
  private:
-  struct Place {
+  struct Entry {
     KeyScope scope;
     std::unique_ptr<Gcm> cipher;
   };
 
   const TenantKey* tenant_;
-  std::vector<Place> places_;
+  std::vector<Entry> entries_;
 };
 
 // Never repeats a nonce, and moves to the next phase, and so key, after `frames_per_key` frames.
@@ -62,8 +62,8 @@ class NonceCounter {
 // Authenticates and decrypts frames under a tenant's key. It does not detect replays.
 class Opener {
  public:
-  explicit Opener(const TenantKey& tenant, size_t places = 2)
-      : frames_(tenant, places), groups_(tenant, places) {}
+  explicit Opener(const TenantKey& tenant, size_t entries = 2)
+      : frames_(tenant, entries), groups_(tenant, entries) {}
 
   // Decrypts the payload in place.
   [[nodiscard]] bool open(const Header& header, const SealedParts& parts, Bytes payload);
@@ -76,7 +76,7 @@ class Opener {
 // An Opener that decrypts into a copy, and leaves the frame unchanged.
 class CopyOpener {
  public:
-  explicit CopyOpener(const TenantKey& tenant, size_t places = 2) : opener_(tenant, places) {}
+  explicit CopyOpener(const TenantKey& tenant, size_t entries = 2) : opener_(tenant, entries) {}
 
   // The plaintext is valid until the next call.
   std::optional<ConstBytes> open(const Header& header, const SealedParts& parts,

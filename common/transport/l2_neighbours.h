@@ -23,9 +23,9 @@ class Neighbours {
 
   // Looks up the next hop's MAC, and marks it as in use so that it is resolved or refreshed.
   const std::optional<Mac>& mac_for(size_t queue, const Station& station) {
-    Copy& copy = copies_[queue][station.next_hop];
-    copy.is_wanted = true;
-    return copy.mac;
+    QueueEntry& entry = tables_[queue][station.next_hop];
+    entry.is_wanted = true;
+    return entry.mac;
   }
   void learn(size_t queue, const Station& station, const Mac& mac);
 
@@ -39,25 +39,25 @@ class Neighbours {
   const std::string& complaint() const { return complaint_; }
 
  private:
-  struct Copy {
+  struct QueueEntry {
     std::optional<Mac> mac;
-    bool is_news = false;
+    bool is_updated = false;
     bool is_wanted = false;
   };
-  struct Inquiry {
+  struct ArpState {
     Time next{};
     unsigned unanswered = 0;
     bool is_wanted = false;
   };
 
-  void pool_copies(size_t station, Time now);
-  Question ask(size_t station, Time now);
-  void complain();
+  void merge_tables(size_t station, Time now);
+  Question make_request(size_t station, Time now);
+  void update_complaint();
 
   const Segment& segment_;
-  std::vector<std::vector<Copy>> copies_;
-  std::vector<Inquiry> inquiries_;
-  size_t turn_ = 0;  // where the round-robin resumes, so that no station is starved
+  std::vector<std::vector<QueueEntry>> tables_;
+  std::vector<ArpState> arp_states_;
+  size_t next_station_ = 0;  // where the round-robin resumes, so that no station is starved
   unsigned announcements_left_ = 0;
   Time next_announcement_{};
   bool is_complaint_stale_ = false;

@@ -7,25 +7,25 @@
 namespace weir {
 namespace {
 
-using Places = std::map<std::string, size_t>;
+using NodeIndices = std::map<std::string, size_t>;
 
-Places places_of(const Fabric& fabric) {
-  Places places;
-  for (std::string& name : fabric.node_names()) places.emplace(std::move(name), places.size());
-  return places;
+NodeIndices node_indices(const Fabric& fabric) {
+  NodeIndices indices;
+  for (std::string& name : fabric.node_names()) indices.emplace(std::move(name), indices.size());
+  return indices;
 }
 
 // For each node, the gateway of the one link by which it reaches the ordinary network.
 std::vector<std::optional<Ipv4>> gateways_of(const Fabric& fabric) {
-  const Places places = places_of(fabric);
-  Parts parts(places.size());
+  const NodeIndices indices = node_indices(fabric);
+  Parts parts(indices.size());
   for (const Link& link : fabric.links) {
-    if (link.ends[1] != kOutside) parts.join(places.at(link.ends[0]), places.at(link.ends[1]));
+    if (link.ends[1] != kOutside) parts.join(indices.at(link.ends[0]), indices.at(link.ends[1]));
   }
-  std::vector<std::optional<Ipv4>> gateways(places.size());
+  std::vector<std::optional<Ipv4>> gateways(indices.size());
   for (const Link& link : fabric.links) {
     if (link.ends[1] == kOutside)
-      gateways[parts.part_of(places.at(link.ends[0]))] = link.l2.gateway;
+      gateways[parts.part_of(indices.at(link.ends[0]))] = link.l2.gateway;
   }
   for (size_t node = 0; node < gateways.size(); ++node)
     gateways[node] = gateways[parts.part_of(node)];
@@ -39,12 +39,12 @@ Segment::Segment(const Fabric& fabric, Attachment end)
   if (!l2_.uses_arp) return;
   for (const Node& node : fabric.switches) add("switch " + node.name, node.address, true);
   for (const Node& node : fabric.hosts) add("host " + node.name, node.address, true);
-  self_ = places_of(fabric).at(fabric.links[end.link].ends[end.side]);
+  self_ = node_indices(fabric).at(fabric.links[end.link].ends[end.side]);
   if (l2_.gateway) route_through_gateway(fabric);
 }
 
 void Segment::add(std::string title, const Address& address, bool is_node) {
-  places_.emplace(address.ip, stations_.size());
+  index_by_ip_.emplace(address.ip, stations_.size());
   stations_.push_back({std::move(title), address, stations_.size(), is_node});
 }
 

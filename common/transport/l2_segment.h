@@ -28,8 +28,8 @@ class Segment {
 
   // Null for an address that is not in the fabric file.
   const Station* find(Ipv4 ip) const {
-    const auto found = places_.find(ip);
-    return found == places_.end() ? nullptr : &stations_[found->second];
+    const auto found = index_by_ip_.find(ip);
+    return found == index_by_ip_.end() ? nullptr : &stations_[found->second];
   }
 
  private:
@@ -39,7 +39,7 @@ class Segment {
   L2Config l2_;
   uint16_t udp_port_;
   std::vector<Station> stations_;
-  std::unordered_map<Ipv4, size_t> places_;
+  std::unordered_map<Ipv4, size_t> index_by_ip_;
   size_t self_ = 0;
 };
 

@@ -12,7 +12,7 @@ constexpr uint16_t kVlanIdMask = 0xfff;
 constexpr unsigned kPriorityShift = 13;
 constexpr Mac kBroadcast{{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}};
 
-struct Parties {
+struct IpPair {
   Ipv4 source;
   Ipv4 destination;
 };
@@ -25,10 +25,10 @@ std::optional<Arp> arp_in(const Ethernet& ethernet, ConstBytes body) {
   return ethernet.type == kEtherTypeArp ? parse_arp(body) : std::nullopt;
 }
 
-std::optional<Parties> parties_of(const Ethernet& ethernet, ConstBytes body) {
+std::optional<IpPair> ip_pair_of(const Ethernet& ethernet, ConstBytes body) {
   if (is_ipv4(ethernet, body))
-    return Parties{Ipv4{load_be<uint32_t>(&body[12])}, Ipv4{load_be<uint32_t>(&body[16])}};
-  if (const auto arp = arp_in(ethernet, body)) return Parties{arp->sender.ip, arp->target.ip};
+    return IpPair{Ipv4{load_be<uint32_t>(&body[12])}, Ipv4{load_be<uint32_t>(&body[16])}};
+  if (const auto arp = arp_in(ethernet, body)) return IpPair{arp->sender.ip, arp->target.ip};
   return {};
 }
 
@@ -41,7 +41,7 @@ void set_dscp(Bytes ip, uint8_t dscp) {
 }
 
 // Writes the Ethernet header, tagged or not, just before the body, and returns the whole frame.
-Bytes put_before(Bytes body, const Ethernet& ethernet) {
+Bytes prepend_header(Bytes body, const Ethernet& ethernet) {
   const Bytes frame{body.data() - ethernet.size(), body.size() + ethernet.size()};
   write_ethernet(frame.data(), ethernet);
   return frame;
@@ -74,7 +74,7 @@ Passage Translator::outbound(size_t queue, Bytes& frame) {
     ethernet->vlan = tag_for(is_ipv4(*ethernet, body) ? dscp_in(body) : 0);
   }
   if (is_weir(*ethernet, body)) set_dscp(body, to_wire_[dscp_in(body)]);
-  frame = put_before(body, *ethernet);
+  frame = prepend_header(body, *ethernet);
   return Passage::kPass;
 }
 
@@ -88,21 +88,21 @@ Passage Translator::inbound(size_t queue, Bytes& frame) {
   if (segment_.l2().uses_arp && !use_file_macs(queue, *ethernet, body)) return Passage::kTaken;
   if (is_weir(*ethernet, body)) set_dscp(body, from_wire_[dscp_in(body)]);
   ethernet->vlan.reset();
-  frame = put_before(body, *ethernet);
+  frame = prepend_header(body, *ethernet);
   return Passage::kPass;
 }
 
 // A switch also uses its device's MAC for the nodes behind it, which makes it their ARP proxy.
 bool Translator::use_real_macs(size_t queue, Ethernet& ethernet, Bytes body) {
-  const auto parties = parties_of(ethernet, body);
-  if (!parties) return true;
-  const Station* const to = find_node(parties->destination);
+  const auto ips = ip_pair_of(ethernet, body);
+  if (!ips) return true;
+  const Station* const to = find_node(ips->destination);
   if (to != nullptr && to->address.mac == ethernet.destination) {
     const std::optional<Mac>& mac = neighbours_.mac_for(queue, *to);
     if (!mac) return false;
     ethernet.destination = *mac;
   }
-  const Station* const from = find_node(parties->source);
+  const Station* const from = find_node(ips->source);
   if (from == nullptr || from->address.mac != ethernet.source) return true;
   ethernet.source = device_mac_;
   if (auto arp = arp_in(ethernet, body)) {
@@ -122,11 +122,11 @@ bool Translator::use_file_macs(size_t queue, Ethernet& ethernet, Bytes body) {
       if (is_our_answer || arp->target.ip == arp->sender.ip) return false;
     }
   }
-  const auto parties = parties_of(ethernet, body);
-  const Station* const from = parties ? find_node(parties->source) : nullptr;
+  const auto ips = ip_pair_of(ethernet, body);
+  const Station* const from = ips ? find_node(ips->source) : nullptr;
   if (from != nullptr) ethernet.source = from->address.mac;
   if (ethernet.destination == device_mac_) {
-    const Station* const to = parties ? find_node(parties->destination) : nullptr;
+    const Station* const to = ips ? find_node(ips->destination) : nullptr;
     ethernet.destination = (to != nullptr ? *to : segment_.self()).address.mac;
   }
   return true;

@@ -23,16 +23,16 @@ LinkMonitor::LinkMonitor(Topology topology, NodeId self, Ports& ports, KeyProvid
   const Graph& graph = records_.topology().graph();
   for (const DirectedLink& link : graph.links_from(self)) {
     neighbours_.push_back({.link = link,
-                           .is_greeted = sends_hellos(graph, link),
-                           .greets = sends_hellos(graph, graph.reverse_of(link))});
+                           .gets_hellos = sends_hellos(graph, link),
+                           .sends_hellos = sends_hellos(graph, graph.reverse_of(link))});
   }
-  next_turn_ = std::ranges::any_of(neighbours_, &Neighbour::gossips) ? Time() : kNever;
+  next_tick_ = std::ranges::any_of(neighbours_, &Neighbour::gossips) ? Time() : kNever;
 }
 
 std::optional<bool> LinkMonitor::hears(PortId port) const {
   const Neighbour& neighbour = neighbours_[index_of(port)];
-  if (!neighbour.greets) return {};
-  return neighbour.has_greeted && !neighbour.is_silent;
+  if (!neighbour.sends_hellos) return {};
+  return neighbour.has_sent_hello && !neighbour.is_silent;
 }
 
 void LinkMonitor::receive(PortId port, const Ethernet& ethernet, ConstBytes frame) {
@@ -44,18 +44,18 @@ void LinkMonitor::receive(const RxPacket& packet) {
   const PortId port = packet.reply_route.port;
   Neighbour& sender = neighbours_[index_of(port)];
   const Salt before = std::exchange(sender.salt, packet.sealed.seal().sender);
-  if (before != kNoSalt && before != sender.salt && !topology().is_switch(self_)) forget_hearsay();
+  if (before != kNoSalt && before != sender.salt && !topology().is_switch(self_)) forget_remote_records();
   take_hello(port, packet.payload.bytes());
 }
 
 // With keys, a host is trusted only about its own links, since one tenant may control it.
-bool LinkMonitor::may_tell(const Neighbour& sender, LinkRecord record) const {
+bool LinkMonitor::is_trusted(const Neighbour& sender, LinkRecord record) const {
   return key_provider_ == nullptr || topology().is_switch(sender.link.to) ||
          owner_of(record.end) == sender.link.to;
 }
 
 // A restarted neighbour does not trust a host's records of other nodes, so the host drops them too.
-void LinkMonitor::forget_hearsay() {
+void LinkMonitor::forget_remote_records() {
   for (const auto& [end, changes] : std::map(records_.changes())) {
     if (owner_of(end) != self_) records_.forget(end);
   }
@@ -70,10 +70,10 @@ void LinkMonitor::take_hello(PortId port, ConstBytes body) {
   if (fault) return ports_.counters().drop(*fault);
 
   sender.missed = 0;
-  sender.has_greeted = true;
+  sender.has_sent_hello = true;
   sender.is_silent = false;
   for (const LinkRecord record : hello.records()) {
-    if (may_tell(sender, record)) learn(record, port);
+    if (is_trusted(sender, record)) learn(record, port);
   }
   // After a restart, other nodes hold newer, perhaps wrong, records of this node's ends. Fix those.
   if (hello.count > 0) {
@@ -96,7 +96,7 @@ std::optional<Drop> LinkMonitor::check_hello(const Neighbour& sender,
 
 void LinkMonitor::learn(LinkRecord record, std::optional<PortId> from) {
   const uint64_t version = topology().version();
-  if (records_.merge(record)) news_.push_back({record.end, from});
+  if (records_.merge(record)) updates_.push_back({record.end, from});
   if (topology().version() != version) controller_ = find_controller();
 }
 
@@ -106,8 +106,8 @@ void LinkMonitor::publish(const Neighbour& neighbour) {
   learn({end, records_.record_of(end).changes + 1}, {});
 }
 
-void LinkMonitor::count_silence(Neighbour& neighbour) {
-  if (!neighbour.greets || neighbour.is_silent || ++neighbour.missed <= kMostMissedHellos) return;
+void LinkMonitor::count_missed_hello(Neighbour& neighbour) {
+  if (!neighbour.sends_hellos || neighbour.is_silent || ++neighbour.missed <= kMostMissedHellos) return;
   neighbour.is_silent = true;
   publish(neighbour);
 }
@@ -121,21 +121,21 @@ NodeId LinkMonitor::find_controller() const {
   return {};
 }
 
-Time LinkMonitor::speak(Time now) {
-  const bool is_turn = now >= next_turn_;
-  if (is_turn) {
-    next_turn_ = now + kHelloInterval;
-    for (Neighbour& neighbour : neighbours_) count_silence(neighbour);
+Time LinkMonitor::send_hellos(Time now) {
+  const bool is_tick = now >= next_tick_;
+  if (is_tick) {
+    next_tick_ = now + kHelloInterval;
+    for (Neighbour& neighbour : neighbours_) count_missed_hello(neighbour);
   }
   for (Neighbour& neighbour : neighbours_) {
-    if (neighbour.gossips()) tell(neighbour, is_turn);
+    if (neighbour.gossips()) send_to(neighbour, is_tick);
   }
-  news_.clear();
-  return next_turn_;
+  updates_.clear();
+  return next_tick_;
 }
 
 // The full set of records is sent only on a tick, so neighbours that disagree cannot cause a storm.
-void LinkMonitor::tell(Neighbour& neighbour, bool is_turn) {
+void LinkMonitor::send_to(Neighbour& neighbour, bool is_tick) {
   LinkHello hello{.end = neighbour.own_end(), .digest = records_.digest()};
   const auto flush = [&] {
     const DirectedLink& link = neighbour.link;
@@ -148,15 +148,15 @@ void LinkMonitor::tell(Neighbour& neighbour, bool is_turn) {
     if (hello.count == kMostHelloRecords) flush();
     hello.room[hello.count++] = record;
   };
-  const bool tells_all = is_turn && std::exchange(neighbour.needs_all, false);
-  if (tells_all) {
+  const bool sends_all = is_tick && std::exchange(neighbour.needs_all, false);
+  if (sends_all) {
     for (const auto& [end, changes] : records_.changes()) add({end, changes});
   } else {
-    for (const News& news : news_) {
-      if (news.from != neighbour.link.port) add(records_.record_of(news.end));
+    for (const Update& update : updates_) {
+      if (update.from != neighbour.link.port) add(records_.record_of(update.end));
     }
   }
-  if (hello.count > 0 || tells_all || (is_turn && neighbour.is_greeted)) flush();
+  if (hello.count > 0 || sends_all || (is_tick && neighbour.gets_hellos)) flush();
 }
 
 }  // namespace weir

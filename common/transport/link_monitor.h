@@ -35,7 +35,7 @@ class LinkMonitor {
   void note_arrival(PortId port) { neighbours_[index_of(port)].missed = 0; }
 
   // Whether `transmit` would now count missed hellos.
-  bool is_due(Time now) const { return now >= next_turn_; }
+  bool is_due(Time now) const { return now >= next_tick_; }
 
   // Takes a frame that `is_hello`.
   void receive(PortId port, const Ethernet& ethernet, ConstBytes frame);
@@ -43,48 +43,48 @@ class LinkMonitor {
   // Takes a sealed hello that has been opened.
   void receive(const RxPacket& packet);
   // Sends what is due, and returns when to call again.
-  Time transmit(Time now) { return now < next_turn_ && news_.empty() ? next_turn_ : speak(now); }
+  Time transmit(Time now) { return now < next_tick_ && updates_.empty() ? next_tick_ : send_hellos(now); }
 
  private:
   struct Neighbour {
     DirectedLink link;
-    bool is_greeted = false;  // this node sends it a hello on every tick
-    bool greets = false;
-    bool has_greeted = false;
+    bool gets_hellos = false;  // this node sends it a hello on every tick
+    bool sends_hellos = false;
+    bool has_sent_hello = false;
     bool is_silent = false;
     bool needs_all = false;  // its digest differs, so it needs all records
     unsigned missed = 0;
     Salt salt = kNoSalt;  // of its latest sealed hello
 
     uint32_t own_end() const { return static_cast<uint32_t>(link.index()); }
-    bool gossips() const { return is_greeted || greets; }
+    bool gossips() const { return gets_hellos || sends_hellos; }
   };
 
-  struct News {
+  struct Update {
     uint32_t end = 0;
     std::optional<PortId> from;
   };
 
   void take_hello(PortId port, ConstBytes body);
-  bool may_tell(const Neighbour& sender, LinkRecord record) const;
+  bool is_trusted(const Neighbour& sender, LinkRecord record) const;
   NodeId owner_of(uint32_t end) const { return topology().graph().directed(end).from; }
-  void forget_hearsay();
+  void forget_remote_records();
   std::optional<Drop> check_hello(const Neighbour& sender, const LinkHello& hello) const;
   void learn(LinkRecord record, std::optional<PortId> from);
   void publish(const Neighbour& neighbour);
-  void count_silence(Neighbour& neighbour);
+  void count_missed_hello(Neighbour& neighbour);
   NodeId find_controller() const;
-  Time speak(Time now);
-  void tell(Neighbour& neighbour, bool is_turn);
+  Time send_hellos(Time now);
+  void send_to(Neighbour& neighbour, bool is_tick);
 
   LinkRecords records_;
   NodeId self_;
   Ports& ports_;
   KeyProvider* key_provider_;
   std::vector<Neighbour> neighbours_;  // by port
-  std::vector<News> news_;
+  std::vector<Update> updates_;
   NodeId controller_;
-  Time next_turn_;
+  Time next_tick_;
 };
 
 }  // namespace weir

@@ -20,11 +20,11 @@ class Pairing {
 
  private:
   bool take_over(Ports& ports, RxPacket& packet);
-  void meet_stranger(Ports& ports, RxPacket& packet);
+  void receive_unassociated(Ports& ports, RxPacket& packet);
 
   TenantKey& key_;
   Kind kind_;
-  std::optional<Association> present_;
+  std::optional<Association> current_;
   Association spare_;
   std::vector<uint8_t> waiting_;
 };

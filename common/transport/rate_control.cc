@@ -15,7 +15,7 @@ constexpr double kAlphaGain = 1.0 / 8;
 constexpr double kFirstAlpha = 0.5;
 // The lowest initial rate. On a shared port, the chunks in flight at the first mark can be too few.
 constexpr size_t kLeastFirstChunks = 4;
-constexpr double kLeastChunksPerTrip = 1.0 / 16;
+constexpr double kLeastChunksPerRtt = 1.0 / 16;
 
 // Without marks, the rate grows additively, then multiplicatively, and finally pacing stops.
 constexpr double kChunksPerStep = 0.25;
@@ -38,57 +38,57 @@ Duration scaled(Duration duration, double factor) {
 RateControl::RateControl(size_t payload_bytes)
     : frame_bytes_(static_cast<double>(payload_bytes) + kOverheadBytes) {}
 
-bool RateControl::note_marks(unsigned marks, size_t chunks_in_flight, Duration round_trip,
+bool RateControl::note_marks(unsigned marks, size_t chunks_in_flight, Duration rtt,
                              Time now) {
   if (!is_paced()) {
-    chunks_per_trip_ = static_cast<double>(std::max(chunks_in_flight, kLeastFirstChunks));
+    chunks_per_rtt_ = static_cast<double>(std::max(chunks_in_flight, kLeastFirstChunks));
     alpha_ = kFirstAlpha;
-    trips_to_wait_ = 0;
+    gap_in_rtts_ = 0;
     period_ends_ = now;
     sent_ = 0;
   }
   marks_ += marks;
-  return end_period_if_due(round_trip, now);
+  return end_period_if_due(rtt, now);
 }
 
 // The gap is computed from the current RTT, so the sender speeds up as soon as a queue drains.
-Time RateControl::ask_turn(size_t chunks_in_flight, size_t lead, Duration round_trip, Time now) {
+Time RateControl::next_send_time(size_t chunks_in_flight, size_t lead, Duration rtt, Time now) {
   const double yield = static_cast<double>(lead) / kHalvingLead;
-  next_turn_ = last_turn_ + scaled(round_trip, trips_to_wait_ * (1 + yield));
+  next_send_ = last_send_ + scaled(rtt, gap_in_rtts_ * (1 + yield));
   const bool is_full =
-      static_cast<double>(chunks_in_flight) >= chunks_per_trip_ + kSpareChunksInFlight;
-  holds_job_back_ |= (is_full || now < next_turn_) && yield < 1;
-  return is_full ? kNever : next_turn_;
+      static_cast<double>(chunks_in_flight) >= chunks_per_rtt_ + kSpareChunksInFlight;
+  was_rate_limited_ |= (is_full || now < next_send_) && yield < 1;
+  return is_full ? kNever : next_send_;
 }
 
 // A sender that was descheduled may catch up by at most half an RTT.
-bool RateControl::pace(size_t payload_bytes, Duration round_trip, Time now) {
+bool RateControl::pace(size_t payload_bytes, Duration rtt, Time now) {
   ++sent_;
   const double chunks = (static_cast<double>(payload_bytes) + kOverheadBytes) / frame_bytes_;
-  last_turn_ = std::clamp(next_turn_, now - round_trip / 2, now);
-  trips_to_wait_ = chunks / chunks_per_trip_;
-  return end_period_if_due(round_trip, now);
+  last_send_ = std::clamp(next_send_, now - rtt / 2, now);
+  gap_in_rtts_ = chunks / chunks_per_rtt_;
+  return end_period_if_due(rtt, now);
 }
 
 // Only a sent chunk or a mark ends a period, so the rate survives the gap between collectives.
-bool RateControl::end_period_if_due(Duration round_trip, Time now) {
+bool RateControl::end_period_if_due(Duration rtt, Time now) {
   if (now < period_ends_) return false;
-  period_ends_ = now + round_trip;
+  period_ends_ = now + rtt;
   const unsigned marks = std::exchange(marks_, 0);
   const unsigned chunks = std::max({std::exchange(sent_, 0), marks, 1U});
   alpha_ += (static_cast<double>(marks) / chunks - alpha_) * kAlphaGain;
-  calm_periods_ = marks > 0 ? 0 : calm_periods_ + 1;
+  unmarked_periods_ = marks > 0 ? 0 : unmarked_periods_ + 1;
   if (marks > 0) {
-    chunks_per_trip_ = std::max(chunks_per_trip_ * (1 - alpha_ / 2), kLeastChunksPerTrip);
+    chunks_per_rtt_ = std::max(chunks_per_rtt_ * (1 - alpha_ / 2), kLeastChunksPerRtt);
   }
-  if (std::exchange(holds_job_back_, false)) raise();
-  if (calm_periods_ > kPacedPeriods || chunks_per_trip_ > kMaxWindowChunks) chunks_per_trip_ = 0;
+  if (std::exchange(was_rate_limited_, false)) raise();
+  if (unmarked_periods_ > kPacedPeriods || chunks_per_rtt_ > kMaxWindowChunks) chunks_per_rtt_ = 0;
   return marks > 0;
 }
 
 void RateControl::raise() {
-  chunks_per_trip_ += kChunksPerStep * std::min(chunks_per_trip_, 1.0);
-  if (calm_periods_ > kAdditivePeriods) chunks_per_trip_ *= kGrowth;
+  chunks_per_rtt_ += kChunksPerStep * std::min(chunks_per_rtt_, 1.0);
+  if (unmarked_periods_ > kAdditivePeriods) chunks_per_rtt_ *= kGrowth;
 }
 
 }  // namespace weir

@@ -33,21 +33,21 @@ Route Router::route_to(const Address& peer, QueuePair queue_pair) const {
 }
 
 std::optional<PortId> Router::port_to(Ipv4 peer, uint16_t flow) const {
-  const Ways* const ways = ways_to(peer);
-  if (ways == nullptr || !ways->spread) return {};
-  return ways->ports[ways->ports.size() == 1 ? 0 : ways->spread->choose(flow)];
+  const NextHops* const hops = next_hops_to(peer);
+  if (hops == nullptr || !hops->selector) return {};
+  return hops->ports[hops->ports.size() == 1 ? 0 : hops->selector->choose(flow)];
 }
 
-const Router::Ways* Router::ways_to(Ipv4 peer) const {
-  const auto known = ways_.find(peer);
-  if (known != ways_.end() && known->second.version == topology_.version()) return &known->second;
+const Router::NextHops* Router::next_hops_to(Ipv4 peer) const {
+  const auto known = next_hops_.find(peer);
+  if (known != next_hops_.end() && known->second.version == topology_.version()) return &known->second;
   const auto node = topology_.node_of(peer);
   if (!node) return nullptr;
-  Ways& ways = ways_[peer] = {.version = topology_.version()};
+  NextHops& hops = next_hops_[peer] = {.version = topology_.version()};
   for (const DirectedLink& link : topology_.next_hops(self_, *node))
-    ways.ports.push_back(link.port);
-  if (!ways.ports.empty()) ways.spread = topology_.spread(self_, *node);
-  return &ways;
+    hops.ports.push_back(link.port);
+  if (!hops.ports.empty()) hops.selector = topology_.spread(self_, *node);
+  return &hops;
 }
 
 }  // namespace weir

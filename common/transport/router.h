@@ -24,20 +24,20 @@ class Router final : public PortChooser {
   std::optional<PortId> port_to(Ipv4 peer, uint16_t flow) const override;
 
  private:
-  struct Ways {
+  struct NextHops {
     uint64_t version = 0;
     std::vector<PortId> ports;
-    std::optional<EcmpSelector> spread;  // empty if the peer is unreachable
+    std::optional<EcmpSelector> selector;  // empty if the peer is unreachable
   };
 
-  const Ways* ways_to(Ipv4 peer) const;
+  const NextHops* next_hops_to(Ipv4 peer) const;
 
   const Topology& topology_;
   NodeId self_;
   uint16_t udp_port_;
   KeyProvider* key_provider_;
   bool has_choices_;
-  mutable std::unordered_map<Ipv4, Ways> ways_;  // a cache, by peer
+  mutable std::unordered_map<Ipv4, NextHops> next_hops_;  // a cache, by peer
 };
 
 }  // namespace weir

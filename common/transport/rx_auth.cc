@@ -36,7 +36,7 @@ bool RxAuth::admit(Ports& ports, RxPacket& packet) {
     ports.counters().drop(Drop::kMiswired);
   } else if (header.kind == Kind::kRefusal) {
     note_refusal(ports, packet);
-  } else if (const auto refusal = find_fault(packet)) {
+  } else if (const auto refusal = find_refusal(packet)) {
     refuse(ports, packet, *refusal);
   } else if (packet.is_link_local() != (has_keys_ && header.kind == Kind::kHello) ||
              (!has_keys_ && (header.kind == Kind::kHello || header.tenant != kNoTenant))) {
@@ -53,7 +53,7 @@ bool RxAuth::is_from_neighbour(const RxPacket& packet) const {
   return port < links.size() && graph_.node_of(packet.reply_route.remote.ip) == links[port].to;
 }
 
-std::optional<Refusal> RxAuth::find_fault(const RxPacket& packet) {
+std::optional<Refusal> RxAuth::find_refusal(const RxPacket& packet) {
   if (!has_keys_) return packet.sealed ? std::optional(Refusal::kHasNoKeys) : std::nullopt;
   if (!packet.sealed) return Refusal::kNeedsKeys;
   const Header& header = packet.envelope.header;

@@ -38,7 +38,7 @@ class RxAuth final : public KeyProvider {
 
   TenantKey* key_for(Ipv4 peer, TenantId tenant, Kind kind);
   bool is_from_neighbour(const RxPacket& packet) const;
-  std::optional<Refusal> find_fault(const RxPacket& packet);
+  std::optional<Refusal> find_refusal(const RxPacket& packet);
   void refuse(Ports& ports, const RxPacket& packet, Refusal refusal) const;
   void note_refusal(Ports& ports, const RxPacket& packet);
   bool open(Ports& ports, RxPacket& packet);

@@ -24,14 +24,14 @@ bool SendWindow::acknowledge(uint32_t wire_psn, uint64_t bits, Time now) {
   // After a probe, only the probe's own ACK is a valid RTT sample: others include the silence.
   if (unanswered_probes_ > 0) sent_at.reset();
   if (newest == last_probe_ && next_psn_ == newest + 1) sent_at = last_sent_;
-  const bool is_news = newest > highest_acknowledged_;
-  if (is_news) {
-    if (sent_at) round_trip_.sample(now - *sent_at);
+  const bool is_new = newest > highest_acknowledged_;
+  if (is_new) {
+    if (sent_at) rtt_.sample(now - *sent_at);
     highest_acknowledged_ = newest;
     unanswered_probes_ = 0;
   }
   settle(now);
-  return is_news && sent_at;
+  return is_new && sent_at;
 }
 
 // Returns the send time of the latest newly acknowledged packet, or kNever if there is none.
@@ -48,12 +48,12 @@ std::optional<Time> SendWindow::mark_acknowledged(Psn newest, uint64_t bits) {
 }
 
 bool SendWindow::has_unacknowledged(Kind kind, uint32_t message) const {
-  const auto is_it = [&](const Item& item) { return item.kind == kind && item.message == message; };
+  const auto matches = [&](const Item& item) { return item.kind == kind && item.message == message; };
   for (size_t i = 0; i < sent_.size(); ++i) {
-    if (!sent_[i].acknowledged && is_it(sent_[i].item)) return true;
+    if (!sent_[i].acknowledged && matches(sent_[i].item)) return true;
   }
   for (size_t i = 0; i < lost_.size(); ++i) {
-    if (is_it(lost_[i])) return true;
+    if (matches(lost_[i])) return true;
   }
   return false;
 }
@@ -76,12 +76,12 @@ void SendWindow::lose_all() {
 
 Time SendWindow::loss_due() const {
   if (sent_.empty() || sent_.front().psn > highest_acknowledged_) return kNever;
-  return sent_.front().time + round_trip_.reorder_limit();
+  return sent_.front().time + rtt_.reorder_limit();
 }
 
 Time SendWindow::probe_due() const {
   if (sent_.empty()) return kNever;
-  const Duration first_wait = round_trip_.upper_bound() + 2 * kAckDelay;
+  const Duration first_wait = rtt_.upper_bound() + 2 * kAckDelay;
   const Duration wait = first_wait * (1U << std::min(unanswered_probes_, kMostDoublings));
   return last_sent_ + std::min(wait, kLongestProbeInterval);
 }

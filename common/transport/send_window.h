@@ -28,8 +28,8 @@ class SendWindow {
  public:
   // The items that are in flight, or lost and not yet taken for resending.
   size_t size() const { return sent_.size() + lost_.size(); }
-  size_t on_the_way() const { return sent_.size(); }
-  Duration round_trip() const { return round_trip_.recent(); }
+  size_t in_flight() const { return sent_.size(); }
+  Duration round_trip() const { return rtt_.recent(); }
 
   Psn send_untracked() { return std::exchange(next_psn_, next_psn_ + 1); }
   Psn send(const Item& item, Time now) {
@@ -73,7 +73,7 @@ class SendWindow {
 
   FixedQueue<Sent> sent_{1};
   FixedQueue<Item> lost_{1};
-  RttEstimator round_trip_;
+  RttEstimator rtt_;
   Psn next_psn_;
   Psn highest_acknowledged_{-1};
   Psn last_probe_{-1};

@@ -4,11 +4,11 @@
 
 namespace weir {
 
-void Egress::push(Queue queue, Waiting waiting) {
-  Line& line = at(queue);
-  line.bytes += waiting.frame.size();
-  line.charge += waiting.charge;
-  line.waiting.push_growing(std::move(waiting));
+void Egress::push(Queue queue, QueuedFrame queued) {
+  Fifo& fifo = at(queue);
+  fifo.bytes += queued.frame.size();
+  fifo.charge += queued.charge;
+  fifo.queued.push_growing(std::move(queued));
   ++frames_;
 }
 
@@ -22,22 +22,22 @@ std::optional<Queue> Egress::choose(bool is_paused) const {
   return chosen;
 }
 
-Waiting Egress::pop(Queue queue) {
-  Line& line = at(queue);
-  Waiting waiting = line.waiting.pop();
-  line.bytes -= waiting.frame.size();
-  line.charge -= waiting.charge;
+QueuedFrame Egress::pop(Queue queue) {
+  Fifo& fifo = at(queue);
+  QueuedFrame queued = fifo.queued.pop();
+  fifo.bytes -= queued.frame.size();
+  fifo.charge -= queued.charge;
   --frames_;
   if (queue != Queue::kControl) {
-    clock_ = std::max(clock_, line.served);
-    line.served = clock_ + waiting.frame.size();
+    virtual_time_ = std::max(virtual_time_, fifo.served);
+    fifo.served = virtual_time_ + queued.frame.size();
   }
-  return waiting;
+  return queued;
 }
 
 uint64_t Egress::bytes() const {
   uint64_t sum = 0;
-  for (const Line& line : lines_) sum += line.bytes;
+  for (const Fifo& fifo : fifos_) sum += fifo.bytes;
   return sum;
 }
 

@@ -14,7 +14,7 @@ enum class Queue : uint8_t { kControl, kLossless, kLossy, kOwn };
 
 constexpr Queue queue_for(TrafficClass traffic) { return static_cast<Queue>(traffic); }
 
-struct Waiting {
+struct QueuedFrame {
   Packet frame;
   PortId from{};
   uint32_t charge = 0;  // against the shared buffer
@@ -22,33 +22,33 @@ struct Waiting {
 
 class Egress {
  public:
-  void push(Queue queue, Waiting waiting);
+  void push(Queue queue, QueuedFrame queued);
 
   // The next queue to serve, if any may send. A PFC pause stops both kLossless and kOwn.
   std::optional<Queue> choose(bool is_paused) const;
-  Waiting pop(Queue queue);
+  QueuedFrame pop(Queue queue);
 
   size_t frames() const { return frames_; }
-  size_t frames(Queue queue) const { return at(queue).waiting.size(); }
+  size_t frames(Queue queue) const { return at(queue).queued.size(); }
   uint64_t bytes(Queue queue) const { return at(queue).bytes; }
   uint64_t charge(Queue queue) const { return at(queue).charge; }
   uint64_t bytes() const;
 
  private:
-  struct Line {
-    FixedQueue<Waiting> waiting{1};
+  struct Fifo {
+    FixedQueue<QueuedFrame> queued{1};
     uint64_t bytes = 0;
     uint64_t charge = 0;
     uint64_t served = 0;
   };
 
-  Line& at(Queue queue) { return lines_[static_cast<size_t>(queue)]; }
-  const Line& at(Queue queue) const { return lines_[static_cast<size_t>(queue)]; }
+  Fifo& at(Queue queue) { return fifos_[static_cast<size_t>(queue)]; }
+  const Fifo& at(Queue queue) const { return fifos_[static_cast<size_t>(queue)]; }
 
-  std::array<Line, 4> lines_;
+  std::array<Fifo, 4> fifos_;
   size_t frames_ = 0;
   // Virtual time, in bytes. A queue that was empty or paused resumes from here, with no credit.
-  uint64_t clock_ = 0;
+  uint64_t virtual_time_ = 0;
 };
 
 }  // namespace weir

@@ -5,7 +5,7 @@
 namespace weir {
 namespace {
 
-constexpr size_t kTimeToLiveAt = 8;
+constexpr size_t kTtlAt = 8;
 
 uint16_t flow_of(const Ipv4Packet& packet) {
   const bool has_ports = (packet.protocol == kProtocolUdp || packet.protocol == kProtocolTcp) &&
@@ -14,9 +14,9 @@ uint16_t flow_of(const Ipv4Packet& packet) {
 }
 
 // Returns false if the TTL has expired.
-bool take_hop(uint8_t* ip) {
-  if (ip[kTimeToLiveAt] <= 1) return false;
-  rewrite_ipv4_word(ip, kTimeToLiveAt, load_be<uint16_t>(ip + kTimeToLiveAt) - 0x100);
+bool decrement_ttl(uint8_t* ip) {
+  if (ip[kTtlAt] <= 1) return false;
+  rewrite_ipv4_word(ip, kTtlAt, load_be<uint16_t>(ip + kTtlAt) - 0x100);
   return true;
 }
 
@@ -48,7 +48,7 @@ void Forwarder::route(PortId from, NodeId to, const Ethernet& ethernet, Packet f
   const auto port =
       router_.port_to(graph_.address_of(to).ip, packet ? flow_of(*packet) : kControlFlow);
   if (!port || port == from) return counters.drop(Drop::kNoRoute);
-  if (packet && graph_.has_loop() && !take_hop(body.data()))
+  if (packet && graph_.has_loop() && !decrement_ttl(body.data()))
     return counters.drop(Drop::kTtlExpired);
   ++counters.forwarded;
   ports_.forward(from, *port, std::move(frame));

@@ -15,7 +15,7 @@ class Forwarder {
   Forwarder(const LinkMonitor& links, const Router& router, QueuedPorts& ports);
 
   // Learns the source MAC of a frame that is addressed to this switch.
-  void overhear(PortId from, const Ethernet& ethernet) {
+  void learn_source(PortId from, const Ethernet& ethernet) {
     if (!graph_.is_routed()) bridge_.learn(ethernet.source, from);
   }
 

@@ -11,7 +11,7 @@ size_t ip_offset(ConstBytes frame) {
   return has_one ? ethernet->size() : 0;
 }
 
-bool mark(Bytes frame) {
+bool set_ecn_ce(Bytes frame) {
   const size_t offset = ip_offset(frame);
   if (offset == 0) return false;
   uint8_t* const ip = &frame[offset];
@@ -30,11 +30,11 @@ TrafficClass classify(ConstBytes frame, FlowControl setting) {
   return class_for_data(setting, dscp != dscp_of(TrafficClass::kLossless));
 }
 
-bool Marker::consider(Bytes frame, uint64_t queued_bytes) {
+bool EcnMarker::maybe_mark(Bytes frame, uint64_t queued_bytes) {
   if (queued_bytes <= least_) return false;
   const double fullness =
       static_cast<double>(queued_bytes - least_) / static_cast<double>(most_ - least_);
-  return random_.chance(fullness) && mark(frame);
+  return random_.chance(fullness) && set_ecn_ce(frame);
 }
 
 }  // namespace weir

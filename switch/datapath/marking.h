@@ -12,13 +12,13 @@ TrafficClass classify(ConstBytes frame, FlowControl setting);
 
 // Sets ECN CE (RFC 3168) as RED does: the probability rises with the queue's length, and reaches 1
 // before the queue would drop or pause.
-class Marker {
+class EcnMarker {
  public:
-  Marker(uint64_t buffer_bytes, uint64_t seed)
+  EcnMarker(uint64_t buffer_bytes, uint64_t seed)
       : least_(buffer_bytes / 32), most_(buffer_bytes / 4), random_(seed) {}
 
   // Returns whether it marked the frame.
-  bool consider(Bytes frame, uint64_t queued_bytes);
+  bool maybe_mark(Bytes frame, uint64_t queued_bytes);
 
  private:
   uint64_t least_;

@@ -66,10 +66,10 @@ void QueuedPorts::forward(PortId from, PortId to, Packet frame) {
   push(to, queue, {std::move(frame), from, charge});
 }
 
-void QueuedPorts::push(PortId port, Queue queue, Waiting waiting) {
-  queued_bytes_ += waiting.frame.size();
+void QueuedPorts::push(PortId port, Queue queue, QueuedFrame queued) {
+  queued_bytes_ += queued.frame.size();
   ++queued_frames_;
-  states_[index_of(port)].egress.push(queue, std::move(waiting));
+  states_[index_of(port)].egress.push(queue, std::move(queued));
   wake(port);
 }
 
@@ -90,7 +90,7 @@ Time QueuedPorts::transmit(Time now) {
     drain(port);
   }
   std::erase_if(busy_, [&](PortId port) {
-    control_peer(port, now);
+    pause_or_resume_peer(port, now);
     PortState& state = states_[index_of(port)];
     deadline = std::min(deadline, state.renew_pause_at);
     state.is_busy =
@@ -108,13 +108,13 @@ void QueuedPorts::drain(PortId port) {
   while (ports_.has_room(port)) {
     const auto queue = egress.choose(is_paused(port));
     if (!queue) return;
-    Waiting waiting = egress.pop(*queue);
-    release(*queue, waiting);
+    QueuedFrame queued = egress.pop(*queue);
+    release(*queue, queued);
     const bool is_data = queue == Queue::kLossless || queue == Queue::kLossy;
     const uint64_t backlog =
         egress.bytes(Queue::kLossy) + (is_paused(port) ? 0 : egress.bytes(Queue::kLossless));
-    if (is_data && marker_.consider(waiting.frame.bytes(), backlog)) ++counters_.ecn_marked;
-    ports_.send(port, std::move(waiting.frame));
+    if (is_data && marker_.maybe_mark(queued.frame.bytes(), backlog)) ++counters_.ecn_marked;
+    ports_.send(port, std::move(queued.frame));
   }
 }
 
@@ -126,15 +126,15 @@ void QueuedPorts::discard(PortId port) {
   }
 }
 
-void QueuedPorts::release(Queue queue, const Waiting& waiting) {
-  queued_bytes_ -= waiting.frame.size();
+void QueuedPorts::release(Queue queue, const QueuedFrame& queued) {
+  queued_bytes_ -= queued.frame.size();
   --queued_frames_;
-  queue == Queue::kLossless ? buffer_.release_lossless(waiting.from, waiting.charge)
-                            : buffer_.release_lossy(waiting.charge);
+  queue == Queue::kLossless ? buffer_.release_lossless(queued.from, queued.charge)
+                            : buffer_.release_lossy(queued.charge);
 }
 
 // A pause is renewed after a third of its length, so one lost frame does not end it.
-void QueuedPorts::control_peer(PortId port, Time now) {
+void QueuedPorts::pause_or_resume_peer(PortId port, Time now) {
   PortState& state = states_[index_of(port)];
   const bool is_pausing = state.renew_pause_at != kNever;
   if (is_pausing && buffer_.may_resume(port)) {

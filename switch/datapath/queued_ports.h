@@ -54,11 +54,11 @@ class QueuedPorts final : public Ports {
   };
 
   bool must_queue(PortId port, ConstBytes own_frame) const;
-  void push(PortId port, Queue queue, Waiting waiting);
+  void push(PortId port, Queue queue, QueuedFrame queued);
   void wake(PortId port);
   void drain(PortId port);
-  void release(Queue queue, const Waiting& waiting);
-  void control_peer(PortId port, Time now);
+  void release(Queue queue, const QueuedFrame& queued);
+  void pause_or_resume_peer(PortId port, Time now);
 
   Ports& ports_;
   Counters& counters_;
@@ -67,7 +67,7 @@ class QueuedPorts final : public Ports {
   uint32_t least_charge_;
   size_t most_frames_;
   SharedBuffer buffer_;
-  Marker marker_;
+  EcnMarker marker_;
   std::deque<PortState> states_;
   // `transmit` visits only these ports: they have frames queued, are paused, or pause their peer.
   std::vector<PortId> busy_;

@@ -58,12 +58,12 @@ void SwitchEngine::receive_frame(PortId port, Packet frame, Time now) {
   if (!endpoint_.is_addressed(*ethernet, frame.bytes())) {
     return forwarder_.forward(port, *ethernet, std::move(frame));
   }
-  forwarder_.overhear(port, *ethernet);
-  auto message = endpoint_.accept(port, *ethernet, std::move(frame));
-  if (!message || !rx_auth_.admit(ports_, *message)) return;
-  const Kind kind = message->envelope.header.kind;
-  if (kind < Kind::kControl) return jobs_.receive(*message, now);
-  kind == Kind::kHello ? links_.receive(*message) : receive_control(*message, now);
+  forwarder_.learn_source(port, *ethernet);
+  auto packet = endpoint_.accept(port, *ethernet, std::move(frame));
+  if (!packet || !rx_auth_.admit(ports_, *packet)) return;
+  const Kind kind = packet->envelope.header.kind;
+  if (kind < Kind::kControl) return jobs_.receive(*packet, now);
+  kind == Kind::kHello ? links_.receive(*packet) : receive_control(*packet, now);
 }
 
 [[gnu::noinline]] void SwitchEngine::receive_control(const RxPacket& packet, Time now) {

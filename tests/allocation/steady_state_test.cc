@@ -34,11 +34,11 @@ class Pair {
     for (int slabs = 0; slabs < 16; ++slabs) buffers_.grow();
     for (const Host& host : fabric_.hosts) {
       const size_t side = hosts_.size();
-      cores_[side] = &hosts_.emplace_back(fabric_, host, side, ports_[side],
+      engines_[side] = &hosts_.emplace_back(fabric_, host, side, ports_[side],
                                           sim::made_up_secrets(fabric_, side));
     }
     for (const Switch& node : fabric_.switches) {
-      cores_[1] =
+      engines_[1] =
           &switch_.emplace(fabric_, node, ports_[1], nullptr, sim::made_up_secrets(fabric_, 1));
     }
     for (Rank rank = 0; rank < kRanks; ++rank) {
@@ -55,9 +55,9 @@ class Pair {
   void run_until(Duration end, double loss) {
     for (; now_ < Time(end); now_ += microseconds(100)) {
       for (RankState& rank : ranks_) post_next(rank);
-      for (size_t side = 0; side < cores_.size(); ++side) {
-        cores_[side]->transmit(now_);
-        carry(ports_[side], *cores_[1 - side], loss);
+      for (size_t side = 0; side < engines_.size(); ++side) {
+        engines_[side]->transmit(now_);
+        carry(ports_[side], *engines_[1 - side], loss);
       }
     }
   }
@@ -103,7 +103,7 @@ class Pair {
   Random random_{1};
   std::deque<RankState> ranks_;
   std::deque<HostEngine> hosts_;
-  std::array<Engine*, 2> cores_{};
+  std::array<Engine*, 2> engines_{};
   Time now_{};
   uint64_t wrong_sums_ = 0;
 };
@@ -113,7 +113,7 @@ TEST_CASE("the counter sees operator new") {
   CHECK(allocations_in([&] { numbers.resize(1000); }) == 1);
 }
 
-TEST_CASE("the cores allocate nothing between heartbeats") {
+TEST_CASE("the engines allocate nothing between heartbeats") {
   const bool has_switch = GENERATE(true, false);
   const bool is_sealed = GENERATE(false, true);
   const double loss = GENERATE(0.0, 0.02);

@@ -166,13 +166,13 @@ TEST_CASE("with keys, a host is believed only about its own links") {
   const Secrets secrets{{{"own", {}}, {"other", {}}}};
   FakePorts at_switch(2);
   FakePorts at_host(1);
-  SwitchEngine core(fabric, fabric.switches[0], at_switch, nullptr, secrets);
+  SwitchEngine engine(fabric, fabric.switches[0], at_switch, nullptr, secrets);
   RxAuth rx_auth(fabric, topology.graph(), fabric.hosts[0], secrets);
   LinkHello hello{.end = 0, .count = 2, .room = {{{0, 1}, {5, 1}}}};
   const auto carry = [&] {
     for (const FrameBytes& frame : at_host.take({})) {
       Packet packet = copy_to_packet(at_switch.heap, frame);
-      core.receive({}, {&packet, 1}, {});
+      engine.receive({}, {&packet, 1}, {});
     }
   };
   send_hello(at_host, {}, fabric.hosts[0].address.mac, hello);
@@ -187,8 +187,8 @@ TEST_CASE("with keys, a host is believed only about its own links") {
           .accept({}, parse_ethernet(answer).value(), copy_to_packet(at_host.heap, answer));
   rx_auth.admit(at_host, message.value());
   carry();
-  CHECK_FALSE(core.links().topology().is_link_up(0));
-  CHECK(core.links().topology().is_link_up(2));
+  CHECK_FALSE(engine.links().topology().is_link_up(0));
+  CHECK(engine.links().topology().is_link_up(2));
 }
 
 }  // namespace weir::fuzz

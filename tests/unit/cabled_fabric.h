@@ -14,11 +14,11 @@ class CabledFabric {
     explicit Machine(size_t port_count) : ports(port_count) {}
 
     FakePorts ports;
-    std::optional<SwitchEngine> core;
+    std::optional<SwitchEngine> engine;
     std::optional<LinkMonitor> monitor;
     std::vector<FrameBytes> received;  // all but hellos
 
-    const LinkMonitor& links() const { return core ? core->links() : *monitor; }
+    const LinkMonitor& links() const { return engine ? engine->links() : *monitor; }
   };
 
   explicit CabledFabric(Fabric fabric, uint64_t seed = 0)
@@ -38,13 +38,13 @@ class CabledFabric {
   Machine& at(std::string_view name) { return at(id(name)); }
 
   void kill(NodeId node) {
-    at(node).core.reset();
+    at(node).engine.reset();
     at(node).monitor.reset();
   }
 
   void boot(NodeId node) {
     if (graph().is_switch(node)) {
-      at(node).core.emplace(fabric_, whole_, fabric_.switches[index_of(node)], at(node).ports);
+      at(node).engine.emplace(fabric_, whole_, fabric_.switches[index_of(node)], at(node).ports);
     } else {
       at(node).monitor.emplace(whole_, node, at(node).ports);
     }
@@ -72,9 +72,9 @@ class CabledFabric {
     const PortId port = graph().directed(link.link, 1 - link.side).port;
     const Ethernet ethernet = parse_ethernet(frame).value();
     if (!is_hello(ethernet)) machine.received.push_back(frame);
-    if (machine.core) {
+    if (machine.engine) {
       Packet packet = copy_to_packet(machine.ports.heap, frame);
-      machine.core->receive(port, {&packet, 1}, now);
+      machine.engine->receive(port, {&packet, 1}, now);
     } else if (machine.monitor && is_hello(ethernet)) {
       machine.monitor->receive(port, ethernet, frame);
     }
@@ -92,7 +92,7 @@ class CabledFabric {
 
   void transmit(NodeId node, std::vector<std::pair<DirectedLink, FrameBytes>>& under_way) {
     Machine& machine = at(node);
-    if (machine.core) machine.core->transmit(now);
+    if (machine.engine) machine.engine->transmit(now);
     if (machine.monitor) machine.monitor->transmit(now);
     for (const DirectedLink& link : graph().links_from(node)) {
       for (FrameBytes& frame : machine.ports.take(link.port))

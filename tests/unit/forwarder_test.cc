@@ -123,7 +123,7 @@ TEST_CASE(
     fabric.send(fabric.id("h0"), {}, between(fabric, "h0", "h1"));
   fabric.cut(2);
   fabric.run(100ms);
-  CHECK(leaf.core->buffered_frames() == 5);
+  CHECK(leaf.engine->buffered_frames() == 5);
   fabric.run(1s);
   CHECK(leaf.ports.tally.dropped(Drop::kLinkDown) == 5);
   CHECK(leaf.ports.heap.in_use() == 0);

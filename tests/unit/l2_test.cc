@@ -82,7 +82,7 @@ struct End {
 
 }  // namespace
 
-TEST_CASE("a link's etiquette is read, and survives being written") {
+TEST_CASE("a link's L2 settings are read, and survive being written") {
   const Fabric fabric =
       all_outside("vlan = 7\ndscp = {lossless = 24, lossy = 0}\ngateway = '10.0.0.1'");
   CHECK(fabric.links[2].l2 == L2Config{7, {48, 24, 0}, true, parse_ipv4("10.0.0.1")});
@@ -90,7 +90,7 @@ TEST_CASE("a link's etiquette is read, and survives being written") {
   CHECK(all_outside("arp = false").links[0].l2 == L2Config{});
 }
 
-TEST_CASE("bad etiquette gets its line and a remedy") {
+TEST_CASE("a bad L2 setting gets its line and a remedy") {
   const auto [first, second, cause] = GENERATE(table<std::string, std::string, std::string>({
       {"", "vlan = 4095", "from 0 to 4094"},
       {"", "dscp = 26", "as a table, like"},
@@ -154,7 +154,7 @@ TEST_CASE("other VLANs stay out, and frames for the link itself have no tag") {
   CHECK(end.in(hello) == hello);
 }
 
-TEST_CASE("a frame that is cut short anywhere is left for the core") {
+TEST_CASE("a frame that is cut short anywhere is left for the engine") {
   const Fabric fabric = all_outside("arp = true\ndscp.lossless = 24");
   const Address stranger{real_mac(9), parse_ipv4("10.0.0.9")};
   End end(fabric, 0, 0);
@@ -166,7 +166,7 @@ TEST_CASE("a frame that is cut short anywhere is left for the core") {
   }
 }
 
-TEST_CASE("ARP finds a peer, and cores see only the file's MACs") {
+TEST_CASE("ARP finds a peer, and engines see only the file's MACs") {
   const Fabric fabric = all_outside("arp = true");
   const Address a = fabric.hosts[0].address;
   const Address s = fabric.switches[0].address;

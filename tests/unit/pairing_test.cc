@@ -17,25 +17,25 @@ Fabric keyed_star() {
   return fabric;
 }
 
-class TwoGates {
+class TwoNodes {
  public:
-  TwoGates() {
+  TwoNodes() {
     restart(0);
     restart(1);
   }
 
   void restart(size_t side) {
-    gates_[side].emplace(fabric_, graph_, node(side), sim::made_up_secrets(fabric_, ++boots_));
+    rx_auths_[side].emplace(fabric_, graph_, node(side), sim::made_up_secrets(fabric_, ++boots_));
   }
 
   // Returns the message's number.
   uint64_t send(size_t side) {
     std::array<uint8_t, sizeof sent_> message{};
     store(message.data(), ++sent_);
-    gates_[side]->send_control(ports_,
+    rx_auths_[side]->send_control(ports_,
                                {.local = node(side).address,
                                 .remote = node(1 - side).address,
-                                .key_provider = gates_[side]->key_provider(),
+                                .key_provider = rx_auths_[side]->key_provider(),
                                 .tenant = TenantId{1}},
                                message);
     collect();
@@ -47,7 +47,7 @@ class TwoGates {
     auto message =
         Endpoint(node(side).address, kRoceUdpPort, ports_)
             .accept({}, parse_ethernet(frame).value(), copy_to_packet(ports_.heap, frame));
-    if (gates_[side]->admit(ports_, message.value()))
+    if (rx_auths_[side]->admit(ports_, message.value()))
       REQUIRE(delivered.insert(load<uint64_t>(message->payload.data())).second);
     collect();
   }
@@ -86,7 +86,7 @@ class TwoGates {
   Graph graph_{fabric_};
   sim::SealChecker checker_{fabric_};
   FakePorts ports_{1};
-  std::array<std::optional<RxAuth>, 2> gates_;
+  std::array<std::optional<RxAuth>, 2> rx_auths_;
   uint64_t boots_ = 0;
   uint64_t sent_ = 0;
 };
@@ -94,7 +94,7 @@ class TwoGates {
 }  // namespace
 
 TEST_CASE("the first control message waits for the handshake, and is not lost") {
-  TwoGates wire;
+  TwoNodes wire;
   const uint64_t first = wire.send(0);
   wire.drain();
   CHECK(wire.delivered == std::set{first});
@@ -105,7 +105,7 @@ TEST_CASE("no control message comes twice, and two nodes always find each other 
   for (uint64_t seed = 0; seed < 150; ++seed) {
     CAPTURE(seed);
     Random random(seed);
-    TwoGates wire;
+    TwoNodes wire;
     for (int step = 0; step < 80; ++step) {
       const uint64_t choice = random.below(20);
       if (choice == 0) {

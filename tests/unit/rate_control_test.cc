@@ -16,7 +16,7 @@ struct Sender {
   unsigned send_for(unsigned trips, size_t lead = 0, bool is_marked = false) {
     unsigned sent = 0;
     for (const Time end = now + trips * trip; now < end; now += trip / 100) {
-      while (rate.is_paced() && rate.ask_turn(0, lead, trip, now) <= now) {
+      while (rate.is_paced() && rate.next_send_time(0, lead, trip, now) <= now) {
         rate.note_sent(kPayloadBytes, trip, now);
         if (is_marked) rate.note_marks(1, 0, trip, now);
         ++sent;
@@ -41,12 +41,12 @@ Sender marked_sender(Duration trip, size_t chunks_in_flight = 16) {
 
 TEST_CASE("marks cut the rate once in a round trip") {
   Sender sender = marked_sender(100us);
-  const double first = sender.rate.chunks_per_trip();
+  const double first = sender.rate.chunks_per_rtt();
   CHECK(first == Approx(11.5));
   CHECK(!sender.rate.note_marks(5, 16, 100us, sender.now + 99us));
-  CHECK(sender.rate.chunks_per_trip() == first);
+  CHECK(sender.rate.chunks_per_rtt() == first);
   CHECK(sender.rate.note_marks(1, 16, 100us, sender.now + 100us));
-  CHECK(sender.rate.chunks_per_trip() < 0.75 * first);
+  CHECK(sender.rate.chunks_per_rtt() < 0.75 * first);
 }
 
 TEST_CASE("the rate behaves alike on every time scale") {
@@ -66,7 +66,7 @@ TEST_CASE("a sender that needs no more than its rate is unpaced after a long cal
   for (unsigned trip = 1; trip <= 256; ++trip) {
     sender.rate.note_sent(kPayloadBytes, 100us, sender.now + trip * 100us);
   }
-  CHECK(sender.rate.chunks_per_trip() == Approx(11.5));
+  CHECK(sender.rate.chunks_per_rtt() == Approx(11.5));
   sender.rate.note_sent(kPayloadBytes, 100us, sender.now + 1s);
   CHECK(!sender.rate.is_paced());
 }
@@ -86,8 +86,8 @@ TEST_CASE("a rank that is ahead gives way") {
 
 TEST_CASE("a paced sender waits for acknowledgements once a round trip's worth is out") {
   Sender sender = marked_sender(100us);
-  CHECK(sender.rate.ask_turn(14, 0, 100us, sender.now) <= sender.now);
-  CHECK(sender.rate.ask_turn(15, 0, 100us, sender.now) == kNever);
+  CHECK(sender.rate.next_send_time(14, 0, 100us, sender.now) <= sender.now);
+  CHECK(sender.rate.next_send_time(15, 0, 100us, sender.now) == kNever);
 }
 
 TEST_CASE("turns are shared equally, however seldom there is room") {

@@ -17,13 +17,13 @@ namespace weir {
 class ThreadedNode final : public Workers {
  public:
   ThreadedNode(size_t cores, size_t ports) {
-    while (seats_.size() < cores) seats_.emplace_back(ports);
+    while (cores_.size() < cores) cores_.emplace_back(ports);
   }
 
-  size_t size() const override { return seats_.size(); }
-  FakePorts& ports(CoreId core) override { return seats_[index_of(core)].ports; }
-  void halt(CoreId core) override { seats_[index_of(core)].lock.halt(); }
-  void resume(CoreId core) override { seats_[index_of(core)].lock.resume(); }
+  size_t size() const override { return cores_.size(); }
+  FakePorts& ports(CoreId core) override { return cores_[index_of(core)].ports; }
+  void halt(CoreId core) override { cores_[index_of(core)].lock.halt(); }
+  void resume(CoreId core) override { cores_[index_of(core)].lock.resume(); }
   void pass(CoreId /*from*/, CoreId /*to*/, PortId port, Packet frame) override {
     post(port, {frame.bytes().begin(), frame.bytes().end()});
   }
@@ -32,22 +32,22 @@ class ThreadedNode final : public Workers {
   void unlock() override { pool_lock_.unlock(); }
 
   void post(PortId port, FrameBytes frame) {
-    Seat& seat = seats_[index_of(node->owner_of(frame))];
-    const std::lock_guard lock(seat.mutex);
-    seat.arrivals.emplace_back(port, std::move(frame));
+    CoreState& state = cores_[index_of(node->owner_of(frame))];
+    const std::lock_guard lock(state.mutex);
+    state.arrivals.emplace_back(port, std::move(frame));
   }
 
   void turn(CoreId core) {
-    Seat& seat = seats_[index_of(core)];
-    const std::lock_guard lock(seat.lock);
+    CoreState& state = cores_[index_of(core)];
+    const std::lock_guard lock(state.lock);
     const Time now = monotonic_now();
-    for (const auto& [port, frame] : seat.take_arrivals()) {
-      Packet packet = copy_to_packet(seat.ports.buffers(), frame);
+    for (const auto& [port, frame] : state.take_arrivals()) {
+      Packet packet = copy_to_packet(state.ports.buffers(), frame);
       node->engine(core).receive(port, {&packet, 1}, now);
     }
     node->engine(core).transmit(now);
     for (size_t port = 0; port < far_ends.size(); ++port) {
-      for (FrameBytes& frame : seat.ports.take(static_cast<PortId>(port)))
+      for (FrameBytes& frame : state.ports.take(static_cast<PortId>(port)))
         far_ends[port].first->post(far_ends[port].second, std::move(frame));
     }
   }
@@ -55,9 +55,9 @@ class ThreadedNode final : public Workers {
   std::vector<std::pair<ThreadedNode*, PortId>> far_ends;
 
  private:
-  struct Seat {
+  struct CoreState {
     using Arrivals = std::vector<std::pair<PortId, FrameBytes>>;
-    explicit Seat(size_t count) : ports(count) {}
+    explicit CoreState(size_t count) : ports(count) {}
     Arrivals take_arrivals() {
       const std::lock_guard guard(mutex);
       return std::exchange(arrivals, {});
@@ -69,7 +69,7 @@ class ThreadedNode final : public Workers {
   };
 
   YieldingLock pool_lock_;
-  std::deque<Seat> seats_;
+  std::deque<CoreState> cores_;
 
  public:
   std::unique_ptr<NodeEngine> node;  // last, since its destructor uses the other members
@@ -84,10 +84,10 @@ class ThreadedFabric {
                                               Secrets{}, &hub);
     for (const Host& host : fabric_.hosts) {
       ThreadedNode& end = nodes_.emplace_back(host.cores, 1);
-      auto core = std::make_unique<HostEngine>(fabric_, host, nodes_.size(), end.ports(kMainCore),
+      auto engine = std::make_unique<HostEngine>(fabric_, host, nodes_.size(), end.ports(kMainCore),
                                                Secrets{}, &end);
-      hosts.push_back(core.get());
-      end.node = std::move(core);
+      hosts.push_back(engine.get());
+      end.node = std::move(engine);
       end.far_ends = {{&hub, static_cast<PortId>(hub.far_ends.size())}};
       hub.far_ends.emplace_back(&end, PortId{});
     }

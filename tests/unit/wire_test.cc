@@ -27,9 +27,9 @@ struct RecordingPorts final : Ports {
       std::ranges::copy(part, std::back_inserter(frame));
     }
   }
-  void deliver(Engine& core, const Frame& frame, Time now) {
+  void deliver(Engine& engine, const Frame& frame, Time now) {
     Packet packet = copy_to_packet(heap, frame);
-    core.receive({}, {&packet, 1}, now);
+    engine.receive({}, {&packet, 1}, now);
   }
 
   sim::HeapBuffers heap{largest_frame(9000)};
@@ -84,20 +84,20 @@ void run_with_nonsense(uint64_t seed, Aggregators aggregators,
   HostEngine first(fabric, fabric.hosts[0], seed, ports[0]);
   HostEngine second(fabric, fabric.hosts[1], ~seed, ports[1]);
   SwitchEngine fabric_switch(fabric, fabric.switches[0], ports[2]);
-  const std::array<Engine*, 3> cores{&first, &second, &fabric_switch};
+  const std::array<Engine*, 3> engines{&first, &second, &fabric_switch};
   const std::array macs{fabric.hosts[0].address.mac, fabric.hosts[1].address.mac,
                         fabric.switches[0].address.mac};
   const std::array members{&first.join({"t", "j", 0, 2, std::chrono::hours(1), aggregators}, {}),
                            &second.join({"t", "j", 1, 2, std::chrono::hours(1), aggregators}, {})};
   for (Time now{}; now < Time(12 * kTurn); now += kTurn) {
     for (Member* const member : members) post_some(*member, seed, tensor, now);
-    for (size_t from = 0; from < cores.size(); ++from) {
-      cores[from]->transmit(now);
+    for (size_t from = 0; from < engines.size(); ++from) {
+      engines[from]->transmit(now);
       for (const Frame& frame : std::exchange(ports[from].sent, {})) {
         const auto to =
             static_cast<size_t>(std::ranges::find(macs, load<Mac>(frame.data())) - macs.begin());
-        if (random.chance(0.2)) ports.at(to).deliver(*cores[to], scramble(frame, random), now);
-        ports.at(to).deliver(*cores[to], frame, now);
+        if (random.chance(0.2)) ports.at(to).deliver(*engines[to], scramble(frame, random), now);
+        ports.at(to).deliver(*engines[to], frame, now);
       }
     }
   }
@@ -225,7 +225,7 @@ TEST_CASE("payloads fit the MTU") {
   CHECK(payload_bytes_for(9000) == 8192);
 }
 
-TEST_CASE("nonsense with a valid ICRC stops neither core, and leaks no buffer") {
+TEST_CASE("nonsense with a valid ICRC stops neither engine, and leaks no buffer") {
   const Aggregators aggregators = GENERATE(Aggregators::kSwitch, Aggregators::kSharded);
   uint64_t malformed = 0;
   for (uint64_t seed = 0; seed < 300; ++seed) {

@@ -49,20 +49,20 @@ void BareSums::add(Packet frame) {
   const size_t job = static_cast<uint32_t>(member) / ranks_;
   const size_t lane = load_be<uint16_t>(at + kLaneAt);
   const auto chunk = load_be<uint32_t>(at + kChunkAt);
-  const uint64_t name = uint64_t{load<uint32_t>(at + kEpochAt)} << 32 | chunk;
+  const uint64_t key = uint64_t{load<uint32_t>(at + kEpochAt)} << 32 | chunk;
   if (job >= jobs_ || lane >= lanes_ || !passes_icrc(frame.bytes())) return;
 
   Sum& sum = sums_[(job * lanes_ + lane) * window_ + (chunk & (window_ - 1))];
-  if (sum.frame && sum.name == name && sum.frame.size() == frame.size()) {
+  if (sum.frame && sum.key == key && sum.frame.size() == frame.size()) {
     combine_(sum.frame.data() + kHeadBytes, at + kHeadBytes,
              payload_bytes_of(frame) / sizeof(float));
   } else {
-    sum = {std::move(frame), job, name};
+    sum = {std::move(frame), job, key};
   }
-  if (++sum.terms == ranks_) finished_.push_growing(std::move(sum));
+  if (++sum.contributions == ranks_) finished_.push_growing(std::move(sum));
 }
 
-CrcSuffix BareSums::turn_round(Packet& frame, uint8_t* head) {
+CrcSuffix BareSums::make_reply(Packet& frame, uint8_t* head) {
   std::memcpy(head, frame.data(), kHeadBytes);
   std::swap_ranges(head, head + sizeof(Mac), head + sizeof(Mac));
   std::swap_ranges(head + kIpAt + 12, head + kIpAt + 16, head + kIpAt + 16);

@@ -30,7 +30,7 @@ class alignas(64) BareSums {
   void reply(const auto& send) {
     Sum sum = finished_.pop();
     std::array<uint8_t, kHeadBytes> head;
-    const CrcSuffix rest = turn_round(sum.frame, head.data());
+    const CrcSuffix rest = make_reply(sum.frame, head.data());
     std::array<uint8_t, kPadBytes + kIcrcBytes> tail{};
     for (size_t rank = 0; rank < ranks_; ++rank) {
       store(&tail[kPadBytes], rest.after(address(head.data(), sum.job * ranks_ + rank)));
@@ -42,12 +42,12 @@ class alignas(64) BareSums {
   struct Sum {
     Packet frame;
     size_t job = 0;
-    uint64_t name = 0;  // epoch and chunk
-    size_t terms = 0;
+    uint64_t key = 0;  // epoch and chunk
+    size_t contributions = 0;
   };
 
   // Writes the head of a reply, narrows the frame to its payload, and returns that part's CRC.
-  static CrcSuffix turn_round(Packet& frame, uint8_t* head);
+  static CrcSuffix make_reply(Packet& frame, uint8_t* head);
   // Sets the member's QP in the head, and returns the head's CRC.
   static uint32_t address(uint8_t* head, size_t member);
 

@@ -10,7 +10,7 @@ namespace {
 
 // As in the DPDK driver: below this size, a chain of three mbufs costs more than a copy.
 constexpr size_t kLeastSharedBytes = 512;
-constexpr int kTurnsPerLook = 256;
+constexpr int kTurnsPerClockCheck = 256;
 
 class BareLoop {  // NOLINT(*.Padding): there is only one
  public:
@@ -80,9 +80,9 @@ void serve(DaemonOptions& options, const Load& load) {
   BareLoop loop(devices, load, plan_without_joining(options.fabric, load));
   for (Time next_maintenance{};;) {
     int turns = 0;
-    while (turns < kTurnsPerLook && loop.turn()) ++turns;
+    while (turns < kTurnsPerClockCheck && loop.turn()) ++turns;
     // On a busy machine a yield takes milliseconds, and a link that comes up must be seen soon.
-    if (turns < kTurnsPerLook && self.polling != Polling::kBusy) ::sched_yield();
+    if (turns < kTurnsPerClockCheck && self.polling != Polling::kBusy) ::sched_yield();
     const Time now = monotonic_now();
     if (now < next_maintenance) continue;
     next_maintenance = devices.maintain(now);

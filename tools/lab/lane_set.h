@@ -14,21 +14,21 @@ struct Tally {
 };
 
 // A Weir frame whose ICRC has not been checked.
-struct Glimpse {
+struct UncheckedFrame {
   Ipv4Packet packet;
   QueuePair queue_pair{};
   Envelope envelope;
   ConstBytes payload;
 };
-bool glimpse(ConstBytes frame, uint16_t udp_port, Glimpse& seen);
+bool parse_unchecked(ConstBytes frame, uint16_t udp_port, UncheckedFrame& parsed);
 
 class alignas(64) LaneSet {
  public:
   LaneSet(const Load& load, Ports& ports)
-      : load_(load), ports_(ports), terms_(load, ports.buffers()) {}
+      : load_(load), ports_(ports), payloads_(load, ports.buffers()) {}
 
   void add(const PlayedLane::Place& place);
-  void receive(const Glimpse& frame, Time now);
+  void receive(const UncheckedFrame& frame, Time now);
   Time transmit(Time now);
   const Tally& tally() const { return tally_; }
 
@@ -41,11 +41,11 @@ class alignas(64) LaneSet {
 
   size_t place_of(size_t member, uint16_t lane) const { return lane * load_.members() + member; }
   void wake(Entry& entry);
-  void wake_those_due(Time now);
+  void wake_expired(Time now);
 
   Load load_;
   Ports& ports_;
-  TestPayloads terms_;
+  TestPayloads payloads_;
   std::vector<std::unique_ptr<Entry>> entries_;  // null for other cores' lanes
   FixedQueue<Entry*> ready_{1};
   Time deadline_ = kNever;

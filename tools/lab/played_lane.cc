@@ -16,12 +16,12 @@ Signature endless_sum(size_t payload_bytes) {
 
 }  // namespace
 
-PlayedLane::PlayedLane(const Load& load, const Place& place, const TestPayloads& terms,
+PlayedLane::PlayedLane(const Load& load, const Place& place, const TestPayloads& payloads,
                        Ports& ports)
     : place_(place),
       signature_(endless_sum(load.payload_bytes)),
       check_every_(load.check_every),
-      terms_(terms),
+      payloads_(payloads),
       ports_(ports),
       states_(std::bit_ceil(size_t{place.plan.window_chunks})),
       credit_(load.joins ? 0 : place.plan.window_chunks) {
@@ -35,8 +35,8 @@ bool PlayedLane::is_sampled(const Header& header) const {
 bool PlayedLane::is_right(const Header& header, ConstBytes payload) const {
   const uint64_t step = step_of(watermark_.nearest(header.chunk));
   const ConstBytes expected = header.kind == Kind::kResult
-                                  ? terms_.sum(step)
-                                  : terms_.term(place_.rank, step).packet.bytes();
+                                  ? payloads_.sum(step)
+                                  : payloads_.contribution(place_.rank, step).packet.bytes();
   return payload.size() == expected.size() &&
          std::memcmp(payload.data(), expected.data(), payload.size()) == 0;
 }
@@ -105,7 +105,7 @@ void PlayedLane::send_lost(Time now) {
   for (ChunkNumber chunk = watermark_; chunk < next_; ++chunk) {
     if (state(chunk) != State::kLost) continue;
     if (chunk >= credit_ || !can_send(now)) return;
-    ports_.counters().resend(terms_.sum(0).size());
+    ports_.counters().resend(payloads_.sum(0).size());
     send(chunk, now);
   }
   has_lost_ = false;
@@ -118,9 +118,9 @@ void PlayedLane::send(ChunkNumber chunk, Time now) {
   header.contributors = 1;
   state(chunk) = State::kAwaited;
   watermark_told_ = watermark_;
-  const SharedPayload& term = terms_.term(place_.rank, step_of(chunk));
-  connection_ ? connection_->send(header, chunk.index(), now, term)
-              : send_frame(ports_, place_.route, {.header = header}, term);
+  const SharedPayload& contribution = payloads_.contribution(place_.rank, step_of(chunk));
+  connection_ ? connection_->send(header, chunk.index(), now, contribution)
+              : send_frame(ports_, place_.route, {.header = header}, contribution);
 }
 
 Header PlayedLane::header_for(Kind kind, ChunkNumber chunk) const {

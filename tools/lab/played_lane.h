@@ -19,7 +19,7 @@ class PlayedLane {
     uint16_t lane = 0;
   };
 
-  PlayedLane(const Load& load, const Place& place, const TestPayloads& terms, Ports& ports);
+  PlayedLane(const Load& load, const Place& place, const TestPayloads& payloads, Ports& ports);
 
   Epoch epoch() const { return place_.plan.epoch; }
   // Whether a frame's payload is among those that are checked, and whether it is right.
@@ -52,7 +52,7 @@ class PlayedLane {
   Place place_;
   Signature signature_;
   uint32_t check_every_;
-  const TestPayloads& terms_;
+  const TestPayloads& payloads_;
   Ports& ports_;
   std::optional<Connection> connection_;  // empty unless `Load::joins`
   std::vector<State> states_;

@@ -35,18 +35,18 @@ Players::Players(const Fabric& fabric, const Host& self, uint64_t seed, Workers&
               .nodes = topology_.graph().node_count(),
               .rx_auth = &rx_auth_},
       random_(seed) {
-  while (cores_.size() < workers.size())
-    cores_.emplace_back(*this, static_cast<CoreId>(cores_.size()));
+  while (engines_.size() < workers.size())
+    engines_.emplace_back(*this, static_cast<CoreId>(engines_.size()));
 }
 
 void Players::begin(const Load& load) {
-  const WorkerBarrier halt(workers_);
+  const WorkerBarrier barrier(workers_);
   load_ = load;
   members_.clear();
   started_ = 0;
   first_token_ = random_.next();
   next_control_ = {};
-  for (PlayerEngine& each : cores_)
+  for (PlayerEngine& each : engines_)
     each.lanes = std::make_unique<LaneSet>(load, workers_->ports(each.id));
 
   const auto run = static_cast<uint32_t>(random_.next());
@@ -70,12 +70,12 @@ void Players::join(size_t member, uint32_t run) {
 }
 
 void Players::add_lanes(size_t member, const Plan& plan, QueuePair destination) {
-  const WorkerBarrier halt(workers_);
+  const WorkerBarrier barrier(workers_);
   PlayedLane::Place place{uplink_.route, plan, static_cast<uint16_t>(member / load_.ranks),
                           static_cast<Rank>(member % load_.ranks)};
   place.route.queue_pair = destination;
   for (; place.lane < plan.lanes; ++place.lane) {
-    const PlayerEngine& owner = cores_[index_of(core_of_lane(place.lane, cores_.size()))];
+    const PlayerEngine& owner = engines_[index_of(core_of_lane(place.lane, engines_.size()))];
     if (owner.lanes) owner.lanes->add(place);
     if (owner.id != kMainCore) workers_->call(owner.id);
   }
@@ -83,8 +83,8 @@ void Players::add_lanes(size_t member, const Plan& plan, QueuePair destination) 
 }
 
 void Players::leave() {
-  const WorkerBarrier halt(workers_);
-  for (PlayerEngine& each : cores_) each.lanes.reset();
+  const WorkerBarrier barrier(workers_);
+  for (PlayerEngine& each : engines_) each.lanes.reset();
   for (Member& member : members_) {
     member.membership.leave({});
   }
@@ -97,9 +97,9 @@ bool Players::has_left() const {
 }
 
 Tally Players::tally() const {
-  const WorkerBarrier halt(workers_);
+  const WorkerBarrier barrier(workers_);
   Tally total;
-  for (const PlayerEngine& each : cores_) {
+  for (const PlayerEngine& each : engines_) {
     if (!each.lanes) continue;
     total.results += each.lanes->tally().results;
     total.checked += each.lanes->tally().checked;
@@ -117,7 +117,7 @@ void Players::check() const {
                 total.checked);
 }
 
-void Players::receive_control(const Glimpse& frame) {
+void Players::receive_control(const UncheckedFrame& frame) {
   const auto control = has_valid_icrc(frame.packet) ? parse_control(frame.payload) : std::nullopt;
   const size_t index = control ? static_cast<uint64_t>(control->token) - first_token_ : SIZE_MAX;
   if (index >= members_.size()) return ports_.counters().drop(Drop::kStale);
@@ -143,18 +143,18 @@ Time Players::transmit_control(Time now) {
 
 CoreId Players::owner_of(ConstBytes frame) const {
   const auto found = peek_at_lane(frame, uplink_.route.local.mac, fabric_.udp_port);
-  return found ? core_of_lane(found->lane, cores_.size()) : kMainCore;
+  return found ? core_of_lane(found->lane, engines_.size()) : kMainCore;
 }
 
 void Players::PlayerEngine::receive(PortId /*port*/, std::span<Packet> frames, Time now) {
-  Glimpse seen;
+  UncheckedFrame parsed;
   for (Packet& each : frames) {
     const Packet frame = std::move(each);
-    if (!glimpse(frame.bytes(), players.fabric_.udp_port, seen)) continue;
-    if (seen.envelope.header.kind < Kind::kControl) {
-      if (lanes) lanes->receive(seen, now);
+    if (!parse_unchecked(frame.bytes(), players.fabric_.udp_port, parsed)) continue;
+    if (parsed.envelope.header.kind < Kind::kControl) {
+      if (lanes) lanes->receive(parsed, now);
     } else if (id == kMainCore) {
-      players.receive_control(seen);
+      players.receive_control(parsed);
     }
   }
 }

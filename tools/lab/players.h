@@ -27,10 +27,10 @@ class Players final : public NodeEngine {
   Players(const Fabric& fabric, const Host& self, uint64_t seed, Workers& workers);
 
   void receive(PortId port, std::span<Packet> frames, Time now) override {
-    cores_[0].receive(port, frames, now);
+    engines_[0].receive(port, frames, now);
   }
-  Time transmit(Time now) override { return cores_[0].transmit(now); }
-  Engine& engine(CoreId id) override { return cores_[index_of(id)]; }
+  Time transmit(Time now) override { return engines_[0].transmit(now); }
+  Engine& engine(CoreId id) override { return engines_[index_of(id)]; }
   CoreId owner_of(ConstBytes frame) const override;
 
   // Starts a load, in place of any earlier one.
@@ -62,7 +62,7 @@ class Players final : public NodeEngine {
 
   void join(size_t member, uint32_t run);
   void add_lanes(size_t member, const Plan& plan, QueuePair destination);
-  void receive_control(const Glimpse& frame);
+  void receive_control(const UncheckedFrame& frame);
   Time transmit_control(Time now);
 
   const Fabric& fabric_;
@@ -72,7 +72,7 @@ class Players final : public NodeEngine {
   RxAuth rx_auth_;
   Uplink uplink_;
   Random random_;
-  std::deque<PlayerEngine> cores_;
+  std::deque<PlayerEngine> engines_;
   Load load_;
   std::deque<Member> members_;
   uint64_t first_token_ = 0;

@@ -11,11 +11,11 @@ namespace {
 using std::chrono::milliseconds;
 
 // Progress is checked this seldom because each check halts the worker cores.
-constexpr Duration kLookInterval = milliseconds(20);
+constexpr Duration kCheckInterval = milliseconds(20);
 constexpr Duration kWarmUp = milliseconds(200);
 constexpr Duration kStall = milliseconds(500);
 // Ranks that have joined time out sooner than this, with a more precise cause.
-constexpr Duration kPatience = std::chrono::seconds(5);
+constexpr Duration kTimeout = std::chrono::seconds(5);
 
 }  // namespace
 
@@ -39,8 +39,8 @@ Sweep::Sweep(const DaemonOptions& options, Workers& workers, Players& players,
       report_(std::move(report)) {}
 
 bool Sweep::poll(Time now) {
-  if (now < next_look_ || is_finished()) return false;
-  next_look_ = now + kLookInterval;
+  if (now < next_check_ || is_finished()) return false;
+  next_check_ = now + kCheckInterval;
   const Phase before = phase_;
   if (phase_ != Phase::kIdle && phase_ != Phase::kLeaving) watch_progress(now);
   advance(now);
@@ -61,7 +61,7 @@ void Sweep::start(Time now) {
 // Without a transport, frames sent before the link came up are lost for good, even if only a few.
 // So a stalled load restarts, until kTimeout has passed.
 bool Sweep::must_start_again(Time now) const {
-  return !load().joins && phase_ != Phase::kLeaving && now - load_began_ < kPatience &&
+  return !load().joins && phase_ != Phase::kLeaving && now - load_began_ < kTimeout &&
          now - std::max(last_answer_, phase_began_) > kStall;
 }
 
@@ -82,7 +82,7 @@ void Sweep::advance(Time now) {
     players_.check();
     players_.leave();
     enter(Phase::kLeaving, now);
-  } else if (phase_ == Phase::kLeaving && (players_.has_left() || spent > kPatience)) {
+  } else if (phase_ == Phase::kLeaving && (players_.has_left() || spent > kTimeout)) {
     enter(Phase::kIdle, now);
     if (++next_load_ == loads_.size()) ::kill(::getpid(), SIGTERM);
   }
@@ -92,9 +92,9 @@ void Sweep::watch_progress(Time now) {
   players_.check();
   const uint64_t results = players_.tally().results;
   if (std::exchange(results_seen_, results) != results) last_answer_ = now;
-  if (now - last_answer_ < kPatience) return;
+  if (now - last_answer_ < kTimeout) return;
   throw Error("no result has come from {} for {:g} s; check that {}",
-              options_.fabric.controller().name, to_seconds(kPatience),
+              options_.fabric.controller().name, to_seconds(kTimeout),
               load().joins ? "it is running, and has the same fabric file"
                            : "a bare-switch with the same --ranks and --jobs, or a forwarder, runs "
                              "there, and that the link loses nothing");
@@ -109,7 +109,7 @@ Reading Sweep::read() const {
     reading.switch_busy_ns = status.value("busy_ns", uint64_t{0});
     reading.switch_results = status.value("chunks_sent", uint64_t{0});
   }
-  const WorkerBarrier halt(&workers_);
+  const WorkerBarrier barrier(&workers_);
   reading.time = monotonic_now().time_since_epoch();
   reading.tally = players_.tally();
   for (size_t core = 0; core < workers_.size(); ++core) {

@@ -53,7 +53,7 @@ class Sweep final : public Service {
   Phase phase_ = Phase::kIdle;
   Time load_began_{};
   Time phase_began_{};
-  Time next_look_{};
+  Time next_check_{};
   Time last_answer_{};
   uint64_t results_seen_ = 0;
   Reading first_;

@@ -6,7 +6,7 @@ namespace weir::lab {
 
 TestPayloads::TestPayloads(const Load& load, Buffers& buffers) {
   Random random(load.payload_bytes);
-  for (SharedPayload& payload : terms_) {
+  for (SharedPayload& payload : payloads_) {
     payload.packet = buffers.allocate();
     if (!payload.packet) throw Error("there is no packet buffer left for the payloads");
     payload.packet.narrow(0, load.payload_bytes);
@@ -19,7 +19,7 @@ TestPayloads::TestPayloads(const Load& load, Buffers& buffers) {
     for (size_t at = 0; at < load.payload_bytes; at += sizeof(float)) {
       float total = 0;
       for (Rank rank = 0; rank < load.ranks; ++rank)
-        total += weir::load<float>(term(rank, step).packet.data() + at);
+        total += weir::load<float>(contribution(rank, step).packet.data() + at);
       store(&sums_[step][at], total);
     }
   }

@@ -20,14 +20,14 @@ class TestPayloads {
   TestPayloads(const Load& load, Buffers& buffers);
 
   // `step` is any number on which a job's ranks agree, and which differs between chunks.
-  const SharedPayload& term(Rank rank, uint64_t step) const {
+  const SharedPayload& contribution(Rank rank, uint64_t step) const {
     // Squares keep the sum from being the same at every step when ranks are a multiple of seven.
-    return terms_[(uint64_t{rank} * rank + step) % kVariants];
+    return payloads_[(uint64_t{rank} * rank + step) % kVariants];
   }
   ConstBytes sum(uint64_t step) const { return sums_[step % kVariants]; }
 
  private:
-  std::array<SharedPayload, kVariants> terms_;
+  std::array<SharedPayload, kVariants> payloads_;
   std::array<std::vector<uint8_t>, kVariants> sums_;
 };
 

@@ -44,11 +44,11 @@ double link_gigabits(const Options& options) {
   return static_cast<double>(rate) / 1e9;
 }
 
-Json describe(const Load& load, const Reading& rise, double link_gbps, double gigahertz) {
+Json describe(const Load& load, const Reading& delta, double link_gbps, double gigahertz) {
   const auto per = [](uint64_t amount, uint64_t count) {
     return static_cast<double>(amount) / static_cast<double>(count);
   };
-  const double mpps = 1e3 * per(rise.tally.results, static_cast<uint64_t>(rise.time.count()));
+  const double mpps = 1e3 * per(delta.tally.results, static_cast<uint64_t>(delta.time.count()));
   const double most_mpps =
       link_gbps * 1e3 / 8 / static_cast<double>(frame_bytes_of(load.payload_bytes) + kFramingBytes);
   const double gbps_per_mpps = static_cast<double>(load.payload_bytes) * 8e-3;
@@ -57,12 +57,12 @@ Json describe(const Load& load, const Reading& rise, double link_gbps, double gi
           {"mpps", mpps},
           {"ceiling_gbps", most_mpps * gbps_per_mpps},
           {"ceiling_mpps", most_mpps},
-          {"switch_cycles", rise.switch_results == 0
+          {"switch_cycles", delta.switch_results == 0
                                 ? Json()
-                                : Json(gigahertz * per(rise.switch_busy_ns, rise.switch_results))},
-          {"own_cycles", gigahertz * per(rise.own_busy_ns, rise.tally.results)},
-          {"resent", rise.retransmits},
-          {"sums_checked", rise.tally.checked}};
+                                : Json(gigahertz * per(delta.switch_busy_ns, delta.switch_results))},
+          {"own_cycles", gigahertz * per(delta.own_busy_ns, delta.tally.results)},
+          {"resent", delta.retransmits},
+          {"sums_checked", delta.tally.checked}};
 }
 
 void print_row(const Json& row) {
@@ -91,14 +91,14 @@ void play(Options& options) {
   Players players(fabric, *self, std::random_device()(), daemon.workers());
   const double gigahertz = measure_gigahertz();
   Json rows = Json::array();
-  const auto report = [&](const Load& load, const Reading& rise) {
+  const auto report = [&](const Load& load, const Reading& delta) {
     if (rows.empty()) {
       fmt::print("{:15}{:10}{:^24}{:^20}\n", "", "", fmt::format("{:g} Gb/s allows", link_gbps),
                  "cycles per packet");
       fmt::print(
           "payload    Gb/s    Mpps      Gb/s    Mpps   share    switch     own  checked  resent\n");
     }
-    print_row(rows.emplace_back(describe(load, rise, link_gbps, gigahertz)));
+    print_row(rows.emplace_back(describe(load, delta, link_gbps, gigahertz)));
   };
   Sweep sweep(options.node, daemon.workers(), players, loads, length, report);
   daemon.run(players, sweep, [](StatusSnapshot& /*snapshot*/) {});

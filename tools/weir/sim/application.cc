@@ -30,11 +30,11 @@ Application::Application(const JobScript& job, Stages default_stages, Rank rank,
   if (script_.ending) wake_host_(Time(script_.ending->first));
 }
 
-bool Application::serve(HostEngine& core, Time now) {
+bool Application::serve(HostEngine& engine, Time now) {
   if (outcome_.ended || now < Time(script_.start)) return false;
   if (member_ == nullptr) {
     const auto size = script_.claimed_size.value_or(static_cast<uint16_t>(job_.ranks.size()));
-    member_ = &core.join(
+    member_ = &engine.join(
         {job_.tenant, job_.name, script_.claimed_rank.value_or(rank_), size, job_.timeout,
          script_.claimed_aggregators.value_or(job_.aggregators), job_.stages},
         now);

@@ -17,7 +17,7 @@ class Application {
               ResultChecker& checker, std::function<void(Time)> wake_host);
 
   // Returns whether the rank did anything that the engine has yet to act on.
-  bool serve(HostEngine& core, Time now);
+  bool serve(HostEngine& engine, Time now);
   void lose_agent(Time now);
 
   Duration start() const { return script_.start; }

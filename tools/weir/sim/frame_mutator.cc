@@ -11,7 +11,7 @@ constexpr size_t kHeaderAt = kIpAt + kIpv4Bytes + kUdpBytes + kBthBytes;
 
 }  // namespace
 
-std::optional<Frame> FrameMutator::intruder_for(ConstBytes frame) {
+std::optional<Frame> FrameMutator::mutation_of(ConstBytes frame) {
   if (!random_.chance(chance_)) return {};
   const auto original = read_frame(frame);
   if (!original) return {};
@@ -19,7 +19,7 @@ std::optional<Frame> FrameMutator::intruder_for(ConstBytes frame) {
   if (!original->sealed && !is_chunk) return {};
 
   const bool replay = !delivered_.empty() && random_.chance(0.3);
-  Frame intruder = replay             ? delivered_[random_.below(delivered_.size())]
+  Frame mutation = replay             ? delivered_[random_.below(delivered_.size())]
                    : original->sealed ? forge_sealed(frame)
                                       : forge(frame);
   // Never replay a reproducible contribution: if the first was refused, the copy is rightly
@@ -30,7 +30,7 @@ std::optional<Frame> FrameMutator::intruder_for(ConstBytes frame) {
                                             : delivered_[random_.below(delivered_.size())];
     kept.assign(frame.begin(), frame.end());
   }
-  return intruder;
+  return mutation;
 }
 
 Frame FrameMutator::forge_sealed(ConstBytes frame) {

@@ -16,7 +16,7 @@ class FrameMutator {
   FrameMutator(double chance, uint64_t seed) : chance_(chance), random_(seed) {}
 
   // Perhaps a bad frame to inject just before `frame`, while the slot or buffer still waits for it.
-  std::optional<Frame> intruder_for(ConstBytes frame);
+  std::optional<Frame> mutation_of(ConstBytes frame);
 
  private:
   Frame forge(ConstBytes frame);

@@ -39,7 +39,7 @@ Machine::Machine(World& world, std::string name, Timeline* timeline,
 }
 
 void Machine::boot() {
-  Secrets secrets = made_up_secrets(believed(), derive_seed(world_.fabric.seed, ++world_.boots));
+  Secrets secrets = made_up_secrets(local_fabric(), derive_seed(world_.fabric.seed, ++world_.boots));
   const auto& missing_keys = world_.scenario.missing_keys;
   if (missing_keys.contains(name_)) secrets.keys.erase(missing_keys.at(name_));
   const uint8_t cores = world_.fabric.find_node(name_)->cores;
@@ -50,34 +50,34 @@ void Machine::boot() {
 void Machine::boot_switch(const Secrets& secrets) {
   planner_ = std::make_unique<SlowPlanner>(world_.fabric, world_.scenario.planning_time,
                                            world_.events, node_);
-  switch_engine_ = std::make_unique<SwitchEngine>(believed(), world_.topology, *as_switch_, node_,
+  switch_engine_ = std::make_unique<SwitchEngine>(local_fabric(), world_.topology, *as_switch_, node_,
                                                   planner_.get(), secrets, workers_.get());
-  node_.set_core(&drive(*switch_engine_));
+  node_.set_engine(&drive(*switch_engine_));
 }
 
 void Machine::boot_host(const Secrets& secrets) {
   host_engine_ =
-      std::make_unique<HostEngine>(believed(), world_.topology, *believed().find_host(name_),
+      std::make_unique<HostEngine>(local_fabric(), world_.topology, *local_fabric().find_host(name_),
                                    world_.seeds.next(), node_, secrets, workers_.get());
   Engine& agent = drive(*host_engine_);
-  node_.set_core(&agent);
+  node_.set_engine(&agent);
   const auto ends_here = [&](const Flow& flow) { return flow.from == name_ || flow.to == name_; };
   if (std::ranges::none_of(world_.scenario.flows, ends_here)) return;
   background_ = std::make_unique<Background>(world_.fabric, *world_.fabric.find_host(name_),
                                              world_.flows, *host_engine_, agent, node_);
-  node_.set_core(background_.get());
+  node_.set_engine(background_.get());
   wake_at(world_.events.now());
 }
 
-Engine& Machine::drive(NodeEngine& core) {
-  if (!workers_) return core;
-  workers_->set_node(core);
+Engine& Machine::drive(NodeEngine& engine) {
+  if (!workers_) return engine;
+  workers_->set_node(engine);
   return *workers_;
 }
 
 void Machine::kill(std::optional<Duration> restart) {
   const Time now = world_.events.now();
-  node_.set_core(nullptr);
+  node_.set_engine(nullptr);
   background_.reset();
   switch_engine_.reset();
   host_engine_.reset();

@@ -71,9 +71,9 @@ class Machine {
  private:
   void boot_switch(const Secrets& secrets);
   void boot_host(const Secrets& secrets);
-  Engine& drive(NodeEngine& core);
+  Engine& drive(NodeEngine& engine);
   void for_each_rank(const std::function<void(Application&)>& action);
-  const Fabric& believed() const { return own_fabric_ ? *own_fabric_ : world_.fabric; }
+  const Fabric& local_fabric() const { return own_fabric_ ? *own_fabric_ : world_.fabric; }
 
   World& world_;
   std::string name_;

@@ -38,16 +38,16 @@ void MachineChecker::check_sent(const Machine& sender, ConstBytes frame) {
   if (is_root && !sender.had_queued_frames()) check_credit(sender.pool(), sent->header);
 }
 
-void MachineChecker::meddle(Machine& machine, PortId port, ConstBytes frame) {
+void MachineChecker::inject_mutation(Machine& machine, PortId port, ConstBytes frame) {
   if (!is_own(machine, frame, kDestinationMacAt)) return;
-  const auto intruder = machine.mutator().intruder_for(frame);
-  if (!intruder) return;
-  const auto read = read_frame(*intruder);
+  const auto mutation = machine.mutator().mutation_of(frame);
+  if (!mutation) return;
+  const auto read = read_frame(*mutation);
   // The answer to a greeting, or a refusal, may wait in a queue and so take a buffer.
   const bool may_be_answered =
       read && (read->header.kind >= Kind::kControl || read->header.sealing == Sealing::kHandshake);
   const uint64_t before = machine.fingerprint();
-  machine.node().inject(port, *intruder);
+  machine.node().inject(port, *mutation);
   if (!may_be_answered) check_unchanged(machine.name(), before, machine.fingerprint());
   ++intrusions_;
 }
@@ -60,11 +60,11 @@ void MachineChecker::check_after_event(Machine& machine) const {
 
 void MachineChecker::check_at_end(Machine& machine) {
   check_drained(machine.name(), machine.node().buffers(), machine.node().counters());
-  if (const SwitchEngine* const core = machine.switch_engine())
-    check_drained(core->pool(), core->jobs());
-  if (const HostEngine* const core = machine.host_engine()) {
-    check_drained(core->pool(), core->jobs());
-    if (core->member_count() > 0) throw Error("all comes back: {} keeps a member", machine.name());
+  if (const SwitchEngine* const engine = machine.switch_engine())
+    check_drained(engine->pool(), engine->jobs());
+  if (const HostEngine* const engine = machine.host_engine()) {
+    check_drained(engine->pool(), engine->jobs());
+    if (engine->member_count() > 0) throw Error("all comes back: {} keeps a member", machine.name());
   }
 }
 

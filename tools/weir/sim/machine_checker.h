@@ -18,7 +18,7 @@ class MachineChecker {
   void note_boot(const Machine& machine);
   void check_sent(const Machine& sender, ConstBytes frame);
   // Injects the bad frame, if any, that the mutator derives from `frame`, and checks it is ignored.
-  void meddle(Machine& machine, PortId port, ConstBytes frame);
+  void inject_mutation(Machine& machine, PortId port, ConstBytes frame);
   void check_after_event(Machine& machine) const;
   static void check_at_end(Machine& machine);
 

@@ -17,7 +17,7 @@ constexpr Duration kTurnTime = std::chrono::nanoseconds(100);
 Node::Node(const Fabric& fabric, const std::string& name, Events& events, Hooks hooks)
     : events_(events),
       hooks_(std::move(hooks)),
-      core_buffers_(largest_frame(fabric.mtu)),
+      engine_buffers_(largest_frame(fabric.mtu)),
       link_buffers_(largest_frame(fabric.mtu)) {
   for (const Attachment attachment : fabric.attachments(name)) {
     const LinkModel& model = fabric.links[attachment.link].model;
@@ -39,7 +39,7 @@ void Node::set_link(PortId port, const Faults& faults, bool is_down) {
 }
 
 void Node::arrive(PortId port, ConstBytes frame) {
-  if (core_ == nullptr) return;
+  if (engine_ == nullptr) return;
   if (ports_[index_of(port)].is_down) return counters_.drop(Drop::kLinkDown);
   ++counters_.rx_frames;
   counters_.rx_bytes += frame.size();
@@ -48,9 +48,9 @@ void Node::arrive(PortId port, ConstBytes frame) {
 }
 
 void Node::inject(PortId port, ConstBytes frame) {
-  if (core_ == nullptr) return;
-  Packet packet = copy_to_packet(core_buffers_, frame);
-  core_->receive(port, {&packet, 1}, events_.now());
+  if (engine_ == nullptr) return;
+  Packet packet = copy_to_packet(engine_buffers_, frame);
+  engine_->receive(port, {&packet, 1}, events_.now());
 }
 
 void Node::take_arrivals() {
@@ -65,12 +65,12 @@ void Node::take_arrivals() {
 }
 
 void Node::run() {
-  if (core_ == nullptr) return;
+  if (engine_ == nullptr) return;
   const Time now = events_.now();
   take_arrivals();
   hooks_.serve();
-  Time deadline = core_->transmit(now);
-  while (hooks_.serve()) deadline = core_->transmit(now);
+  Time deadline = engine_->transmit(now);
+  while (hooks_.serve()) deadline = engine_->transmit(now);
   for (const Port& port : ports_) {
     deadline = std::min(deadline, port.faults.deadline());
     const Duration backlog = port.shaper.backlog(now);

@@ -28,7 +28,7 @@ class Node final : public Ports {
   Node(const Fabric& fabric, const std::string& name, Events& events, Hooks hooks);
 
   // Null while the node is down.
-  void set_core(Engine* core) { core_ = core; }
+  void set_engine(Engine* engine) { engine_ = engine; }
 
   // The faults apply to received frames only.
   void set_link(PortId port, const Faults& faults, bool is_down);
@@ -39,7 +39,7 @@ class Node final : public Ports {
   void inject(PortId port, ConstBytes frame);
   void run();
 
-  HeapBuffers& buffers() override { return core_buffers_; }
+  HeapBuffers& buffers() override { return engine_buffers_; }
   Counters& counters() override { return counters_; }
   size_t count() const override { return ports_.size(); }
   bool has_room(PortId port) const override;
@@ -63,9 +63,9 @@ class Node final : public Ports {
 
   Events& events_;
   Hooks hooks_;
-  Engine* core_ = nullptr;
+  Engine* engine_ = nullptr;
   Counters counters_;
-  HeapBuffers core_buffers_;
+  HeapBuffers engine_buffers_;
   HeapBuffers link_buffers_;
   std::deque<Port> ports_;
   Time next_wake_ = kNever;

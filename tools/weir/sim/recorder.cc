@@ -30,11 +30,11 @@ void Recorder::note_state(const Counters& counters, const Pool& pool, const Swit
 }
 
 // Most events find all queues empty, and a switch may have hundreds.
-void Recorder::note_queues(const SwitchEngine& core, Time now) {
-  const uint64_t before = std::exchange(buffered_bytes_, core.buffered_bytes());
+void Recorder::note_queues(const SwitchEngine& engine, Time now) {
+  const uint64_t before = std::exchange(buffered_bytes_, engine.buffered_bytes());
   if (before == 0 && buffered_bytes_ == 0) return;
   for (size_t port = 0; port < ports_.size(); ++port) {
-    const uint64_t bytes = core.queued_bytes(static_cast<PortId>(port));
+    const uint64_t bytes = engine.queued_bytes(static_cast<PortId>(port));
     port_at(ports_[port]).queued_bytes.set(static_cast<double>(bytes), now);
   }
 }

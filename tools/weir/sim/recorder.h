@@ -20,7 +20,7 @@ class Recorder {
   void finish(Time end);
 
  private:
-  void note_queues(const SwitchEngine& core, Time now);
+  void note_queues(const SwitchEngine& engine, Time now);
   PortTimeline& port_at(Attachment end) { return timeline_.links[end.link][end.side]; }
 
   const Fabric& fabric_;

@@ -88,7 +88,7 @@ Node::Hooks Simulation::hooks_for(Machine& machine) {
   };
   return {
       .on_send = on_send,
-      .on_receive = [&](PortId port, ConstBytes frame) { checker_.meddle(machine, port, frame); },
+      .on_receive = [&](PortId port, ConstBytes frame) { checker_.inject_mutation(machine, port, frame); },
       .serve = [&] { return serve(machine); },
       .after_event = after_event};
 }
