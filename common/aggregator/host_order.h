@@ -39,8 +39,8 @@ class HostOrder {
   void add_host(const std::vector<Rank>& children) {
     const bool needs_subtotal = !turns_.empty() && children.size() > 1;
     for (const Rank child : children) {
-      turns_.push_back(
-          {child, needs_subtotal && child == children.front(), needs_subtotal && child == children.back()});
+      turns_.push_back({child, needs_subtotal && child == children.front(),
+                        needs_subtotal && child == children.back()});
     }
     has_subtotals_ |= needs_subtotal;
   }

@@ -31,8 +31,7 @@ struct Ledger {
   bool can_lend(uint32_t slots) const { return borrowed + slots <= lendable(); }
 
   // A new lane's reserve in chunks, or 0 if there is no room. Two chunks let small collectives run
-  // back to back at one RTT each. Reserves shrink as the pool fills, to leave most of it for
-  // lending.
+  // back to back at one RTT each. Reserves shrink as the pool fills, to leave more for lending.
   uint32_t reserve_for_newcomer() const {
     const auto fits = [&](uint32_t chunks, uint32_t limit) {
       return reserves_promised + chunks * kSlotsPerReservedChunk <= limit;

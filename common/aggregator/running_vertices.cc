@@ -26,8 +26,7 @@ void RunningVertices::stop(VertexKey key) {
   vertices_.erase(key);
 }
 
-// The epoch's last vertex that starts at or before the lane. The aggregator checks the lane's
-// range.
+// The epoch's last vertex that starts at or before the lane. The aggregator checks the range.
 RunningVertices::Running* RunningVertices::find(const Header& header) {
   const TenantEpoch epoch{header.tenant, header.epoch};
   if (last_found_ != nullptr && last_found_->key.first == epoch &&

@@ -27,8 +27,7 @@ void WorkerEngine::receive(PortId port, std::span<Packet> frames, Time now) {
   if (!ethernet) return counters().drop(Drop::kMalformed);
   auto packet = endpoint_.accept(port, *ethernet, std::move(frame));
   if (!packet) return;
-  check(packet->envelope.header.kind < Kind::kControl,
-        "a side core gets only the frames of lanes");
+  check(packet->envelope.header.kind < Kind::kControl, "a side core gets only the frames of lanes");
   if (main_.rx_auth.admit(*this, *packet)) main_.work.receive_on(id_, *packet, now);
 }
 

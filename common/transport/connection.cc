@@ -57,7 +57,8 @@ void Connection::take_acknowledgements(const Header& header, Time now) {
   const size_t chunks = chunks_in_flight();
   const bool has_rtt_sample =
       send_window(header.ack_class).acknowledge(header.ack_psn, header.ack_bits, now);
-  if (has_rtt_sample && header.ack_class != TrafficClass::kControl) last_sampled_ = header.ack_class;
+  if (has_rtt_sample && header.ack_class != TrafficClass::kControl)
+    last_sampled_ = header.ack_class;
   if (header.congestion_echo != marks_echoed_by_peer_)
     take_ecn_echo(header.congestion_echo, chunks, now);
 }
@@ -78,7 +79,7 @@ void Connection::acknowledge(const Envelope& envelope, Time now) {
   if (is_marked) ++marks_seen_;
   if (needs_ack) last_to_need_ack_ = header.traffic;
   classes_[index_of(header.traffic)].sack.record(envelope.psn, needs_ack,
-                                                envelope.ack_request || is_marked, now);
+                                                 envelope.ack_request || is_marked, now);
 }
 
 bool Connection::may_send(TrafficClass traffic, size_t awaited, Time now) {
@@ -105,7 +106,7 @@ void Connection::track(Envelope& envelope, int64_t number, size_t payload_bytes,
   ++ports_.counters().chunks_sent;
   if (rate_.note_sent(payload_bytes, round_trip(), now)) ++ports_.counters().rate_cuts;
   fill_envelope(traffic, send_window(traffic).send({header.kind, number, header.collective}, now),
-          envelope);
+                envelope);
   if (rate_.is_paced() && ++sent_without_request_ * kAcksPerRtt >= rate_.chunks_per_rtt()) {
     envelope.ack_request = true;
     sent_without_request_ = 0;
@@ -138,9 +139,11 @@ void Connection::send_ack_if_due(const Header& header, bool force, Time now) {
   for (const TrafficClass traffic : {kControl, kLossless, kLossy}) {
     if (now >= send_window(traffic).probe_due()) probe(traffic, header, now);
   }
-  while (std::exchange(force, false) || now >= classes_[index_of(class_most_due())].sack.ack_due()) {
+  while (std::exchange(force, false) ||
+         now >= classes_[index_of(class_most_due())].sack.ack_due()) {
     Envelope envelope{.header = header};
-    fill_envelope(TrafficClass::kControl, send_window(TrafficClass::kControl).send_untracked(), envelope);
+    fill_envelope(TrafficClass::kControl, send_window(TrafficClass::kControl).send_untracked(),
+                  envelope);
     emit(envelope);
   }
 }

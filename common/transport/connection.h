@@ -58,8 +58,7 @@ class Connection {
   }
 
   // Calls `resend` with each lost item. Data that cannot be forgiven waits for the pacer and for
-  // room on the port. A forgivable chunk may need only a header, so `resend` checks for room
-  // itself.
+  // room on the port. A forgivable chunk may need only a header, so there `resend` checks for room.
   template <class Resend>
   void recover(Time now, Resend resend) {
     for (ClassState& state : classes_) {
@@ -99,8 +98,8 @@ class Connection {
 
   template <class Test>
   bool any_send_window(Test test) const {
-    return std::ranges::any_of(classes_,
-                               [&](const ClassState& state) { return (state.send_window.*test)(); });
+    return std::ranges::any_of(
+        classes_, [&](const ClassState& state) { return (state.send_window.*test)(); });
   }
 
   template <class... Payload>

@@ -5,6 +5,10 @@
 namespace weir {
 namespace {
 
+uint64_t hash_of(LinkRecord record) {
+  return record.changes == 0 ? 0 : Random(uint64_t{record.end} << 32 | record.changes).next();
+}
+
 // A host with one link sends none: there is no other path to it, and its ranks have heartbeats.
 bool sends_hellos(const Graph& graph, const DirectedLink& link) {
   if (!graph.is_routed() || link.from == graph.outside() || link.to == graph.outside())
@@ -13,6 +17,28 @@ bool sends_hellos(const Graph& graph, const DirectedLink& link) {
 }
 
 }  // namespace
+
+bool LinkRecords::merge(LinkRecord record) {
+  if (record.changes <= record_of(record.end).changes) return false;
+  set(record);
+  return true;
+}
+
+void LinkRecords::forget(uint32_t end) {
+  set({end, 0});
+  changes_.erase(end);
+}
+
+void LinkRecords::set(LinkRecord record) {
+  digest_ ^= hash_of(record_of(record.end)) ^ hash_of(record);
+  changes_[record.end] = record.changes;
+  topology_.set_link_up(record.end / 2, is_up(record.end) && is_up(record.end ^ 1U));
+}
+
+LinkRecord LinkRecords::record_of(uint32_t end) const {
+  const auto found = changes_.find(end);
+  return {end, found == changes_.end() ? 0 : found->second};
+}
 
 LinkMonitor::LinkMonitor(Topology topology, NodeId self, Ports& ports, KeyProvider* key_provider)
     : records_(std::move(topology)),
@@ -44,7 +70,8 @@ void LinkMonitor::receive(const RxPacket& packet) {
   const PortId port = packet.reply_route.port;
   Neighbour& sender = neighbours_[index_of(port)];
   const Salt before = std::exchange(sender.salt, packet.sealed.seal().sender);
-  if (before != kNoSalt && before != sender.salt && !topology().is_switch(self_)) forget_remote_records();
+  if (before != kNoSalt && before != sender.salt && !topology().is_switch(self_))
+    forget_remote_records();
   take_hello(port, packet.payload.bytes());
 }
 
@@ -107,7 +134,8 @@ void LinkMonitor::publish(const Neighbour& neighbour) {
 }
 
 void LinkMonitor::count_missed_hello(Neighbour& neighbour) {
-  if (!neighbour.sends_hellos || neighbour.is_silent || ++neighbour.missed <= kMostMissedHellos) return;
+  if (!neighbour.sends_hellos || neighbour.is_silent || ++neighbour.missed <= kMostMissedHellos)
+    return;
   neighbour.is_silent = true;
   publish(neighbour);
 }

@@ -6,12 +6,48 @@
 // and brings a restarted node up to date.
 #pragma once
 
+#include <map>
 #include <vector>
 
-#include "common/transport/link_records.h"
+#include "common/fabric/topology.h"
 #include "common/wire/endpoint.h"
+#include "common/wire/hello.h"
 
 namespace weir {
+
+// The link-state database: a record for each end of every link, and the resulting topology.
+//
+// A record counts its end's changes between up and down, starting from up. So the larger count is
+// the newer and its parity gives the state, and records may be reordered or repeated.
+class LinkRecords {
+ public:
+  // `topology` has all its links up.
+  explicit LinkRecords(Topology topology) : topology_(std::move(topology)) {}
+
+  // A link is up while both of its ends are.
+  const Topology& topology() const { return topology_; }
+
+  // Returns whether the record was newer than the stored one.
+  bool merge(LinkRecord record);
+
+  // Resets the end to up, with no changes.
+  void forget(uint32_t end);
+  LinkRecord record_of(uint32_t end) const;
+  bool is_up(uint32_t end) const { return record_of(end).changes % 2 == 0; }
+
+  // The counts that are not zero, by end.
+  const std::map<uint32_t, uint32_t>& changes() const { return changes_; }
+
+  // Equal between nodes that hold the same records.
+  uint64_t digest() const { return digest_; }
+
+ private:
+  void set(LinkRecord record);
+
+  Topology topology_;
+  std::map<uint32_t, uint32_t> changes_;
+  uint64_t digest_ = 0;
+};
 
 inline constexpr Duration kHelloInterval = std::chrono::milliseconds(100);
 // Silence is counted in the node's own ticks, so a suspended node does not find all its links dead.
@@ -43,7 +79,9 @@ class LinkMonitor {
   // Takes a sealed hello that has been opened.
   void receive(const RxPacket& packet);
   // Sends what is due, and returns when to call again.
-  Time transmit(Time now) { return now < next_tick_ && updates_.empty() ? next_tick_ : send_hellos(now); }
+  Time transmit(Time now) {
+    return now < next_tick_ && updates_.empty() ? next_tick_ : send_hellos(now);
+  }
 
  private:
   struct Neighbour {

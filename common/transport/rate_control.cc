@@ -38,8 +38,7 @@ Duration scaled(Duration duration, double factor) {
 RateControl::RateControl(size_t payload_bytes)
     : frame_bytes_(static_cast<double>(payload_bytes) + kOverheadBytes) {}
 
-bool RateControl::note_marks(unsigned marks, size_t chunks_in_flight, Duration rtt,
-                             Time now) {
+bool RateControl::note_marks(unsigned marks, size_t chunks_in_flight, Duration rtt, Time now) {
   if (!is_paced()) {
     chunks_per_rtt_ = static_cast<double>(std::max(chunks_in_flight, kLeastFirstChunks));
     alpha_ = kFirstAlpha;

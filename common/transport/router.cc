@@ -40,7 +40,8 @@ std::optional<PortId> Router::port_to(Ipv4 peer, uint16_t flow) const {
 
 const Router::NextHops* Router::next_hops_to(Ipv4 peer) const {
   const auto known = next_hops_.find(peer);
-  if (known != next_hops_.end() && known->second.version == topology_.version()) return &known->second;
+  if (known != next_hops_.end() && known->second.version == topology_.version())
+    return &known->second;
   const auto node = topology_.node_of(peer);
   if (!node) return nullptr;
   NextHops& hops = next_hops_[peer] = {.version = topology_.version()};

@@ -1,5 +1,4 @@
-// The receive side of one traffic class of a connection: the SACK bitmap, and the delayed-ACK
-// timer.
+// The receive side of one traffic class of a connection: its SACK bitmap and delayed-ACK timer.
 #pragma once
 
 #include <algorithm>

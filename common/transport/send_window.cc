@@ -20,23 +20,23 @@ Psn SendWindow::send_probe(Time now) {
 bool SendWindow::acknowledge(uint32_t wire_psn, uint64_t bits, Time now) {
   const Psn newest = next_psn_.nearest(wire_psn);
   if (newest >= next_psn_ || bits == 0) return false;
-  std::optional<Time> sent_at = mark_acknowledged(newest, bits);
+  Time sent_at = mark_acknowledged(newest, bits);
   // After a probe, only the probe's own ACK is a valid RTT sample: others include the silence.
-  if (unanswered_probes_ > 0) sent_at.reset();
+  if (unanswered_probes_ > 0) sent_at = kNever;
   if (newest == last_probe_ && next_psn_ == newest + 1) sent_at = last_sent_;
   const bool is_new = newest > highest_acknowledged_;
   if (is_new) {
-    if (sent_at) rtt_.sample(now - *sent_at);
+    if (sent_at != kNever) rtt_.sample(now - sent_at);
     highest_acknowledged_ = newest;
     unanswered_probes_ = 0;
   }
   settle(now);
-  return is_new && sent_at;
+  return is_new && sent_at != kNever;
 }
 
 // Returns the send time of the latest newly acknowledged packet, or kNever if there is none.
-std::optional<Time> SendWindow::mark_acknowledged(Psn newest, uint64_t bits) {
-  std::optional<Time> sent_at;
+Time SendWindow::mark_acknowledged(Psn newest, uint64_t bits) {
+  Time sent_at = kNever;
   for (size_t i = 0; i < sent_.size() && sent_[i].psn <= newest; ++i) {
     Sent& sent = sent_[i];
     const int64_t behind = newest - sent.psn;
@@ -48,7 +48,9 @@ std::optional<Time> SendWindow::mark_acknowledged(Psn newest, uint64_t bits) {
 }
 
 bool SendWindow::has_unacknowledged(Kind kind, uint32_t message) const {
-  const auto matches = [&](const Item& item) { return item.kind == kind && item.message == message; };
+  const auto matches = [&](const Item& item) {
+    return item.kind == kind && item.message == message;
+  };
   for (size_t i = 0; i < sent_.size(); ++i) {
     if (!sent_[i].acknowledged && matches(sent_[i].item)) return true;
   }

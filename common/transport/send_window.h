@@ -6,7 +6,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
 #include "common/base/fixed_queue.h"
 #include "common/transport/rtt_estimator.h"
@@ -69,7 +68,7 @@ class SendWindow {
     bool acknowledged = false;
   };
 
-  std::optional<Time> mark_acknowledged(Psn newest, uint64_t bits);
+  Time mark_acknowledged(Psn newest, uint64_t bits);
 
   FixedQueue<Sent> sent_{1};
   FixedQueue<Item> lost_{1};

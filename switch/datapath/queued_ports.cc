@@ -3,6 +3,32 @@
 namespace weir {
 namespace {
 
+// Returns 0 if the frame has no IPv4 header.
+size_t ip_offset(ConstBytes frame) {
+  const auto ethernet = parse_ethernet(frame);
+  const bool has_one =
+      ethernet && ethernet->type == kEtherTypeIpv4 && frame.size() >= ethernet->size() + kIpv4Bytes;
+  return has_one ? ethernet->size() : 0;
+}
+
+bool set_ecn_ce(Bytes frame) {
+  const size_t offset = ip_offset(frame);
+  if (offset == 0) return false;
+  uint8_t* const ip = &frame[offset];
+  const unsigned ecn = ip[1] & kEcnMask;
+  if (ecn == 0 || ecn == kEcnMask) return false;
+  rewrite_ipv4_word(ip, 0, load_be<uint16_t>(ip) | kEcnMask);
+  return true;
+}
+
+// Classifies a frame by its DSCP. Only the headers up to IP need be present.
+TrafficClass classify(ConstBytes frame, FlowControl setting) {
+  const size_t offset = ip_offset(frame);
+  const unsigned dscp = offset == 0 ? 0 : frame[offset + 1] >> 2;
+  if (dscp == dscp_of(TrafficClass::kControl)) return TrafficClass::kControl;
+  return class_for_data(setting, dscp != dscp_of(TrafficClass::kLossless));
+}
+
 // Half a burst, so that results keep their share when the TX ring frees up a burst at a time.
 constexpr size_t kOwnFramesQueued = kBurstFrames / 2;
 
@@ -26,6 +52,13 @@ std::vector<uint64_t> headrooms(const Fabric& fabric, const Ports& ports) {
 }
 
 }  // namespace
+
+bool EcnMarker::maybe_mark(Bytes frame, uint64_t queued_bytes) {
+  if (queued_bytes <= least_) return false;
+  const double fullness =
+      static_cast<double>(queued_bytes - least_) / static_cast<double>(most_ - least_);
+  return random_.chance(fullness) && set_ecn_ce(frame);
+}
 
 size_t frames_in_buffer(const Fabric& fabric, const Switch& self) {
   return self.buffer_bytes / least_charge(fabric) +

@@ -7,13 +7,31 @@
 
 #include <deque>
 
+#include "common/base/random.h"
 #include "common/fabric/fabric.h"
+#include "common/wire/ethernet.h"
 #include "common/wire/pause.h"
+#include "common/wire/traffic_class.h"
 #include "switch/datapath/egress.h"
-#include "switch/datapath/marking.h"
 #include "switch/datapath/shared_buffer.h"
 
 namespace weir {
+
+// Sets ECN CE (RFC 3168) as RED does: the probability rises with the queue's length, and reaches 1
+// before the queue would drop or pause.
+class EcnMarker {
+ public:
+  EcnMarker(uint64_t buffer_bytes, uint64_t seed)
+      : least_(buffer_bytes / 32), most_(buffer_bytes / 4), random_(seed) {}
+
+  // Returns whether it marked the frame.
+  bool maybe_mark(Bytes frame, uint64_t queued_bytes);
+
+ private:
+  uint64_t least_;
+  uint64_t most_;
+  Random random_;
+};
 
 // The most packet buffers that a switch's shared buffer and headroom can hold.
 size_t frames_in_buffer(const Fabric& fabric, const Switch& self);

@@ -1,7 +1,9 @@
 #include "switch/datapath/switch_engine.h"
+
 #include "common/aggregator/steering.h"
 
 namespace weir {
+
 SwitchEngine::SwitchEngine(const Fabric& fabric, const Topology& topology, const Switch& self,
                            Ports& ports, Planner* planner, const Secrets& secrets, Workers* workers)
     : fabric_(fabric),

@@ -35,7 +35,7 @@ class Pair {
     for (const Host& host : fabric_.hosts) {
       const size_t side = hosts_.size();
       engines_[side] = &hosts_.emplace_back(fabric_, host, side, ports_[side],
-                                          sim::made_up_secrets(fabric_, side));
+                                            sim::made_up_secrets(fabric_, side));
     }
     for (const Switch& node : fabric_.switches) {
       engines_[1] =

@@ -1,5 +1,4 @@
-// Real engines in lockstep, running jobs of two tenants, into which a test or fuzzer injects
-// frames.
+// Real engines in lockstep, with jobs of two tenants, into which a test or fuzzer injects frames.
 #pragma once
 
 #include <deque>

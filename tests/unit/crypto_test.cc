@@ -7,8 +7,8 @@
 #include "common/base/random.h"
 #include "common/base/rate_limit.h"
 #include "common/fabric/fabric_file.h"
+#include "common/transport/association.h"
 #include "common/transport/frame_keys.h"
-#include "common/transport/replay_window.h"
 
 namespace weir {
 namespace {

@@ -33,11 +33,11 @@ class TwoNodes {
     std::array<uint8_t, sizeof sent_> message{};
     store(message.data(), ++sent_);
     rx_auths_[side]->send_control(ports_,
-                               {.local = node(side).address,
-                                .remote = node(1 - side).address,
-                                .key_provider = rx_auths_[side]->key_provider(),
-                                .tenant = TenantId{1}},
-                               message);
+                                  {.local = node(side).address,
+                                   .remote = node(1 - side).address,
+                                   .key_provider = rx_auths_[side]->key_provider(),
+                                   .tenant = TenantId{1}},
+                                  message);
     collect();
     return sent_;
   }

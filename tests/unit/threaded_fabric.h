@@ -85,7 +85,7 @@ class ThreadedFabric {
     for (const Host& host : fabric_.hosts) {
       ThreadedNode& end = nodes_.emplace_back(host.cores, 1);
       auto engine = std::make_unique<HostEngine>(fabric_, host, nodes_.size(), end.ports(kMainCore),
-                                               Secrets{}, &end);
+                                                 Secrets{}, &end);
       hosts.push_back(engine.get());
       end.node = std::move(engine);
       end.far_ends = {{&hub, static_cast<PortId>(hub.far_ends.size())}};

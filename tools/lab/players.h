@@ -17,8 +17,7 @@ namespace weir::lab {
 // Throws an Error unless ranks can be played from this host.
 void check_playable(const Fabric& fabric, const Host& self);
 
-// The plan for ranks that do not join: their lanes, and the credit that the switch's pool would
-// give.
+// The plan for ranks that do not join, with as much credit as the switch's pool would give.
 Plan plan_without_joining(const Fabric& fabric, const Load& load);
 
 class Players final : public NodeEngine {

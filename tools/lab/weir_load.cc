@@ -52,17 +52,18 @@ Json describe(const Load& load, const Reading& delta, double link_gbps, double g
   const double most_mpps =
       link_gbps * 1e3 / 8 / static_cast<double>(frame_bytes_of(load.payload_bytes) + kFramingBytes);
   const double gbps_per_mpps = static_cast<double>(load.payload_bytes) * 8e-3;
-  return {{"payload", load.payload_bytes},
-          {"gbps", mpps * gbps_per_mpps},
-          {"mpps", mpps},
-          {"ceiling_gbps", most_mpps * gbps_per_mpps},
-          {"ceiling_mpps", most_mpps},
-          {"switch_cycles", delta.switch_results == 0
-                                ? Json()
-                                : Json(gigahertz * per(delta.switch_busy_ns, delta.switch_results))},
-          {"own_cycles", gigahertz * per(delta.own_busy_ns, delta.tally.results)},
-          {"resent", delta.retransmits},
-          {"sums_checked", delta.tally.checked}};
+  return {
+      {"payload", load.payload_bytes},
+      {"gbps", mpps * gbps_per_mpps},
+      {"mpps", mpps},
+      {"ceiling_gbps", most_mpps * gbps_per_mpps},
+      {"ceiling_mpps", most_mpps},
+      {"switch_cycles", delta.switch_results == 0
+                            ? Json()
+                            : Json(gigahertz * per(delta.switch_busy_ns, delta.switch_results))},
+      {"own_cycles", gigahertz * per(delta.own_busy_ns, delta.tally.results)},
+      {"resent", delta.retransmits},
+      {"sums_checked", delta.tally.checked}};
 }
 
 void print_row(const Json& row) {

@@ -22,8 +22,7 @@ std::optional<Frame> FrameMutator::mutation_of(ConstBytes frame) {
   Frame mutation = replay             ? delivered_[random_.below(delivered_.size())]
                    : original->sealed ? forge_sealed(frame)
                                       : forge(frame);
-  // Never replay a reproducible contribution: if the first was refused, the copy is rightly
-  // accepted.
+  // Do not replay a reproducible contribution: if the first was refused, a copy is rightly taken.
   if (original->sealed || !original->header.signature.reproducible) {
     if (delivered_.size() < kMostRemembered) delivered_.emplace_back();
     Frame& kept = delivered_.back().empty() ? delivered_.back()

@@ -2,10 +2,36 @@
 
 #include <algorithm>
 
+#include "switch/planner/planner.h"
+#include "tools/weir/sim/events.h"
+#include "tools/weir/sim/node.h"
 #include "tools/weir/sim/seal_checker.h"
 
 namespace weir::sim {
 namespace {
+
+// A planner whose answers take simulated time, as those of a daemon's thread take real time.
+class SlowPlanner final : public InstantPlanner {
+ public:
+  SlowPlanner(const Fabric& fabric, Duration delay, Events& events, Node& node)
+      : InstantPlanner(fabric), delay_(delay), events_(events), node_(node) {}
+
+  void start(PlanRequest request) override {
+    InstantPlanner::start(std::move(request));
+    ready_ = events_.now() + delay_;
+    events_.at(ready_, [&node = node_] { node.run(); });
+  }
+
+  std::optional<Layouts> take_answer() override {
+    return events_.now() < ready_ ? std::nullopt : InstantPlanner::take_answer();
+  }
+
+ private:
+  Duration delay_;
+  Events& events_;
+  Node& node_;
+  Time ready_{};
+};
 
 std::optional<Fabric> own_fabric_of(const Scenario& scenario, const std::string& node) {
   const auto mtu = scenario.host_mtus.find(node);
@@ -39,7 +65,8 @@ Machine::Machine(World& world, std::string name, Timeline* timeline,
 }
 
 void Machine::boot() {
-  Secrets secrets = made_up_secrets(local_fabric(), derive_seed(world_.fabric.seed, ++world_.boots));
+  Secrets secrets =
+      made_up_secrets(local_fabric(), derive_seed(world_.fabric.seed, ++world_.boots));
   const auto& missing_keys = world_.scenario.missing_keys;
   if (missing_keys.contains(name_)) secrets.keys.erase(missing_keys.at(name_));
   const uint8_t cores = world_.fabric.find_node(name_)->cores;
@@ -50,15 +77,15 @@ void Machine::boot() {
 void Machine::boot_switch(const Secrets& secrets) {
   planner_ = std::make_unique<SlowPlanner>(world_.fabric, world_.scenario.planning_time,
                                            world_.events, node_);
-  switch_engine_ = std::make_unique<SwitchEngine>(local_fabric(), world_.topology, *as_switch_, node_,
-                                                  planner_.get(), secrets, workers_.get());
+  switch_engine_ = std::make_unique<SwitchEngine>(local_fabric(), world_.topology, *as_switch_,
+                                                  node_, planner_.get(), secrets, workers_.get());
   node_.set_engine(&drive(*switch_engine_));
 }
 
 void Machine::boot_host(const Secrets& secrets) {
-  host_engine_ =
-      std::make_unique<HostEngine>(local_fabric(), world_.topology, *local_fabric().find_host(name_),
-                                   world_.seeds.next(), node_, secrets, workers_.get());
+  host_engine_ = std::make_unique<HostEngine>(local_fabric(), world_.topology,
+                                              *local_fabric().find_host(name_), world_.seeds.next(),
+                                              node_, secrets, workers_.get());
   Engine& agent = drive(*host_engine_);
   node_.set_engine(&agent);
   const auto ends_here = [&](const Flow& flow) { return flow.from == name_ || flow.to == name_; };

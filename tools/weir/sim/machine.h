@@ -1,5 +1,4 @@
-// One simulated switch or host: its real engine while it is up, and the state that survives a
-// crash.
+// One simulated switch or host: its real engine while it is up, and what survives a crash.
 #pragma once
 
 #include <memory>
@@ -10,7 +9,6 @@
 #include "tools/weir/sim/frame_mutator.h"
 #include "tools/weir/sim/recorder.h"
 #include "tools/weir/sim/serial_workers.h"
-#include "tools/weir/sim/slow_planner.h"
 
 namespace weir::sim {
 
@@ -86,7 +84,7 @@ class Machine {
   bool had_queued_frames_ = false;
 
   std::unique_ptr<SerialWorkers> workers_;  // null with one core
-  std::unique_ptr<SlowPlanner> planner_;
+  std::unique_ptr<Planner> planner_;
   std::unique_ptr<SwitchEngine> switch_engine_;
   std::unique_ptr<HostEngine> host_engine_;
   std::unique_ptr<Background> background_;

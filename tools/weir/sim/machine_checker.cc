@@ -64,7 +64,8 @@ void MachineChecker::check_at_end(Machine& machine) {
     check_drained(engine->pool(), engine->jobs());
   if (const HostEngine* const engine = machine.host_engine()) {
     check_drained(engine->pool(), engine->jobs());
-    if (engine->member_count() > 0) throw Error("all comes back: {} keeps a member", machine.name());
+    if (engine->member_count() > 0)
+      throw Error("all comes back: {} keeps a member", machine.name());
   }
 }
 

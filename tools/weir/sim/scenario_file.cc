@@ -1,10 +1,367 @@
 #include "tools/weir/sim/scenario_file.h"
 
+#include <algorithm>
+#include <set>
+
+#include "common/base/units.h"
 #include "common/fabric/fabric_file.h"
-#include "tools/weir/sim/sections.h"
+#include "common/fabric/name_range.h"
+#include "common/fabric/node_names.h"
+#include "common/fabric/toml_section.h"
 
 namespace weir::sim {
 namespace {
+
+struct Period {
+  Duration start{};
+  std::optional<Duration> stop;
+};
+
+Duration parse_time(std::string_view text) {
+  const Duration time = parse_duration(text);
+  if (time > std::chrono::hours(24)) {
+    throw Error("'{}' is above the limit of 24h; a number without a unit is seconds", text);
+  }
+  return time;
+}
+
+Period read_period(const TomlSection& section) {
+  Period period;
+  section.read("start", period.start, parse_time);
+  section.read("stop", period.stop, parse_time);
+  if (period.stop && *period.stop <= period.start) {
+    section.fail("stop", "`stop` must be after `start`; both count from the start of the run");
+  }
+  return period;
+}
+
+std::string read_name(const TomlSection& section, std::string_view key, std::string fallback) {
+  std::string name = section.text(key).value_or(std::move(fallback));
+  if (is_valid_name(name)) return name;
+  section.fail(key, fmt::format("`{}` must have 1 to {} bytes, and no control characters", key,
+                                kMaxNameBytes));
+}
+
+std::vector<std::string> read_nodes(const TomlSection& section, std::string_view key,
+                                    const Fabric& fabric) {
+  section.require(key);
+  std::vector<std::string> names;
+  std::set<std::string> seen;
+  for (const std::string& pattern : section.text_or_texts(key)) {
+    for (const std::string& name : find_nodes(section, key, pattern, fabric)) {
+      if (!seen.insert(name).second) {
+        section.fail(key, fmt::format("`{}` names '{}' twice", key, name));
+      }
+      names.push_back(name);
+    }
+  }
+  return names;
+}
+
+std::vector<std::string> read_hosts(const TomlSection& section, std::string_view key,
+                                    const Fabric& fabric) {
+  std::vector<std::string> names = read_nodes(section, key, fabric);
+  for (const std::string& name : names) {
+    if (fabric.find_host(name) != nullptr) continue;
+    section.fail(key, fmt::format("`{}` takes hosts, but '{}' is a switch", key, name));
+  }
+  return names;
+}
+
+constexpr uint64_t kDefaultBytes = uint64_t{1} << 20;
+// Every rank's tensor and script are in the simulator's memory.
+constexpr uint64_t kMostJobBytes = uint64_t{16} << 30;
+constexpr int64_t kMostCalls = 10'000'000;
+// As in `weir bench`.
+constexpr uint64_t kBlockAlignment = 16;
+
+// The collectives that one `size` describes. Later kinds have per-peer counts, or are messages.
+constexpr auto kRepeatableNames =
+    std::span(kCollectiveNames).first<static_cast<size_t>(CollectiveKind::kAlltoallv)>();
+
+uint32_t parse_tolerance(std::string_view text) {
+  const double fraction = parse_probability(text);
+  if (fraction >= 1) throw Error("'{}' must be below 1; write it like 0.01 or 1%", text);
+  return tolerance_of(fraction);
+}
+
+void read_ranks(const TomlSection& section, const Fabric& fabric, JobSpec& job) {
+  const auto add = [&](const Host& host) {
+    job.rank_hosts.insert(job.rank_hosts.end(), host.ranks, host.name);
+    if (job.rank_hosts.size() > kMaxRanks) {
+      section.fail("hosts",
+                   fmt::format("a job has at most {} ranks; name fewer `hosts`", kMaxRanks));
+    }
+  };
+  if (!section.has("hosts")) return void(std::ranges::for_each(fabric.hosts, add));
+  for (const std::string& name : read_hosts(section, "hosts", fabric)) add(*fabric.find_host(name));
+}
+
+void read_rank(const TomlSection& section, std::string_view key, const JobSpec& job, Rank& rank) {
+  section.read_integer(key, rank, 0, std::ssize(job.rank_hosts) - 1);
+}
+
+void refuse_unused_keys(const TomlSection& section, const Signature& signature) {
+  const auto allow = [&](std::string_view key, bool is_used) {
+    if (is_used || !section.has(key)) return;
+    section.fail(key, fmt::format("{} takes no `{}`", name_of(signature.kind), key));
+  };
+  for (const char* key : {"op", "reproducible", "tolerance", "missing"}) {
+    allow(key, signature.reduces());
+  }
+  for (const char* key : {"size", "type"}) allow(key, signature.kind != CollectiveKind::kBarrier);
+  allow("root", signature.has_root());
+}
+
+void read_signature(const TomlSection& section, JobSpec& job) {
+  Signature& signature = job.signature;
+  section.read_choice("collective", signature.kind, kRepeatableNames);
+  refuse_unused_keys(section, signature);
+  section.read_choice("type", signature.type, kTypeNames);
+  section.read_choice("op", signature.op, kOpNames);
+  section.read_flag("reproducible", signature.reproducible);
+  section.read("tolerance", signature.tolerance, parse_tolerance);
+  section.read_choice("missing", signature.missing, kMissingNames);
+  read_rank(section, "root", job, signature.root);
+  if (!is_supported(signature.type, signature.op)) {
+    section.fail("op", fmt::format("`op` '{}' needs an integer `type`", name_of(signature.op)));
+  }
+  if (signature.tolerance == 0) {
+    signature.missing = Missing::kRescale;
+  } else if (!signature.can_tolerate()) {
+    section.fail("tolerance",
+                 "`tolerance` needs a sum or avg of floats that is not `reproducible`");
+  }
+}
+
+void read_memory(const TomlSection& section, JobSpec& job) {
+  constexpr auto kMemoryNames = std::to_array<std::string_view>({"shared", "ordinary"});
+  section.read_choice("memory", job.is_streamed, kMemoryNames);
+  if (job.is_streamed &&
+      (job.signature.kind != CollectiveKind::kAllreduce || job.signature.tolerance > 0)) {
+    section.fail("memory",
+                 "ordinary `memory` is simulated only for an allreduce with no `tolerance`");
+  }
+}
+
+void read_size(const TomlSection& section, JobSpec& job) {
+  using enum CollectiveKind;
+  Signature& signature = job.signature;
+  if (signature.kind == kBarrier) {
+    signature = {.kind = kBarrier};
+    return;
+  }
+  uint64_t bytes = kDefaultBytes;
+  section.read("size", bytes, parse_size);
+  const uint64_t ranks = job.rank_hosts.size();
+  if (job.is_streamed && bytes > kMostJobBytes)
+    section.fail("size", fmt::format("`size` must be at most {}", format_size(kMostJobBytes)));
+  if (!job.is_streamed && bytes > kMostJobBytes / ranks) {
+    section.fail("size", fmt::format("{} ranks of {} would take more than {} of memory", ranks,
+                                     format_size(bytes), format_size(kMostJobBytes)));
+  }
+  const bool is_split =
+      signature.kind == kReduceScatter || signature.kind == kAllgather || signature.is_exchange();
+  const uint64_t blocks = is_split ? ranks : 1;
+  const uint64_t step = is_split ? kBlockAlignment : size_of(signature.type);
+  if (bytes < blocks * step) {
+    section.fail("size", fmt::format("`size` must be at least {} bytes here", blocks * step));
+  }
+  signature.count = bytes / blocks / step * step / size_of(signature.type);
+  job.bytes = blocks * signature.bytes();
+}
+
+void read_timing(const TomlSection& section, JobSpec& job) {
+  section.read_integer("iterations", job.iterations, 1, kMostCalls / std::ssize(job.rank_hosts));
+  section.read("start", job.start, parse_time);
+  section.read("compute", job.compute, parse_time);
+  section.read("jitter", job.jitter, parse_time);
+  section.read("timeout", job.timeout, parse_time);
+  if (job.timeout == Duration::zero()) section.fail("timeout", "`timeout` must be above 0");
+  for (const TomlSection& slow : section.sections("straggler")) {
+    slow.allow_only({"rank", "delay", "chance"});
+    slow.require("rank");
+    slow.require("delay");
+    Straggler& straggler = job.stragglers.emplace_back();
+    read_rank(slow, "rank", job, straggler.rank);
+    slow.read("delay", straggler.delay, parse_time);
+    slow.read("chance", straggler.chance, parse_probability);
+  }
+}
+
+void read_job(const TomlSection& section, ScenarioFile& file) {
+  section.allow_only({"name",   "hosts",        "tenant",    "aggregators", "stages",
+                      "memory", "collective",   "size",      "type",        "op",
+                      "root",   "reproducible", "tolerance", "missing",     "iterations",
+                      "start",  "compute",      "jitter",    "timeout",     "straggler"});
+  JobSpec job{read_name(section, "name", fmt::format("job{}", file.jobs.size()))};
+  if (std::ranges::count(file.jobs, job.name, &JobSpec::name) > 0) {
+    section.fail("name", fmt::format("two jobs are named '{}'", job.name));
+  }
+  job.tenant = read_name(section, "tenant", job.tenant);
+  section.read_choice("aggregators", job.aggregators, kAggregatorsNames);
+  section.read_choice("stages", job.stages, kStagesNames);
+  read_ranks(section, file.fabric, job);
+  read_signature(section, job);
+  read_memory(section, job);
+  read_size(section, job);
+  read_timing(section, job);
+  file.jobs.push_back(std::move(job));
+}
+
+constexpr auto kClassNames = std::to_array<std::string_view>({"lossy", "lossless"});
+constexpr size_t kMostFlows = 8192;
+
+void add_flow(const TomlSection& section, const Flow& flow, ScenarioFile& file) {
+  if (flow.from == flow.to) {
+    section.fail("to", fmt::format("a flow cannot lead from '{}' to itself", flow.from));
+  }
+  if (std::ranges::count(file.flows, flow.name, &Flow::name) > 0) {
+    section.fail("name", fmt::format("two flows are named '{}'; give each a `name`", flow.name));
+  }
+  if (file.flows.size() == kMostFlows) {
+    section.fail("from", fmt::format("a scenario has at most {} flows", kMostFlows));
+  }
+  file.flows.push_back(flow);
+}
+
+void read_flows(const TomlSection& section, ScenarioFile& file) {
+  section.allow_only({"name", "from", "to", "rate", "class", "start", "stop"});
+  const auto sources = read_hosts(section, "from", file.fabric);
+  const auto sinks = read_hosts(section, "to", file.fabric);
+  const auto pairs = section.blame("to", [&] { return pair_names(sources, sinks); });
+  const auto [start, stop] = read_period(section);
+  if (!stop && file.jobs.empty()) section.fail("stop", "with no [[job]], a flow needs a `stop`");
+
+  Flow flow{.start = start, .stop = stop};
+  section.require("rate");
+  section.read("rate", flow.bits_per_second, parse_rate);
+  section.read_choice("class", flow.is_lossless, kClassNames);
+  const std::string name = section.has("name") ? read_name(section, "name", "") : "";
+  for (const auto& [from, to] : pairs) {
+    flow.from = from;
+    flow.to = to;
+    flow.name = name;
+    if (name.empty() || pairs.size() > 1) {
+      flow.name += fmt::format("{}{}>{}", name.empty() ? "" : " ", from, to);
+    }
+    add_flow(section, flow, file);
+  }
+}
+
+enum class FaultKind : uint8_t { kNodeDown, kLinkDown, kLinkLoss, kRankDies };
+constexpr auto kFaultNames =
+    std::to_array<std::string_view>({"node_down", "link_down", "link_loss", "rank_dies"});
+
+bool overlap(const Period& one, const Period& other) {
+  return one.start < other.stop.value_or(Duration::max()) &&
+         other.start < one.stop.value_or(Duration::max());
+}
+
+void read_outages(const TomlSection& section, ScenarioFile& file) {
+  section.allow_only({"kind", "start", "stop", "node"});
+  const Period period = read_period(section);
+  for (const std::string& node : read_nodes(section, "node", file.fabric)) {
+    for (const Outage& other : file.outages) {
+      if (other.node != node || !overlap(period, {other.start, other.stop})) continue;
+      section.fail("start", fmt::format("another fault has '{}' down at that time", node));
+    }
+    file.outages.push_back({node, period.start, period.stop});
+  }
+}
+
+// All links between the two nodes, or the one that `index` picks.
+std::vector<size_t> find_links(const TomlSection& section, const Fabric& fabric,
+                               const std::array<std::string, 2>& ends) {
+  std::vector<size_t> links;
+  for (const auto [link, side] : fabric.attachments(ends[0])) {
+    if (fabric.links[link].ends[1 - side] == ends[1]) links.push_back(link);
+  }
+  if (ends[1] == kOutside) section.fail("link", "`link` must name both of its ends");
+  if (links.empty())
+    section.fail("link", fmt::format("no link joins '{}' and '{}'", ends[0], ends[1]));
+  if (!section.has("index")) return links;
+  size_t index = 0;
+  section.read_integer("index", index, 0, std::ssize(links) - 1);
+  return {links[index]};
+}
+
+void add_link_fault(const TomlSection& section, const LinkFault& fault, ScenarioFile& file) {
+  for (const LinkFault& other : file.link_faults) {
+    if (other.link != fault.link || !overlap({fault.start, fault.stop}, {other.start, other.stop}))
+      continue;
+    const auto& ends = file.fabric.links[fault.link].ends;
+    section.fail("start", fmt::format("the link from '{}' to '{}' has another fault at that time",
+                                      ends[0], ends[1]));
+  }
+  file.link_faults.push_back(fault);
+}
+
+void read_link_faults(const TomlSection& section, LinkFault fault, ScenarioFile& file) {
+  const Period period = read_period(section);
+  fault.start = period.start;
+  fault.stop = period.stop;
+  for (const auto& ends : read_link_ends(section, "link", file.fabric)) {
+    for (const size_t link : find_links(section, file.fabric, ends)) {
+      fault.link = link;
+      add_link_fault(section, fault, file);
+    }
+  }
+}
+
+void read_link_down(const TomlSection& section, ScenarioFile& file) {
+  section.allow_only({"kind", "start", "stop", "link", "index"});
+  read_link_faults(section, {.is_down = true}, file);
+}
+
+void read_link_loss(const TomlSection& section, ScenarioFile& file) {
+  section.allow_only({"kind", "start", "stop", "link", "index", "loss", "burst"});
+  LinkFault fault;
+  section.require("loss");
+  section.read("loss", fault.loss, parse_probability);
+  section.read("burst", fault.burst, parse_burst);
+  read_link_faults(section, fault, file);
+}
+
+JobSpec& find_job(const TomlSection& section, std::vector<JobSpec>& jobs) {
+  if (jobs.size() == 1 && !section.has("job")) return jobs.front();
+  section.require("job");
+  const std::string name = *section.text("job");
+  const auto job = std::ranges::find(jobs, name, &JobSpec::name);
+  if (job == jobs.end()) section.fail("job", fmt::format("no job is named '{}'", name));
+  return *job;
+}
+
+void read_death(const TomlSection& section, ScenarioFile& file) {
+  section.allow_only({"kind", "start", "job", "rank"});
+  JobSpec& job = find_job(section, file.jobs);
+  Rank rank = 0;
+  section.require("rank");
+  section.read_integer("rank", rank, 0, std::ssize(job.rank_hosts) - 1);
+  const Duration time = read_period(section).start;
+  if (time < job.start) section.fail("start", "a rank cannot die before its job's `start`");
+  if (!job.deaths.emplace(rank, time).second) {
+    section.fail("rank", fmt::format("rank {} dies in another fault already", rank));
+  }
+}
+
+void read_fault(const TomlSection& section, ScenarioFile& file) {
+  section.allow_only(
+      {"kind", "start", "stop", "node", "link", "index", "loss", "burst", "job", "rank"});
+  FaultKind kind{};
+  section.require("kind");
+  section.read_choice("kind", kind, kFaultNames);
+  switch (kind) {
+    case FaultKind::kNodeDown:
+      return read_outages(section, file);
+    case FaultKind::kLinkDown:
+      return read_link_down(section, file);
+    case FaultKind::kLinkLoss:
+      return read_link_loss(section, file);
+    case FaultKind::kRankDies:
+      return read_death(section, file);
+  }
+}
 
 // The file does not say how an outside network queues, marks and pauses, which decides the results.
 void refuse_ordinary_network(const TomlSection& root) {

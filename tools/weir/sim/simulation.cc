@@ -1,12 +1,44 @@
 // Joins a scenario's machines by their links, schedules its ranks and faults, and runs the clock.
 #include <algorithm>
+#include <deque>
+#include <optional>
 
 #include "common/base/error.h"
+#include "tools/weir/sim/application.h"
 #include "tools/weir/sim/machine_checker.h"
-#include "tools/weir/sim/overlap.h"
 
 namespace weir::sim {
 namespace {
+
+// Measures each job's progress while all jobs are running. Rates over whole runs would flatter the
+// slow jobs, which have the fabric to themselves at the end.
+class OverlapWatch {
+ public:
+  // Call this after each event at a host. Rank 0's progress stands for its job's.
+  void observe(const std::deque<std::deque<Application>>& jobs, Time now) {
+    if (has_ended_) return;
+    const auto has_begun = [](const auto& ranks) { return ranks[0].calls_done() > 0; };
+    const auto has_ended = [](const auto& ranks) { return ranks[0].outcome().ended.has_value(); };
+    has_ended_ = std::ranges::any_of(jobs, has_ended);
+    if (!began_ && !has_ended_ && std::ranges::all_of(jobs, has_begun)) {
+      began_ = now;
+      for (const auto& ranks : jobs) calls_before_.push_back(ranks[0].calls_done());
+    }
+    if (!began_ || !has_ended_) return;
+    overlap_.lasted = now - *began_;
+    for (size_t job = 0; job < jobs.size(); ++job) {
+      overlap_.calls.push_back(jobs[job][0].calls_done() - calls_before_[job]);
+    }
+  }
+
+  const Overlap& overlap() const { return overlap_; }
+
+ private:
+  std::optional<Time> began_;
+  std::vector<double> calls_before_;
+  bool has_ended_ = false;
+  Overlap overlap_;
+};
 
 // Long enough for silent ranks to be given up, and for ended jobs to be forgotten.
 constexpr Duration kSettlingTime = std::chrono::seconds(20);
@@ -86,11 +118,11 @@ Node::Hooks Simulation::hooks_for(Machine& machine) {
     checker_.check_after_event(machine);
     machine.record_state();
   };
-  return {
-      .on_send = on_send,
-      .on_receive = [&](PortId port, ConstBytes frame) { checker_.inject_mutation(machine, port, frame); },
-      .serve = [&] { return serve(machine); },
-      .after_event = after_event};
+  return {.on_send = on_send,
+          .on_receive = [&](PortId port,
+                            ConstBytes frame) { checker_.inject_mutation(machine, port, frame); },
+          .serve = [&] { return serve(machine); },
+          .after_event = after_event};
 }
 
 void Simulation::boot(Machine& machine) {

@@ -1,4 +1,4 @@
-#include "tools/weir/sim/series.h"
+#include "tools/weir/sim/timeline.h"
 
 #include <algorithm>
 #include <numeric>
