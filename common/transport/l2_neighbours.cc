@@ -5,7 +5,7 @@
 namespace weir {
 namespace {
 
-constexpr Duration kRetryInterval = std::chrono::milliseconds(200);
+constexpr Duration kArpRetryInterval = std::chrono::milliseconds(200);
 constexpr Duration kRefreshInterval = std::chrono::seconds(5);
 constexpr Duration kAnnouncementInterval = std::chrono::seconds(1);
 constexpr unsigned kAnnouncements = 3;
@@ -80,7 +80,7 @@ Question Neighbours::make_request(size_t station, Time now) {
   const Question question{segment_.stations()[station].address.ip,
                           arp.unanswered == 0 ? tables_[0][station].mac : std::nullopt};
   arp.is_wanted = false;
-  arp.next = now + kRetryInterval;
+  arp.next = now + kArpRetryInterval;
   is_complaint_stale_ |= ++arp.unanswered == kRequestsBeforeWarning;
   return question;
 }
