@@ -65,24 +65,24 @@ layers += static_library('protocol',
   'wire/address.cc', 'wire/arp.cc', 'wire/control.cc', 'wire/counters.cc', 'wire/fault_injector.cc',
   'wire/pause.cc', 'wire/signature.cc', 'transport/association.cc', 'transport/frame_keys.cc',
   'transport/keyring.cc', 'transport/l2_neighbours.cc', 'transport/l2_segment.cc',
-  'transport/l2_translator.cc', 'transport/link_monitor.cc', 'transport/link_records.cc',
-  'transport/pairing.cc', 'transport/router.cc', 'aggregator/fair_share.cc',
-  'aggregator/job_table.cc', 'aggregator/pool_limits.cc',
+  'transport/l2_translator.cc', 'transport/link_monitor.cc', 'transport/pairing.cc',
+  'transport/router.cc', 'aggregator/fair_share.cc', 'aggregator/job_table.cc',
+  'aggregator/pool_limits.cc',
   dependencies: externals, kwargs: warm)
 layers += static_library('routing', 'fabric/graph.cc', 'fabric/topology.cc',
   dependencies: externals, kwargs: warm)
 layers += static_library('fabric',
-  'fabric/fabric.cc', 'fabric/format_fabric.cc', 'fabric/l2_reader.cc', 'fabric/link_reader.cc',
-  'fabric/name_range.cc', 'fabric/node_names.cc', 'fabric/node_reader.cc', 'fabric/parse_fabric.cc',
-  'fabric/parse_toml.cc', 'fabric/shape.cc', 'fabric/table_keys.cc', 'fabric/tenant_reader.cc',
-  'fabric/text_faults.cc', 'fabric/toml_section.cc', 'fabric/wiring.cc',
+  'fabric/fabric.cc', 'fabric/format_fabric.cc', 'fabric/link_reader.cc', 'fabric/name_range.cc',
+  'fabric/node_names.cc', 'fabric/node_reader.cc', 'fabric/parse_fabric.cc', 'fabric/parse_toml.cc',
+  'fabric/shorthand.cc', 'fabric/table_keys.cc', 'fabric/tenant_reader.cc',
+  'fabric/toml_section.cc', 'fabric/wiring.cc',
   dependencies: externals, kwargs: cold)
 layers += static_library('control',
-  'control/admission.cc', 'control/basic.cc', 'control/composer.cc', 'control/controller.cc',
-  'control/deployment.cc', 'control/footprint.cc', 'control/hierarchy.cc', 'control/idleness.cc',
-  'control/job.cc', 'control/job_report.cc', 'control/network.cc', 'control/planning.cc',
-  'control/reserves.cc', 'control/search_state.cc', 'control/senders.cc', 'control/shape.cc',
-  'control/sharing.cc', 'control/staging.cc', 'control/timing.cc', 'control/windows.cc',
+  'control/admission.cc', 'control/controller.cc', 'control/cost_model.cc', 'control/deployment.cc',
+  'control/footprint.cc', 'control/hierarchy.cc', 'control/host_view.cc', 'control/idleness.cc',
+  'control/job.cc', 'control/job_report.cc', 'control/network_model.cc', 'control/parent_map.cc',
+  'control/planning.cc', 'control/rate_model.cc', 'control/reserves.cc',
+  'control/simple_layouts.cc', 'control/stage_builder.cc', 'control/staging.cc',
   dependencies: externals, kwargs: warm)
 protocol = declare_dependency(dependencies: externals, link_with: layers)
 
@@ -95,12 +95,12 @@ capture = declare_dependency(dependencies: capture, link_with: static_library('c
 dpdk = [capture, numa, libdpdk]
 dpdk = declare_dependency(dependencies: dpdk, link_with: [
   static_library('dpdk_per_packet',
-    'dpdk/dpdk_ports.cc', 'dpdk/mbufs.cc', 'dpdk/packet_loop.cc', 'dpdk/port.cc',
+    'dpdk/dpdk_ports.cc', 'dpdk/mbufs.cc', 'dpdk/packet_loop.cc', 'dpdk/port_queue.cc',
     dependencies: dpdk, kwargs: hot),
   static_library('dpdk',
-    'dpdk/adapter.cc', 'dpdk/device.cc', 'dpdk/device_spec.cc', 'dpdk/devices.cc',
-    'dpdk/dpdk_workers.cc', 'dpdk/eal.cc', 'dpdk/interrupt_gate.cc', 'dpdk/kernel_interface.cc',
-    'dpdk/negotiation.cc', 'dpdk/placement.cc', 'dpdk/steering.cc',
+    'dpdk/device.cc', 'dpdk/device_spec.cc', 'dpdk/devices.cc', 'dpdk/dpdk_workers.cc',
+    'dpdk/eal.cc', 'dpdk/l2_adapter.cc', 'dpdk/negotiation.cc', 'dpdk/placement.cc',
+    'dpdk/steering.cc',
     dependencies: dpdk, kwargs: warm)])
 
 # Apart from the rest of daemon/, because the `weir` command reads keys and links no DPDK.
@@ -110,6 +110,6 @@ key_files = declare_dependency(dependencies: [protocol, os], link_with: static_l
 daemon = [dpdk, key_files, cli11, dependency('prometheus-cpp-pull')]
 daemon = declare_dependency(dependencies: daemon, link_with: static_library('daemon',
   'daemon/capture_control.cc', 'daemon/daemon.cc', 'daemon/daemon_main.cc', 'daemon/link_status.cc',
-  'daemon/metrics.cc', 'daemon/metrics_server.cc', 'daemon/node_status.cc', 'daemon/pool_status.cc',
+  'daemon/metrics_server.cc', 'daemon/node_status.cc', 'daemon/pool_status.cc',
   'daemon/status_server.cc',
   dependencies: daemon, kwargs: cold))

@@ -6,10 +6,9 @@ shm = declare_dependency(dependencies: os, link_with: [calls, static_library('sh
   'shm/channel.cc', 'client/p2p_queue.cc', 'client/pipeline.cc', dependencies: os)])
 
 libweir_sources = files(
-  'client/agent_link.cc', 'client/api.cc', 'client/arguments.cc', 'client/collectives.cc',
-  'client/communicator.cc', 'client/fork_guard.cc', 'client/groups.cc', 'client/launchers.cc',
-  'client/loss_report.cc', 'client/region.cc', 'client/sequencer.cc', 'client/settings.cc',
-  'client/shared_heap.cc',
+  'client/agent_link.cc', 'client/api.cc', 'client/collectives.cc', 'client/communicator.cc',
+  'client/fork_guard.cc', 'client/groups.cc', 'client/launchers.cc', 'client/region.cc',
+  'client/sequencer.cc', 'client/settings.cc', 'client/shared_heap.cc',
 )
 
 subdir('python/weir')

@@ -7,13 +7,13 @@ clp = [
 
 switch_engine = declare_dependency(dependencies: [protocol, clp], link_with: [
   static_library('planner',
-    'planner/candidate_trees.cc', 'planner/forecast.cc', 'planner/headroom.cc',
-    'planner/linear_program.cc', 'planner/planner.cc', 'planner/relaxation.cc', 'planner/search.cc',
-    'planner/turns.cc', 'planner/variants.cc',
+    'planner/candidate_trees.cc', 'planner/linear_program.cc', 'planner/moves.cc',
+    'planner/neighbourhood.cc', 'planner/planner.cc', 'planner/relaxation.cc',
+    'planner/residual_capacity.cc', 'planner/search.cc', 'planner/search_state.cc',
     dependencies: protocol, kwargs: warm),
   static_library('switch_datapath',
-    'datapath/bridge.cc', 'datapath/egress.cc', 'datapath/forwarder.cc', 'datapath/marking.cc',
-    'datapath/queued_ports.cc', 'datapath/shared_buffer.cc', 'datapath/switch_engine.cc',
+    'datapath/bridge.cc', 'datapath/egress.cc', 'datapath/forwarder.cc', 'datapath/queued_ports.cc',
+    'datapath/shared_buffer.cc', 'datapath/switch_engine.cc',
     dependencies: protocol, kwargs: hot)])
 
 switch_sources = files(

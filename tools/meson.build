@@ -4,7 +4,7 @@ subdir('weir')
 lab = [engines, threads]
 lab = declare_dependency(dependencies: lab, link_with: static_library('lab',
   'lab/bare_sums.cc', 'lab/lane_set.cc', 'lab/memory_ports.cc', 'lab/played_lane.cc',
-  'lab/players.cc', 'lab/rig.cc', 'lab/test_payloads.cc',
+  'lab/players.cc', 'lab/rig.cc',
   dependencies: lab))
 weir_load_sources = files('lab/sweep.cc', 'lab/weir_load.cc')
 

@@ -10,8 +10,8 @@ using Order = control::Lease::Order;
 
 // An agent accepts an Install from any holder of a tenant's key, so it limits each tenant to about
 // 300 MB of tables, and to a fraction of a second of set-up work between heartbeats.
-constexpr uint64_t kMostConnectionsInAgent = 1 << 14;
-constexpr uint64_t kMostChildStatesInAgent = uint64_t{1} << 25;
+constexpr uint64_t kMaxConnectionsInAgent = 1 << 14;
+constexpr uint64_t kMaxChildStatesInAgent = uint64_t{1} << 25;
 constexpr uint64_t kChildStatesPerEmptySlot = 64;
 
 }  // namespace
@@ -42,7 +42,7 @@ void JobTable::forget(TenantEpoch epoch) {
   remove_if([&](const Entry& entry) { return entry.epoch() == epoch; });
 }
 
-control::Installed JobTable::obey(const Control& message) {
+control::Installed JobTable::apply_control(const Control& message) {
   const WorkerBarrier barrier(cores_.workers());
   if (const auto* const page = std::get_if<control::Install>(&message.body))
     return install(message.tenant, message.token, *page);
@@ -126,8 +126,8 @@ bool JobTable::is_within_agent_limits(const Entry& entry) {
     connections += other.connections();
   }
   uint64_t& recent = new_connections_[entry.tenant];
-  if (child_states > kMostChildStatesInAgent ||
-      std::max(connections, recent + entry.connections()) > kMostConnectionsInAgent)
+  if (child_states > kMaxChildStatesInAgent ||
+      std::max(connections, recent + entry.connections()) > kMaxConnectionsInAgent)
     return false;
   recent += entry.connections();
   return true;

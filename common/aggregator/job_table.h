@@ -23,7 +23,7 @@ class JobTable {
   JobTable(const Fabric& fabric, Pool& pool, Cores& cores, bool is_agent);
 
   // Applies an Install or a Lease, after `resolve_routes`, and returns the reply.
-  control::Installed obey(const Control& message);
+  control::Installed apply_control(const Control& message);
 
   // The reply's report covers this vertex, and this node's vertices for the epoch's later lanes.
   control::Installed state_of(TenantEpoch epoch, uint16_t first_lane) const;

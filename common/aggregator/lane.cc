@@ -8,7 +8,7 @@ namespace weir {
 namespace {
 
 // A lane is stalled if its mark stays put for this long, and for several round trips.
-constexpr Duration kLeastStall = std::chrono::milliseconds(250);
+constexpr Duration kMinStall = std::chrono::milliseconds(250);
 constexpr int kRoundTripsInStall = 8;
 
 std::unique_ptr<GroupKey> group_key_for(const Vertex& vertex, Epoch epoch, uint16_t lane) {
@@ -53,7 +53,7 @@ Time Lane::watch_for_stall(Time now) {
   const bool keeps_results = is_in_the_way && window_.is_past_reserve() &&
                              window_.slot(window_.credit() + -1).has_result();
   stalls_with_results_ = keeps_results ? stalls_with_results_ + 1 : 0;
-  Duration stall = kLeastStall;
+  Duration stall = kMinStall;
   for (const Child& child : children_)
     stall = std::max(stall, kRoundTripsInStall * child.connection.round_trip());
   return next_watch_ = now + stall;

@@ -11,7 +11,7 @@ namespace weir {
 // The slots that are withheld for new jobs. They sit idle, so they are few, but they cover one full
 // reserve in all but small pools.
 constexpr uint32_t never_lent_of(uint32_t slots) {
-  return std::max(slots / 32, std::min(slots / 16, kMostReservedChunks * kSlotsPerReservedChunk));
+  return std::max(slots / 32, std::min(slots / 16, kMaxReservedChunks * kSlotsPerReservedChunk));
 }
 
 struct Ledger {
@@ -36,7 +36,7 @@ struct Ledger {
     const auto fits = [&](uint32_t chunks, uint32_t limit) {
       return reserves_promised + chunks * kSlotsPerReservedChunk <= limit;
     };
-    if (fits(kMostReservedChunks, capacity / 8)) return kMostReservedChunks;
+    if (fits(kMaxReservedChunks, capacity / 8)) return kMaxReservedChunks;
     if (fits(2, capacity / 4)) return 2;
     return fits(1, most_reserved) ? 1 : 0;
   }

@@ -10,12 +10,12 @@ namespace weir {
 namespace {
 
 // This many of a tenant's `kept` slots are never lent: the smallest reserves of one job's lanes.
-constexpr uint32_t kMostUnlentForTenant = 32;
+constexpr uint32_t kMaxUnlentForTenant = 32;
 
 Ledger whole_pool(const PoolLimits& limits) {
   uint32_t for_tenants = 0;
   for (const auto& [tenant, slots] : limits.kept)
-    for_tenants += std::min(slots, kMostUnlentForTenant);
+    for_tenants += std::min(slots, kMaxUnlentForTenant);
   return {.capacity = limits.slots,
           .most_reserved = std::min(limits.most_reserved, limits.slots),
           .never_lent = std::max(limits.never_lent(), for_tenants)};
@@ -105,7 +105,7 @@ class Pool::Account final : public SlotAccount {
 
   bool can_take_reserve() const {
     const uint32_t for_others =
-        pool_.owed_to_others(owner_->first, &Ledger::reserves_in_hand, kMostUnlentForTenant);
+        pool_.owed_to_others(owner_->first, &Ledger::reserves_in_hand, kMaxUnlentForTenant);
     return owner_->second.ledger.can_hand_over(reserve()) &&
            pool_.all_.can_hand_over(reserve() + for_others);
   }
@@ -141,15 +141,15 @@ std::unique_ptr<SlotAccount> Pool::open_account(const std::string& tenant, uint3
   return std::make_unique<BatchedAccount>(std::move(account), *workers_, versions_);
 }
 
-std::vector<Pool::Holding> Pool::holdings() const {
+std::vector<Pool::TenantUsage> Pool::usages() const {
   const PoolLock lock(workers_);
-  std::vector<Holding> holdings;
-  holdings.reserve(tenants_.size());
+  std::vector<TenantUsage> usages;
+  usages.reserve(tenants_.size());
   for (const auto& [name, tenant] : tenants_) {
-    holdings.push_back({name, tenant.weight, tenant.accounts.size(), tenant.ledger.committed(),
-                        tenant.ledger.capacity});
+    usages.push_back({name, tenant.weight, tenant.accounts.size(), tenant.ledger.committed(),
+                      tenant.ledger.capacity});
   }
-  return holdings;
+  return usages;
 }
 
 Ledger Pool::new_ledger(const std::string& tenant) const {

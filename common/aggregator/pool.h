@@ -22,7 +22,7 @@ namespace weir {
 
 class Pool {
  public:
-  struct Holding {
+  struct TenantUsage {
     std::string name;
     uint32_t weight = 1;
     size_t lanes = 0;
@@ -53,7 +53,7 @@ class Pool {
   bool is_crowded() const { return reserved() > capacity() / 4; }
 
   // The usage of each tenant that has an account.
-  std::vector<Holding> holdings() const;
+  std::vector<TenantUsage> usages() const;
 
  private:
   class Account;

@@ -8,7 +8,7 @@ namespace weir {
 // A reserved chunk gets credit before its data type is known, so it is charged for the worst case.
 inline constexpr uint32_t kSlotsPerReservedChunk = 2;
 
-inline constexpr uint32_t kMostReservedChunks = 4;
+inline constexpr uint32_t kMaxReservedChunks = 4;
 
 // Destroying the account returns all its slots.
 class SlotAccount {

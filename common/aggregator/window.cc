@@ -8,7 +8,7 @@ namespace weir {
 namespace {
 
 // More would starve the window; refusal and request cover the rest.
-constexpr uint32_t kMostSparesPerChunk = 7;
+constexpr uint32_t kMaxSparesPerChunk = 7;
 // While a core's sums are this few, most are in its cache, and prefetching them only costs time.
 constexpr uint64_t kCachedSumBytes = 2 << 20;
 
@@ -45,7 +45,7 @@ void Window::add_demand(const Signature& signature, int64_t chunks) {
 }
 
 uint32_t Window::spares_per_chunk() const {
-  return stable_watermark_ < ordered_until_ ? std::min(plan_.ranks - 1U, kMostSparesPerChunk) : 0;
+  return stable_watermark_ < ordered_until_ ? std::min(plan_.ranks - 1U, kMaxSparesPerChunk) : 0;
 }
 
 bool Window::grant(ChunkNumber limit) {
@@ -54,11 +54,11 @@ bool Window::grant(ChunkNumber limit) {
 
   // Below the root, the parent's credit shows whether the rest of the job has called too. If
   // that may be only its reserve, the lane borrows no more than matches it.
-  const bool is_held_back = limit < demand_ && limit - stable_watermark_ <= kMostReservedChunks;
+  const bool is_held_back = limit < demand_ && limit - stable_watermark_ <= kMaxReservedChunks;
   const bool is_ordered = stable_watermark_ < ordered_until_;
   const bool needs_pool = (demand_ - stable_watermark_ > reserve || is_ordered) && !is_stalled_;
   const uint32_t chunks =
-      is_held_back && !is_ordered ? kMostReservedChunks - reserve : plan_.window_chunks;
+      is_held_back && !is_ordered ? kMaxReservedChunks - reserve : plan_.window_chunks;
   account_->set_demand(needs_pool ? chunks * (slots_per_chunk() + spares_per_chunk()) : 0);
   while (credit_ - stable_watermark_ < plan_.window_chunks && credit_ < limit) {
     // Past what all have announced a lane gets only its reserve, so an idle job holds no more.

@@ -27,7 +27,8 @@ void WorkerEngine::receive(PortId port, std::span<Packet> frames, Time now) {
   if (!ethernet) return counters().drop(Drop::kMalformed);
   auto packet = endpoint_.accept(port, *ethernet, std::move(frame));
   if (!packet) return;
-  check(packet->envelope.header.kind < Kind::kControl, "a side core gets only the frames of lanes");
+  check(packet->envelope.header.kind < Kind::kControl,
+        "a worker core gets only the frames of lanes");
   if (main_.rx_auth.admit(*this, *packet)) main_.work.receive_on(id_, *packet, now);
 }
 
@@ -53,7 +54,7 @@ Cores::Cores(Workers* workers, Ports& ports, const MainCore& main_core)
 }
 
 Route Cores::route_on(CoreId core, Route route) {
-  if (core != kMainCore && route.chooser != nullptr) route.chooser = side(core).chooser();
+  if (core != kMainCore && route.chooser != nullptr) route.chooser = worker(core).chooser();
   return route;
 }
 

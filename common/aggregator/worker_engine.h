@@ -15,7 +15,7 @@
 namespace weir {
 
 // A node's engine, as worker cores see it. Each passes its own id, and all may call concurrently.
-class LaneWork : public NodeEngine {
+class LaneEngine : public NodeEngine {
  public:
   virtual void receive_on(CoreId core, RxPacket& packet, Time now) = 0;
   virtual Time transmit_on(CoreId core, Time now) = 0;
@@ -23,7 +23,7 @@ class LaneWork : public NodeEngine {
 
 // The main core's state that worker cores read.
 struct MainCore {
-  LaneWork& work;
+  LaneEngine& work;
   RxAuth& rx_auth;
   const Ports& ports;  // for the PFC state, since only the main core receives pause frames
   const Topology& topology;
@@ -68,8 +68,8 @@ class Cores {
   Workers* workers() const { return engines_.empty() ? nullptr : workers_; }
   size_t size() const { return engines_.size() + 1; }
   CoreId owner_of(size_t lane) const { return core_of_lane(lane, size()); }
-  WorkerEngine& side(CoreId core) { return engines_[index_of(core) - 1]; }
-  Ports& ports(CoreId core) { return core == kMainCore ? main_ports_ : side(core); }
+  WorkerEngine& worker(CoreId core) { return engines_[index_of(core) - 1]; }
+  Ports& ports(CoreId core) { return core == kMainCore ? main_ports_ : worker(core); }
   // Adapts a route of the main core to use the given core's router.
   Route route_on(CoreId core, Route route);
   // Wakes a worker core.
@@ -79,7 +79,7 @@ class Cores {
   // Call this whenever links may have changed.
   void follow_topology();
   // Tells the monitor on which ports worker cores have received. Call this before its `transmit`.
-  void tell_of_arrivals(LinkMonitor& links, Time now) {
+  void report_rx_activity(LinkMonitor& links, Time now) {
     if (!engines_.empty() && links.is_due(now)) collect_arrivals(links);
   }
   size_t looped_frames();

@@ -33,7 +33,7 @@ class Published {
 };
 
 // Sets one bit atomically, in a byte whose other bits other cores may be setting.
-inline void raise_bit(uint8_t& byte, unsigned bit) {
+inline void set_bit_atomically(uint8_t& byte, unsigned bit) {
   std::atomic_ref(byte).fetch_or(static_cast<uint8_t>(1U << bit), std::memory_order_relaxed);
 }
 

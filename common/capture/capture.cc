@@ -8,9 +8,9 @@ namespace weir {
 namespace {
 
 constexpr size_t kStreamSegmentBytes = 1 << 20;
-constexpr size_t kMostWaitingBytes = 64 << 20;
+constexpr size_t kMaxWaitingBytes = 64 << 20;
 constexpr size_t kSegmentsInRing = 16;
-constexpr uint64_t kMostRingsInFile = 16;
+constexpr uint64_t kMaxRingsInFile = 16;
 // Room for the frame that overfills a segment.
 constexpr size_t kSlackBytes = 16 << 10;
 
@@ -75,7 +75,7 @@ void Capture::record(size_t port, Direction direction, Time time,
 }
 
 void Capture::flush() {
-  if (ring_bytes_ == 0 && spool_.waiting_bytes() < kMostWaitingBytes) spool_.add(pending_.bytes);
+  if (ring_bytes_ == 0 && spool_.waiting_bytes() < kMaxWaitingBytes) spool_.add(pending_.bytes);
 }
 
 // Moves the pending blocks into the ring, which overwrites its oldest segment once it is full. But
@@ -125,7 +125,7 @@ void Capture::save() {
 }
 
 void Capture::save_for_failure() {
-  if (saved_bytes_ < kMostRingsInFile * ring_bytes_) save();
+  if (saved_bytes_ < kMaxRingsInFile * ring_bytes_) save();
 }
 
 }  // namespace weir

@@ -12,12 +12,12 @@ constexpr uint32_t kPcapNanoseconds = 0xa1b23c4d;
 constexpr size_t kPcapHeaderBytes = 24;
 constexpr size_t kPcapRecordBytes = 16;
 // A section with the largest fabric file fits. Anything longer is taken for damage.
-constexpr size_t kLongestRecord = 32 << 20;
-constexpr size_t kLongestFrame = 16 << 20;
-constexpr size_t kLongestDescription = 16 << 20;
-constexpr size_t kLongestName = 128;
-constexpr size_t kMostInterfaces = 1 << 16;
-constexpr size_t kMostWarnings = 8;
+constexpr size_t kMaxRecord = 32 << 20;
+constexpr size_t kMaxFrame = 16 << 20;
+constexpr size_t kMaxDescription = 16 << 20;
+constexpr size_t kMaxName = 128;
+constexpr size_t kMaxInterfaces = 1 << 16;
+constexpr size_t kMaxWarnings = 8;
 constexpr uint64_t kNanosecondsPerSecond = 1'000'000'000;
 // The year 2106, so that no sum or difference of times overflows.
 constexpr int64_t kLastSecond = UINT32_MAX;
@@ -43,7 +43,7 @@ bool has_too_many_values(std::string_view json) {
       ++values;
     }
   }
-  return values > 2 * kMostInterfaces;
+  return values > 2 * kMaxInterfaces;
 }
 
 }  // namespace
@@ -103,7 +103,7 @@ std::nullopt_t CaptureReader::stop(std::string_view reason) {
 }
 
 void CaptureReader::warn(std::string text) {
-  if (warnings_.size() < kMostWarnings && std::ranges::count(warnings_, text) == 0)
+  if (warnings_.size() < kMaxWarnings && std::ranges::count(warnings_, text) == 0)
     warnings_.push_back(std::move(text));
 }
 
@@ -132,7 +132,7 @@ std::optional<Record> CaptureReader::next_in_pcap() {
       read<uint32_t>(*header, 0) * interfaces_[0].ticks_per_second + read<uint32_t>(*header, 4);
   const size_t size = read<uint32_t>(*header, 8);
   const size_t original_size = read<uint32_t>(*header, 12);
-  if (size > kLongestFrame) return stop("is damaged");
+  if (size > kMaxFrame) return stop("is damaged");
   const auto bytes = take(size);
   if (!bytes) return {};
   return frame_on(0, ticks, *bytes, original_size);
@@ -148,8 +148,7 @@ std::optional<Record> CaptureReader::next_in_pcapng() {
   }
   const auto type = read<uint32_t>(start, 0);
   const size_t size = read<uint32_t>(start, 4);
-  if (size < kBlockOverheadBytes || size % 4 != 0 || size > kLongestRecord)
-    return stop("is damaged");
+  if (size < kBlockOverheadBytes || size % 4 != 0 || size > kMaxRecord) return stop("is damaged");
   const auto block = take(size);
   if (!block) return {};
   if (read<uint32_t>(*block, size - 4) != size) return stop("is damaged");
@@ -189,7 +188,7 @@ Record CaptureReader::read_section(ConstBytes body) {
       text += comment.substr(kDescriptionPrefix.size());
   });
   if (text.empty()) return SectionStart{};
-  const bool is_too_long = text.size() > kLongestDescription || has_too_many_values(text);
+  const bool is_too_long = text.size() > kMaxDescription || has_too_many_values(text);
   SectionStart section{is_too_long ? std::nullopt : parse_description(text)};
   if (!section.description) {
     warn(fmt::format("a section is read as anyone's, since its description of the node is {}",
@@ -199,7 +198,7 @@ Record CaptureReader::read_section(ConstBytes body) {
 }
 
 void CaptureReader::read_interface(ConstBytes body) {
-  if (interfaces_.size() == kMostInterfaces) {
+  if (interfaces_.size() == kMaxInterfaces) {
     stop("has too many interfaces");
     return;
   }
@@ -207,7 +206,7 @@ void CaptureReader::read_interface(ConstBytes body) {
       interfaces_.emplace_back(Interface{read<uint16_t>(body, 0), read<uint32_t>(body, 4)});
   for_each_option(body.subspan(8), [&](uint16_t code, ConstBytes value) {
     if (code == kInterfaceNameOption) {
-      const ConstBytes name = value.first(std::min(value.size(), kLongestName));
+      const ConstBytes name = value.first(std::min(value.size(), kMaxName));
       interface.name.assign(name.begin(), std::ranges::find(name, 0));
     }
     if (code == kTimeResolutionOption && !value.empty())

@@ -6,9 +6,9 @@ namespace weir {
 
 std::optional<std::string> Admission::admit(TenantId tenant, bool opens_job, Time now) {
   Usage& usage = usage_[tenant];
-  if (opens_job && usage.jobs >= kMostJobs) return fmt::format("{} jobs", kMostJobs);
-  if (usage.ranks >= kMostRanksAdmitted) return fmt::format("{} ranks", kMostRanksAdmitted);
-  if (!usage.joins.allows(now)) return fmt::format("{} joins a second", kMostJoinsPerSecond);
+  if (opens_job && usage.jobs >= kMaxJobs) return fmt::format("{} jobs", kMaxJobs);
+  if (usage.ranks >= kMaxRanksAdmitted) return fmt::format("{} ranks", kMaxRanksAdmitted);
+  if (!usage.joins.allows(now)) return fmt::format("{} joins a second", kMaxJoinsPerSecond);
   count(tenant, opens_job ? 1 : 0, 1);
   return {};
 }

@@ -12,9 +12,9 @@
 namespace weir {
 
 // The limits on jobs and ranks also count those that ended in the last ten seconds.
-inline constexpr size_t kMostJobs = 8192;
-inline constexpr size_t kMostRanksAdmitted = 1 << 16;
-inline constexpr unsigned kMostJoinsPerSecond = 1 << 15;
+inline constexpr size_t kMaxJobs = 8192;
+inline constexpr size_t kMaxRanksAdmitted = 1 << 16;
+inline constexpr unsigned kMaxJoinsPerSecond = 1 << 15;
 
 class Admission {
  public:
@@ -29,7 +29,7 @@ class Admission {
   struct Usage {
     size_t jobs = 0;
     size_t ranks = 0;
-    RateLimit joins{kMostJoinsPerSecond};
+    RateLimit joins{kMaxJoinsPerSecond};
   };
 
   std::map<TenantId, Usage> usage_;

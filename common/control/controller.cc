@@ -14,20 +14,20 @@ void Controller::receive(const Control& message, const Route& reply_route, Time 
   if (next_tick_ == kNever) next_tick_ = now + kHeartbeatInterval;
 
   const Ipv4 sender = reply_route.remote.ip;
-  auto known = seats_.find({message.tenant, sender, message.token});
-  if (known != seats_.end() && known->second.job->has_moved_on(known->second.rank, message)) {
+  auto known = members_.find({message.tenant, sender, message.token});
+  if (known != members_.end() && known->second.job->has_moved_on(known->second.rank, message)) {
     known->second.job->forget();
     forget_old_jobs();
-    known = seats_.end();
+    known = members_.end();
   }
-  if (known != seats_.end() && belongs_elsewhere(known->second, message)) {
-    seats_.erase(std::exchange(known, seats_.end()));
+  if (known != members_.end() && belongs_elsewhere(known->second, message)) {
+    members_.erase(std::exchange(known, members_.end()));
   }
   if (const auto* const answer = std::get_if<control::Installed>(&message.body)) {
     const auto job = by_token_.find({message.tenant, message.token});
     if (job != by_token_.end())
       pass_on(*job->second, [&] { job->second->receive(*answer, sender); });
-  } else if (known != seats_.end()) {
+  } else if (known != members_.end()) {
     pass_on(*known->second.job, [&] { known->second.job->receive(known->second.rank, message); });
   } else if (std::holds_alternative<control::Join>(message.body)) {
     welcome(message, reply_route, now);
@@ -78,7 +78,7 @@ void Controller::welcome(const Control& message, const Route& route, Time now) {
   if (job.holder_of(join.rank) != nullptr) return contest(job, message, route);
   contenders_.erase(member);
   job.add(join, message.token, route);
-  seats_[member] = {&job, join.rank};
+  members_[member] = {&job, join.rank};
   if (join.rank == 0) by_token_[{message.tenant, message.token}] = &job;
   if (join.mtu != fabric_.mtu) {
     job.fail({Cause::kMismatch, 0,
@@ -137,14 +137,14 @@ Time Controller::tick(Time now) {
 }
 
 void Controller::forget_old_jobs() {
-  std::erase_if(seats_, [](const auto& entry) { return entry.second.job->can_be_forgotten(); });
+  std::erase_if(members_, [](const auto& entry) { return entry.second.job->can_be_forgotten(); });
   std::erase_if(by_token_, [](const auto& entry) { return entry.second->can_be_forgotten(); });
   std::erase_if(latest_, [](const auto& entry) { return entry.second->can_be_forgotten(); });
   std::erase_if(jobs_, [](const Job& job) { return job.can_be_forgotten(); });
 
   admission_.clear_counts();
   for (const Job& job : jobs_) admission_.count(job.tenant_id(), 1, 0);
-  for (const auto& [member, place] : seats_) admission_.count(std::get<TenantId>(member), 0, 1);
+  for (const auto& [member, place] : members_) admission_.count(std::get<TenantId>(member), 0, 1);
   for (const auto& [member, waited] : contenders_)
     admission_.count(std::get<TenantId>(member), 0, 1);
 }

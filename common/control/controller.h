@@ -59,7 +59,7 @@ class Controller {
   Planning planning_;
   Admission admission_;
   std::map<JobKey, Job*> latest_;
-  std::map<MemberKey, Place> seats_;
+  std::map<MemberKey, Place> members_;
   std::map<std::pair<TenantId, Token>, Job*> by_token_;  // rank 0's, by which switches know the job
   // Newcomers for a rank that is taken, and how many heartbeats they have waited.
   std::map<MemberKey, unsigned> contenders_;

@@ -7,7 +7,7 @@ namespace weir::plan {
 namespace {
 
 // Keeps the rate of a job that never leaves its host finite.
-constexpr double kLeastHoldSeconds = 1e-6;
+constexpr double kMinHoldSeconds = 1e-6;
 
 // How many times a chunk queues behind its own copies. Fitted to the simulator, which gives about 1
 // on idle links and 2 on busy ones.
@@ -67,7 +67,7 @@ void FootprintTracer::trace_lane(const Demand& demand, const Tree& tree, Footpri
     join(tree.vertices[index].node, rtts[index], tree.vertices[index].parent);
   }
   const double common_seconds =
-      std::max(kLeastHoldSeconds, rtts[0] + kQueueingFactor * finish_lane());
+      std::max(kMinHoldSeconds, rtts[0] + kQueueingFactor * finish_lane());
   footprint.hold_seconds = std::max(footprint.hold_seconds, common_seconds + rtts[0]);
   for (size_t index = 0; index < tree.vertices.size(); ++index) {
     add_pool_use(footprint, tree.vertices[index].node, common_seconds + rtts[index]);

@@ -1,6 +1,6 @@
 #include "common/control/hierarchy.h"
 
-#include "common/base/parts.h"
+#include "common/base/union_find.h"
 
 namespace weir::plan {
 namespace {
@@ -26,7 +26,7 @@ Hierarchy::Hierarchy(const Graph& graph) {
   for (size_t node = graph.switch_count(); node < graph.node_count(); ++node)
     tier.push_back(static_cast<NodeId>(node));
   std::vector<bool> has_tier(graph.switch_count());
-  Parts parts(graph.node_count());
+  UnionFind parts(graph.node_count());
 
   while (!tier.empty()) {
     std::vector<size_t>& groups = groups_.emplace_back();

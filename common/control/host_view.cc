@@ -3,7 +3,7 @@
 #include <map>
 
 #include "common/aggregator/slot_account.h"
-#include "common/control/basic.h"
+#include "common/control/simple_layouts.h"
 
 namespace weir::plan {
 

@@ -27,7 +27,7 @@ class Idleness {
   void restart() { activities_.clear(); }
   // Exponential backoff: each wake-up doubles the idle time before the job is parked again, so a
   // periodic job ends up keeping its slots.
-  void note_return() { idle_threshold_ = 2 * std::min(idle_threshold_, UINT32_MAX / 2); }
+  void back_off() { idle_threshold_ = 2 * std::min(idle_threshold_, UINT32_MAX / 2); }
 
   // Once per heartbeat interval.
   void tick();

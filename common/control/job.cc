@@ -37,7 +37,7 @@ void Job::transition(Event event) {
       timers_.without_room.reset();
       break;
     case Event::kCalledWhileParked:
-      if (!is_waking()) idleness_.note_return();
+      if (!is_waking()) idleness_.back_off();
       state_ = is_running() ? State::kWoken : State::kResuming;
       break;
   }
@@ -330,12 +330,13 @@ void Job::tick() {
 void Job::check_silence() {
   for (auto& [rank, member] : members_) {
     if (member.has_left || ++member.silent_heartbeats <= kSilentHeartbeats) continue;
-    depart(member,
-           {Cause::kPeerDied, 0,
-            fmt::format("{} is lost: {} has heard nothing from the agent on {} for {:g} s{}",
-                        describe({rank}), controller_, member.join.host,
-                        to_seconds(kSilentHeartbeats * kHeartbeatInterval),
-                        explain_cut(nodes_.topology, nodes_.self, member.route.remote.ip))});
+    depart(
+        member,
+        {Cause::kPeerDied, 0,
+         fmt::format("{} is lost: {} has heard nothing from the agent on {} for {:g} s{}",
+                     describe({rank}), controller_, member.join.host,
+                     to_seconds(kSilentHeartbeats * kHeartbeatInterval),
+                     explain_unreachable(nodes_.topology, nodes_.self, member.route.remote.ip))});
   }
 }
 

@@ -90,7 +90,7 @@ struct Layout {
 using Layouts = std::vector<std::optional<Layout>>;
 
 // Cancels a search, which polls it and ends early once it returns true.
-using GiveUp = std::function<bool()>;
+using CancelCheck = std::function<bool()>;
 
 struct Demand {
   std::string tenant;

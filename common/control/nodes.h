@@ -22,7 +22,7 @@ struct Nodes {
 
   // Sends the message. The own node's reply is returned at once; other nodes reply by a frame.
   std::optional<control::Installed> tell(NodeId node, const Control& message) const {
-    if (node == self) return own.obey(message);
+    if (node == self) return own.apply_control(message);
     Route route = router.route_to(topology.address_of(node));
     route.tenant = message.tenant;
     send_control(ports, route, message);

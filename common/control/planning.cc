@@ -6,15 +6,15 @@
 
 #include "common/aggregator/slot_account.h"
 #include "common/base/units.h"
-#include "common/control/basic.h"
+#include "common/control/simple_layouts.h"
 #include "common/control/staging.h"
 
 namespace weir {
 namespace {
 
 // Hundreds of jobs may wake at once, and their offers would crowd out the heartbeats.
-constexpr ptrdiff_t kMostJobsStarting = 8;
-constexpr ptrdiff_t kMostJobsWokenInRound = 32;
+constexpr ptrdiff_t kMaxJobsStarting = 8;
+constexpr ptrdiff_t kMaxJobsWokenInRound = 32;
 
 bool waits_to_wake(const Job& job) {
   return job.needs_plan() && job.plan() != nullptr && job.plan()->is_parked();
@@ -60,7 +60,7 @@ void Planning::review() {
   auto starting = std::ranges::count_if(jobs_, is_starting);
   for (Job& job : jobs_) {
     if (!job.needs_plan() && !can_return_to_switch(job)) continue;
-    if (starting >= kMostJobsStarting && waits_to_wake(job)) continue;
+    if (starting >= kMaxJobsStarting && waits_to_wake(job)) continue;
     if (!is_planned_together(job.demand())) {
       plan_alone(job);
       starting += is_starting(job) ? 1 : 0;
@@ -117,7 +117,7 @@ bool Planning::must_give_up_round() const {
 
 void Planning::begin_round(bool is_repeat) {
   Round round{.topology_version = nodes_.topology.version(), .is_repeat = is_repeat};
-  auto may_wake = kMostJobsWokenInRound - std::ranges::count_if(jobs_, is_starting);
+  auto may_wake = kMaxJobsWokenInRound - std::ranges::count_if(jobs_, is_starting);
   std::list<Job> woken;
   for (auto next = jobs_.begin(); next != jobs_.end();) {
     const auto place = next++;
@@ -227,7 +227,7 @@ void Planning::stage_and_adopt(Job& job, const Layout& flat, FallbackReason fall
 
 // Jobs that cannot be parked may have an eighth of a pool for their reserves, or be alone in it.
 bool Planning::can_stay_for_good(const Demand& demand, const Layout& layout) const {
-  constexpr uint32_t kPoolSlotsPerLane = 8 * kMostReservedChunks * kSlotsPerReservedChunk;
+  constexpr uint32_t kPoolSlotsPerLane = 8 * kMaxReservedChunks * kSlotsPerReservedChunk;
   std::map<NodeId, uint32_t> staying;
   for (const Job& job : jobs_) {
     if (!job.stays_for_good()) continue;

@@ -13,7 +13,7 @@
 
 #include "common/control/job.h"
 #include "common/control/nodes.h"
-#include "common/control/planner.h"
+#include "common/control/planner_interface.h"
 #include "common/fabric/fabric.h"
 
 namespace weir {

@@ -6,7 +6,7 @@
 
 #include "common/aggregator/ledger.h"
 #include "common/aggregator/slot_account.h"
-#include "common/control/basic.h"
+#include "common/control/simple_layouts.h"
 
 namespace weir::plan {
 namespace {

@@ -7,7 +7,7 @@
 namespace weir::plan {
 namespace {
 
-constexpr uint64_t kLongestPeriod = 1 << 20;
+constexpr uint64_t kMaxPeriod = 1 << 20;
 
 }  // namespace
 
@@ -178,7 +178,7 @@ std::optional<StageBuilder::Leader> StageBuilder::elect_leader(const Leaders& me
   if (below == 1) rotation.innermost_period = std::max(rotation.innermost_period, count);
   for (const Leader& member : eligible)
     rotation.period =
-        std::min(std::lcm(rotation.period, uint64_t{count} * member.period), kLongestPeriod);
+        std::min(std::lcm(rotation.period, uint64_t{count} * member.period), kMaxPeriod);
   return Leader{eligible[EcmpSelector(count, below, 0).choose(static_cast<uint16_t>(lane))].host,
                 count * below};
 }

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "common/control/basic.h"
 #include "common/control/cost_model.h"
 #include "common/control/rate_model.h"
+#include "common/control/simple_layouts.h"
 #include "common/control/stage_builder.h"
 
 namespace weir::plan {
@@ -21,7 +21,7 @@ constexpr uint64_t kNeverStaged = INT64_MAX;
 
 // The sizes at which flat and staged are compared, four to an octave.
 constexpr unsigned kSizesPerOctave = 4;
-constexpr unsigned kLeastOctave = 2;
+constexpr unsigned kMinOctave = 2;
 constexpr unsigned kGreatestOctave = 30;
 
 constexpr auto kSizesShown =
@@ -34,7 +34,7 @@ struct Candidate {
 
 uint64_t size_to_stage_from(const CostModel& flat, const CostModel& staged) {
   uint64_t from = kNeverStaged;
-  for (unsigned step = kGreatestOctave * kSizesPerOctave; step >= kLeastOctave * kSizesPerOctave;
+  for (unsigned step = kGreatestOctave * kSizesPerOctave; step >= kMinOctave * kSizesPerOctave;
        --step) {
     const auto bytes = static_cast<uint64_t>(std::exp2(1.0 * step / kSizesPerOctave));
     const double seconds = flat.seconds(bytes);

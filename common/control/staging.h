@@ -23,7 +23,7 @@ struct StagingResult {
 
 struct StagingOptions {
   bool predicts = false;
-  GiveUp give_up;
+  CancelCheck give_up;
 
   // An extra check, for a caller that knows of reserves which the demands do not show.
   std::function<bool(const Layout&)> has_room;

@@ -43,10 +43,10 @@ StatusWriter CaptureControl::snapshot() const {
 void CaptureControl::accept() {
   if (auto caller = listener_.accept()) {
     // Accept one caller for each dispatch, so that callers cannot monopolize the main core.
-    poller_.come_back_to(listener_.fd());
+    poller_.rearm(listener_.fd());
     if (const uid_t user = caller->peer().user; user != 0 && user != ::geteuid()) {
       caller->send("only root and the node's own user may capture");
-      return dispose_elsewhere(std::move(*caller));
+      return dispose_in_background(std::move(*caller));
     }
     const int fd = caller->fd();
     callers_.emplace(fd, std::move(*caller));

@@ -50,7 +50,7 @@ int run_daemon(const DaemonProgram& program, int argc, char** argv) {
     app.parse(argc, argv);
     options.fabric = parse_fabric(read_file(options.fabric_file), options.fabric_file);
     raise_descriptor_limit();
-    keep_sockets_from_strangers();
+    restrict_umask();
     program.serve(options);
     return 0;
   } catch (const CLI::ParseError& error) {

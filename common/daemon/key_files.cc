@@ -65,7 +65,7 @@ Path key_path(const Tenant& tenant, const Path& fabric_file) {
   return std::filesystem::absolute(fabric_file.parent_path() / tenant.key_file);
 }
 
-Secrets load_secrets(const Fabric& fabric, const Path& fabric_file, Needs needs) {
+Secrets load_secrets(const Fabric& fabric, const Path& fabric_file, RequiredKeys needs) {
   Secrets secrets;
   fill_randomly(secrets.entropy);
   if (!fabric.has_keys() && fabric.names_cipher) {
@@ -77,7 +77,7 @@ Secrets load_secrets(const Fabric& fabric, const Path& fabric_file, Needs needs)
   for (const Tenant& tenant : fabric.tenants) {
     const Path path = key_path(tenant, fabric_file);
     const bool is_absent = ::access(path.c_str(), F_OK) != 0 && errno == ENOENT;
-    if (needs == Needs::kAnyKeys && is_absent) continue;
+    if (needs == RequiredKeys::kAnyKeys && is_absent) continue;
     const Key key = read_key_file(path);
     for (const auto& [other, others_key] : secrets.keys) {
       if (key.bytes == others_key.bytes)

@@ -19,7 +19,7 @@ Key read_key_file(const Path& path);
 Path key_path(const Tenant& tenant, const Path& fabric_file);
 
 // A host may lack the files of tenants that it does not serve.
-enum class Needs : uint8_t { kAllKeys, kAnyKeys };
-Secrets load_secrets(const Fabric& fabric, const Path& fabric_file, Needs needs);
+enum class RequiredKeys : uint8_t { kAllKeys, kAnyKeys };
+Secrets load_secrets(const Fabric& fabric, const Path& fabric_file, RequiredKeys needs);
 
 }  // namespace weir

@@ -36,11 +36,11 @@ nlohmann::json to_json(const JobStatus& job) {
 
 StatusWriter snapshot_pool(const Pool& pool) {
   return [capacity = pool.capacity(), committed = pool.committed(),
-          holdings = pool.holdings()](nlohmann::json& status) {
+          usages = pool.usages()](nlohmann::json& status) {
     status["pool_slots"] = capacity;
     status["slots_committed"] = committed;
     status["tenants"] = nlohmann::json::object();
-    for (const Pool::Holding& tenant : holdings) {
+    for (const Pool::TenantUsage& tenant : usages) {
       status["tenants"][tenant.name] = {{"weight", tenant.weight},
                                         {"lanes", tenant.lanes},
                                         {"slots_committed", tenant.committed},

@@ -18,11 +18,11 @@ constexpr Duration kMinCooldown = milliseconds(2);
 constexpr Duration kMaxCooldown = milliseconds(500);
 
 constexpr size_t kPieceBytes = 32 << 10;
-constexpr size_t kMostNewReaders = 128;  // for one snapshot
-constexpr size_t kMostSlowReaders = 128;
+constexpr size_t kMaxNewReaders = 128;  // for one snapshot
+constexpr size_t kMaxSlowReaders = 128;
 constexpr Duration kReaderTimeout = std::chrono::seconds(5);
 constexpr Duration kRetryInterval = milliseconds(2);
-constexpr Duration kLongestSleep = std::chrono::seconds(1);
+constexpr Duration kMaxSleep = std::chrono::seconds(1);
 
 Descriptor make_event() {
   return Descriptor::from(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd");
@@ -78,21 +78,21 @@ void StatusServer::serve() {
     if (cooldown <= Duration::zero()) accept_readers();
     const Time now = monotonic_now();
     std::erase_if(readers_, [&](Reader& reader) { return send_more(reader, now); });
-    while (readers_.size() > kMostSlowReaders) readers_.pop_front();
-    const Duration nap = readers_.empty() ? kLongestSleep : kRetryInterval;
+    while (readers_.size() > kMaxSlowReaders) readers_.pop_front();
+    const Duration nap = readers_.empty() ? kMaxSleep : kRetryInterval;
     poller_.await(cooldown > Duration::zero() ? std::min(cooldown, nap) : nap);
   }
 }
 
 void StatusServer::accept_readers() {
   std::vector<Socket> sockets;
-  while (sockets.size() < kMostNewReaders) {
+  while (sockets.size() < kMaxNewReaders) {
     auto socket = listener_.accept();
     if (!socket) break;
     sockets.push_back(std::move(*socket));
   }
   if (sockets.empty()) return;
-  poller_.come_back_to(listener_.fd());
+  poller_.rearm(listener_.fd());
   const auto snapshot = request_snapshot();
   if (!snapshot) return;
   const auto text = std::make_shared<const std::string>(render_status(*snapshot));

@@ -7,7 +7,7 @@ namespace weir {
 namespace {
 
 // For a smaller payload, a chain of three mbufs costs more than a copy.
-constexpr size_t kLeastSharedBytes = 512;
+constexpr size_t kMinSharedBytes = 512;
 
 // The lane of an untagged outgoing frame, from its UDP source port. Zero if it has no lane.
 size_t lane_of(ConstBytes head) {
@@ -71,7 +71,7 @@ void DpdkPorts::send(PortId port, Packet frame) {
 
 void DpdkPorts::send_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail) {
   const bool share =
-      body.size() >= kLeastSharedBytes && devices_.all()[index_of(port)].takes_chains();
+      body.size() >= kMinSharedBytes && devices_.all()[index_of(port)].takes_chains();
   rte_mbuf* const frame = share ? mbufs_.chain(head, body, tail) : mbufs_.gather(head, body, tail);
   if (frame == nullptr) return counters_.drop(Drop::kNoBuffer);
   enqueue(port, frame, std::array<ConstBytes, 3>{head, body.bytes(), tail});

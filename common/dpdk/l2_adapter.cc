@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kArpRequestsAtOnce = 32;
 // An empty result lets the core sleep, so if decap drops a whole burst, another is read.
-constexpr int kMostBurstsAtOnce = 8;
+constexpr int kMaxBurstsAtOnce = 8;
 
 // The flag keeps a frame from being encapsulated again when it is retried after a full TX ring.
 uint64_t register_encapsulated_flag() {
@@ -32,8 +32,8 @@ void move_head(rte_mbuf* frame, ConstBytes head) {
 
 // Pads with zeros, since an mbuf's old bytes may be another tenant's.
 void pad(rte_mbuf* frame) {
-  if (frame->pkt_len >= kLeastFrameBytes) return;
-  const auto missing = static_cast<uint16_t>(kLeastFrameBytes - frame->pkt_len);
+  if (frame->pkt_len >= kMinFrameBytes) return;
+  const auto missing = static_cast<uint16_t>(kMinFrameBytes - frame->pkt_len);
   if (char* const end = rte_pktmbuf_append(frame, missing)) std::memset(end, 0, missing);
 }
 
@@ -55,7 +55,7 @@ L2Adapter::L2Adapter(uint16_t port, uint16_t queues, const std::optional<Segment
 }
 
 size_t L2Adapter::receive(uint16_t queue, std::span<rte_mbuf*> frames) {
-  for (int burst = 0; burst < kMostBurstsAtOnce; ++burst) {
+  for (int burst = 0; burst < kMaxBurstsAtOnce; ++burst) {
     const size_t received =
         rte_eth_rx_burst(port_, queue, frames.data(), static_cast<uint16_t>(frames.size()));
     if (received == 0 || !translator_) return received;
@@ -68,7 +68,7 @@ size_t L2Adapter::decap(uint16_t queue, std::span<rte_mbuf*> frames) {
   size_t kept = 0;
   for (rte_mbuf* const frame : frames) {
     Bytes head = head_of(frame);
-    if (const Passage passage = translator_->inbound(queue, head); passage != Passage::kPass) {
+    if (const L2Verdict passage = translator_->inbound(queue, head); passage != L2Verdict::kPass) {
       discard(queue, frame, passage);
       continue;
     }
@@ -83,8 +83,8 @@ size_t L2Adapter::decap(uint16_t queue, std::span<rte_mbuf*> frames) {
 size_t L2Adapter::transmit(uint16_t queue, std::span<rte_mbuf*> frames) {
   size_t taken = 0;
   for (size_t next = 0; next < frames.size(); ++next) {
-    const Passage passage = translator_ ? encap(queue, frames[next]) : Passage::kPass;
-    if (passage == Passage::kPass) {
+    const L2Verdict passage = translator_ ? encap(queue, frames[next]) : L2Verdict::kPass;
+    if (passage == L2Verdict::kPass) {
       pad(frames[next]);
       continue;
     }
@@ -95,39 +95,39 @@ size_t L2Adapter::transmit(uint16_t queue, std::span<rte_mbuf*> frames) {
   return taken + tx_burst(port_, queue, frames.subspan(taken));
 }
 
-Passage L2Adapter::encap(uint16_t queue, rte_mbuf* frame) {
-  if ((frame->ol_flags & encapsulated_flag_) != 0) return Passage::kPass;
+L2Verdict L2Adapter::encap(uint16_t queue, rte_mbuf* frame) {
+  if ((frame->ol_flags & encapsulated_flag_) != 0) return L2Verdict::kPass;
   check(RTE_MBUF_DIRECT(frame) && rte_mbuf_refcnt_read(frame) == 1 &&
             rte_pktmbuf_headroom(frame) >= kVlanBytes,
         "a frame's headers are its own, and have room for a tag");
   Bytes head = head_of(frame);
-  const Passage passage = translator_->outbound(queue, head);
-  if (passage != Passage::kPass) return passage;
+  const L2Verdict passage = translator_->outbound(queue, head);
+  if (passage != L2Verdict::kPass) return passage;
   move_head(frame, head);
   frame->ol_flags |= encapsulated_flag_;
   return passage;
 }
 
-void L2Adapter::discard(uint16_t queue, rte_mbuf* frame, Passage passage) {
-  if (passage == Passage::kForeignVlan) ++counts_[queue].foreign_vlan;
-  if (passage == Passage::kUnresolved) ++counts_[queue].unresolved;
+void L2Adapter::discard(uint16_t queue, rte_mbuf* frame, L2Verdict passage) {
+  if (passage == L2Verdict::kForeignVlan) ++counts_[queue].foreign_vlan;
+  if (passage == L2Verdict::kUnresolved) ++counts_[queue].unresolved;
   rte_pktmbuf_free(frame);
 }
 
 void L2Adapter::link_came_up() {
-  if (translator_) translator_->neighbours().greet();
+  if (translator_) translator_->neighbours().on_link_up();
 }
 
 // An ARP request that finds no mbuf or no TX descriptor is treated as lost, and is retried later.
 void L2Adapter::maintain(Time now) {
   if (!translator_) return;
-  std::array<Question, kArpRequestsAtOnce> requests;
-  const size_t due = translator_->neighbours().tend(now, requests);
-  for (const Question& request : std::span(requests).first(due)) {
+  std::array<ArpRequest, kArpRequestsAtOnce> requests;
+  const size_t due = translator_->neighbours().poll_requests(now, requests);
+  for (const ArpRequest& request : std::span(requests).first(due)) {
     rte_mbuf* frame = rte_pktmbuf_alloc(buffers_);
     if (frame == nullptr) return;
-    rte_pktmbuf_append(frame, kLeastFrameBytes);
-    translator_->write_question(head_of(frame).data(), request);
+    rte_pktmbuf_append(frame, kMinFrameBytes);
+    translator_->write_arp_request(head_of(frame).data(), request);
     if (tx_burst(port_, 0, {&frame, 1}) == 0) rte_pktmbuf_free(frame);
   }
 }

@@ -42,13 +42,13 @@ class L2Adapter {
  private:
   struct alignas(RTE_CACHE_LINE_SIZE) Counts : DeviceDrops {};
 
-  Passage encap(uint16_t queue, rte_mbuf* frame);
+  L2Verdict encap(uint16_t queue, rte_mbuf* frame);
   size_t decap(uint16_t queue, std::span<rte_mbuf*> frames);
-  void discard(uint16_t queue, rte_mbuf* frame, Passage passage);
+  void discard(uint16_t queue, rte_mbuf* frame, L2Verdict passage);
 
   uint16_t port_;
   rte_mempool* buffers_;
-  std::optional<Translator> translator_;
+  std::optional<L2Translator> translator_;
   uint64_t encapsulated_flag_ = 0;
   std::vector<Counts> counts_;
 };

@@ -19,9 +19,9 @@ constexpr Duration kYieldTime = milliseconds(1);
 constexpr Duration kDispatchInterval = milliseconds(1);
 // Without RX interrupts, a core polls between naps that grow with the time it has been idle.
 constexpr Duration kShortestNap = microseconds(50);
-constexpr Duration kLongestNap = milliseconds(20);
+constexpr Duration kMaxNap = milliseconds(20);
 constexpr int kIdleTimePerNap = 4;
-constexpr Duration kLongestSleep = milliseconds(100);
+constexpr Duration kMaxSleep = milliseconds(100);
 constexpr unsigned long kTimerSlackNanoseconds = 5000;
 
 }  // namespace
@@ -112,10 +112,10 @@ void PacketLoop::set_asleep(bool is_asleep) {
 }
 
 Duration PacketLoop::nap_from(Time now) const {
-  const Time latest = is_main() ? next_maintenance_ : now + kLongestSleep;
+  const Time latest = is_main() ? next_maintenance_ : now + kMaxSleep;
   const Duration nap = std::min({engine_deadline_, ports_.deadline(), latest}) - now;
   if (!ports_.needs_polling()) return nap;
-  return std::min(nap, std::clamp((now - last_work_) / kIdleTimePerNap, kShortestNap, kLongestNap));
+  return std::min(nap, std::clamp((now - last_work_) / kIdleTimePerNap, kShortestNap, kMaxNap));
 }
 
 WorkerThreads::WorkerThreads(DpdkWorkers& workers, NodeEngine& node, Polling polling)

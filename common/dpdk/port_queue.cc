@@ -6,10 +6,10 @@ namespace weir {
 namespace {
 
 // Enough to keep a shaped link busy while this process waits for a CPU.
-constexpr Duration kLongestBacklog = std::chrono::milliseconds(4);
+constexpr Duration kMaxBacklog = std::chrono::milliseconds(4);
 // A slot stays allocated for four link crossings. If more than a quarter of the default window
 // queued at each, acknowledgements and credit would come too late, and the link would go idle.
-constexpr size_t kMostBacklogBytes = kDefaultWindowBytes / 4;
+constexpr size_t kMaxBacklogBytes = kDefaultWindowBytes / 4;
 
 // How much of the TX queue chunks may fill; the rest is for control frames. A shaped link needs
 // more, because its frames in flight wait in this queue.
@@ -17,8 +17,8 @@ constexpr size_t kChunksQueued = 2 * kBurstFrames;
 constexpr size_t kChunksQueuedWhenShaped = kTxQueueFrames * 3 / 4;
 
 Duration longest_backlog(const LinkModel& model) {
-  if (model.bits_per_second == 0) return kLongestBacklog;
-  return std::min(kLongestBacklog, Shaper(model).time_on_wire(kMostBacklogBytes));
+  if (model.bits_per_second == 0) return kMaxBacklog;
+  return std::min(kMaxBacklog, Shaper(model).time_on_wire(kMaxBacklogBytes));
 }
 
 size_t chunks_queued(const LinkModel& model) {

@@ -14,7 +14,7 @@ namespace {
 // The hash's input is both IPv4 addresses, and then the source port.
 constexpr unsigned kSourcePortEndsAtBit = 32 + 32 + 16;
 constexpr unsigned kHashBits = 32;
-constexpr size_t kLeastKeyBytes = 16;
+constexpr size_t kMinKeyBytes = 16;
 
 // Matches both UDP ports exactly, since ice's flow director accepts no partial mask.
 bool add_rule(uint16_t port, uint16_t flow, uint16_t udp_port, uint16_t queue, bool matches_vlan) {
@@ -61,7 +61,7 @@ bool steer_by_flow(uint16_t port, uint16_t queues, uint16_t udp_port, bool is_ta
 
 bool can_steer_by_rss(const rte_eth_dev_info& info) {
   return (info.flow_type_rss_offloads & RTE_ETH_RSS_NONFRAG_IPV4_UDP) != 0 &&
-         info.hash_key_size >= kLeastKeyBytes && info.reta_size >= RTE_ETH_RETA_GROUP_SIZE &&
+         info.hash_key_size >= kMinKeyBytes && info.reta_size >= RTE_ETH_RETA_GROUP_SIZE &&
          std::has_single_bit(info.reta_size);
 }
 

@@ -10,7 +10,7 @@
 namespace weir {
 
 // Returns a clause that starts with a comma, or "" if `viewer` knows of no fault next to the host.
-inline std::string explain_cut(const Topology& topology, NodeId viewer, Ipv4 host) {
+inline std::string explain_unreachable(const Topology& topology, NodeId viewer, Ipv4 host) {
   const std::optional<NodeId> node = topology.node_of(host);
   if (!node) return "";
   for (const DirectedLink& link : topology.graph().links_from(*node)) {

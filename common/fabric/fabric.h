@@ -117,7 +117,7 @@ struct Fabric {
   uint64_t seed = 1;
   Pools pools = Pools::kShared;
   std::optional<uint16_t> partitions;
-  Suite suite;
+  CipherSuite suite;
   bool names_cipher = false;  // the file sets `cipher`, and so expects encryption
   std::vector<Switch> switches;
   std::vector<Host> hosts;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "common/base/parts.h"
+#include "common/base/union_find.h"
 
 namespace weir {
 namespace {
@@ -58,7 +58,7 @@ bool Graph::needs_routes(const DirectedLink& link) const {
 }
 
 bool Graph::find_loop() const {
-  Parts parts(nodes_.size());
+  UnionFind parts(nodes_.size());
   for (size_t link = 0; link < link_count(); ++link) {
     const DirectedLink& ends = directed(link, 0);
     if (is_host(ends.from) || is_host(ends.to)) continue;

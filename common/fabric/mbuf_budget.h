@@ -37,7 +37,7 @@ struct PortRings {
 
 inline PortRings rings_of(const Fabric& fabric, Attachment end) {
   // The limit of DPDK's virtio-user. Any further cores send through the main core.
-  constexpr uint16_t kMostVirtioQueues = 8;
+  constexpr uint16_t kMaxVirtioQueues = 8;
   const Link& link = fabric.links[end.link];
   const auto cores_at = [&](size_t side) -> uint16_t {
     const Node* const node = fabric.find_node(link.ends[side]);
@@ -47,7 +47,7 @@ inline PortRings rings_of(const Fabric& fabric, Attachment end) {
   if (link.devices[end.side].empty()) {
     // Both ends of a virtual link must have the same number of queues.
     rings.queues = std::max(rings.queues, cores_at(1 - end.side));
-    if (fabric.vdev == Vdev::kVirtio) rings.queues = std::min(rings.queues, kMostVirtioQueues);
+    if (fabric.vdev == Vdev::kVirtio) rings.queues = std::min(rings.queues, kMaxVirtioQueues);
     // A full virtual ring only applies backpressure, and a short one stays in cache.
     rings.frames = default_window_chunks(fabric.mtu);
   }

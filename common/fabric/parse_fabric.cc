@@ -84,7 +84,7 @@ class FabricReader {
     fabric_.names_cipher = root_.has("cipher");
     root_.read_choice("cipher", fabric_.suite.cipher, kCipherNames);
     root_.read_integer("frames_per_key", fabric_.suite.frames_per_key, kMinFramesPerKey,
-                       kMostFramesPerKey);
+                       kMaxFramesPerKey);
   }
 
   void read_pools() {

@@ -65,7 +65,7 @@ std::vector<DirectedLink> Topology::path(NodeId from, NodeId to, uint16_t flow) 
   return links;
 }
 
-EcmpSelector Topology::spread(NodeId from, NodeId to) const {
+EcmpSelector Topology::ecmp_selector(NodeId from, NodeId to) const {
   return ecmp_selector_of(ecmp_group_at(from, destination_for(to)), from, to);
 }
 

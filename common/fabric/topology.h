@@ -46,7 +46,7 @@ class Topology {
   std::vector<DirectedLink> path(NodeId from, NodeId to, uint16_t flow) const;
 
   // Maps each flow to one of `next_hops`, which must not be empty.
-  EcmpSelector spread(NodeId from, NodeId to) const;
+  EcmpSelector ecmp_selector(NodeId from, NodeId to) const;
 
  private:
   struct Distance {

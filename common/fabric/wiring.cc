@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "common/base/parts.h"
+#include "common/base/union_find.h"
 #include "common/fabric/readers.h"
 
 namespace weir {
@@ -25,7 +25,7 @@ class Wiring {
 
   // An ordinary network learns MACs from frames, and on a loop would see one MAC on two ports.
   std::optional<WiringFault> find_loop_through_outside() const {
-    Parts parts(outside_ + 1);
+    UnionFind parts(outside_ + 1);
     for (const auto& [one, other] : links_) {
       if (other != outside_) parts.join(one, other);
     }
@@ -40,7 +40,7 @@ class Wiring {
 
   // A switch that cannot reach the first is still of use, as a second way between hosts.
   std::optional<WiringFault> find_unreachable_node() const {
-    Parts parts(outside_ + 1);
+    UnionFind parts(outside_ + 1);
     for (const auto& [one, other] : links_) {
       if (!is_host(one) && !is_host(other)) parts.join(one, other);
     }

@@ -14,20 +14,20 @@ inline constexpr Salt kNoSalt{};
 using Entropy = std::array<uint8_t, 16>;
 
 // RFC 9001's limit for AES-GCM.
-inline constexpr uint32_t kMostFramesPerKey = 1U << 23;
+inline constexpr uint32_t kMaxFramesPerKey = 1U << 23;
 
-struct Suite {
+struct CipherSuite {
   Cipher cipher = Cipher::kAes128Gcm;
-  uint32_t frames_per_key = kMostFramesPerKey;
+  uint32_t frames_per_key = kMaxFramesPerKey;
 
-  bool operator==(const Suite&) const = default;
+  bool operator==(const CipherSuite&) const = default;
 };
 
 class TenantKey {
  public:
   // The tenant's `name` enters the derivation, so one key file under two names gives unrelated
   // keys.
-  TenantKey(ConstBytes material, std::string_view name, Suite suite, const Entropy& entropy)
+  TenantKey(ConstBytes material, std::string_view name, CipherSuite suite, const Entropy& entropy)
       : secret_(derive_key(material, {},
                            bytes_in(std::string(name_of(suite.cipher)) + " " + std::string(name)))),
         id_(load_be<uint32_t>(derive({}, bytes_in("id")).bytes.data())),
@@ -37,7 +37,7 @@ class TenantKey {
   const Key& secret() const { return secret_; }
   // A public fingerprint, by which a receiver tells a wrong key from an altered frame.
   uint32_t id() const { return id_; }
-  const Suite& suite() const { return suite_; }
+  const CipherSuite& suite() const { return suite_; }
 
   Key derive(ConstBytes salt, ConstBytes info) const {
     return derive_key(secret_.bytes, salt, info);
@@ -54,7 +54,7 @@ class TenantKey {
  private:
   Key secret_;
   uint32_t id_;
-  Suite suite_;
+  CipherSuite suite_;
   Entropy entropy_;
   uint64_t salts_made_ = 0;
 };

@@ -12,7 +12,7 @@ void dispose_of(std::shared_ptr<void> object) noexcept;
 
 // Destroys the objects in the order given.
 template <class... Objects>
-void dispose_elsewhere(Objects... objects) noexcept {
+void dispose_in_background(Objects... objects) noexcept {
   dispose_of({nullptr, [... held = std::move(objects)](void*) mutable {
                 // Temporaries would all live to the end of the fold, and die in reverse order.
                 const auto destroy = [](auto& object) { const auto gone = std::move(object); };

@@ -44,7 +44,7 @@ bool FabricDir::prepare() const {
   return is_new;
 }
 
-void keep_sockets_from_strangers() {
+void restrict_umask() {
   const mode_t mask = ::umask(S_IWGRP | S_IWOTH);
   ::umask((mask & S_IWOTH) != 0 ? mask : mask | S_IWGRP | S_IWOTH);
 }

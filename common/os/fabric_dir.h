@@ -38,6 +38,6 @@ struct FabricDir {
 
 // Write permission on a socket is permission to connect. So this tightens a umask that lets all
 // users write to 022, and keeps one that only opens files to the group.
-void keep_sockets_from_strangers();
+void restrict_umask();
 
 }  // namespace weir

@@ -35,7 +35,7 @@ void Poller::watch(int fd, std::function<void()> handler) {
   handlers_[fd] = std::move(handler);
 }
 
-void Poller::come_back_to(int fd) {
+void Poller::rearm(int fd) {
   epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.fd = fd}};
   ::epoll_ctl(epoll_.get(), EPOLL_CTL_MOD, fd, &event);
 }

@@ -16,7 +16,7 @@ class Poller {
   // Edge-triggered: a handler must drain its descriptor. An empty handler only ends the wait.
   void watch(int fd, std::function<void()> handler);
   // Re-arms a descriptor that was not drained, so that the next dispatch calls its handler again.
-  void come_back_to(int fd);
+  void rearm(int fd);
   void forget(int fd);
 
   // Returns whether any descriptor became ready within the timeout.

@@ -29,7 +29,7 @@ bool Opener::open(const Header& header, const SealedParts& parts, Bytes payload)
   const Seal seal = parts.seal();
   const std::optional<GroupSeal> group = parts.group();
   Gcm& own = frames_.cipher_for(KeyScope::of(header, seal));
-  if (!own.open(Nonce(seal.counter), Associated(parts).bytes(), group ? Bytes() : payload,
+  if (!own.open(Nonce(seal.counter), AssociatedData(parts).bytes(), group ? Bytes() : payload,
                 parts.tag()))
     return false;
   return !group || groups_.cipher_for(KeyScope::of(header, *group))

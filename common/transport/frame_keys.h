@@ -46,7 +46,7 @@ class KeyCache {
 // Never repeats a nonce, and moves to the next phase, and so key, after `frames_per_key` frames.
 class NonceCounter {
  public:
-  explicit NonceCounter(const Suite& suite) : frames_per_key_(suite.frames_per_key) {}
+  explicit NonceCounter(const CipherSuite& suite) : frames_per_key_(suite.frames_per_key) {}
 
   uint64_t take() {
     if (static_cast<uint32_t>(next_) == frames_per_key_)

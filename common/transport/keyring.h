@@ -14,7 +14,7 @@ struct Secrets {
   Entropy entropy{};
 };
 
-inline TenantKey key_of_tenant(const Key& key, const std::string& tenant, Suite suite,
+inline TenantKey key_of_tenant(const Key& key, const std::string& tenant, CipherSuite suite,
                                const Entropy& entropy = {}) {
   return {key.bytes, "tenant " + tenant, suite, entropy};
 }

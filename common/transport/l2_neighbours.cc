@@ -13,7 +13,7 @@ constexpr unsigned kRequestsBeforeWarning = 5;
 // This many stations are resolved in advance, so that their first frames are not dropped. Resolving
 // all of them would flood a large network.
 constexpr size_t kPreresolvedStations = 32;
-constexpr size_t kMostNamed = 3;
+constexpr size_t kMaxNamed = 3;
 
 }  // namespace
 
@@ -28,7 +28,7 @@ void Neighbours::learn(size_t queue, const Station& station, const Mac& mac) {
   entry.is_updated = true;
 }
 
-void Neighbours::greet() {
+void Neighbours::on_link_up() {
   if (arp_states_.empty()) return;
   announcements_left_ = kAnnouncements;
   next_announcement_ = {};
@@ -39,7 +39,7 @@ void Neighbours::greet() {
   }
 }
 
-size_t Neighbours::tend(Time now, std::span<Question> questions) {
+size_t Neighbours::poll_requests(Time now, std::span<ArpRequest> questions) {
   size_t count = 0;
   if (announcements_left_ > 0 && now >= next_announcement_ && !questions.empty()) {
     questions[count++] = {segment_.self().address.ip};
@@ -75,10 +75,10 @@ void Neighbours::merge_tables(size_t station, Time now) {
 }
 
 // A refresh is unicast to the known MAC. Retries are broadcast, in case the MAC has changed.
-Question Neighbours::make_request(size_t station, Time now) {
+ArpRequest Neighbours::make_request(size_t station, Time now) {
   ArpState& arp = arp_states_[station];
-  const Question question{segment_.stations()[station].address.ip,
-                          arp.unanswered == 0 ? tables_[0][station].mac : std::nullopt};
+  const ArpRequest question{segment_.stations()[station].address.ip,
+                            arp.unanswered == 0 ? tables_[0][station].mac : std::nullopt};
   arp.is_wanted = false;
   arp.next = now + kArpRetryInterval;
   is_complaint_stale_ |= ++arp.unanswered == kRequestsBeforeWarning;
@@ -89,11 +89,11 @@ void Neighbours::update_complaint() {
   std::vector<std::string> names;
   size_t silent = 0;
   for (size_t index = 0; index < arp_states_.size(); ++index) {
-    if (arp_states_[index].unanswered < kRequestsBeforeWarning || ++silent > kMostNamed) continue;
+    if (arp_states_[index].unanswered < kRequestsBeforeWarning || ++silent > kMaxNamed) continue;
     const Station& station = segment_.stations()[index];
     names.push_back(fmt::format("{} ({})", station.title, to_string(station.address.ip)));
   }
-  if (silent > kMostNamed) names.push_back(fmt::format("{} more", silent - kMostNamed));
+  if (silent > kMaxNamed) names.push_back(fmt::format("{} more", silent - kMaxNamed));
   complaint_.clear();
   if (silent == 0) return;
   complaint_ = fmt::format("no answer to ARP from {}; check that it runs, and `vlan` and `gateway`",

@@ -1,7 +1,7 @@
 // The ARP table of one link, and the schedule of its requests.
 //
 // Each queue has its own copy of the table, which only its core touches, so there is no lock.
-// `tend` merges the copies, and needs the worker cores halted.
+// `poll_requests` merges the copies, and needs the worker cores halted.
 #pragma once
 
 #include <span>
@@ -12,7 +12,7 @@
 namespace weir {
 
 // An ARP request. One for the sender's own address is a gratuitous ARP (RFC 5227).
-struct Question {
+struct ArpRequest {
   Ipv4 target{};
   std::optional<Mac> to;  // broadcast if empty
 };
@@ -30,10 +30,10 @@ class Neighbours {
   void learn(size_t queue, const Station& station, const Mac& mac);
 
   // Call this when the link comes up. Schedules gratuitous ARPs and the first requests.
-  void greet();
+  void on_link_up();
 
   // Fills `questions` with as many of the due requests as fit, and returns their number.
-  size_t tend(Time now, std::span<Question> questions);
+  size_t poll_requests(Time now, std::span<ArpRequest> questions);
 
   // A warning that names the stations in use that do not answer ARP. Empty if there are none.
   const std::string& complaint() const { return complaint_; }
@@ -51,7 +51,7 @@ class Neighbours {
   };
 
   void merge_tables(size_t station, Time now);
-  Question make_request(size_t station, Time now);
+  ArpRequest make_request(size_t station, Time now);
   void update_complaint();
 
   const Segment& segment_;

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "common/base/parts.h"
+#include "common/base/union_find.h"
 
 namespace weir {
 namespace {
@@ -18,7 +18,7 @@ NodeIndices node_indices(const Fabric& fabric) {
 // For each node, the gateway of the one link by which it reaches the ordinary network.
 std::vector<std::optional<Ipv4>> gateways_of(const Fabric& fabric) {
   const NodeIndices indices = node_indices(fabric);
-  Parts parts(indices.size());
+  UnionFind parts(indices.size());
   for (const Link& link : fabric.links) {
     if (link.ends[1] != kOutside) parts.join(indices.at(link.ends[0]), indices.at(link.ends[1]));
   }

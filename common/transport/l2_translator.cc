@@ -49,7 +49,7 @@ Bytes prepend_header(Bytes body, const Ethernet& ethernet) {
 
 }  // namespace
 
-Translator::Translator(Segment segment, const Mac& device_mac, size_t queues)
+L2Translator::L2Translator(Segment segment, const Mac& device_mac, size_t queues)
     : segment_(std::move(segment)), device_mac_(device_mac), neighbours_(segment_, queues) {
   std::iota(to_wire_.begin(), to_wire_.end(), 0);
   // Unknown DSCPs map to lossy, so that a frame that the network re-marked gains no better class.
@@ -61,39 +61,39 @@ Translator::Translator(Segment segment, const Mac& device_mac, size_t queues)
   }
 }
 
-Passage Translator::outbound(size_t queue, Bytes& frame) {
+L2Verdict L2Translator::outbound(size_t queue, Bytes& frame) {
   auto ethernet = parse_ethernet(frame);
-  if (!ethernet) return Passage::kPass;
-  if (ethernet->vlan) return Passage::kForeignVlan;
+  if (!ethernet) return L2Verdict::kPass;
+  if (ethernet->vlan) return L2Verdict::kForeignVlan;
   const Bytes body = frame.subspan(ethernet->size());
   const bool uses_arp = segment_.l2().uses_arp;
   if (is_link_local(ethernet->destination)) {
     if (uses_arp) ethernet->source = device_mac_;
   } else {
-    if (uses_arp && !use_real_macs(queue, *ethernet, body)) return Passage::kUnresolved;
+    if (uses_arp && !use_real_macs(queue, *ethernet, body)) return L2Verdict::kUnresolved;
     ethernet->vlan = tag_for(is_ipv4(*ethernet, body) ? dscp_in(body) : 0);
   }
   if (is_weir(*ethernet, body)) set_dscp(body, to_wire_[dscp_in(body)]);
   frame = prepend_header(body, *ethernet);
-  return Passage::kPass;
+  return L2Verdict::kPass;
 }
 
-Passage Translator::inbound(size_t queue, Bytes& frame) {
+L2Verdict L2Translator::inbound(size_t queue, Bytes& frame) {
   auto ethernet = parse_ethernet(frame);
-  if (!ethernet) return Passage::kPass;  // the engine counts it as malformed
+  if (!ethernet) return L2Verdict::kPass;  // the engine counts it as malformed
   const Bytes body = frame.subspan(ethernet->size());
   const bool stays_on_link = is_link_local(ethernet->destination);
   const uint16_t vlan = ethernet->vlan.value_or(0) & kVlanIdMask;
-  if (vlan != (stays_on_link ? 0 : segment_.l2().vlan.value_or(0))) return Passage::kForeignVlan;
-  if (segment_.l2().uses_arp && !use_file_macs(queue, *ethernet, body)) return Passage::kTaken;
+  if (vlan != (stays_on_link ? 0 : segment_.l2().vlan.value_or(0))) return L2Verdict::kForeignVlan;
+  if (segment_.l2().uses_arp && !use_file_macs(queue, *ethernet, body)) return L2Verdict::kTaken;
   if (is_weir(*ethernet, body)) set_dscp(body, from_wire_[dscp_in(body)]);
   ethernet->vlan.reset();
   frame = prepend_header(body, *ethernet);
-  return Passage::kPass;
+  return L2Verdict::kPass;
 }
 
 // A switch also uses its device's MAC for the nodes behind it, which makes it their ARP proxy.
-bool Translator::use_real_macs(size_t queue, Ethernet& ethernet, Bytes body) {
+bool L2Translator::use_real_macs(size_t queue, Ethernet& ethernet, Bytes body) {
   const auto ips = ip_pair_of(ethernet, body);
   if (!ips) return true;
   const Station* const to = find_node(ips->destination);
@@ -113,7 +113,7 @@ bool Translator::use_real_macs(size_t queue, Ethernet& ethernet, Bytes body) {
 }
 
 // Returns false if it consumed the frame. ARP requests pass on to the engine, which answers them.
-bool Translator::use_file_macs(size_t queue, Ethernet& ethernet, Bytes body) {
+bool L2Translator::use_file_macs(size_t queue, Ethernet& ethernet, Bytes body) {
   if (const auto arp = arp_in(ethernet, body)) {
     const Station* const sender = segment_.find(arp->sender.ip);
     if (sender != nullptr && !arp->sender.mac.is_group()) {
@@ -132,29 +132,29 @@ bool Translator::use_file_macs(size_t queue, Ethernet& ethernet, Bytes body) {
   return true;
 }
 
-const Station* Translator::find_node(Ipv4 ip) const {
+const Station* L2Translator::find_node(Ipv4 ip) const {
   const Station* const station = segment_.find(ip);
   return station != nullptr && station->is_node ? station : nullptr;
 }
 
 // Weir's frames have no IP options.
-bool Translator::is_weir(const Ethernet& ethernet, ConstBytes body) const {
+bool L2Translator::is_weir(const Ethernet& ethernet, ConstBytes body) const {
   return ethernet.type == kEtherTypeIpv4 && body.size() >= kIpv4Bytes + kUdpBytes &&
          body[0] == 0x45 && body[9] == kProtocolUdp &&
          load_be<uint16_t>(&body[kIpv4Bytes + 2]) == segment_.udp_port();
 }
 
 // The PCP comes from the standard DSCP, because pause frames name that priority.
-std::optional<uint16_t> Translator::tag_for(uint8_t standard_dscp) const {
+std::optional<uint16_t> L2Translator::tag_for(uint8_t standard_dscp) const {
   const auto& vlan = segment_.l2().vlan;
   if (!vlan) return {};
   return static_cast<uint16_t>(standard_dscp / 8 << kPriorityShift | *vlan);
 }
 
-void Translator::write_question(uint8_t* frame, const Question& question) const {
+void L2Translator::write_arp_request(uint8_t* frame, const ArpRequest& question) const {
   const Ethernet ethernet{question.to.value_or(kBroadcast), device_mac_,
                           tag_for(dscp_of(TrafficClass::kControl)), kEtherTypeArp};
-  std::memset(frame, 0, kLeastFrameBytes);
+  std::memset(frame, 0, kMinFrameBytes);
   write_ethernet(frame, ethernet);
   write_arp(frame + ethernet.size(), {.sender = {device_mac_, segment_.self().address.ip},
                                       .target = {.ip = question.target}});

@@ -10,29 +10,29 @@
 
 namespace weir {
 
-enum class Passage : uint8_t {
+enum class L2Verdict : uint8_t {
   kPass,
   kTaken,        // an ARP packet that the translator consumed
   kForeignVlan,  // the frame is not on the link's VLAN
   kUnresolved,   // ARP has not resolved the next hop yet
 };
 
-class Translator {
+class L2Translator {
  public:
-  Translator(Segment segment, const Mac& device_mac, size_t queues);
-  Translator(const Translator&) = delete;
-  Translator& operator=(const Translator&) = delete;
+  L2Translator(Segment segment, const Mac& device_mac, size_t queues);
+  L2Translator(const L2Translator&) = delete;
+  L2Translator& operator=(const L2Translator&) = delete;
 
   // `frame` need hold only the headers, and must have kVlanBytes of room before it. Both methods
   // edit it in place and move its start, but only if it passes.
-  Passage outbound(size_t queue, Bytes& frame);
-  Passage inbound(size_t queue, Bytes& frame);
+  L2Verdict outbound(size_t queue, Bytes& frame);
+  L2Verdict inbound(size_t queue, Bytes& frame);
 
   Neighbours& neighbours() { return neighbours_; }
   const Neighbours& neighbours() const { return neighbours_; }
 
-  // Writes the ARP request as a complete frame of kLeastFrameBytes.
-  void write_question(uint8_t* frame, const Question& question) const;
+  // Writes the ARP request as a complete frame of kMinFrameBytes.
+  void write_arp_request(uint8_t* frame, const ArpRequest& question) const;
 
  private:
   bool use_real_macs(size_t queue, Ethernet& ethernet, Bytes body);

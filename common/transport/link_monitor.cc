@@ -134,7 +134,7 @@ void LinkMonitor::publish(const Neighbour& neighbour) {
 }
 
 void LinkMonitor::count_missed_hello(Neighbour& neighbour) {
-  if (!neighbour.sends_hellos || neighbour.is_silent || ++neighbour.missed <= kMostMissedHellos)
+  if (!neighbour.sends_hellos || neighbour.is_silent || ++neighbour.missed <= kMaxMissedHellos)
     return;
   neighbour.is_silent = true;
   publish(neighbour);
@@ -173,7 +173,7 @@ void LinkMonitor::send_to(Neighbour& neighbour, bool is_tick) {
     hello.count = 0;
   };
   const auto add = [&](LinkRecord record) {
-    if (hello.count == kMostHelloRecords) flush();
+    if (hello.count == kMaxHelloRecords) flush();
     hello.room[hello.count++] = record;
   };
   const bool sends_all = is_tick && std::exchange(neighbour.needs_all, false);

@@ -51,7 +51,7 @@ class LinkRecords {
 
 inline constexpr Duration kHelloInterval = std::chrono::milliseconds(100);
 // Silence is counted in the node's own ticks, so a suspended node does not find all its links dead.
-inline constexpr unsigned kMostMissedHellos = 6;
+inline constexpr unsigned kMaxMissedHellos = 6;
 
 class LinkMonitor {
  public:

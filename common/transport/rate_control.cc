@@ -14,8 +14,8 @@ constexpr double kOverheadBytes = 156;
 constexpr double kAlphaGain = 1.0 / 8;
 constexpr double kFirstAlpha = 0.5;
 // The lowest initial rate. On a shared port, the chunks in flight at the first mark can be too few.
-constexpr size_t kLeastFirstChunks = 4;
-constexpr double kLeastChunksPerRtt = 1.0 / 16;
+constexpr size_t kMinFirstChunks = 4;
+constexpr double kMinChunksPerRtt = 1.0 / 16;
 
 // Without marks, the rate grows additively, then multiplicatively, and finally pacing stops.
 constexpr double kChunksPerStep = 0.25;
@@ -40,7 +40,7 @@ RateControl::RateControl(size_t payload_bytes)
 
 bool RateControl::note_marks(unsigned marks, size_t chunks_in_flight, Duration rtt, Time now) {
   if (!is_paced()) {
-    chunks_per_rtt_ = static_cast<double>(std::max(chunks_in_flight, kLeastFirstChunks));
+    chunks_per_rtt_ = static_cast<double>(std::max(chunks_in_flight, kMinFirstChunks));
     alpha_ = kFirstAlpha;
     gap_in_rtts_ = 0;
     period_ends_ = now;
@@ -78,7 +78,7 @@ bool RateControl::end_period_if_due(Duration rtt, Time now) {
   alpha_ += (static_cast<double>(marks) / chunks - alpha_) * kAlphaGain;
   unmarked_periods_ = marks > 0 ? 0 : unmarked_periods_ + 1;
   if (marks > 0) {
-    chunks_per_rtt_ = std::max(chunks_per_rtt_ * (1 - alpha_ / 2), kLeastChunksPerRtt);
+    chunks_per_rtt_ = std::max(chunks_per_rtt_ * (1 - alpha_ / 2), kMinChunksPerRtt);
   }
   if (std::exchange(was_rate_limited_, false)) raise();
   if (unmarked_periods_ > kPacedPeriods || chunks_per_rtt_ > kMaxWindowChunks) chunks_per_rtt_ = 0;

@@ -47,7 +47,7 @@ const Router::NextHops* Router::next_hops_to(Ipv4 peer) const {
   NextHops& hops = next_hops_[peer] = {.version = topology_.version()};
   for (const DirectedLink& link : topology_.next_hops(self_, *node))
     hops.ports.push_back(link.port);
-  if (!hops.ports.empty()) hops.selector = topology_.spread(self_, *node);
+  if (!hops.ports.empty()) hops.selector = topology_.ecmp_selector(self_, *node);
   return &hops;
 }
 

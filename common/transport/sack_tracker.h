@@ -29,7 +29,7 @@ class SackTracker {
 
     // The sender declares a loss after a few later packets are SACKed, so ACK those at once.
     const bool near_gap = needs_ack && packets_since_gap_++ < kUrgentAfterGap;
-    const bool piling_up = ack_due_ != kNever && highest_ - reported_ >= kMostUnreported;
+    const bool piling_up = ack_due_ != kNever && highest_ - reported_ >= kMaxUnreported;
     if (urgent || near_gap || piling_up) ack_due_ = now;
   }
 
@@ -44,7 +44,7 @@ class SackTracker {
 
  private:
   // Low enough that one more burst still fits in the SACK bitmap.
-  static constexpr int64_t kMostUnreported = 24;
+  static constexpr int64_t kMaxUnreported = 24;
   static constexpr uint64_t kUrgentAfterGap = 3;
 
   Psn highest_{-1};

@@ -5,8 +5,8 @@
 namespace weir {
 namespace {
 
-constexpr unsigned kMostDoublings = 10;
-constexpr Duration kLongestProbeInterval = std::chrono::milliseconds(100);
+constexpr unsigned kMaxDoublings = 10;
+constexpr Duration kMaxProbeInterval = std::chrono::milliseconds(100);
 
 }  // namespace
 
@@ -84,8 +84,8 @@ Time SendWindow::loss_due() const {
 Time SendWindow::probe_due() const {
   if (sent_.empty()) return kNever;
   const Duration first_wait = rtt_.upper_bound() + 2 * kAckDelay;
-  const Duration wait = first_wait * (1U << std::min(unanswered_probes_, kMostDoublings));
-  return last_sent_ + std::min(wait, kLongestProbeInterval);
+  const Duration wait = first_wait * (1U << std::min(unanswered_probes_, kMaxDoublings));
+  return last_sent_ + std::min(wait, kMaxProbeInterval);
 }
 
 }  // namespace weir

@@ -38,7 +38,7 @@ bool is_valid(const control::Offer& offer) {
     return entry.lanes > 0 && is_valid(entry.queue_pair);
   };
   return is_valid(offer.plan) && std::ranges::all_of(offer.entries, is_usable) &&
-         offer.first_rank + offer.seats.size() <= offer.plan.ranks &&
+         offer.first_rank + offer.roster.size() <= offer.plan.ranks &&
          (offer.plan.may_change || !(offer.plan.is_parked() || offer.plan.is_deep));
 }
 

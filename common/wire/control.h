@@ -131,7 +131,7 @@ struct Offer {
   Plan plan;
   QueuePair queue_pair{};
   uint16_t first_rank = 0;
-  Roster seats;
+  Roster roster;
   Epoch origin;  // of the job's first plan
   std::vector<Entry> entries;
   bool operator==(const Offer&) const = default;

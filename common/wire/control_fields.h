@@ -50,7 +50,7 @@ void visit_fields(Visitor& visit, Body& it) {
     visit(it.collectives_agreed, it.is_pending, it.has_been_reproducible, it.chunks_granted,
           it.uncalled, it.laggards);
   } else if constexpr (std::is_same_v<T, Offer>) {
-    visit(it.plan, it.queue_pair, it.first_rank, it.seats, it.origin, it.plan.may_change,
+    visit(it.plan, it.queue_pair, it.first_rank, it.roster, it.origin, it.plan.may_change,
           it.entries);
     visit(it.plan.is_staged, it.plan.flat_lanes, it.plan.flat_below, it.plan.is_deep);
   } else if constexpr (std::is_same_v<T, Run>) {

@@ -10,7 +10,7 @@
 namespace weir {
 
 inline constexpr size_t kEthernetBytes = 14;
-inline constexpr size_t kLeastFrameBytes = 60;
+inline constexpr size_t kMinFrameBytes = 60;
 inline constexpr size_t kVlanBytes = 4;
 inline constexpr size_t kIpv4Bytes = 20;
 inline constexpr uint16_t kEtherTypeIpv4 = 0x0800;

@@ -90,11 +90,11 @@ void send_segmented(Ports& ports, const Route& route, const Envelope& envelope,
     sealer->write(head_bytes.data() + head.size - kCoveredHeadBytes, &*payload.seal, {}, nullptr,
                   tail_bytes.data());
   }
-  if (!route.stays_here() && !payload.crc)
+  if (!route.is_loopback() && !payload.crc)
     payload.crc.emplace(extend_crc(0, body.bytes()), body.size());
   const size_t tail_size =
       write_tail(tail_bytes.data(), trailer_bytes(envelope.header.sealing), body.size(),
-                 route.stays_here() ? 0 : payload.crc->after(head.crc));
+                 route.is_loopback() ? 0 : payload.crc->after(head.crc));
   ports.send_shared(route.port_for(flow_of(envelope.header)), {head_bytes.data(), head.size}, body,
                     {tail_bytes.data(), tail_size});
 }
@@ -105,7 +105,7 @@ void send_frame(Ports& ports, const Route& route, const Envelope& envelope, Cons
   check(!route.is_sealed() || envelope.header.kind == Kind::kRefusal,
         "with keys, no content leaves in the clear");
   send_contiguous(ports, route, envelope, payload.size(), [&](uint8_t* body, uint32_t crc) {
-    if (!route.stays_here()) return extend_crc_copying(crc, payload, body);
+    if (!route.is_loopback()) return extend_crc_copying(crc, payload, body);
     copy_bytes(body, payload);
     return 0U;
   });

@@ -35,8 +35,8 @@ struct Route {
   bool operator==(const Route&) const = default;
 
   // A frame to this same node crosses no wire, so it needs neither an ICRC nor encryption.
-  bool stays_here() const { return remote.ip == local.ip; }
-  bool is_sealed() const { return key_provider != nullptr && !stays_here(); }
+  bool is_loopback() const { return remote.ip == local.ip; }
+  bool is_sealed() const { return key_provider != nullptr && !is_loopback(); }
 
   PortId port_for(uint16_t flow) const {
     return chooser == nullptr ? port : chooser->port_to(remote.ip, flow).value_or(port);

@@ -39,8 +39,8 @@ void write_body(uint8_t* body, const LinkHello& hello) {
 void send_hello(Ports& ports, PortId port, const Mac& source, const LinkHello& hello) {
   Packet frame = ports.buffers().allocate();
   if (!frame) return ports.counters().drop(Drop::kNoBuffer);
-  frame.narrow(0, std::max(kLeastFrameBytes, kEthernetBytes + record_at(hello.count) + kCrcBytes));
-  std::fill_n(frame.data(), kLeastFrameBytes, 0);
+  frame.narrow(0, std::max(kMinFrameBytes, kEthernetBytes + record_at(hello.count) + kCrcBytes));
+  std::fill_n(frame.data(), kMinFrameBytes, 0);
   write_ethernet(frame.data(), {kHelloAddress, source, {}, kEtherTypeHello});
   write_body(frame.data() + kEthernetBytes, hello);
   ports.send(port, std::move(frame));
@@ -48,7 +48,7 @@ void send_hello(Ports& ports, PortId port, const Mac& source, const LinkHello& h
 
 void send_hello(Ports& ports, PortId port, KeyProvider& key_provider, Ipv4 neighbour,
                 const LinkHello& hello) {
-  std::array<uint8_t, record_at(kMostHelloRecords) + kCrcBytes> body;
+  std::array<uint8_t, record_at(kMaxHelloRecords) + kCrcBytes> body;
   write_body(body.data(), hello);
   key_provider.send_hello(ports, port, neighbour,
                           std::span(body).first(record_at(hello.count) + kCrcBytes));
@@ -60,7 +60,7 @@ std::optional<Drop> parse_hello(ConstBytes body, LinkHello& hello) {
   if (body[kHelloVersionAt] != kHelloVersion) return Drop::kWrongVersion;
   const size_t count = body[kRecordCountAt];
   const size_t crc_at = record_at(count);
-  if (count > kMostHelloRecords || body.size() < crc_at + kCrcBytes) return Drop::kMalformed;
+  if (count > kMaxHelloRecords || body.size() < crc_at + kCrcBytes) return Drop::kMalformed;
   if (load_be<uint32_t>(&body[crc_at]) != extend_crc(0, body.first(crc_at))) return Drop::kBadHello;
 
   hello.end = load_be<uint32_t>(&body[kEndAt]);

@@ -16,7 +16,7 @@ inline constexpr uint16_t kEtherTypeHello = 0x88b5;
 inline constexpr Mac kHelloAddress{{0x01, 0x80, 0xc2, 0, 0, 0x0e}};
 
 // As many as fit in a sealed hello at kMinMtu.
-inline constexpr size_t kMostHelloRecords = 128;
+inline constexpr size_t kMaxHelloRecords = 128;
 
 struct LinkRecord {
   uint32_t end = 0;      // twice the link's number, plus its side
@@ -29,7 +29,7 @@ struct LinkHello {
   uint32_t end = 0;     // the sender's end of this link
   uint64_t digest = 0;  // of all the records that the sender holds
   size_t count = 0;
-  std::array<LinkRecord, kMostHelloRecords> room;
+  std::array<LinkRecord, kMaxHelloRecords> room;
 
   std::span<const LinkRecord> records() const { return std::span(room).first(count); }
 };

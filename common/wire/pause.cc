@@ -25,7 +25,7 @@ Duration pause_time(uint16_t quanta, uint64_t bits_per_second) {
 }
 
 void send_pause(Ports& ports, PortId port, const Mac& source, uint16_t quanta) {
-  std::array<uint8_t, kLeastFrameBytes> bytes{};
+  std::array<uint8_t, kMinFrameBytes> bytes{};
   write_ethernet(bytes.data(), {kPauseAddress, source, {}, kEtherTypeMacControl});
   store_be(&bytes[kEthernetBytes], kPriorityPause);
   store_be<uint16_t>(&bytes[kEthernetBytes + kEnabledAt], 1U << kPriority);

@@ -10,7 +10,7 @@
 namespace weir {
 
 inline constexpr uint16_t kEtherTypeMacControl = 0x8808;
-inline constexpr uint16_t kLongestPauseQuanta = 0xffff;
+inline constexpr uint16_t kMaxPauseQuanta = 0xffff;
 
 // A quantum is 512 bit times. A link with no rate counts as 10 Gb/s.
 Duration pause_time(uint16_t quanta, uint64_t bits_per_second);

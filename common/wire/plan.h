@@ -120,7 +120,7 @@ struct Plan {
 };
 
 // An agent has three consecutive QPs for each rank, one for each of these roles.
-enum class Duty : uint8_t { kLeaf, kRoot, kMessages };
+enum class QpRole : uint8_t { kLeaf, kRoot, kMessages };
 inline constexpr uint32_t kQueuePairsPerRank = 3;
 
 // A roster entry: where the other ranks reach one rank.
@@ -129,8 +129,8 @@ struct RankAddress {
   QueuePair first_queue_pair{};
   bool is_root = false;  // sharded lane i ends at the i-th root in the roster
 
-  QueuePair queue_pair(Duty duty) const {
-    return QueuePair{static_cast<uint32_t>(first_queue_pair) + static_cast<uint32_t>(duty)};
+  QueuePair queue_pair(QpRole role) const {
+    return QueuePair{static_cast<uint32_t>(first_queue_pair) + static_cast<uint32_t>(role)};
   }
   bool operator==(const RankAddress&) const = default;
 };

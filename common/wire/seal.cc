@@ -34,7 +34,7 @@ std::optional<std::pair<ConstBytes, SealedParts>> split_payload(const Ipv4Packet
            {packet.bytes.subspan(kAddressesAt, kCoveredHeadBytes), rest.last(size)}}};
 }
 
-Associated::Associated(const SealedParts& parts)
+AssociatedData::AssociatedData(const SealedParts& parts)
     : size_(kCoveredHeadBytes + parts.trailer.size() - sizeof(Tag)) {
   std::memcpy(bytes_.data(), parts.head.data(), kCoveredHeadBytes);
   std::memcpy(&bytes_[kCoveredHeadBytes], parts.trailer.data(), size_ - kCoveredHeadBytes);
@@ -54,7 +54,7 @@ void Sealer::write(const uint8_t* head, const GroupSeal* group, ConstBytes plain
   store_salt(at + 4, seal.sender);
   store_salt(at + 12, seal.receiver);
   store_be(at + 20, seal.counter);
-  const Associated associated({{head, kCoveredHeadBytes}, {trailer, at + kSealBytes}});
+  const AssociatedData associated({{head, kCoveredHeadBytes}, {trailer, at + kSealBytes}});
   store(at + kSealBytes - sizeof(Tag),
         cipher.seal(Nonce(seal.counter), associated.bytes(), plaintext, ciphertext));
 }

@@ -47,9 +47,9 @@ std::optional<std::pair<ConstBytes, SealedParts>> split_payload(const Ipv4Packet
 
 // GCM's associated data: the SealedParts without the tag, and with the fields that the network may
 // change set to zero.
-class Associated {
+class AssociatedData {
  public:
-  explicit Associated(const SealedParts& parts);
+  explicit AssociatedData(const SealedParts& parts);
 
   ConstBytes bytes() const { return std::span(bytes_).first(size_); }
 

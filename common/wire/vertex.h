@@ -54,7 +54,7 @@ struct Vertex {
   // Whether the parent sees this vertex as a `kHost`. The routes must have their local address set.
   bool is_host_stage() const {
     return parent && std::ranges::all_of(
-                         children, [&](const Branch& child) { return child.route.stays_here(); });
+                         children, [&](const Branch& child) { return child.route.is_loopback(); });
   }
 
   bool operator==(const Vertex&) const = default;

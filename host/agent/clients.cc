@@ -23,7 +23,7 @@ void Clients::accept() {
     if (!socket) return;
     admit(std::move(*socket));
   }
-  poller_.come_back_to(listener_.fd());
+  poller_.rearm(listener_.fd());
 }
 
 void Clients::admit(Socket socket) {
@@ -38,12 +38,12 @@ void Clients::admit(Socket socket) {
   } catch (const Error& error) {
     socket.send(error.what());
     socket.shut_down();
-    return dispose_elsewhere(std::move(socket));
+    return dispose_in_background(std::move(socket));
   }
   Session& session =
       sessions_.emplace_back(std::move(socket), std::move(*caller), access_, engine_);
   poller_.watch(session.fd(), [this, &session] {
-    if (session.read_socket(kRequestsAtOnce, monotonic_now())) poller_.come_back_to(session.fd());
+    if (session.read_socket(kRequestsAtOnce, monotonic_now())) poller_.rearm(session.fd());
   });
 }
 
@@ -54,7 +54,7 @@ bool Clients::poll(Time now) {
     if (!session.has_ended()) return false;
     poller_.forget(session.fd());
     // An accept may have failed for lack of descriptors, and one is now free.
-    poller_.come_back_to(listener_.fd());
+    poller_.rearm(listener_.fd());
     return true;
   });
   return worked;

@@ -66,7 +66,7 @@ void serve(const DaemonOptions& options) {
                 options.fabric.hosts.front().name);
   }
   const Fabric& fabric = options.fabric;
-  const Secrets secrets = load_secrets(fabric, options.fabric_file, Needs::kAnyKeys);
+  const Secrets secrets = load_secrets(fabric, options.fabric_file, RequiredKeys::kAnyKeys);
   const Access access(fabric, options.fabric_file);
   // With keys, a result for both local and remote ranks takes two mbufs: clear and sealed.
   const size_t buffers_per_slot = fabric.has_keys() ? 2 : 1;

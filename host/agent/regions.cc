@@ -20,7 +20,7 @@ MappingRef Regions::map(const Descriptor& memory) {
   return {fresh.release(), [charge = std::move(charge)](const Mapping* pointer) mutable {
             std::unique_ptr<const Mapping> mapping(pointer);
             if (mapping->bytes().size() >= kLargeRegionBytes)
-              dispose_elsewhere(std::move(mapping), std::move(charge));
+              dispose_in_background(std::move(mapping), std::move(charge));
           }};
 }
 

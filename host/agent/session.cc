@@ -48,9 +48,9 @@ Session::MappedChannel::MappedChannel(MappingRef memory)
 Session::~Session() {
   end(Departure::kDied);
   socket_.shut_down();
-  dispose_elsewhere(std::move(socket_), std::move(refused_), regions_.unmap_all(),
-                    std::move(transfers_), link_ ? std::move(link_->mapping) : nullptr,
-                    std::move(caller_.charge));
+  dispose_in_background(std::move(socket_), std::move(refused_), regions_.unmap_all(),
+                        std::move(transfers_), link_ ? std::move(link_->mapping) : nullptr,
+                        std::move(caller_.charge));
 }
 
 bool Session::read_socket(unsigned max_requests, Time now) {

@@ -59,7 +59,7 @@ struct OpenCollective : Collective {
     // In place, a rank's own part of a broadcast or an all-gather is there already.
     if (role.output && (signature.reduces() || place != input_of(chunk, role).data()))
       copy_payload(place, result);
-    if (is_left_out && forgiven != nullptr) raise_bit(forgiven[chunk / 8], chunk % 8);
+    if (is_left_out && forgiven != nullptr) set_bit_atomically(forgiven[chunk / 8], chunk % 8);
   }
 };
 

@@ -25,7 +25,7 @@ Duties::Duties(const Assignment& assignment, CollectiveQueue& collectives, Trans
       collectives_(collectives),
       network_(network),
       where_(where),
-      messenger_(plan_for_messages(assignment), assignment.rank, routes_to_all(Duty::kMessages),
+      messenger_(plan_for_messages(assignment), assignment.rank, routes_to_all(QpRole::kMessages),
                  transfers, network) {}
 
 Route Duties::route_to(const Address& peer, QueuePair queue_pair) const {
@@ -34,10 +34,10 @@ Route Duties::route_to(const Address& peer, QueuePair queue_pair) const {
   return route;
 }
 
-std::vector<Route> Duties::routes_to_all(Duty duty) const {
+std::vector<Route> Duties::routes_to_all(QpRole role) const {
   std::vector<Route> routes;
-  for (const RankAddress& seat : assignment_.roster) {
-    routes.push_back(route_to(seat.address, seat.queue_pair(duty)));
+  for (const RankAddress& peer : assignment_.roster) {
+    routes.push_back(route_to(peer.address, peer.queue_pair(role)));
   }
   return routes;
 }
@@ -50,8 +50,8 @@ std::vector<LaneParent> Duties::parents() const {
     for (size_t lane = 0; lane < entry.lanes; ++lane) parents.push_back({route, lane == 0});
   }
   for (const Rank root : roots_) {
-    const RankAddress& seat = assignment_.roster[root];
-    parents.push_back({route_to(seat.address, seat.queue_pair(Duty::kRoot)), true});
+    const RankAddress& peer = assignment_.roster[root];
+    parents.push_back({route_to(peer.address, peer.queue_pair(QpRole::kRoot)), true});
   }
   return parents;
 }
@@ -63,15 +63,15 @@ void Duties::begin_epoch(const Assignment& assignment, std::unique_ptr<SlotAccou
     first_unstable_ = std::max(first_unstable_, assignment.plan.start);
     return replay_buffer_.settle_before(assignment.plan.start, collectives_, assignment.rank);
   }
-  const LeafName name{assignment.roster[assignment.rank].queue_pair(Duty::kLeaf), assignment.tenant,
-                      assignment.rank};
+  const LeafName name{assignment.roster[assignment.rank].queue_pair(QpRole::kLeaf),
+                      assignment.tenant, assignment.rank};
   leaf_.emplace(assignment.plan, name, parents(), collectives_, replay_buffer_, where_);
   if (has_stopped_) leaf_->prepare_to_leave();
   if (!account) return;
   const auto place =
       static_cast<size_t>(std::ranges::find(roots_, assignment.rank) - roots_.begin());
   root_.emplace(assignment.plan, static_cast<uint16_t>(assignment.lanes_in_trees() + place),
-                routes_to_all(Duty::kLeaf), std::move(account), network_);
+                routes_to_all(QpRole::kLeaf), std::move(account), network_);
   root_->aggregator().retire(departed_);
 }
 
@@ -93,10 +93,10 @@ void Duties::settle_before(CollectiveNumber collective) {
   collectives_.finish_before(collective);
 }
 
-void Duties::receive(Duty duty, RxPacket& packet, Time now) {
+void Duties::receive(QpRole role, RxPacket& packet, Time now) {
   const Header& header = packet.envelope.header;
   Counters& counters = network_.counters();
-  if (duty == Duty::kMessages) {
+  if (role == QpRole::kMessages) {
     const bool is_from_peer =
         header.sender < assignment_.roster.size() &&
         assignment_.roster[header.sender].address.ip == packet.reply_route.remote.ip;
@@ -104,7 +104,7 @@ void Duties::receive(Duty duty, RxPacket& packet, Time now) {
                                                               : counters.drop(Drop::kStale);
   }
   if (!leaf_ || header.epoch != assignment_.plan.epoch) return counters.drop(Drop::kStale);
-  if (duty == Duty::kLeaf) return leaf_->receive(packet, now);
+  if (role == QpRole::kLeaf) return leaf_->receive(packet, now);
   root_ ? root_->aggregator().receive(header.sender, packet, now) : counters.drop(Drop::kStale);
 }
 

@@ -29,7 +29,7 @@ class Duties {
   Messenger& messenger() { return messenger_; }
   Root* root() { return root_ ? &*root_ : nullptr; }
 
-  void receive(Duty duty, RxPacket& packet, Time now);
+  void receive(QpRole role, RxPacket& packet, Time now);
   Time transmit(Time now);
   // Brings the collectives' counts up to date with the other cores.
   void collect() {
@@ -60,7 +60,7 @@ class Duties {
  private:
   Route route_to(const Address& peer, QueuePair queue_pair) const;
   std::vector<LaneParent> parents() const;
-  std::vector<Route> routes_to_all(Duty duty) const;
+  std::vector<Route> routes_to_all(QpRole role) const;
 
   Assignment assignment_;
   CollectiveQueue& collectives_;

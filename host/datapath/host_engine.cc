@@ -10,8 +10,8 @@ namespace weir {
 namespace {
 
 size_t place_of(QueuePair queue_pair) { return index_of(queue_pair) / kQueuePairsPerRank; }
-Duty duty_of(QueuePair queue_pair) {
-  return static_cast<Duty>(index_of(queue_pair) % kQueuePairsPerRank);
+QpRole role_of(QueuePair queue_pair) {
+  return static_cast<QpRole>(index_of(queue_pair) % kQueuePairsPerRank);
 }
 bool is_for_stage(QueuePair queue_pair) { return index_of(queue_pair) >= kFirstEdgeInAgent; }
 
@@ -53,14 +53,14 @@ HostEngine::HostEngine(const Fabric& fabric, const Topology& topology, const Hos
 
 Engine& HostEngine::engine(CoreId core) {
   if (core == kMainCore) return *this;
-  return state_.cores.side(core);
+  return state_.cores.worker(core);
 }
 
 // Only trees' lanes are spread over cores. Sharded roots and messages stay on the main core.
 CoreId HostEngine::owner_of(ConstBytes frame) const {
   const auto found = peek_at_lane(frame, mac_, fabric_.udp_port);
   const bool is_of_a_tree =
-      found && (is_for_stage(found->queue_pair) || duty_of(found->queue_pair) == Duty::kLeaf);
+      found && (is_for_stage(found->queue_pair) || role_of(found->queue_pair) == QpRole::kLeaf);
   return is_of_a_tree ? state_.cores.owner_of(found->lane) : kMainCore;
 }
 
@@ -79,7 +79,7 @@ void HostEngine::follow_controller() {
   if (std::exchange(topology_version_, topology.version()) == topology.version()) return;
   state_.cores.follow_topology();
   const NodeId self = state_.network.links().self();
-  state_.uplink.why_unreachable = explain_cut(topology, self, topology.address_of(self).ip);
+  state_.uplink.why_unreachable = explain_unreachable(topology, self, topology.address_of(self).ip);
   const NodeId controller = state_.network.links().controller();
   if (std::exchange(followed_, controller) == controller) return;
   const Switch& node = fabric_.switches[index_of(controller)];
@@ -146,7 +146,7 @@ void HostEngine::receive(PortId port, std::span<Packet> frames, Time now) {
   if (place >= by_queue_pairs_.size() || by_queue_pairs_[place] == nullptr) {
     return counters.drop(Drop::kStale);
   }
-  by_queue_pairs_[place]->receive(duty_of(packet->queue_pair), *packet, now);
+  by_queue_pairs_[place]->receive(role_of(packet->queue_pair), *packet, now);
 }
 
 [[gnu::noinline]] void HostEngine::receive_control(const RxPacket& packet, Time now) {
@@ -157,7 +157,7 @@ void HostEngine::receive(PortId port, std::span<Packet> frames, Time now) {
     return controller_ ? controller_->receive(*control, packet.reply_route, now)
                        : counters.drop(Drop::kNotForUs);
   }
-  if (control->is_for_aggregator()) return obey(*control, packet.reply_route);
+  if (control->is_for_aggregator()) return apply_control(*control, packet.reply_route);
   if (packet.reply_route.remote.ip == state_.uplink.route.remote.ip) {
     for (const auto& member : members_) {
       const Membership& membership = member->membership();
@@ -169,14 +169,14 @@ void HostEngine::receive(PortId port, std::span<Packet> frames, Time now) {
 }
 
 // Any switch may have become the controller, perhaps before this host has heard of it.
-void HostEngine::obey(Control& control, const Route& reply_route) {
+void HostEngine::apply_control(Control& control, const Route& reply_route) {
   Network& network = state_.network;
   const Topology& topology = network.links().topology();
   const auto sender = topology.node_of(reply_route.remote.ip);
   if (!sender || (!topology.is_switch(*sender) && *sender != network.links().controller()))
     return network.counters().drop(Drop::kStale);
   resolve_routes(control, network);
-  send_control(network, reply_route, {control.token, state_.stages.obey(control)});
+  send_control(network, reply_route, {control.token, state_.stages.apply_control(control)});
 }
 
 bool HostEngine::take_looped_frames(Time now) {
@@ -198,7 +198,7 @@ Time HostEngine::transmit(Time now) {
   const bool has_looped = take_looped_frames(now);
   const uint32_t stamp = state_.pool.stamp();
   const Time next_tick = controller_ ? controller_->tick(now) : kNever;
-  state_.cores.tell_of_arrivals(state_.network.links(), now);
+  state_.cores.report_rx_activity(state_.network.links(), now);
   const Time for_links = state_.network.advance(now);
   follow_controller();
   // The ranks' own chunks go before the partial sums that this agent relays. Credit bounds the

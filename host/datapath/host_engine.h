@@ -21,7 +21,7 @@ struct JoinRequest {
   Stages stages = Stages::kAuto;
 };
 
-class HostEngine final : public LaneWork {
+class HostEngine final : public LaneEngine {
  public:
   // `seed` must differ from one start of an agent to the next: its members' tokens come from it.
   // The fabric must outlast the engine.
@@ -63,7 +63,7 @@ class HostEngine final : public LaneWork {
   bool take_looped_frames(Time now);
   void receive_frame(PortId port, Packet frame, Time now);
   void receive_control(const RxPacket& packet, Time now);
-  void obey(Control& control, const Route& reply_route);
+  void apply_control(Control& control, const Route& reply_route);
   void follow_controller();
   std::optional<std::string> explain_no_key(const std::string& tenant);
   Time transmit_for_members(Time now);

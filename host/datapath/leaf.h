@@ -38,7 +38,7 @@ class Leaf {
   // Whether every rank has all before it.
   bool is_stable_before(Position end);
 
-  // Ends the epoch: all that a replay could need goes to the holdings.
+  // Ends the epoch: all that a replay could need goes to the replay buffer.
   struct Frontier {
     Position first_unwritten;
     Position first_unstable;

@@ -102,7 +102,7 @@ void Member::receive(const Control& message) {
 }
 
 // Inlined into the caller, all that it can reach would take a minute to compile.
-[[gnu::noinline]] void Member::receive(Duty duty, RxPacket& packet, Time now) {
+[[gnu::noinline]] void Member::receive(QpRole role, RxPacket& packet, Time now) {
   if (packet.envelope.header.tenant != membership_.tenant())
     return host_.network.counters().drop(Drop::kStale);
   if (!duties_) {
@@ -112,7 +112,7 @@ void Member::receive(const Control& message) {
     if (!duties_) return host_.network.counters().drop(Drop::kStale);
   }
   idle_until_ = {};
-  duties_->receive(duty, packet, now);
+  duties_->receive(role, packet, now);
   retire_finished();
 }
 
@@ -231,18 +231,18 @@ void Member::check_for_failure(Time now) {
 }
 
 void Member::check_messages(Time now) {
-  duties_->messenger().open_gates(completed(), now);
-  auto trouble = duties_->messenger().trouble(now);
-  if (!trouble) return;
+  duties_->messenger().begin_deferred(completed(), now);
+  auto error = duties_->messenger().failure(now);
+  if (!error) return;
   const auto& failure = membership_.failure();
-  if (trouble->cause == Cause::kPeerLeft && failure) {
+  if (error->cause == Cause::kPeerLeft && failure) {
     // What the peer had finished can still finish here.
     if (completed() < failure->first_collective) return;
     // The job's failure says better why the peer has gone.
     if (failure->ends_job()) return stop(Departure::kFinished);
   }
-  trouble->first_collective = completed();
-  stop(std::move(*trouble));
+  error->first_collective = completed();
+  stop(std::move(*error));
 }
 
 // Whether the failure now applies to this rank. The collectives before the first failed one run to

@@ -59,7 +59,7 @@ class Member {
 
   // For the engine.
   void refuse(std::string reason) { membership_.give_up({Cause::kRefused, 0, std::move(reason)}); }
-  void receive(Duty duty, RxPacket& packet, Time now);
+  void receive(QpRole role, RxPacket& packet, Time now);
   void receive(const Control& message);
   Time transmit(Time now);
   const Membership& membership() const { return membership_; }

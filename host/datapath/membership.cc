@@ -97,10 +97,10 @@ bool Membership::consider(const control::Offer& offer) {
   }
   Roster& roster = offered_.roster;
   if (offer.first_rank == roster.size())
-    roster.insert(roster.end(), offer.seats.begin(), offer.seats.end());
+    roster.insert(roster.end(), offer.roster.begin(), offer.roster.end());
   transition(Event::kAskedToWait);
   if (roster.size() < plan.ranks) {
-    if (!offer.seats.empty()) next_message_ = {};
+    if (!offer.roster.empty()) next_message_ = {};
     return false;
   }
   if (is_usable(offered_)) return true;

@@ -36,7 +36,7 @@ void Messenger::post(TransferId id, const Transfer& transfer, Time now) {
   transfer.after_collectives == 0 ? begin(open, now) : deferred_.push_back(&open);
 }
 
-void Messenger::open_gates(uint64_t collectives_finished, Time now) {
+void Messenger::begin_deferred(uint64_t collectives_finished, Time now) {
   for (; !deferred_.empty() && deferred_.front()->after_collectives <= collectives_finished;
        deferred_.pop_front()) {
     begin(*deferred_.front(), now);
@@ -114,7 +114,7 @@ void Messenger::note_mismatch(PeerLink& link) {
                   mismatch->send.peer, describe_content(mismatch->receive))};
 }
 
-std::optional<Failure> Messenger::trouble(Time now) {
+std::optional<Failure> Messenger::failure(Time now) {
   if (!failure_ && now >= next_timeout_) check_deadlines(now);
   return failure_;
 }

@@ -20,7 +20,7 @@ class Messenger {
   // The client has filled, or made room for, this many bytes of a streamed transfer.
   void allow(OpenTransfer& transfer, uint64_t bytes);
   // Begins the deferred transfers whose `after_collectives` has been reached.
-  void open_gates(uint64_t collectives_finished, Time now);
+  void begin_deferred(uint64_t collectives_finished, Time now);
 
   // The peer has left the job, and will send nothing more. Any open transfer with it fails.
   void retire(Rank peer);
@@ -31,7 +31,7 @@ class Messenger {
   Time transmit(Time now);
 
   // Why a transfer cannot finish, if one cannot. `first_collective` is left for the caller.
-  std::optional<Failure> trouble(Time now);
+  std::optional<Failure> failure(Time now);
   std::optional<Rank> peer_cut_off() const;
   bool is_settled() const;
 

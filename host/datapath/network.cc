@@ -34,7 +34,7 @@ Time Network::advance(Time now) {
 
 Route Network::route_to(const Address& peer, QueuePair queue_pair) const {
   Route route = router_.route_to(peer, queue_pair);
-  if (route.stays_here()) {
+  if (route.is_loopback()) {
     route.port = loopback();
     route.chooser = nullptr;
   }

@@ -21,7 +21,7 @@ class SentChunks {
       kWritten,
       kCopied,       // written too
       kProvisional,  // only copied
-      kReplayed,     // the holdings have it
+      kReplayed,     // the replay buffer has it
     };
 
     Position position;

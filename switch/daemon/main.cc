@@ -34,7 +34,7 @@ void serve(const DaemonOptions& options) {
     throw Error("{} has no [[switch]] of that name; its first is '{}'",
                 options.fabric_file.string(), options.fabric.controller().name);
   }
-  const Secrets secrets = load_secrets(options.fabric, options.fabric_file, Needs::kAllKeys);
+  const Secrets secrets = load_secrets(options.fabric, options.fabric_file, RequiredKeys::kAllKeys);
   Daemon daemon(options, *self,
                 options.fabric.pool_slots(*self) + frames_in_buffer(options.fabric, *self),
                 secrets);

@@ -174,8 +174,8 @@ void QueuedPorts::pause_or_resume_peer(PortId port, Time now) {
     send_pause(ports_, port, mac_, 0);
     state.renew_pause_at = kNever;
   } else if (is_pausing ? now >= state.renew_pause_at : buffer_.must_pause(port)) {
-    send_pause(ports_, port, mac_, kLongestPauseQuanta);
-    state.renew_pause_at = now + pause_time(kLongestPauseQuanta, state.bits_per_second) / 3;
+    send_pause(ports_, port, mac_, kMaxPauseQuanta);
+    state.renew_pause_at = now + pause_time(kMaxPauseQuanta, state.bits_per_second) / 3;
   }
 }
 

@@ -36,7 +36,7 @@ void SwitchEngine::follow_topology() {
 
 Engine& SwitchEngine::engine(CoreId core) {
   if (core == kMainCore) return *this;
-  return cores_.side(core);
+  return cores_.worker(core);
 }
 
 CoreId SwitchEngine::owner_of(ConstBytes frame) const {
@@ -80,11 +80,11 @@ void SwitchEngine::receive_frame(PortId port, Packet frame, Time now) {
     return ports_.counters().drop(Drop::kMalformed);
   }
   resolve_routes(*control, router_);
-  send_control(ports_, packet.reply_route, {control->token, jobs_.obey(*control)});
+  send_control(ports_, packet.reply_route, {control->token, jobs_.apply_control(*control)});
 }
 
 Time SwitchEngine::transmit(Time now) {
-  cores_.tell_of_arrivals(links_, now);
+  cores_.report_rx_activity(links_, now);
   const Time next_hello = links_.transmit(now);
   follow_topology();
   const Time next_tick = controller_ ? controller_->tick(now) : kNever;

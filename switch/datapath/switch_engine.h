@@ -11,7 +11,7 @@
 
 namespace weir {
 
-class SwitchEngine final : public LaneWork {
+class SwitchEngine final : public LaneEngine {
  public:
   // With no planner, planning runs on the caller's thread. `secrets` needs every tenant's key.
   SwitchEngine(const Fabric& fabric, const Switch& self, Ports& ports, Planner* planner = nullptr,

@@ -8,10 +8,10 @@ namespace weir::plan {
 namespace {
 
 // A job gets kRanksTimesRoots / ranks candidate roots, within these bounds.
-constexpr size_t kMostRoots = 48;
+constexpr size_t kMaxRoots = 48;
 constexpr size_t kFewestRoots = 8;
 constexpr size_t kRanksTimesRoots = 8192;
-constexpr size_t kMostEqualCostRoots = 8;
+constexpr size_t kMaxEqualCostRoots = 8;
 constexpr unsigned kAllLevels = UINT16_MAX;
 
 // A lane's number decides its ECMP paths. A tree that is one of several may get any numbers, so its
@@ -143,7 +143,7 @@ Costs costs_of(const NetworkModel& network, const Footprint& footprint) {
 CandidateTrees candidates_for(SearchState& state, size_t job) {
   const NetworkModel& network = state.network();
   const Demand& demand = state.demand(job);
-  const size_t most = std::clamp(kRanksTimesRoots / demand.hosts.size(), kFewestRoots, kMostRoots);
+  const size_t most = std::clamp(kRanksTimesRoots / demand.hosts.size(), kFewestRoots, kMaxRoots);
   const Reserves reserves = state.reserves_without(job);
   CandidateTrees candidates;
   size_t roots = 0;
@@ -165,7 +165,7 @@ std::vector<NodeId> equal_cost_roots(const SearchState& state, size_t job) {
   const std::vector<Root> ranked = roots_for(state, job);
   std::vector<NodeId> roots;
   for (const Root& root : ranked) {
-    if (root.farthest > ranked[0].farthest || roots.size() == kMostEqualCostRoots) break;
+    if (root.farthest > ranked[0].farthest || roots.size() == kMaxEqualCostRoots) break;
     if (root.nearest > 1) roots.push_back(root.node);
   }
   if (roots.size() < 2) return {};

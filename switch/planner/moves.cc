@@ -10,8 +10,8 @@ namespace {
 
 // A step takes a few nanoseconds.
 constexpr uint64_t kStepsPerLink = 16'000'000;
-constexpr uint64_t kMostSteps = 500'000'000;
-constexpr uint64_t kMostUrgentSteps = 30'000'000;
+constexpr uint64_t kMaxSteps = 500'000'000;
+constexpr uint64_t kMaxUrgentSteps = 30'000'000;
 
 // Applications create communicators by the hundred, and each starts a search. So the budget is
 // smaller once there are more jobs than links.
@@ -26,7 +26,7 @@ constexpr double kTensorBits = 8 << 20;
 
 }  // namespace
 
-Moves::Moves(SearchState& state, const GiveUp& give_up)
+Moves::Moves(SearchState& state, const CancelCheck& give_up)
     : state_(state),
       give_up_(give_up),
       policy_(state.network().fabric().policy),
@@ -36,8 +36,7 @@ void Moves::start_budget() {
   const size_t links = state_.network().fabric().links.size();
   const uint64_t per_link = state_.size() > links ? kStepsPerLinkWithManyJobs : kStepsPerLink;
   const bool is_urgent = std::ranges::any_of(state_.demands(), &Demand::is_stranded);
-  last_step_ =
-      state_.steps() + std::min(is_urgent ? kMostUrgentSteps : kMostSteps, per_link * links);
+  last_step_ = state_.steps() + std::min(is_urgent ? kMaxUrgentSteps : kMaxSteps, per_link * links);
 }
 
 const CandidateTrees& Moves::candidates(size_t job) {

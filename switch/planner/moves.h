@@ -8,7 +8,7 @@ namespace weir::plan {
 
 class Moves {
  public:
-  Moves(SearchState& state, const GiveUp& give_up);
+  Moves(SearchState& state, const CancelCheck& give_up);
 
   // The budget limits only improvement: every job gets an initial layout, whatever that costs.
   void start_budget();
@@ -38,7 +38,7 @@ class Moves {
   double latency(size_t job) const;
 
   SearchState& state_;
-  const GiveUp& give_up_;
+  const CancelCheck& give_up_;
   Policy policy_;
   std::vector<std::optional<CandidateTrees>> candidates_;
   uint64_t last_step_ = 0;

@@ -12,7 +12,7 @@ constexpr size_t kSmallSwitches = 8;
 constexpr size_t kSmallRanks = 16;
 
 // Each rank has a connection to each agent's lane.
-constexpr size_t kMostAgentEdges = 4096;
+constexpr size_t kMaxAgentEdges = 4096;
 
 bool contains_node(const ParentMap& map, NodeId node) {
   return node == map.root || map.parents.contains(node);
@@ -223,7 +223,7 @@ std::vector<Layout> neighbourhood(const SearchState& state, size_t job,
 // All lanes carry equal traffic, so the ratio of agent lanes to tree lanes sets the agents' share.
 std::vector<Layout> with_agents(const SearchState& state, size_t job) {
   const std::vector<Rank> roots = agent_roots_for(state, job);
-  if (roots.empty() || roots.size() * state.demand(job).hosts.size() > kMostAgentEdges) return {};
+  if (roots.empty() || roots.size() * state.demand(job).hosts.size() > kMaxAgentEdges) return {};
   std::vector<Layout> layouts{{{}, roots}};
   if (is_small(state, job)) {
     for (const Rank root : roots) layouts.push_back({{}, {root}});

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "common/control/basic.h"
 #include "common/control/rate_model.h"
+#include "common/control/simple_layouts.h"
 #include "common/control/staging.h"
 #include "switch/planner/search.h"
 
@@ -15,7 +15,7 @@ using Results = std::vector<StagingResult>;
 
 struct Task {
   const NetworkModel& network;
-  GiveUp give_up;
+  CancelCheck give_up;
   bool predicts = false;
 };
 
@@ -58,7 +58,7 @@ Results plan_all(const Task& task, std::span<const Demand> demands) {
       [](const Demand& demand) { return std::tie(demand.name, demand.tenant); }, task, demands);
   const auto is_served = [&](const Demand& demand, const StagingResult& found) {
     return found.layout || !demand.is_stranded || demand.aggregators != Aggregators::kSwitch ||
-           !hosts_can_meet(task.network.topology(), demand);
+           !hosts_are_connected(task.network.topology(), demand);
   };
   if (std::ranges::equal(demands, results, is_served)) return results;
 
@@ -134,7 +134,7 @@ std::vector<Placement> plan_jobs(const Fabric& fabric, const Topology& topology,
 
 Layouts lay_out_jobs(const Fabric& fabric, const Topology& topology,
                      std::span<const Demand> demands, std::optional<NodeId> controller,
-                     const GiveUp& give_up) {
+                     const CancelCheck& give_up) {
   if (!controller) controller = plan::default_controller(topology, demands);
   const plan::NetworkModel network(fabric, topology, *controller);
   Layouts layouts;

@@ -7,7 +7,7 @@
 #include <span>
 #include <utility>
 
-#include "common/control/planner.h"
+#include "common/control/planner_interface.h"
 #include "common/control/prediction.h"
 #include "common/fabric/fabric.h"
 
@@ -22,7 +22,7 @@ std::vector<Placement> plan_jobs(const Fabric& fabric, const Topology& topology,
 // can reach aggregate. The default controller is the first switch that the first host can reach.
 Layouts lay_out_jobs(const Fabric& fabric, const Topology& topology,
                      std::span<const Demand> demands, std::optional<NodeId> controller = {},
-                     const GiveUp& give_up = {});
+                     const CancelCheck& give_up = {});
 
 // Plans on the caller's thread.
 class InstantPlanner : public Planner {

@@ -8,7 +8,7 @@
 namespace weir::plan {
 namespace {
 
-constexpr int kMostIterations = 2000;
+constexpr int kMaxIterations = 2000;
 constexpr size_t kRounds = 8;
 
 // The total rate's weight in the objective, so that jobs above the lowest rate also get good trees.
@@ -110,7 +110,7 @@ std::vector<const CandidateTree*> relax_and_round(const SearchState& state,
   std::vector<const CandidateTree*> chosen(new_jobs.size());
   const size_t each_round = (new_jobs.size() + kRounds - 1) / kRounds;
   while (!unfixed.empty()) {
-    const std::span<const double> solution = program.maximise(kMostIterations);
+    const std::span<const double> solution = program.maximise(kMaxIterations);
     for (JobColumns& job : unfixed) job.round(solution);
     std::ranges::sort(unfixed, {},
                       [](const JobColumns& one) { return std::pair(one.fraction, one.index); });

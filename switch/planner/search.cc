@@ -10,11 +10,11 @@
 namespace weir::plan {
 namespace {
 
-constexpr size_t kMostCandidatesRelaxed = 24;
-constexpr size_t kMostCostsRelaxed = 200'000;
-constexpr size_t kMostJobsPerturbed = 4;
+constexpr size_t kMaxCandidatesRelaxed = 24;
+constexpr size_t kMaxCostsRelaxed = 200'000;
+constexpr size_t kMaxJobsPerturbed = 4;
 constexpr size_t kPerturbationsPerJob = 12;
-constexpr size_t kMostLargeRounds = 2;
+constexpr size_t kMaxLargeRounds = 2;
 constexpr double kNoticeableChange = 0.05;
 
 using Windows = std::vector<uint16_t>;  // by job
@@ -91,7 +91,7 @@ bool are_identical(const SearchState& state, size_t one, size_t other) {
 
 class Search {
  public:
-  Search(const NetworkModel& network, std::span<const Demand> demands, const GiveUp& give_up)
+  Search(const NetworkModel& network, std::span<const Demand> demands, const CancelCheck& give_up)
       : state_(network, demands), moves_(state_, give_up), policy_(network.fabric().policy) {}
 
   Layouts run() {
@@ -135,9 +135,9 @@ class Search {
     for (const size_t job : unplaced) {
       if (!may_use_switches(state_.demand(job))) continue;
       const size_t affordable =
-          kMostCostsRelaxed / (2 * state_.demand(job).hosts.size() * unplaced.size());
+          kMaxCostsRelaxed / (2 * state_.demand(job).hosts.size() * unplaced.size());
       auto candidates =
-          moves_.best_candidates(job, std::clamp<size_t>(affordable, 2, kMostCandidatesRelaxed));
+          moves_.best_candidates(job, std::clamp<size_t>(affordable, 2, kMaxCandidatesRelaxed));
       if (!candidates.empty()) new_jobs.push_back({job, std::move(candidates)});
     }
     if (new_jobs.empty()) return;
@@ -195,7 +195,7 @@ class Search {
   }
 
   void run_large_rounds() {
-    for (size_t round = 0; round < kMostLargeRounds; ++round) {
+    for (size_t round = 0; round < kMaxLargeRounds; ++round) {
       if (!run_round(&Moves::try_large_moves)) return;
     }
   }
@@ -225,7 +225,7 @@ class Search {
   // and lets the others respond first.
   void perturb() {
     const std::vector<size_t> jobs = movable_jobs();
-    if (jobs.size() > kMostJobsPerturbed) return;
+    if (jobs.size() > kMaxJobsPerturbed) return;
     for (size_t attempt = 0; attempt < kPerturbationsPerJob; ++attempt) {
       for (const size_t job : jobs) {
         if (!moves_.has_budget() || are_hosts_saturated()) return;
@@ -265,7 +265,7 @@ class Search {
 }  // namespace
 
 Layouts search_layouts(const NetworkModel& network, std::span<const Demand> demands,
-                       const GiveUp& give_up) {
+                       const CancelCheck& give_up) {
   return Search(network, demands, give_up).run();
 }
 

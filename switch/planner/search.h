@@ -5,11 +5,11 @@
 // when its budget of steps is spent.
 #pragma once
 
-#include "common/control/basic.h"
+#include "common/control/simple_layouts.h"
 
 namespace weir::plan {
 
 Layouts search_layouts(const NetworkModel& network, std::span<const Demand> demands,
-                       const GiveUp& give_up);
+                       const CancelCheck& give_up);
 
 }  // namespace weir::plan

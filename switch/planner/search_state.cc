@@ -64,7 +64,7 @@ SearchState::SearchState(const NetworkModel& network, std::span<const Demand> de
 void SearchState::weigh_jobs() {
   std::vector<unsigned> job_counts(size());
   for (size_t job = 0; job < size(); ++job) {
-    is_viable_.push_back(hosts_can_meet(network_.topology(), demand(job)));
+    is_viable_.push_back(hosts_are_connected(network_.topology(), demand(job)));
     job_loads_[job].tenant = rate_model_.tenant_of(demand(job).tenant);
     if (is_viable(job)) ++job_counts[job_loads_[job].tenant];
   }

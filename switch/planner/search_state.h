@@ -5,8 +5,8 @@
 
 #include <memory>
 
-#include "common/control/basic.h"
 #include "common/control/rate_model.h"
+#include "common/control/simple_layouts.h"
 
 namespace weir::plan {
 

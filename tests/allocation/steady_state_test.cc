@@ -35,11 +35,11 @@ class Pair {
     for (const Host& host : fabric_.hosts) {
       const size_t side = hosts_.size();
       engines_[side] = &hosts_.emplace_back(fabric_, host, side, ports_[side],
-                                            sim::made_up_secrets(fabric_, side));
+                                            sim::simulated_secrets(fabric_, side));
     }
     for (const Switch& node : fabric_.switches) {
       engines_[1] =
-          &switch_.emplace(fabric_, node, ports_[1], nullptr, sim::made_up_secrets(fabric_, 1));
+          &switch_.emplace(fabric_, node, ports_[1], nullptr, sim::simulated_secrets(fabric_, 1));
     }
     for (Rank rank = 0; rank < kRanks; ++rank) {
       const JoinRequest request{.tenant = "default",

@@ -93,8 +93,8 @@ def spelling(names):
 
 
 ENUMS = dict(Kind=wire.KINDS, CollectiveKind=wire.COLLECTIVES, DataType=wire.TYPES, Op=wire.OPS)
-ENUMS.update(Basis=wire.BASES, Portion=wire.PORTIONS, TrafficClass=wire.CLASSES)
-ENUMS.update(Sealing=wire.SEALINGS, Aggregators=wire.AGGREGATORS, Detour=wire.DETOURS)
+ENUMS.update(ReplayState=wire.BASES, Portion=wire.PORTIONS, TrafficClass=wire.CLASSES)
+ENUMS.update(Sealing=wire.SEALINGS, Aggregators=wire.AGGREGATORS, FallbackReason=wire.DETOURS)
 ENUMS.update(Stages=wire.STAGES, FlowControl=wire.FLOW_CONTROLS, Departure=wire.DEPARTURES)
 ENUMS.update(Cause=wire.CAUSES, Order=wire.ORDERS, State=wire.STATES, Refusal=wire.REFUSALS)
 

@@ -142,7 +142,7 @@ def test_a_descriptor_that_will_not_close_does_not_stop_the_agent(tmp_path, othe
         fabric.check_usable()
         assert client.poll() is None
         threads = Path(f"/proc/{fabric.pid('h0')}/task")
-        wait_until(lambda: len(list(threads.iterdir())) == threads_before, seconds=5)
+        wait_until(lambda: len(list(threads.iterdir())) == threads_before)
 
 
 @pytest.mark.sanitizable

@@ -90,7 +90,7 @@ def test_every_frame_that_is_received_has_one_fate(tmp_path, options):
             known = fates["used"] + fates["forwarded"] + sum(fates["dropped"].values())
             return node["rx_frames"] + fates["duplicated"] - known
 
-        switch, *hosts = wait_until(settled, seconds=5)
+        switch, *hosts = wait_until(settled)
     assert (switch["received"]["forwarded"] > 1000) == is_sharded
     for node in (switch, *hosts):
         fates = node["received"]

@@ -122,7 +122,7 @@ TEST_CASE("no tenant can speak as a switch to a switch") {
 TEST_CASE("a tenant at its limit of jobs is refused, and no other is") {
   Rig rig({.has_keys = true});
   rig.heartbeat();
-  for (uint64_t job = 1; job < kMostJobs; ++job) {
+  for (uint64_t job = 1; job < kMaxJobs; ++job) {
     say(rig, rig.graph().host(1), kSwitch, {Token{job}, join_of(Rig::kOwn, fmt::to_string(job))});
   }
   CHECK_THROWS_WITH(
@@ -149,7 +149,7 @@ TEST_CASE("ranks and joins are limited for each tenant") {
 TEST_CASE("with keys, a stranger cannot draw a host's frames to its own port") {
   Rig rig({.has_keys = true, .is_sharded = true});
   const Address& victim = rig.graph().address_of(rig.graph().host(1));
-  FrameBytes lure(kLeastFrameBytes);
+  FrameBytes lure(kMinFrameBytes);
   write_ethernet(lure.data(), {Mac{{0x02}}, victim.mac, {}, 0x9000});
   size_t diverted = 0;
   rig.tap = [&](NodeId node, PortId /*port*/, ConstBytes frame) {

@@ -82,7 +82,7 @@ std::array<uint8_t, 2> Setup::bytes() const {
 Rig::Rig(Setup setup, uint64_t entropy)
     : setup_(setup), fabric_(make_fabric(setup)), topology_(fabric_) {
   for (const std::string& name : fabric_.node_names()) {
-    const Secrets secrets = sim::made_up_secrets(fabric_, derive_seed(entropy, machines_.size()));
+    const Secrets secrets = sim::simulated_secrets(fabric_, derive_seed(entropy, machines_.size()));
     Machine& machine = machines_.emplace_back(fabric_.attachments(name).size());
     if (const Switch* const self = fabric_.find_switch(name)) {
       if (!setup.uses_planner) machine.planner = std::make_unique<FixedPlanner>();
@@ -160,10 +160,10 @@ void Rig::inject(NodeId node, PortId port, ConstBytes frame) {
 }
 
 void Rig::impersonate(NodeId from, NodeId to, ConstBytes control_message) {
-  constexpr unsigned kMostExchanges = 4;
+  constexpr unsigned kMaxExchanges = 4;
   const Node self{graph().name_of(from), graph().address_of(from)};
   if (!impostors_.contains(from)) {
-    Secrets secrets = sim::made_up_secrets(fabric_, ~index_of(from));
+    Secrets secrets = sim::simulated_secrets(fabric_, ~index_of(from));
     secrets.keys.erase(std::string(kOther));
     // With an unknown name, the RxAuth acts as a host's, which needs only the remaining key.
     impostors_.try_emplace(from, fabric_, graph(), Node{"impostor", self.address}, secrets);
@@ -181,7 +181,7 @@ void Rig::impersonate(NodeId from, NodeId to, ConstBytes control_message) {
 
   FakePorts& target = machines_[index_of(to)].ports;
   const PortId port = topology_.next_hop(to, from, kControlFlow).value().port;
-  for (unsigned exchange = 0; exchange < kMostExchanges; ++exchange) {
+  for (unsigned exchange = 0; exchange < kMaxExchanges; ++exchange) {
     const size_t before = target.peek(port).size();
     for (const FrameBytes& frame : wire.take({})) inject(to, port, frame);
     for (const FrameBytes& frame : target.peek(port).subspan(before)) {

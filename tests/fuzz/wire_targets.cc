@@ -10,8 +10,8 @@
 namespace weir::fuzz {
 namespace {
 
-constexpr unsigned kMostSteps = 48;
-constexpr unsigned kMostHeartbeats = 24;
+constexpr unsigned kMaxSteps = 48;
+constexpr unsigned kMaxHeartbeats = 24;
 constexpr uint8_t kFirstLongWait = 0xf8;
 constexpr uint8_t kLeaveDamaged = 0x80;
 constexpr size_t kSeedBytes = 3000;
@@ -25,10 +25,10 @@ void play(ConstBytes input, Act act, std::string_view spared_tenant) {
   const Setup setup = Setup::from_bytes(first, script.byte());
   Rig rig(setup);
   unsigned heartbeats = 0;
-  for (unsigned step = 0; step < kMostSteps && script.has_more(); ++step) {
+  for (unsigned step = 0; step < kMaxSteps && script.has_more(); ++step) {
     const uint8_t wait = script.byte();
     for (unsigned left = wait < kFirstLongWait ? wait % 32U : 0; left > 0; --left) rig.turn();
-    for (unsigned count = kFirstLongWait; count <= wait && heartbeats++ < kMostHeartbeats; ++count)
+    for (unsigned count = kFirstLongWait; count <= wait && heartbeats++ < kMaxHeartbeats; ++count)
       rig.heartbeat();
     const auto node = static_cast<NodeId>(script.byte() % rig.graph().node_count());
     const uint8_t detail = script.byte();
@@ -125,7 +125,7 @@ std::vector<Input> control_seeds() {
   std::vector<Input> seeds;
   for (const Setup setup : kSeedSetups) {
     const Fabric fabric = Rig(setup).fabric();
-    SealReader reader(fabric, sim::made_up_secrets(fabric, 0));
+    SealReader reader(fabric, sim::simulated_secrets(fabric, 0));
     const auto select = [&](const Rig& rig, PortId,
                             ConstBytes bytes) -> std::optional<std::pair<size_t, ConstBytes>> {
       auto frame = read_frame(bytes);

@@ -125,7 +125,7 @@ TEST_CASE("a full ring changes no frame twice, and a frame with no ARP entry is 
     rest = rest.subspan(rig.device.transmit(0, rest));
     for (rte_mbuf* mbuf = nullptr; rig.device.receive(0, {&mbuf, 1}) == 1; ++received) {
       const Packet packet = mbufs().wrap(mbuf);
-      REQUIRE(packet.size() == kLeastFrameBytes - kVlanBytes);
+      REQUIRE(packet.size() == kMinFrameBytes - kVlanBytes);
       REQUIRE(parse_ethernet(packet.bytes())->type == kEtherTypeIpv4);
       REQUIRE(std::ranges::count(packet.bytes().subspan(kEthernetBytes + kIpv4Bytes), 0) == 22);
     }

@@ -15,10 +15,10 @@
 namespace {
 
 constexpr uint16_t kBurstStep = 8;
-constexpr uint32_t kLeastFrameBytes = 60;
-constexpr size_t kMostHeld = 160;
+constexpr uint32_t kMinFrameBytes = 60;
+constexpr size_t kMaxHeld = 160;
 constexpr size_t kFreedAtOnce = 32;
-constexpr size_t kMostQueues = 16;
+constexpr size_t kMaxQueues = 16;
 
 struct Sent {
   rte_mbuf* frame;
@@ -36,8 +36,8 @@ struct Queue {
 };
 
 struct Port {
-  std::array<Queue, kMostQueues> queues;
-  std::array<void*, kMostQueues> handles;
+  std::array<Queue, kMaxQueues> queues;
+  std::array<void*, kMaxQueues> handles;
 };
 
 std::array<Port, RTE_MAX_ETHPORTS> ports;
@@ -85,7 +85,7 @@ uint16_t receive(void* queue, rte_mbuf** frames, uint16_t count) {
 // Holds an extra reference, so that the mbuf outlives the real PMD's free.
 bool send(Queue& queue, rte_mbuf* frame) {
   static const uint16_t segments = most_segments();
-  require(frame->pkt_len >= kLeastFrameBytes, "short frames are padded");
+  require(frame->pkt_len >= kMinFrameBytes, "short frames are padded");
   require(frame->nb_segs <= segments, "a frame has few segments");
   Sent sent{frame, bytes_of(frame)};
   require(sent.bytes.size() == frame->pkt_len, "a frame is as long as its segments");
@@ -101,7 +101,7 @@ bool send(Queue& queue, rte_mbuf* frame) {
 
 uint16_t transmit(void* handle, rte_mbuf** frames, uint16_t count) {
   Queue& queue = *static_cast<Queue*>(handle);
-  if (queue.held.size() >= kMostHeld) free_oldest(queue, kFreedAtOnce);
+  if (queue.held.size() >= kMaxHeld) free_oldest(queue, kFreedAtOnce);
   const size_t room = queue.random() % (kFreedAtOnce / 2);
   uint16_t sent = 0;
   while (sent < count && sent < room && send(queue, frames[sent])) ++sent;

@@ -88,7 +88,7 @@ TEST_CASE("a rank whose data is held back in mid-collective is waited for") {
   TappedStar star(any_place(), FlowControl::kPfc);
   star.post(0.9);
   star.run_until([&] { return star.host_counters(0).lane_frames > 10; });
-  star.every_turn = [&] { star.give_to_host(kUnlucky, pause_frame(kLongestPauseQuanta)); };
+  star.every_turn = [&] { star.give_to_host(kUnlucky, pause_frame(kMaxPauseQuanta)); };
   star.run_for(300ms);
   CHECK_FALSE(star.has_finished(0));
   star.every_turn = {};

@@ -31,7 +31,7 @@ TEST_CASE("every collective is right under all faults, wherever its aggregators 
   }
   Scenario scenario = star(ranks, calls, kAllFaults);
   scenario.fabric.mtu = 1500;
-  scenario.meddling = 0.05;
+  scenario.mutation_chance = 0.05;
   scenario.jobs[0].aggregators = GENERATE(from_range(kPlaces));
   for (RankScript& rank : scenario.jobs[0].ranks) rank.most_in_flight = 4;
   CHECK(simulate_success(scenario).jobs[0][0].plan.value().aggregators ==
@@ -115,7 +115,7 @@ TEST_CASE("a message with a rank that has gone spoils neither earlier collective
   ranks[1].calls.insert(ranks[1].calls.begin() + 1, receive_from(0, 1));
   ranks[1].most_in_flight = 2;
   ranks[0].calls.pop_back();
-  ranks[0].last_word = Departure::kAborted;
+  ranks[0].departure = Departure::kAborted;
   const Outcome outcome = simulate(scenario);
   for (size_t rank = 1; rank < 4; ++rank) {
     CHECK(outcome.jobs[0][rank].completions.size() == 1);

@@ -135,7 +135,7 @@ TEST_CASE("a second claim to a rank is refused") {
 
 TEST_CASE("a restarted job does not meet its earlier self") {
   Scenario scenario = star(3, std::vector<Call>(5, floats(100'000)), kAllFaults);
-  scenario.meddling = 0.3;
+  scenario.mutation_chance = 0.3;
   scenario.fabric.seed = GENERATE(range(0U, 5U));
   scenario.jobs.push_back(scenario.jobs[0]);
   scenario.jobs[0].ranks[0].calls[2].compute_before = 1min;

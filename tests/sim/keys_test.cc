@@ -43,7 +43,7 @@ TEST_CASE("keys are renewed as they wear out, under every fault and mutated fram
   scenario.fabric.mtu = 1500;
   scenario.fabric.suite.frames_per_key = 64;
   scenario.jobs[0].aggregators = GENERATE(from_range(kPlaces));
-  scenario.meddling = 0.05;
+  scenario.mutation_chance = 0.05;
   const Outcome outcome = simulate_success(scenario);
   CHECK(outcome.counters.at("h0").retransmits > 0);
   for (const Drop reason : {Drop::kWrongKey, Drop::kBadTag, Drop::kReplayed, Drop::kStale})
@@ -121,7 +121,7 @@ TEST_CASE("the nonce checker sees a node that restarts with the same randomness"
   SealChecker checker(fabric);
   const auto start_and_greet = [&](uint64_t entropy, Rank sender) {
     FakePorts ports(1);
-    Keyring keyring(fabric, made_up_secrets(fabric, entropy));
+    Keyring keyring(fabric, simulated_secrets(fabric, entropy));
     const Route route{.remote = fabric.controller().address, .tenant = TenantId{1}};
     Association(*keyring.find(route.tenant)).send(ports, route, {.header = {.sender = sender}});
     WeirFrame frame = read_frame(ports.peek({}).front()).value();

@@ -26,9 +26,9 @@ TEST_CASE("counts around a packet's size are right, on any number of lanes") {
 TEST_CASE("chunk, collective and packet numbers wrap under faults") {
   Scenario scenario = star(3, std::vector<Call>(300, floats(600)), kAllFaults);
   scenario.fabric.mtu = 1500;
-  scenario.meddling = 0.2;
+  scenario.mutation_chance = 0.2;
   for (RankScript& rank : scenario.jobs[0].ranks) rank.most_in_flight = 100;
-  CHECK(simulate_success(scenario).intrusions > 100);
+  CHECK(simulate_success(scenario).mutations > 100);
 }
 
 TEST_CASE("reproducible results have the same bits whatever the faults and the pool") {

@@ -130,7 +130,7 @@ TEST_CASE("a scenario's series keep their sums and peaks when their steps merge"
   peaks.set(2, Time(11us));
   sums.add(5, Time(500ms), Time(1s));
   for (Series* series : {&sums, &peaks}) series->finish(Time(1s));
-  CHECK(sums.values().size() <= Series::kMostSteps);
+  CHECK(sums.values().size() <= Series::kMaxSteps);
   CHECK(sums.step() == peaks.step());
   CHECK(sums.values().front() == Approx(3));
   CHECK(sums.sum() == Approx(8));

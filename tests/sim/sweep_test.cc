@@ -23,7 +23,7 @@ class ScenarioMaker {
     const uint64_t jobs = 1 + random_.below(3);
     while (scenario.jobs.size() < jobs) make_job();
     make_pools(jobs);
-    scenario.meddling = 0.1;
+    scenario.mutation_chance = 0.1;
     if (shape == Shape::kLeafSpine || (has_spines && random_.chance(0.5))) add_survivable_faults();
     if (has_spines) scenario.planning_time = pick({0, 1, 20, 500}) * 1ms;
     if (random_.chance(has_spines ? 0.15 : 0.35)) add_mishap();
@@ -251,7 +251,7 @@ class ScenarioMaker {
     fabric.tenants = {{.name = "t0", .key_file = "0"},
                       {.name = "t1", .weight = 3, .key_file = "1"}};
     fabric.suite = {static_cast<Cipher>(random_.below(2)),
-                    static_cast<uint32_t>(pick({64, kMostFramesPerKey}))};
+                    static_cast<uint32_t>(pick({64, kMaxFramesPerKey}))};
     // Up to half of the room for reserves is now kept for the other tenant.
     for (Host& host : fabric.hosts) host.pool_bytes *= 2;
   }

@@ -31,10 +31,10 @@ TEST_CASE("a node refuses other trees under an epoch that a restarted controller
   Cores cores(ports);
   JobTable table(fabric, pool, cores, false);
   control::Install install{kPlan, "tenant", 1, 0, {.children = {Branch{}}}, 7};
-  CHECK(table.obey({Token{1}, install}).state == State::kReady);
-  CHECK(table.obey({Token{1}, install}).state == State::kReady);
+  CHECK(table.apply_control({Token{1}, install}).state == State::kReady);
+  CHECK(table.apply_control({Token{1}, install}).state == State::kReady);
   install.layout_hash = 8;
-  CHECK(table.obey({Token{1}, install}).state == State::kEpochTaken);
+  CHECK(table.apply_control({Token{1}, install}).state == State::kEpochTaken);
 }
 
 TEST_CASE("a lane whose child confirms nothing, while another wants the slots, is hoarding") {

@@ -151,10 +151,10 @@ TEST_CASE("the replay window takes a counter once, and none that is too old") {
 }
 
 TEST_CASE("a counter moves to the next key before one is worn out") {
-  NonceCounter counter(Suite{});
+  NonceCounter counter(CipherSuite{});
   uint64_t last = 0;
-  for (uint32_t frame = 0; frame < kMostFramesPerKey; ++frame) last = counter.take();
-  CHECK(last == kMostFramesPerKey - 1);
+  for (uint32_t frame = 0; frame < kMaxFramesPerKey; ++frame) last = counter.take();
+  CHECK(last == kMaxFramesPerKey - 1);
   CHECK(counter.take() == uint64_t{1} << 32);
 }
 

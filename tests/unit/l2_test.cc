@@ -35,7 +35,7 @@ Frame udp_frame(const Address& from, const Address& to, uint8_t service = 26 << 
 }
 
 Frame arp_frame(const Mac& to, const Arp& arp) {
-  Frame frame(kLeastFrameBytes);
+  Frame frame(kMinFrameBytes);
   write_ethernet(frame.data(), {to, arp.sender.mac, {}, kEtherTypeArp});
   write_arp(&frame[kEthernetBytes], arp);
   return frame;
@@ -46,37 +46,37 @@ struct End {
   End(const Fabric& fabric, size_t link, uint8_t number)
       : translator(Segment(fabric, {link, 0}), real_mac(number), 2) {}
 
-  Frame pass(Passage (Translator::*way)(size_t, Bytes&), Frame frame, size_t queue) {
+  Frame pass(L2Verdict (L2Translator::*way)(size_t, Bytes&), Frame frame, size_t queue) {
     frame.insert(frame.begin(), kVlanBytes, 0);
     const Frame before = frame;
     Bytes view = Bytes(frame).subspan(kVlanBytes);
     passage = (translator.*way)(queue, view);
-    if (passage == Passage::kPass) return {view.begin(), view.end()};
+    if (passage == L2Verdict::kPass) return {view.begin(), view.end()};
     CHECK(frame == before);
     return {};
   }
   Frame out(Frame frame, size_t queue = 0) {
-    return pass(&Translator::outbound, std::move(frame), queue);
+    return pass(&L2Translator::outbound, std::move(frame), queue);
   }
   Frame in(Frame frame, size_t queue = 0) {
-    return pass(&Translator::inbound, std::move(frame), queue);
+    return pass(&L2Translator::inbound, std::move(frame), queue);
   }
   void hear_of(const Address& station) {
     in(arp_frame(kAll, {.sender = station, .target = {.ip = station.ip}}));
-    CHECK(passage == Passage::kTaken);
+    CHECK(passage == L2Verdict::kTaken);
   }
   // Advances the clock, and returns the ARP requests that are due, as "IP" or "IP@MAC".
   std::string asks_after(Duration time, size_t most = 8) {
-    std::vector<Question> questions(most);
-    questions.resize(translator.neighbours().tend(now += time, questions));
+    std::vector<ArpRequest> questions(most);
+    questions.resize(translator.neighbours().poll_requests(now += time, questions));
     std::string text;
-    for (const Question& each : questions)
+    for (const ArpRequest& each : questions)
       text += to_string(each.target) + (each.to ? "@" + to_string(*each.to) : "") + " ";
     return text;
   }
 
-  Translator translator;
-  Passage passage = Passage::kPass;
+  L2Translator translator;
+  L2Verdict passage = L2Verdict::kPass;
   Time now{};
 };
 
@@ -145,10 +145,10 @@ TEST_CASE("other VLANs stay out, and frames for the link itself have no tag") {
   End end(fabric, 0, 0);
   for (const auto tag : std::vector<std::optional<uint16_t>>{std::nullopt, 0, 8}) {
     end.in(udp_frame(a, a, 0, tag));
-    CHECK(end.passage == Passage::kForeignVlan);
+    CHECK(end.passage == L2Verdict::kForeignVlan);
   }
   end.out(udp_frame(a, a, 0, 8));
-  CHECK(end.passage == Passage::kForeignVlan);
+  CHECK(end.passage == L2Verdict::kForeignVlan);
   const Frame hello = udp_frame(a, {kHelloAddress, a.ip});
   CHECK(end.out(hello) == hello);
   CHECK(end.in(hello) == hello);
@@ -175,17 +175,17 @@ TEST_CASE("ARP finds a peer, and engines see only the file's MACs") {
   End host(fabric, 1, 1);
   End node(fabric, 0, 0);
   host.out(udp_frame(a, s), 1);
-  CHECK(host.passage == Passage::kUnresolved);
+  CHECK(host.passage == L2Verdict::kUnresolved);
   CHECK(host.asks_after(0s) == "198.18.0.1 ");
 
-  Frame question(kLeastFrameBytes, 0xee);
-  host.translator.write_question(question.data(), {s.ip});
+  Frame question(kMinFrameBytes, 0xee);
+  host.translator.write_arp_request(question.data(), {s.ip});
   CHECK(question == arp_frame(kAll, {.sender = real_a, .target = {.ip = s.ip}}));
   CHECK(parse_ethernet(node.in(question))->source == a.mac);
   const Frame answer = node.out(arp_frame(a.mac, {true, s, real_a}));
   CHECK(answer == arp_frame(real_a.mac, {true, real_s, real_a}));
   host.in(answer);
-  CHECK(host.passage == Passage::kTaken);
+  CHECK(host.passage == L2Verdict::kTaken);
 
   CHECK(host.asks_after(1s).empty());
   CHECK(host.out(udp_frame(a, s), 1) == udp_frame(real_a, real_s));
@@ -229,7 +229,7 @@ TEST_CASE("a MAC is refreshed only while in use, and a silent peer is named unti
 
 TEST_CASE("a link that comes up is announced three times, and its peers are asked for in turn") {
   End end(all_outside("arp = true"), 1, 1);
-  end.translator.neighbours().greet();
+  end.translator.neighbours().on_link_up();
   CHECK(end.asks_after(0s, 2) == "198.19.0.1 198.18.0.1 ");
   CHECK(end.asks_after(5ms) == "198.19.0.2 ");
   CHECK(end.asks_after(1s) == "198.19.0.1 ");

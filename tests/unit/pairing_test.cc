@@ -25,7 +25,7 @@ class TwoNodes {
   }
 
   void restart(size_t side) {
-    rx_auths_[side].emplace(fabric_, graph_, node(side), sim::made_up_secrets(fabric_, ++boots_));
+    rx_auths_[side].emplace(fabric_, graph_, node(side), sim::simulated_secrets(fabric_, ++boots_));
   }
 
   // Returns the message's number.

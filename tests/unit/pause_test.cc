@@ -23,7 +23,7 @@ struct PausedPort {
   }
   // Renews a pause every 50 ms, which is before it ends.
   void hold(Duration from, Duration until) {
-    for (; from < until; from += 50ms) hear(pause_frame(kLongestPauseQuanta), from);
+    for (; from < until; from += 50ms) hear(pause_frame(kMaxPauseQuanta), from);
   }
   Duration paused() const { return Duration(counters.paused_ns); }
 
@@ -35,7 +35,7 @@ struct PausedPort {
 
 TEST_CASE("a pause quantum is 512 bit times") {
   CHECK(pause_time(1, 1'000'000'000) == 512ns);
-  CHECK(pause_time(kLongestPauseQuanta, 1'000'000) == 33'553'920us);
+  CHECK(pause_time(kMaxPauseQuanta, 1'000'000) == 33'553'920us);
   CHECK(pause_time(1000, 0) == pause_time(1000, 10'000'000'000));
 }
 

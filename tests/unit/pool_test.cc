@@ -189,7 +189,7 @@ TEST_CASE("no sequence of calls takes a tenant past its bound in a pool") {
       borrowed[lane] = borrow_all(*account);
     }
     uint32_t total = 0;
-    for (const Pool::Holding& tenant : pool.holdings()) {
+    for (const Pool::TenantUsage& tenant : pool.usages()) {
       REQUIRE(tenant.committed <= limits.most_slots(tenant.name));
       total += tenant.committed;
     }

@@ -137,14 +137,14 @@ TEST_CASE_METHOD(Queues, "a port is paused at its threshold, kept paused, and re
   offer(kLossless, 3, kOtherIn);
   offer_until_paused();
   CHECK(ports->queued_bytes() == Approx(kBufferBytes / 3).epsilon(0.1));
-  CHECK(driver.take(kIn) == Frames{own_pause(kLongestPauseQuanta)});
+  CHECK(driver.take(kIn) == Frames{own_pause(kMaxPauseQuanta)});
 
   // Two renewals fall due before the pause runs out, so one may be lost.
-  const Time runs_out = now + pause_time(kLongestPauseQuanta, kBitsPerSecond);
+  const Time runs_out = now + pause_time(kMaxPauseQuanta, kBitsPerSecond);
   for (int renewal = 0; renewal < 2; ++renewal) {
     now = deadline;
     drain(2);
-    CHECK(driver.take(kIn) == Frames{own_pause(kLongestPauseQuanta)});
+    CHECK(driver.take(kIn) == Frames{own_pause(kMaxPauseQuanta)});
   }
   CHECK(now < runs_out);
 

@@ -209,7 +209,8 @@ TEST_CASE("the longest control messages fit the least MTU") {
   const Failure failure{.text = std::string(2 * kMaxControlTextBytes, 'x')};
   RecordingPorts ports;
   send_control(ports, route_to_switch(), {{}, control::End{failure, {kMaxRanks - 1}}});
-  send_control(ports, route_to_switch(), {{}, control::Offer{.seats = Roster(ranks_per_offer(0))}});
+  send_control(ports, route_to_switch(),
+               {{}, control::Offer{.roster = Roster(ranks_per_offer(0))}});
   const control::Report full{.uncalled = {kMaxRanks - 1}, .laggards = {kMaxRanks - 1}};
   send_control(ports, route_to_switch(), {{}, control::Installed{.report = full}});
   send_control(ports, route_to_switch(), {{}, control::Installed{.dispute = failure}});

@@ -9,7 +9,7 @@ namespace weir::lab {
 namespace {
 
 // As in the DPDK driver: below this size, a chain of three mbufs costs more than a copy.
-constexpr size_t kLeastSharedBytes = 512;
+constexpr size_t kMinSharedBytes = 512;
 constexpr int kTurnsPerClockCheck = 256;
 
 class BareLoop {  // NOLINT(*.Padding): there is only one
@@ -41,7 +41,7 @@ class BareLoop {  // NOLINT(*.Padding): there is only one
   }
 
   void queue(ConstBytes head, const Packet& body, ConstBytes tail) {
-    const bool shares = body.size() >= kLeastSharedBytes && device_.takes_chains();
+    const bool shares = body.size() >= kMinSharedBytes && device_.takes_chains();
     rte_mbuf* const frame =
         shares ? mbufs_.chain(head, body, tail) : mbufs_.gather(head, body, tail);
     if (frame == nullptr) throw Error("it has run out of buffers; try fewer --ranks");

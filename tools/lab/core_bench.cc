@@ -137,8 +137,9 @@ int run(int argc, char** argv) {
       "Every combination of the lists is measured, in turns.\n\n"
       "Example:\n  core-bench --payload 4K --ranks 4,32,256");
   add_payloads(app, options.payloads, "Bytes in a chunk");
-  add_list(app, "--ranks", options.ranks, "Ranks in each job")->check(CLI::Range(2, +kMostRanks));
-  add_list(app, "--jobs", options.jobs, "Jobs at once")->check(CLI::Range(1, +kMostJobs));
+  add_list(app, "--ranks", options.ranks, "Ranks in each job")
+      ->check(CLI::Range(2, +kMaxPlayedRanks));
+  add_list(app, "--jobs", options.jobs, "Jobs at once")->check(CLI::Range(1, +kMaxJobs));
   add_list(app, "--cores", options.cores, "The switch's cores, each a pinned thread")
       ->check(CLI::Range(1, +kMaxCores));
   app.add_option("--pool", options.pool, "The switch's pool")

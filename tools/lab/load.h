@@ -22,8 +22,8 @@ struct Load {
   size_t members() const { return size_t{ranks} * jobs; }
 };
 
-inline constexpr uint16_t kMostRanks = 1024;
-inline constexpr uint16_t kMostJobs = 256;
+inline constexpr uint16_t kMaxPlayedRanks = 1024;
+inline constexpr uint16_t kMaxJobs = 256;
 
 // A member is a rank, numbered consecutively over all jobs. A frame's QP identifies its member.
 constexpr QueuePair queue_pair_of_member(size_t member) { return data_queue_pair(3 * member); }

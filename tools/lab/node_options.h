@@ -15,8 +15,8 @@ inline void add_node_options(CLI::App& app, DaemonOptions& options, Load& load) 
   app.add_option("--dir", options.dir.path, "The folder for sockets")
       ->type_name("DIR")
       ->capture_default_str();
-  add_number(app, "--ranks", load.ranks, 2, kMostRanks, "Ranks in each job");
-  add_number(app, "--jobs", load.jobs, 1, kMostJobs, "Jobs at once");
+  add_number(app, "--ranks", load.ranks, 2, kMaxPlayedRanks, "Ranks in each job");
+  add_number(app, "--jobs", load.jobs, 1, kMaxJobs, "Jobs at once");
   app.add_option("EAL_ARGS", options.eal_arguments, "After --, arguments for DPDK itself");
 }
 

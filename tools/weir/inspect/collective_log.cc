@@ -6,8 +6,8 @@ namespace weir::inspect {
 namespace {
 
 // Ranks can announce kMaxOpenCollectives ahead, and a change of plan can rewind by as many.
-constexpr size_t kMostOpen = 2 * kMaxOpenCollectives + 1;
-constexpr size_t kMostShapes = 512;
+constexpr size_t kMaxOpen = 2 * kMaxOpenCollectives + 1;
+constexpr size_t kMaxShapes = 512;
 
 }  // namespace
 
@@ -19,7 +19,7 @@ int64_t CollectiveLog::note_collective(const Header& header, Duration time) {
   open_.try_emplace(number,
                     Open{{signature.kind, signature.type, signature.op, signature.count}, time});
   called_ = std::max(called_, number + 1);
-  if (open_.size() > kMostOpen) close_oldest();
+  if (open_.size() > kMaxOpen) close_oldest();
   return number;
 }
 
@@ -41,7 +41,7 @@ void CollectiveLog::close_oldest() {
   closed_ = oldest.key() + 1;
   if (!collective.last_result) return;
   ++count_;
-  if (tallies_.size() == kMostShapes && !tallies_.contains(collective.shape)) {
+  if (tallies_.size() == kMaxShapes && !tallies_.contains(collective.shape)) {
     has_overflowed_ = true;
     return;
   }

@@ -5,8 +5,8 @@
 namespace weir::inspect {
 namespace {
 
-constexpr size_t kMostJobs = 1024;
-constexpr size_t kMostBytes = 64 << 20;
+constexpr size_t kMaxJobs = 1024;
+constexpr size_t kMaxBytes = 64 << 20;
 constexpr uint64_t kFramesBetweenChecks = 1024;
 
 // The job's first epoch comes first, as it may be the only link from a later epoch to the job.
@@ -149,11 +149,11 @@ void JobList::keep_within_bounds(Duration now) {
   if (++frames_ % kFramesBetweenChecks != 0) return;
   size_t bytes = 0;
   for (const JobTrace& job : jobs_) bytes += job.memory_bytes();
-  if (bytes <= kMostBytes && jobs_.size() <= kMostJobs) return;
+  if (bytes <= kMaxBytes && jobs_.size() <= kMaxJobs) return;
   jobs_.sort([](const JobTrace& a, const JobTrace& b) {
     return std::pair(!has_ended(a), a.last_seen) < std::pair(!has_ended(b), b.last_seen);
   });
-  while (bytes > kMostBytes || jobs_.size() > kMostJobs) {
+  while (bytes > kMaxBytes || jobs_.size() > kMaxJobs) {
     bytes -= jobs_.front().memory_bytes();
     has_overflowed_ |= !has_ended(jobs_.front());
     close(jobs_.begin(), now);

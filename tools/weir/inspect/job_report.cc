@@ -13,9 +13,9 @@ constexpr auto kCauseNames = std::to_array<std::string_view>(
     {"peer_left", "peer_died", "aborted", "timeout", "mismatch", "refused", "unreachable"});
 constexpr auto kReasonNames =
     std::to_array<std::string_view>({"join", "start", "call", "chunk", "result", "credit"});
-constexpr size_t kMostSenders = 2 * size_t{kMaxRanks};
-constexpr size_t kMostEpochs = 1024;
-constexpr size_t kMostNodesNamed = 4;
+constexpr size_t kMaxSenders = 2 * size_t{kMaxRanks};
+constexpr size_t kMaxEpochs = 1024;
+constexpr size_t kMaxNodesNamed = 4;
 
 struct SenderCounts {
   uint64_t sent_bytes = 0;
@@ -100,8 +100,8 @@ std::string node_of(const Party& party, const JobTrace& job, const Names& names)
 }
 
 std::string list_nodes(const std::set<std::string>& nodes) {
-  return nodes.size() > kMostNodesNamed ? fmt::format("{} nodes", nodes.size())
-                                        : fmt::to_string(fmt::join(nodes, ", "));
+  return nodes.size() > kMaxNodesNamed ? fmt::format("{} nodes", nodes.size())
+                                       : fmt::to_string(fmt::join(nodes, ", "));
 }
 
 std::string describe_parties(const std::set<Party>& parties, bool names_hosts, const JobTrace& job,
@@ -224,7 +224,7 @@ Json job_json(const JobTrace& job, const Names& names) {
   json["ranks"] = job.ranks == 0 ? Json() : Json(job.ranks);
   json["epochs"] = Json::array();
   for (const auto& [epoch, trace] : job.epochs) {
-    if (json["epochs"].size() < kMostEpochs)
+    if (json["epochs"].size() < kMaxEpochs)
       json["epochs"].push_back({{"counter", epoch.counter}, {"controller", epoch.controller}});
   }
   json["start_ns"] = job.first_seen.count();
@@ -245,14 +245,14 @@ Json job_json(const JobTrace& job, const Names& names) {
 
 JobReport report_job(const JobTrace& job, const Names& names) {
   const std::map<Party, SenderCounts> senders = count_by_sender(job);
-  JobReport report{.is_abridged = senders.size() > kMostSenders || job.epochs.size() > kMostEpochs};
+  JobReport report{.is_abridged = senders.size() > kMaxSenders || job.epochs.size() > kMaxEpochs};
   Json listed = Json::array();
   Json slowest;
   Duration longest{};
   for (const auto& [party, counts] : senders) {
     report.retransmits += counts.retransmits + counts.results_resent;
     report.forgiven += counts.forgiven;
-    if (listed.size() < kMostSenders) listed.push_back(sender_json(party, counts, job, names));
+    if (listed.size() < kMaxSenders) listed.push_back(sender_json(party, counts, job, names));
     if (counts.time_last <= longest) continue;
     longest = counts.time_last;
     slowest = {{"rank", or_null(party.rank)},

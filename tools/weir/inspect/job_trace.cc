@@ -30,7 +30,7 @@ struct ControlVisitor {
   void operator()(const control::Offer& offer) const {
     adopt(offer.plan);
     Rank rank = offer.first_rank;
-    for (const RankAddress& entry : offer.seats)
+    for (const RankAddress& entry : offer.roster)
       job.locations.try_emplace(rank++,
                                 JobTrace::RankLocation{entry.address.ip, entry.first_queue_pair});
   }

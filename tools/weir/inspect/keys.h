@@ -21,8 +21,8 @@ inline std::vector<KeyFile> read_key_files(const std::vector<Path>& paths) {
 }
 
 // The file that yields key `id` for this tenant and suite, or null. Sets its `has_matched`.
-inline const KeyFile* match_key(std::span<KeyFile> files, const std::string& tenant, Suite suite,
-                                uint32_t id) {
+inline const KeyFile* match_key(std::span<KeyFile> files, const std::string& tenant,
+                                CipherSuite suite, uint32_t id) {
   const KeyFile* match = nullptr;
   for (KeyFile& file : files) {
     if (key_of_tenant(file.key, tenant, suite).id() != id) continue;

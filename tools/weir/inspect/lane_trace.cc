@@ -5,7 +5,7 @@
 namespace weir::inspect {
 namespace {
 
-constexpr size_t kMostSpans = kMaxOpenCollectives + 2;
+constexpr size_t kMaxSpans = kMaxOpenCollectives + 2;
 
 bool is_parent_edge(QueuePair queue_pair) {
   return index_of(queue_pair) % kEdgesPerEpoch == kParentEdge;
@@ -83,7 +83,7 @@ void LaneTrace::note_span(const Header& header, int64_t collective, int64_t chun
   Span& span = spans_.try_emplace(collective, Span{header.signature, chunk, chunk}).first->second;
   span.lowest = std::min(span.lowest, chunk);
   span.highest = std::max(span.highest, chunk);
-  if (spans_.size() > kMostSpans) spans_.erase(spans_.begin());
+  if (spans_.size() > kMaxSpans) spans_.erase(spans_.begin());
 }
 
 // A rank that has called no collective sends only Acks, so its stream has no role. The receiver of

@@ -3,7 +3,7 @@
 namespace weir::inspect {
 namespace {
 
-constexpr size_t kMostMessages = 16;
+constexpr size_t kMaxMessages = 16;
 
 Stream::Role role_of(Kind kind) {
   if (kind >= Kind::kReady && kind <= Kind::kDone) return Stream::Role::kMessages;
@@ -73,7 +73,7 @@ bool Stream::take_piece(const DissectedFrame& frame) {
   auto& seen = pieces_[messages_.follow(frame.header.collective)];
   const bool is_new = seen.add(piece);
   const bool is_late = !seen.is_highest(piece) && own.seen.is_highest(own.latest_psn);
-  if (pieces_.size() > kMostMessages) pieces_.erase(pieces_.begin());
+  if (pieces_.size() > kMaxMessages) pieces_.erase(pieces_.begin());
   return count(frame, is_new, is_late);
 }
 

@@ -9,11 +9,11 @@
 namespace weir::inspect {
 namespace {
 
-constexpr size_t kMostNames = 1024;
-constexpr size_t kMostWarnings = 16;
-constexpr size_t kMostReportBytes = 2 << 20;
+constexpr size_t kMaxNames = 1024;
+constexpr size_t kMaxWarnings = 16;
+constexpr size_t kMaxReportBytes = 2 << 20;
 // Parsing TOML can take a hundred times as much memory as the text.
-constexpr size_t kLongestFabric = 1 << 20;
+constexpr size_t kMaxFabric = 1 << 20;
 
 class Summarizer {
  public:
@@ -60,7 +60,7 @@ class Summarizer {
 };
 
 void Summarizer::warn(std::string_view text) {
-  if (summary_.warnings.size() < kMostWarnings && std::ranges::count(summary_.warnings, text) == 0)
+  if (summary_.warnings.size() < kMaxWarnings && std::ranges::count(summary_.warnings, text) == 0)
     summary_.warnings.emplace_back(text);
 }
 
@@ -76,7 +76,7 @@ void Summarizer::operator()(const SectionStart& section) {
   section_has_frames_ = false;
   end_section();
   read_fabric(section.description.value_or(Description{}));
-  if (section.description && summary_.captured_at.size() < kMostNames)
+  if (section.description && summary_.captured_at.size() < kMaxNames)
     summary_.captured_at.insert(section.description->node.substr(0, kMaxNameBytes));
 }
 
@@ -86,12 +86,12 @@ void Summarizer::read_fabric(const Description& description) {
   fabric_text_ = text;
   fabric_.reset();
   try {
-    if (!text.empty() && text.size() <= kLongestFabric) fabric_ = parse_fabric(text, "fabric");
+    if (!text.empty() && text.size() <= kMaxFabric) fabric_ = parse_fabric(text, "fabric");
   } catch (const Error&) {
     warn("the capture's fabric file cannot be read, so nodes go by their addresses" +
          hint_at_release(description));
   }
-  if (text.size() > kLongestFabric)
+  if (text.size() > kMaxFabric)
     warn("the capture's fabric file is too long to read, so nodes go by their addresses");
   names_ = fabric_ ? Names(*fabric_) : Names();
   unsealer_.forget_unmatched();
@@ -117,7 +117,7 @@ void Summarizer::operator()(const CapturedFrame& frame) {
 void Summarizer::take_pause(const Mac& sender) {
   ++summary_.pauses;
   const std::string name = names_.of(sender);
-  if (summary_.pauses_by_sender.size() == kMostNames && !summary_.pauses_by_sender.contains(name)) {
+  if (summary_.pauses_by_sender.size() == kMaxNames && !summary_.pauses_by_sender.contains(name)) {
     return warn("too many nodes send pauses to list them all");
   }
   ++summary_.pauses_by_sender[name];
@@ -175,7 +175,7 @@ void Summarizer::add_job(const JobTrace& job) {
     warn("a job has too many kinds and sizes of collective to list them all");
   if (report.is_abridged) warn("a job has too many senders or epochs to list them all");
   report_bytes_ += summary_.jobs.emplace_back(std::move(report.json)).size();
-  for (; report_bytes_ > kMostReportBytes && summary_.jobs.size() > 1; summary_.jobs.pop_front()) {
+  for (; report_bytes_ > kMaxReportBytes && summary_.jobs.size() > 1; summary_.jobs.pop_front()) {
     report_bytes_ -= summary_.jobs.front().size();
     ++summary_.jobs_omitted;
   }

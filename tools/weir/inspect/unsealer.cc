@@ -3,8 +3,8 @@
 namespace weir::inspect {
 namespace {
 
-constexpr size_t kMostUnmatched = 4096;
-constexpr size_t kMostCachedKeys = 128;
+constexpr size_t kMaxUnmatched = 4096;
+constexpr size_t kMaxCachedKeys = 128;
 
 // The keys in `files` that match the tenants and key ids in `uses`.
 Secrets match_keys(const Fabric& fabric, std::span<KeyFile> files, const std::set<KeyUse>& uses) {
@@ -31,8 +31,8 @@ Unsealer::CachedKey* Unsealer::find(KeyUse use, const Fabric* fabric) {
   if (files_.empty()) return nullptr;
   const auto [tenant, id] = use;
   if (!cache_.contains(id) && !unmatched_.contains(use)) {
-    if (unmatched_.size() >= kMostUnmatched) unmatched_.clear();
-    if (cache_.size() >= kMostCachedKeys) {
+    if (unmatched_.size() >= kMaxUnmatched) unmatched_.clear();
+    if (cache_.size() >= kMaxCachedKeys) {
       cache_.clear();
       matched_.clear();
     }

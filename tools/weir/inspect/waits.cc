@@ -10,11 +10,11 @@ using Reason = Wait::Reason;
 // How many collectives each sender has called.
 using Calls = std::map<Party, int64_t>;
 
-constexpr size_t kMostWaits = 8;
+constexpr size_t kMaxWaits = 8;
 // Any capture that stops during a collective leaves chunks open, but not for this long.
-constexpr Duration kLeastHang = std::chrono::seconds(1);
+constexpr Duration kMinHang = std::chrono::seconds(1);
 // A job that timed out is either hung or just slow, and a shorter stall tells which.
-constexpr Duration kLeastHangAtTimeout = std::chrono::milliseconds(100);
+constexpr Duration kMinHangAtTimeout = std::chrono::milliseconds(100);
 
 bool is_rank(const Party& party) { return party.rank.has_value(); }
 
@@ -228,7 +228,7 @@ std::vector<Wait> nearest_to_cause(std::vector<Wait> all, const Calls& calls) {
     const auto same = std::ranges::find(nearest, wait.awaited, &Wait::awaited);
     if (same != nearest.end()) {
       same->waiting.insert(wait.waiting.begin(), wait.waiting.end());
-    } else if (nearest.size() < kMostWaits) {
+    } else if (nearest.size() < kMaxWaits) {
       nearest.push_back(wait);
     }
   }
@@ -266,7 +266,7 @@ std::vector<Wait> open_waits(const JobTrace& job, Duration lasted) {
 
 std::vector<Wait> find_waits(const JobTrace& job, Duration now) {
   const Duration lasted = now - job.progress.last_progress;
-  return lasted < kLeastHang ? std::vector<Wait>{} : open_waits(job, lasted);
+  return lasted < kMinHang ? std::vector<Wait>{} : open_waits(job, lasted);
 }
 
 std::vector<Wait> find_waits_at_timeout(const JobTrace& job, Duration now) {
@@ -274,7 +274,7 @@ std::vector<Wait> find_waits_at_timeout(const JobTrace& job, Duration now) {
   // A rank that has not joined or called is the cause, however recently the others did.
   std::erase_if(waits, [](const Wait& wait) {
     const bool is_absent = wait.reason == Reason::kJoin || wait.reason == Reason::kCall;
-    return !is_absent && wait.lasted < kLeastHangAtTimeout;
+    return !is_absent && wait.lasted < kMinHangAtTimeout;
   });
   return waits;
 }

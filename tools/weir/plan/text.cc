@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "common/base/units.h"
-#include "common/control/basic.h"
+#include "common/control/simple_layouts.h"
 #include "tools/weir/output/quantities.h"
 #include "tools/weir/plan/report.h"
 
@@ -121,7 +121,7 @@ std::string describe(const Bottleneck& bottleneck, const Topology& topology) {
 }
 
 std::string why_unplanned(const Demand& demand, const Topology& topology) {
-  if (!plan::hosts_can_meet(topology, demand)) return "its hosts cannot reach each other";
+  if (!plan::hosts_are_connected(topology, demand)) return "its hosts cannot reach each other";
   return "no pool that it may use has room for its reserve; raise a `pool` or its tenant's `quota`";
 }
 

@@ -7,7 +7,7 @@
 namespace weir::replay {
 namespace {
 
-constexpr size_t kMostEvents = 10'000;
+constexpr size_t kMaxEvents = 10'000;
 
 std::string describe_content(const WeirFrame& frame) {
   const Header& header = frame.header;
@@ -27,7 +27,7 @@ std::string describe_content(const WeirFrame& frame) {
 
 void ChunkHistory::take(const CapturedSwitch& captured, const RecordedFrame& frame, Duration time,
                         std::optional<Drop> drop) {
-  const auto own = events_.size() < kMostEvents ? captured.read_own(frame) : std::nullopt;
+  const auto own = events_.size() < kMaxEvents ? captured.read_own(frame) : std::nullopt;
   if (!own) return;
   const Ipv4 peer = frame.is_inbound ? own->packet.source : own->packet.destination;
   std::string text = describe(*own, frame.is_inbound, captured.names().of(peer));

@@ -15,7 +15,7 @@ namespace replay {
 namespace {
 
 // Far more than a receive burst on every port, plus all the frames sent in response.
-constexpr size_t kMostFramesInTurn = 1 << 15;
+constexpr size_t kMaxFramesInTurn = 1 << 15;
 constexpr const char* kLackAfterDifference = "the core's state after that difference";
 
 class Replay {
@@ -120,7 +120,7 @@ void Replay::take_frame(const CapturedFrame& captured) {
     return stop_at(frame);
   }
   // A tool that rewrites a capture keeps its frames, but drops the records that end turns.
-  if (!turn_.empty() && (turn_.front().time != frame.time || turn_.size() == kMostFramesInTurn))
+  if (!turn_.empty() && (turn_.front().time != frame.time || turn_.size() == kMaxFramesInTurn))
     stop_engine(
         "the record of the core's turns; if frames were removed too, sums can differ by their "
         "order");

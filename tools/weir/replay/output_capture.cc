@@ -6,7 +6,7 @@
 namespace weir::replay {
 namespace {
 
-constexpr size_t kMostUnwrittenBytes = 1 << 20;
+constexpr size_t kMaxUnwrittenBytes = 1 << 20;
 
 }  // namespace
 
@@ -29,7 +29,7 @@ void OutputCapture::add_frame(const RecordedFrame& frame, ConstBytes bytes) {
   if (!file_) return;
   const Direction direction = frame.is_inbound ? Direction::kInbound : Direction::kOutbound;
   unwritten_.add_frame(frame.port, direction, frame.time, {&bytes, 1});
-  if (unwritten_.bytes.size() >= kMostUnwrittenBytes) flush();
+  if (unwritten_.bytes.size() >= kMaxUnwrittenBytes) flush();
 }
 
 void OutputCapture::flush() {

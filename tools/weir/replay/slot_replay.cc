@@ -9,7 +9,7 @@
 namespace weir::replay {
 namespace {
 
-constexpr size_t kMostLanes = 4096;
+constexpr size_t kMaxTrackedLanes = 4096;
 constexpr uint8_t kBothHalves = 3;
 
 bool is_sum(const Header& header) {
@@ -28,7 +28,7 @@ bool fits_a_slot(const Header& header, size_t bytes) {
 }  // namespace
 
 SlotReplay::Lane& SlotReplay::lane_of(const Header& header) {
-  if (lanes_.size() > kMostLanes) {
+  if (lanes_.size() > kMaxTrackedLanes) {
     lanes_.erase(std::ranges::min_element(lanes_, {},
                                           [](const auto& entry) { return entry.second.last_use; }));
   }

@@ -106,7 +106,7 @@ int run_job(const LaunchOptions& options) {
 }
 
 int keep_fabric_up(const LaunchOptions& options) {
-  keep_sockets_from_strangers();
+  restrict_umask();
   check_outputs(options);
   return with_local_fabric(options, fabric_for(options), serve_fabric);
 }

@@ -10,17 +10,17 @@ namespace {
 constexpr unsigned kDefaultRanks = 2;
 
 // The switch needs a port for each host, and Debian builds DPDK with RTE_MAX_ETHPORTS = 32.
-constexpr unsigned kMostHosts = 32;
+constexpr unsigned kMaxHosts = 32;
 
 Fabric base_fabric(const LaunchOptions& options) {
   const Path& file = options.fabric.file;
   if (!file.empty()) return parse_fabric(read_file(file), file);
   const unsigned hosts = options.ranks.value_or(kDefaultRanks);
-  if (hosts > kMostHosts) {
+  if (hosts > kMaxHosts) {
     throw Error(
         "one switch has ports for {} hosts, not {}; use --fabric with `ranks` above 1 on "
         "each host",
-        kMostHosts, hosts);
+        kMaxHosts, hosts);
   }
   return star_fabric(hosts);
 }
@@ -55,7 +55,7 @@ void override_with(T& value, const std::optional<T>& option) {
 
 // Checks every key file, and makes its path valid from any working directory.
 void resolve_key_paths(Fabric& fabric, const Path& fabric_file) {
-  load_secrets(fabric, fabric_file, Needs::kAllKeys);
+  load_secrets(fabric, fabric_file, RequiredKeys::kAllKeys);
   if (!fabric.has_keys()) return;
   for (Tenant& tenant : fabric.tenants) tenant.key_file = key_path(tenant, fabric_file);
 }

@@ -42,7 +42,7 @@ bool Application::serve(HostEngine& engine, Time now) {
   }
   collect(now);
   if (member_->has_started() && outcome_.completions.size() == script_.calls.size()) {
-    end(script_.last_word, now);
+    end(script_.departure, now);
   } else if (const Failure* const failure = member_->failure()) {
     outcome_.failure = *failure;
     end(Departure::kAborted, now);

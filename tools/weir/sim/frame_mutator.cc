@@ -5,7 +5,7 @@
 namespace weir::sim {
 namespace {
 
-constexpr size_t kMostRemembered = 32;
+constexpr size_t kMaxRemembered = 32;
 constexpr size_t kIpAt = kEthernetBytes;
 constexpr size_t kHeaderAt = kIpAt + kIpv4Bytes + kUdpBytes + kBthBytes;
 
@@ -24,7 +24,7 @@ std::optional<Frame> FrameMutator::mutation_of(ConstBytes frame) {
                                       : forge(frame);
   // Do not replay a reproducible contribution: if the first was refused, a copy is rightly taken.
   if (original->sealed || !original->header.signature.reproducible) {
-    if (delivered_.size() < kMostRemembered) delivered_.emplace_back();
+    if (delivered_.size() < kMaxRemembered) delivered_.emplace_back();
     Frame& kept = delivered_.back().empty() ? delivered_.back()
                                             : delivered_[random_.below(delivered_.size())];
     kept.assign(frame.begin(), frame.end());
@@ -33,11 +33,11 @@ std::optional<Frame> FrameMutator::mutation_of(ConstBytes frame) {
 }
 
 Frame FrameMutator::forge_sealed(ConstBytes frame) {
-  constexpr size_t kLongestEndBytes = 3 + kIcrcBytes;
+  constexpr size_t kMaxEndBytes = 3 + kIcrcBytes;
   Frame forged(frame.begin(), frame.end());
-  const size_t room = frame.size() - kLongestEndBytes - kHeaderAt;
+  const size_t room = frame.size() - kMaxEndBytes - kHeaderAt;
   const size_t place =
-      random_.below(random_.chance(0.5) ? room : kHeaderBytes + kSealBytes - kLongestEndBytes);
+      random_.below(random_.chance(0.5) ? room : kHeaderBytes + kSealBytes - kMaxEndBytes);
   forged[kHeaderAt + (random_.chance(0.5) ? place : room - 1 - place)] ^=
       static_cast<uint8_t>(1 << random_.below(8));
   repair_checksums(forged);

@@ -60,13 +60,13 @@ Machine::Machine(World& world, std::string name, Timeline* timeline,
       as_switch_(world.fabric.find_switch(name_)),
       own_fabric_(own_fabric_of(world.scenario, name_)),
       node_(world.fabric, name_, world.events, hooks_for(*this)),
-      mutator_(world.scenario.meddling, world.seeds.next()) {
+      mutator_(world.scenario.mutation_chance, world.seeds.next()) {
   if (timeline != nullptr) recorder_.emplace(world.fabric, name_, *timeline);
 }
 
 void Machine::boot() {
   Secrets secrets =
-      made_up_secrets(local_fabric(), derive_seed(world_.fabric.seed, ++world_.boots));
+      simulated_secrets(local_fabric(), derive_seed(world_.fabric.seed, ++world_.boots));
   const auto& missing_keys = world_.scenario.missing_keys;
   if (missing_keys.contains(name_)) secrets.keys.erase(missing_keys.at(name_));
   const uint8_t cores = world_.fabric.find_node(name_)->cores;

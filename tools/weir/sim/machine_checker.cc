@@ -49,7 +49,7 @@ void MachineChecker::inject_mutation(Machine& machine, PortId port, ConstBytes f
   const uint64_t before = machine.fingerprint();
   machine.node().inject(port, *mutation);
   if (!may_be_answered) check_unchanged(machine.name(), before, machine.fingerprint());
-  ++intrusions_;
+  ++mutations_;
 }
 
 void MachineChecker::check_after_event(Machine& machine) const {

@@ -13,7 +13,7 @@ class MachineChecker {
 
   // For the ranks, which check what they get.
   ResultChecker& results() { return results_; }
-  uint64_t intrusions() const { return intrusions_; }
+  uint64_t mutations() const { return mutations_; }
 
   void note_boot(const Machine& machine);
   void check_sent(const Machine& sender, ConstBytes frame);
@@ -26,7 +26,7 @@ class MachineChecker {
   const Scenario& scenario_;
   ResultChecker results_;
   std::optional<SealChecker> seals_;
-  uint64_t intrusions_ = 0;
+  uint64_t mutations_ = 0;
 };
 
 }  // namespace weir::sim

@@ -35,9 +35,9 @@ bool is_within_rounding(Op op, uint32_t ranks, double got, double exact) {
   // No partial result is larger than this.
   const double scale = op == Op::kProd ? std::abs(exact) : 2.0 * ranks;
   const double each_step = std::numeric_limits<Widened<T>>::epsilon();
-  constexpr double kLeastHalfStep = 0x1p-24;
+  constexpr double kMinHalfStep = 0x1p-24;
   return std::abs(got - exact) <= ranks * each_step * scale + last_rounding * std::abs(exact) +
-                                      (last_rounding > 0 ? kLeastHalfStep : 0);
+                                      (last_rounding > 0 ? kMinHalfStep : 0);
 }
 
 template <class ValueOf>

@@ -34,7 +34,7 @@ struct RankScript {
   unsigned most_in_flight = 1;
   // When the rank dies or aborts, if it has not finished by then.
   std::optional<std::pair<Duration, Departure>> ending;
-  Departure last_word = Departure::kFinished;  // how it leaves after its last call
+  Departure departure = Departure::kFinished;  // how it leaves after its last call
   // False values for the rank to claim when it joins.
   std::optional<Rank> claimed_rank;
   std::optional<uint16_t> claimed_size;
@@ -85,7 +85,7 @@ struct Scenario {
   std::vector<Flow> flows;
   std::vector<LinkFault> link_faults;
   // The chance that an altered, foreign or replayed frame is injected before a received one.
-  double meddling = 0;
+  double mutation_chance = 0;
   // Hosts that were started with another MTU, and a size above which all links drop frames.
   std::map<std::string, uint16_t> host_mtus;
   size_t longest_frame = SIZE_MAX;
@@ -96,7 +96,7 @@ struct Scenario {
   Duration planning_time{};
 
   // The run fails as a hang unless every rank has ended by this time.
-  Duration patience = std::chrono::seconds(120);
+  Duration time_limit = std::chrono::seconds(120);
   // Whether the outcome gets a timeline. Every link must then have its rate and delay.
   bool records = false;
 };
@@ -127,7 +127,7 @@ struct Overlap {
 struct Outcome {
   std::vector<std::vector<RankOutcome>> jobs;
   std::map<std::string, Counters> counters;
-  uint64_t intrusions = 0;
+  uint64_t mutations = 0;
   uint32_t trace_hash = 0;
   Duration duration{};  // until the last rank or flow ended
   std::vector<FlowOutcome> flows;

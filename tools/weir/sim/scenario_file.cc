@@ -70,8 +70,8 @@ std::vector<std::string> read_hosts(const TomlSection& section, std::string_view
 
 constexpr uint64_t kDefaultBytes = uint64_t{1} << 20;
 // Every rank's tensor and script are in the simulator's memory.
-constexpr uint64_t kMostJobBytes = uint64_t{16} << 30;
-constexpr int64_t kMostCalls = 10'000'000;
+constexpr uint64_t kMaxJobBytes = uint64_t{16} << 30;
+constexpr int64_t kMaxCalls = 10'000'000;
 // As in `weir bench`.
 constexpr uint64_t kBlockAlignment = 16;
 
@@ -154,11 +154,11 @@ void read_size(const TomlSection& section, JobSpec& job) {
   uint64_t bytes = kDefaultBytes;
   section.read("size", bytes, parse_size);
   const uint64_t ranks = job.rank_hosts.size();
-  if (job.is_streamed && bytes > kMostJobBytes)
-    section.fail("size", fmt::format("`size` must be at most {}", format_size(kMostJobBytes)));
-  if (!job.is_streamed && bytes > kMostJobBytes / ranks) {
+  if (job.is_streamed && bytes > kMaxJobBytes)
+    section.fail("size", fmt::format("`size` must be at most {}", format_size(kMaxJobBytes)));
+  if (!job.is_streamed && bytes > kMaxJobBytes / ranks) {
     section.fail("size", fmt::format("{} ranks of {} would take more than {} of memory", ranks,
-                                     format_size(bytes), format_size(kMostJobBytes)));
+                                     format_size(bytes), format_size(kMaxJobBytes)));
   }
   const bool is_split =
       signature.kind == kReduceScatter || signature.kind == kAllgather || signature.is_exchange();
@@ -172,7 +172,7 @@ void read_size(const TomlSection& section, JobSpec& job) {
 }
 
 void read_timing(const TomlSection& section, JobSpec& job) {
-  section.read_integer("iterations", job.iterations, 1, kMostCalls / std::ssize(job.rank_hosts));
+  section.read_integer("iterations", job.iterations, 1, kMaxCalls / std::ssize(job.rank_hosts));
   section.read("start", job.start, parse_time);
   section.read("compute", job.compute, parse_time);
   section.read("jitter", job.jitter, parse_time);
@@ -210,7 +210,7 @@ void read_job(const TomlSection& section, ScenarioFile& file) {
 }
 
 constexpr auto kClassNames = std::to_array<std::string_view>({"lossy", "lossless"});
-constexpr size_t kMostFlows = 8192;
+constexpr size_t kMaxFlows = 8192;
 
 void add_flow(const TomlSection& section, const Flow& flow, ScenarioFile& file) {
   if (flow.from == flow.to) {
@@ -219,8 +219,8 @@ void add_flow(const TomlSection& section, const Flow& flow, ScenarioFile& file) 
   if (std::ranges::count(file.flows, flow.name, &Flow::name) > 0) {
     section.fail("name", fmt::format("two flows are named '{}'; give each a `name`", flow.name));
   }
-  if (file.flows.size() == kMostFlows) {
-    section.fail("from", fmt::format("a scenario has at most {} flows", kMostFlows));
+  if (file.flows.size() == kMaxFlows) {
+    section.fail("from", fmt::format("a scenario has at most {} flows", kMaxFlows));
   }
   file.flows.push_back(flow);
 }

@@ -7,7 +7,7 @@ namespace weir::sim {
 namespace {
 
 // Far above any run, and far enough below the clock's limit.
-constexpr Duration kLongestRun = std::chrono::years(100);
+constexpr Duration kMaxRun = std::chrono::years(100);
 // As in the library.
 constexpr uint64_t kRingBytes = uint64_t{2} << 20;
 
@@ -43,7 +43,7 @@ JobScript script_job(const JobSpec& job, uint64_t seed) {
 Duration latest_end(const JobSpec& job) {
   Duration round = job.compute + job.jitter + job.timeout;
   for (const Straggler& straggler : job.stragglers) round += straggler.delay;
-  const int64_t rounds = std::min<int64_t>(job.iterations + 1, kLongestRun / round);
+  const int64_t rounds = std::min<int64_t>(job.iterations + 1, kMaxRun / round);
   return job.start + rounds * round + kGrace;
 }
 
@@ -60,7 +60,7 @@ Scenario script_scenario(const ScenarioFile& file) {
   for (Link& link : scenario.fabric.links) link.model = with_defaults(link.model);
   for (const JobSpec& job : file.jobs) {
     scenario.jobs.push_back(script_job(job, derive_seed(~file.fabric.seed, scenario.jobs.size())));
-    scenario.patience = std::max(scenario.patience, latest_end(job));
+    scenario.time_limit = std::max(scenario.time_limit, latest_end(job));
   }
   return scenario;
 }

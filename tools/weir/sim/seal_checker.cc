@@ -4,7 +4,7 @@
 
 namespace weir::sim {
 
-Secrets made_up_secrets(const Fabric& fabric, uint64_t seed) {
+Secrets simulated_secrets(const Fabric& fabric, uint64_t seed) {
   Secrets secrets;
   store(secrets.entropy.data(), seed);
   if (!fabric.has_keys()) return secrets;

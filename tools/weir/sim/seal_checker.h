@@ -8,12 +8,13 @@
 namespace weir::sim {
 
 // Keys that are the same for every node and run. `seed` is the entropy, and differs for each boot.
-Secrets made_up_secrets(const Fabric& fabric, uint64_t seed);
+Secrets simulated_secrets(const Fabric& fabric, uint64_t seed);
 
 class SealChecker {
  public:
   explicit SealChecker(const Fabric& fabric)
-      : frames_per_key_(fabric.suite.frames_per_key), reader_(fabric, made_up_secrets(fabric, 0)) {}
+      : frames_per_key_(fabric.suite.frames_per_key),
+        reader_(fabric, simulated_secrets(fabric, 0)) {}
 
   // Leaves the plaintext as the frame's payload. Throws an Error that names the invariant.
   void check_sent(WeirFrame& frame);

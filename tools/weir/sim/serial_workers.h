@@ -18,7 +18,7 @@ class SerialWorkers final : public Workers, public Engine {
 
   size_t size() const override { return due_.size(); }
   Ports& ports(CoreId /*core*/) override { return ports_; }
-  void halt(CoreId /*core*/) override { check(running_ == kMainCore, "only the first core halts"); }
+  void halt(CoreId /*core*/) override { check(running_ == kMainCore, "only the main core halts"); }
   void resume(CoreId /*core*/) override {}
   void pass(CoreId /*from*/, CoreId to, PortId port, Packet frame) override {
     passed_.push_back({to, port, std::move(frame)});

@@ -183,7 +183,7 @@ void Simulation::carry(Machine& sender, Attachment from, Frame frame, Time arriv
 }
 
 Outcome Simulation::run() {
-  while (world_.unfinished_ranks > 0 && step(Time(world_.scenario.patience))) {
+  while (world_.unfinished_ranks > 0 && step(Time(world_.scenario.time_limit))) {
   }
   if (world_.unfinished_ranks > 0)
     throw Error("no hangs: {} ranks have not ended", world_.unfinished_ranks);
@@ -228,7 +228,7 @@ Outcome Simulation::collect() {
     for (const Application& rank : job) ranks.push_back(rank.outcome());
   }
   for (const FlowState& state : world_.flows) outcome_.flows.push_back(state.outcome);
-  outcome_.intrusions = checker_.intrusions();
+  outcome_.mutations = checker_.mutations();
   outcome_.overlap = overlap_.overlap();
   return std::move(outcome_);
 }

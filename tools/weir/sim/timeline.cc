@@ -6,7 +6,7 @@
 namespace weir::sim {
 
 void Series::reach(Time time) {
-  while (index_at(time) >= kMostSteps) {
+  while (index_at(time) >= kMaxSteps) {
     if (values_.size() % 2 != 0) values_.push_back(level_);
     for (size_t index = 0; index < values_.size(); index += 2) {
       const double one = values_[index];

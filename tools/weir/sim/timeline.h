@@ -17,7 +17,7 @@ class Series {
   // Each step holds the sum of what was added in it, or the highest level that was set.
   enum class Kind : uint8_t { kSum, kPeak };
 
-  static constexpr size_t kMostSteps = 512;
+  static constexpr size_t kMaxSteps = 512;
 
   Series() = default;
   explicit Series(Kind kind) : kind_(kind) {}

@@ -14,8 +14,8 @@ constexpr double kLeftMargin = 66;
 constexpr double kRightMargin = 26;
 constexpr double kTop = 10;
 constexpr double kBottom = kHeight - 24;
-constexpr double kLeastRowHeight = 26;
-constexpr double kLeastColumnWidth = 60;
+constexpr double kMinRowHeight = 26;
+constexpr double kMinColumnWidth = 60;
 
 struct Unit {
   double size = 1;
@@ -118,8 +118,8 @@ std::string draw_line(const Line& line, size_t colour, bool as_dots, const Axis&
 std::string draw_chart(const Plot& plot, size_t run, Duration longest_run, double width) {
   const double right = width - kRightMargin;
   const Axis x(Quantity::kSeconds, std::max(to_seconds(longest_run), 1e-6), kLeftMargin, right,
-               kLeastColumnWidth);
-  Axis y(plot.quantity, highest_in(plot), kBottom, kTop, kLeastRowHeight);
+               kMinColumnWidth);
+  Axis y(plot.quantity, highest_in(plot), kBottom, kTop, kMinRowHeight);
   y.end_on_tick();
   std::string svg = fmt::format(R"(<svg viewBox="0 0 {} {}" role="img">)", width, kHeight);
   svg += draw_axes(x, y, right);

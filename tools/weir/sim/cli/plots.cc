@@ -10,9 +10,9 @@ namespace weir::sim {
 namespace {
 
 // The page's palette has this many colours.
-constexpr size_t kMostCurves = 6;
+constexpr size_t kMaxCurves = 6;
 // Link and pause curves swing over the whole axis, so more of them would hide each other.
-constexpr size_t kMostDenseCurves = 4;
+constexpr size_t kMaxDenseCurves = 4;
 
 Line levels_of(const Series& series, double factor = 1) {
   Line line;
@@ -32,7 +32,7 @@ Line rates_of(const Series& series, double factor) {
 
 // Where several collectives end in one time step, only the slowest is plotted.
 Line completions_of(const JobSummary& job, Duration run_time) {
-  const double step = to_seconds(run_time) / Series::kMostSteps;
+  const double step = to_seconds(run_time) / Series::kMaxSteps;
   Line line;
   double step_ends = 0;
   for (size_t call = 0; call < job.times.size(); ++call) {
@@ -58,7 +58,7 @@ double area_of(const Curve& curve) {
 // Builds a plot, keeping only the curves with the highest means: a fabric may have thousands.
 class Plotter {
  public:
-  Plotter(const Report& report, Plot plot, size_t most_curves = kMostCurves)
+  Plotter(const Report& report, Plot plot, size_t most_curves = kMaxCurves)
       : report_(report), plot_(std::move(plot)), most_curves_(most_curves) {}
 
   template <class LineOf>
@@ -132,7 +132,7 @@ Plot traffic(const Report& report) {
 Plot links(const Report& report) {
   Plotter plot(report,
                {"Throughput of links", "All frames, with their framing.", Quantity::kBitsPerSecond},
-               kMostDenseCurves);
+               kMaxDenseCurves);
   plot.add_ports([](const PortTimeline& port) { return rates_of(port.wire_bytes, 8); });
   return plot.take();
 }
@@ -161,7 +161,7 @@ Plot pauses(const Report& report) {
   Plotter plot(report,
                {"Pauses", "How many of a node's ports were paused, on average in each step.",
                 Quantity::kCount},
-               kMostDenseCurves);
+               kMaxDenseCurves);
   plot.add_nodes("", [](const NodeTimeline& node) { return rates_of(node.paused_seconds, 1); });
   return plot.take();
 }

@@ -7,9 +7,11 @@
 
 namespace weir {
 
-class Parts {
+class UnionFind {
  public:
-  explicit Parts(size_t items) : parent_(items) { std::iota(parent_.begin(), parent_.end(), 0); }
+  explicit UnionFind(size_t items) : parent_(items) {
+    std::iota(parent_.begin(), parent_.end(), 0);
+  }
 
   // The representative of the item's component.
   size_t part_of(size_t item) {

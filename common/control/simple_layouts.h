@@ -11,7 +11,7 @@ namespace weir::plan {
 std::vector<NodeId> hosts_of(const Demand& demand);
 
 // Whether all of the job's hosts can reach each other.
-bool hosts_can_meet(const Topology& topology, const Demand& demand);
+bool hosts_are_connected(const Topology& topology, const Demand& demand);
 
 // Whether the job has a current layout whose edges all have paths.
 bool can_keep_current(const Topology& topology, const Demand& demand);

@@ -1,4 +1,4 @@
-#include "common/control/basic.h"
+#include "common/control/simple_layouts.h"
 
 #include <algorithm>
 #include <set>
@@ -71,7 +71,7 @@ std::vector<NodeId> hosts_of(const Demand& demand) {
 }
 
 // Hosts do not forward, so only a switch that all of them reach spares the check of every pair.
-bool hosts_can_meet(const Topology& topology, const Demand& demand) {
+bool hosts_are_connected(const Topology& topology, const Demand& demand) {
   if (demand.hosts.empty()) return false;
   for (const DirectedLink& link : topology.graph().links_from(demand.hosts[0])) {
     if (!topology.graph().is_host(link.to) && all_reach(topology, demand.hosts, link.to)) {
@@ -133,7 +133,7 @@ Layouts lay_out_on_first_switch(const NetworkModel& network, std::span<const Dem
   Layouts layouts(demands.size());
   std::vector<size_t> jobs;
   for (size_t job = 0; job < demands.size(); ++job) {
-    if (!hosts_can_meet(network.topology(), demands[job])) continue;
+    if (!hosts_are_connected(network.topology(), demands[job])) continue;
     jobs.push_back(job);
     if (!can_keep_current(network.topology(), demands[job])) continue;
     layouts[job] = demands[job].current;
