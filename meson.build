@@ -73,7 +73,7 @@ subdir('tools')
 at_home = {'install': true, 'install_dir': home}
 demo_programs = [
   executable('weir-switch', switch_sources, dependencies: [switch_engine, daemon],
-    kwargs: at_home + warm),
+    kwargs: at_home + cold),
   executable('weir-agent', agent_sources, dependencies: [sessions, daemon], kwargs: at_home + warm),
   executable('weir', cli_sources, dependencies: cli_dependencies, link_with: [subcommands, libweir],
     link_args: without_lto, install_rpath: '$ORIGIN', kwargs: at_home + cold),
@@ -84,7 +84,7 @@ if mpi.found()
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'host/mpi/exports.map',
     link_depends: 'host/mpi/exports.map', install: true, install_rpath: '$ORIGIN', kwargs: warm)
 endif
-executable('weir-load', weir_load_sources, dependencies: [lab, daemon], kwargs: at_home + warm)
+executable('weir-load', weir_load_sources, dependencies: [lab, daemon], kwargs: at_home + cold)
 # All but the lab's programs and the tests.
 alias_target('demo', demo_programs + copied_files)
 

@@ -9,5 +9,5 @@ lab = declare_dependency(dependencies: lab, link_with: static_library('lab',
 weir_load_sources = files('lab/sweep.cc', 'lab/weir_load.cc')
 
 executable('kernel-bench', 'compare/kernel_bench.cc', dependencies: protocol)
-executable('core-bench', 'lab/core_bench.cc', dependencies: [lab, os, json, cli11], kwargs: warm)
+executable('core-bench', 'lab/core_bench.cc', dependencies: [lab, os, json, cli11], kwargs: cold)
 executable('bare-switch', 'lab/bare_switch.cc', dependencies: [lab, daemon])

@@ -73,7 +73,7 @@ void serve(DaemonOptions& options, const Load& load) {
   Poller poller;
   Devices devices({.devices = device_specs(options.fabric, self.name, options.dir),
                    .mtu = options.fabric.mtu,
-                   .buffers_for_core = options.fabric.pool_slots(self) + load.members(),
+                   .engine_frames = options.fabric.pool_slots(self) + load.members(),
                    .cpus = self.cpus,
                    .eal_arguments = options.eal_arguments},
                   {&poller});
