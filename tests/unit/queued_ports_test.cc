@@ -265,7 +265,7 @@ TEST_CASE("marking keeps any IP checksum right or wrong, and spares frames witho
   for (uint32_t source = 0; source <= UINT16_MAX; ++source) {
     write_ipv4(ip, {Ipv4{source}, {}, kProtocolUdp, ecn, 100});
     if (is_damaged) ip[8] ^= 1;
-    if (marker.consider(frame, kBufferBytes) != is_capable ||
+    if (marker.maybe_mark(frame, kBufferBytes) != is_capable ||
         ip[1] != (is_capable ? kEcnMask : ecn) ||
         (internet_checksum({ip, kIpv4Bytes}) != 0) != is_damaged) {
       ++faults;
