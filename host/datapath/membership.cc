@@ -28,15 +28,18 @@ void Membership::transition(Event event) {
   switch (event) {
     case Event::kAskedToWait:
       if (state_ == State::kJoined) state_ = State::kJoining;
+      if (state_ == State::kRejoiningSlowly) state_ = State::kRejoining;
       break;
     case Event::kConfirmed:
       state_ = State::kJoined;
       break;
     case Event::kSawData:
       if (state_ == State::kJoining) state_ = State::kJoined;
+      if (state_ == State::kRejoining) state_ = State::kRejoiningSlowly;
       break;
     case Event::kLostController:
-      if (state_ != State::kRejoining) next_message_ = {};
+      if (is_rejoining()) break;
+      next_message_ = {};
       state_ = State::kRejoining;
       break;
     case Event::kEnded:
@@ -192,7 +195,7 @@ Time Membership::transmit(Time now, const Root* root, bool is_stopping) {
   if (const auto report = root != nullptr ? root->report() : std::nullopt) send(*report);
   send_heartbeat();
   const Duration interval =
-      state_ == State::kJoined && !is_stopping && !leave_ ? kHeartbeatInterval : kRetryInterval;
+      awaits_answer() || is_stopping || leave_ ? kRetryInterval : kHeartbeatInterval;
   unanswered_ += interval;
   next_message_ = now + interval;
   return next_message_;
@@ -204,7 +207,7 @@ void Membership::set_activity(const control::Activity& activity) {
 }
 
 void Membership::send_heartbeat() {
-  if (state_ == State::kRejoining || (state_ == State::kJoining && !leave_)) {
+  if (is_rejoining() || (state_ == State::kJoining && !leave_)) {
     join_.highest_epoch_seen = uplink_.highest_epochs_seen[tenant_];
     join_.ranks_known = static_cast<uint16_t>(offered_.roster.size());
     send(join_);
@@ -212,7 +215,7 @@ void Membership::send_heartbeat() {
     accepted_ && accepted_->plan.may_change ? send(activity_) : send(control::Alive{});
   }
   // The new controller must learn of a failure that only the old one knew of.
-  if (state_ == State::kRejoining && failure_) send(control::Relay{{*failure_, departed_}});
+  if (is_rejoining() && failure_) send(control::Relay{{*failure_, departed_}});
   if (leave_) send(*leave_);
 }
 

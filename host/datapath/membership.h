@@ -73,7 +73,8 @@ class Membership {
   enum class State : uint8_t {
     kJoining,    // sends Join until the controller answers with Run or End
     kRejoining,  // the same, to a controller that may not know the job; it relays any failure too
-    kJoined,     // sends Alive or Activity
+    kRejoiningSlowly,  // the same without haste, since data shows that the job already runs
+    kJoined,           // sends Alive or Activity
     kOver,
   };
   enum class Event : uint8_t {
@@ -86,6 +87,10 @@ class Membership {
 
   // The only place where `state_` changes.
   void transition(Event event);
+  bool is_rejoining() const {
+    return state_ == State::kRejoining || state_ == State::kRejoiningSlowly;
+  }
+  bool awaits_answer() const { return state_ == State::kJoining || state_ == State::kRejoining; }
   bool can_rejoin() const;
   void rejoin();
   bool consider(const control::Offer& offer);
