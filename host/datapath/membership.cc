@@ -11,6 +11,16 @@ constexpr Duration kSilenceLimit = kSilentHeartbeats * kHeartbeatInterval;
 // A refusal of a key is not authenticated, so it counts only after this long without a real answer.
 constexpr Duration kRefusalLimit = std::chrono::seconds(1);
 
+// A host with hundreds of jobs sends all their heartbeats at once after a stall, and its TX queue
+// drops the last. If they stayed in step, the same jobs would lose theirs every time, and die.
+// So each heartbeat beyond a small burst puts off its job's next one. This returns by how much.
+Duration stagger(Time& paced_until, Time now) {
+  constexpr Duration kGap = std::chrono::microseconds(100);
+  constexpr int kBurst = 64;
+  paced_until = std::max(paced_until, now) + kGap;
+  return std::max(Duration{}, paced_until - now - kBurst * kGap);
+}
+
 }  // namespace
 
 Membership::Membership(control::Join join, TenantId tenant, Token token, Uplink& uplink,
@@ -197,7 +207,7 @@ Time Membership::transmit(Time now, const Root* root, bool is_stopping) {
   const Duration interval =
       awaits_answer() || is_stopping || leave_ ? kRetryInterval : kHeartbeatInterval;
   unanswered_ += interval;
-  next_message_ = now + interval;
+  next_message_ = now + interval + stagger(uplink_.heartbeats_paced_until, now);
   return next_message_;
 }
 

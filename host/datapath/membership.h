@@ -24,6 +24,7 @@ struct Uplink {
   size_t nodes = 0;
   const RxAuth* rx_auth = nullptr;
   std::map<TenantId, uint32_t> highest_epochs_seen;
+  Time heartbeats_paced_until{};
 };
 
 class Membership {

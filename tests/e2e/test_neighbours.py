@@ -3,6 +3,7 @@
 import concurrent.futures
 import contextlib
 import json
+import signal
 import socket
 import time
 
@@ -30,6 +31,10 @@ def test_more_groups_than_the_pools_hold_can_all_call_at_once(tmp_path):
 
 def test_a_thousand_idle_groups_leave_the_switch_to_another_tenant(tmp_path):
     with fabric_up(tmp_path / "f") as fabric, idle_groups(fabric, 1020, tmp_path):
+        # After a stall, all their heartbeats are due at once.
+        fabric.kill("h1", signal.SIGSTOP)
+        time.sleep(0.5)
+        fabric.kill("h1", signal.SIGCONT)
         for place in ("auto", "switch", "sharded"):
             fabric.run("--tenant", "other", "--aggregators", place, "--", *BENCH)
         assert "parked" in {job["state"] for job in fabric.switch()["jobs"]}

@@ -240,4 +240,24 @@ TEST_CASE("nonsense with a valid ICRC stops neither engine, and leaks no buffer"
   CHECK(malformed > 300);
 }
 
+TEST_CASE("heartbeats of many jobs that were once sent together are spread out from then on") {
+  constexpr size_t kJobs = 1000;
+  const Fabric fabric = star_fabric(2);
+  RecordingPorts ports;
+  HostEngine host(fabric, fabric.hosts[0], 1, ports);
+  for (size_t job = 0; job < kJobs; ++job)
+    host.join({"t", std::to_string(job), 0, 2, std::chrono::hours(1)}, {});
+  host.transmit({});
+  REQUIRE(std::exchange(ports.sent, {}).size() >= kJobs);
+
+  size_t sent = 0;
+  for (int millisecond = 1; millisecond <= 200; ++millisecond) {
+    host.transmit(Time(std::chrono::milliseconds(millisecond)));
+    const size_t burst = std::exchange(ports.sent, {}).size();
+    REQUIRE(burst < 100);
+    sent += burst;
+  }
+  CHECK(sent >= kJobs);
+}
+
 }  // namespace weir
