@@ -35,6 +35,8 @@ if get_option('optimization') == '3'
     hot = {'cpp_args': ['-flto=auto', '-ffat-lto-objects']}
     without_lto = ['-fno-lto']
   endif
+elif get_option('b_sanitize') != 'none'
+  cold = {'override_options': ['optimization=0']}
 endif
 
 client_only = get_option('client_only')

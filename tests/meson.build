@@ -5,6 +5,8 @@ endif
 
 # Nearly all of a test file's compile time goes into Catch2's macros, which need no speed.
 for_tests = {'override_options': ['optimization=0'], 'build_by_default': false}
+# The planner's exhaustive searches and the fuzzers do need some.
+for_searches = for_tests + {'override_options': ['optimization=1']}
 source_dir = '-DWEIR_SOURCE_DIR="@0@"'.format(meson.project_source_root())
 under_test = [catch2, sim, sessions]
 
@@ -13,7 +15,7 @@ catch_program = for_tests + {'link_with': catch_main, 'link_args': without_lto}
 
 fuzz_targets = static_library('fuzz_targets',
   'fuzz/client_target.cc', 'fuzz/fabric_target.cc', 'fuzz/rig.cc', 'fuzz/wire_targets.cc',
-  cpp_args: source_dir, dependencies: under_test, build_by_default: false, kwargs: cold)
+  cpp_args: source_dir, dependencies: under_test, kwargs: for_searches)
 # Listed in every build, so that the linters know how to compile it.
 fuzz_main = static_library('fuzz_main', 'fuzz/main.cc', dependencies: os, kwargs: for_tests)
 if get_option('fuzzers')
@@ -48,11 +50,10 @@ unit_tests = executable('unit-tests',
       'sim/scenario_file_test.cc', 'sim/scenario_run_test.cc', 'sim/stages_test.cc',
       'sim/sweep_test.cc', 'sim/tenants_test.cc', 'sim/tolerance_test.cc',
       cpp_args: source_dir, dependencies: under_test, kwargs: for_tests),
-    # Its exhaustive searches need the optimiser.
     static_library('plan_tests',
       'plan/model.cc', 'plan/optimum_test.cc', 'plan/planner_test.cc', 'plan/prediction_test.cc',
       'plan/staging_test.cc',
-      cpp_args: source_dir, dependencies: under_test, build_by_default: false, kwargs: cold),
+      cpp_args: source_dir, dependencies: under_test, kwargs: for_searches),
   ])
 
 # On its own, because it replaces malloc.
