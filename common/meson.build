@@ -109,7 +109,6 @@ key_files = declare_dependency(dependencies: [protocol, os], link_with: static_l
 
 daemon = [dpdk, key_files, cli11, dependency('prometheus-cpp-pull')]
 daemon = declare_dependency(dependencies: daemon, link_with: static_library('daemon',
-  'daemon/capture_control.cc', 'daemon/daemon.cc', 'daemon/daemon_main.cc', 'daemon/link_status.cc',
-  'daemon/metrics_server.cc', 'daemon/node_status.cc', 'daemon/pool_status.cc',
-  'daemon/status_server.cc',
+  'daemon/capture_control.cc', 'daemon/daemon.cc', 'daemon/daemon_main.cc',
+  'daemon/metrics_server.cc', 'daemon/node_status.cc', 'daemon/status_server.cc',
   dependencies: daemon, kwargs: cold))

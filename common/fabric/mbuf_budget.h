@@ -8,6 +8,7 @@
 #include "common/fabric/fabric.h"
 #include "common/wire/engine.h"
 #include "common/wire/ethernet.h"
+#include "common/wire/looped_ports.h"
 
 namespace weir {
 
@@ -68,6 +69,13 @@ struct MbufBudget {
            segments * (kSegmentBytes + kMbufOverheadBytes);
   }
 };
+
+// How many frames an agent's engine may hold. With keys, a result for both local and remote ranks
+// takes two mbufs: one in the clear, and one sealed.
+inline size_t agent_engine_frames(const Fabric& fabric, const Node& host) {
+  return size_t{fabric.pool_slots(host)} * (fabric.has_keys() ? 2 : 1) +
+         host.cores * kLoopbackFrames;
+}
 
 // `engine_frames` is how many frames the protocol engine may hold. Others sit in the descriptor
 // rings, the software TX queues, the fault injectors and the rings between cores.

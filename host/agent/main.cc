@@ -3,8 +3,7 @@
 
 #include "common/daemon/daemon.h"
 #include "common/daemon/key_files.h"
-#include "common/daemon/link_status.h"
-#include "common/daemon/pool_status.h"
+#include "common/daemon/node_status.h"
 #include "host/agent/clients.h"
 
 namespace weir {
@@ -68,11 +67,7 @@ void serve(const DaemonOptions& options) {
   const Fabric& fabric = options.fabric;
   const Secrets secrets = load_secrets(fabric, options.fabric_file, RequiredKeys::kAnyKeys);
   const Access access(fabric, options.fabric_file);
-  // With keys, a result for both local and remote ranks takes two mbufs: clear and sealed.
-  const size_t buffers_per_slot = fabric.has_keys() ? 2 : 1;
-  Daemon daemon(options, *self,
-                fabric.pool_slots(*self) * buffers_per_slot + self->cores * kLoopbackFrames,
-                secrets);
+  Daemon daemon(options, *self, agent_engine_frames(fabric, *self), secrets);
   HostEngine engine(fabric, *self, load<uint64_t>(secrets.entropy.data()), daemon.ports(), secrets,
                     &daemon.workers());
   Clients clients(options.dir.agent_socket(self->name), access, engine, daemon.poller());

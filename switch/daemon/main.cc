@@ -3,8 +3,7 @@
 
 #include "common/daemon/daemon.h"
 #include "common/daemon/key_files.h"
-#include "common/daemon/link_status.h"
-#include "common/daemon/pool_status.h"
+#include "common/daemon/node_status.h"
 #include "switch/daemon/planner_thread.h"
 #include "switch/datapath/switch_engine.h"
 

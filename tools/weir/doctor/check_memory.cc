@@ -4,7 +4,6 @@
 #include "common/base/bytes.h"
 #include "common/base/units.h"
 #include "common/fabric/mbuf_budget.h"
-#include "common/wire/looped_ports.h"
 #include "switch/datapath/queued_ports.h"
 #include "tools/weir/doctor/checks.h"
 #include "tools/weir/doctor/shell.h"
@@ -28,11 +27,10 @@ constexpr Need kDescriptorRingsNeed{.minimum = uint64_t{2} << 20,
 // What the main() of weir-agent or weir-switch passes to its Daemon.
 size_t engine_frames(const Target& target) {
   const Fabric& fabric = target.fabric;
-  const size_t slots = fabric.pool_slots(target.node);
-  if (target.is_host())
-    return slots * (fabric.has_keys() ? 2 : 1) + target.node.cores * kLoopbackFrames;
+  if (target.is_host()) return agent_engine_frames(fabric, target.node);
   const Switch* const self = fabric.find_switch(target.node.name);
-  return slots + frames_in_buffer(fabric, self != nullptr ? *self : Switch{});
+  return fabric.pool_slots(target.node) +
+         frames_in_buffer(fabric, self != nullptr ? *self : Switch{});
 }
 
 Need need_of(const Target& target) {
