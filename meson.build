@@ -30,7 +30,7 @@ cold = {}
 without_lto = []
 if get_option('optimization') == '3'
   warm = {'override_options': ['optimization=2']}
-  cold = {'override_options': ['optimization=1']}
+  cold = {'override_options': ['optimization=g']}
   if cpp.get_id() == 'gcc'
     hot = {'cpp_args': ['-flto=auto', '-ffat-lto-objects']}
     without_lto = ['-fno-lto']

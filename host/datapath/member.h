@@ -9,9 +9,17 @@
 #include "common/aggregator/job_table.h"
 #include "host/datapath/duties.h"
 #include "host/datapath/membership.h"
-#include "host/datapath/traffic.h"
 
 namespace weir {
+
+// Which way the bytes of a host's finished collectives and messages went, summed over its ranks.
+struct Traffic {
+  // Bytes on trees, indexed by why their roots were not in a switch. kNone went through a switch.
+  std::array<uint64_t, kFallbackReasonNames.size()> on_trees{};
+  uint64_t direct = 0;  // bytes sent from agent to agent
+
+  uint64_t& on_tree(FallbackReason fallback) { return on_trees[static_cast<size_t>(fallback)]; }
+};
 
 // What the members of one host share.
 struct HostState {

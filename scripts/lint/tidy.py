@@ -23,7 +23,7 @@ from typing import NamedTuple
 ROOT = Path.cwd()
 BUILD = ROOT / "build"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "weir/clang-tidy"
-TIDY = "clang-tidy-19"
+TIDY = "clang-tidy-22"
 IS_ALONE = "--alone" in sys.argv
 WHOLE_TREE_NODES = 10_000
 # Catch2's macros branch so often that the analyser spends any budget in every test case.
