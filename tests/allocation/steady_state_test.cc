@@ -90,7 +90,7 @@ class Pair {
   void carry(lab::MemoryPorts& from, Engine& to, double loss) {
     while (from.waiting() > 0) {
       Packet frame = from.take(buffers_);
-      const bool is_control = read_frame(frame.bytes())->header.kind >= Kind::kControl;
+      const bool is_control = read_frame(frame.bytes()).value().header.kind >= Kind::kControl;
       if (is_control || !random_.chance(loss)) to.receive({}, {&frame, 1}, now_);
     }
     from.reap();

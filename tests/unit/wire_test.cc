@@ -24,7 +24,7 @@ struct RecordingPorts final : Ports {
   void send_shared(PortId /*port*/, ConstBytes head, const Packet& body, ConstBytes tail) override {
     Frame& frame = sent.emplace_back();
     for (const ConstBytes part : {head, ConstBytes(body.bytes()), tail}) {
-      std::ranges::copy(part, std::back_inserter(frame));
+      frame.insert(frame.end(), part.begin(), part.end());
     }
   }
   void deliver(Engine& engine, const Frame& frame, Time now) {

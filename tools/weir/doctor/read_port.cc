@@ -133,6 +133,7 @@ Reading<bool> ask_devlink(const std::string& address) {
       "PATH=\"${{PATH:-/usr/bin}}:/usr/sbin:/sbin\" timeout 5 devlink dev param show pci/{} name "
       "enable_roce 2>&1",
       address);
+  // NOLINTNEXTLINE(bugprone-command-processor)
   const std::unique_ptr<FILE, int (*)(FILE*)> pipe(::popen(command.c_str(), "r"), ::pclose);
   std::array<char, 512> bytes{};
   const size_t size = pipe ? std::fread(bytes.data(), 1, bytes.size(), pipe.get()) : 0;
