@@ -203,6 +203,8 @@ Time HostEngine::transmit(Time now) {
   follow_controller();
   // The ranks' own chunks go before the partial sums that this agent relays. Credit bounds the
   // former, while relayed traffic could fill the port for good and starve them.
+  // Only after an overflow do stages go first, or their acks would always be the ones dropped.
+  if (std::exchange(has_overflowed_, false)) state_.stages.transmit(now);
   const Time for_members = transmit_for_members(now);
   const Time deadline = std::min({next_tick, for_links, for_members, state_.stages.transmit(now)});
   // Ranks have yet to hear what the looped frames brought, and a root may wait for freed slots.
@@ -211,15 +213,27 @@ Time HostEngine::transmit(Time now) {
   return has_more ? now : deadline;
 }
 
+// Hundreds of jobs' probes and heartbeats can overflow the TX queue. The first member to lose a
+// frame then goes first next time, so that no job loses all of its own.
 Time HostEngine::transmit_for_members(Time now) {
   Time deadline = kNever;
-  const uint64_t& sent = state_.network.counters().chunks_sent;
-  take_turns(members_, sent, [&](const std::unique_ptr<Member>& member) {
+  const Counters& counters = state_.network.counters();
+  const uint64_t dropped = counters.dropped(Drop::kQueueFull);
+  const Member* first_loser = nullptr;
+  take_turns(members_, counters.chunks_sent, [&](const std::unique_ptr<Member>& member) {
     deadline = std::min(deadline, member->transmit(now));
-    if (!member->can_be_forgotten()) return true;
-    by_queue_pairs_[place_of(member->membership().request().queue_pair)] = nullptr;
-    return false;
+    if (member->can_be_forgotten()) {
+      by_queue_pairs_[place_of(member->membership().request().queue_pair)] = nullptr;
+      return false;
+    }
+    if (first_loser == nullptr && counters.dropped(Drop::kQueueFull) != dropped)
+      first_loser = member.get();
+    return true;
   });
+  has_overflowed_ = first_loser != nullptr;
+  if (has_overflowed_)
+    std::ranges::rotate(members_,
+                        std::ranges::find(members_, first_loser, &std::unique_ptr<Member>::get));
   return deadline;
 }
 

@@ -79,6 +79,7 @@ class HostEngine final : public LaneEngine {
   Random random_;
   std::vector<std::unique_ptr<Member>> members_;
   std::vector<Member*> by_queue_pairs_;
+  bool has_overflowed_ = false;  // the TX queue, in the members' last turn
 };
 
 }  // namespace weir
