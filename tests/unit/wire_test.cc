@@ -1,4 +1,5 @@
 #include <catch2/catch.hpp>
+#include <set>
 
 #include "common/base/random.h"
 #include "common/wire/frame.h"
@@ -19,6 +20,7 @@ struct RecordingPorts final : Ports {
   size_t count() const override { return 2; }
   bool has_room(PortId /*port*/) const override { return true; }
   void send(PortId /*port*/, Packet frame) override {
+    if (sent.size() >= capacity) return tally.drop(Drop::kQueueFull);
     sent.emplace_back(frame.bytes().begin(), frame.bytes().end());
   }
   void send_shared(PortId /*port*/, ConstBytes head, const Packet& body, ConstBytes tail) override {
@@ -35,6 +37,7 @@ struct RecordingPorts final : Ports {
   sim::HeapBuffers heap{largest_frame(9000)};
   Counters tally;
   std::vector<Frame> sent;
+  size_t capacity = SIZE_MAX;
 };
 
 Route route_to_switch() {
@@ -258,6 +261,26 @@ TEST_CASE("heartbeats of many jobs that were once sent together are spread out f
     sent += burst;
   }
   CHECK(sent >= kJobs);
+}
+
+TEST_CASE("a full TX queue does not drop the same jobs' frames every time") {
+  constexpr size_t kJobs = 100;
+  const Fabric fabric = star_fabric(2);
+  RecordingPorts ports;
+  ports.capacity = kJobs / 2;
+  HostEngine host(fabric, fabric.hosts[0], 1, ports);
+  for (size_t job = 0; job < kJobs; ++job)
+    host.join({"t", std::to_string(job), 0, 2, std::chrono::hours(1)}, {});
+
+  std::set<Token> heard;
+  for (int turn = 0; turn < 3; ++turn) {
+    host.transmit(Time(turn * kHeartbeatInterval));
+    for (const Frame& frame : std::exchange(ports.sent, {})) {
+      if (const auto read = read_frame(frame))
+        heard.insert(parse_control(read->payload, kNoTenant).value().token);
+    }
+  }
+  CHECK(heard.size() == kJobs);
 }
 
 }  // namespace weir
