@@ -4,6 +4,8 @@
 #include <rte_ethdev.h>
 
 #include <condition_variable>
+#include <csignal>
+#include <fstream>
 #include <mutex>
 
 #include "common/base/check.h"
@@ -101,6 +103,17 @@ InterruptGate* close_gate_for(const std::vector<DeviceSpec>& devices) {
   return has_memif ? &InterruptGate::close() : nullptr;
 }
 
+// DPDK's vhost thread notices a new listening socket only when its poll() times out, after a
+// second. A signal ends that poll() at once.
+void wake_vhost_thread() {
+  std::signal(SIGURG, [](int /*signal*/) {});
+  for (const Path& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::string name;
+    std::ifstream(thread / "comm") >> name;
+    if (name == "vhost-events") ::tgkill(::getpid(), std::stoi(thread.filename()), SIGURG);
+  }
+}
+
 }  // namespace
 
 Devices::Devices(const PortsOptions& options, const std::vector<Poller*>& pollers)
@@ -119,6 +132,7 @@ Devices::Devices(const PortsOptions& options, const std::vector<Poller*>& poller
         devices_.emplace_back(spec, options.mtu, mbufs_.frames(), pollers).feed();
     if (feed != nullptr) feeds_.push_back(feed);
   }
+  wake_vhost_thread();
 }
 
 size_t Devices::links_up() const {

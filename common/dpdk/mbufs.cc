@@ -78,15 +78,15 @@ rte_mempool* create_pool_in(Bytes memory, const char* name, size_t count, size_t
 Mbufs::Mbufs(const MbufBudget& budget, bool pmds_copy_frames)
     : frame_bytes_(budget.frame_bytes),
       pages_(huge_bytes_for(budget, pmds_copy_frames)),
-      frames_(create_frames(budget, pages_.bytes()), rte_mempool_free),
-      segments_(create_pool("segments", budget.segments, kSegmentBytes), rte_mempool_free) {}
+      frames_(create_frames(budget, pages_.bytes())),
+      segments_(create_pool("segments", budget.segments, kSegmentBytes)) {}
 
 size_t Mbufs::in_use() const {
-  return rte_mempool_in_use_count(frames_.get()) + rte_mempool_in_use_count(segments_.get());
+  return rte_mempool_in_use_count(frames_) + rte_mempool_in_use_count(segments_);
 }
 
 Packet Mbufs::allocate() {
-  rte_mbuf* const mbuf = rte_pktmbuf_alloc(frames_.get());
+  rte_mbuf* const mbuf = rte_pktmbuf_alloc(frames_);
   if (mbuf == nullptr) return {};
   return {{rte_pktmbuf_mtod(mbuf, uint8_t*), frame_bytes_}, mbuf, *this};
 }
@@ -108,7 +108,7 @@ rte_mbuf* Mbufs::unwrap(Packet packet) {
 
 rte_mbuf* Mbufs::chain(ConstBytes head, const Packet& body, ConstBytes tail) {
   std::array<rte_mbuf*, kChainSegments> parts{};
-  if (rte_pktmbuf_alloc_bulk(segments_.get(), parts.data(), parts.size()) != 0) return nullptr;
+  if (rte_pktmbuf_alloc_bulk(segments_, parts.data(), parts.size()) != 0) return nullptr;
   append(parts[0], head);
   rte_pktmbuf_attach(parts[1], static_cast<rte_mbuf*>(body.handle()));
   set_view(parts[1], body.bytes());
@@ -121,7 +121,7 @@ rte_mbuf* Mbufs::chain(ConstBytes head, const Packet& body, ConstBytes tail) {
 }
 
 rte_mbuf* Mbufs::gather(ConstBytes head, const Packet& body, ConstBytes tail) {
-  rte_mbuf* const mbuf = rte_pktmbuf_alloc(frames_.get());
+  rte_mbuf* const mbuf = rte_pktmbuf_alloc(frames_);
   if (mbuf == nullptr) return nullptr;
   for (const ConstBytes part : {head, ConstBytes(body.bytes()), tail}) append(mbuf, part);
   return mbuf;

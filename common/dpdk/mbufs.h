@@ -3,8 +3,6 @@
 
 #include <rte_mbuf.h>
 
-#include <memory>
-
 #include "common/fabric/mbuf_budget.h"
 #include "common/os/huge_pages.h"
 #include "common/wire/packet.h"
@@ -22,7 +20,7 @@ class Mbufs final : public Buffers {
   Packet allocate() override;
   void release(void* handle) override { rte_pktmbuf_free(static_cast<rte_mbuf*>(handle)); }
 
-  rte_mempool* frames() const { return frames_.get(); }
+  rte_mempool* frames() const { return frames_; }
   size_t in_use() const;
 
   // Takes ownership of a received mbuf. Empty if it is a chain too long to linearize.
@@ -35,12 +33,11 @@ class Mbufs final : public Buffers {
   rte_mbuf* gather(ConstBytes head, const Packet& body, ConstBytes tail);
 
  private:
-  using Mempool = std::unique_ptr<rte_mempool, void (*)(rte_mempool*)>;
-
   size_t frame_bytes_;
   HugePages pages_;
-  Mempool frames_;
-  Mempool segments_;
+  // The pools last until the process ends. Freeing one would fault in and zero all its pages.
+  rte_mempool* frames_;
+  rte_mempool* segments_;
 };
 
 }  // namespace weir
