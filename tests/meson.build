@@ -31,6 +31,8 @@ executable('thread-tests', link_whole: threaded, dependencies: [shm, engines], k
 unit_tests = executable('unit-tests',
   dependencies: [under_test, declare_dependency(link_with: fuzz_targets)], kwargs: catch_program,
   link_whole: [
+    # First, so that the linker keeps their optimised copies of inline functions, not the tests'.
+    layers, sim_library,
     threaded,
     static_library('unit_tests',
       'unit/aggregate_test.cc', 'unit/base_test.cc', 'unit/crc_test.cc', 'unit/crypto_test.cc',

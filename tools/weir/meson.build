@@ -1,10 +1,11 @@
 engines = [host_engine, switch_engine]
-sim = declare_dependency(dependencies: engines, link_with: static_library('sim',
+sim_library = static_library('sim',
   'sim/application.cc', 'sim/background.cc', 'sim/checkers.cc', 'sim/frame_mutator.cc',
   'sim/machine.cc', 'sim/machine_checker.cc', 'sim/node.cc', 'sim/oracle.cc', 'sim/recorder.cc',
   'sim/scenario_file.cc', 'sim/script_scenario.cc', 'sim/seal_checker.cc', 'sim/simulation.cc',
   'sim/summary.cc', 'sim/task.cc', 'sim/timeline.cc',
-  dependencies: engines, kwargs: warm))
+  dependencies: engines, kwargs: warm)
+sim = declare_dependency(dependencies: engines, link_with: sim_library)
 
 cli_sources = files(
   'bench_command.cc', 'debug_commands.cc', 'fabric_commands.cc', 'main.cc',
