@@ -1,6 +1,5 @@
 #include "common/dpdk/packet_loop.h"
 
-#include <sched.h>
 #include <sys/prctl.h>
 
 #include "common/os/clock.h"
@@ -85,8 +84,8 @@ bool PacketLoop::turn(Time now) {
 
 void PacketLoop::idle(Time now) {
   if (polling_ == Polling::kBusy) return;
-  if (now - last_work_ < kYieldTime) {
-    ::sched_yield();
+  if (now - last_work_ < kYieldTime && yielder_.may_yield(now)) {
+    yielder_.yield(now);
   } else {
     sleep(now);
   }

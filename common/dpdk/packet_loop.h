@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "common/dpdk/dpdk_workers.h"
+#include "common/os/yielder.h"
 
 namespace weir {
 
@@ -45,6 +46,7 @@ class PacketLoop {
   Engine& engine_;
   Service& service_;
   Polling polling_;
+  Yielder yielder_;
   Time engine_deadline_{};
   uint64_t traffic_ = 0;
   Time last_work_{};

@@ -1,11 +1,10 @@
 #include "host/client/communicator.h"
 
-#include <sched.h>
-
 #include <algorithm>
 
 #include "common/os/clock.h"
 #include "common/os/thread.h"
+#include "common/os/yielder.h"
 #include "host/client/fork_guard.h"
 
 namespace weir {
@@ -14,6 +13,7 @@ namespace {
 // A waiter spins this long before it sleeps: a futex wake-up would double a small collective's
 // time.
 constexpr Duration kYieldTime = std::chrono::microseconds(150);
+thread_local Yielder yielder;
 
 // Tells the caller which of its chunks were forgiven. The agent has set a bit for each in `bitmap`,
 // which is null for a collective without a tolerance.
@@ -216,10 +216,10 @@ bool Communicator::work_until(Done done, Time deadline, bool is_helper) {
     if (work(now)) last_work = now;
     if (done() || now >= deadline) break;
     lock.unlock();
-    if (now - last_work >= kYieldTime) {
-      channel.sleep(seen_events, std::min(deadline - now, kHealthCheckInterval));
-    } else if (now != last_work) {
-      ::sched_yield();
+    if (now != last_work) {
+      const bool yields = now - last_work < kYieldTime && yielder.may_yield(now);
+      yields ? yielder.yield(now)
+             : channel.sleep(seen_events, std::min(deadline - now, kHealthCheckInterval));
     }
     lock.lock();
   }
