@@ -9,6 +9,17 @@
 namespace weir {
 namespace {
 
+// After the TX queue has overflowed, members wait for room at most this long, and look this often.
+constexpr Duration kLongestHold = std::chrono::milliseconds(100);
+constexpr Duration kHoldPollInterval = std::chrono::microseconds(200);
+
+bool has_room_on_all(const Network& network) {
+  for (size_t port = 0; port < index_of(network.loopback()); ++port) {
+    if (!network.has_room(static_cast<PortId>(port))) return false;
+  }
+  return true;
+}
+
 size_t place_of(QueuePair queue_pair) { return index_of(queue_pair) / kQueuePairsPerRank; }
 QpRole role_of(QueuePair queue_pair) {
   return static_cast<QpRole>(index_of(queue_pair) % kQueuePairsPerRank);
@@ -213,14 +224,18 @@ Time HostEngine::transmit(Time now) {
   return has_more ? now : deadline;
 }
 
-// Hundreds of jobs' probes and heartbeats can overflow the TX queue. The first member to lose a
-// frame then goes first next time, so that no job loses all of its own.
+// Hundreds of jobs' probes, acks and heartbeats can overflow the TX queue. The turn then ends with
+// the first member to lose a frame, and goes on from there once the queue has drained. If it does
+// not drain, all take their turns anyway, or their timeouts would never fire.
 Time HostEngine::transmit_for_members(Time now) {
+  const bool is_congested = held_until_ != Time() && !has_room_on_all(state_.network);
+  if (is_congested && now < held_until_) return now + kHoldPollInterval;
   Time deadline = kNever;
   const Counters& counters = state_.network.counters();
   const uint64_t dropped = counters.dropped(Drop::kQueueFull);
   const Member* first_loser = nullptr;
   take_turns(members_, counters.chunks_sent, [&](const std::unique_ptr<Member>& member) {
+    if (first_loser != nullptr && !is_congested) return true;
     deadline = std::min(deadline, member->transmit(now));
     if (member->can_be_forgotten()) {
       by_queue_pairs_[place_of(member->membership().request().queue_pair)] = nullptr;
@@ -231,10 +246,11 @@ Time HostEngine::transmit_for_members(Time now) {
     return true;
   });
   has_overflowed_ = first_loser != nullptr;
-  if (has_overflowed_)
-    std::ranges::rotate(members_,
-                        std::ranges::find(members_, first_loser, &std::unique_ptr<Member>::get));
-  return deadline;
+  held_until_ = has_overflowed_ ? now + kLongestHold : Time();
+  if (!has_overflowed_) return deadline;
+  std::ranges::rotate(members_,
+                      std::ranges::find(members_, first_loser, &std::unique_ptr<Member>::get));
+  return std::min(deadline, now + kHoldPollInterval);
 }
 
 std::vector<JobStatus> HostEngine::jobs() const {

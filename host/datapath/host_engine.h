@@ -80,6 +80,7 @@ class HostEngine final : public LaneEngine {
   std::vector<std::unique_ptr<Member>> members_;
   std::vector<Member*> by_queue_pairs_;
   bool has_overflowed_ = false;  // the TX queue, in the members' last turn
+  Time held_until_{};            // zero unless the members wait for room after that
 };
 
 }  // namespace weir

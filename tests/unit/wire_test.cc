@@ -281,6 +281,8 @@ TEST_CASE("a full TX queue does not drop the same jobs' frames every time") {
     }
   }
   CHECK(heard.size() == kJobs);
+  // A turn ends with the first frame that is lost.
+  CHECK(ports.tally.dropped(Drop::kQueueFull) <= 3);
 }
 
 }  // namespace weir
