@@ -20,7 +20,7 @@ endif
 host_engine = declare_dependency(dependencies: protocol, link_with: [
   calls,
   static_library('host_per_packet',
-    'datapath/duties.cc', 'datapath/host_engine.cc', 'datapath/lane_group.cc', 'datapath/leaf.cc',
+    'datapath/rank_datapath.cc', 'datapath/host_engine.cc', 'datapath/lane_group.cc', 'datapath/leaf.cc',
     'datapath/leaf_lane.cc', 'datapath/member.cc', 'datapath/sent_chunks.cc',
     'datapath/side_leaf.cc',
     dependencies: protocol, kwargs: hot),

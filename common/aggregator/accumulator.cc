@@ -19,8 +19,8 @@ size_t half_of(Portion portion) { return portion == Portion::kSecondHalf ? 1 : 0
 bool Accumulator::open(const Signature& signature, bool has_subtotals, Buffers& buffers) {
   kernels_ = signature.true_mean ? &true_mean_kernels(signature.type)
                                  : &kernels_for(signature.type, signature.op);
-  element_bytes_ = size_of(signature.type);
-  sum_bytes_ = signature.sum_bytes();
+  element_bytes_ = static_cast<uint8_t>(size_of(signature.type));
+  sum_bytes_ = static_cast<uint8_t>(signature.sum_bytes());
   halves_ = signature.has_halves() ? 2 : 1;
   counts_ = {};
   has_begun_ = {};
@@ -34,8 +34,8 @@ bool Accumulator::open(const Signature& signature, bool has_subtotals, Buffers& 
 
 bool Accumulator::has_count(size_t half, size_t count) {
   const auto& other = counts_[1 - half];
-  if (other && (half == 0 ? *other - count : count - *other) > 1) return false;
-  if (!counts_[half]) counts_[half] = count;
+  if (other && (half == 0 ? size_t{*other} - count : count - size_t{*other}) > 1) return false;
+  if (!counts_[half]) counts_[half] = static_cast<uint16_t>(count);
   return counts_[half] == count;
 }
 
@@ -61,6 +61,18 @@ Packet Accumulator::add(Portion portion, Packet payload) {
     return {};
   }
   return payload;
+}
+
+bool Accumulator::add_plainly(Packet&& payload) {
+  if (!has_begun_[0]) {
+    if (!fits(Portion::kWhole, payload.size())) return false;
+    has_begun_[0] = true;
+    buffers_[0] = std::move(payload);
+    return true;
+  }
+  if (payload.size() != buffers_[0].size()) return false;
+  kernels_->combine(buffers_[0].data(), payload.data(), count(0));
+  return true;
 }
 
 void Accumulator::add_half(size_t half, const uint8_t* input, bool is_wide) {

@@ -24,6 +24,11 @@ class Accumulator {
   // Takes a payload that fits. Returns its buffer, unless it keeps that.
   Packet add(Portion portion, Packet payload);
 
+  // `fits` and `add` in one, for a whole payload of a type that is not widened.
+  bool add_plainly(Packet&& payload);
+  // Takes a payload to which the sum so far has been added.
+  void replace(Packet&& sum) { buffers_[0] = std::move(sum); }
+
   // The payloads between these two calls are added to each other first, and then to the sum.
   void begin_subtotal();
   void end_subtotal();
@@ -38,7 +43,9 @@ class Accumulator {
   // Where the sum, or its first half, is. Empty before it has a buffer.
   ConstBytes memory() const { return buffers_[0] ? buffers_[0].bytes() : Bytes(); }
 
-  void clear() { buffers_ = {}; }
+  void clear() {
+    for (Packet& buffer : buffers_) buffer.reset();
+  }
 
  private:
   bool is_widened() const { return kernels_->widen != nullptr; }
@@ -47,12 +54,12 @@ class Accumulator {
   void add_half(size_t half, const uint8_t* input, bool is_wide);
 
   const Kernels* kernels_ = nullptr;
-  size_t element_bytes_ = 1;
-  size_t sum_bytes_ = 1;
-  size_t halves_ = 1;
-  // With one half, the second buffer holds the sum while the first holds a subtotal.
-  std::array<std::optional<size_t>, 2> counts_;
+  uint8_t element_bytes_ = 1;
+  uint8_t sum_bytes_ = 1;
+  uint8_t halves_ = 1;
+  std::array<std::optional<uint16_t>, 2> counts_;
   std::array<bool, 2> has_begun_{};
+  // With one half, the second buffer holds the sum while the first holds a subtotal.
   std::array<Packet, 2> buffers_;
 };
 

@@ -118,7 +118,7 @@ void Aggregator::retire(const Ranks& departed) {
 
 const Route* Aggregator::route_cut_off() const {
   for (const Lane& lane : lanes_) {
-    if (const auto child = lane.child_cut_off()) return &vertex_.children[*child].route;
+    if (const auto child = child_cut_off(lane)) return &vertex_.children[*child].route;
     if (vertex_.parent && lane.is_parent_cut_off()) return &*vertex_.parent;
   }
   return nullptr;
@@ -142,7 +142,7 @@ control::Report Aggregator::report() const {
   for (const Lane& lane : lanes_) {
     report.chunks_granted +=
         static_cast<uint32_t>(lane.window().credit() - lane.window().stable_watermark());
-    if (report.laggards.empty()) report.laggards = ranks_among(lane.laggards());
+    if (report.laggards.empty()) report.laggards = ranks_among(laggards_of(lane));
   }
   return report;
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "common/aggregator/agreement.h"
-#include "common/aggregator/lane.h"
+#include "common/aggregator/lane_report.h"
 #include "common/wire/control.h"
 
 namespace weir {

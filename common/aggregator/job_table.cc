@@ -187,7 +187,7 @@ std::vector<LaneView> JobTable::lanes() const {
   std::vector<LaneView> views;
   for (const auto& [key, entry] : entries_) {
     if (entry.aggregator == nullptr) continue;
-    for (const Lane& lane : entry.aggregator->lanes()) views.push_back(lane.view());
+    for (const Lane& lane : entry.aggregator->lanes()) views.push_back(view_of(lane));
   }
   return views;
 }

@@ -21,8 +21,8 @@ void ParentEdge::note_filled(ChunkNumber chunk) {
   queue(chunk, window_.slot(chunk).is_forgivable() ? OnLoss::kForgivable : OnLoss::kResent);
 }
 
-void ParentEdge::queue(ChunkNumber chunk, OnLoss fate) {
-  if (may_be_forgiven()) on_loss_[place_of(chunk)] = fate;
+void ParentEdge::queue(ChunkNumber chunk, OnLoss on_loss) {
+  if (may_be_forgiven()) on_loss_[place_of(chunk)] = on_loss;
   unsent_.push_growing(chunk);
 }
 
@@ -102,9 +102,9 @@ void ParentEdge::resend(Item item, Time now) {
   if (item.kind == Kind::kAnnounce) return send_announcement(item.number, now);
   const ChunkNumber chunk(item.number / 2);
   if (item.kind != Kind::kMark && is_waiting(chunk)) {
-    const OnLoss fate = on_loss_of(chunk);
-    if (fate == OnLoss::kForgivable || item.kind == Kind::kLost) return report_loss(chunk, now);
-    if (fate == OnLoss::kResent)
+    const OnLoss on_loss = on_loss_of(chunk);
+    if (on_loss == OnLoss::kForgivable || item.kind == Kind::kLost) return report_loss(chunk, now);
+    if (on_loss == OnLoss::kResent)
       return counters_.resend(send_partial(chunk, static_cast<size_t>(item.number % 2), now));
   }
   watermark_told_ = stable_watermark_;
@@ -147,13 +147,13 @@ size_t ParentEdge::send_partial(ChunkNumber chunk, size_t half, Time now) {
   return payload != nullptr ? payload->size() : 0;
 }
 
-void ParentEdge::send_announcement(int64_t visit, Time now) {
-  const Agreed& call = calls_[static_cast<size_t>(visit % kMaxOpenCollectives)];
+void ParentEdge::send_announcement(int64_t number, Time now) {
+  const Agreed& call = calls_[static_cast<size_t>(number % kMaxOpenCollectives)];
   Header header = header_for(Kind::kAnnounce);
   header.collective = call.collective;
   header.credit = call.skipped;
   header.signature = call.signature;
-  connection_.send(header, visit, now);
+  connection_.send(header, number, now);
 }
 
 Header ParentEdge::header_for(Kind kind) const {

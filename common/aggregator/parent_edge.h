@@ -1,5 +1,5 @@
-// One lane's way from an aggregator to its parent: partial sums, announcements and the mark go up,
-// and results, credit and the stable watermark come down.
+// One lane's way from an aggregator to its parent: partial sums, announcements and the watermark go
+// up, and results, credit and the stable watermark come down.
 #pragma once
 
 #include "common/aggregator/agreement.h"
@@ -44,7 +44,7 @@ class ParentEdge {
   size_t place_of(ChunkNumber chunk) const {
     return static_cast<size_t>(chunk.index()) % on_loss_.size();
   }
-  void queue(ChunkNumber chunk, OnLoss fate);
+  void queue(ChunkNumber chunk, OnLoss on_loss);
   void report_loss(ChunkNumber chunk, Time now);
   Header header_for(Kind kind, ChunkNumber chunk) const;
 
@@ -52,7 +52,7 @@ class ParentEdge {
   void take_credit(const Header& header);
   void resend(Item item, Time now);
   size_t send_partial(ChunkNumber chunk, size_t half, Time now);
-  void send_announcement(int64_t visit, Time now);
+  void send_announcement(int64_t number, Time now);
   Header header_for(Kind kind) const;
 
   uint16_t window_chunks_;

@@ -13,7 +13,7 @@ uint8_t bits_of(Portion portion) {
 
 std::optional<Drop> Slot::claim(const Header& header, Buffers& buffers) {
   if (!is_free()) {
-    if (header.collective == collective_ && header.signature == signature_) return {};
+    if (is_claimed_by(header)) return {};
     return Drop::kMismatch;
   }
   const bool has_subtotals = header.signature.by_host && order_->has_subtotals();
@@ -27,11 +27,37 @@ std::optional<Drop> Slot::claim(const Header& header, Buffers& buffers) {
   is_left_out_ = false;
   collective_ = header.collective;
   signature_ = header.signature;
+  is_plain_ = signature_.reduces() && !signature_.reproducible && !signature_.is_wide();
   return {};
 }
 
-std::optional<Drop> Slot::contribute(Rank child, const Header& header, Packet payload,
+std::optional<Drop> Slot::contribute(Rank child, const Header& header, Packet&& payload,
                                      SlotAccount& account) {
+  if (can_add_plainly(child, header)) return add_plainly(child, header, std::move(payload));
+  return take_otherwise(child, header, std::move(payload), account);
+}
+
+std::optional<Drop> Slot::add_plainly(Rank child, const Header& header, Packet&& payload) {
+  if (!accumulator_.add_plainly(std::move(payload))) return Drop::kMismatch;
+  count_plainly(child, header);
+  return {};
+}
+
+void Slot::take_added(Rank child, const Header& header, Packet&& payload) {
+  accumulator_.replace(std::move(payload));
+  count_plainly(child, header);
+}
+
+void Slot::count_plainly(Rank child, const Header& header) {
+  is_forgivable_ &= header.is_forgivable;
+  children_[child] = {ChildState::kCounted, header.declines_result, kBothHalves,
+                      header.contributors};
+  contributors_ += header.contributors;
+  if (size_t{++counted_} + forgiven_ == children_.size()) finish({});
+}
+
+[[gnu::noinline]] std::optional<Drop> Slot::take_otherwise(Rank child, const Header& header,
+                                                           Packet payload, SlotAccount& account) {
   ChildState& state = children_[child];
   if (is_filled() || state.state >= ChildState::kParked ||
       (state.portions & bits_of(header.portion)) != 0) {
@@ -113,6 +139,7 @@ std::optional<Drop> Slot::keep(Rank child, const Header& header, Packet payload)
 void Slot::replace_sum(Rank child, const Header& header, Packet payload, SlotAccount& account) {
   if (header.replay_state > replay_state_) {
     replay_state_ = header.replay_state;
+    is_plain_ = false;
     accumulator_.clear();
     drop_parked(account);
     payloads_[0] =
@@ -160,20 +187,20 @@ void Slot::finish(Packet spare) {
   phase_ = is_root_ ? Phase::kHolding : Phase::kWaiting;
   if (!signature_.reduces() || replay_state_ != ReplayState::kFresh) return;
   if (is_root_) {
-    payloads_[0] =
-        SharedPayload(accumulator_.finish(signature_, ranks_, contributors_, std::move(spare)));
+    payloads_[0].packet = accumulator_.finish(signature_, ranks_, contributors_, std::move(spare));
     return;
   }
   std::array<Packet, 2> partial = accumulator_.take_partial();
   for (size_t half = 0; half < partial.size() && partial[half]; ++half) {
-    payloads_[half] = SharedPayload(std::move(partial[half]));
+    payloads_[half].packet = std::move(partial[half]);
   }
 }
 
 std::optional<Drop> Slot::take_result(const Header& header, Packet payload) {
   if (!awaits_parent()) return has_result() ? Drop::kDuplicate : Drop::kBeyondCredit;
-  if (header.collective != collective_ || header.signature != signature_) return Drop::kMismatch;
-  payloads_ = {payload.size() > 0 ? SharedPayload(std::move(payload)) : SharedPayload()};
+  if (!is_claimed_by(header)) return Drop::kMismatch;
+  for (SharedPayload& partial : payloads_) partial.clear();
+  if (payload.size() > 0) payloads_[0].packet = std::move(payload);
   replay_state_ = header.replay_state;
   contributors_ = header.contributors;
   is_left_out_ = header.is_left_out;
@@ -183,6 +210,11 @@ std::optional<Drop> Slot::take_result(const Header& header, Packet payload) {
 
 bool Slot::is_declined_by_all() const {
   return std::ranges::all_of(children_, &ChildState::declines_result);
+}
+
+bool Slot::is_same_for_all() const {
+  return payload() != nullptr && forgiven_ == 0 && !is_left_out_ &&
+         std::ranges::none_of(children_, &ChildState::declines_result);
 }
 
 bool Slot::must_ask(Rank child) const {
@@ -203,9 +235,11 @@ void Slot::drop_parked(SlotAccount& account) {
 void Slot::clear(SlotAccount& account) {
   phase_ = Phase::kFree;
   accumulator_.clear();
-  drop_parked(account);
-  payloads_ = {};
+  payloads_[0].clear();
   std::ranges::fill(children_, ChildState{});
+  if (is_plain_) return;
+  payloads_[1].clear();
+  drop_parked(account);
 }
 
 }  // namespace weir

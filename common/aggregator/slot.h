@@ -19,7 +19,7 @@ class Slot {
  public:
   // Only a root finishes the sum of the job's `ranks`. The order must outlive the slot.
   Slot(const HostOrder& order, uint16_t ranks, bool is_root)
-      : ranks_(ranks), is_root_(is_root), order_(&order), children_(order.children()) {}
+      : is_root_(is_root), ranks_(ranks), children_(order.children()), order_(&order) {}
 
   // Opens a free slot for the header's collective, or says why the slot is not for it.
   std::optional<Drop> claim(const Header& header, Buffers& buffers);
@@ -27,8 +27,19 @@ class Slot {
   // Takes a contribution that has claimed the slot, or says why not. An early one waits in a spare
   // slot from `account`; without a spare it is refused, and asked for when its turn comes. One that
   // was forgiven is still welcome while the slot is filling.
-  std::optional<Drop> contribute(Rank child, const Header& header, Packet payload,
+  std::optional<Drop> contribute(Rank child, const Header& header, Packet&& payload,
                                  SlotAccount& account);
+
+  // The common case of `contribute`: a sum with no fixed order, no replay and no wider type, which
+  // has heard nothing from the child.
+  bool is_plain() const { return is_plain_; }
+  bool can_add_plainly(Rank child, const Header& header) const {
+    return is_plain_ && phase_ == Phase::kFilling && has_no_word_from(child) &&
+           header.replay_state == ReplayState::kFresh && is_claimed_by(header);
+  }
+  std::optional<Drop> add_plainly(Rank child, const Header& header, Packet&& payload);
+  // Likewise, for a payload to which `sum()` has been added already.
+  void take_added(Rank child, const Header& header, Packet&& payload);
 
   // For a child that the slot `has_no_word_from`. False if nobody else is left to contribute, or if
   // half of the child's sum has been added.
@@ -50,6 +61,8 @@ class Slot {
   bool has_forgiven(Rank child) const { return children_[child].state == ChildState::kForgiven; }
   bool is_declined_by(Rank child) const { return children_[child].declines_result; }
   bool is_declined_by_all() const;
+  // Whether the result has a payload, and every child gets it under the same header.
+  bool is_same_for_all() const;
 
   // Whether every child would rather lose its contribution than resend it, and whether the parent
   // has in fact done without them.
@@ -73,8 +86,9 @@ class Slot {
   uint16_t contributors() const { return contributors_; }
   uint16_t forgiven() const { return forgiven_; }
 
-  // For prefetching: what a contribution touches beyond the slot itself.
-  const void* seat_of(Rank child) const { return &children_[child]; }
+  // A plain sum touches only so much of the slot, and these two.
+  static constexpr size_t kHotBytes = 4 * kCacheLineBytes;
+  const void* state_of(Rank child) const { return &children_[child]; }
   ConstBytes sum() const { return accumulator_.memory(); }
 
   void clear(SlotAccount& account);
@@ -82,7 +96,7 @@ class Slot {
  private:
   enum class Phase : uint8_t { kFree, kFilling, kWaiting, kHolding };
 
-  struct ChildState {
+  struct alignas(8) ChildState {
     enum State : uint8_t { kEmpty, kRefused, kAsked, kForgiven, kParked, kCounted };
     State state = kEmpty;
     bool declines_result = false;
@@ -96,6 +110,12 @@ class Slot {
     Packet payload;
   };
 
+  bool is_claimed_by(const Header& header) const {
+    return header.collective == collective_ && header.signature == signature_;
+  }
+  void count_plainly(Rank child, const Header& header);
+  std::optional<Drop> take_otherwise(Rank child, const Header& header, Packet payload,
+                                     SlotAccount& account);
   std::optional<Drop> add(Rank child, const Header& header, Packet payload, SlotAccount& account);
   std::optional<Drop> keep(Rank child, const Header& header, Packet payload);
   void replace_sum(Rank child, const Header& header, Packet payload, SlotAccount& account);
@@ -105,22 +125,24 @@ class Slot {
   void finish(Packet spare);
   void drop_parked(SlotAccount& account);
 
+  // In the order of how often they are used.
   Phase phase_ = Phase::kFree;
   ReplayState replay_state_ = ReplayState::kFresh;
-  uint16_t ranks_;
   bool is_root_;
+  bool is_plain_ = false;
   bool is_forgivable_ = false;
   bool is_left_out_ = false;
+  uint16_t ranks_;
   uint16_t counted_ = 0;
   uint16_t contributors_ = 0;
   uint16_t forgiven_ = 0;
   uint32_t collective_ = 0;
   Signature signature_;
-  const HostOrder* order_;
+  std::vector<ChildState> children_;
   Accumulator accumulator_;
   std::array<SharedPayload, 2> payloads_;
-  std::vector<ChildState> children_;
   std::vector<Parked> parked_;
+  const HostOrder* order_;
 };
 
 }  // namespace weir

@@ -2,15 +2,11 @@
 
 #include <bit>
 
-#include "common/base/prefetch.h"
-
 namespace weir {
 namespace {
 
 // More would starve the window; refusal and request cover the rest.
 constexpr uint32_t kMaxSparesPerChunk = 7;
-// While a core's sums are this few, most are in its cache, and prefetching them only costs time.
-constexpr uint64_t kCachedSumBytes = 2 << 20;
 
 std::vector<Ipv4> addresses_of(const std::vector<Branch>& children) {
   std::vector<Ipv4> addresses;
@@ -29,7 +25,8 @@ Window::Window(const Plan& plan, const Vertex& vertex, std::unique_ptr<SlotAccou
       order_(addresses_of(vertex.children)),
       mask_(std::bit_ceil(size_t{plan.window_chunks}) - 1) {
   entries_.reserve(mask_ + 1);
-  while (entries_.size() <= mask_) entries_.push_back({Slot(order_, plan.ranks, !vertex.parent)});
+  while (entries_.size() <= mask_)
+    entries_.push_back({.slot = Slot(order_, plan.ranks, !vertex.parent)});
 }
 
 Window::~Window() {
@@ -88,19 +85,9 @@ bool Window::borrow_next() {
   return true;
 }
 
-// A child sends its chunks in order, and with many jobs their slots have left the cache.
-[[gnu::always_inline]] inline void Window::prefetch_after(Rank child, ChunkNumber chunk) const {
-  prefetch(&entries_[position(chunk + 2)], sizeof(Entry));
-  const Slot& next = slot(chunk + 1);
-  prefetch(next.seat_of(child), 1);
-  if (ports_.counters().slots_in_use * plan_.payload_bytes > kCachedSumBytes)
-    prefetch<Cache::kSecondLevel>(next.sum().data(), next.sum().size());
-}
-
-std::optional<Drop> Window::claim(Rank child, ChunkNumber chunk, const Header& header) {
+std::optional<Drop> Window::claim(ChunkNumber chunk, const Header& header) {
   if (chunk < stable_watermark_) return Drop::kDuplicate;
   if (chunk >= credit_) return Drop::kBeyondCredit;
-  prefetch_after(child, chunk);
   Entry& target = entry(chunk);
   // Only a child that contradicts its own announcement could need more than was paid for.
   if (target.borrowed == 1 && takes_two_slots(header.signature)) return Drop::kMismatch;
@@ -111,13 +98,13 @@ std::optional<Drop> Window::claim(Rank child, ChunkNumber chunk, const Header& h
   return refusal;
 }
 
-void Window::release(size_t children) {
-  for (; stable_watermark_ < credit_; ++stable_watermark_) {
-    Entry& oldest = entry(stable_watermark_);
-    if (!oldest.slot.has_result() || oldest.confirmations < children) return;
-    vacate(oldest);
+[[gnu::flatten]] void Window::release_below(ChunkNumber watermark) {
+  uint32_t returned = 0;
+  for (; stable_watermark_ < watermark; ++stable_watermark_) {
+    returned += vacate(entry(stable_watermark_));
     is_stalled_ = false;
   }
+  if (returned > 0) account_->give_back(returned);
 }
 
 ChunkNumber Window::least_credit(ChunkNumber parents_credit) {
@@ -132,16 +119,17 @@ ChunkNumber Window::least_credit(ChunkNumber parents_credit) {
 }
 
 void Window::take_back_to(ChunkNumber credit) {
-  for (; credit_ > credit; credit_ = credit_ + -1) vacate(entry(credit_ + -1));
+  if (credit < credit_) ++generation_;
+  for (; credit_ > credit; credit_ = credit_ + -1) account_->give_back(vacate(entry(credit_ + -1)));
   is_stalled_ = true;
 }
 
-void Window::vacate(Entry& entry) {
+// Returns the slots that were borrowed for it.
+uint32_t Window::vacate(Entry& entry) {
   if (!entry.slot.is_free()) --ports_.counters().slots_in_use;
   entry.slot.clear(*account_);
-  entry.confirmations = 0;
   if (entry.borrowed == 0) --reserve_in_use_;
-  account_->give_back(std::exchange(entry.borrowed, 0));
+  return std::exchange(entry.borrowed, 0);
 }
 
 }  // namespace weir

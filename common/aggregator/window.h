@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/aggregator/slot.h"
+#include "common/base/prefetch.h"
 #include "common/wire/plan.h"
 #include "common/wire/vertex.h"
 
@@ -41,24 +42,42 @@ class Window {
   ChunkNumber least_credit(ChunkNumber parents_credit);
   // Empties the slots from `credit` on. No more is borrowed until the stable watermark moves.
   void take_back_to(ChunkNumber credit);
+  // It rises whenever credit is taken back. Frames of an older one may be for the emptied slots.
+  uint8_t generation() const { return generation_; }
   bool is_past_reserve() const { return credit_ - stable_watermark_ > reserve_in_use_; }
 
   // Makes the chunk's slot the header's collective's, or says why not.
-  std::optional<Drop> claim(Rank child, ChunkNumber chunk, const Header& header);
-  SlotAccount& account() { return *account_; }
+  std::optional<Drop> claim(ChunkNumber chunk, const Header& header);
+  SlotAccount& account() const { return *account_; }
 
-  // Notes that a child has the result, or that one which had it is gone.
-  void confirm(ChunkNumber chunk) { ++entry(chunk).confirmations; }
-  void unconfirm(ChunkNumber chunk) { --entry(chunk).confirmations; }
+  // A child sends its chunks in order, and with many jobs their slots have left the cache.
+  [[gnu::always_inline]] void prefetch_after(Rank child, ChunkNumber chunk,
+                                             uint64_t slots_in_use) const {
+    if (slots_in_use < kCachedSlots) return;
+    prefetch(&entries_[position(chunk + 2)], Slot::kHotBytes);
+    const Slot& next = slot(chunk + 1);
+    prefetch(next.state_of(child), 1);
+    if (slots_in_use * plan_.payload_bytes > kCachedSumBytes)
+      prefetch<Cache::kSecondLevel>(next.sum().data(), next.sum().size());
+  }
 
-  // Frees the oldest slots whose results all `children` have.
-  void release(size_t children);
+  // Every chunk below this has had its result. Call `note_result` for each new one.
+  ChunkNumber results_end() const { return results_end_; }
+  void note_result() {
+    while (results_end_ < credit_ && slot(results_end_).has_result()) ++results_end_;
+  }
+
+  // Frees the slots below a watermark that all children have reached.
+  void release_below(ChunkNumber watermark);
 
  private:
-  struct Entry {
-    Slot slot;
+  // While a core's slots and sums are this few, most are in its cache, and prefetching only costs.
+  static constexpr uint64_t kCachedSlots = 128;
+  static constexpr uint64_t kCachedSumBytes = 2 << 20;
+
+  struct alignas(kCacheLineBytes) Entry {
     uint32_t borrowed = 0;  // 0: paid from the reserve
-    uint32_t confirmations = 0;
+    Slot slot;
   };
 
   size_t position(ChunkNumber chunk) const { return static_cast<size_t>(chunk.index()) & mask_; }
@@ -70,8 +89,7 @@ class Window {
   uint32_t spares_per_chunk() const;
   int64_t slots_wanted() const;
   bool borrow_next();
-  void prefetch_after(Rank child, ChunkNumber chunk) const;
-  void vacate(Entry& entry);
+  uint32_t vacate(Entry& entry);
 
   Plan plan_;
   std::unique_ptr<SlotAccount> account_;
@@ -80,11 +98,13 @@ class Window {
   std::vector<Entry> entries_;
   size_t mask_;
   ChunkNumber stable_watermark_;
+  ChunkNumber results_end_;
   ChunkNumber credit_;
   ChunkNumber demand_;
   ChunkNumber two_slots_until_;
   ChunkNumber ordered_until_;
   uint32_t reserve_in_use_ = 0;
+  uint8_t generation_ = 0;
   bool is_stalled_ = false;
 };
 

@@ -1,6 +1,31 @@
 #include "common/aggregator/worker_engine.h"
 
+#include "common/wire/rx_run.h"
+
 namespace weir {
+
+void deliver_looped_frames(LoopedPorts& ports, NodeEngine& node, Workers* workers, CoreId core,
+                           Time now) {
+  FixedQueue<Packet>& looped = ports.looped_frames();
+  for (size_t left = looped.size(); left > 0;) {
+    std::array<Packet, kBurstFrames> burst;
+    size_t own = 0;
+    for (; left > 0 && own < burst.size(); --left) {
+      if (workers != nullptr && workers->is_backed_up(core)) {
+        left = 0;
+        break;
+      }
+      Packet frame = looped.pop();
+      const CoreId owner = workers == nullptr ? core : node.owner_of(frame.bytes());
+      if (owner == core) {
+        burst[own++] = std::move(frame);
+      } else {
+        workers->pass(core, owner, ports.loopback(), std::move(frame));
+      }
+    }
+    node.engine(core).receive(ports.loopback(), std::span(burst).first(own), now);
+  }
+}
 
 WorkerEngine::WorkerEngine(CoreId id, Workers& workers, const MainCore& main_core)
     : LoopedPorts(workers.ports(id)),
@@ -15,33 +40,26 @@ WorkerEngine::WorkerEngine(CoreId id, Workers& workers, const MainCore& main_cor
 
 void WorkerEngine::receive(PortId port, std::span<Packet> frames, Time now) {
   has_arrivals_[index_of(port)].set(true);
-  for (Packet& frame : frames) {
-    const auto take = [&] { receive_frame(port, std::move(frame), now); };
-    port == loopback() ? take() : counters().account_for(take);
-  }
+  receive_burst(frames, *this, port == loopback(),
+                [&](Packet frame, RxRun& run) { receive_frame(port, std::move(frame), run, now); });
 }
 
 // Worker cores can share the RxAuth, because admitting a lane's frame does not modify it.
-[[gnu::flatten]] void WorkerEngine::receive_frame(PortId port, Packet frame, Time now) {
+[[gnu::flatten]] void WorkerEngine::receive_frame(PortId port, Packet frame, RxRun& run, Time now) {
   const auto ethernet = parse_ethernet(frame.bytes());
   if (!ethernet) return counters().drop(Drop::kMalformed);
   auto packet = endpoint_.accept(port, *ethernet, std::move(frame));
   if (!packet) return;
   check(packet->envelope.header.kind < Kind::kControl,
         "a worker core gets only the frames of lanes");
+  packet->run = &run;
   if (main_.rx_auth.admit(*this, *packet)) main_.work.receive_on(id_, *packet, now);
 }
 
 Time WorkerEngine::transmit(Time now) {
-  FixedQueue<Packet>& looped = looped_frames();
-  for (size_t left = looped.size(); left > 0 && !workers_.is_backed_up(id_); --left) {
-    Packet frame = looped.pop();
-    const CoreId owner = main_.work.owner_of(frame.bytes());
-    owner == id_ ? receive_frame(loopback(), std::move(frame), now)
-                 : workers_.pass(id_, owner, loopback(), std::move(frame));
-  }
+  deliver_looped_frames(*this, main_.work, &workers_, id_, now);
   const Time deadline = main_.work.transmit_on(id_, now);
-  return looped.empty() ? deadline : now;
+  return looped_frames().empty() ? deadline : now;
 }
 
 Cores::Cores(Workers* workers, Ports& ports, const MainCore& main_core)

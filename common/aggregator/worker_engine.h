@@ -21,6 +21,11 @@ class LaneEngine : public NodeEngine {
   virtual Time transmit_on(CoreId core, Time now) = 0;
 };
 
+// Receives the frames that a core has sent to its own node, or passes them to the cores that own
+// them. Those that this brings about wait for the next call. `workers` is null with one core.
+void deliver_looped_frames(LoopedPorts& ports, NodeEngine& node, Workers* workers, CoreId core,
+                           Time now);
+
 // The main core's state that worker cores read.
 struct MainCore {
   LaneEngine& work;
@@ -48,7 +53,7 @@ class alignas(kCacheLineBytes) WorkerEngine final : public Engine, public Looped
   const PortChooser* chooser() const { return router_.chooser(); }
 
  private:
-  void receive_frame(PortId port, Packet frame, Time now);
+  void receive_frame(PortId port, Packet frame, RxRun& run, Time now);
 
   CoreId id_;
   Workers& workers_;

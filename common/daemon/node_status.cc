@@ -83,6 +83,7 @@ nlohmann::json to_json(const std::vector<Counters>& by_core) {
                         {"pauses_received", counters.pauses_received},
                         {"paused_ns", counters.paused_ns},
                         {"pause_watchdogs", counters.pause_watchdogs},
+                        {"fast_path_frames", counters.fast_path_frames},
                         {"handed_over", counters.handed_over},
                         {"busy_ns", counters.busy_ns},
                         {"cores", std::move(cores)}};

@@ -171,14 +171,18 @@ bool DpdkPorts::receive_passed(Engine& engine) {
   std::array<rte_mbuf*, kBurstFrames> burst;
   for (size_t from = 0; from < rings_.cores(); ++from) {
     FrameRing& ring = rings_.handoff(static_cast<CoreId>(from), core_);
-    for (rte_mbuf* const mbuf : std::span(burst).first(ring.take(burst))) {
-      const PortId port{mbuf->port};
-      Packet frame = mbufs_.wrap(mbuf);
-      deliver(engine, port, {&frame, 1});
-      // The sending core may have stopped receiving because this ring was backed up.
-      to_wake_.set(from);
-      has_any = true;
+    const size_t count = ring.take(burst);
+    if (count == 0) continue;
+    for (size_t next = 0; next < count;) {
+      const uint16_t port = burst[next]->port;
+      size_t length = 0;
+      while (next < count && burst[next]->port == port)
+        burst_[length++] = mbufs_.wrap(burst[next++]);
+      deliver(engine, PortId{port}, std::span(burst_).first(length));
     }
+    // The sending core may have stopped receiving because this ring was backed up.
+    to_wake_.set(from);
+    has_any = true;
   }
   return has_any;
 }

@@ -16,6 +16,11 @@ constexpr size_t kMaxBacklogBytes = kDefaultWindowBytes / 4;
 constexpr size_t kChunksQueued = 2 * kBurstFrames;
 constexpr size_t kChunksQueuedWhenShaped = kTxQueueFrames * 3 / 4;
 
+// vhost and memif copy each frame as it is received. If large ones come a few from each port in
+// turn, they are added while both they and their sums are in the cache.
+constexpr size_t kLargeFrameBytes = 4096;
+constexpr size_t kLargeFramesInBurst = 8;
+
 Duration longest_backlog(const LinkModel& model) {
   if (model.bits_per_second == 0) return kMaxBacklog;
   return std::min(kMaxBacklog, Shaper(model).time_on_wire(kMaxBacklogBytes));
@@ -38,7 +43,8 @@ PortQueue::PortQueue(Device& device, uint16_t queue, PortId id, uint16_t mtu, Mb
       counters_(counters),
       shaper_(device.spec().model),
       room_for_chunks_(chunks_queued(device.spec().model)),
-      longest_backlog_(longest_backlog(device.spec().model)) {
+      longest_backlog_(longest_backlog(device.spec().model)),
+      copies_on_receive_(!device.spec().socket.empty() && device.spec().copies_frames()) {
   const DeviceSpec& spec = device.spec();
   if (spec.model.faults.any()) faults_.emplace(spec.model.faults, spec.fault_seed, mbufs, counters);
 }
@@ -59,7 +65,11 @@ size_t PortQueue::receive(std::span<Packet> frames, Time now) {
 
 size_t PortQueue::receive_from_device(std::span<Packet> frames) {
   std::array<rte_mbuf*, kBurstFrames> burst;
-  const size_t received = device_.receive(device_queue_, std::span(burst).first(frames.size()));
+  const size_t received = device_.receive(
+      device_queue_, std::span(burst).first(std::min(frames.size(), burst_frames_)));
+  if (copies_on_receive_ && received > 0)
+    burst_frames_ =
+        burst[received - 1]->pkt_len > kLargeFrameBytes ? kLargeFramesInBurst : kBurstFrames;
   size_t kept = 0;
   for (rte_mbuf* const mbuf : std::span(burst).first(received)) {
     ++counters_.rx_frames;

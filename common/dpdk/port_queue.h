@@ -64,7 +64,9 @@ class PortQueue {
   FixedQueue<Queued> queue_{kTxQueueFrames};
   size_t room_for_chunks_;
   Duration longest_backlog_;
-  bool is_tx_blocked_ = false;  // the device refused frames in the last flush
+  bool copies_on_receive_;
+  size_t burst_frames_ = kBurstFrames;  // the most to receive at once
+  bool is_tx_blocked_ = false;          // the device refused frames in the last flush
 };
 
 }  // namespace weir

@@ -11,13 +11,13 @@
 namespace weir {
 namespace {
 
-const CrcTarget& best_target() {
-  static const CrcTarget best = [] {
-    const auto targets = crc_targets();
-    return *std::ranges::find(targets, true, &CrcTarget::runs_here);
-  }();
-  return best;
+CrcTarget find_best_target() noexcept {
+  const auto targets = crc_targets();
+  return *std::ranges::find(targets, true, &CrcTarget::runs_here);
 }
+
+// No other static initialiser may compute a CRC, since it might run before this one.
+const CrcTarget kBestTarget = find_best_target();
 
 uint32_t extend_masking_portably(uint32_t crc, const uint8_t* data, size_t size,
                                  const uint8_t* mask) {
@@ -27,12 +27,18 @@ uint32_t extend_masking_portably(uint32_t crc, const uint8_t* data, size_t size,
   return extend_crc_portably(crc, data + head.size(), size - head.size(), nullptr);
 }
 
+uint32_t extend_adding_portably(uint32_t crc, uint8_t* floats, size_t size, const uint8_t* addend) {
+  crc = extend_crc_portably(crc, floats, size, nullptr);
+  for (size_t at = 0; at < size; at += sizeof(float))
+    store(floats + at, load<float>(addend + at) + load<float>(floats + at));
+  return crc;
+}
+
 // `one` times `other`, plus `term`, modulo the CRC polynomial.
 uint32_t multiply_and_add(uint32_t one, uint32_t other, uint32_t term) {
 #ifdef __x86_64__
   // Prefer PCLMUL, because zlib multiplies bit by bit.
-  if (best_target().extend != extend_crc_portably)
-    return term ^ multiply_remainders<128>(one, other);
+  if (kBestTarget.extend != extend_crc_portably) return term ^ multiply_remainders<128>(one, other);
 #endif
   return static_cast<uint32_t>(crc32_combine_op(one, term, other));
 }
@@ -69,26 +75,51 @@ std::vector<CrcTarget> crc_targets() {
   const bool wide = __builtin_cpu_supports("vpclmulqdq") && __builtin_cpu_supports("avx2");
   targets = {
       {"vpclmul512", wide && __builtin_cpu_supports("avx512vl"), fold_crc<512>,
-       fold_masked_crc<512>},
-      {"vpclmul256", wide, fold_crc<256>, fold_masked_crc<256>},
+       fold_masked_crc<512>, fold_crc_adding<512>},
+      {"vpclmul256", wide, fold_crc<256>, fold_masked_crc<256>, fold_crc_adding<256>},
       {"pclmul128", __builtin_cpu_supports("pclmul") && __builtin_cpu_supports("sse4.1"),
-       fold_crc<128>, fold_masked_crc<128>},
+       fold_crc<128>, fold_masked_crc<128>, fold_crc_adding<128>},
   };
 #endif
-  targets.push_back({"zlib", true, extend_crc_portably, extend_masking_portably});
+  targets.push_back(
+      {"zlib", true, extend_crc_portably, extend_masking_portably, extend_adding_portably});
   return targets;
 }
 
 uint32_t extend_crc(uint32_t crc, ConstBytes bytes) {
-  return best_target().extend(crc, bytes.data(), bytes.size(), nullptr);
+  return kBestTarget.extend(crc, bytes.data(), bytes.size(), nullptr);
 }
 
 uint32_t extend_crc_copying(uint32_t crc, ConstBytes bytes, uint8_t* copy) {
-  return best_target().extend(crc, bytes.data(), bytes.size(), copy);
+  return kBestTarget.extend(crc, bytes.data(), bytes.size(), copy);
+}
+
+uint32_t extend_crc_adding(uint32_t crc, Bytes floats, const uint8_t* addend) {
+  return kBestTarget.extend_adding(crc, floats.data(), floats.size(), addend);
 }
 
 uint32_t extend_crc_masking(uint32_t crc, ConstBytes bytes, const CrcMask& mask) {
-  return best_target().extend_masking(crc, bytes.data(), bytes.size(), mask.data());
+  return kBestTarget.extend_masking(crc, bytes.data(), bytes.size(), mask.data());
+}
+
+CrcPatch::CrcPatch(size_t first_place, size_t second_place) noexcept
+    : first_shift_(static_cast<uint32_t>(crc32_combine_gen(static_cast<z_off_t>(first_place)))),
+      second_shift_(static_cast<uint32_t>(crc32_combine_gen(static_cast<z_off_t>(second_place)))) {}
+
+CrcPatch CrcPatch::followed_by(size_t bytes) const {
+  const uint32_t shift = shift_for(bytes);
+  CrcPatch longer = *this;
+  longer.first_shift_ = multiply_and_add(first_shift_, shift, 0);
+  longer.second_shift_ = multiply_and_add(second_shift_, shift, 0);
+  return longer;
+}
+
+uint32_t CrcPatch::of(uint32_t first, uint32_t second) const {
+#ifdef __x86_64__
+  if (kBestTarget.extend != extend_crc_portably)
+    return add_products<128>(first, first_shift_, second, second_shift_);
+#endif
+  return multiply_and_add(first, first_shift_, multiply_and_add(second, second_shift_, 0));
 }
 
 CrcSuffix::CrcSuffix(uint32_t crc, size_t size) : crc_(crc), shift_(shift_for(size)) {}

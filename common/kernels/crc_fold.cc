@@ -73,7 +73,6 @@ struct Reader {
   // The hardware prefetcher stops at page boundaries. Never prefetch past the end of the message,
   // because another CPU may be writing there.
   void prefetch() const {
-    if (left < kPrefetchBytes + kStrideBytes) return;
     for (size_t at = 0; at < kStrideBytes; at += kLineBytes)
       __builtin_prefetch(data + kPrefetchBytes + at);
   }
@@ -86,19 +85,43 @@ struct Reader {
   }
 };
 
-template <bool kCopy>
-__m128i fold_strides(Reader<kCopy>& reader, __m128i carry) {
+// Reads floats, and leaves in their place their sums with others.
+struct AddingReader {
+  uint8_t* data;
+  size_t left;
+  const uint8_t* addend;
+
+  void prefetch() const {}
+
+  template <class V>
+  V next() {
+    using Floats [[gnu::vector_size(sizeof(V))]] = float;
+    Floats own;
+    Floats sum;
+    std::memcpy(&own, data, sizeof own);
+    std::memcpy(&sum, addend, sizeof sum);
+    sum += own;
+    std::memcpy(data, &sum, sizeof sum);
+    *this = {data + sizeof own, left - sizeof own, addend + sizeof own};
+    return __builtin_bit_cast(V, own);
+  }
+};
+
+// This and `fold_rest` must be inlined: as a call, the latter made small frames three times slower.
+template <class AnyReader>
+[[gnu::always_inline]] inline __m128i fold_strides(AnyReader& reader, __m128i carry) {
   Vector a = reader.template next<Vector>() ^ Vector { carry[0], carry[1] };
   Vector b = reader.template next<Vector>();
   Vector c = reader.template next<Vector>();
   Vector d = reader.template next<Vector>();
-  while (reader.left >= kStrideBytes) {
-    reader.prefetch();
+  const auto fold_stride = [&] {
     a = fold<kStreams * kBits>(a, reader.template next<Vector>());
     b = fold<kStreams * kBits>(b, reader.template next<Vector>());
     c = fold<kStreams * kBits>(c, reader.template next<Vector>());
     d = fold<kStreams * kBits>(d, reader.template next<Vector>());
-  }
+  };
+  for (; reader.left >= kPrefetchBytes + kStrideBytes; fold_stride()) reader.prefetch();
+  while (reader.left >= kStrideBytes) fold_stride();
   const Vector all = fold<2 * kBits>(fold<kBits>(a, b), fold<kBits>(c, d));
   __m128i block{all[0], all[1]};
   for (int lane = 2; lane < kBits / 64; lane += 2) {
@@ -132,6 +155,10 @@ uint32_t remainder_of(__m128i block) {
   return static_cast<uint32_t>(_mm_extract_epi32(block, 1));
 }
 
+__m128i product_of(uint32_t one, uint32_t other) {
+  return _mm_clmulepi64_si128(__m128i{one}, __m128i{int64_t{other} << 1}, 0);
+}
+
 // The fast path for fewer than four bytes, such as the pad before a frame's ICRC.
 uint32_t extend_by_pad(uint32_t crc, const uint8_t* data, size_t size) {
   uint64_t state = ~crc;
@@ -149,7 +176,7 @@ uint32_t reduce(__m128i block) {
 }
 
 template <bool kCopy>
-uint32_t fold_rest(Reader<kCopy>& reader, __m128i block) {
+[[gnu::always_inline]] inline uint32_t fold_rest(Reader<kCopy>& reader, __m128i block) {
   while (reader.left >= kBlockBytes) block = fold<128>(block, reader.template next<__m128i>());
   if (reader.left > 0) block = fold_tail(reader, block);
   return ~reduce(block);
@@ -186,10 +213,27 @@ uint32_t fold_masked_crc(uint32_t crc, const uint8_t* data, size_t size, const u
 }
 
 template <int kVectorBits>
-uint32_t multiply_remainders(uint32_t one, uint32_t other) {
-  return remainder_of(_mm_clmulepi64_si128(__m128i{one}, __m128i{int64_t{other} << 1}, 0));
+uint32_t fold_crc_adding(uint32_t crc, uint8_t* floats, size_t size, const uint8_t* addend) {
+  AddingReader reader{floats, size, addend};
+  const __m128i state{~crc};
+  __m128i block =
+      size >= kStrideBytes ? fold_strides(reader, state) : reader.next<__m128i>() ^ state;
+  while (reader.left > 0) block = fold<128>(block, reader.next<__m128i>());
+  return ~reduce(block);
 }
 
+template <int kVectorBits>
+uint32_t multiply_remainders(uint32_t one, uint32_t other) {
+  return remainder_of(product_of(one, other));
+}
+
+template <int kVectorBits>
+uint32_t add_products(uint32_t one, uint32_t its_factor, uint32_t other, uint32_t other_factor) {
+  return remainder_of(product_of(one, its_factor) ^ product_of(other, other_factor));
+}
+
+template uint32_t fold_crc_adding<kBits>(uint32_t, uint8_t*, size_t, const uint8_t*);
+template uint32_t add_products<kBits>(uint32_t, uint32_t, uint32_t, uint32_t);
 template uint32_t fold_masked_crc<kBits>(uint32_t, const uint8_t*, size_t, const uint8_t*);
 template uint32_t multiply_remainders<kBits>(uint32_t, uint32_t);
 template uint32_t fold_crc<kBits>(uint32_t, const uint8_t*, size_t, uint8_t*);

@@ -22,7 +22,8 @@ void Association::send(Ports& ports, const Route& route, Envelope envelope, Cons
 
 void Association::send(Ports& ports, const Route& route, Envelope envelope,
                        const SharedPayload& payload) {
-  if (!payload.seal || !has_peer()) return send(ports, route, envelope, payload.packet.bytes());
+  if (!payload.is_sealed || !has_peer())
+    return send(ports, route, envelope, payload.packet.bytes());
   envelope.header.sealing = Sealing::kGroup;
   send_sealed(ports, route, envelope, next_sealer(envelope.header, peer_), payload);
 }

@@ -82,6 +82,12 @@ void Connection::acknowledge(const Envelope& envelope, Time now) {
                                                  envelope.ack_request || is_marked, now);
 }
 
+void Connection::acknowledge_followers(const Envelope& last, unsigned count, Time now) {
+  if (count == 0) return;
+  if (last.is_marked) marks_seen_ = static_cast<uint16_t>(marks_seen_ + count);
+  classes_[index_of(last.header.traffic)].sack.record_followers(last.psn, count, now);
+}
+
 bool Connection::may_send(TrafficClass traffic, size_t awaited, Time now) {
   if (rate_.is_paced()) {
     const size_t in_flight = chunks_in_flight();

@@ -12,8 +12,8 @@
 #include "common/transport/rate_control.h"
 #include "common/transport/sack_tracker.h"
 #include "common/transport/send_window.h"
-#include "common/wire/frame_builder.h"
 #include "common/wire/plan.h"
+#include "common/wire/tx_run.h"
 
 namespace weir {
 
@@ -33,6 +33,9 @@ class Connection {
 
   // Schedules an acknowledgement. Call this only for a packet that the peer need not resend.
   void acknowledge(const Envelope& envelope, Time now);
+
+  // The same for the `count` followers of a run's first frame, of which `last` is the last.
+  void acknowledge_followers(const Envelope& last, unsigned count, Time now);
 
   bool has_room() const { return ports_.has_room(port()); }
   bool can_send_header() const { return send_window(TrafficClass::kControl).size() < capacity_; }
@@ -55,6 +58,39 @@ class Connection {
   void send(const Header& header, int64_t number, Time now, const Payload&... payload) {
     Envelope envelope{.header = header};
     send(envelope, number, now, payload...);
+  }
+
+  // Sends more chunks like one that has just been sent. Until it ends, nothing else may be sent or
+  // received on the connection. An item's number is its chunk's.
+  class Run {
+   public:
+    Run(Connection& connection, const Envelope& first, size_t payload_bytes)
+        : frames_(connection.ports_, connection.route_, first, payload_bytes),
+          send_window_(connection.send_window(first.header.traffic)),
+          capacity_(connection.capacity_),
+          counters_(connection.ports_.counters()),
+          kind_(first.header.kind),
+          collective_(first.header.collective) {}
+
+    size_t payload_bytes() const { return frames_.payload_bytes(); }
+    bool can_send_chunk() const { return send_window_.size() < capacity_ && frames_.has_room(); }
+    void send(ChunkNumber chunk, const auto& payload, Time now) {
+      ++counters_.chunks_sent;
+      frames_.send(send_window_.send({kind_, chunk.index(), collective_}, now), chunk, payload);
+    }
+
+   private:
+    TxRun frames_;
+    SendWindow& send_window_;
+    size_t capacity_;
+    Counters& counters_;
+    Kind kind_;
+    uint32_t collective_;
+  };
+  // Whether a Run may follow this frame. Sealed and paced frames are built one by one.
+  bool can_run_after(const Envelope& sent) const {
+    return !association_ && !rate_.is_paced() && !sent.ack_request &&
+           class_most_due() == sent.header.ack_class && ports_.has_fast_path();
   }
 
   // Calls `resend` with each lost item. Data that cannot be forgiven waits for the pacer and for

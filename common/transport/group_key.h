@@ -18,13 +18,14 @@ class GroupKey {
 
   // If there is no buffer for the sealed copy, each connection later seals the payload for itself.
   void seal_once(SharedPayload& payload, Buffers& buffers) {
-    if (payload.seal) return;
+    if (payload.is_sealed) return;
     if (keeps_plaintext_) {
       payload.sealed_copy = buffers.allocate();
       if (!payload.sealed_copy) return;
       payload.sealed_copy.narrow(0, payload.size());
     }
-    GroupSeal& seal = payload.seal.emplace(GroupSeal{salt_, counter_.take()});
+    payload.is_sealed = true;
+    GroupSeal& seal = payload.seal = {salt_, counter_.take()};
     seal.tag = keys_.cipher_for(KeyScope::of(header_, seal))
                    .seal(Nonce(seal.counter), {}, payload.packet.bytes(), payload.on_wire().data());
   }

@@ -33,6 +33,19 @@ class SackTracker {
     if (urgent || near_gap || piling_up) ack_due_ = now;
   }
 
+  // Like `record` for each of the `count` packets up to this PSN, which follow one just recorded.
+  void record_followers(uint32_t last_psn, unsigned count, Time now) {
+    if ((highest_ + count).wire() != last_psn) {
+      while (count-- > 0) record(last_psn - count, true, false, now);
+      return;
+    }
+    bits_ = ((bits_ + 1) << count) - 1;
+    highest_ = highest_ + count;
+    if (packets_since_gap_ < kUrgentAfterGap || highest_ - reported_ >= kMaxUnreported)
+      ack_due_ = now;
+    packets_since_gap_ += count;
+  }
+
   void report(Header& header) {
     header.ack_psn = highest_.wire();
     header.ack_bits = bits_;

@@ -36,11 +36,17 @@ bool SendWindow::acknowledge(uint32_t wire_psn, uint64_t bits, Time now) {
 
 // Returns the send time of the latest newly acknowledged packet, or kNever if there is none.
 Time SendWindow::mark_acknowledged(Psn newest, uint64_t bits) {
+  const auto is_in_sack = [&](Psn psn) {
+    const int64_t behind = newest - psn;
+    return behind >= 0 && behind < kAckBits && ((bits >> behind) & 1) != 0;
+  };
   Time sent_at = kNever;
+  // With no loss and no reordering, this loop takes them all.
+  while (!sent_.empty() && !sent_.front().acknowledged && is_in_sack(sent_.front().psn))
+    sent_at = sent_.pop().time;
   for (size_t i = 0; i < sent_.size() && sent_[i].psn <= newest; ++i) {
     Sent& sent = sent_[i];
-    const int64_t behind = newest - sent.psn;
-    if (sent.acknowledged || behind >= kAckBits || ((bits >> behind) & 1) == 0) continue;
+    if (sent.acknowledged || !is_in_sack(sent.psn)) continue;
     sent.acknowledged = true;
     sent_at = sent.time;
   }
@@ -52,7 +58,7 @@ bool SendWindow::has_unacknowledged(Kind kind, uint32_t message) const {
     return item.kind == kind && item.message == message;
   };
   for (size_t i = 0; i < sent_.size(); ++i) {
-    if (!sent_[i].acknowledged && matches(sent_[i].item)) return true;
+    if (!sent_[i].acknowledged && matches(sent_[i].item())) return true;
   }
   for (size_t i = 0; i < lost_.size(); ++i) {
     if (matches(lost_[i])) return true;
@@ -65,14 +71,14 @@ void SendWindow::settle(Time now) {
     const Sent& oldest = sent_.front();
     if (!oldest.acknowledged) {
       if (highest_acknowledged_ - oldest.psn < kReorderPackets && now < loss_due()) return;
-      lost_.push_growing(oldest.item);
+      lost_.push_growing(oldest.item());
     }
     sent_.pop();
   }
 }
 
 void SendWindow::lose_all() {
-  while (!sent_.empty()) lost_.push_growing(sent_.pop().item);
+  while (!sent_.empty()) lost_.push_growing(sent_.pop().item());
   unanswered_probes_ = 0;
 }
 

@@ -32,11 +32,8 @@ class SendWindow {
 
   Psn send_untracked() { return std::exchange(next_psn_, next_psn_ + 1); }
   Psn send(const Item& item, Time now) {
-    Sent& sent = sent_.add_growing();
-    sent.psn = next_psn_;
-    sent.time = last_sent_ = now;
-    sent.item = {item.kind, item.number, item.message};
-    sent.acknowledged = false;
+    sent_.add_growing() = {next_psn_, now, item.number, item.message, item.kind};
+    last_sent_ = now;
     return send_untracked();
   }
   Psn send_probe(Time now);
@@ -64,8 +61,13 @@ class SendWindow {
   struct Sent {
     Psn psn;
     Time time{};
-    Item item;
+    // An Item's fields, without its padding.
+    int64_t number = 0;
+    uint32_t message = 0;
+    Kind kind{};
     bool acknowledged = false;
+
+    Item item() const { return {kind, number, message}; }
   };
 
   Time mark_acknowledged(Psn newest, uint64_t bits);

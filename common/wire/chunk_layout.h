@@ -40,6 +40,8 @@ class ChunkLayout {
 
   // With no data there is one empty chunk, so that no rank finishes before all have agreed.
   uint64_t chunks() const { return chunks_; }
+  // If so, a rank has the same role in every chunk.
+  bool has_one_block() const { return blocks_ == 1; }
   bool widens() const { return widens_; }
   size_t payload_bytes() const { return payload_bytes_; }
   uint64_t bytes() const { return blocks_ * block_bytes_; }

@@ -16,7 +16,7 @@ Counters& Counters::operator+=(const Counters& other) {
                              &C::pauses_sent,  &C::pauses_received,
                              &C::paused_ns,    &C::pause_watchdogs,
                              &C::failures,     &C::handed_over,
-                             &C::busy_ns};
+                             &C::busy_ns,      &C::fast_path_frames};
   static_assert(kSums.size() * sizeof(uint64_t) == offsetof(Counters, drops), "one is missing");
   for (const auto counter : kSums) this->*counter += other.*counter;
   received.used += other.received.used;

@@ -64,8 +64,9 @@ struct Counters {
   uint64_t tx_frames = 0;
   uint64_t tx_bytes = 0;
   uint64_t forwarded = 0;
-  uint64_t lane_frames = 0;  // received; all Weir frames but control messages
-  uint64_t chunks_sent = 0;  // contributions, results and pieces
+  uint64_t lane_frames = 0;       // received; all Weir frames but control messages
+  uint64_t fast_path_frames = 0;  // those of them that followed the first of a run
+  uint64_t chunks_sent = 0;       // contributions, results and pieces
   uint64_t chunks_aggregated = 0;
   uint64_t bytes_added = 0;  // a chunk's size for each contribution after the first
   uint64_t bytes_aggregated = 0;

@@ -9,6 +9,8 @@
 
 namespace weir {
 
+class RxRun;
+
 struct RxPacket {
   // User-provided, so that value-initialisation does not first zero the whole struct.
   RxPacket() {}       // NOLINT(modernize-use-equals-default)
@@ -18,6 +20,7 @@ struct RxPacket {
   Packet payload;  // in a sealed frame, ciphertext until RxAuth decrypts it
   SealedParts sealed;
   bool is_looped = false;  // it came through the agent's loopback port
+  RxRun* run = nullptr;    // the frames that follow it, for `next_in_run`
 
   bool is_handshake() const { return envelope.header.sealing == Sealing::kHandshake; }
   // No switch forwards a link-local frame, so its sender is the neighbour on that link.

@@ -36,6 +36,9 @@ class Ports {
   // Whether the peer has paused the lossless class by PFC. Engines track this, and drivers do not.
   virtual bool is_paused(PortId /*port*/) const { return false; }
 
+  // The simulator turns the fast path off, to check that the general path does the same.
+  virtual bool has_fast_path() const { return true; }
+
   virtual void send(PortId port, Packet frame) = 0;
 
   // Sends head, body and tail as one frame. The body is shared, not consumed: the caller may

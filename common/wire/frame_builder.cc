@@ -9,21 +9,41 @@ namespace {
 
 // All that lies between the IP header and the payload.
 constexpr size_t kTransportBytes = kUdpBytes + kBthBytes + kHeaderBytes;
-constexpr size_t kMaxHeadBytes = kEthernetBytes + kVlanBytes + kIpv4Bytes + kTransportBytes;
-constexpr std::array<uint8_t, 3> kZeros{};
+constexpr std::array<uint8_t, kMaxPadBytes> kZeros{};
 
 ConstBytes pad_for(size_t payload_bytes) {
   return {kZeros.data(), (4 - (kHeaderBytes + payload_bytes) % 4) % 4};
 }
 
+// Builds the frame in one buffer. `fill` writes the payload and any trailer, and returns the CRC up
+// to the payload's end.
+void send_contiguous(Ports& ports, const Route& route, const Envelope& envelope,
+                     size_t payload_bytes, const auto& fill) {
+  const size_t trailer_size = trailer_bytes(envelope.header.sealing);
+  Packet frame = allocate_frame(ports, payload_bytes + trailer_size);
+  if (!frame) return;
+  const Head head = write_head(frame.data(), route, envelope, payload_bytes);
+  uint8_t* const body = frame.data() + head.size;
+  const size_t tail_bytes =
+      write_tail(body + payload_bytes, trailer_size, payload_bytes, fill(body, head.crc));
+  frame.narrow(0, head.size + payload_bytes + tail_bytes);
+  ports.send(route.port_for(flow_of(envelope.header)), std::move(frame));
+}
+
+}  // namespace
+
+size_t padded_size(size_t payload_bytes) { return payload_bytes + pad_for(payload_bytes).size(); }
+
 uint16_t flow_of(const Header& header) {
   return header.kind >= Kind::kControl ? kControlFlow : flow_of_lane(header.lane);
 }
 
-struct Head {
-  size_t size;
-  uint32_t crc;
-};
+Packet allocate_frame(Ports& ports, size_t body_bytes) {
+  Packet frame = ports.buffers().allocate();
+  if (frame && kMaxHeadBytes + body_bytes + kMaxPadBytes + kIcrcBytes <= frame.size()) return frame;
+  ports.counters().drop(frame ? Drop::kOversized : Drop::kNoBuffer);
+  return {};
+}
 
 Head write_head(uint8_t* frame, const Route& route, const Envelope& envelope,
                 size_t payload_bytes) {
@@ -51,8 +71,12 @@ Head write_head(uint8_t* frame, const Route& route, const Envelope& envelope,
           begin_icrc({ip, kIpv4Bytes + kTransportBytes})};
 }
 
-// Appends the pad and the ICRC to the trailer. `crc` covers the frame up to the trailer. Returns
-// the size of the trailer, pad and ICRC together.
+uint32_t write_payload(const Route& route, ConstBytes payload, uint8_t* body, uint32_t crc) {
+  if (!route.is_loopback()) return extend_crc_copying(crc, payload, body);
+  copy_bytes(body, payload);
+  return 0;
+}
+
 size_t write_tail(uint8_t* trailer, size_t trailer_size, size_t payload_bytes, uint32_t crc) {
   const ConstBytes pad = pad_for(payload_bytes);
   const size_t covered = trailer_size + pad.size();
@@ -61,61 +85,35 @@ size_t write_tail(uint8_t* trailer, size_t trailer_size, size_t payload_bytes, u
   return covered + kIcrcBytes;
 }
 
-// Builds the frame in one buffer. `fill` writes the payload and any trailer, and returns the CRC up
-// to the payload's end.
-void send_contiguous(Ports& ports, const Route& route, const Envelope& envelope,
-                     size_t payload_bytes, const auto& fill) {
-  Packet frame = ports.buffers().allocate();
-  if (!frame) return ports.counters().drop(Drop::kNoBuffer);
-  if (kMaxHeadBytes + payload_bytes + trailer_bytes(envelope.header.sealing) + kZeros.size() +
-          kIcrcBytes >
-      frame.size()) {
-    return ports.counters().drop(Drop::kOversized);
+void send_behind_head(Ports& ports, PortId port, const Route& route, ConstBytes head,
+                      uint32_t head_term, const SharedPayload& payload) {
+  check(!payload.is_sealed || payload.sealed_copy, "a payload in the clear is still plaintext");
+  std::array<uint8_t, kMaxPadBytes + kIcrcBytes> tail{};
+  if (!route.is_loopback()) {
+    if (!payload.crc)
+      payload.crc = extend_crc(extend_crc(0, payload.packet.bytes()), pad_for(payload.size()));
+    store(&tail[kMaxPadBytes], head_term ^ *payload.crc);
   }
-  const Head head = write_head(frame.data(), route, envelope, payload_bytes);
-  uint8_t* const body = frame.data() + head.size;
-  const size_t tail_bytes = write_tail(body + payload_bytes, trailer_bytes(envelope.header.sealing),
-                                       payload_bytes, fill(body, head.crc));
-  frame.narrow(0, head.size + payload_bytes + tail_bytes);
-  ports.send(route.port_for(flow_of(envelope.header)), std::move(frame));
+  ports.send_shared(port, head, payload.packet,
+                    std::span(tail).last(pad_for(payload.size()).size() + kIcrcBytes));
 }
-
-void send_segmented(Ports& ports, const Route& route, const Envelope& envelope,
-                    const Sealer* sealer, const SharedPayload& payload) {
-  std::array<uint8_t, kMaxHeadBytes> head_bytes;
-  std::array<uint8_t, trailer_bytes(Sealing::kGroup) + kZeros.size() + kIcrcBytes> tail_bytes;
-  const Packet& body = sealer != nullptr ? payload.on_wire() : payload.packet;
-  const Head head = write_head(head_bytes.data(), route, envelope, body.size());
-  if (sealer != nullptr) {
-    sealer->write(head_bytes.data() + head.size - kCoveredHeadBytes, &*payload.seal, {}, nullptr,
-                  tail_bytes.data());
-  }
-  if (!route.is_loopback() && !payload.crc)
-    payload.crc.emplace(extend_crc(0, body.bytes()), body.size());
-  const size_t tail_size =
-      write_tail(tail_bytes.data(), trailer_bytes(envelope.header.sealing), body.size(),
-                 route.is_loopback() ? 0 : payload.crc->after(head.crc));
-  ports.send_shared(route.port_for(flow_of(envelope.header)), {head_bytes.data(), head.size}, body,
-                    {tail_bytes.data(), tail_size});
-}
-
-}  // namespace
 
 void send_frame(Ports& ports, const Route& route, const Envelope& envelope, ConstBytes payload) {
   check(!route.is_sealed() || envelope.header.kind == Kind::kRefusal,
         "with keys, no content leaves in the clear");
   send_contiguous(ports, route, envelope, payload.size(), [&](uint8_t* body, uint32_t crc) {
-    if (!route.is_loopback()) return extend_crc_copying(crc, payload, body);
-    copy_bytes(body, payload);
-    return 0U;
+    return write_payload(route, payload, body, crc);
   });
 }
 
 void send_frame(Ports& ports, const Route& route, const Envelope& envelope,
                 const SharedPayload& payload) {
-  check(!route.is_sealed() && (!payload.seal || payload.sealed_copy),
-        "a payload goes in the clear only where it may and can");
-  send_segmented(ports, route, envelope, nullptr, payload);
+  check(!route.is_sealed(), "with keys, no content leaves in the clear");
+  std::array<uint8_t, kMaxHeadBytes> bytes;
+  const Head head = write_head(bytes.data(), route, envelope, payload.size());
+  send_behind_head(ports, route.port_for(flow_of(envelope.header)), route,
+                   std::span(bytes).first(head.size),
+                   CrcSuffix(0, padded_size(payload.size())).after(head.crc), payload);
 }
 
 void send_sealed(Ports& ports, const Route& route, const Envelope& envelope, const Sealer& sealer,
@@ -128,7 +126,18 @@ void send_sealed(Ports& ports, const Route& route, const Envelope& envelope, con
 
 void send_sealed(Ports& ports, const Route& route, const Envelope& envelope, const Sealer& sealer,
                  const SharedPayload& payload) {
-  send_segmented(ports, route, envelope, &sealer, payload);
+  std::array<uint8_t, kMaxHeadBytes> head_bytes;
+  std::array<uint8_t, trailer_bytes(Sealing::kGroup) + kMaxPadBytes + kIcrcBytes> tail_bytes;
+  const Packet& body = payload.on_wire();
+  const Head head = write_head(head_bytes.data(), route, envelope, body.size());
+  sealer.write(head_bytes.data() + head.size - kCoveredHeadBytes, &payload.seal, {}, nullptr,
+               tail_bytes.data());
+  if (!payload.crc) payload.crc = extend_crc(0, body.bytes());
+  const size_t tail_size =
+      write_tail(tail_bytes.data(), trailer_bytes(envelope.header.sealing), body.size(),
+                 CrcSuffix(*payload.crc, body.size()).after(head.crc));
+  ports.send_shared(route.port_for(flow_of(envelope.header)), {head_bytes.data(), head.size}, body,
+                    {tail_bytes.data(), tail_size});
 }
 
 }  // namespace weir

@@ -58,12 +58,18 @@ struct SharedPayload {
   explicit SharedPayload(Packet payload) : packet(std::move(payload)) {}
 
   size_t size() const { return packet.size(); }
-  const Packet& on_wire() const { return sealed_copy ? sealed_copy : packet; }
+  const Packet& on_wire() const { return is_sealed && sealed_copy ? sealed_copy : packet; }
+  void clear() {
+    packet.reset();
+    crc.reset();
+    if (std::exchange(is_sealed, false)) sealed_copy.reset();
+  }
 
-  Packet packet;  // once sealed, ciphertext, unless `sealed_copy` holds that
+  Packet packet;                        // once sealed, ciphertext, unless `sealed_copy` holds that
+  mutable std::optional<uint32_t> crc;  // with the pad, unless a trailer comes between
+  bool is_sealed = false;               // if not, the rest is unused and stays out of the cache
+  GroupSeal seal;
   Packet sealed_copy;
-  std::optional<GroupSeal> seal;
-  mutable std::optional<CrcSuffix> crc;
 };
 
 // If no buffer is free, the frame is counted as dropped, and recovered like any lost frame.
@@ -77,5 +83,30 @@ void send_sealed(Ports& ports, const Route& route, const Envelope& envelope, con
                  ConstBytes payload);
 void send_sealed(Ports& ports, const Route& route, const Envelope& envelope, const Sealer& sealer,
                  const SharedPayload& payload);
+
+// The steps of building a frame, which TxRun uses too.
+
+inline constexpr size_t kMaxHeadBytes = kPlainHeadBytes + kVlanBytes;
+
+struct Head {
+  size_t size;
+  uint32_t crc;  // the ICRC so far
+};
+
+// A buffer with room for a frame with so much payload and trailer. If empty, the drop is counted.
+Packet allocate_frame(Ports& ports, size_t body_bytes);
+Head write_head(uint8_t* frame, const Route& route, const Envelope& envelope, size_t payload_bytes);
+// Copies the payload, and extends the ICRC over it unless the route needs none.
+uint32_t write_payload(const Route& route, ConstBytes payload, uint8_t* body, uint32_t crc);
+// Appends the pad and the ICRC to the trailer. `crc` covers the frame up to the trailer. Returns
+// the size of the trailer, pad and ICRC together.
+size_t write_tail(uint8_t* trailer, size_t trailer_size, size_t payload_bytes, uint32_t crc);
+// Sends the head, the payload, its pad and the ICRC. `head_term` is the head's part of that: its
+// CRC, advanced over the payload and the pad.
+void send_behind_head(Ports& ports, PortId port, const Route& route, ConstBytes head,
+                      uint32_t head_term, const SharedPayload& payload);
+
+size_t padded_size(size_t payload_bytes);
+uint16_t flow_of(const Header& header);
 
 }  // namespace weir

@@ -11,6 +11,7 @@ namespace weir {
 inline constexpr uint16_t kRoceUdpPort = 4791;
 inline constexpr size_t kUdpBytes = 8;
 inline constexpr size_t kBthBytes = 12;
+inline constexpr size_t kMaxPadBytes = 3;
 inline constexpr size_t kIcrcBytes = 4;
 inline constexpr uint8_t kUcSendOnly = 0x24;
 inline constexpr uint16_t kDefaultPartition = 0xffff;
@@ -38,6 +39,8 @@ inline bool is_udp_to(const Ipv4Packet& packet, uint16_t port) {
          load_be<uint16_t>(&udp[2]) == port;
 }
 
+inline uint8_t pad_bytes_in_bth(const uint8_t* bth) { return (bth[1] >> 4) & kMaxPadBytes; }
+
 // For a packet that `is_udp_to` the RoCE port. Empty if its lengths are inconsistent.
 inline std::optional<RocePacket> parse_roce(const Ipv4Packet& packet) {
   constexpr size_t kOverheadBytes = kUdpBytes + kBthBytes + kIcrcBytes;
@@ -46,7 +49,7 @@ inline std::optional<RocePacket> parse_roce(const Ipv4Packet& packet) {
   const uint8_t* const at = &udp[kUdpBytes];
   const auto sequence = load_be<uint32_t>(at + 8);
   const Bth bth{.opcode = at[0],
-                .pad_bytes = static_cast<uint8_t>((at[1] >> 4) & 3),
+                .pad_bytes = pad_bytes_in_bth(at),
                 .destination = QueuePair{load_be<uint32_t>(at + 4) & kLow24Bits},
                 .ack_request = (sequence & kAckRequestBit) != 0,
                 .psn = sequence & kLow24Bits};

@@ -3,9 +3,11 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <string>
 
+#include "common/base/bytes.h"
 #include "common/base/rank.h"
 #include "common/kernels/data_types.h"
 
@@ -110,7 +112,17 @@ struct Signature {
                 : tolerance < kWholeTolerance && missing <= Missing::kZero && can_tolerate());
   }
   uint64_t bytes() const { return count * size_of(type); }
-  bool operator==(const Signature&) const = default;
+  // Every frame's is compared, so this reads the fields around the padding as overlapping words.
+  bool operator==(const Signature& other) const {
+    static_assert(offsetof(Signature, root) == 12 && offsetof(Signature, tolerance) == 16 &&
+                  offsetof(Signature, true_mean) == 22 && sizeof(Signature) == 24);
+    const auto differences = [&]<class Word>(size_t at, Word /*width*/) {
+      return load<Word>(reinterpret_cast<const uint8_t*>(this) + at) ^
+             load<Word>(reinterpret_cast<const uint8_t*>(&other) + at);
+    };
+    return (differences(0, uint64_t{}) | differences(6, uint64_t{}) | differences(16, uint32_t{}) |
+            differences(19, uint32_t{})) == 0;
+  }
 };
 
 // "reduce(count=8, float32, sum, root=0)"

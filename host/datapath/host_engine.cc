@@ -5,6 +5,7 @@
 #include "common/aggregator/steering.h"
 #include "common/base/turns.h"
 #include "common/fabric/cut_off.h"
+#include "common/wire/rx_run.h"
 
 namespace weir {
 namespace {
@@ -133,14 +134,11 @@ std::optional<std::string> HostEngine::explain_no_key(const std::string& tenant)
 }
 
 void HostEngine::receive(PortId port, std::span<Packet> frames, Time now) {
-  Counters& counters = state_.network.counters();
-  for (Packet& frame : frames) {
-    const auto take = [&] { receive_frame(port, std::move(frame), now); };
-    port == state_.network.loopback() ? take() : counters.account_for(take);
-  }
+  receive_burst(frames, state_.network, port == state_.network.loopback(),
+                [&](Packet frame, RxRun& run) { receive_frame(port, std::move(frame), run, now); });
 }
 
-[[gnu::flatten]] void HostEngine::receive_frame(PortId port, Packet frame, Time now) {
+[[gnu::flatten]] void HostEngine::receive_frame(PortId port, Packet frame, RxRun& run, Time now) {
   Counters& counters = state_.network.counters();
   const auto ethernet = parse_ethernet(frame.bytes());
   if (!ethernet) return counters.drop(Drop::kMalformed);
@@ -152,6 +150,7 @@ void HostEngine::receive(PortId port, std::span<Packet> frames, Time now) {
     return state_.network.take_sealed_hello(*packet);
   if (packet->envelope.header.kind == Kind::kControl) return receive_control(*packet, now);
 
+  packet->run = &run;
   if (is_for_stage(packet->queue_pair)) return state_.stages.receive(*packet, now);
   const size_t place = place_of(packet->queue_pair);
   if (place >= by_queue_pairs_.size() || by_queue_pairs_[place] == nullptr) {
@@ -190,23 +189,9 @@ void HostEngine::apply_control(Control& control, const Route& reply_route) {
   send_control(network, reply_route, {control.token, state_.stages.apply_control(control)});
 }
 
-bool HostEngine::take_looped_frames(Time now) {
-  FixedQueue<Packet>& looped = state_.network.looped_frames();
-  const PortId port = state_.network.loopback();
-  Workers* const workers = state_.cores.workers();
-  const size_t arrivals = looped.size();
-  for (size_t i = 0; i < arrivals; ++i) {
-    if (workers != nullptr && workers->is_backed_up(kMainCore)) break;
-    Packet frame = looped.pop();
-    const CoreId owner = workers == nullptr ? kMainCore : owner_of(frame.bytes());
-    owner == kMainCore ? receive_frame(port, std::move(frame), now)
-                       : workers->pass(kMainCore, owner, port, std::move(frame));
-  }
-  return arrivals > 0;
-}
-
 Time HostEngine::transmit(Time now) {
-  const bool has_looped = take_looped_frames(now);
+  const bool has_looped = !state_.network.looped_frames().empty();
+  deliver_looped_frames(state_.network, *this, state_.cores.workers(), kMainCore, now);
   const uint32_t stamp = state_.pool.stamp();
   const Time next_tick = controller_ ? controller_->tick(now) : kNever;
   state_.cores.report_rx_activity(state_.network.links(), now);

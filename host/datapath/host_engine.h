@@ -59,9 +59,7 @@ class HostEngine final : public LaneEngine {
  private:
   void receive_on(CoreId core, RxPacket& packet, Time now) override;
   Time transmit_on(CoreId core, Time now) override;
-  // Receives the frames that this host sent to itself. Returns whether there were any.
-  bool take_looped_frames(Time now);
-  void receive_frame(PortId port, Packet frame, Time now);
+  void receive_frame(PortId port, Packet frame, RxRun& run, Time now);
   void receive_control(const RxPacket& packet, Time now);
   void apply_control(Control& control, const Route& reply_route);
   void follow_controller();

@@ -1,6 +1,7 @@
 #include "host/datapath/leaf_lane.h"
 
 #include "common/base/prefetch.h"
+#include "common/wire/rx_run.h"
 
 namespace weir {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 // Short bursts reach the root while they are in cache, and let other lanes have the port.
 constexpr unsigned kBurstChunks = 16;
 
-// The item number of an announcement that belongs to no visit.
+// The item number of an announcement that belongs to no LaneOp.
 constexpr int64_t kAnnounceOnly = -1;
 
 }  // namespace
@@ -27,9 +28,9 @@ LeafLane::LeafLane(const Plan& plan, uint16_t lane, Rank rank, const LaneParent&
 // What an earlier epoch forgave is not known, so an interrupted collective finishes exactly.
 void LeafLane::add(Position first) {
   const Signature& signature = collectives_[first.collective].signature;
-  visitor(visit_count_++) = {first, replay_buffer_.was_interrupted(first.collective)
-                                        ? 0
-                                        : plan_.budget_on_lane(signature, lane_)};
+  op_at(op_count_++) = {first, replay_buffer_.was_interrupted(first.collective)
+                                   ? 0
+                                   : plan_.budget_on_lane(signature, lane_)};
 }
 
 bool LeafLane::can_take(CollectiveNumber collective) const {
@@ -48,11 +49,12 @@ bool LeafLane::can_take(CollectiveNumber collective) const {
   take_credit(header);
 
   if (header.kind == Kind::kRequest) request(sent_.watermark().nearest(header.chunk));
-  const auto refusal = header.kind == Kind::kResult ? take_result(packet) : std::nullopt;
-  if (refusal) ports_.counters().drop(*refusal);
-  if (!refusal || refusal == Drop::kDuplicate || refusal == Drop::kStale) {
-    connection_.acknowledge(packet.envelope, now);
-  }
+  do {
+    const auto refusal = header.kind == Kind::kResult ? take_result(packet) : std::nullopt;
+    if (refusal) ports_.counters().drop(*refusal);
+    if (!refusal || refusal == Drop::kDuplicate || refusal == Drop::kStale)
+      connection_.acknowledge(packet.envelope, now);
+  } while (next_in_run(packet) && connection_.open(packet) == Connection::Arrival::kOpen);
 }
 
 // In a new generation the parent may have lost any contribution, and its credit may be less.
@@ -67,10 +69,10 @@ void LeafLane::take_credit(const Header& header) {
                                        sent_.stable_watermark() + plan_.window_chunks));
 }
 
-bool LeafLane::is_open(LaneOp visit) const {
-  return visit < visit_count_ && visit + visits_.size() >= visit_count_ &&
-         collective_of(visit) >= collectives_.unanswered() &&
-         collective_of(visit) < collectives_.live_end();
+bool LeafLane::is_open(OpNumber op) const {
+  return op < op_count_ && op + ops_.size() >= op_count_ &&
+         collective_of(op) >= collectives_.unanswered() &&
+         collective_of(op) < collectives_.live_end();
 }
 
 std::optional<Drop> LeafLane::take_result(const RxPacket& packet) {
@@ -86,7 +88,7 @@ std::optional<Drop> LeafLane::take_result(const RxPacket& packet) {
 }
 
 bool LeafLane::spend_budget_on(SentChunks::Chunk& chunk) {
-  uint64_t& budget = visitor(chunk.visit).budget;
+  uint64_t& budget = op_at(chunk.op).budget;
   if (!std::exchange(chunk.is_forgivable, false) || budget == 0) return false;
   --budget;
   return true;
@@ -108,7 +110,7 @@ Time LeafLane::transmit(Time now) {
   ask_for_stable_watermark(now);
 
   // The mark frees slots, which brings credit. It can wait for a ride unless credit has run out.
-  const bool starved = sent_.next() >= credit_ && (sending_ < visit_count_ || has_requests_);
+  const bool starved = sent_.next() >= credit_ && (sending_ < op_count_ || has_requests_);
   connection_.send_ack_if_due(header_for(Kind::kAck),
                               starved && watermark_told_ < sent_.watermark(), now);
   if (starved) watermark_told_ = sent_.watermark();
@@ -117,7 +119,7 @@ Time LeafLane::transmit(Time now) {
 
 bool LeafLane::is_blocked() const {
   return has_requests_ || connection_.has_lost() || !connection_.can_send_header() ||
-         (sent_.next() < credit_ && sending_ < visit_count_);
+         (sent_.next() < credit_ && sending_ < op_count_);
 }
 
 void LeafLane::resend(Item item, Time now) {
@@ -128,8 +130,8 @@ void LeafLane::resend(Item item, Time now) {
   if (item.kind == Kind::kAnnounce) {
     if (item.number == kAnnounceOnly)
       return send_announcement(collectives_.first().nearest(item.message), now);
-    const auto visit = static_cast<LaneOp>(item.number);
-    if (is_open(visit)) announce(visit, now);
+    const auto op = static_cast<OpNumber>(item.number);
+    if (is_open(op)) announce(op, now);
     return;
   }
   const ChunkNumber number(item.number);
@@ -145,26 +147,29 @@ void LeafLane::send_requested(Time now) {
     if (!chunk.is_requested || !sent_.is_waiting(number)) continue;
     if (number >= credit_ || !connection_.can_send_chunk(now)) return;
     chunk.is_requested = chunk.is_forgivable = false;
-    ports_.counters().resend(send_chunk(number, now));
+    Envelope envelope;
+    ports_.counters().resend(send_chunk(number, envelope, now));
   }
   has_requests_ = false;
 }
 
 // True if it stopped at its burst's end, with more that it could send now.
 bool LeafLane::send_new_chunks(Time now) {
+  std::optional<Connection::Run> run;
   for (unsigned burst = 0; sent_.next() < credit_ && is_open(sending_); ++burst) {
-    auto& [unsent, budget] = visitor(sending_);
+    auto& [unsent, budget] = op_at(sending_);
     const OpenCollective& collective = collectives_[unsent.collective];
     if (!is_staged(unsent)) return false;
     if (!connection_.can_send_chunk(now, budget > 0, sent_.awaited_answers())) return false;
     if (burst == kBurstChunks) return true;
 
-    send_chunk(sent_.add({.position = unsent, .visit = sending_, .is_forgivable = budget > 0}),
-               now);
+    send_new_chunk(sent_.add({.position = unsent, .op = sending_, .is_forgivable = budget > 0}),
+                   run, now);
     announced_ = std::max(announced_, sending_ + 1);
     unsent.chunk += plan_.stripe_of(collective.chunk_layout).lanes;
     if (unsent.chunk >= collective.chunk_layout.chunks()) {
       ++sending_;
+      run.reset();
     } else if (connection_.route().is_sealed() && is_staged(unsent)) {
       const ConstBytes next = sent_.input_at(unsent);
       prefetch(next.data(), next.size() / 2);
@@ -173,16 +178,34 @@ bool LeafLane::send_new_chunks(Time now) {
   return false;
 }
 
+// Continues the run of the collective's chunks if it can, and else tries to start one.
+[[gnu::flatten]] void LeafLane::send_new_chunk(ChunkNumber number,
+                                               std::optional<Connection::Run>& run, Time now) {
+  const Position position = sent_.at(number).position;
+  if (run) {
+    const ConstBytes input = sent_.input_at(position);
+    if (input.size() == run->payload_bytes()) return run->send(number, input, now);
+    run.reset();
+  }
+  Envelope envelope;
+  const size_t bytes = send_chunk(number, envelope, now);
+  const ChunkLayout& layout = collectives_[position.collective].chunk_layout;
+  if (bytes > 0 && layout.has_one_block() && position.chunk + plan_.lanes < layout.chunks() &&
+      !replay_buffer_.was_interrupted(position.collective) && connection_.can_run_after(envelope))
+    run.emplace(connection_, envelope, bytes);
+}
+
 bool LeafLane::is_staged(Position position) const {
   const std::optional<Staging>& staging = collectives_[position.collective].staging;
   const uint64_t end = (position.chunk + 1) * plan_.payload_bytes;
   return !staging || staging->start + end <= collectives_.staged;
 }
 
-// Returns the payload's size.
-[[gnu::flatten]] size_t LeafLane::send_chunk(ChunkNumber number, Time now) {
+// Leaves what it sent in `envelope`, and returns the payload's size.
+[[gnu::flatten, gnu::noinline]] size_t LeafLane::send_chunk(ChunkNumber number, Envelope& envelope,
+                                                            Time now) {
   const SentChunks::Chunk& chunk = sent_.at(number);
-  Envelope envelope{.header = header_for(Kind::kContribution, chunk.visit)};
+  envelope.header = header_for(Kind::kContribution, chunk.op);
   envelope.header.is_forgivable = chunk.is_forgivable;
   const ConstBytes payload = sent_.describe(number, envelope.header);
   // Unlike the CRC, the cipher does not read ahead. So the first half was asked for after the last
@@ -195,14 +218,14 @@ bool LeafLane::is_staged(Position position) const {
 }
 
 void LeafLane::report_loss(ChunkNumber number, Time now) {
-  Header header = header_for(Kind::kLost, sent_.at(number).visit);
+  Header header = header_for(Kind::kLost, sent_.at(number).op);
   sent_.describe(number, header);
   header.contributors = 0;
   connection_.send(header, number.index(), now);
 }
 
-void LeafLane::announce(LaneOp visit, Time now) {
-  connection_.send(header_for(Kind::kAnnounce, visit), static_cast<int64_t>(visit), now);
+void LeafLane::announce(OpNumber op, Time now) {
+  connection_.send(header_for(Kind::kAnnounce, op), static_cast<int64_t>(op), now);
   watermark_told_ = sent_.watermark();
 }
 
@@ -232,17 +255,17 @@ Header LeafLane::header_for(Kind kind) const {
           .generation = generation_};
 }
 
-Header LeafLane::header_for(Kind kind, LaneOp visit) const {
-  const CollectiveNumber collective = collective_of(visit);
+Header LeafLane::header_for(Kind kind, OpNumber op) const {
+  const CollectiveNumber collective = collective_of(op);
   Header header = header_for(kind);
-  header.credit = static_cast<uint32_t>(static_cast<uint64_t>(collective.index()) - visit);
+  header.credit = static_cast<uint32_t>(static_cast<uint64_t>(collective.index()) - op);
   header.collective = collective.wire();
   header.signature = collectives_[collective].signature;
   return header;
 }
 
 std::optional<Position> LeafLane::first_unsent() const {
-  return sending_ < visit_count_ ? std::optional(visitor(sending_).unsent) : std::nullopt;
+  return sending_ < op_count_ ? std::optional(op_at(sending_).unsent) : std::nullopt;
 }
 
 std::optional<Position> LeafLane::first_unstable() const {

@@ -30,6 +30,7 @@ class LeafLane {
   // From here on it asks to be told when all that it has is stable.
   void prepare_to_leave() { is_leaving_ = plan_.may_change; }
 
+  // Also takes the rest of the packet's run.
   void receive(RxPacket& packet, Time now);
 
   // Returns the next deadline.
@@ -47,18 +48,19 @@ class LeafLane {
   const Connection& connection() const { return connection_; }
 
  private:
-  // The collectives that reach the lane are its visits, and are counted from zero.
-  using LaneOp = uint64_t;
+  // Counts the collectives that have chunks on this lane, from zero.
+  using OpNumber = uint64_t;
 
-  struct Visitor {
+  // One collective's part on this lane.
+  struct LaneOp {
     Position unsent;
     uint64_t budget = 0;  // how many more of its chunks the root will probably forgive
   };
 
-  Visitor& visitor(LaneOp visit) { return visits_[visit % visits_.size()]; }
-  const Visitor& visitor(LaneOp visit) const { return visits_[visit % visits_.size()]; }
-  CollectiveNumber collective_of(LaneOp visit) const { return visitor(visit).unsent.collective; }
-  bool is_open(LaneOp visit) const;
+  LaneOp& op_at(OpNumber op) { return ops_[op % ops_.size()]; }
+  const LaneOp& op_at(OpNumber op) const { return ops_[op % ops_.size()]; }
+  CollectiveNumber collective_of(OpNumber op) const { return op_at(op).unsent.collective; }
+  bool is_open(OpNumber op) const;
   bool is_staged(Position position) const;
   std::optional<Position> first_unsent() const;
 
@@ -70,13 +72,14 @@ class LeafLane {
   void resend(Item item, Time now);
   void send_requested(Time now);
   bool send_new_chunks(Time now);
-  size_t send_chunk(ChunkNumber number, Time now);
+  void send_new_chunk(ChunkNumber number, std::optional<Connection::Run>& run, Time now);
+  size_t send_chunk(ChunkNumber number, Envelope& envelope, Time now);
   void report_loss(ChunkNumber number, Time now);
-  void announce(LaneOp visit, Time now);
+  void announce(OpNumber op, Time now);
   void send_announcement(CollectiveNumber collective, Time now);
   void ask_for_stable_watermark(Time now);
   Header header_for(Kind kind) const;
-  Header header_for(Kind kind, LaneOp visit) const;
+  Header header_for(Kind kind, OpNumber op) const;
 
   Plan plan_;
   uint16_t lane_;
@@ -86,15 +89,15 @@ class LeafLane {
   Ports& ports_;
   Connection connection_;
   SentChunks sent_;
-  std::array<Visitor, kMaxOpenCollectives> visits_;
+  std::array<LaneOp, kMaxOpenCollectives> ops_;
 
   FixedQueue<CollectiveNumber> unannounced_{1};
   ChunkNumber watermark_told_;
   ChunkNumber awaited_told_;
   ChunkNumber credit_;
-  LaneOp visit_count_ = 0;
-  LaneOp announced_ = 0;
-  LaneOp sending_ = 0;
+  OpNumber op_count_ = 0;
+  OpNumber announced_ = 0;
+  OpNumber sending_ = 0;
   uint8_t generation_ = 0;
   bool has_requests_ = false;
   bool is_leaving_ = false;

@@ -27,25 +27,26 @@ void Member::transition(State next) {
   if (next <= state_) return;
   state_ = next;
   if (next == State::kActive) {
-    duties_ = std::make_unique<Duties>(*membership_.assignment(), collectives_, transfers_,
+    datapath_ =
+        std::make_unique<RankDatapath>(*membership_.assignment(), collectives_, transfers_,
                                        host_.network, LeafCores{host_.cores, host_.side_leaves});
   } else if (next == State::kDraining) {
     idle_until_ = {};
-    if (duties_) duties_->stop();
+    if (datapath_) datapath_->stop();
   } else if (next == State::kOver) {
-    duties_.reset();
+    datapath_.reset();
   }
 }
 
-Duties& Member::duties() {
+RankDatapath& Member::datapath() {
   check(is_active(), "a member is active");
   idle_until_ = {};
-  return *duties_;
+  return *datapath_;
 }
 
 void Member::post(Collective collective, Time now) {
   const Time deadline = saturating_add(now, collective.timeout);
-  duties();
+  datapath();
   collective.signature = collective.signature.as_sent(adds_by_host_);
   const bool is_first_ordered =
       collective.signature.depends_on_order() && !std::exchange(needs_order_, true);
@@ -59,13 +60,13 @@ void Member::post(Collective collective, Time now) {
 }
 
 void Member::post(TransferId id, const Transfer& transfer, Time now) {
-  duties().messenger().post(id, transfer, now);
+  datapath().messenger().post(id, transfer, now);
 }
 
 uint64_t Member::stream(TransferId id, uint64_t allowed_bytes) {
   OpenTransfer* const transfer = transfers_.find(id);
   if (transfer == nullptr) return 0;
-  if (is_active()) duties_->messenger().allow(*transfer, allowed_bytes);
+  if (is_active()) datapath_->messenger().allow(*transfer, allowed_bytes);
   return transfer->moved_bytes();
 }
 
@@ -90,34 +91,34 @@ void Member::receive(const Control& message) {
   // A rank leaves in good order only once all ranks hold the results that it holds. So collectives
   // before its last one can be retired, and will never be replayed.
   const auto& failure = membership_.failure();
-  if (duties_ && plan().may_change && failure && failure->cause == Cause::kPeerLeft &&
+  if (datapath_ && plan().may_change && failure && failure->cause == Cause::kPeerLeft &&
       completed() < failure->first_collective) {
-    duties_->settle_before(CollectiveNumber(
+    datapath_->settle_before(CollectiveNumber(
         static_cast<int64_t>(std::min<uint64_t>(failure->first_collective, INT64_MAX))));
     retire_finished();
   }
   // No lane will move again, so a root gives its slots back.
-  if (duties_ && membership_.is_halted() && collectives_.first() == collectives_.end())
-    duties_->freeze();
+  if (datapath_ && membership_.is_halted() && collectives_.first() == collectives_.end())
+    datapath_->freeze();
 }
 
 // Inlined into the caller, all that it can reach would take a minute to compile.
 [[gnu::noinline]] void Member::receive(QpRole role, RxPacket& packet, Time now) {
   if (packet.envelope.header.tenant != membership_.tenant())
     return host_.network.counters().drop(Drop::kStale);
-  if (!duties_) {
+  if (!datapath_) {
     // A sealed frame cannot be authenticated before its connection exists, so it proves nothing.
     if (!packet.sealed) membership_.note_data(packet.envelope.header.epoch);
     follow_plan();
-    if (!duties_) return host_.network.counters().drop(Drop::kStale);
+    if (!datapath_) return host_.network.counters().drop(Drop::kStale);
   }
   idle_until_ = {};
-  duties_->receive(role, packet, now);
+  datapath_->receive(role, packet, now);
   retire_finished();
 }
 
 void Member::retire_finished() {
-  if (!duties_) return;
+  if (!datapath_) return;
   host_.traffic.on_tree(plan().fallback) += collectives_.retire_finished();
   host_.traffic.direct += transfers_.take_finished_bytes();
 }
@@ -125,7 +126,7 @@ void Member::retire_finished() {
 void Member::accept_offer() {
   const Assignment* const old = membership_.assignment();
   if (old != nullptr && old->plan.is_staged) host_.stages.forget({old->tenant, old->plan.epoch});
-  const Position first_lacking = duties_ ? duties_->freeze() : Position{};
+  const Position first_lacking = datapath_ ? datapath_->freeze() : Position{};
   // Other cores may have finished some, and the new plan may start after those.
   retire_finished();
   membership_.accept(first_lacking);
@@ -136,7 +137,7 @@ void Member::accept_offer() {
 
 void Member::follow_plan() {
   if (has_started()) transition(State::kActive);
-  if (!duties_) return;
+  if (!datapath_) return;
   const Assignment& assignment = *membership_.assignment();
   if (membership_.is_running() && begun_ != assignment.plan.epoch) begin_epoch(assignment);
 }
@@ -165,7 +166,7 @@ void Member::begin_epoch(const Assignment& assignment) {
                        host_.uplink.host)});
     }
   }
-  duties_->begin_epoch(assignment, std::move(account));
+  datapath_->begin_epoch(assignment, std::move(account));
 }
 
 // A rank may have hundreds of groups, so an idle one is skipped until its next deadline.
@@ -173,27 +174,27 @@ Time Member::transmit(Time now) {
   if (now < idle_until_) return idle_until_;
   const Time deadline = work(now);
   const bool is_idle = is_active() && collectives_.unanswered() == collectives_.end() &&
-                       transfers_.is_empty() && duties_->is_idle();
+                       transfers_.is_empty() && datapath_->is_idle();
   idle_until_ = is_idle ? deadline : Time{};
   return deadline;
 }
 
 // Takes in the worker cores' progress. Returns whether a collective has finished.
 bool Member::collect() {
-  if (!duties_ || host_.cores.size() == 1) return false;
+  if (!datapath_ || host_.cores.size() == 1) return false;
   const CollectiveNumber before = collectives_.unanswered();
-  duties_->collect();
+  datapath_->collect();
   retire_finished();
   return collectives_.unanswered() != before;
 }
 
 Time Member::work(Time now) {
   const bool has_news_for_rank = collect();
-  if (duties_) duties_->retire(membership_.departed());
+  if (datapath_) datapath_->retire(membership_.departed());
   if (!has_stopped()) check_for_failure(now);
   Time deadline = has_stopped() ? kNever : next_timeout_;
-  if (duties_) {
-    deadline = std::min(deadline, duties_->transmit(now));
+  if (datapath_) {
+    deadline = std::min(deadline, datapath_->transmit(now));
     check_peers(now);
   }
   leave_if_drained();
@@ -219,7 +220,7 @@ control::Activity Member::take_activity() {
 }
 
 void Member::check_for_failure(Time now) {
-  if (duties_) check_messages(now);
+  if (datapath_) check_messages(now);
   if (has_stopped()) return;
   const auto& failure = membership_.failure();
   if (failure && has_reached(*failure)) return stop(Departure::kFinished);
@@ -231,8 +232,8 @@ void Member::check_for_failure(Time now) {
 }
 
 void Member::check_messages(Time now) {
-  duties_->messenger().begin_deferred(completed(), now);
-  auto error = duties_->messenger().failure(now);
+  datapath_->messenger().begin_deferred(completed(), now);
+  auto error = datapath_->messenger().failure(now);
   if (!error) return;
   const auto& failure = membership_.failure();
   if (error->cause == Cause::kPeerLeft && failure) {
@@ -274,13 +275,13 @@ void Member::check_timeouts(Time now) {
 void Member::check_peers(Time now) {
   if (now < next_peer_check_ || state_ >= State::kLeaving) return;
   next_peer_check_ = now + kHeartbeatInterval;
-  if (duties_->has_lost_result()) {
+  if (datapath_->has_lost_result()) {
     return leave_at_once(
         {Cause::kUnreachable, 0,
          fmt::format("rank {} (on {}) was cut off while its job went on, and has missed a result",
                      membership_.request().rank, host_.uplink.host)});
   }
-  const auto peer = duties_->peer_cut_off();
+  const auto peer = datapath_->peer_cut_off();
   if (!peer) return;
   const std::string text = fmt::format(
       "the agent of rank {} ({}) does not answer that of rank {} (on {}); check the path between "
@@ -322,9 +323,9 @@ void Member::leave_if_drained() {
   const CollectiveNumber end(static_cast<int64_t>(promised));
   // Once the job has failed, it gets no new plan.
   const bool may_be_replayed =
-      duties_ && plan().may_change && !failure && !duties_->is_stable_before(end);
+      datapath_ && plan().may_change && !failure && !datapath_->is_stable_before(end);
   const bool owes =
-      duties_ && !duties_->is_settled(membership_.is_halted() ? CollectiveNumber() : end);
+      datapath_ && !datapath_->is_settled(membership_.is_halted() ? CollectiveNumber() : end);
   if (!may_be_replayed && !owes) leave(leave_);
 }
 

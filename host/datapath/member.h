@@ -7,8 +7,8 @@
 #pragma once
 
 #include "common/aggregator/job_table.h"
-#include "host/datapath/duties.h"
 #include "host/datapath/membership.h"
+#include "host/datapath/rank_datapath.h"
 
 namespace weir {
 
@@ -51,7 +51,7 @@ class Member {
 
   uint64_t completed() const { return static_cast<uint64_t>(collectives_.first().index()); }
   // How far the oldest open collective's results are written, as an offset in its staging.
-  uint64_t delivered_bytes() const { return duties_ ? duties_->delivered_bytes() : 0; }
+  uint64_t delivered_bytes() const { return datapath_ ? datapath_->delivered_bytes() : 0; }
 
   // Allowed whenever it `is_active`.
   void post(TransferId id, const Transfer& transfer, Time now);
@@ -93,8 +93,8 @@ class Member {
   void leave_if_drained();
   void leave_at_once(const Failure& failure);
 
-  Duties& duties();
-  Root* root() { return duties_ ? duties_->root() : nullptr; }
+  RankDatapath& datapath();
+  Root* root() { return datapath_ ? datapath_->root() : nullptr; }
   void accept_offer();
   void follow_plan();
   void begin_epoch(const Assignment& assignment);
@@ -113,8 +113,8 @@ class Member {
   Membership membership_;
   CollectiveQueue collectives_;
   TransferTable transfers_;
-  std::unique_ptr<Duties> duties_;
-  Epoch begun_;  // the latest epoch that the duties have been given
+  std::unique_ptr<RankDatapath> datapath_;
+  Epoch begun_;  // the latest epoch that the datapath has been given
   Time next_timeout_;
   Time next_peer_check_{};
   Time idle_until_{};

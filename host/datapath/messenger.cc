@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "common/base/turns.h"
+#include "common/wire/rx_run.h"
 
 namespace weir {
 namespace {
@@ -91,6 +92,7 @@ void Messenger::receive(RxPacket& packet, Time now) {
   PeerLink& link = link_to(peer);
   // A forged frame leaves no link behind.
   if (!link.receive(packet, now) && is_new) return unlink(peer);
+  while (next_in_run(packet)) link.receive(packet, now);
   note_mismatch(link);
 }
 

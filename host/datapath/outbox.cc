@@ -77,22 +77,32 @@ bool Outbox::transmit(Time now) {
   unsigned sent = 0;
   for (auto& [message, send] : sends_) {
     const ChunkNumber limit = std::min(send.transfer->credit, send.transfer->allowed());
+    std::optional<Connection::Run> run;
     for (; send.next < limit; ++send.next) {
       if (!connection_.can_send_chunk(now)) return false;
       if (sent++ == kBurstPieces) return true;
-      send_piece(message, *send.transfer, send.next, now);
+      const ConstBytes piece = send.transfer->piece(send.next);
+      if (run && piece.size() == run->payload_bytes()) {
+        run->send(send.next, piece, now);
+        continue;
+      }
+      const Envelope envelope = send_piece(message, *send.transfer, send.next, now);
+      run.reset();
+      if (send.next + 1 < limit && connection_.can_run_after(envelope))
+        run.emplace(connection_, envelope, piece.size());
     }
   }
   return false;
 }
 
-void Outbox::send_piece(uint32_t message, const OpenTransfer& transfer, ChunkNumber number,
-                        Time now) {
-  const Header header{.kind = Kind::kPiece,
-                      .chunk = number.wire(),
-                      .collective = message,
-                      .signature = transfer.signature};
-  connection_.send(header, number.index(), now, ConstBytes(transfer.piece(number)));
+Envelope Outbox::send_piece(uint32_t message, const OpenTransfer& transfer, ChunkNumber number,
+                            Time now) {
+  Envelope envelope{.header = {.kind = Kind::kPiece,
+                               .chunk = number.wire(),
+                               .collective = message,
+                               .signature = transfer.signature}};
+  connection_.send(envelope, number.index(), now, ConstBytes(transfer.piece(number)));
+  return envelope;
 }
 
 }  // namespace weir

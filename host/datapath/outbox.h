@@ -54,7 +54,7 @@ class Outbox {
     return {signature.is_exchange(), tag};
   }
   void match(Key key);
-  void send_piece(uint32_t message, const OpenTransfer& transfer, ChunkNumber number, Time now);
+  Envelope send_piece(uint32_t message, const OpenTransfer& transfer, ChunkNumber number, Time now);
 
   Connection& connection_;
   TransferTable& table_;

@@ -25,7 +25,7 @@ class SentChunks {
     };
 
     Position position;
-    uint64_t visit = 0;
+    uint64_t op = 0;
     State state = kWaiting;
     bool is_left_out = false;
     bool is_requested = false;

@@ -180,6 +180,7 @@ void QueuedPorts::pause_or_resume_peer(PortId port, Time now) {
 }
 
 bool QueuedPorts::has_room(PortId port) const {
+  if (queued_frames_ == 0) return ports_.has_room(port);
   const Egress& egress = states_[index_of(port)].egress;
   return egress.frames() == 0 ? ports_.has_room(port)
                               : egress.frames(Queue::kOwn) < kOwnFramesQueued;
@@ -198,6 +199,12 @@ void QueuedPorts::send(PortId port, Packet frame) {
 }
 
 void QueuedPorts::send_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail) {
+  queued_frames_ == 0 ? ports_.send_shared(port, head, body, tail)
+                      : send_or_queue_shared(port, head, body, tail);
+}
+
+[[gnu::noinline]] void QueuedPorts::send_or_queue_shared(PortId port, ConstBytes head,
+                                                         const Packet& body, ConstBytes tail) {
   if (!must_queue(port, head)) return ports_.send_shared(port, head, body, tail);
   Packet frame = join_to_packet(buffers(), head, body.bytes(), tail);
   if (!frame) return counters_.drop(Drop::kNoBuffer);

@@ -57,6 +57,7 @@ class QueuedPorts final : public Ports {
   Buffers& buffers() override { return ports_.buffers(); }
   Counters& counters() override { return counters_; }
   size_t count() const override { return ports_.count(); }
+  bool has_fast_path() const override { return ports_.has_fast_path(); }
   bool has_room(PortId port) const override;
   bool is_paused(PortId port) const override { return states_[index_of(port)].pause.is_paused(); }
   void send(PortId port, Packet frame) override;
@@ -72,6 +73,7 @@ class QueuedPorts final : public Ports {
   };
 
   bool must_queue(PortId port, ConstBytes own_frame) const;
+  void send_or_queue_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail);
   void push(PortId port, Queue queue, QueuedFrame queued);
   void wake(PortId port);
   void drain(PortId port);

@@ -1,6 +1,7 @@
 #include "switch/datapath/switch_engine.h"
 
 #include "common/aggregator/steering.h"
+#include "common/wire/rx_run.h"
 
 namespace weir {
 
@@ -45,12 +46,11 @@ CoreId SwitchEngine::owner_of(ConstBytes frame) const {
 }
 
 [[gnu::flatten]] void SwitchEngine::receive(PortId port, std::span<Packet> frames, Time now) {
-  Counters& counters = ports_.counters();
-  for (Packet& frame : frames)
-    counters.account_for([&] { receive_frame(port, std::move(frame), now); });
+  receive_burst(frames, ports_, false,
+                [&](Packet frame, RxRun& run) { receive_frame(port, std::move(frame), run, now); });
 }
 
-void SwitchEngine::receive_frame(PortId port, Packet frame, Time now) {
+void SwitchEngine::receive_frame(PortId port, Packet frame, RxRun& run, Time now) {
   const auto ethernet = parse_ethernet(frame.bytes());
   if (!ethernet) return ports_.counters().drop(Drop::kMalformed);
   if (ethernet->type == kEtherTypeMacControl)
@@ -63,6 +63,7 @@ void SwitchEngine::receive_frame(PortId port, Packet frame, Time now) {
   forwarder_.learn_source(port, *ethernet);
   auto packet = endpoint_.accept(port, *ethernet, std::move(frame));
   if (!packet || !rx_auth_.admit(ports_, *packet)) return;
+  packet->run = &run;
   const Kind kind = packet->envelope.header.kind;
   if (kind < Kind::kControl) return jobs_.receive(*packet, now);
   kind == Kind::kHello ? links_.receive(*packet) : receive_control(*packet, now);

@@ -41,8 +41,7 @@ class SwitchEngine final : public LaneEngine {
     jobs_.running_on(core).receive(packet, now);
   }
   Time transmit_on(CoreId core, Time now) override { return jobs_.running_on(core).transmit(now); }
-  void receive_frame(PortId port, Packet frame, Time now);
-
+  void receive_frame(PortId port, Packet frame, RxRun& run, Time now);
   void receive_control(const RxPacket& packet, Time now);
   void follow_topology();
 

@@ -36,6 +36,11 @@ def header_constants(suffix):
     return [int(x) for x in re.findall(rf"constexpr \w+ k\w+{suffix} = (\d+);", HEADER_SOURCE)]
 
 
+def field_offsets():
+    layout_source = (ROOT / "common/wire/header_layout.h").read_text()
+    return [int(x) for x in re.findall(r"constexpr size_t k\w+ = (\d+);", layout_source)]
+
+
 def header_bytes():
     return int(re.search(r"kHeaderBytes = (\d+)", SOURCE)[1])
 

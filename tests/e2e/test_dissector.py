@@ -121,7 +121,7 @@ def test_control_messages_have_the_fields_that_the_cpp_writes():
 
 def test_the_header_has_the_fields_and_bits_that_the_cpp_writes():
     ends = list(itertools.accumulate(layout_of(Weir)))
-    assert ends == [*sorted(cpp_wire.header_constants("At")), cpp_wire.header_bytes()]
+    assert ends == [*sorted(cpp_wire.field_offsets()), cpp_wire.header_bytes()]
     flags = [wire.DECLINES_RESULT, wire.FORGIVABLE, wire.LEFT_OUT]
     modes = [wire.REPRODUCIBLE, wire.MISSING_IS_ZERO, wire.BY_HOST, wire.TRUE_MEAN]
     assert cpp_wire.header_constants("Bit") == flags + modes

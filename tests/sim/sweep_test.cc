@@ -283,18 +283,24 @@ class ScenarioMaker {
   size_t leaves_ = 0;
 };
 
+// Some seeds get their frames in bursts. Those and a few others run again without the fast path,
+// and must give the same trace.
 void sweep(Shape shape, const std::string& default_seeds, Extra extra = Extra::kNone) {
   const uint64_t first = std::stoull(environment("WEIR_FIRST_SEED").value_or("0"));
   const uint64_t seeds = std::stoull(environment("WEIR_SEEDS").value_or(default_seeds));
   const uint64_t step = std::stoull(environment("WEIR_SEED_STEP").value_or("1"));
   for (uint64_t seed = first; seed < first + seeds; seed += step) {
     CAPTURE(seed);
-    const ScenarioMaker maker(seed, shape, extra);
+    ScenarioMaker maker(seed, shape, extra);
+    const bool is_polled = seed % 7 == 0;
+    if (is_polled) maker.scenario.reception.poll_interval = 5us * (1 + seed % 40);
     const Outcome outcome = simulate(maker.scenario);
     for (size_t job = maker.first_safe_job; job < outcome.jobs.size(); ++job) {
       require_success(maker.scenario, outcome, job);
     }
-    if (seed % 16 == 0) REQUIRE(simulate(maker.scenario).trace_hash == outcome.trace_hash);
+    if (!is_polled && seed % 16 != 0) continue;
+    maker.scenario.reception.has_fast_path = false;
+    REQUIRE(simulate(maker.scenario).trace_hash == outcome.trace_hash);
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <zlib.h>
 
+#include <numeric>
+
 #include "common/base/random.h"
 #include "tests/unit/skip.h"
 
@@ -54,6 +56,24 @@ TEST_CASE("a suffix's CRC is computed once for any prefix") {
   CHECK(
       CrcSuffix(extend_crc(0, suffix), suffix.size()).after(extend_crc(0, {message.data(), cut})) ==
       extend_crc(0, message));
+}
+
+TEST_CASE("every CRC target can add floats in the pass that checks them") {
+  for (const CrcTarget& target : crc_targets()) {
+    for (size_t size = kCrcAddingStep; target.runs_here && size < 3000; size += kCrcAddingStep) {
+      CAPTURE(target.name, size);
+      std::vector<float> floats(size / sizeof(float) + 1);
+      std::iota(floats.begin(), floats.end(), 0.5F);
+      const std::vector<float> addend(floats.rbegin(), floats.rend());
+      std::vector<float> sums(floats.size(), static_cast<float>(floats.size()));
+      sums.back() = floats.back();
+      auto* const bytes = reinterpret_cast<uint8_t*>(floats.data());
+      const uint32_t crc = extend_crc(7, {bytes, size});
+      REQUIRE(target.extend_adding(7, bytes, size,
+                                   reinterpret_cast<const uint8_t*>(addend.data())) == crc);
+      REQUIRE(floats == sums);
+    }
+  }
 }
 
 }  // namespace weir

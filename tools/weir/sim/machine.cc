@@ -59,7 +59,7 @@ Machine::Machine(World& world, std::string name, Timeline* timeline,
       name_(std::move(name)),
       as_switch_(world.fabric.find_switch(name_)),
       own_fabric_(own_fabric_of(world.scenario, name_)),
-      node_(world.fabric, name_, world.events, hooks_for(*this)),
+      node_(world.fabric, name_, world.scenario.reception, world.events, hooks_for(*this)),
       mutator_(world.scenario.mutation_chance, world.seeds.next()) {
   if (timeline != nullptr) recorder_.emplace(world.fabric, name_, *timeline);
 }

@@ -14,8 +14,10 @@ constexpr Duration kTurnTime = std::chrono::nanoseconds(100);
 
 }  // namespace
 
-Node::Node(const Fabric& fabric, const std::string& name, Events& events, Hooks hooks)
-    : events_(events),
+Node::Node(const Fabric& fabric, const std::string& name, Reception reception, Events& events,
+           Hooks hooks)
+    : reception_(reception),
+      events_(events),
       hooks_(std::move(hooks)),
       engine_buffers_(largest_frame(fabric.mtu)),
       link_buffers_(largest_frame(fabric.mtu)) {
@@ -43,8 +45,10 @@ void Node::arrive(PortId port, ConstBytes frame) {
   if (ports_[index_of(port)].is_down) return counters_.drop(Drop::kLinkDown);
   ++counters_.rx_frames;
   counters_.rx_bytes += frame.size();
-  ports_[index_of(port)].faults.admit(copy_to_packet(link_buffers_, frame), events_.now());
-  run();
+  ports_[index_of(port)].rx_ring.push_back(copy_to_packet(link_buffers_, frame));
+  const Duration interval = reception_.poll_interval;
+  if (interval == Duration::zero()) return run();
+  wake_at(events_.now() + interval - events_.now().time_since_epoch() % interval);
 }
 
 void Node::inject(PortId port, ConstBytes frame) {
@@ -53,21 +57,37 @@ void Node::inject(PortId port, ConstBytes frame) {
   engine_->receive(port, {&packet, 1}, events_.now());
 }
 
-void Node::take_arrivals() {
-  for (size_t index = 0; index < ports_.size(); ++index) {
-    FaultInjector& faults = ports_[index].faults;
-    for (Packet frame;
-         faults.deadline() <= events_.now() && faults.take({&frame, 1}, events_.now()) > 0;) {
-      hooks_.on_receive(static_cast<PortId>(index), frame.bytes());
-      inject(static_cast<PortId>(index), frame.bytes());
-    }
+void Node::take_arrivals(PortId port) {
+  Port& in = ports_[index_of(port)];
+  for (Packet& frame : in.rx_ring) {
+    in.faults.admit(std::move(frame), events_.now());
+    take_due_frames(port);
   }
+  in.rx_ring.clear();
+  take_due_frames(port);
+  if (!burst_.empty()) deliver_burst(port);
+}
+
+void Node::take_due_frames(PortId port) {
+  FaultInjector& faults = ports_[index_of(port)].faults;
+  const size_t longest_burst = reception_.poll_interval > Duration::zero() ? kBurstFrames : 1;
+  for (Packet frame;
+       faults.deadline() <= events_.now() && faults.take({&frame, 1}, events_.now()) > 0;) {
+    if (burst_.empty()) hooks_.on_receive(port, frame.bytes());
+    burst_.push_back(copy_to_packet(engine_buffers_, frame.bytes()));
+    if (burst_.size() == longest_burst) deliver_burst(port);
+  }
+}
+
+void Node::deliver_burst(PortId port) {
+  engine_->receive(port, burst_, events_.now());
+  burst_.clear();
 }
 
 void Node::run() {
   if (engine_ == nullptr) return;
   const Time now = events_.now();
-  take_arrivals();
+  for (size_t port = 0; port < ports_.size(); ++port) take_arrivals(static_cast<PortId>(port));
   hooks_.serve();
   Time deadline = engine_->transmit(now);
   while (hooks_.serve()) deadline = engine_->transmit(now);

@@ -9,6 +9,7 @@
 #include "common/wire/fault_injector.h"
 #include "tools/weir/sim/events.h"
 #include "tools/weir/sim/heap_buffers.h"
+#include "tools/weir/sim/scenario.h"
 
 namespace weir::sim {
 
@@ -18,14 +19,15 @@ class Node final : public Ports {
  public:
   struct Hooks {
     std::function<void(Attachment from, Frame frame, Time arrival)> on_send;
-    // Called with each frame just before the engine receives it.
+    // Called with the first frame of each burst, before the engine receives it.
     std::function<void(PortId port, ConstBytes frame)> on_receive;
     // Lets applications act. It runs before `transmit`, and again after it while it returns true.
     std::function<bool()> serve;
     std::function<void()> after_event;
   };
 
-  Node(const Fabric& fabric, const std::string& name, Events& events, Hooks hooks);
+  Node(const Fabric& fabric, const std::string& name, Reception reception, Events& events,
+       Hooks hooks);
 
   // Null while the node is down.
   void set_engine(Engine* engine) { engine_ = engine; }
@@ -42,6 +44,7 @@ class Node final : public Ports {
   HeapBuffers& buffers() override { return engine_buffers_; }
   Counters& counters() override { return counters_; }
   size_t count() const override { return ports_.size(); }
+  bool has_fast_path() const override { return reception_.has_fast_path; }
   bool has_room(PortId port) const override;
   size_t backlog_bytes(PortId port) const override { return ports_[index_of(port)].backlog_bytes; }
   void send(PortId port, Packet frame) override;
@@ -55,12 +58,16 @@ class Node final : public Ports {
     Duration longest_backlog{};
     size_t backlog_bytes = 0;
     bool is_down = false;
+    std::vector<Packet> rx_ring;
   };
 
-  void take_arrivals();
+  void take_arrivals(PortId port);
+  void take_due_frames(PortId port);
+  void deliver_burst(PortId port);
   void put_on_link(PortId port, Frame frame);
   void wake_at(Time time);
 
+  Reception reception_;
   Events& events_;
   Hooks hooks_;
   Engine* engine_ = nullptr;
@@ -68,6 +75,7 @@ class Node final : public Ports {
   HeapBuffers engine_buffers_;
   HeapBuffers link_buffers_;
   std::deque<Port> ports_;
+  std::vector<Packet> burst_;
   Time next_wake_ = kNever;
 };
 

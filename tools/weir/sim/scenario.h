@@ -78,6 +78,13 @@ struct Flow {
   std::optional<Duration> stop;  // else when the last rank ends
 };
 
+// How nodes take their frames.
+struct Reception {
+  // If not zero, arrivals wait for the next multiple of this, and so come in bursts.
+  Duration poll_interval{};
+  bool has_fast_path = true;
+};
+
 struct Scenario {
   Fabric fabric;  // its seed drives all randomness
   std::vector<JobScript> jobs;
@@ -94,6 +101,7 @@ struct Scenario {
   std::map<std::string, std::string> missing_keys;
   // How long the planner takes to answer, in a fabric with several switches.
   Duration planning_time{};
+  Reception reception;
 
   // The run fails as a hang unless every rank has ended by this time.
   Duration time_limit = std::chrono::seconds(120);

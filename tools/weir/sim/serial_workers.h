@@ -28,12 +28,18 @@ class SerialWorkers final : public Workers, public Engine {
   void unlock() override { is_locked_ = false; }
 
   void receive(PortId port, std::span<Packet> frames, Time now) override {
-    for (Packet& frame : frames) give(node_->owner_of(frame.bytes()), port, frame, now);
+    while (!frames.empty()) {
+      const CoreId owner = node_->owner_of(frames.front().bytes());
+      size_t length = 1;
+      while (length < frames.size() && node_->owner_of(frames[length].bytes()) == owner) ++length;
+      give(owner, port, frames.first(length), now);
+      frames = frames.subspan(length);
+    }
   }
 
   Time transmit(Time now) override {
     for (Passed& passed : std::exchange(passed_, {}))
-      give(passed.to, passed.port, passed.frame, now);
+      give(passed.to, passed.port, {&passed.frame, 1}, now);
     for (size_t index = 0; index < size(); ++index) {
       if (index > 0 && now < due_[index]) continue;
       running_ = static_cast<CoreId>(index);
@@ -52,9 +58,9 @@ class SerialWorkers final : public Workers, public Engine {
     Packet frame;
   };
 
-  void give(CoreId core, PortId port, Packet& frame, Time now) {
+  void give(CoreId core, PortId port, std::span<Packet> frames, Time now) {
     running_ = core;
-    node_->engine(core).receive(port, {&frame, 1}, now);
+    node_->engine(core).receive(port, frames, now);
     running_ = kMainCore;
     call(core);
   }

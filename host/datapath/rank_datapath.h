@@ -13,10 +13,10 @@
 
 namespace weir {
 
-class Duties {
+class RankDatapath {
  public:
-  Duties(const Assignment& assignment, CollectiveQueue& collectives, TransferTable& transfers,
-         Network& network, LeafCores where);
+  RankDatapath(const Assignment& assignment, CollectiveQueue& collectives, TransferTable& transfers,
+               Network& network, LeafCores where);
 
   // A root needs an account.
   void begin_epoch(const Assignment& assignment, std::unique_ptr<SlotAccount> account);

@@ -1,4 +1,4 @@
-#include "host/datapath/duties.h"
+#include "host/datapath/rank_datapath.h"
 
 namespace weir {
 namespace {
@@ -19,8 +19,8 @@ Plan plan_for_messages(const Assignment& assignment) {
 
 }  // namespace
 
-Duties::Duties(const Assignment& assignment, CollectiveQueue& collectives, TransferTable& transfers,
-               Network& network, LeafCores where)
+RankDatapath::RankDatapath(const Assignment& assignment, CollectiveQueue& collectives,
+                           TransferTable& transfers, Network& network, LeafCores where)
     : assignment_(assignment),
       collectives_(collectives),
       network_(network),
@@ -28,13 +28,13 @@ Duties::Duties(const Assignment& assignment, CollectiveQueue& collectives, Trans
       messenger_(plan_for_messages(assignment), assignment.rank, routes_to_all(QpRole::kMessages),
                  transfers, network) {}
 
-Route Duties::route_to(const Address& peer, QueuePair queue_pair) const {
+Route RankDatapath::route_to(const Address& peer, QueuePair queue_pair) const {
   Route route = network_.route_to(peer, queue_pair);
   route.tenant = assignment_.tenant;
   return route;
 }
 
-std::vector<Route> Duties::routes_to_all(QpRole role) const {
+std::vector<Route> RankDatapath::routes_to_all(QpRole role) const {
   std::vector<Route> routes;
   for (const RankAddress& peer : assignment_.roster) {
     routes.push_back(route_to(peer.address, peer.queue_pair(role)));
@@ -42,7 +42,7 @@ std::vector<Route> Duties::routes_to_all(QpRole role) const {
   return routes;
 }
 
-std::vector<LaneParent> Duties::parents() const {
+std::vector<LaneParent> RankDatapath::parents() const {
   std::vector<LaneParent> parents;
   for (const control::Entry& entry : assignment_.entries) {
     const Address& address = network_.links().topology().address_of(NodeId{entry.node});
@@ -56,7 +56,7 @@ std::vector<LaneParent> Duties::parents() const {
   return parents;
 }
 
-void Duties::begin_epoch(const Assignment& assignment, std::unique_ptr<SlotAccount> account) {
+void RankDatapath::begin_epoch(const Assignment& assignment, std::unique_ptr<SlotAccount> account) {
   assignment_ = assignment;
   roots_ = roots_of(assignment.roster);
   if (assignment.plan.is_parked()) {
@@ -75,7 +75,7 @@ void Duties::begin_epoch(const Assignment& assignment, std::unique_ptr<SlotAccou
   root_->aggregator().retire(departed_);
 }
 
-Position Duties::freeze() {
+Position RankDatapath::freeze() {
   if (leaf_) {
     const WorkerBarrier halt(where_.cores.workers());
     const Leaf::Frontier frontier = leaf_->hand_over();
@@ -87,13 +87,13 @@ Position Duties::freeze() {
   return std::min(first_unwritten_, {collectives_.live_end()});
 }
 
-void Duties::settle_before(CollectiveNumber collective) {
+void RankDatapath::settle_before(CollectiveNumber collective) {
   freeze();
   replay_buffer_.settle_before({collective}, collectives_, assignment_.rank);
   collectives_.finish_before(collective);
 }
 
-void Duties::receive(QpRole role, RxPacket& packet, Time now) {
+void RankDatapath::receive(QpRole role, RxPacket& packet, Time now) {
   const Header& header = packet.envelope.header;
   Counters& counters = network_.counters();
   if (role == QpRole::kMessages) {
@@ -109,13 +109,13 @@ void Duties::receive(QpRole role, RxPacket& packet, Time now) {
 }
 
 // Results go first, since they free slots.
-Time Duties::transmit(Time now) {
+Time RankDatapath::transmit(Time now) {
   const Time for_root = root_ ? root_->aggregator().transmit(now) : kNever;
   const Time for_leaf = leaf_ ? leaf_->transmit(now) : kNever;
   return std::min({for_root, for_leaf, messenger_.transmit(now)});
 }
 
-void Duties::retire(const Ranks& departed) {
+void RankDatapath::retire(const Ranks& departed) {
   if (departed.size() == departed_.size()) return;
   for (const Rank rank : departed) {
     if (rank < assignment_.plan.ranks && !std::ranges::binary_search(departed_, rank))
@@ -125,14 +125,14 @@ void Duties::retire(const Ranks& departed) {
   if (root_) root_->aggregator().retire(departed);
 }
 
-void Duties::stop() {
+void RankDatapath::stop() {
   has_stopped_ = true;
   collectives_.abandon();
   if (leaf_) leaf_->prepare_to_leave();
   messenger_.stop();
 }
 
-uint64_t Duties::delivered_bytes() const {
+uint64_t RankDatapath::delivered_bytes() const {
   const Position first = leaf_ ? leaf_->surely_written() : first_unwritten_;
   const CollectiveNumber oldest = collectives_.first();
   if (oldest == collectives_.end() || first.collective < oldest) return 0;
@@ -141,21 +141,21 @@ uint64_t Duties::delivered_bytes() const {
   return chunks * assignment_.plan.payload_bytes;
 }
 
-bool Duties::is_settled(CollectiveNumber collective) const {
-  return messenger_.is_settled() && !(root_ && root_->lane().owes_results_before(collective));
+bool RankDatapath::is_settled(CollectiveNumber collective) const {
+  return messenger_.is_settled() && !(root_ && owes_results_before(root_->lane(), collective));
 }
 
-bool Duties::is_stable_before(CollectiveNumber collective) {
+bool RankDatapath::is_stable_before(CollectiveNumber collective) {
   const Position end{collective};
   return first_unstable_ >= end || (leaf_ && leaf_->is_stable_before(end));
 }
 
-std::optional<Rank> Duties::peer_cut_off() {
+std::optional<Rank> RankDatapath::peer_cut_off() {
   for (size_t place = 0; leaf_ && place < roots_.size(); ++place) {
     if (std::ranges::binary_search(departed_, roots_[place])) continue;
     if (leaf_->is_cut_off(assignment_.lanes_in_trees() + place)) return roots_[place];
   }
-  const auto child = root_ ? root_->lane().child_cut_off() : std::nullopt;
+  const auto child = root_ ? child_cut_off(root_->lane()) : std::nullopt;
   return child ? child : messenger_.peer_cut_off();
 }
 

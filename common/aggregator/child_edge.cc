@@ -1,0 +1,134 @@
+#include "common/aggregator/child_edge.h"
+
+namespace weir {
+
+ChildEdge::ChildEdge(const Plan& plan, uint16_t lane, Rank child, const Route& route,
+                     Window& window, const ResultLog& results, GroupKey* group_key, Ports& ports)
+    : window_(window),
+      results_(results),
+      group_key_(route.is_sealed() ? group_key : nullptr),
+      ports_(ports),
+      child_(child),
+      connection_(ports, route, plan, lane) {}
+
+bool ChildEdge::advance_watermark(uint32_t wire_watermark) {
+  const ChunkNumber watermark = watermark_.nearest(wire_watermark);
+  if (watermark > window_.results_end()) return false;
+  watermark_ = std::max(watermark_, watermark);
+  return true;
+}
+
+ChunkNumber ChildEdge::await(uint32_t wire_watermark) {
+  return awaited_ = std::clamp(watermark_.nearest(wire_watermark), awaited_, watermark_);
+}
+
+bool ChildEdge::transmit(ChunkNumber stable, Time now) {
+  stable_ = stable;
+  connection_.recover(now, [&](Item item) { resend(item, now); });
+  if (is_owed_requests_) send_requests(now);
+  send_new_results(now);
+  if (needs_credit_frame() && connection_.can_send_header()) send_bare(Kind::kCredit, {}, now);
+  connection_.send_ack_if_due(header_for(Kind::kAck, {}), false, now);
+  return results_sent_ == results_.end() && !connection_.has_lost();
+}
+
+// Credit rides on results, and gets a frame of its own only if the child has none for what is next.
+bool ChildEdge::needs_credit_frame() const {
+  const bool needs_credit =
+      credit_told_ < window_.credit() &&
+      (credit_told_ < window_.demand() || credit_told_ == window_.stable_watermark());
+  return needs_credit || stable_told_ < std::min(stable_, awaited_) || !knows_generation_;
+}
+
+[[gnu::noinline]] void ChildEdge::resend(Item item, Time now) {
+  const ChunkNumber chunk(item.number);
+  if (item.kind == Kind::kResult && chunk >= watermark_) {
+    send_result(chunk, now);
+    const Slot& slot = window_.slot(chunk);
+    ports_.counters().resend(slot.is_declined_by(child_) ? 0 : slot.chunk_bytes());
+  } else if (item.kind == Kind::kRequest && window_.contains(chunk) &&
+             window_.slot(chunk).awaits(child_)) {
+    send_bare(Kind::kRequest, chunk, now);
+  } else {
+    // The lost frame may have been the only one with the latest credit.
+    credit_told_ = window_.stable_watermark();
+    stable_told_ = {};
+    knows_generation_ = window_.generation() == 0;
+  }
+}
+
+void ChildEdge::send_requests(Time now) {
+  for (ChunkNumber chunk = window_.stable_watermark(); chunk < window_.credit(); ++chunk) {
+    if (!window_.slot(chunk).must_ask(child_)) continue;
+    if (!connection_.can_send_header()) return;
+    window_.slot(chunk).note_asked(child_);
+    send_bare(Kind::kRequest, chunk, now);
+  }
+  is_owed_requests_ = false;
+}
+
+void ChildEdge::send_new_results(Time now) {
+  while (results_sent_ < results_.end() && connection_.can_send_chunk(now)) {
+    const ChunkNumber chunk = results_[results_sent_++].chunk;
+    if (chunk >= watermark_ && !send_followers(send_result(chunk, now), now)) return;
+  }
+}
+
+const ResultLog::Entry* ChildEdge::next_follower() const {
+  if (results_sent_ == results_.end()) return nullptr;
+  const ResultLog::Entry& next = results_[results_sent_];
+  return next.like_previous != nullptr && next.chunk >= watermark_ ? &next : nullptr;
+}
+
+// Sends the next results as one run, while they are like the first. False if it ran out of room.
+[[gnu::flatten]] bool ChildEdge::send_followers(const Envelope& first, Time now) {
+  const ResultLog::Entry* next = next_follower();
+  if (next == nullptr || !connection_.can_run_after(first)) return true;
+  Connection::Run run(connection_, first, next->like_previous->size());
+  for (; next != nullptr; next = next_follower()) {
+    if (!run.can_send_chunk()) return false;
+    run.send(next->chunk, *next->like_previous, now);
+    ++results_sent_;
+  }
+  return true;
+}
+
+[[gnu::flatten]] Envelope ChildEdge::send_result(ChunkNumber chunk, Time now) {
+  Slot& slot = window_.slot(chunk);
+  Envelope envelope{.header = header_for(Kind::kResult, chunk)};
+  Header& header = envelope.header;
+  header.collective = slot.collective();
+  header.signature = slot.signature();
+  header.contributors = slot.contributors();
+  header.is_left_out = slot.has_forgiven(child_) || slot.is_left_out();
+  header.replay_state = slot.replay_state();
+  if (slot.is_declined_by(child_) || slot.payload() == nullptr) {
+    connection_.send(envelope, chunk.index(), now);
+  } else {
+    if (group_key_ != nullptr) group_key_->seal_once(slot.result(), ports_.buffers());
+    connection_.send(envelope, chunk.index(), now, slot.result());
+  }
+  note_told();
+  return envelope;
+}
+
+void ChildEdge::send_bare(Kind kind, ChunkNumber chunk, Time now) {
+  connection_.send(header_for(kind, chunk), chunk.index(), now);
+  note_told();
+}
+
+Header ChildEdge::header_for(Kind kind, ChunkNumber chunk) const {
+  return {.kind = kind,
+          .chunk = chunk.wire(),
+          .credit = window_.credit().wire(),
+          .watermark = stable_.wire(),
+          .generation = window_.generation()};
+}
+
+void ChildEdge::note_told() {
+  credit_told_ = window_.credit();
+  stable_told_ = stable_;
+  knows_generation_ = true;
+}
+
+}  // namespace weir

@@ -1,0 +1,77 @@
+// Forgives a lane's lost contributions, and keeps each child within its tolerance. The lane's core
+// owns it.
+#pragma once
+
+#include <vector>
+
+#include "common/aggregator/loss_account.h"
+#include "common/aggregator/window.h"
+#include "common/transport/send_window.h"
+
+namespace weir {
+
+class LossBound {
+ public:
+  // A host's stage may forgive nothing. It leaves that to its parent, so that no rank is charged
+  // twice.
+  LossBound(const Plan& plan, uint16_t lane, const Vertex& vertex, Window& window, Buffers& buffers)
+      : plan_(plan),
+        lane_(lane),
+        may_forgive_(!vertex.is_host_stage()),
+        window_(window),
+        buffers_(buffers),
+        children_(vertex.children.size()) {}
+
+  // For a chunk of which nothing has come from the child. False if its budget is spent, or the slot
+  // cannot do without it.
+  bool forgive(Rank child, ChunkNumber chunk, bool declines_result) {
+    Slot& slot = window_.slot(chunk);
+    LossAccount& losses = children_[child].losses;
+    if (!may_forgive_ ||
+        losses.spent_in(slot.collective()) >= plan_.budget_on_lane(slot.signature(), lane_) ||
+        !slot.forgive(child, declines_result, buffers_, window_.account())) {
+      return false;
+    }
+    losses.spend(slot.collective());
+    return true;
+  }
+
+  // A child sends a collective's chunks in order, so one that is well behind `latest` is lost.
+  // Forgiving it now saves the round trip in which the child would find that out.
+  void forgive_gaps(Rank child, ChunkNumber latest, uint32_t collective, const auto& on_filled) {
+    ChunkNumber& chunk = children_[child].gaps_checked;
+    for (chunk = std::max(chunk, window_.stable_watermark()); latest - chunk >= kReorderPackets;
+         ++chunk) {
+      const Slot& slot = window_.slot(chunk);
+      const bool is_lost =
+          !slot.is_free() && slot.collective() == collective && slot.has_no_word_from(child);
+      if (is_lost && forgive(child, chunk, false) && slot.is_filled()) on_filled(chunk);
+    }
+  }
+
+  // For a forgiven chunk that arrived after all.
+  void refund(Rank child, uint32_t collective) { children_[child].losses.refund(collective); }
+
+  // For a slot that is about to be emptied. It makes no result, so no result lacks what it forgave.
+  void refund_all(const Slot& slot) {
+    if (slot.is_free() || slot.forgiven() == 0) return;
+    for (Rank child = 0; child < static_cast<Rank>(children_.size()); ++child) {
+      if (slot.has_forgiven(child)) refund(child, slot.collective());
+    }
+  }
+
+ private:
+  struct Child {
+    LossAccount losses;
+    ChunkNumber gaps_checked;  // below this
+  };
+
+  const Plan& plan_;
+  uint16_t lane_;
+  bool may_forgive_;
+  Window& window_;
+  Buffers& buffers_;
+  std::vector<Child> children_;
+};
+
+}  // namespace weir
