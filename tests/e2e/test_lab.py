@@ -57,12 +57,20 @@ def test_core_bench_checks_the_sums_of_every_combination(tmp_path):
     assert all(row[side]["sums_checked"] > 0 for row in rows for side in ("switch", "bare"))
 
 
+def test_core_bench_checks_an_agents_sums(tmp_path):
+    options = ["--node", "agent", "--payload", "1K,8K", "--tensor", "100K", "--rounds", 2]
+    run(BUILD / "tools/core-bench", *options, "--json", tmp_path / "core.json")
+    rows = json.loads((tmp_path / "core.json").read_text())["results"]
+    assert [row[side]["sums_checked"] > 0 for row in rows for side in ("agent", "bare")] == [1] * 4
+
+
 @pytest.mark.parametrize(
     "options, status, cause",
     [
         (["--payload", "9K"], 2, "from 64 to 8K"),
         (["--ranks", "0"], 2, "--ranks"),
         (["--pool", "0B"], 1, "has no room"),
+        (["--node", "agent", "--payload", "256"], 1, "1K, 2K, 4K or 8K"),
     ],
 )
 def test_core_bench_names_bad_input(options, status, cause):
@@ -130,6 +138,22 @@ def test_compare_saves_and_plots_a_sweep(tmp_path):
     picture = ElementTree.parse(tmp_path / "allreduce.svg")
     texts = {text.text for text in picture.findall(".//{*}text")}
     assert {row["library"] for row in rows} | {"2 ranks", "8", "64K"} <= texts
+
+
+def test_compare_times_one_cpu_against_the_bare_loop_and_another_build(tmp_path):
+    (tmp_path / "other").symlink_to(BUILD)
+    options = ["--parts", "one-cpu,paired", "--against", tmp_path / "other", "--ranks", 2]
+    options += ["--sizes", "1M", "--rounds", 1, "--out", tmp_path]
+    run(sys.executable, ROOT / "tools/compare/compare.py", *options)
+    for part, contenders in [("one-cpu", 3), ("paired", 4)]:
+        rows = json.loads((tmp_path / f"{part}.json").read_text())
+        assert [row["time"] > 0 for row in rows] == [True] * contenders
+
+
+def test_a_small_packet_takes_the_switch_few_instructions():
+    program = "import instructions; print(instructions.per_packet('switch', 256))"
+    counted = run("env", f"PYTHONPATH={ROOT / 'tools/compare'}", sys.executable, "-c", program)
+    assert 100 < int(counted.stdout) <= 1300
 
 
 def test_compare_times_every_recovery(tmp_path):

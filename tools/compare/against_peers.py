@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
+import subprocess
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
 import libraries
 from contenders import Case
 from libraries import Library
-from sweep import Result, sweep
+from sweep import MOST_ITERATIONS, Result, sweep
 
 LATENCY_SIZES = [8, 4096]
 IDLE_MICROSECONDS = 10_000
@@ -24,6 +28,18 @@ def field(pythons: list[str], vdev: str) -> list[Library]:
         libraries.open_mpi(over_tcp=True),
         libraries.open_mpi(over_tcp=False),
     ]
+
+
+@contextlib.contextmanager
+def busy_loops() -> Iterator[None]:
+    """A program that never blocks, for each CPU."""
+    loops = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in os.sched_getaffinity(0)]
+    try:
+        yield
+    finally:
+        for loop in loops:
+            loop.kill()
+            loop.wait()
 
 
 def print_table(title: str, results: list[Result], with_p99: bool = False) -> None:
@@ -54,6 +70,15 @@ def allreduce(
     for table in tables:
         print_table("All-reduce", table)
     return [asdict(result) for table in tables for result in table]
+
+
+def beside_busy_loops(
+    pythons: list[str], vdev: str, ranks: int, sizes: list[int], *, rounds: int, tune: bool
+) -> list[dict[str, Any]]:
+    """Against Gloo alone, which sleeps while it waits, whereas Open MPI polls."""
+    contenders = [each for each in field(pythons, vdev) if "MPI" not in each.name]
+    with busy_loops():
+        return allreduce(contenders, ranks, sizes, MOST_ITERATIONS, rounds=rounds, tune=tune)
 
 
 def latency(field: list[Library], ranks: int, *, rounds: int, tune: bool) -> list[dict[str, Any]]:

@@ -2,7 +2,11 @@
 
   allreduce  an in-place fp32 sum on Weir, Gloo and Open MPI, over a sweep of sizes
   latency    the same for 8 B and 4 KiB: the median, the 99th percentile, and after 10 ms idle
-  core       the switch's engine alone, fed from memory, against a loop that only checks and adds
+  busy       allreduce against Gloo, beside a busy loop for each CPU
+  one-cpu    allreduce on one CPU, against a bare loop that only passes over the bytes
+  paired     the same against another build of Weir, which --against names
+  core       the switch's and the agent's engines alone, fed from memory, against bare loops
+  counts     those engines' instructions for each packet, which no noise can change
   vdev       weir-switch on a virtual device, against a bare DPDK loop and dpdk-testpmd
   goodput    a sum on shaped links, against what their framing allows
   ddp        a DDP step of a wide MLP (100 MB of gradients, batch of 8) on Weir and Gloo
@@ -16,7 +20,7 @@
              agent's until the other ranks have their errors
   soak       jobs that come, go and are killed on lossy links; it fails if a daemon has grown
 
-Each contender first tries its settings and keeps its best. Then all take turns, round after round,
+Each peer first tries its settings and keeps its best. Then all take turns, round after round,
 so that noise falls on each alike. Run nothing else meanwhile.
 
 Example: scripts/compare --parts allreduce --ranks 2,4,8 --sizes 8,64K,25M
@@ -36,13 +40,15 @@ import against_peers
 import contenders
 import ddp_contenders
 import encryption
+import engines
 import goodput
+import instructions
 import loss_contenders
+import one_cpu
 import over_vdev
 import plot
 import recovery
 import soak
-import switch_engine
 import tenant_shares
 from command_line import list_of, new_parser, one_of, positive
 from contenders import Case, Contender
@@ -50,6 +56,7 @@ from rounds import compare
 from sweep import MOST_ITERATIONS
 
 SIZES = "8,256,4K,64K,1M,4M,25M,100M"
+FEW_SIZES = [8, 1 << 20, 25 << 20]
 DDP_BYTES = 6 * 2048 * 2049 * 4
 SHAPED_BYTES = 8 << 20
 SHAPED_RATE = "500Mb/s"
@@ -91,9 +98,9 @@ def loss(arguments: argparse.Namespace, ranks: int) -> Tables:
 
 
 CONTESTS = {part.__name__: part for part in (ddp, shaped, stages, loss)}
-DEFAULT_PARTS = ["allreduce", "latency", "core", "vdev", "goodput", *CONTESTS]
-DEFAULT_PARTS += ["tenants", "encrypt", "recovery"]
-PARTS = [*DEFAULT_PARTS, "soak"]
+DEFAULT_PARTS = ["allreduce", "latency", "busy", "one-cpu", "core", "counts", "vdev", "goodput"]
+DEFAULT_PARTS += [*CONTESTS, "tenants", "encrypt", "recovery"]
+PARTS = [*DEFAULT_PARTS, "paired", "soak"]
 DEFAULT_RANKS = {"shaped": 8, "stages": 8, "tenants": 2}
 
 
@@ -109,9 +116,14 @@ def parse_arguments() -> argparse.Namespace:
     parser = new_parser(__doc__, "scripts/compare")
     parts, counts = list_of(one_of("part", PARTS)), list_of(positive(int))
     add = parser.add_argument
-    add("--parts", type=parts, default=DEFAULT_PARTS, help="default: all but soak")
+    add("--parts", type=parts, default=DEFAULT_PARTS, help="default: all but paired and soak")
     add("--ranks", type=counts, help="a list; default: 4, shaped and stages 8, tenants 2")
-    add("--sizes", type=list_of(byte_count), default=SIZES, help=f"for allreduce; default: {SIZES}")
+    add(
+        "--sizes",
+        type=list_of(byte_count),
+        help=f"default: {SIZES}; for busy and paired 8,1M,25M; for one-cpu 1M,25M",
+    )
+    add("--against", type=Path, metavar="FOLDER", help="for paired: the other build")
     add(
         "--iterations",
         type=positive(int),
@@ -136,6 +148,8 @@ def parse_arguments() -> argparse.Namespace:
         help="an interpreter with PyTorch; may be repeated; default: this one",
     )
     arguments = parser.parse_args()
+    if "paired" in arguments.parts and not arguments.against:
+        parser.error("the paired part needs --against")
     arguments.torch_python = arguments.torch_python or [sys.executable]
     arguments.vdevs = [arguments.vdev] if arguments.vdev else ["virtio", "memif"]
     arguments.vdev = arguments.vdevs[0]
@@ -144,15 +158,22 @@ def parse_arguments() -> argparse.Namespace:
 
 def run_part(name: str, arguments: argparse.Namespace, ranks: int) -> list[dict[str, Any]]:
     """Prints the part's tables, and returns any rows to save."""
-    vdev, rounds = arguments.vdev, arguments.rounds
+    vdev, rounds, sizes = arguments.vdev, arguments.rounds, arguments.sizes
     method = {"rounds": rounds, "tune": not arguments.no_tuning}
     if name in ("allreduce", "latency"):
         field = against_peers.field(arguments.torch_python, vdev)
         if name == "latency":
             return against_peers.latency(field, ranks, **method)
-        return against_peers.allreduce(
-            field, ranks, arguments.sizes, arguments.iterations, **method
-        )
+        sizes = sizes or list_of(byte_count)(SIZES)
+        return against_peers.allreduce(field, ranks, sizes, arguments.iterations, **method)
+    if name == "busy":
+        pythons = arguments.torch_python
+        return against_peers.beside_busy_loops(pythons, vdev, ranks, sizes or FEW_SIZES, **method)
+    if name == "one-cpu":
+        return one_cpu.against_bare_loop(ranks, sizes or FEW_SIZES[1:], rounds)
+    if name == "paired":
+        other = arguments.against.resolve()
+        return one_cpu.against_build(other, vdev, ranks, sizes or FEW_SIZES, rounds)
     if name == "vdev":
         return [row for each in arguments.vdevs for row in over_vdev.report(each, ranks, rounds)]
     if name == "goodput":
@@ -172,7 +193,9 @@ def run_and_save(name: str, arguments: argparse.Namespace) -> None:
         (arguments.out / f"{name}.json").write_text(json.dumps(results, indent=1) + "\n")
 
     if name == "core":
-        save(switch_engine.report(arguments.rounds))
+        save(engines.report(arguments.rounds))
+    elif name == "counts":
+        save(instructions.report())
     elif name == "recovery":
         save(recovery.report(arguments.vdev, arguments.rounds))
     elif name == "soak":

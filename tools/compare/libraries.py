@@ -8,18 +8,9 @@ import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from pathlib import Path
 
-from contenders import (
-    BUILD,
-    HERE,
-    ONE_THREAD,
-    ROOT,
-    Binding,
-    Case,
-    output_of,
-    torch_version,
-    weir_launcher,
-)
+from contenders import BUILD, HERE, ONE_THREAD, ROOT, Case, output_of, torch_version
 
 # Open MPI's coll_tuned_allreduce_algorithm.
 MPI_ALGORITHMS = {
@@ -74,10 +65,17 @@ def compiled(name: str, compiler: str, *options: str) -> str:
     return program
 
 
-def launch_weir(options: list[str], memory: str, bind: Binding, cases: list[Case]) -> list[Timing]:
+def launch_weir(
+    build: Path, options: list[str], memory: str, cases: list[Case]
+) -> list[Timing]:
     program = compiled("weir_rank", "cc", f"-L{BUILD}", "-lweir")
-    with weir_launcher(cases[0].ranks, bind, ["--aggregators", "switch", *options]) as run:
-        return time_cases([*run, program, memory], cases)
+    run = [str(build / "weir"), "run", "-n", str(cases[0].ranks), *options, "--"]
+    return time_cases([*run, program, memory], cases)
+
+
+def launch_bare_loop(cases: list[Case]) -> list[Timing]:
+    command = [str(BUILD / "tools/bare-allreduce"), str(cases[0].ranks)]
+    return [timing for case in cases for timing in time_cases(command, [case])]
 
 
 def launch_mpi(
@@ -115,10 +113,15 @@ def bound_or_not(launches: dict[str, Callable[..., list[Timing]]]) -> dict[str, 
     }
 
 
-def weir(memory: str, vdev: str, options: Sequence[str] = ()) -> Library:
-    launch = partial(launch_weir, ["--vdev", vdev, *options], memory)
-    settings: dict[str, Launch] = {vdev + bind.value: partial(launch, bind) for bind in Binding}
-    return Library(f"Weir, {memory} buffers", settings)
+def weir(memory: str, vdev: str, options: Sequence[str] = (), build: Path = BUILD) -> Library:
+    """Unlike its peers, Weir gets no choice of settings."""
+    launch = partial(launch_weir, build, ["--vdev", vdev, *options], memory)
+    name = "Weir" if build == BUILD else "The other build"
+    return Library(f"{name}, {memory} buffers", {vdev: launch})
+
+
+def bare_loop() -> Library:
+    return Library("Bare loop", {"virtio": launch_bare_loop})
 
 
 def open_mpi(over_tcp: bool, prefix: Sequence[str] = ()) -> Library:

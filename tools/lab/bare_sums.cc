@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "common/wire/header_layout.h"
+
 namespace weir::lab {
 namespace {
 
@@ -11,10 +13,10 @@ constexpr size_t kUdpAt = kIpAt + kIpv4Bytes;
 constexpr size_t kBthAt = kUdpAt + kUdpBytes;
 constexpr size_t kQueuePairAt = kBthAt + 4;
 constexpr size_t kHeaderAt = kBthAt + kBthBytes;
-constexpr size_t kKindAt = kHeaderAt + 5;
-constexpr size_t kEpochAt = kHeaderAt + 8;
-constexpr size_t kLaneAt = kHeaderAt + 14;
-constexpr size_t kChunkAt = kHeaderAt + 28;
+constexpr size_t kKindAt = kHeaderAt + field::kKind;
+constexpr size_t kEpochAt = kHeaderAt + field::kEpochCounter;
+constexpr size_t kLaneAt = kHeaderAt + field::kLane;
+constexpr size_t kChunkAt = kHeaderAt + field::kChunk;
 constexpr size_t kIcrcFrom = kIpAt - 8;
 
 // Masks the ICRC's variant fields in place, so that one CRC pass covers the whole frame.
@@ -54,7 +56,7 @@ void BareSums::add(Packet frame) {
 
   Sum& sum = sums_[(job * lanes_ + lane) * window_ + (chunk & (window_ - 1))];
   if (sum.frame && sum.key == key && sum.frame.size() == frame.size()) {
-    combine_(sum.frame.data() + kHeadBytes, at + kHeadBytes,
+    combine_(sum.frame.data() + kPlainHeadBytes, at + kPlainHeadBytes,
              payload_bytes_of(frame) / sizeof(float));
   } else {
     sum = {std::move(frame), job, key};
@@ -63,18 +65,18 @@ void BareSums::add(Packet frame) {
 }
 
 CrcSuffix BareSums::make_reply(Packet& frame, uint8_t* head) {
-  std::memcpy(head, frame.data(), kHeadBytes);
+  std::memcpy(head, frame.data(), kPlainHeadBytes);
   std::swap_ranges(head, head + sizeof(Mac), head + sizeof(Mac));
   std::swap_ranges(head + kIpAt + 12, head + kIpAt + 16, head + kIpAt + 16);
   store(head + kKindAt, Kind::kResult);
-  frame.narrow(kHeadBytes, payload_bytes_of(frame));
+  frame.narrow(kPlainHeadBytes, payload_bytes_of(frame));
   const ConstBytes padded(frame.data(), frame.size() + kPadBytes);
   return {extend_crc(0, padded), padded.size()};
 }
 
 uint32_t BareSums::address(uint8_t* head, size_t member) {
   store_be(head + kQueuePairAt, static_cast<uint32_t>(queue_pair_of_member(member)));
-  return begin_icrc({head + kIpAt, kHeadBytes - kIpAt});
+  return begin_icrc({head + kIpAt, kPlainHeadBytes - kIpAt});
 }
 
 }  // namespace weir::lab

@@ -29,7 +29,7 @@ class alignas(64) BareSums {
   // Calls `send(head, body, tail)` with the oldest finished sum, once for each rank.
   void reply(const auto& send) {
     Sum sum = finished_.pop();
-    std::array<uint8_t, kHeadBytes> head;
+    std::array<uint8_t, kPlainHeadBytes> head;
     const CrcSuffix rest = make_reply(sum.frame, head.data());
     std::array<uint8_t, kPadBytes + kIcrcBytes> tail{};
     for (size_t rank = 0; rank < ranks_; ++rank) {

@@ -29,12 +29,10 @@ inline constexpr uint16_t kMaxJobs = 256;
 constexpr QueuePair queue_pair_of_member(size_t member) { return data_queue_pair(3 * member); }
 constexpr size_t member_of(QueuePair queue_pair) { return index_of(queue_pair) / 3; }
 
-inline constexpr size_t kHeadBytes =
-    kEthernetBytes + kIpv4Bytes + kUdpBytes + kBthBytes + kHeaderBytes;
 // With a whole number of floats, the Weir header leaves two bytes to pad to a multiple of four.
 inline constexpr size_t kPadBytes = 2;
 constexpr size_t frame_bytes_of(size_t payload_bytes) {
-  return kHeadBytes + payload_bytes + kPadBytes + kIcrcBytes;
+  return kPlainHeadBytes + payload_bytes + kPadBytes + kIcrcBytes;
 }
 
 inline size_t parse_payload(std::string_view text) {

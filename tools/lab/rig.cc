@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include <bit>
 #include <future>
 
 #include "common/os/clock.h"
@@ -12,10 +13,26 @@ namespace {
 
 using std::chrono::microseconds;
 
-// As much as the DPDK driver queues for a port in one turn.
-constexpr size_t kSwitchRoom = 2 * kBurstFrames;
 // Each slice is preceded by an untimed fifth of its length, in which the caches warm up again.
 constexpr int kSlicesPerWarmUp = 5;
+constexpr Duration kCountedTurn = microseconds(10);
+
+// Whether a long iteration is explained by a preemption, and so must be left out of the timing.
+bool was_preempted(Duration turn) {
+  thread_local long preemptions = 0;
+  if (turn < microseconds(200)) return false;
+  rusage usage{};
+  ::getrusage(RUSAGE_THREAD, &usage);
+  return std::exchange(preemptions, usage.ru_nivcsw) != usage.ru_nivcsw;
+}
+
+// Callgrind counts the instructions within this function, which it finds by name.
+[[gnu::noinline]] Time measured_work(const std::function<void()>& work) {
+  work();
+  return monotonic_now();
+}
+
+}  // namespace
 
 Fabric fabric_for(const Setting& setting) {
   constexpr size_t kHeadroom = 404;  // as from 4096 to an MTU of 4500
@@ -28,42 +45,20 @@ Fabric fabric_for(const Setting& setting) {
   return fabric;
 }
 
-bool has_payload(const Packet& frame) { return frame.size() > frame_bytes_of(48); }
-
-// Whether a long iteration is explained by a preemption, and so must be left out of the timing.
-bool was_preempted(Duration turn) {
-  thread_local long preemptions = 0;
-  if (turn < microseconds(200)) return false;
-  rusage usage{};
-  ::getrusage(RUSAGE_THREAD, &usage);
-  return std::exchange(preemptions, usage.ru_nivcsw) != usage.ru_nivcsw;
-}
-
-}  // namespace
-
-Rig::Rig(const Setting& setting, std::deque<BufferStack>& buffers)
-    : host_workers_(setting.cores, buffers, kBurstFrames),
-      switch_workers_(setting.cores, buffers, kSwitchRoom),
-      fabric_(fabric_for(setting)),
-      players_(fabric_, fabric_.hosts[0], 1, host_workers_) {
-  if (setting.load.joins)
-    switch_ = std::make_unique<SwitchEngine>(fabric_, fabric_.switches[0],
-                                             switch_workers_.ports(kMainCore), nullptr, Secrets{},
-                                             &switch_workers_);
-  while (!switch_ && bare_.size() < setting.cores)
-    bare_.emplace_back(setting.load, plan_without_joining(fabric_, setting.load));
-  players_.begin(setting.load);
-  for (Meter ignored; !players_.is_running(); now_ += microseconds(10)) {
-    for (uint8_t core = 0; core < setting.cores; ++core) turn(CoreId{core}, now_, ignored);
-    players_.check();
-  }
+void Rig::Meter::measure(uint64_t packets_in_work, const std::function<void()>& work) {
+  const Time before = monotonic_now();
+  const Duration took = measured_work(work) - before;
+  all_packets += packets_in_work;
+  if (was_preempted(took)) return;
+  busy += took;
+  packets += packets_in_work;
 }
 
 Slice Rig::run(Duration length, const std::vector<unsigned>& cpus) {
   const Time start = monotonic_now();
   std::vector<std::future<Meter>> threads;
-  threads.reserve(switch_workers_.size());
-  for (size_t core = 0; core < switch_workers_.size(); ++core) {
+  threads.reserve(cores_);
+  for (size_t core = 0; core < cores_; ++core) {
     threads.push_back(std::async(std::launch::async, [&, core] {
       run_on({cpus[core]});
       return run_core(static_cast<CoreId>(core), start, length);
@@ -74,11 +69,11 @@ Slice Rig::run(Duration length, const std::vector<unsigned>& cpus) {
     const Meter meter = thread.get();
     if (meter.packets > 0)
       slice.packets_per_second += static_cast<double>(meter.packets) / to_seconds(meter.busy);
-    slice.packets += meter.packets;
+    slice.packets += meter.all_packets;
     slice.bare_frames += meter.bare_frames;
   }
   now_ += length + length / kSlicesPerWarmUp;
-  players_.check();
+  check();
   return slice;
 }
 
@@ -91,47 +86,17 @@ Rig::Meter Rig::run_core(CoreId core, Time start, Duration length) {
   return meter;
 }
 
-void Rig::turn(CoreId core, Time now, Meter& meter) {
-  const auto not_halted = switch_workers_.hold(core);
-  MemoryPorts& host = host_workers_.ports(core);
-  MemoryPorts& own = switch_workers_.ports(core);
-  Engine& ranks = players_.engine(core);
-  ranks.transmit(now);
-  std::array<Packet, kBurstFrames> frames;
-  const auto burst = std::span(frames).first(std::min(kBurstFrames, host.waiting()));
-  for (Packet& frame : burst) frame = host.take(own.buffers());
-  host.reap();
-  const auto packets = static_cast<size_t>(std::ranges::count_if(burst, has_payload));
-  meter.bare_frames += burst.size() - packets;
-
-  const Time before = monotonic_now();
-  aggregate(core, burst, now);
-  if (const Duration took = monotonic_now() - before; !was_preempted(took)) {
-    meter.busy += took;
-    meter.packets += packets;
-  }
-
-  if (!switch_) {
-    own.reap();
-    for (BareSums& sums = bare_[index_of(core)]; sums.has_sum() && own.has_room({});)
-      sums.reply([&](auto&&... parts) { own.send_shared({}, parts...); });
-  }
-  while (own.waiting() > 0) {
-    Packet answer = own.take(host.buffers());
-    if (!has_payload(answer)) ++meter.bare_frames;
-    ranks.receive({}, {&answer, 1}, now);
-  }
+uint64_t Rig::run_packets(uint64_t packets) {
+  Meter meter;
+  run_until([&] { return meter.all_packets >= packets; }, meter);
+  return meter.all_packets;
 }
 
-void Rig::aggregate(CoreId core, std::span<Packet> burst, Time now) {
-  if (!switch_) {
-    for (Packet& frame : burst) bare_[index_of(core)].add(std::move(frame));
-    return;
+void Rig::run_until(const std::function<bool()>& is_done, Meter& meter) {
+  for (; !is_done(); now_ += kCountedTurn) {
+    for (size_t core = 0; core < cores_; ++core) turn(static_cast<CoreId>(core), now_, meter);
+    check();
   }
-  switch_workers_.ports(core).reap();
-  Engine& own = switch_->engine(core);
-  if (!burst.empty()) own.receive({}, burst, now);
-  own.transmit(now);
 }
 
 }  // namespace weir::lab

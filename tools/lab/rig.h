@@ -1,57 +1,26 @@
-// Played ranks and an aggregator, connected in memory. Only the aggregator's calls are timed.
+// A protocol engine and its peers, connected in memory. Only that engine's work is measured.
 //
-// Each core's thread builds a burst, passes it to the aggregator, and hands the replies to the
-// ranks. So frames arrive in the cache, as with DDIO. The rig's clock stops between time slices, so
-// many rigs can be interleaved without any of them timing out.
+// Frames arrive in the cache, as with DDIO. The rig's clock stops between time slices, so many rigs
+// can be interleaved without any of them timing out.
 #pragma once
 
-#include <deque>
-#include <mutex>
+#include <functional>
+#include <vector>
 
-#include "common/os/core_lock.h"
+#include "common/fabric/fabric.h"
 #include "common/wire/workers.h"
-#include "switch/datapath/switch_engine.h"
-#include "tools/lab/bare_sums.h"
-#include "tools/lab/memory_ports.h"
-#include "tools/lab/players.h"
+#include "tools/lab/load.h"
 
 namespace weir::lab {
 
-// A node's cores on in-memory ports. The rig steers every frame to its owner, and no core sleeps.
-class MemoryWorkers final : public Workers {
- public:
-  // Core i allocates from `buffers[i]`.
-  MemoryWorkers(size_t cores, std::deque<BufferStack>& buffers, size_t room) : locks_(cores) {
-    while (ports_.size() < cores) ports_.emplace_back(buffers[ports_.size()], room);
-  }
-
-  size_t size() const override { return ports_.size(); }
-  MemoryPorts& ports(CoreId core) override { return ports_[index_of(core)]; }
-  void halt(CoreId core) override { locks_[index_of(core)].halt(); }
-  void resume(CoreId core) override { locks_[index_of(core)].resume(); }
-  void pass(CoreId /*from*/, CoreId /*to*/, PortId /*port*/, Packet /*frame*/) override {
-    check(false, "in memory, every frame comes to its owner");
-  }
-  void call(CoreId /*core*/) override {}
-  void lock() override { pool_lock_.lock(); }
-  void unlock() override { pool_lock_.unlock(); }
-
-  // Hold this lock for each loop iteration, so that a worker core is halted only between two.
-  std::unique_lock<CoreLock> hold(CoreId core) {
-    if (core == kMainCore) return {};
-    return std::unique_lock(locks_[index_of(core)]);
-  }
-
- private:
-  YieldingLock pool_lock_;
-  std::deque<CoreLock> locks_;
-  std::deque<MemoryPorts> ports_;
-};
+// As much as the DPDK driver queues for a port in one turn.
+inline constexpr size_t kPortRoom = 2 * kBurstFrames;
 
 struct Setting {
-  Load load;  // runs against a SwitchEngine if `load.joins`, and else the bare loop
+  Load load;  // runs against a real engine if `load.joins`, and else a bare loop
   uint8_t cores = 1;
   uint64_t pool_bytes = kDefaultSwitchPoolBytes;
+  size_t tensor_bytes = 0;  // of each rank of an agent
 };
 
 // What one time slice measured, summed over the cores.
@@ -63,31 +32,42 @@ struct Slice {
 
 class Rig {
  public:
-  // Joins the ranks. `buffers` has one stack for each core, and must outlive the rig.
-  Rig(const Setting& setting, std::deque<BufferStack>& buffers);
+  virtual ~Rig() = default;
 
   // Core i runs on `cpus[i]`. Throws an Error if a sum was wrong or a job failed.
   Slice run(Duration length, const std::vector<unsigned>& cpus);
-  Tally tally() const { return players_.tally(); }
+  // Runs on a clock that only counts turns, so that every run does the same work. Returns how many
+  // packets there were, which is at least as many as asked for.
+  uint64_t run_packets(uint64_t packets);
+  virtual uint64_t sums_checked() const = 0;
 
- private:
+ protected:
   struct Meter {
     Duration busy{};
-    uint64_t packets = 0;
+    uint64_t packets = 0;      // in the `busy` time
+    uint64_t all_packets = 0;  // also those of turns that were preempted
     uint64_t bare_frames = 0;
+
+    void measure(uint64_t packets_in_work, const std::function<void()>& work);
   };
 
-  Meter run_core(CoreId core, Time start, Duration length);
-  void turn(CoreId core, Time now, Meter& meter);
-  void aggregate(CoreId core, std::span<Packet> burst, Time now);
+  explicit Rig(size_t cores) : cores_(cores) {}
+  // Takes turns on all cores until the condition holds.
+  void run_until(const std::function<bool()>& is_done, Meter& meter);
 
-  MemoryWorkers host_workers_;
-  MemoryWorkers switch_workers_;
-  Fabric fabric_;
-  Players players_;
-  std::unique_ptr<SwitchEngine> switch_;
-  std::deque<BareSums> bare_;
+  virtual void turn(CoreId core, Time now, Meter& meter) = 0;
+  virtual void check() const = 0;
+
+ private:
+  Meter run_core(CoreId core, Time start, Duration length);
+
+  size_t cores_;
   Time now_{};
 };
+
+// One switch and one host, with the least MTU that carries the payload.
+Fabric fabric_for(const Setting& setting);
+
+inline bool has_payload(const Packet& frame) { return frame.size() > frame_bytes_of(48); }
 
 }  // namespace weir::lab

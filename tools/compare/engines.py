@@ -1,4 +1,4 @@
-"""Runs core-bench, which times the switch's engine alone: by payload, cores, jobs and ranks."""
+"""Runs core-bench, which times the switch's and the agent's engines alone."""
 
 from __future__ import annotations
 
@@ -21,10 +21,11 @@ def report(rounds: int) -> dict[str, Any]:
         "cores": ["--payload", "4K", "--cores", cores],
         "jobs": ["--payload", "4K", "--jobs", "1,4,16,64"],
         "ranks": ["--payload", "4K", "--ranks", "4,16,64,256"],
+        "agent": ["--node", "agent", "--ranks", "2", "--tensor", "25M"],
     }
     results = {}
     for name, options in sweeps.items():
-        print(f"\nThe switch core by {name}", flush=True)
+        print(f"\ncore-bench {' '.join(options)}", flush=True)
         with tempfile.NamedTemporaryFile("r") as file:
             command = [str(BUILD / "tools/core-bench"), *options, "--json", file.name]
             command += ["--rounds", str(SLICES_PER_ROUND * rounds)]
