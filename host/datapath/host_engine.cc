@@ -218,6 +218,7 @@ Time HostEngine::transmit_for_members(Time now) {
   Time deadline = kNever;
   const Counters& counters = state_.network.counters();
   const uint64_t dropped = counters.dropped(Drop::kQueueFull);
+  const uint64_t probes = counters.probes;
   const Member* first_loser = nullptr;
   take_turns(members_, counters.chunks_sent, [&](const std::unique_ptr<Member>& member) {
     if (first_loser != nullptr && !is_congested) return true;
@@ -232,6 +233,12 @@ Time HostEngine::transmit_for_members(Time now) {
   });
   has_overflowed_ = first_loser != nullptr;
   held_until_ = has_overflowed_ ? now + kLongestHold : Time();
+  // A flood of probes may overflow a switch's queue instead, unseen from here. In a fixed order,
+  // the same members' would always be its tail.
+  if (!has_overflowed_ && counters.probes - probes > kBurstFrames && !members_.empty()) {
+    const auto first = static_cast<std::ptrdiff_t>(random_.below(members_.size()));
+    std::ranges::rotate(members_, members_.begin() + first);
+  }
   if (!has_overflowed_) return deadline;
   std::ranges::rotate(members_,
                       std::ranges::find(members_, first_loser, &std::unique_ptr<Member>::get));
