@@ -3,14 +3,16 @@
 namespace weir {
 namespace {
 
-constexpr size_t kPrefetchBytes = 1024;
+// Chunks are copied in order, so prefetching past the end of one brings in the start of the next.
+constexpr size_t kPrefetchBytes = 2048;
 
 template <size_t kVectorBytes>
 [[gnu::always_inline]] inline void copy_lines(uint8_t* to, ConstBytes from) {
   using Vector [[gnu::vector_size(kVectorBytes)]] = uint8_t;
   size_t at = 0;
   for (; at + kCacheLineBytes <= from.size(); at += kCacheLineBytes) {
-    if (at + kPrefetchBytes < from.size()) __builtin_prefetch(&from[at + kPrefetchBytes]);
+    __builtin_prefetch(from.data() + at + kPrefetchBytes);
+    __builtin_prefetch(to + at + kPrefetchBytes, 1);
     for (size_t part = at; part < at + kCacheLineBytes; part += kVectorBytes) {
       Vector vector;
       std::memcpy(&vector, &from[part], kVectorBytes);

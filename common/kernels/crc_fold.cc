@@ -60,6 +60,10 @@ struct Reader {
   size_t left;
   uint8_t* copy;
 
+  // A copy's source is a tensor, whose next chunk is wanted next. But another CPU may be writing
+  // just past a frame, so there prefetching stops this far from the end.
+  static constexpr size_t kUnprefetchedBytes = kCopy ? 0 : kPrefetchBytes;
+
   void take(void* to, size_t size) {
     std::memcpy(to, data, size);
     if constexpr (kCopy) {
@@ -70,8 +74,7 @@ struct Reader {
     left -= size;
   }
 
-  // The hardware prefetcher stops at page boundaries. Never prefetch past the end of the message,
-  // because another CPU may be writing there.
+  // The hardware prefetcher stops at page boundaries.
   void prefetch() const {
     for (size_t at = 0; at < kStrideBytes; at += kLineBytes)
       __builtin_prefetch(data + kPrefetchBytes + at);
@@ -91,6 +94,7 @@ struct AddingReader {
   size_t left;
   const uint8_t* addend;
 
+  static constexpr size_t kUnprefetchedBytes = 0;
   void prefetch() const {}
 
   template <class V>
@@ -120,7 +124,8 @@ template <class AnyReader>
     c = fold<kStreams * kBits>(c, reader.template next<Vector>());
     d = fold<kStreams * kBits>(d, reader.template next<Vector>());
   };
-  for (; reader.left >= kPrefetchBytes + kStrideBytes; fold_stride()) reader.prefetch();
+  for (; reader.left >= AnyReader::kUnprefetchedBytes + kStrideBytes; fold_stride())
+    reader.prefetch();
   while (reader.left >= kStrideBytes) fold_stride();
   const Vector all = fold<2 * kBits>(fold<kBits>(a, b), fold<kBits>(c, d));
   __m128i block{all[0], all[1]};
