@@ -196,11 +196,8 @@ bool Session::stream(AgentEnd& channel) {
 
 bool Session::report(AgentEnd& channel) {
   if (member_->membership().assignment() != nullptr) channel.report_gathered();
-  if (member_->has_started()) {
-    channel.report_start(
-        {.epoch = member_->first_epoch(), .payload_bytes = member_->plan().payload_bytes},
-        member_->adds_by_host());
-  }
+  if (member_->has_started())
+    channel.report_start(member_->plan(), member_->first_epoch(), member_->adds_by_host());
   channel.report_departed(member_->membership().departed());
   for (; completed_ < member_->completed(); ++completed_) open_.pop();
   uint64_t delivered = 0;

@@ -47,7 +47,7 @@ AgentLink::AgentLink(const Settings& settings)
       memory_(create_shared_memory("weir-channel", sizeof(ChannelLayout))),
       mapping_(memory_),
       channel_(*reinterpret_cast<ChannelLayout*>(mapping_.bytes().data())) {
-  prefer_huge_pages(mapping_.bytes().first(kStagingBytes));
+  prefer_huge_pages(mapping_.bytes().first(kMaxStagingBytes));
   Hello hello{.rank = static_cast<uint32_t>(settings.rank),
               .ranks = static_cast<uint32_t>(settings.size),
               .timeout_ns = settings.timeout.count(),

@@ -69,7 +69,7 @@ void Pipeline::copy_out(const Open& open, uint64_t chunk) const {
 // Copies input into the staging ring. It stops after one slice, so that the agent can start on it.
 bool Pipeline::fill() {
   bool worked = false;
-  uint64_t limit = stream_free_ + kStagingBytes;
+  uint64_t limit = stream_free_ + channel_.staging_bytes();
   for (; filled_ < end(); ++filled_) {
     Open& next = at(filled_);
     if (next.chunks == 0) continue;

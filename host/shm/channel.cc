@@ -79,9 +79,11 @@ void AgentEnd::report_departed(const Ranks& departed) {
   for (const Rank rank : departed) shared_.has_left[rank].store(1);
 }
 
-void AgentEnd::report_start(const Plan& plan, bool adds_by_host) {
+void AgentEnd::report_start(const Plan& plan, Epoch first_epoch, bool adds_by_host) {
   if (stage_ == JoinStage::kStarted) return;
-  shared_.epoch = plan.epoch;
+  shared_.epoch = first_epoch;
+  staging_bytes_ = staging_bytes_for(plan);
+  shared_.staging_bytes = static_cast<uint32_t>(staging_bytes_);
   shared_.payload_bytes = plan.payload_bytes;
   shared_.adds_by_host = adds_by_host ? 1 : 0;
   shared_.stage.store(stage_ = JoinStage::kStarted);
@@ -99,7 +101,7 @@ void AgentEnd::report_progress(uint64_t completed, uint64_t delivered) {
 
 void AgentEnd::report_moved(TransferId id, uint64_t bytes) {
   std::atomic<uint64_t>& moved = shared_.entry(id).moved_bytes;
-  if (bytes < moved.load(std::memory_order_relaxed) + kTransferSliceBytes) return;
+  if (bytes < moved.load(std::memory_order_relaxed) + kSliceBytes) return;
   moved.store(bytes, std::memory_order_release);
   has_update_ = true;
 }

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstdint>
 #include <optional>
 
@@ -20,11 +21,20 @@
 namespace weir {
 
 inline constexpr uint64_t kSubmissionSlots = 128;
-inline constexpr uint64_t kStagingBytes = uint64_t{2} << 20;
+inline constexpr uint64_t kMinStagingBytes = uint64_t{512} << 10;
+inline constexpr uint64_t kMaxStagingBytes = uint64_t{2} << 20;
+
+// How much of the staging ring a job uses: enough for its window, and so little that it stays in
+// the cache. A plan that may change may get a wider window.
+inline uint64_t staging_bytes_for(const Plan& plan) {
+  const uint64_t window = uint64_t{plan.lanes} * plan.window_chunks * plan.payload_bytes;
+  return plan.may_change
+             ? kMaxStagingBytes
+             : std::clamp(std::bit_ceil(2 * window), kMinStagingBytes, kMaxStagingBytes);
+}
 
 // Staged bytes are copied in slices of this size, and a sleeping client is woken once per slice.
-inline constexpr uint64_t kSliceBytes = uint64_t{256} << 10;
-inline constexpr uint64_t kTransferSliceBytes = kTransferRingBytes / 4;
+inline constexpr uint64_t kSliceBytes = uint64_t{128} << 10;
 
 // The region of a buffer that is staged, or that the rank does not use.
 inline constexpr RegionId kNoRegion{0};
@@ -86,7 +96,7 @@ enum class JoinStage : uint32_t { kWaiting, kGathered, kStarted };
 
 struct ChannelLayout {
   // First in the mapping, so that it can lie on one huge page.
-  std::array<uint8_t, kStagingBytes> staging;
+  std::array<uint8_t, kMaxStagingBytes> staging;
 
   // The client writes these.
   std::array<Submission, kSubmissionSlots> submissions;
@@ -102,9 +112,10 @@ struct ChannelLayout {
   std::atomic<JoinStage> stage;
   std::atomic<uint32_t> failed;
   std::atomic<uint32_t> events;  // a futex; the client raises it too, to wake its own threads
-  Epoch epoch;                   // this and the next two are set before `stage` is kStarted
+  Epoch epoch;                   // this and the next three are set before `stage` is kStarted
   uint32_t payload_bytes;
   uint32_t adds_by_host;
+  uint32_t staging_bytes;
   alignas(64) std::atomic<uint32_t> agent_asleep;
   alignas(64) std::atomic<uint64_t> heartbeat;
   Cause cause;
@@ -132,7 +143,7 @@ class ClientEnd {
 
   // A position counts bytes from the start of the staging stream, and never wraps.
   uint8_t* staging_at(uint64_t position) const {
-    return &shared_.staging[position % kStagingBytes];
+    return &shared_.staging[position & (staging_bytes() - 1)];
   }
   void set_staged(uint64_t position) { shared_.staged.store(position); }
 
@@ -148,9 +159,10 @@ class ClientEnd {
   // Whether all ranks have joined.
   bool has_gathered() const { return shared_.stage.load() != JoinStage::kWaiting; }
   bool has_started() const { return shared_.stage.load() == JoinStage::kStarted; }
-  // These three are valid once the job has started.
+  // These four are valid once the job has started.
   Epoch epoch() const { return shared_.epoch; }
   uint32_t payload_bytes() const { return shared_.payload_bytes; }
+  uint64_t staging_bytes() const { return shared_.staging_bytes; }
   ChunkLayout chunk_layout(const Signature& signature, uint16_t ranks) const {
     return {signature.as_sent(shared_.adds_by_host != 0), ranks, payload_bytes()};
   }
@@ -183,13 +195,13 @@ class AgentEnd {
   std::optional<std::pair<TransferId, TransferSubmission>> take_transfer();
 
   uint64_t staged() const { return shared_.staged.load(); }
-  Bytes staging() const { return shared_.staging; }
+  Bytes staging() const { return std::span(shared_.staging).first(staging_bytes_); }
   uint64_t allowed_bytes(TransferId id) const { return shared_.entry(id).allowed_bytes.load(); }
 
   void report_gathered();
   void report_departed(const Ranks& departed);
   // These five only publish. `notify_client` then wakes the client, once for all of them.
-  void report_start(const Plan& plan, bool adds_by_host = false);
+  void report_start(const Plan& plan, Epoch first_epoch = {}, bool adds_by_host = false);
   void report_progress(uint64_t completed, uint64_t delivered);
   void report_moved(TransferId id, uint64_t bytes);
   void report_finished(TransferId id);
@@ -206,6 +218,7 @@ class AgentEnd {
   uint64_t taken_ = 0;
   uint64_t transfers_taken_ = 0;
   uint64_t transfers_finished_ = 0;
+  uint64_t staging_bytes_ = kMaxStagingBytes;
   uint64_t heartbeat_ = 0;
   uint64_t completed_ = 0;
   uint64_t delivered_ = 0;

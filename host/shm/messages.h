@@ -14,7 +14,7 @@
 namespace weir {
 
 // Covers these messages and the channel's layout.
-inline constexpr uint32_t kChannelVersion = 5;
+inline constexpr uint32_t kChannelVersion = 6;
 
 enum class RegionId : uint64_t {};
 

@@ -111,7 +111,7 @@ void post_some(ClientEnd& channel, CollectiveKind kind, bool is_staged, Rank pee
                   region,
                   static_cast<uint8_t>(is_staged),
                   {RegionId{1}, 8192}});
-  channel.set_staged(kStagingBytes);
+  channel.set_staged(kMaxStagingBytes);
   for (const uint8_t is_send : {uint8_t{0}, uint8_t{1}}) {
     channel.post(TransferId{is_send}, {{.count = 3000, .kind = CollectiveKind::kMessage},
                                        kTimeoutNanos,

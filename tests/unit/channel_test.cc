@@ -28,7 +28,7 @@ void serve(AgentEnd agent, uint64_t collectives) {
     for (uint64_t position = submission->input.offset; position < end;) {
       const uint64_t chunk_end = position + kPayloadBytes;
       while (agent.staged() < chunk_end) std::this_thread::yield();
-      for (; position < chunk_end; ++position) ++agent.staging()[position % kStagingBytes];
+      for (; position < chunk_end; ++position) ++agent.staging()[position % kMinStagingBytes];
       agent.report_progress(completed, position);
       agent.notify_client();
     }
@@ -103,7 +103,8 @@ TEST_CASE("messages of any size stream through their own rings") {
 TEST_CASE("tensors of any size stream through the rings, and no wake-up is lost") {
   Random random(1);
   std::vector<std::vector<uint8_t>> inputs;
-  for (const uint64_t size : {0UL, 1UL, kStagingBytes - 1, kStagingBytes, 3 * kStagingBytes + 5}) {
+  for (const uint64_t size :
+       {0UL, 1UL, kMinStagingBytes - 1, kMinStagingBytes, 3 * kMinStagingBytes + 5}) {
     inputs.emplace_back(size);
   }
   while (inputs.size() < 4 * kSubmissionSlots)
