@@ -1,6 +1,7 @@
 #include "tools/weir/run/local_fabric.h"
 
 #include "common/os/clock.h"
+#include "common/os/cpus.h"
 #include "tools/weir/output/print.h"
 #include "tools/weir/status/status.h"
 
@@ -12,6 +13,21 @@ constexpr Duration kRoutingTimeout = std::chrono::seconds(2);
 constexpr Duration kStopTimeout = std::chrono::seconds(3);
 constexpr Duration kPollInterval = std::chrono::milliseconds(5);
 constexpr Duration kAnswerTimeout = std::chrono::milliseconds(200);
+
+// A lone switch does about as much work as all its agents together, but Linux balances CPUs by the
+// number of processes that poll. So where daemons must share CPUs, the switch gets one without the
+// agents. The process id picks it, so that launchers side by side spread out.
+std::vector<unsigned> cpus_for(const Fabric& fabric, bool is_host) {
+  std::vector<unsigned> cpus = allowed_cpus();
+  const auto is_plain = [](const Node& node) { return node.cores == 1 && node.cpus.empty(); };
+  const auto is_plain_host = [&](const Host& host) { return is_plain(host) && host.ranks == 1; };
+  if (cpus.size() < 2 || fabric.hosts.size() < cpus.size() || fabric.switches.size() != 1 ||
+      !is_plain(fabric.switches[0]) || !std::ranges::all_of(fabric.hosts, is_plain_host))
+    return {};
+  const unsigned for_switch = cpus[static_cast<size_t>(::getpid()) % cpus.size()];
+  std::erase(cpus, for_switch);
+  return is_host ? cpus : std::vector{for_switch};
+}
 
 }  // namespace
 
@@ -54,6 +70,7 @@ void LocalFabric::start_node(const std::string& node, bool is_restart) {
   const bool is_host = workspace_.fabric().find_host(node) != nullptr;
   Command command{{program_folder() / (is_host ? "weir-agent" : "weir-switch"), "--fabric",
                    dir.fabric_file(), "--node", node, "--dir", dir.path}};
+  command.cpus = cpus_for(workspace_.fabric(), is_host);
   if (!capture_.empty() && node == workspace_.fabric().controller().name) {
     command.arguments.insert(command.arguments.end(), {"--capture", capture_});
     if (capture_ring_bytes_ > 0)

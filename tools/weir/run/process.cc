@@ -11,6 +11,8 @@
 #include <fstream>
 #include <sstream>
 
+#include "common/os/cpus.h"
+
 namespace weir {
 namespace {
 
@@ -19,6 +21,7 @@ void exec_command(const Command& command, pid_t parent) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (::getppid() != parent) ::_exit(1);
   if (command.process_group) ::setpgid(0, *command.process_group);
+  if (!command.cpus.empty()) run_on(command.cpus);
   if (!command.reads_stdin) ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   sigset_t none;
   sigemptyset(&none);

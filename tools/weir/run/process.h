@@ -17,6 +17,7 @@ struct Command {
   std::map<std::string, std::optional<std::string>> environment;  // no value: unset
   std::optional<pid_t> process_group;
   bool reads_stdin = false;
+  std::vector<unsigned> cpus;  // empty: those of this process
 };
 
 // The child is killed if this process dies. Throws an Error if the program cannot be run.
