@@ -9,6 +9,7 @@ ChildEdge::ChildEdge(const Plan& plan, uint16_t lane, Rank child, const Route& r
       group_key_(route.is_sealed() ? group_key : nullptr),
       ports_(ports),
       child_(child),
+      most_empty_chunks_(plan.most_empty_chunks()),
       connection_(ports, route, plan, lane) {}
 
 bool ChildEdge::advance_watermark(uint32_t wire_watermark) {
@@ -43,7 +44,7 @@ bool ChildEdge::needs_credit_frame() const {
 [[gnu::noinline]] void ChildEdge::resend(Item item, Time now) {
   const ChunkNumber chunk(item.number);
   if (item.kind == Kind::kResult && chunk >= watermark_) {
-    send_result(chunk, now);
+    send_result(chunk, 0, now);
     const Slot& slot = window_.slot(chunk);
     ports_.counters().resend(slot.is_declined_by(child_) ? 0 : slot.chunk_bytes());
   } else if (item.kind == Kind::kRequest && window_.contains(chunk) &&
@@ -70,30 +71,56 @@ void ChildEdge::send_requests(Time now) {
 void ChildEdge::send_new_results(Time now) {
   while (results_sent_ < results_.end() && connection_.can_send_chunk(now)) {
     const ChunkNumber chunk = results_[results_sent_++].chunk;
-    if (chunk >= watermark_ && !send_followers(send_result(chunk, now), now)) return;
+    if (chunk < watermark_) continue;
+    if (!send_followers(send_result(chunk, take_empty_chunks_after(chunk), now), now)) return;
   }
 }
 
-const ResultLog::Entry* ChildEdge::next_follower() const {
+// The next result to send, if its header is that of the one before.
+const ResultLog::Entry* ChildEdge::next_with_same_header() const {
   if (results_sent_ == results_.end()) return nullptr;
   const ResultLog::Entry& next = results_[results_sent_];
-  return next.like_previous != nullptr && next.chunk >= watermark_ ? &next : nullptr;
+  return next.has_previous_header && next.chunk >= watermark_ ? &next : nullptr;
+}
+
+bool ChildEdge::declines(const ResultLog::Entry& result) const {
+  return result.is_declined_by_any && window_.slot(result.chunk).is_declined_by(child_);
+}
+
+// Takes the results that follow this chunk's without a payload, and returns their number.
+uint8_t ChildEdge::take_empty_chunks_after(ChunkNumber chunk) {
+  uint8_t count = 0;
+  for (; count < most_empty_chunks_; ++count, ++results_sent_) {
+    const ResultLog::Entry* const next = next_with_same_header();
+    if (next == nullptr || !declines(*next) || next->chunk != ++chunk) break;
+  }
+  return count;
 }
 
 // Sends the next results as one run, while they are like the first. False if it ran out of room.
 [[gnu::flatten]] bool ChildEdge::send_followers(const Envelope& first, Time now) {
-  const ResultLog::Entry* next = next_follower();
-  if (next == nullptr || !connection_.can_run_after(first)) return true;
-  Connection::Run run(connection_, first, next->like_previous->size());
-  for (; next != nullptr; next = next_follower()) {
+  const ResultLog::Entry* next = next_with_same_header();
+  if (next == nullptr || next->payload == nullptr || declines(*next) ||
+      !connection_.can_run_after(first))
+    return true;
+  Connection::Run run(connection_, first, next->payload->size());
+  while (next != nullptr && next->payload != nullptr &&
+         next->payload->size() == run.payload_bytes()) {
     if (!run.can_send_chunk()) return false;
-    run.send(next->chunk, *next->like_previous, now);
     ++results_sent_;
+    const ResultLog::Entry& result = *std::exchange(next, next_with_same_header());
+    // A frame that empty chunks follow may stand for them, so it takes the general path.
+    if (next != nullptr && declines(*next)) {
+      --results_sent_;
+      break;
+    }
+    run.send(result.chunk, *result.payload, now);
   }
   return true;
 }
 
-[[gnu::flatten]] Envelope ChildEdge::send_result(ChunkNumber chunk, Time now) {
+[[gnu::flatten]] Envelope ChildEdge::send_result(ChunkNumber chunk, uint8_t empty_chunks,
+                                                 Time now) {
   Slot& slot = window_.slot(chunk);
   Envelope envelope{.header = header_for(Kind::kResult, chunk)};
   Header& header = envelope.header;
@@ -102,6 +129,7 @@ const ResultLog::Entry* ChildEdge::next_follower() const {
   header.contributors = slot.contributors();
   header.is_left_out = slot.has_forgiven(child_) || slot.is_left_out();
   header.replay_state = slot.replay_state();
+  header.empty_chunks = empty_chunks;
   if (slot.is_declined_by(child_) || slot.payload() == nullptr) {
     connection_.send(envelope, chunk.index(), now);
   } else {

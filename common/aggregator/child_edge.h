@@ -41,8 +41,10 @@ class ChildEdge {
   void resend(Item item, Time now);
   void send_requests(Time now);
   void send_new_results(Time now);
-  Envelope send_result(ChunkNumber chunk, Time now);
-  const ResultLog::Entry* next_follower() const;
+  Envelope send_result(ChunkNumber chunk, uint8_t empty_chunks, Time now);
+  const ResultLog::Entry* next_with_same_header() const;
+  bool declines(const ResultLog::Entry& result) const;
+  uint8_t take_empty_chunks_after(ChunkNumber chunk);
   bool send_followers(const Envelope& first, Time now);
   bool needs_credit_frame() const;
   void send_bare(Kind kind, ChunkNumber chunk, Time now);
@@ -54,6 +56,7 @@ class ChildEdge {
   GroupKey* group_key_;
   Ports& ports_;
   Rank child_;
+  uint8_t most_empty_chunks_;
   bool knows_generation_ = true;
   bool is_owed_requests_ = false;
   bool is_retired_ = false;

@@ -100,10 +100,13 @@ bool Lane::add_follower(Rank child, ChunkNumber chunk, RxPacket& packet) {
 
 void Lane::take_and_acknowledge(Rank child, RxPacket& packet, Time now) {
   const Kind kind = packet.envelope.header.kind;
-  const auto refusal =
-      kind == Kind::kContribution || kind == Kind::kLost ? take(child, packet) : std::nullopt;
-  if (refusal) counters_.drop(*refusal);
-  const bool must_come_again = refusal == Drop::kNoBuffer || refusal == Drop::kBeyondCredit;
+  bool must_come_again = false;
+  do {
+    const auto refusal =
+        kind == Kind::kContribution || kind == Kind::kLost ? take(child, packet) : std::nullopt;
+    if (refusal) counters_.drop(*refusal);
+    must_come_again |= refusal == Drop::kNoBuffer || refusal == Drop::kBeyondCredit;
+  } while (next_empty_chunk(packet));
   if (!must_come_again) children_[child].connection().acknowledge(packet.envelope, now);
 }
 
@@ -173,7 +176,7 @@ void Lane::publish(ChunkNumber chunk) {
 
 [[gnu::noinline]] void Lane::receive_from_parent(RxPacket& packet, Time now) {
   do {
-    if (const auto chunk = parent_->receive(packet, now)) publish(*chunk);
+    parent_->receive(packet, now, [this](ChunkNumber chunk) { publish(chunk); });
     if (window_.credit() > parent_->credit()) take_back();
   } while (next_in_run(packet));
 }

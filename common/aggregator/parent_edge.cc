@@ -1,10 +1,13 @@
 #include "common/aggregator/parent_edge.h"
 
+#include "common/wire/rx_run.h"
+
 namespace weir {
 
 ParentEdge::ParentEdge(const Plan& plan, uint16_t lane, const Route& parent, bool may_be_forgiven,
                        Window& window, Ports& ports)
     : window_chunks_(plan.window_chunks),
+      most_empty_chunks_(plan.most_empty_chunks()),
       window_(window),
       counters_(ports.counters()),
       connection_(ports, parent, plan, lane),
@@ -35,9 +38,9 @@ bool ParentEdge::is_waiting(ChunkNumber chunk) const {
   return window_.contains(chunk) && window_.slot(chunk).awaits_parent();
 }
 
-std::optional<ChunkNumber> ParentEdge::receive(RxPacket& packet, Time now) {
+void ParentEdge::receive(RxPacket& packet, Time now, const Publish& publish) {
   const Header& header = packet.envelope.header;
-  if (connection_.open(packet) != Connection::Arrival::kOpen) return {};
+  if (connection_.open(packet) != Connection::Arrival::kOpen) return;
   connection_.take_acknowledgements(header, now);
   const ChunkNumber own_watermark = window_.stable_watermark();
   stable_watermark_ =
@@ -46,15 +49,23 @@ std::optional<ChunkNumber> ParentEdge::receive(RxPacket& packet, Time now) {
 
   const ChunkNumber chunk = own_watermark.nearest(header.chunk);
   if (header.kind == Kind::kRequest && is_waiting(chunk)) queue(chunk, OnLoss::kResent);
-  std::optional<Drop> refusal;
-  if (header.kind == Kind::kResult && window_.contains(chunk)) {
-    refusal = window_.slot(chunk).take_result(header, std::move(packet.payload));
-  } else if (header.kind == Kind::kResult) {
-    refusal = chunk < own_watermark ? Drop::kDuplicate : Drop::kBeyondCredit;
-  }
-  if (refusal) counters_.drop(*refusal);
-  if (!refusal || refusal == Drop::kDuplicate) connection_.acknowledge(packet.envelope, now);
-  return header.kind == Kind::kResult && !refusal ? std::optional(chunk) : std::nullopt;
+  bool must_come_again = false;
+  do {
+    const auto refusal = header.kind == Kind::kResult ? take_result(packet, publish) : std::nullopt;
+    if (refusal) counters_.drop(*refusal);
+    must_come_again |= refusal && refusal != Drop::kDuplicate;
+  } while (next_empty_chunk(packet));
+  if (!must_come_again) connection_.acknowledge(packet.envelope, now);
+}
+
+std::optional<Drop> ParentEdge::take_result(RxPacket& packet, const Publish& publish) {
+  const Header& header = packet.envelope.header;
+  const ChunkNumber chunk = window_.stable_watermark().nearest(header.chunk);
+  if (chunk < window_.stable_watermark()) return Drop::kDuplicate;
+  if (chunk >= window_.credit()) return Drop::kBeyondCredit;
+  const auto refusal = window_.slot(chunk).take_result(header, std::move(packet.payload));
+  if (!refusal) publish(chunk);
+  return refusal;
 }
 
 // In a new generation the parent may have lost any sum, and its credit may be less.
@@ -80,7 +91,7 @@ Time ParentEdge::transmit(Time now) {
          connection_.can_send_chunk(now, on_loss_of(unsent_.front()) == OnLoss::kForgivable)) {
     const ChunkNumber chunk = unsent_.pop();
     if (!is_waiting(chunk)) continue;
-    send_partial(chunk, 0, now);
+    send_partial(chunk, 0, now, take_empty_chunks_after(chunk));
     if (window_.slot(chunk).payload(1) != nullptr) send_partial(chunk, 1, now);
   }
   // The children confirm a result long after it was acknowledged, so nothing else need carry that.
@@ -97,15 +108,31 @@ Time ParentEdge::transmit(Time now) {
   return connection_.deadline();
 }
 
-// A partial sum's item number is twice its chunk's, and one more for a second half.
+// Takes the queued chunks that follow this one and are owned elsewhere, and returns their number.
+uint8_t ParentEdge::take_empty_chunks_after(ChunkNumber chunk) {
+  const Slot& first = window_.slot(chunk);
+  if (!first.signature().copies() || first.replay_state() != ReplayState::kFresh) return 0;
+  uint8_t count = 0;
+  for (; count < most_empty_chunks_ && !unsent_.empty(); ++count, unsent_.pop()) {
+    ++chunk;
+    if (unsent_.front() != chunk || !is_waiting(chunk)) break;
+    const Slot& next = window_.slot(chunk);
+    if (next.contributors() > 0 || next.replay_state() != ReplayState::kFresh ||
+        next.collective() != first.collective() || next.is_declined_by_all())
+      break;
+  }
+  return count;
+}
+
 void ParentEdge::resend(Item item, Time now) {
   if (item.kind == Kind::kAnnounce) return send_announcement(item.number, now);
-  const ChunkNumber chunk(item.number / 2);
+  const ChunkNumber chunk(item.number);
   if (item.kind != Kind::kMark && is_waiting(chunk)) {
     const OnLoss on_loss = on_loss_of(chunk);
     if (on_loss == OnLoss::kForgivable || item.kind == Kind::kLost) return report_loss(chunk, now);
     if (on_loss == OnLoss::kResent)
-      return counters_.resend(send_partial(chunk, static_cast<size_t>(item.number % 2), now));
+      return counters_.resend(
+          send_partial(chunk, item.portion == Portion::kSecondHalf ? 1 : 0, now));
   }
   watermark_told_ = stable_watermark_;
   awaited_told_ = stable_watermark_;
@@ -113,7 +140,7 @@ void ParentEdge::resend(Item item, Time now) {
 
 void ParentEdge::report_loss(ChunkNumber chunk, Time now) {
   if (on_loss_of(chunk) == OnLoss::kForgivable) on_loss_[place_of(chunk)] = OnLoss::kReported;
-  connection_.send(header_for(Kind::kLost, chunk), 2 * chunk.index(), now);
+  connection_.send(header_for(Kind::kLost, chunk), chunk.index(), now);
 }
 
 Header ParentEdge::header_for(Kind kind, ChunkNumber chunk) const {
@@ -127,22 +154,22 @@ Header ParentEdge::header_for(Kind kind, ChunkNumber chunk) const {
 }
 
 // Returns the payload's size.
-size_t ParentEdge::send_partial(ChunkNumber chunk, size_t half, Time now) {
+size_t ParentEdge::send_partial(ChunkNumber chunk, size_t half, Time now, uint8_t empty_chunks) {
   const Slot& slot = window_.slot(chunk);
   Envelope envelope{.header = header_for(Kind::kContribution, chunk)};
   Header& header = envelope.header;
   header.contributors = slot.contributors();
   header.is_forgivable = on_loss_of(chunk) == OnLoss::kForgivable;
   header.replay_state = slot.replay_state();
+  header.empty_chunks = empty_chunks;
   if (slot.payload(1) != nullptr) {
     header.portion = half == 0 ? Portion::kFirstHalf : Portion::kSecondHalf;
   } else if (slot.holds_partial_sum() && slot.signature().has_short_chunks()) {
     header.portion = Portion::kWide;
   }
-  const int64_t number = 2 * chunk.index() + static_cast<int64_t>(half);
   const SharedPayload* const payload = slot.payload(half);
-  payload != nullptr ? connection_.send(envelope, number, now, *payload)
-                     : connection_.send(envelope, number, now);
+  payload != nullptr ? connection_.send(envelope, chunk.index(), now, *payload)
+                     : connection_.send(envelope, chunk.index(), now);
   watermark_told_ = window_.stable_watermark();
   return payload != nullptr ? payload->size() : 0;
 }

@@ -2,6 +2,8 @@
 // up, and results, credit and the stable watermark come down.
 #pragma once
 
+#include <functional>
+
 #include "common/aggregator/agreement.h"
 #include "common/aggregator/window.h"
 #include "common/transport/connection.h"
@@ -25,8 +27,9 @@ class ParentEdge {
   // A child waits to hear that the stable watermark has come this far.
   void await(ChunkNumber watermark) { awaited_ = std::max(awaited_, watermark); }
 
-  // Returns the chunk whose result it brought, if it brought one.
-  std::optional<ChunkNumber> receive(RxPacket& packet, Time now);
+  // Calls `publish` with each chunk whose result the frame brings.
+  using Publish = std::function<void(ChunkNumber)>;
+  void receive(RxPacket& packet, Time now, const Publish& publish);
   Time transmit(Time now);
 
   ChunkNumber credit() const { return credit_; }
@@ -51,11 +54,14 @@ class ParentEdge {
   bool is_waiting(ChunkNumber chunk) const;
   void take_credit(const Header& header);
   void resend(Item item, Time now);
-  size_t send_partial(ChunkNumber chunk, size_t half, Time now);
+  std::optional<Drop> take_result(RxPacket& packet, const Publish& publish);
+  uint8_t take_empty_chunks_after(ChunkNumber chunk);
+  size_t send_partial(ChunkNumber chunk, size_t half, Time now, uint8_t empty_chunks = 0);
   void send_announcement(int64_t number, Time now);
   Header header_for(Kind kind) const;
 
   uint16_t window_chunks_;
+  uint8_t most_empty_chunks_;
   Window& window_;
   Counters& counters_;
   Connection connection_;

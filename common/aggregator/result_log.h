@@ -13,9 +13,10 @@ class ResultLog {
  public:
   struct Entry {
     ChunkNumber chunk;
-    // Set if every child gets this payload, under the same header as the previous entry's. It is
-    // valid while a child lacks the result.
-    const SharedPayload* like_previous = nullptr;
+    // Null for a bare result. It is valid while a child lacks the result.
+    const SharedPayload* payload = nullptr;
+    bool has_previous_header = false;  // for every child, apart from the chunk number
+    bool is_declined_by_any = false;
   };
 
   explicit ResultLog(size_t window_chunks)
@@ -26,10 +27,11 @@ class ResultLog {
 
   void add(ChunkNumber chunk, const Slot& slot) {
     const Shape shape{slot.signature(), slot.collective(), slot.contributors(), slot.replay_state(),
-                      slot.is_same_for_all() ? slot.payload()->size() : 0};
-    const bool is_like_previous = shape.payload_bytes > 0 && shape == last_shape_;
-    if (!is_like_previous) last_shape_ = shape;
-    entries_[end_++ & mask_] = {chunk, is_like_previous ? slot.payload() : nullptr};
+                      slot.forgiven() == 0 && !slot.is_left_out()};
+    const bool has_previous_header = shape.is_same_for_all && shape == last_shape_;
+    if (!has_previous_header) last_shape_ = shape;
+    entries_[end_++ & mask_] = {chunk, slot.payload(), has_previous_header,
+                                slot.is_declined_by_any()};
   }
 
  private:
@@ -39,7 +41,7 @@ class ResultLog {
     uint32_t collective = 0;
     uint16_t contributors = 0;
     ReplayState replay_state{};
-    size_t payload_bytes = 0;  // zero if the children's frames differ
+    bool is_same_for_all = false;
 
     bool operator==(const Shape&) const = default;
   };

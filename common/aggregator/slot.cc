@@ -212,9 +212,8 @@ bool Slot::is_declined_by_all() const {
   return std::ranges::all_of(children_, &ChildState::declines_result);
 }
 
-bool Slot::is_same_for_all() const {
-  return payload() != nullptr && forgiven_ == 0 && !is_left_out_ &&
-         std::ranges::none_of(children_, &ChildState::declines_result);
+bool Slot::is_declined_by_any() const {
+  return std::ranges::any_of(children_, &ChildState::declines_result);
 }
 
 bool Slot::must_ask(Rank child) const {

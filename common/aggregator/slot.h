@@ -61,8 +61,7 @@ class Slot {
   bool has_forgiven(Rank child) const { return children_[child].state == ChildState::kForgiven; }
   bool is_declined_by(Rank child) const { return children_[child].declines_result; }
   bool is_declined_by_all() const;
-  // Whether the result has a payload, and every child gets it under the same header.
-  bool is_same_for_all() const;
+  bool is_declined_by_any() const;
 
   // Whether every child would rather lose its contribution than resend it, and whether the parent
   // has in fact done without them.

@@ -134,6 +134,12 @@ Demand Job::demand() const {
   return demand;
 }
 
+Features Job::features() const {
+  Features common{Features::kAll};
+  for (const auto& [rank, member] : members_) common.bits &= member.join.features.bits;
+  return common;
+}
+
 Roster Job::candidates() const {
   Roster roster;
   for (const auto& [rank, member] : members_) {

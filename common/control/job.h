@@ -60,6 +60,8 @@ class Job {
 
   // The demand lists no hosts if one of them is not in the fabric file.
   Demand demand() const;
+  // Those that all its ranks' agents and this controller have.
+  Features features() const;
   // All ranks. Those whose hosts have free slots are marked as roots.
   Roster candidates() const;
   // Uninstalls the present plan's aggregators.

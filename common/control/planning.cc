@@ -28,6 +28,13 @@ uint64_t least_reserve_bytes(const Fabric& fabric, const Switch& node) {
   return uint64_t{payload_bytes_for(fabric.mtu)} * node.lanes * kSlotsPerReservedChunk;
 }
 
+// Messages take several lanes only to reach several cores.
+Features features_for(const Job& job, const Fabric& fabric) {
+  Features features = job.features();
+  if (fabric.most_cores() == 1) features.bits &= ~Features::kMessageLanes & UINT8_MAX;
+  return features;
+}
+
 bool wants_agents(Aggregators wanted) { return wanted > Aggregators::kSwitch; }
 
 std::map<NodeId, uint32_t> lanes_by_node(const Demand& demand, const Layout& layout) {
@@ -104,7 +111,8 @@ void Planning::park(Job& job) {
              .window_chunks = 1,
              .aggregators = job.plan() != nullptr ? job.plan()->aggregators : Aggregators::kSwitch,
              .flow_control = fabric_.flow_control,
-             .may_change = true},
+             .may_change = true,
+             .features = features_for(job, fabric_)},
             {});
 }
 
@@ -278,7 +286,8 @@ void Planning::adopt(Job& job, Layout layout, FallbackReason fallback) {
                   .is_staged = layout.is_staged,
                   .flat_lanes = layout.flat_lanes,
                   .flat_below = layout.flat_below,
-                  .is_deep = is_deep};
+                  .is_deep = is_deep,
+                  .features = features_for(job, fabric_)};
   job.adopt(plan, std::move(layout));
 }
 

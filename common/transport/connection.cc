@@ -111,8 +111,8 @@ void Connection::track(Envelope& envelope, int64_t number, size_t payload_bytes,
   const TrafficClass traffic = class_for_data(flow_control_, header.is_forgivable);
   ++ports_.counters().chunks_sent;
   if (rate_.note_sent(payload_bytes, round_trip(), now)) ++ports_.counters().rate_cuts;
-  fill_envelope(traffic, send_window(traffic).send({header.kind, number, header.collective}, now),
-                envelope);
+  const Item item{header.kind, number, header.collective, header.portion, header.empty_chunks};
+  fill_envelope(traffic, send_window(traffic).send(item, now), envelope);
   if (rate_.is_paced() && ++sent_without_request_ * kAcksPerRtt >= rate_.chunks_per_rtt()) {
     envelope.ack_request = true;
     sent_without_request_ = 0;

@@ -90,7 +90,8 @@ class Connection {
   // Whether a Run may follow this frame. Sealed and paced frames are built one by one.
   bool can_run_after(const Envelope& sent) const {
     return !association_ && !rate_.is_paced() && !sent.ack_request &&
-           class_most_due() == sent.header.ack_class && ports_.has_fast_path();
+           sent.header.empty_chunks == 0 && class_most_due() == sent.header.ack_class &&
+           ports_.has_fast_path();
   }
 
   // Calls `resend` with each lost item. Data that cannot be forgiven waits for the pacer and for

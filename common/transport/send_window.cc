@@ -71,14 +71,19 @@ void SendWindow::settle(Time now) {
     const Sent& oldest = sent_.front();
     if (!oldest.acknowledged) {
       if (highest_acknowledged_ - oldest.psn < kReorderPackets && now < loss_due()) return;
-      lost_.push_growing(oldest.item());
+      lose(oldest);
     }
     sent_.pop();
   }
 }
 
+[[gnu::noinline]] void SendWindow::lose(const Sent& sent) {
+  for (Item item = sent.item(); item.number <= sent.number + sent.empty_chunks; ++item.number)
+    lost_.push_growing(item);
+}
+
 void SendWindow::lose_all() {
-  while (!sent_.empty()) lost_.push_growing(sent_.pop().item());
+  while (!sent_.empty()) lose(sent_.pop());
   unanswered_probes_ = 0;
 }
 

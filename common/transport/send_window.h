@@ -21,6 +21,8 @@ struct Item {
   Kind kind = Kind::kAck;
   int64_t number = 0;
   uint32_t message = 0;  // or collective, in its wire form
+  Portion portion = Portion::kWhole;
+  uint8_t empty_chunks = 0;  // if the packet is lost, each becomes an item of its own
 };
 
 class SendWindow {
@@ -32,7 +34,8 @@ class SendWindow {
 
   Psn send_untracked() { return std::exchange(next_psn_, next_psn_ + 1); }
   Psn send(const Item& item, Time now) {
-    sent_.add_growing() = {next_psn_, now, item.number, item.message, item.kind};
+    sent_.add_growing() = {next_psn_, now,          item.number,      item.message,
+                           item.kind, item.portion, item.empty_chunks};
     last_sent_ = now;
     return send_untracked();
   }
@@ -65,12 +68,15 @@ class SendWindow {
     int64_t number = 0;
     uint32_t message = 0;
     Kind kind{};
+    Portion portion{};
+    uint8_t empty_chunks = 0;
     bool acknowledged = false;
 
-    Item item() const { return {kind, number, message}; }
+    Item item() const { return {kind, number, message, portion}; }
   };
 
   Time mark_acknowledged(Psn newest, uint64_t bits);
+  void lose(const Sent& sent);
 
   FixedQueue<Sent> sent_{1};
   FixedQueue<Item> lost_{1};

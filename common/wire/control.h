@@ -78,6 +78,7 @@ struct Join {
   bool has_started = false;
 
   Stages stages = Stages::kAuto;
+  Features features;
   bool operator==(const Join&) const = default;
 };
 struct Accept {

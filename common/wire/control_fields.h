@@ -39,7 +39,7 @@ void visit_fields(Visitor& visit, Body& it) {
   } else if constexpr (std::is_same_v<T, Join>) {
     visit(it.rank, it.ranks, it.mtu, it.queue_pair, it.highest_epoch_seen, it.tenant, it.job,
           it.host, it.aggregators, it.has_slots, it.ranks_known);
-    visit(it.origin, it.epoch, it.has_started, it.stages);
+    visit(it.origin, it.epoch, it.has_started, it.stages, it.features);
   } else if constexpr (std::is_same_v<T, Accept>) {
     visit(it.plan_hash, it.first_lacking);
   } else if constexpr (std::is_same_v<T, Activity>) {
@@ -52,7 +52,8 @@ void visit_fields(Visitor& visit, Body& it) {
   } else if constexpr (std::is_same_v<T, Offer>) {
     visit(it.plan, it.queue_pair, it.first_rank, it.roster, it.origin, it.plan.may_change,
           it.entries);
-    visit(it.plan.is_staged, it.plan.flat_lanes, it.plan.flat_below, it.plan.is_deep);
+    visit(it.plan.is_staged, it.plan.flat_lanes, it.plan.flat_below, it.plan.is_deep,
+          it.plan.features);
   } else if constexpr (std::is_same_v<T, Run>) {
     visit(it.epoch, it.start);
   } else if constexpr (std::is_same_v<T, End>) {
@@ -63,7 +64,7 @@ void visit_fields(Visitor& visit, Body& it) {
     visit(it.end);
   } else if constexpr (std::is_same_v<T, Install>) {
     visit(it.plan, it.tenant, it.children, it.first_child, it.vertex, it.layout_hash);
-    visit(it.plan.flat_lanes, it.plan.flat_below);
+    visit(it.plan.flat_lanes, it.plan.flat_below, it.plan.features);
   } else if constexpr (std::is_same_v<T, Lease>) {
     visit(it.epoch, it.first_lane, it.order, it.start, it.departed, it.vertices, it.has_failed);
   } else if constexpr (std::is_same_v<T, Installed>) {
@@ -86,6 +87,10 @@ class Writer {
  private:
   void put(bool flag) { bytes.push_back(flag ? 1 : 0); }
   void put(CollectiveNumber collective) { put(collective.index()); }
+  // A message's last field, which is left out if it is zero.
+  void put(Features features) {
+    if (features.bits != 0) put(features.bits);
+  }
 
   void put(const std::string& text) {
     const auto kept = std::string_view(text).substr(0, kMaxControlTextBytes);
@@ -151,6 +156,7 @@ class Reader {
 
   void get(bool& flag) { flag = read<uint8_t>() != 0; }
   void get(CollectiveNumber& collective) { collective = CollectiveNumber(read<int64_t>()); }
+  void get(Features& features) { features.bits = rest_.empty() ? 0 : read<uint8_t>(); }
 
   void get(std::string& text) {
     const ConstBytes bytes = take(read<uint16_t>());

@@ -28,6 +28,12 @@ bool is_known(Kind kind) {
          (kind >= Kind::kControl && kind <= Kind::kRefusal);
 }
 
+bool may_have_empty_chunks(const Header& header) {
+  return header.kind == Kind::kResult ||
+         (header.kind == Kind::kContribution && header.signature.copies() &&
+          header.replay_state == ReplayState::kFresh);
+}
+
 }  // namespace
 
 std::optional<Drop> parse_header(ConstBytes body, Header& header) {
@@ -66,14 +72,16 @@ std::optional<Drop> parse_header(ConstBytes body, Header& header) {
   header.ack_class = TrafficClass{at[field::kAckClass]};
   header.generation = at[field::kGeneration];
   header.replay_state = ReplayState{at[field::kReplayState]};
-  header.portion = Portion{at[field::kPortion]};
+  header.portion = static_cast<Portion>(at[field::kPortion] % (1U << field::kPortionBits));
+  header.empty_chunks = at[field::kPortion] >> field::kPortionBits;
   header.sealing = static_cast<Sealing>((at[field::kFlags] & kSealingBits) >> kSealingShift);
   header.tenant = TenantId{load_be<uint16_t>(at + field::kTenant)};
   // A flag or mode that this version does not know would change what the payload means.
   const bool understood =
       (at[field::kFlags] & ~kKnownFlags) == 0 && (at[field::kMode] & ~kKnownModes) == 0 &&
       at[field::kClass] < kTrafficClasses && at[field::kAckClass] < kTrafficClasses &&
-      header.replay_state <= ReplayState::kSettled && header.portion <= Portion::kWide;
+      header.replay_state <= ReplayState::kSettled &&
+      (header.empty_chunks == 0 || may_have_empty_chunks(header));
   if (!understood || !is_known(header.kind) || !header.signature.is_valid()) {
     return Drop::kMalformed;
   }
@@ -119,7 +127,8 @@ void write_header(uint8_t* to, const Header& header, TenantId tenant) {
   store(to + field::kAckClass, header.ack_class);
   to[field::kGeneration] = header.generation;
   store(to + field::kReplayState, header.replay_state);
-  store(to + field::kPortion, header.portion);
+  to[field::kPortion] = static_cast<uint8_t>(header.empty_chunks << field::kPortionBits |
+                                             static_cast<uint8_t>(header.portion));
   store_be(to + field::kTenant, static_cast<uint16_t>(tenant));
 }
 

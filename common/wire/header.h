@@ -136,9 +136,24 @@ struct Header {
   uint8_t generation = 0;  // of a tree edge; it rises when the parent revokes credit
   ReplayState replay_state = ReplayState::kFresh;
   Portion portion = Portion::kWhole;
+  uint8_t empty_chunks = 0;  // how many of the lane's next chunks the frame also stands for
   Sealing sealing = Sealing::kClear;
   TenantId tenant = kNoTenant;
 };
+
+inline constexpr uint8_t kMaxEmptyChunks = 63;
+
+// Turns a header into the one that its first empty chunk would have had. False if it has none.
+constexpr bool step_to_empty_chunk(Header& header) {
+  if (header.empty_chunks == 0) return false;
+  --header.empty_chunks;
+  ++header.chunk;
+  if (header.kind == Kind::kContribution) {
+    header.contributors = 0;
+    header.declines_result = false;
+  }
+  return true;
+}
 
 constexpr bool is_later(uint8_t generation, uint8_t than) {
   return static_cast<int8_t>(generation - than) > 0;

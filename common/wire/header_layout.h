@@ -29,6 +29,8 @@ inline constexpr size_t kTolerance = 58;
 inline constexpr size_t kContributors = 62;
 inline constexpr size_t kReplayState = 64;
 inline constexpr size_t kPortion = 65;
+// The count of empty chunks shares the portion's byte.
+inline constexpr unsigned kPortionBits = 2;
 inline constexpr size_t kTenant = 66;
 inline constexpr size_t kCongestionEcho = 68;
 inline constexpr size_t kSender = 70;

@@ -46,6 +46,19 @@ struct FlatLimits {
   bool operator==(const FlatLimits&) const = default;
 };
 
+// What the protocol has gained since its first release. A job uses those that all its ranks' agents
+// have.
+struct Features {
+  static constexpr uint8_t kEmptyChunks = 1;   // a frame may also stand for empty chunks
+  static constexpr uint8_t kMessageLanes = 2;  // pairs of ranks spread their messages over lanes
+  static constexpr uint8_t kAll = kEmptyChunks | kMessageLanes;
+
+  uint8_t bits = 0;
+
+  bool has(uint8_t feature) const { return (bits & feature) != 0; }
+  bool operator==(const Features&) const = default;
+};
+
 struct Plan {
   Epoch epoch;
   uint16_t ranks = 0;
@@ -65,6 +78,7 @@ struct Plan {
   // An aggregator below a root sums ranks of several hosts, so the order of addition depends on the
   // plan.
   bool is_deep = false;
+  Features features;
 
   // Where this plan starts: every rank has all earlier results. The chunk is a multiple of
   // `round_of_chunks`.
@@ -72,6 +86,10 @@ struct Plan {
 
   bool is_in_switch() const { return aggregators == Aggregators::kSwitch; }
   bool is_parked() const { return lanes == 0; }
+  // How many a frame may stand for, beside its own chunk.
+  uint8_t most_empty_chunks() const {
+    return features.has(Features::kEmptyChunks) ? kMaxEmptyChunks : 0;
+  }
   // A collective that this plan cannot carry waits for a replan.
   bool can_carry(const Signature& signature) const {
     return !is_parked() && !(is_deep && signature.depends_on_order());

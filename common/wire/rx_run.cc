@@ -26,7 +26,8 @@ bool can_lead_run(const Packet& frame) {
          load_be<uint16_t>(at + kEthernetBytes - 2) == kEtherTypeIpv4 &&
          at[kEthernetBytes] == 0x45 &&
          load_be<uint16_t>(at + kEthernetBytes + 2) == frame.size() - kEthernetBytes &&
-         is_data(Kind{at[kHeaderInFrame + field::kKind]});
+         is_data(Kind{at[kHeaderInFrame + field::kKind]}) &&
+         at[kHeaderInFrame + field::kPortion] >> field::kPortionBits == 0;
 }
 
 using Block [[gnu::vector_size(16)]] = uint64_t;

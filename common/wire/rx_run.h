@@ -53,6 +53,13 @@ inline bool next_in_run(RxPacket& packet) {
   return packet.run != nullptr && packet.run->advance(packet);
 }
 
+// Likewise, turns `packet` into the next empty chunk that its frame stands for, if there is one.
+inline bool next_empty_chunk(RxPacket& packet) {
+  if (!step_to_empty_chunk(packet.envelope.header)) return false;
+  packet.payload = {};
+  return true;
+}
+
 // Calls `general_path(frame, run)` for each frame that is not taken as a follower, and counts the
 // outcome of each frame from a wire.
 void receive_burst(std::span<Packet> burst, Ports& ports, bool is_looped,

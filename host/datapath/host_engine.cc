@@ -112,7 +112,8 @@ Member& HostEngine::join(const JoinRequest& request, Time now) {
                            .host = state_.uplink.host,
                            .aggregators = request.aggregators,
                            .has_slots = state_.pool.has_room(request.tenant),
-                           .stages = request.stages};
+                           .stages = request.stages,
+.features = {Features::kAll}};
   members_.push_back(std::make_unique<Member>(
       join, fabric_.id_of(request.tenant).value_or(kNoTenant), Token{random_.next()},
       fabric_.weight_of(request.tenant), saturating_add(now, request.timeout), state_));

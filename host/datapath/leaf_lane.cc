@@ -50,11 +50,19 @@ bool LeafLane::can_take(CollectiveNumber collective) const {
 
   if (header.kind == Kind::kRequest) request(sent_.watermark().nearest(header.chunk));
   do {
-    const auto refusal = header.kind == Kind::kResult ? take_result(packet) : std::nullopt;
-    if (refusal) ports_.counters().drop(*refusal);
-    if (!refusal || refusal == Drop::kDuplicate || refusal == Drop::kStale)
-      connection_.acknowledge(packet.envelope, now);
+    take_and_acknowledge(packet, now);
   } while (next_in_run(packet) && connection_.open(packet) == Connection::Arrival::kOpen);
+}
+
+void LeafLane::take_and_acknowledge(RxPacket& packet, Time now) {
+  const bool is_result = packet.envelope.header.kind == Kind::kResult;
+  bool must_come_again = false;
+  do {
+    const auto refusal = is_result ? take_result(packet) : std::nullopt;
+    if (refusal) ports_.counters().drop(*refusal);
+    must_come_again |= refusal && refusal != Drop::kDuplicate && refusal != Drop::kStale;
+  } while (next_empty_chunk(packet));
+  if (!must_come_again) connection_.acknowledge(packet.envelope, now);
 }
 
 // In a new generation the parent may have lost any contribution, and its credit may be less.
@@ -148,7 +156,7 @@ void LeafLane::send_requested(Time now) {
     if (number >= credit_ || !connection_.can_send_chunk(now)) return;
     chunk.is_requested = chunk.is_forgivable = false;
     Envelope envelope;
-    ports_.counters().resend(send_chunk(number, envelope, now));
+    ports_.counters().resend(send_chunk(number, 0, envelope, now));
   }
   has_requests_ = false;
 }
@@ -157,18 +165,18 @@ void LeafLane::send_requested(Time now) {
 bool LeafLane::send_new_chunks(Time now) {
   std::optional<Connection::Run> run;
   for (unsigned burst = 0; sent_.next() < credit_ && is_open(sending_); ++burst) {
-    auto& [unsent, budget] = op_at(sending_);
-    const OpenCollective& collective = collectives_[unsent.collective];
-    if (!is_staged(unsent)) return false;
-    if (!connection_.can_send_chunk(now, budget > 0, sent_.awaited_answers())) return false;
+    const OpNumber op = sending_;
+    const auto& [unsent, budget] = op_at(op);
+    const bool copies = collectives_[unsent.collective].signature.copies();
+    // Empty chunks share frames, so there the awaited answers would overstate this rank's lead.
+    const size_t awaited = copies ? 0 : sent_.awaited_answers();
+    if (!is_staged(unsent) || !connection_.can_send_chunk(now, budget > 0, awaited)) return false;
     if (burst == kBurstChunks) return true;
 
-    send_new_chunk(sent_.add({.position = unsent, .op = sending_, .is_forgivable = budget > 0}),
-                   run, now);
-    announced_ = std::max(announced_, sending_ + 1);
-    unsent.chunk += plan_.stripe_of(collective.chunk_layout).lanes;
-    if (unsent.chunk >= collective.chunk_layout.chunks()) {
-      ++sending_;
+    const ChunkNumber number = take_next_chunk();
+    send_new_chunk(number, copies ? take_empty_chunks(op) : 0, run, now);
+    announced_ = std::max(announced_, op + 1);
+    if (sending_ != op) {
       run.reset();
     } else if (connection_.route().is_sealed() && is_staged(unsent)) {
       const ConstBytes next = sent_.input_at(unsent);
@@ -178,17 +186,40 @@ bool LeafLane::send_new_chunks(Time now) {
   return false;
 }
 
+ChunkNumber LeafLane::take_next_chunk() {
+  auto& [unsent, budget] = op_at(sending_);
+  const ChunkLayout& layout = collectives_[unsent.collective].chunk_layout;
+  const ChunkNumber number =
+      sent_.add({.position = unsent, .op = sending_, .is_forgivable = budget > 0});
+  unsent.chunk += plan_.stripe_of(layout).lanes;
+  if (unsent.chunk >= layout.chunks()) ++sending_;
+  return number;
+}
+
+// Takes the op's next chunks while this rank has no payload for them, and returns their number.
+uint8_t LeafLane::take_empty_chunks(OpNumber op) {
+  const Position& unsent = op_at(op).unsent;
+  if (replay_buffer_.was_interrupted(unsent.collective)) return 0;
+  uint8_t count = 0;
+  for (; count < plan_.most_empty_chunks() && sending_ == op && sent_.next() < credit_ &&
+         is_staged(unsent) && sent_.input_at(unsent).empty();
+       ++count)
+    take_next_chunk();
+  return count;
+}
+
 // Continues the run of the collective's chunks if it can, and else tries to start one.
-[[gnu::flatten]] void LeafLane::send_new_chunk(ChunkNumber number,
+[[gnu::flatten]] void LeafLane::send_new_chunk(ChunkNumber number, uint8_t empty_chunks,
                                                std::optional<Connection::Run>& run, Time now) {
   const Position position = sent_.at(number).position;
   if (run) {
     const ConstBytes input = sent_.input_at(position);
-    if (input.size() == run->payload_bytes()) return run->send(number, input, now);
+    if (input.size() == run->payload_bytes() && empty_chunks == 0)
+      return run->send(number, input, now);
     run.reset();
   }
   Envelope envelope;
-  const size_t bytes = send_chunk(number, envelope, now);
+  const size_t bytes = send_chunk(number, empty_chunks, envelope, now);
   const ChunkLayout& layout = collectives_[position.collective].chunk_layout;
   if (bytes > 0 && layout.has_one_block() && position.chunk + plan_.lanes < layout.chunks() &&
       !replay_buffer_.was_interrupted(position.collective) && connection_.can_run_after(envelope))
@@ -202,11 +233,13 @@ bool LeafLane::is_staged(Position position) const {
 }
 
 // Leaves what it sent in `envelope`, and returns the payload's size.
-[[gnu::flatten, gnu::noinline]] size_t LeafLane::send_chunk(ChunkNumber number, Envelope& envelope,
-                                                            Time now) {
+[[gnu::flatten, gnu::noinline]] size_t LeafLane::send_chunk(ChunkNumber number,
+                                                            uint8_t empty_chunks,
+                                                            Envelope& envelope, Time now) {
   const SentChunks::Chunk& chunk = sent_.at(number);
   envelope.header = header_for(Kind::kContribution, chunk.op);
   envelope.header.is_forgivable = chunk.is_forgivable;
+  envelope.header.empty_chunks = empty_chunks;
   const ConstBytes payload = sent_.describe(number, envelope.header);
   // Unlike the CRC, the cipher does not read ahead. So the first half was asked for after the last
   // chunk, and the second comes while that is sealed. Asking for both at once stalls the CPU.

@@ -65,6 +65,7 @@ class LeafLane {
   std::optional<Position> first_unsent() const;
 
   void take_credit(const Header& header);
+  void take_and_acknowledge(RxPacket& packet, Time now);
   std::optional<Drop> take_result(const RxPacket& packet);
   bool spend_budget_on(SentChunks::Chunk& chunk);
   void request(ChunkNumber number);
@@ -72,8 +73,11 @@ class LeafLane {
   void resend(Item item, Time now);
   void send_requested(Time now);
   bool send_new_chunks(Time now);
-  void send_new_chunk(ChunkNumber number, std::optional<Connection::Run>& run, Time now);
-  size_t send_chunk(ChunkNumber number, Envelope& envelope, Time now);
+  ChunkNumber take_next_chunk();
+  uint8_t take_empty_chunks(OpNumber op);
+  void send_new_chunk(ChunkNumber number, uint8_t empty_chunks, std::optional<Connection::Run>& run,
+                      Time now);
+  size_t send_chunk(ChunkNumber number, uint8_t empty_chunks, Envelope& envelope, Time now);
   void report_loss(ChunkNumber number, Time now);
   void announce(OpNumber op, Time now);
   void send_announcement(CollectiveNumber collective, Time now);

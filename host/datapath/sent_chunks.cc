@@ -10,6 +10,11 @@ uint16_t all_contributors(const Signature& signature, uint16_t ranks) {
   return signature.copies() ? 1 : 0;
 }
 
+// The owner of a chunk of a broadcast or an all-gather has its result from the start.
+bool is_own_result(const OpenCollective& collective, const ChunkRole& role) {
+  return role.input && collective.signature.copies();
+}
+
 bool has_right_contributors(const Header& header, uint16_t ranks) {
   const int all = all_contributors(header.signature, ranks);
   const int least = header.signature.tolerance > 0 ? 1 : all;
@@ -40,7 +45,7 @@ ConstBytes SentChunks::describe(ChunkNumber number, Header& header) const {
   header.contributors = role.input ? 1 : 0;
   const Held* const held = replay_buffer_.find(position, collective.chunk_layout);
   if (held == nullptr || held->kind == Held::kProvisional) {
-    header.declines_result = !role.output;
+    header.declines_result = !role.output || is_own_result(collective, role);
     return collective.input_of(position.chunk, role);
   }
   header.declines_result = true;
@@ -95,7 +100,8 @@ std::optional<Drop> SentChunks::take_fresh(ChunkNumber number, const RxPacket& p
   OpenCollective& collective = collectives_[chunk.position.collective];
   const uint64_t index = chunk.position.chunk;
   const ChunkRole role = collective.chunk_layout.role(index, rank_);
-  const ConstBytes result = packet.payload.bytes();
+  const ConstBytes result = is_own_result(collective, role) ? collective.input_of(index, role)
+                                                            : ConstBytes(packet.payload.bytes());
   has_lost_result_ |= header.replay_state == ReplayState::kSettled && plan_.may_change;
   if (header.replay_state == ReplayState::kSettled ||
       !has_right_contributors(header, plan_.ranks) ||

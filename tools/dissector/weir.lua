@@ -261,6 +261,23 @@ local function bits(name, label, members)
   return { name = name, label = label, members = members, declare = declare_bits, read = read_bits }
 end
 
+-- The byte of the portion, whose upper six bits count the frame's empty chunks.
+local function portion()
+  local function declare(part, prefix)
+    part.field = register(ProtoField.uint8(part.filter, "Portion", base.DEC, PORTIONS, 3))
+    part.empty = register(
+      ProtoField.uint8(prefix .. ".empty_chunks", "Empty chunks that follow", base.DEC, nil, 252))
+  end
+  local function read(part, cursor, tree, values)
+    local range = cursor:take(1)
+    tree:add(part.empty, range)
+    tree:add(part.field, range)
+    values.empty_chunks = range:bitfield(0, 6)
+    return PORTIONS[range:bitfield(6, 2)]
+  end
+  return { name = "portion", declare = declare, read = read }
+end
+
 -- A part that holds other parts, which share the enclosing layout's prefix and values.
 local function nested(name, parts, read)
   local function declare(part, prefix)
@@ -279,6 +296,13 @@ end
 local function given(flag_name, parts)
   return nested("given " .. flag_name, parts, function(part, cursor, tree, values)
     if values[flag_name] then read_layout(part.parts, cursor, tree, values) end
+  end)
+end
+
+-- Parts that a message may end without.
+local function optional(name, parts)
+  return nested("optional " .. name, parts, function(part, cursor, tree, values)
+    if cursor:left() > 0 then read_layout(part.parts, cursor, tree, values) end
   end)
 end
 
@@ -366,7 +390,7 @@ local HEADER = layout("weir", {
   }, function(header) return HAS_SIGNATURE[header.kind] end),
   uint(2, "contributors", "Contributors"),
   enum("basis", "Basis", REPLAY_STATES),
-  enum("portion", "Portion", PORTIONS),
+  portion(),
   uint(2, "tenant_id", "Tenant"),
   uint(2, "congestion_echo", "Congestion echo"),
   uint(2, "sender", "Sender"),
@@ -441,6 +465,8 @@ local CONTROL = layout("weir.control", {
   enum("message", "Message", MESSAGES), hex(8, "token", "Token"),
 })
 
+local FEATURES = optional("features", { hex(1, "features", "Features") })
+
 local BODIES = {}
 BODIES.Join = layout("weir.join", {
   uint(2, "rank", "Rank"), uint(2, "ranks", "Ranks"), uint(2, "mtu", "MTU"),
@@ -449,7 +475,7 @@ BODIES.Join = layout("weir.join", {
   enum("aggregators", "Aggregators", AGGREGATORS), flag("has_slots", "Can aggregate"),
   uint(2, "seats_known", "Seats known"),
   epoch("first_", "First epoch accepted"), epoch("latest_", "Latest epoch accepted"),
-  flag("has_started", "Has started"), enum("stages", "Stages", STAGES),
+  flag("has_started", "Has started"), enum("stages", "Stages", STAGES), FEATURES,
 })
 BODIES.Accept = layout("weir.accept", {
   hex(4, "plan_hash", "Plan's hash"), position("First chunk lacking"),
@@ -471,7 +497,7 @@ BODIES.Offer = layout("weir.offer", {
   uint(2, "seat_count", "Seats"), list("seat_count", "Seat", RANK_ADDRESS),
   epoch("first_", "Job's first epoch"), flag("may_change", "The plan may change"),
   uint(2, "tree_count", "Trees"), list("tree_count", "Tree", TREE),
-  flag("is_staged", "Staged"), FLAT, flag("is_deep", "Deep"),
+  flag("is_staged", "Staged"), FLAT, flag("is_deep", "Deep"), FEATURES,
 })
 BODIES.Run = layout("weir.run", { epoch("", "Epoch"), position("Start") })
 BODIES.End = layout("weir.end", ENDING)
@@ -483,7 +509,7 @@ BODIES.Install = layout("weir.install", {
   uint(2, "first_child", "First child here"), FIRST_LANE, uint(2, "vertex_lanes", "Vertex's lanes"),
   flag("has_parent", "Has a parent"), given("has_parent", { address("parent_", "Parent") }),
   uint(2, "child_count", "Children here"), list("child_count", "Child", CHILD),
-  hex(4, "layout_hash", "Layout's hash"), FLAT,
+  hex(4, "layout_hash", "Layout's hash"), FLAT, FEATURES,
 })
 BODIES.Lease = layout("weir.lease", {
   epoch("", "Epoch"), FIRST_LANE, enum("order", "Order", ORDERS), position("Start"), DEPARTED,
@@ -669,6 +695,7 @@ local function notes_on(frame)
   for _, name in ipairs(NOTABLE_FLAGS) do note((header[name] or frame.body[name]) and name) end
   note(header.basis, "fresh")
   note(header.portion, "whole")
+  note(header.empty_chunks and "+" .. header.empty_chunks .. " empty", "+0 empty")
   if header.sealing == "handshake" then
     note(frame.seal.receiver_salt == "0" and "greeting" or "handshake")
   elseif header.sealing and header.sealing ~= "clear" then

@@ -29,10 +29,8 @@ bool LaneTrace::take(const DissectedFrame& frame, Progress& progress) {
     if (is_parent_edge(frame.queue_pair)) aggregators_.insert(frame.destination);
   }
   bool is_new = false;
-  if (header.kind == Kind::kContribution) {
-    is_new = take_contribution(frame, stream, progress);
-  } else if (header.kind == Kind::kResult) {
-    is_new = take_result(frame, stream, progress);
+  if (header.kind == Kind::kContribution || header.kind == Kind::kResult) {
+    is_new = take_chunks(frame, stream, progress);
   } else if (header.kind == Kind::kAnnounce || header.kind == Kind::kLost) {
     parents_.try_emplace(frame.destination);
     is_new = stream.take_call(progress.collectives.note_collective(header, frame.time));
@@ -43,6 +41,17 @@ bool LaneTrace::take(const DissectedFrame& frame, Progress& progress) {
   }
   if (is_new) progress.last_progress = frame.time;
   return true;
+}
+
+// Takes the frame's own chunk, and then each empty one that it stands for.
+bool LaneTrace::take_chunks(DissectedFrame frame, Stream& stream, Progress& progress) {
+  bool is_new = false;
+  do {
+    is_new |= frame.header.kind == Kind::kResult ? take_result(frame, stream, progress)
+                                                 : take_contribution(frame, stream, progress);
+    frame.payload_bytes = 0;
+  } while (step_to_empty_chunk(frame.header));
+  return is_new;
 }
 
 bool LaneTrace::take_contribution(const DissectedFrame& frame, Stream& stream, Progress& progress) {

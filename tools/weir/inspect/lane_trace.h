@@ -55,6 +55,7 @@ class LaneTrace {
   size_t memory_bytes() const;
 
  private:
+  bool take_chunks(DissectedFrame frame, Stream& stream, Progress& progress);
   bool take_contribution(const DissectedFrame& frame, Stream& stream, Progress& progress);
   bool take_result(const DissectedFrame& frame, Stream& stream, Progress& progress);
   void note_span(const Header& header, int64_t collective, int64_t chunk);

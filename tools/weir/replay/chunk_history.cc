@@ -27,8 +27,11 @@ std::string describe_content(const WeirFrame& frame) {
 
 void ChunkHistory::take(const CapturedSwitch& captured, const RecordedFrame& frame, Duration time,
                         std::optional<Drop> drop) {
-  const auto own = events_.size() < kMaxEvents ? captured.read_own(frame) : std::nullopt;
+  auto own = events_.size() < kMaxEvents ? captured.read_own(frame) : std::nullopt;
   if (!own) return;
+  // Show an empty chunk as if it had a frame of its own.
+  while (is_before(own->header.chunk, chunk_) && step_to_empty_chunk(own->header))
+    own->payload = {};
   const Ipv4 peer = frame.is_inbound ? own->packet.source : own->packet.destination;
   std::string text = describe(*own, frame.is_inbound, captured.names().of(peer));
   if (text.empty()) return;

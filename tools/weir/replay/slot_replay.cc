@@ -37,7 +37,14 @@ SlotReplay::Lane& SlotReplay::lane_of(const Header& header) {
   return lane;
 }
 
-void SlotReplay::take_inbound(const WeirFrame& frame) {
+void SlotReplay::take_inbound(WeirFrame frame) {
+  do {
+    take_chunk(frame);
+    frame.payload = {};
+  } while (step_to_empty_chunk(frame.header));
+}
+
+void SlotReplay::take_chunk(const WeirFrame& frame) {
   const Header& header = frame.header;
   Lane& lane = lane_of(header);
   const QueuePair edge = queue_pair_of(frame);

@@ -15,7 +15,7 @@ class SlotReplay {
   using Payload = std::vector<uint8_t>;
 
   // Both take decrypted frames: those addressed to the switch, and those that it sent.
-  void take_inbound(const WeirFrame& frame);
+  void take_inbound(WeirFrame frame);
   // Returns the payload that the frame should have, or null if that is unknown.
   const Payload* take_outbound(const WeirFrame& frame);
   // Call after a gap in the capture.
@@ -52,6 +52,7 @@ class SlotReplay {
     uint64_t last_use = 0;
   };
 
+  void take_chunk(const WeirFrame& frame);
   Lane& lane_of(const Header& header);
   static void note_credit(Lane& lane, const Header& header);
   void combine(const Lane& lane, Chunk& chunk, const Header& sent);

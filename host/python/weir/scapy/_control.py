@@ -19,7 +19,7 @@ from scapy.fields import (
 from scapy.packet import Packet, Raw, bind_top_down
 
 from . import _names as names
-from ._fields import Layer, RanksField, RecordsField, TextField, given, whole_or_raw
+from ._fields import FeaturesField, Layer, RanksField, RecordsField, TextField, given, whole_or_raw
 
 __all__ = [
     *("Control", "BODIES", "Fill", "Seat", "Tree", "Child"),
@@ -99,6 +99,7 @@ class Join(Layer):
         *epoch("latest_"),
         ByteField("has_started", 0),
         ByteEnumField("stages", 0, names.STAGES),
+        FeaturesField(),
     ]
 
 
@@ -142,6 +143,7 @@ class Offer(Filled):
         ByteField("is_staged", 0),
         *FLAT,
         ByteField("is_deep", 0),
+        FeaturesField(),
     ]
 
 
@@ -185,6 +187,7 @@ class Install(Layer):
         *records("children", Child, "child_count"),
         XIntField("layout_hash", 0),
         *FLAT,
+        FeaturesField(),
     ]
 
 

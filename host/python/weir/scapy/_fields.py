@@ -18,7 +18,8 @@ class Layer(Packet):
         self.fields.clear()
         rest: bytes = super().do_dissect(data)
         for field in self.fields_desc:
-            if field.name not in self.fields and not isinstance(field, ConditionalField):
+            may_be_absent = isinstance(field, (ConditionalField, FeaturesField))
+            if field.name not in self.fields and not may_be_absent:
                 raise struct.error(f"no bytes are left for {field.name}")
         return rest
 
@@ -45,6 +46,16 @@ def split_counted(data: bytes) -> tuple[bytes, bytes]:
 
 def counted(data: bytes) -> bytes:
     return len(data).to_bytes(2, "big") + data
+
+
+class FeaturesField(Field):
+    """The byte that may end a message. It is None where the message has none."""
+
+    def __init__(self) -> None:
+        super().__init__("features", None, "B")
+
+    def addfield(self, packet: Packet, data: bytes, features: int | None) -> bytes:
+        return data if features is None else data + bytes([features])
 
 
 class TextField(StrField):

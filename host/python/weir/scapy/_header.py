@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scapy.contrib.roce import BTH
 from scapy.fields import (
+    BitEnumField,
+    BitField,
     ByteEnumField,
     ByteField,
     IntField,
@@ -81,7 +83,8 @@ class Weir(Layer):
         IntField("tolerance", 0),
         ShortField("contributors", 0),
         ByteEnumField("basis", 0, names.BASES),
-        ByteEnumField("portion", 0, names.PORTIONS),
+        BitField("empty_chunks", 0, 6),
+        BitEnumField("portion", 0, 2, names.PORTIONS),
         ShortField("tenant_id", 0),
         ShortField("congestion_echo", 0),
         ShortField("sender", 0),
