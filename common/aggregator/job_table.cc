@@ -9,7 +9,7 @@ using State = control::Installed::State;
 using Order = control::Lease::Order;
 
 // An agent accepts an Install from any holder of a tenant's key, so it limits each tenant to about
-// 300 MB of tables, and to a fraction of a second of set-up work between heartbeats.
+// 400 MB of tables, and to a fraction of a second of set-up work between heartbeats.
 constexpr uint64_t kMaxConnectionsInAgent = 1 << 14;
 constexpr uint64_t kMaxChildStatesInAgent = uint64_t{1} << 25;
 constexpr uint64_t kChildStatesPerEmptySlot = 64;
@@ -24,11 +24,11 @@ JobTable::JobTable(const Fabric& fabric, Pool& pool, Cores& cores, bool is_agent
 
 template <class Test>
 void JobTable::remove_if(Test test) {
-  const WorkerBarrier barrier(cores_.workers());
   std::erase_if(entries_, [&](const auto& each) {
     const Entry& entry = each.second;
     if (!test(entry)) return false;
-    if (entry.aggregator != nullptr) running_on(core_of(entry)).stop(entry.key());
+    if (entry.aggregator != nullptr)
+      cores_.visit(core_of(entry), [&] { running_on(core_of(entry)).stop(entry.key()); });
     return true;
   });
 }
@@ -43,7 +43,6 @@ void JobTable::forget(TenantEpoch epoch) {
 }
 
 control::Installed JobTable::apply_control(const Control& message) {
-  const WorkerBarrier barrier(cores_.workers());
   if (const auto* const page = std::get_if<control::Install>(&message.body))
     return install(message.tenant, message.token, *page);
   return renew(message.tenant, message.token, std::get<control::Lease>(message.body));
@@ -141,9 +140,10 @@ void JobTable::renew(Entry& entry, const control::Lease& lease) {
       entry.vertex.children.size() == entry.children)
     start(entry, lease.start);
   if (entry.aggregator == nullptr || lease.departed.empty()) return;
-  entry.aggregator->retire(lease.departed);
-  running_on(core_of(entry)).wake(entry.key());
-  cores_.call(core_of(entry));
+  cores_.give_work(core_of(entry), [&] {
+    entry.aggregator->retire(lease.departed);
+    running_on(core_of(entry)).wake(entry.key());
+  });
 }
 
 void JobTable::start(Entry& entry, Position position) {
@@ -155,9 +155,10 @@ void JobTable::start(Entry& entry, Position position) {
   entry.plan.start = position;
   if (entry.vertex.parent) adopt(*entry.vertex.parent);
   for (Branch& child : entry.vertex.children) adopt(child.route);
-  entry.aggregator =
-      &running_on(core).start(entry.key(), entry.plan, entry.vertex, std::move(entry.accounts));
-  cores_.call(core);
+  auto aggregator = std::make_unique<Aggregator>(entry.plan, entry.vertex,
+                                                 std::move(entry.accounts), cores_.ports(core));
+  entry.aggregator = aggregator.get();
+  cores_.give_work(core, [&] { running_on(core).start(entry.key(), std::move(aggregator)); });
 }
 
 control::Installed JobTable::state_of(TenantEpoch epoch, uint16_t first_lane) const {
@@ -170,24 +171,28 @@ control::Installed JobTable::state_of(TenantEpoch epoch, uint16_t first_lane) co
   answer.children_known = static_cast<uint16_t>(entry.vertex.children.size());
   answer.state = answer.children_known < entry.children ? State::kPartial : State::kReady;
   if (entry.aggregator == nullptr) return answer;
-  const WorkerBarrier barrier(cores_.workers());
   answer.state = State::kRunning;
-  answer.report = entry.aggregator->report();
-  answer.dispute = entry.aggregator->describe_dispute();
-  answer.has_heard_all = !answer.dispute || entry.aggregator->dispute()->has_heard_all();
-  for (const auto& [key, each] : vertices_of(entries_, epoch, first_lane)) {
-    if (each.aggregator != nullptr) report(each, answer);
+  cores_.visit(core_of(entry), [&] {
+    answer.report = entry.aggregator->report();
+    answer.dispute = entry.aggregator->describe_dispute();
+    answer.has_heard_all = !answer.dispute || entry.aggregator->dispute()->has_heard_all();
+  });
+  for (const auto& later : vertices_of(entries_, epoch, first_lane)) {
+    const Entry& each = later.second;
+    if (each.aggregator != nullptr) cores_.visit(core_of(each), [&] { report(each, answer); });
   }
   if (answer.dispute) answer.report.uncalled = answer.report.laggards = {};
   return answer;
 }
 
 std::vector<LaneView> JobTable::lanes() const {
-  const WorkerBarrier barrier(cores_.workers());
   std::vector<LaneView> views;
-  for (const auto& [key, entry] : entries_) {
+  for (const auto& each : entries_) {
+    const Entry& entry = each.second;
     if (entry.aggregator == nullptr) continue;
-    for (const Lane& lane : entry.aggregator->lanes()) views.push_back(view_of(lane));
+    cores_.visit(core_of(entry), [&] {
+      for (const Lane& lane : entry.aggregator->lanes()) views.push_back(view_of(lane));
+    });
   }
   return views;
 }
@@ -209,14 +214,20 @@ void JobTable::report(const Entry& entry, control::Installed& answer) const {
                                 to_string(route->remote.ip), to_string(route->local.ip))};
 }
 
+bool JobTable::is_hoarding(const Entry& entry) const {
+  bool hoards = false;
+  if (entry.aggregator != nullptr)
+    cores_.visit(core_of(entry), [&] { hoards = entry.aggregator->is_hoarding(); });
+  return hoards;
+}
+
 Time JobTable::age_leases(Time now) {
   if (entries_.empty() && new_connections_.empty()) return kNever;
   if (now < next_ageing_) return next_ageing_;
   for (auto& [key, entry] : entries_) ++entry.silent_heartbeats;
   new_connections_.clear();
   remove_if([&](const Entry& entry) {
-    return entry.silent_heartbeats > kLeaseHeartbeats ||
-           (fabric_.has_keys() && entry.aggregator != nullptr && entry.aggregator->is_hoarding());
+    return entry.silent_heartbeats > kLeaseHeartbeats || (fabric_.has_keys() && is_hoarding(entry));
   });
   return next_ageing_ = now + kHeartbeatInterval;
 }

@@ -2,7 +2,7 @@
 // vertex against its own pool, and keeps it only while the controller renews its lease.
 //
 // The main core owns the table. A vertex runs on the core that owns its lane, and the main core
-// halts that core to read or change the vertex.
+// sends that core an errand to read or change the vertex.
 #pragma once
 
 #include <map>
@@ -79,6 +79,7 @@ class JobTable {
   void remove_if(Test test);
   void start(Entry& entry, Position position);
   CoreId core_of(const Entry& entry) const { return cores_.owner_of(entry.vertex.first_lane); }
+  bool is_hoarding(const Entry& entry) const;
   Time age_leases(Time now);
 
   const Fabric& fabric_;

@@ -10,14 +10,12 @@ constexpr Duration kRetryInterval = std::chrono::microseconds(500);
 
 }  // namespace
 
-Aggregator& RunningVertices::start(VertexKey key, const Plan& plan, Vertex vertex,
-                                   std::vector<std::unique_ptr<SlotAccount>> accounts) {
-  Running& running = vertices_[key] = {key, vertex.lanes, vertex.children.size()};
-  running.aggregator =
-      std::make_unique<Aggregator>(plan, std::move(vertex), std::move(accounts), ports_);
+void RunningVertices::start(VertexKey key, std::unique_ptr<Aggregator> aggregator) {
+  const auto lanes = static_cast<uint16_t>(aggregator->lanes().size());
+  const size_t children = aggregator->first_lane().children().size();
+  Running& running = vertices_[key] = {key, lanes, children, std::move(aggregator)};
   ready_.reserve(vertices_.size());
   wake(running);
-  return *running.aggregator;
 }
 
 void RunningVertices::stop(VertexKey key) {

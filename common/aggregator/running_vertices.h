@@ -19,8 +19,7 @@ class alignas(kCacheLineBytes) RunningVertices {
   RunningVertices(const Pool& pool, Ports& ports, bool is_agent)
       : pool_(pool), ports_(ports), is_agent_(is_agent) {}
 
-  Aggregator& start(VertexKey key, const Plan& plan, Vertex vertex,
-                    std::vector<std::unique_ptr<SlotAccount>> accounts);
+  void start(VertexKey key, std::unique_ptr<Aggregator> aggregator);
   void stop(VertexKey key);
   void wake(VertexKey key) { wake(vertices_.at(key)); }
 

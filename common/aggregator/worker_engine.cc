@@ -79,8 +79,11 @@ Route Cores::route_on(CoreId core, Route route) {
 void Cores::follow_topology() {
   if (engines_.empty() || std::exchange(version_, topology_->version()) == topology_->version())
     return;
-  const WorkerBarrier barrier(workers_);
-  for (WorkerEngine& engine : engines_) engine.follow_topology();
+  for (size_t index = 1; index < size(); ++index) {
+    const auto core = static_cast<CoreId>(index);
+    Topology copy = topology_->unshared();
+    visit(core, [&] { worker(core).swap_topology(copy); });
+  }
 }
 
 void Cores::collect_arrivals(LinkMonitor& links) {

@@ -48,8 +48,8 @@ class alignas(kCacheLineBytes) WorkerEngine final : public Engine, public Looped
   // Whether the port has received a frame since the last call. The main core may call at any time.
   bool take_arrival(PortId port) { return has_arrivals_[index_of(port)].set(false); }
 
-  // For the main core, while this core is halted.
-  void follow_topology() { topology_ = main_.topology.unshared(); }
+  // Swaps in a newer topology, in an errand.
+  void swap_topology(Topology& topology) { std::swap(topology_, topology); }
   const PortChooser* chooser() const { return router_.chooser(); }
 
  private:
@@ -80,6 +80,13 @@ class Cores {
   // Wakes a worker core.
   void call(CoreId core) const {
     if (core != kMainCore) workers_->call(core);
+  }
+  // Runs an errand that gives the core no new work, and so need not wake the core.
+  void visit(CoreId core, const auto& errand) const { run_errand(workers_, core, errand); }
+  // Runs an errand that gives the core work.
+  void give_work(CoreId core, const auto& errand) const {
+    visit(core, errand);
+    call(core);
   }
   // Call this whenever links may have changed.
   void follow_topology();

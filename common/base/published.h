@@ -1,4 +1,4 @@
-// Atomics for the only state that packet cores share without a lock or a WorkerBarrier.
+// Atomics for the only state that packet cores share without a lock, an errand or a halt.
 #pragma once
 
 #include <atomic>
@@ -35,6 +35,11 @@ class Published {
 // Sets one bit atomically, in a byte whose other bits other cores may be setting.
 inline void set_bit_atomically(uint8_t& byte, unsigned bit) {
   std::atomic_ref(byte).fetch_or(static_cast<uint8_t>(1U << bit), std::memory_order_relaxed);
+}
+
+// Counts up, and returns a number that no other core gets.
+inline uint64_t take_number_atomically(uint64_t& counter) {
+  return std::atomic_ref(counter).fetch_add(1, std::memory_order_relaxed);
 }
 
 }  // namespace weir

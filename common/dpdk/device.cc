@@ -214,7 +214,7 @@ void Device::close() {
   for (size_t queue = 0; queue < interrupt_fds_.size(); ++queue)
     poller_of(queue).forget(interrupt_fds_[queue]);
   interrupt_fds_.clear();
-  is_up_ = false;
+  is_up_.set(false);
   feed_.reset();
   adapter_.reset();
   if (!id_) return;
@@ -226,47 +226,52 @@ void Device::close() {
   id_.reset();
 }
 
-void Device::maintain(Time now) {
+void Device::connect(Time now) {
+  try {
+    open();
+    next_attempt_ = now + kHandshakeTime;
+    problem_.clear();
+  } catch (const Error& error) {
+    problem_ = error.what();
+    close();
+    next_attempt_ = now + kReconnectInterval;
+  }
+}
+
+void Device::maintain(Time now, Workers* workers) {
   std::error_code ignored;
   if (!id_ && now >= next_attempt_ && std::filesystem::exists(spec_.socket, ignored)) {
-    try {
-      open();
-      next_attempt_ = now + kHandshakeTime;
-      problem_.clear();
-    } catch (const Error& error) {
-      problem_ = error.what();
-      close();
-      next_attempt_ = now + kReconnectInterval;
-    }
+    const WorkerBarrier halt(workers);
+    connect(now);
   }
   if (!id_) return;
-  const bool was_up = is_up_;
+  const bool was_up = is_up();
   read_link();
-  if (spec_.is_client && !is_up_ && (was_up || now >= next_attempt_)) {
+  if (spec_.is_client && !is_up() && (was_up || now >= next_attempt_)) {
+    const WorkerBarrier halt(workers);
     close();
     next_attempt_ = now + kReconnectInterval;
   }
   if (!adapter_) return;
-  reclaim_buffers();
-  if (is_up_) adapter_->maintain(now);
+  for (uint16_t queue = 0; queue < queues(); ++queue)
+    run_errand_on_owner(workers, queue, [&] { reclaim_buffers(queue); });
+  if (is_up()) adapter_->maintain(now, workers);
   if (const std::string* const complaint = adapter_->complaint()) problem_ = *complaint;
 }
 
 void Device::read_link() {
   rte_eth_link link{};
-  const bool was_up = is_up_;
-  is_up_ = rte_eth_link_get_nowait(*id_, &link) == 0 && link.link_status == RTE_ETH_LINK_UP &&
-           (!interface_ || interface_->is_up());
-  if (adapter_ && is_up_ && !was_up) adapter_->link_came_up();
+  const bool has_changed =
+      is_up_.set(rte_eth_link_get_nowait(*id_, &link) == 0 && link.link_status == RTE_ETH_LINK_UP &&
+                 (!interface_ || interface_->is_up()));
+  if (adapter_ && has_changed && is_up()) adapter_->link_came_up();
 }
 
 // A PMD frees sent mbufs only as it sends more, so an idle port would hold on to its last results.
 // mlx5 lacks tx_done_cleanup, but processes its completions when asked for a descriptor's status.
-void Device::reclaim_buffers() {
-  for (uint16_t queue = 0; queue < queues(); ++queue) {
-    if (rte_eth_tx_done_cleanup(*id_, queue, 0) == -ENOTSUP)
-      rte_eth_tx_descriptor_status(*id_, queue, 0);
-  }
+void Device::reclaim_buffers(uint16_t queue) {
+  if (rte_eth_tx_done_cleanup(*id_, queue, 0) == -ENOTSUP)
+    rte_eth_tx_descriptor_status(*id_, queue, 0);
 }
 
 DeviceDrops Device::drops() const {

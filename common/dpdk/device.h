@@ -11,6 +11,7 @@
 #include <optional>
 #include <span>
 
+#include "common/base/published.h"
 #include "common/dpdk/device_spec.h"
 #include "common/dpdk/l2_adapter.h"
 #include "common/dpdk/negotiation.h"
@@ -46,13 +47,14 @@ class Device {
   // consumes none, or they would be sent stale once the link is back.
   size_t transmit(uint16_t queue, std::span<rte_mbuf*> frames) {
     if (!id_) return 0;
-    if (adapter_) return is_up_ ? adapter_->transmit(queue, frames) : 0;
+    if (adapter_) return is_up() ? adapter_->transmit(queue, frames) : 0;
     return rte_eth_tx_burst(*id_, queue, frames.data(), static_cast<uint16_t>(frames.size()));
   }
 
-  // Polls the link, reconnects a client, frees sent mbufs, and sends ARP requests.
-  void maintain(Time now);
-  bool is_up() const { return is_up_; }
+  // Polls the link, reconnects a client, frees sent mbufs, and sends ARP requests. It halts the
+  // worker cores only to open or close the port.
+  void maintain(Time now, Workers* workers);
+  bool is_up() const { return is_up_.get(); }
   // Why a client last failed to connect, or which neighbour does not answer ARP. Often empty.
   const std::string& problem() const { return problem_; }
   // The worker cores must be halted.
@@ -76,7 +78,8 @@ class Device {
   void set_up_queues(const rte_eth_dev_info& info, const PortConfig& config);
   void enable_promiscuous();
   void read_link();
-  void reclaim_buffers();
+  void connect(Time now);
+  void reclaim_buffers(uint16_t queue);
   void watch_interrupts();
   Poller& poller_of(size_t queue) { return *pollers_[queue % pollers_.size()]; }
   std::string title() const;
@@ -94,7 +97,7 @@ class Device {
   std::optional<RssPlan> rss_;        // ethdev keeps a pointer to its key
   Steering steering_;
   std::vector<int> interrupt_fds_;
-  bool is_up_ = false;
+  Published<bool> is_up_;
   bool takes_chains_ = false;
   Time next_attempt_{};
   std::string problem_;

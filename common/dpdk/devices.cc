@@ -139,9 +139,12 @@ size_t Devices::links_up() const {
   return static_cast<size_t>(std::ranges::count_if(devices_, &Device::is_up));
 }
 
-Time Devices::maintain(Time now) {
-  if (gate_ != nullptr) gate_->let_through();
-  for (Device& device : devices_) device.maintain(now);
+Time Devices::maintain(Time now, Workers* workers) {
+  if (gate_ != nullptr) {
+    const WorkerBarrier halt(workers);
+    gate_->let_through();
+  }
+  for (Device& device : devices_) device.maintain(now, workers);
   if (links_up() == devices_.size()) {
     last_all_up_ = now;
     return now + milliseconds(100);

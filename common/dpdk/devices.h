@@ -32,7 +32,7 @@ class Devices {
   const Eal& eal() const { return eal_; }
 
   // Calls Device::maintain on each port. Returns when it should be called again.
-  Time maintain(Time now);
+  Time maintain(Time now, Workers* workers = nullptr);
   size_t links_up() const;
   bool reads_files() const { return !feeds_.empty(); }
   // Releases the pcap files' next frames, in timestamp order. False once all files have ended.

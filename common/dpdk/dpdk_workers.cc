@@ -33,10 +33,9 @@ void DpdkWorkers::enter(CoreId core) const {
 }
 
 Time DpdkWorkers::maintain(Time now) {
-  const WorkerBarrier halt(this);
-  if (tap_) tap_.capture()->flush();
+  if (tap_) tap_.flush();
   const size_t links_up = devices_.links_up();
-  const Time next = devices_.maintain(now);
+  const Time next = devices_.maintain(now, this);
   // A core that was asleep already has not enabled the new link's RX interrupts, so wake it.
   for (size_t core = 1; core < size() && devices_.links_up() != links_up; ++core)
     call(static_cast<CoreId>(core));

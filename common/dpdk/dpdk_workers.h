@@ -15,6 +15,7 @@ class DpdkWorkers final : public Workers {
 
   size_t size() const override { return pollers_.size(); }
   DpdkPorts& ports(CoreId core) override { return ports_[index_of(core)]; }
+  void run(CoreId core, const std::function<void()>& errand) override { lock_of(core).run(errand); }
   void halt(CoreId core) override { lock_of(core).halt(); }
   void resume(CoreId core) override { lock_of(core).resume(); }
   void pass(CoreId from, CoreId to, PortId port, Packet frame) override {

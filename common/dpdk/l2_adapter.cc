@@ -119,10 +119,10 @@ void L2Adapter::link_came_up() {
 }
 
 // An ARP request that finds no mbuf or no TX descriptor is treated as lost, and is retried later.
-void L2Adapter::maintain(Time now) {
+void L2Adapter::maintain(Time now, Workers* workers) {
   if (!translator_) return;
   std::array<ArpRequest, kArpRequestsAtOnce> requests;
-  const size_t due = translator_->neighbours().poll_requests(now, requests);
+  const size_t due = translator_->neighbours().poll_requests(now, requests, workers);
   for (const ArpRequest& request : std::span(requests).first(due)) {
     rte_mbuf* frame = rte_pktmbuf_alloc(buffers_);
     if (frame == nullptr) return;

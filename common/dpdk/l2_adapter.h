@@ -1,6 +1,6 @@
 // RX and TX bursts on a port that faces a real Ethernet. Pads short frames, and applies the link's
 // L2Config (VLAN tag, DSCPs and ARP). Each queue is used only by its own core. The other methods
-// need the worker cores halted.
+// are for the main core, and `add_drops` needs the worker cores halted.
 #pragma once
 
 #include <rte_ethdev.h>
@@ -34,7 +34,7 @@ class L2Adapter {
 
   void link_came_up();
   // Sends the ARP requests that are due.
-  void maintain(Time now);
+  void maintain(Time now, Workers* workers);
   // Which neighbour does not answer ARP. Null if the link has no L2Config.
   const std::string* complaint() const;
   void add_drops(DeviceDrops& drops) const;

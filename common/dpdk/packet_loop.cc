@@ -37,8 +37,9 @@ PacketLoop::PacketLoop(DpdkWorkers& workers, CoreId id, NodeEngine& node, Servic
 
 void PacketLoop::run(const Published<bool>& stop, bool ends_with_input) {
   ::prctl(PR_SET_TIMERSLACK, kTimerSlackNanoseconds);
+  std::unique_lock lock = lock_core();
   while (!stop.get()) {
-    std::unique_lock lock = lock_core();
+    if (lock) lock.mutex()->serve_main_core();
     const Time now = monotonic_now();
     if (const auto since = std::exchange(busy_since_, {}))
       ports_.counters().busy_ns += static_cast<uint64_t>((now - *since).count());
@@ -47,6 +48,7 @@ void PacketLoop::run(const Published<bool>& stop, bool ends_with_input) {
     if (ends_with_input && ports_.has_input_ended()) return;
     lock = {};
     idle(now);
+    lock = lock_core();
   }
 }
 

@@ -28,8 +28,7 @@ class PacketLoop {
 
  private:
   bool is_main() const { return id_ == kMainCore; }
-  // A worker holds this lock during a turn, so it can be halted only between turns. The main core
-  // is never halted, and takes no lock.
+  // A worker holds this lock unless it is idle. The main core takes no lock.
   std::unique_lock<CoreLock> lock_core();
   void do_housekeeping(Time now);
   bool turn(Time now);

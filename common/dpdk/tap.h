@@ -25,6 +25,10 @@ class Tap {  // NOLINT(*.Padding): the lock keeps its cache line apart from what
     latest_ = std::max(latest_, now);
     capture_->record(index_of(port), direction, latest_, parts);
   }
+  void flush() {
+    const std::lock_guard lock(lock_);
+    capture_->flush();
+  }
   void save_for_failure() {
     const std::lock_guard lock(lock_);
     capture_->save_for_failure();

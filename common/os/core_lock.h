@@ -1,10 +1,11 @@
-// Spinlocks for packet cores. They are held for microseconds, so a waiter yields rather than
-// sleeps.
+// Spinlocks for packet cores. A waiter gets its turn within a loop iteration, so it yields rather
+// than sleeps.
 #pragma once
 
 #include <sched.h>
 
 #include <atomic>
+#include <functional>
 
 #include "common/base/published.h"
 
@@ -17,14 +18,18 @@ class alignas(kCacheLineBytes) YieldingLock {
       while (is_held_.load(std::memory_order_relaxed)) ::sched_yield();
     }
   }
+  bool try_lock() {
+    return !is_held_.load(std::memory_order_relaxed) &&
+           !is_held_.exchange(true, std::memory_order_acquire);
+  }
   void unlock() { is_held_.store(false, std::memory_order_release); }
 
  private:
   std::atomic<bool> is_held_ = false;
 };
 
-// A worker core holds its lock during each loop iteration. The main core takes it only to halt that
-// worker.
+// A worker core holds its lock for as long as it is busy. The main core takes it to halt that
+// worker, or to run an errand in its place while it is idle.
 class CoreLock {
  public:
   // For the worker core. It waits out a halt request first, or it could starve the main core.
@@ -33,6 +38,26 @@ class CoreLock {
     lock_.lock();
   }
   void unlock() { lock_.unlock(); }
+  // For the worker core, between two loop iterations.
+  void serve_main_core() {
+    run_any_errand();
+    if (!is_halt_requested_.get()) return;
+    unlock();
+    lock();
+  }
+
+  // For the main core. Returns once the errand has run.
+  void run(const std::function<void()>& errand) {
+    if (depth_ > 0) return errand();
+    errand_.set(&errand);
+    while (errand_.get() != nullptr) {
+      if (lock_.try_lock()) {
+        run_any_errand();
+        return lock_.unlock();
+      }
+      ::sched_yield();
+    }
+  }
 
   // For the main core. Calls may nest.
   void halt() {
@@ -47,7 +72,15 @@ class CoreLock {
   }
 
  private:
+  void run_any_errand() {
+    const std::function<void()>* const errand = errand_.get();
+    if (errand == nullptr) return;
+    (*errand)();
+    errand_.set(nullptr);
+  }
+
   YieldingLock lock_;
+  Published<const std::function<void()>*> errand_;
   Published<bool> is_halt_requested_;
   unsigned depth_ = 0;
 };

@@ -39,7 +39,8 @@ void Neighbours::on_link_up() {
   }
 }
 
-size_t Neighbours::poll_requests(Time now, std::span<ArpRequest> questions) {
+size_t Neighbours::poll_requests(Time now, std::span<ArpRequest> questions, Workers* workers) {
+  merge_tables(now, workers);
   size_t count = 0;
   if (announcements_left_ > 0 && now >= next_announcement_ && !questions.empty()) {
     questions[count++] = {segment_.self().address.ip};
@@ -49,7 +50,6 @@ size_t Neighbours::poll_requests(Time now, std::span<ArpRequest> questions) {
   const size_t first = next_station_;
   for (size_t step = 0; step < arp_states_.size(); ++step) {
     const size_t station = (first + step) % arp_states_.size();
-    merge_tables(station, now);
     const ArpState& arp = arp_states_[station];
     if (!arp.is_wanted || now < arp.next || count == questions.size()) continue;
     questions[count++] = make_request(station, now);
@@ -59,26 +59,40 @@ size_t Neighbours::poll_requests(Time now, std::span<ArpRequest> questions) {
   return count;
 }
 
-void Neighbours::merge_tables(size_t station, Time now) {
-  ArpState& arp = arp_states_[station];
-  std::optional<Mac> learned;
-  for (auto& table : tables_) {
-    QueueEntry& entry = table[station];
-    // Write only on a change, so that the entry stays in the cache of its queue's core.
-    if (entry.is_wanted) arp.is_wanted = std::exchange(entry.is_wanted, false);
-    if (entry.is_updated) learned = entry.mac;
+void Neighbours::merge_tables(Time now, Workers* workers) {
+  bool has_learned = false;
+  for (size_t queue = 0; queue < tables_.size(); ++queue)
+    run_errand_on_owner(workers, queue, [&] { has_learned |= take_news(tables_[queue], now); });
+  for (size_t queue = 0; has_learned && queue < tables_.size(); ++queue) {
+    run_errand_on_owner(workers, queue, [&] {
+      for (size_t station = 0; station < arp_states_.size(); ++station) {
+        QueueEntry& entry = tables_[queue][station];
+        if (!entry.is_updated) entry.mac = arp_states_[station].mac;
+      }
+    });
   }
-  if (!learned) return;
-  for (auto& table : tables_) table[station] = {.mac = learned};
-  is_complaint_stale_ |= arp.unanswered >= kRequestsBeforeWarning;
-  arp = {.next = now + kRefreshInterval};
+}
+
+// Returns whether the table's queue has learned a MAC.
+bool Neighbours::take_news(std::span<QueueEntry> table, Time now) {
+  bool has_learned = false;
+  for (size_t station = 0; station < table.size(); ++station) {
+    QueueEntry& entry = table[station];
+    ArpState& arp = arp_states_[station];
+    arp.is_wanted |= std::exchange(entry.is_wanted, false);
+    if (!std::exchange(entry.is_updated, false)) continue;
+    is_complaint_stale_ |= arp.unanswered >= kRequestsBeforeWarning;
+    arp = {.next = now + kRefreshInterval, .mac = entry.mac};
+    has_learned = true;
+  }
+  return has_learned;
 }
 
 // A refresh is unicast to the known MAC. Retries are broadcast, in case the MAC has changed.
 ArpRequest Neighbours::make_request(size_t station, Time now) {
   ArpState& arp = arp_states_[station];
   const ArpRequest question{segment_.stations()[station].address.ip,
-                            arp.unanswered == 0 ? tables_[0][station].mac : std::nullopt};
+                            arp.unanswered == 0 ? arp.mac : std::nullopt};
   arp.is_wanted = false;
   arp.next = now + kArpRetryInterval;
   is_complaint_stale_ |= ++arp.unanswered == kRequestsBeforeWarning;

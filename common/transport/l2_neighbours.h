@@ -1,13 +1,14 @@
 // The ARP table of one link, and the schedule of its requests.
 //
 // Each queue has its own copy of the table, which only its core touches, so there is no lock.
-// `poll_requests` merges the copies, and needs the worker cores halted.
+// `poll_requests` merges the copies, by errands to those cores.
 #pragma once
 
 #include <span>
 
 #include "common/base/time.h"
 #include "common/transport/l2_segment.h"
+#include "common/wire/workers.h"
 
 namespace weir {
 
@@ -33,7 +34,7 @@ class Neighbours {
   void on_link_up();
 
   // Fills `questions` with as many of the due requests as fit, and returns their number.
-  size_t poll_requests(Time now, std::span<ArpRequest> questions);
+  size_t poll_requests(Time now, std::span<ArpRequest> questions, Workers* workers = nullptr);
 
   // A warning that names the stations in use that do not answer ARP. Empty if there are none.
   const std::string& complaint() const { return complaint_; }
@@ -48,9 +49,11 @@ class Neighbours {
     Time next{};
     unsigned unanswered = 0;
     bool is_wanted = false;
+    std::optional<Mac> mac;
   };
 
-  void merge_tables(size_t station, Time now);
+  void merge_tables(Time now, Workers* workers);
+  bool take_news(std::span<QueueEntry> table, Time now);
   ArpRequest make_request(size_t station, Time now);
   void update_complaint();
 

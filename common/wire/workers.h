@@ -1,9 +1,12 @@
 // A node's packet cores (lcores), as its driver offers them to its protocol engine.
 //
 // Each core owns some lanes and has its own Ports. The main core also owns everything else:
-// control, forwarding and clients. It touches a worker core's state only while that worker is
-// halted.
+// control, forwarding and clients. It reaches a worker core's state through an errand, which that
+// worker runs between two loop iterations, or the main core while it is idle. Only work that needs
+// all cores at rest halts them.
 #pragma once
+
+#include <functional>
 
 #include "common/wire/engine.h"
 
@@ -22,6 +25,9 @@ class Workers {
   virtual size_t size() const = 0;
   virtual Ports& ports(CoreId core) = 0;
 
+  // For the main core. Returns once `errand` has run with the worker's state to itself. It must not
+  // start another errand or a halt.
+  virtual void run(CoreId core, const std::function<void()>& errand) = 0;
   // For the main core. `halt` returns once the worker is between loop iterations. Calls may nest.
   virtual void halt(CoreId core) = 0;
   virtual void resume(CoreId core) = 0;
@@ -62,29 +68,36 @@ class PoolLock {
   Workers* workers_;
 };
 
-// Halts one worker core, or all, for its lifetime, so that the main core may touch their state.
-// `workers` is null in a node with one core.
+// Runs an errand on any core of a node. `workers` is null if the node has one core.
+void run_errand(Workers* workers, CoreId core, const auto& errand) {
+  if (workers == nullptr || core == kMainCore) {
+    errand();
+  } else {
+    workers->run(core, std::cref(errand));
+  }
+}
+
+// The same on the core that owns a lane, or a device's queue, of this number.
+void run_errand_on_owner(Workers* workers, size_t number, const auto& errand) {
+  run_errand(workers, core_of_lane(number, workers == nullptr ? 1 : workers->size()), errand);
+}
+
+// Halts all worker cores for its lifetime. `workers` is null in a node with one core.
 class WorkerBarrier {
  public:
   explicit WorkerBarrier(Workers* workers)
-      : WorkerBarrier(workers, 1, workers == nullptr ? 1 : workers->size()) {}
-  WorkerBarrier(Workers* workers, CoreId core)
-      : WorkerBarrier(workers, std::max<size_t>(1, index_of(core)), index_of(core) + 1) {}
+      : workers_(workers), cores_(workers == nullptr ? 1 : workers->size()) {
+    for (size_t core = 1; core < cores_; ++core) workers_->halt(static_cast<CoreId>(core));
+  }
   WorkerBarrier(const WorkerBarrier&) = delete;
   WorkerBarrier& operator=(const WorkerBarrier&) = delete;
   ~WorkerBarrier() {
-    for (size_t core = first_; core < end_; ++core) workers_->resume(static_cast<CoreId>(core));
+    for (size_t core = 1; core < cores_; ++core) workers_->resume(static_cast<CoreId>(core));
   }
 
  private:
-  WorkerBarrier(Workers* workers, size_t first, size_t end)
-      : workers_(workers), first_(first), end_(end) {
-    for (size_t core = first_; core < end_; ++core) workers_->halt(static_cast<CoreId>(core));
-  }
-
   Workers* workers_;
-  size_t first_;
-  size_t end_;
+  size_t cores_;
 };
 
 }  // namespace weir

@@ -46,14 +46,11 @@ HostEngine::HostEngine(const Fabric& fabric, const Topology& topology, const Hos
               state_.network,
               {*this, rx_auth_, state_.network, state_.network.links().topology(),
                state_.network.links().self(), fabric.udp_port, true}},
-             {},
              Pool(pool_limits(fabric, self), workers),
              {fabric, state_.pool, state_.cores, true}},
       endpoint_(self.address, fabric.udp_port, state_.network, state_.network.chooser(),
                 state_.network.loopback()),
       random_(seed) {
-  for (size_t core = 1; core < state_.cores.size(); ++core)
-    state_.side_leaves.emplace_back(state_.cores.ports(static_cast<CoreId>(core)).counters());
   state_.uplink.route = state_.network.route_to(fabric.controller().address);
   if (fabric.controller().name == self.name) {
     Network& network = state_.network;
@@ -78,12 +75,12 @@ CoreId HostEngine::owner_of(ConstBytes frame) const {
 
 void HostEngine::receive_on(CoreId core, RxPacket& packet, Time now) {
   is_for_stage(packet.queue_pair) ? state_.stages.running_on(core).receive(packet, now)
-                                  : state_.side_leaves[index_of(core) - 1].receive(packet, now);
+                                  : state_.cores.tasks_of(core).receive(packet, now);
 }
 
 Time HostEngine::transmit_on(CoreId core, Time now) {
-  const Time for_leaves = state_.side_leaves[index_of(core) - 1].transmit(now);
-  return std::min(for_leaves, state_.stages.running_on(core).transmit(now));
+  const Time for_ranks = state_.cores.tasks_of(core).transmit(now);
+  return std::min(for_ranks, state_.stages.running_on(core).transmit(now));
 }
 
 void HostEngine::follow_controller() {

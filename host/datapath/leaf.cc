@@ -7,35 +7,40 @@
 namespace weir {
 
 Leaf::Leaf(const Plan& plan, const LeafName& name, std::span<const LaneParent> parents,
-           CollectiveQueue& collectives, ReplayBuffer& replay_buffer, LeafCores where)
+           CollectiveQueue& collectives, ReplayBuffer& replay_buffer, HostCores& cores)
     : plan_(plan),
       rank_(name.rank),
       collectives_(collectives),
       replay_buffer_(replay_buffer),
-      where_(where),
-      own_(rank_, where.cores.size(), where.cores.ports(kMainCore)),
+      cores_(cores),
+      own_(rank_, cores.size(), cores.ports(kMainCore)),
       striped_(plan.start.collective) {
   replay_buffer.settle_before(plan.start, collectives, rank_);
   collectives.replay_from(plan.start);
-  for (size_t lane = 0; lane < plan.lanes; lane += where.cores.size())
+  for (size_t lane = 0; lane < plan.lanes; lane += cores.size())
     own_.add_lane(plan, static_cast<uint16_t>(lane), rank_, parents[lane], collectives,
                   replay_buffer);
-  for (size_t index = 1; index < std::min<size_t>(where.cores.size(), plan.lanes); ++index) {
+  for (size_t index = 1; index < std::min<size_t>(cores.size(), plan.lanes); ++index) {
     const auto core = static_cast<CoreId>(index);
-    sides_.push_back(
-        std::make_unique<SideLeaf>(plan, name, parents, replay_buffer, where.cores, core));
-    const WorkerBarrier halt(where.cores.workers(), core);
-    where.sides[index - 1].add(*sides_.back());
+    sides_.push_back(std::make_unique<SideLeaf>(plan, name, parents, replay_buffer, cores, core));
+    cores.start(core, name.queue_pair, *sides_.back());
   }
 }
 
 Leaf::~Leaf() {
-  const WorkerBarrier halt(where_.cores.workers());
-  for (size_t index = 0; index < sides_.size(); ++index) where_.sides[index].remove(*sides_[index]);
+  for (const auto& side : sides_) cores_.stop(side->core(), *side);
+}
+
+bool Leaf::any_group(const auto& test) {
+  bool passes = test(own_);
+  for (const auto& side : sides_) {
+    if (!passes) cores_.visit(side->core(), [&] { passes = test(side->lanes()); });
+  }
+  return passes;
 }
 
 LaneGroup& Leaf::group_of(size_t lane) {
-  const CoreId core = where_.cores.owner_of(lane);
+  const CoreId core = cores_.owner_of(lane);
   return core == kMainCore ? own_ : sides_[index_of(core) - 1]->lanes();
 }
 
@@ -49,31 +54,29 @@ void Leaf::stripe_new_collectives() {
   }
 }
 
-// A collective with one chunk halts no other core.
+// A collective with one chunk needs no errand.
 void Leaf::stripe(Position first) {
   const ChunkLayout& chunk_layout = collectives_[first.collective].chunk_layout;
   if (plan_.stripe_of(chunk_layout).first_lane != 0) own_.wake(0).announce_only(first.collective);
   std::bitset<kMaxCores> is_reached;
   plan_.for_each_lane(chunk_layout, first, [&](size_t lane, Position own, uint64_t /*chunks*/) {
-    const CoreId core = where_.cores.owner_of(lane);
+    const CoreId core = cores_.owner_of(lane);
     is_reached.set(index_of(core));
     if (core == kMainCore) own_.wake(lane).add(own);
   });
   for (const auto& side : sides_) {
-    if (!is_reached[index_of(side->core())]) continue;
-    const WorkerBarrier halt(where_.cores.workers(), side->core());
-    side->lend(collectives_, first);
-    where_.cores.call(side->core());
+    if (is_reached[index_of(side->core())])
+      cores_.give_work(side->core(), [&] { side->lend(collectives_, first); });
   }
 }
 
 void Leaf::prepare_to_leave() {
   own_.prepare_to_leave();
-  const WorkerBarrier halt(where_.cores.workers());
   for (const auto& side : sides_) {
-    side->follow(collectives_);
-    side->prepare_to_leave();
-    where_.cores.call(side->core());
+    cores_.give_work(side->core(), [&] {
+      side->follow(collectives_);
+      side->prepare_to_leave();
+    });
   }
 }
 
@@ -83,11 +86,10 @@ void Leaf::collect() {
 
 Time Leaf::transmit(Time now) {
   stripe_new_collectives();
+  // Once the interrupted collectives are stable, no core looks in the replay buffer again.
   if (const Position horizon{replay_buffer_.horizon()};
-      !replay_buffer_.is_empty() && is_stable_before(horizon)) {
-    const WorkerBarrier halt(where_.cores.workers());
+      !replay_buffer_.is_empty() && is_stable_before(horizon))
     replay_buffer_.settle_before(horizon, collectives_, rank_);
-  }
   return own_.transmit(now);
 }
 
@@ -98,17 +100,14 @@ Position Leaf::surely_written() const {
 }
 
 bool Leaf::is_stable_before(Position end) {
-  const auto is_stable = [&](const LaneGroup& group) {
-    return group.first_unstable().value_or(first_unstriped()) >= end;
-  };
-  return is_stable(own_) && std::ranges::all_of(sides_, [&](const auto& side) {
-           const WorkerBarrier halt(where_.cores.workers(), side->core());
-           return is_stable(side->lanes());
-         });
+  return !any_group([&](const LaneGroup& group) {
+    return group.first_unstable().value_or(first_unstriped()) < end;
+  });
 }
 
 Leaf::Frontier Leaf::hand_over() {
   for (const auto& side : sides_) {
+    cores_.stop(side->core(), *side);
     side->publish_progress();
     side->exchange(collectives_);
     side->follow(collectives_);
@@ -128,16 +127,14 @@ Leaf::Frontier Leaf::hand_over() {
 }
 
 bool Leaf::is_cut_off(size_t lane) {
-  const WorkerBarrier halt(where_.cores.workers(), where_.cores.owner_of(lane));
-  return group_of(lane).lane(lane).connection().is_cut_off();
+  bool is_silent = false;
+  cores_.visit(cores_.owner_of(lane),
+               [&] { is_silent = group_of(lane).lane(lane).connection().is_cut_off(); });
+  return is_silent;
 }
 
 bool Leaf::has_lost_result() {
-  if (!plan_.may_change) return false;
-  const WorkerBarrier halt(where_.cores.workers());
-  return own_.has_lost_result() || std::ranges::any_of(sides_, [](const auto& side) {
-           return side->lanes().has_lost_result();
-         });
+  return plan_.may_change && any_group(std::mem_fn(&LaneGroup::has_lost_result));
 }
 
 }  // namespace weir

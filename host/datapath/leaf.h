@@ -1,25 +1,18 @@
 // A rank as a leaf of all its job's trees, for one epoch: stripes each collective over their lanes.
-// The main core owns it, and runs lane 0. It halts the others to read or change their lanes.
+// The main core owns it, and runs some of its lanes. It reaches the other cores' lanes by errands.
 #pragma once
 
-#include <deque>
 #include <span>
 
 #include "host/datapath/side_leaf.h"
 
 namespace weir {
 
-// Where a host's leaves run.
-struct LeafCores {
-  Cores& cores;
-  std::deque<SideLeaves>& sides;  // from the second core on
-};
-
 class Leaf {
  public:
   // One parent for each lane. It replays all from the plan's start.
   Leaf(const Plan& plan, const LeafName& name, std::span<const LaneParent> parents,
-       CollectiveQueue& collectives, ReplayBuffer& replay_buffer, LeafCores where);
+       CollectiveQueue& collectives, ReplayBuffer& replay_buffer, HostCores& cores);
   Leaf(const Leaf&) = delete;
   Leaf& operator=(const Leaf&) = delete;
   ~Leaf();
@@ -43,7 +36,6 @@ class Leaf {
     Position first_unwritten;
     Position first_unstable;
   };
-  // The other cores must stay halted until the leaf is gone.
   Frontier hand_over();
 
   bool is_cut_off(size_t lane);
@@ -53,13 +45,14 @@ class Leaf {
   void stripe_new_collectives();
   void stripe(Position first);
   LaneGroup& group_of(size_t lane);
+  bool any_group(const auto& test);
   Position first_unstriped() const { return std::max(plan_.start, {striped_}); }
 
   Plan plan_;
   Rank rank_;
   CollectiveQueue& collectives_;
   ReplayBuffer& replay_buffer_;
-  LeafCores where_;
+  HostCores& cores_;
   LaneGroup own_;
   std::vector<std::unique_ptr<SideLeaf>> sides_;
   CollectiveNumber striped_;

@@ -29,7 +29,7 @@ void Member::transition(State next) {
   if (next == State::kActive) {
     datapath_ =
         std::make_unique<RankDatapath>(*membership_.assignment(), collectives_, transfers_,
-                                       host_.network, LeafCores{host_.cores, host_.side_leaves});
+                                       host_.network, host_.cores);
   } else if (next == State::kDraining) {
     idle_until_ = {};
     if (datapath_) datapath_->stop();

@@ -25,8 +25,7 @@ struct Traffic {
 struct HostState {
   Network network;
   Uplink uplink;
-  Cores cores;
-  std::deque<SideLeaves> side_leaves;
+  HostCores cores;
   Pool pool;
   JobTable stages;
   Traffic traffic;

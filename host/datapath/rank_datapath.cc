@@ -20,11 +20,11 @@ Plan plan_for_messages(const Assignment& assignment) {
 }  // namespace
 
 RankDatapath::RankDatapath(const Assignment& assignment, CollectiveQueue& collectives,
-                           TransferTable& transfers, Network& network, LeafCores where)
+                           TransferTable& transfers, Network& network, HostCores& cores)
     : assignment_(assignment),
       collectives_(collectives),
       network_(network),
-      where_(where),
+      cores_(cores),
       messenger_(plan_for_messages(assignment), assignment.rank, routes_to_all(QpRole::kMessages),
                  transfers, network) {}
 
@@ -65,7 +65,7 @@ void RankDatapath::begin_epoch(const Assignment& assignment, std::unique_ptr<Slo
   }
   const LeafName name{assignment.roster[assignment.rank].queue_pair(QpRole::kLeaf),
                       assignment.tenant, assignment.rank};
-  leaf_.emplace(assignment.plan, name, parents(), collectives_, replay_buffer_, where_);
+  leaf_.emplace(assignment.plan, name, parents(), collectives_, replay_buffer_, cores_);
   if (has_stopped_) leaf_->prepare_to_leave();
   if (!account) return;
   const auto place =
@@ -77,7 +77,6 @@ void RankDatapath::begin_epoch(const Assignment& assignment, std::unique_ptr<Slo
 
 Position RankDatapath::freeze() {
   if (leaf_) {
-    const WorkerBarrier halt(where_.cores.workers());
     const Leaf::Frontier frontier = leaf_->hand_over();
     first_unwritten_ = frontier.first_unwritten;
     first_unstable_ = std::max(first_unstable_, frontier.first_unstable);

@@ -16,7 +16,7 @@ namespace weir {
 class RankDatapath {
  public:
   RankDatapath(const Assignment& assignment, CollectiveQueue& collectives, TransferTable& transfers,
-               Network& network, LeafCores where);
+               Network& network, HostCores& cores);
 
   // A root needs an account.
   void begin_epoch(const Assignment& assignment, std::unique_ptr<SlotAccount> account);
@@ -65,7 +65,7 @@ class RankDatapath {
   Assignment assignment_;
   CollectiveQueue& collectives_;
   Network& network_;
-  LeafCores where_;
+  HostCores& cores_;
   Ranks roots_;
   Ranks departed_;
   Messenger messenger_;

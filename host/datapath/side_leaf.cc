@@ -1,14 +1,6 @@
 #include "host/datapath/side_leaf.h"
 
-#include "common/base/turns.h"
-
 namespace weir {
-namespace {
-
-// No frame tells a worker core that a pause is over.
-constexpr Duration kRetryInterval = std::chrono::microseconds(500);
-
-}  // namespace
 
 SideLeaf::SideLeaf(const Plan& plan, const LeafName& name, std::span<const LaneParent> parents,
                    ReplayBuffer& replay_buffer, Cores& cores, CoreId core)
@@ -94,33 +86,6 @@ void SideLeaf::publish_progress() {
     }
   }
   if (has_news) cores_.workers()->call(kMainCore);
-}
-
-void SideLeaves::add(SideLeaf& leaf) {
-  const size_t index = index_of(leaf.queue_pair());
-  by_queue_pair_.resize(std::max(by_queue_pair_.size(), index + 1));
-  by_queue_pair_[index] = leaves_.emplace_back(&leaf);
-}
-
-void SideLeaves::remove(SideLeaf& leaf) {
-  by_queue_pair_[index_of(leaf.queue_pair())] = nullptr;
-  std::erase(leaves_, &leaf);
-}
-
-void SideLeaves::receive(RxPacket& packet, Time now) {
-  const size_t index = index_of(packet.queue_pair);
-  if (index >= by_queue_pair_.size() || by_queue_pair_[index] == nullptr)
-    return counters_.drop(Drop::kStale);
-  by_queue_pair_[index]->receive(packet, now);
-}
-
-Time SideLeaves::transmit(Time now) {
-  Time deadline = kNever;
-  take_turns(leaves_, counters_.chunks_sent, [&](SideLeaf* leaf) {
-    deadline = std::min(deadline, leaf->transmit(now));
-    return true;
-  });
-  return deadline;
 }
 
 }  // namespace weir

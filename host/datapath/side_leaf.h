@@ -1,11 +1,11 @@
 // The part of a leaf that a worker core runs: some of its lanes, and a copy of each collective that
-// reaches them. The main core halts that core to hand it a collective. Progress comes back, and
+// reaches them. The main core hands it each collective in an errand. Progress comes back, and
 // staging goes out, through three published numbers.
 #pragma once
 
-#include "common/aggregator/worker_engine.h"
 #include "common/base/published.h"
 #include "host/datapath/lane_group.h"
+#include "host/datapath/worker_tasks.h"
 
 namespace weir {
 
@@ -17,15 +17,14 @@ struct LeafName {
 };
 
 // NOLINTNEXTLINE(*.Padding): it keeps each core's members on cache lines of their own
-class SideLeaf {
+class SideLeaf final : public WorkerTask {
  public:
   SideLeaf(const Plan& plan, const LeafName& name, std::span<const LaneParent> parents,
            ReplayBuffer& replay_buffer, Cores& cores, CoreId core);
 
   CoreId core() const { return core_; }
-  QueuePair queue_pair() const { return name_.queue_pair; }
 
-  // For the main core, while the other is halted.
+  // For errands, or for the main core once the task has stopped.
   // Hands over these lanes' chunks of a collective, from `first` on.
   void lend(const CollectiveQueue& collectives, Position first);
   void follow(const CollectiveQueue& collectives) { collectives_.follow(collectives); }
@@ -41,8 +40,8 @@ class SideLeaf {
   std::optional<Position> surely_written(const CollectiveQueue& collectives) const;
 
   // For the worker core.
-  void receive(RxPacket& packet, Time now);
-  Time transmit(Time now);
+  void receive(RxPacket& packet, Time now) override;
+  Time transmit(Time now) override;
 
  private:
   struct Loan {
@@ -68,23 +67,6 @@ class SideLeaf {
   bool is_leaving_ = false;
   CollectiveQueue collectives_;
   LaneGroup lanes_;
-};
-
-// All the side leaves of one core. The main core adds and removes them while that one is halted.
-class alignas(kCacheLineBytes) SideLeaves {
- public:
-  explicit SideLeaves(Counters& counters) : counters_(counters) {}
-
-  void add(SideLeaf& leaf);
-  void remove(SideLeaf& leaf);
-
-  void receive(RxPacket& packet, Time now);
-  Time transmit(Time now);
-
- private:
-  Counters& counters_;
-  std::vector<SideLeaf*> leaves_;
-  std::vector<SideLeaf*> by_queue_pair_;
 };
 
 }  // namespace weir

@@ -22,7 +22,13 @@ class ThreadedNode final : public Workers {
 
   size_t size() const override { return cores_.size(); }
   FakePorts& ports(CoreId core) override { return cores_[index_of(core)].ports; }
-  void halt(CoreId core) override { cores_[index_of(core)].lock.halt(); }
+  void run(CoreId core, const std::function<void()>& errand) override {
+    cores_[index_of(core)].lock.run(errand);
+  }
+  void halt(CoreId core) override {
+    ++halts;
+    cores_[index_of(core)].lock.halt();
+  }
   void resume(CoreId core) override { cores_[index_of(core)].lock.resume(); }
   void pass(CoreId /*from*/, CoreId /*to*/, PortId port, Packet frame) override {
     post(port, {frame.bytes().begin(), frame.bytes().end()});
@@ -40,6 +46,7 @@ class ThreadedNode final : public Workers {
   void turn(CoreId core) {
     CoreState& state = cores_[index_of(core)];
     const std::lock_guard lock(state.lock);
+    state.lock.serve_main_core();
     const Time now = monotonic_now();
     for (const auto& [port, frame] : state.take_arrivals()) {
       Packet packet = copy_to_packet(state.ports.buffers(), frame);
@@ -53,6 +60,7 @@ class ThreadedNode final : public Workers {
   }
 
   std::vector<std::pair<ThreadedNode*, PortId>> far_ends;
+  size_t halts = 0;
 
  private:
   struct CoreState {
@@ -109,6 +117,12 @@ class ThreadedFabric {
       for (ThreadedNode& node : nodes_) node.turn(kMainCore);
     }
     return true;
+  }
+
+  size_t halts() const {
+    size_t total = 0;
+    for (const ThreadedNode& node : nodes_) total += node.halts;
+    return total;
   }
 
   std::vector<HostEngine*> hosts;

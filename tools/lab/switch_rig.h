@@ -25,6 +25,9 @@ class MemoryWorkers final : public Workers {
 
   size_t size() const override { return ports_.size(); }
   MemoryPorts& ports(CoreId core) override { return ports_[index_of(core)]; }
+  void run(CoreId core, const std::function<void()>& errand) override {
+    locks_[index_of(core)].run(errand);
+  }
   void halt(CoreId core) override { locks_[index_of(core)].halt(); }
   void resume(CoreId core) override { locks_[index_of(core)].resume(); }
   void pass(CoreId /*from*/, CoreId /*to*/, PortId /*port*/, Packet /*frame*/) override {

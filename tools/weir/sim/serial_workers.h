@@ -18,6 +18,11 @@ class SerialWorkers final : public Workers, public Engine {
 
   size_t size() const override { return due_.size(); }
   Ports& ports(CoreId /*core*/) override { return ports_; }
+  void run(CoreId core, const std::function<void()>& errand) override {
+    check(std::exchange(running_, core) == kMainCore, "only the main core sends errands");
+    errand();
+    running_ = kMainCore;
+  }
   void halt(CoreId /*core*/) override { check(running_ == kMainCore, "only the main core halts"); }
   void resume(CoreId /*core*/) override {}
   void pass(CoreId /*from*/, CoreId to, PortId port, Packet frame) override {
