@@ -22,7 +22,7 @@ host_engine = declare_dependency(dependencies: protocol, link_with: [
   static_library('host_per_packet',
     'datapath/rank_datapath.cc', 'datapath/host_engine.cc', 'datapath/lane_group.cc', 'datapath/leaf.cc',
     'datapath/leaf_lane.cc', 'datapath/member.cc', 'datapath/sent_chunks.cc',
-    'datapath/side_leaf.cc', 'datapath/worker_tasks.cc',
+    'datapath/side_leaf.cc', 'datapath/worker_tasks.cc', 'datapath/link_group.cc',
     dependencies: protocol, kwargs: hot),
   static_library('host_datapath',
     'datapath/inbox.cc', 'datapath/membership.cc', 'datapath/messenger.cc', 'datapath/network.cc',

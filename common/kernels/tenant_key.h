@@ -2,6 +2,7 @@
 // node's engine owns it.
 #pragma once
 
+#include "common/base/published.h"
 #include "common/kernels/gcm.h"
 
 namespace weir {
@@ -43,10 +44,11 @@ class TenantKey {
     return derive_key(secret_.bytes, salt, info);
   }
 
+  // Any core may call this.
   Salt fresh_salt() {
     std::array<uint8_t, sizeof(Entropy) + sizeof salts_made_> unique{};
     store(unique.data(), entropy_);
-    store(&unique[sizeof(Entropy)], salts_made_++);
+    store(&unique[sizeof(Entropy)], take_number_atomically(salts_made_));
     return Salt{
         std::max<uint64_t>(1, load<uint64_t>(derive(unique, bytes_in("salt")).bytes.data()))};
   }

@@ -65,12 +65,12 @@ Engine& HostEngine::engine(CoreId core) {
   return state_.cores.worker(core);
 }
 
-// Only trees' lanes are spread over cores. Sharded roots and messages stay on the main core.
+// A rank's own root has one lane, and stays on the main core.
 CoreId HostEngine::owner_of(ConstBytes frame) const {
   const auto found = peek_at_lane(frame, mac_, fabric_.udp_port);
-  const bool is_of_a_tree =
-      found && (is_for_stage(found->queue_pair) || role_of(found->queue_pair) == QpRole::kLeaf);
-  return is_of_a_tree ? state_.cores.owner_of(found->lane) : kMainCore;
+  const bool is_spread =
+      found && (is_for_stage(found->queue_pair) || role_of(found->queue_pair) != QpRole::kRoot);
+  return is_spread ? state_.cores.owner_of(found->lane) : kMainCore;
 }
 
 void HostEngine::receive_on(CoreId core, RxPacket& packet, Time now) {
@@ -110,7 +110,7 @@ Member& HostEngine::join(const JoinRequest& request, Time now) {
                            .aggregators = request.aggregators,
                            .has_slots = state_.pool.has_room(request.tenant),
                            .stages = request.stages,
-.features = {Features::kAll}};
+                           .features = {Features::kAll}};
   members_.push_back(std::make_unique<Member>(
       join, fabric_.id_of(request.tenant).value_or(kNoTenant), Token{random_.next()},
       fabric_.weight_of(request.tenant), saturating_add(now, request.timeout), state_));

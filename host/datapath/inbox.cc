@@ -24,11 +24,12 @@ void Inbox::update_credit(const OpenTransfer& transfer) {
   }
 }
 
-// The rank's streams share one window, so that together they fit the queue of a switch's port.
+// A core's streams share its part of the rank's window, so that together all fit the queue of a
+// switch's port.
 int64_t Inbox::window_of(const Receive& receive) const {
   if (!receive.is_streaming) return kFirstWindow;
   const auto ring = static_cast<int64_t>(kTransferRingBytes / receive.transfer->payload_bytes);
-  return std::clamp<int64_t>(kMaxPiecesInFlight / streams_, 2, ring);
+  return std::clamp<int64_t>(streams_.window / streams_.count, 2, ring);
 }
 
 ChunkNumber Inbox::credit_for(const Receive& receive) const {
@@ -70,14 +71,15 @@ std::optional<Drop> Inbox::take_piece(const RxPacket& packet) {
   for (; receive.arrived[bit_of(transfer.watermark)]; ++transfer.watermark) {
     receive.arrived.reset(bit_of(transfer.watermark));
   }
-  if (!std::exchange(receive.is_streaming, true)) ++streams_;
+  news_.note_watermark(transfer);
+  if (!std::exchange(receive.is_streaming, true)) ++streams_.count;
   if (transfer.watermark < transfer.end()) {
     update_credit(header.collective, receive);
     return {};
   }
-  --streams_;
+  --streams_.count;
   tx_queue_.push_back({Kind::kDone, 0, header.collective});
-  table_.finish(transfer);
+  news_.finished.push_back(&transfer);
   receives_.erase(entry);
   return {};
 }

@@ -12,11 +12,16 @@
 
 namespace weir {
 
+// A rank's receives on one core, from all peers, whose pieces have begun to arrive.
+struct Streams {
+  int64_t window = kMaxPiecesInFlight;  // which they share
+  unsigned count = 0;
+};
+
 class Inbox {
  public:
-  // `streams` counts the rank's receives, from all peers, whose pieces have begun to arrive.
-  Inbox(Connection& connection, TransferTable& table, unsigned& streams)
-      : connection_(connection), table_(table), streams_(streams) {}
+  Inbox(Connection& connection, TransferNews& news, Streams& streams)
+      : connection_(connection), news_(news), streams_(streams) {}
 
   void begin(OpenTransfer& transfer);
   // Call it after the client has made room in a streamed receive's ring.
@@ -44,8 +49,8 @@ class Inbox {
   void send(Item item, Time now);
 
   Connection& connection_;
-  TransferTable& table_;
-  unsigned& streams_;
+  TransferNews& news_;
+  Streams& streams_;
   std::map<uint32_t, Receive> receives_;  // by message number, in its wire form
   std::deque<Item> tx_queue_;
   CollectiveNumber next_message_;

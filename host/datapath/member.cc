@@ -27,9 +27,8 @@ void Member::transition(State next) {
   if (next <= state_) return;
   state_ = next;
   if (next == State::kActive) {
-    datapath_ =
-        std::make_unique<RankDatapath>(*membership_.assignment(), collectives_, transfers_,
-                                       host_.network, host_.cores);
+    datapath_ = std::make_unique<RankDatapath>(*membership_.assignment(), collectives_, transfers_,
+                                               host_.network, host_.cores);
   } else if (next == State::kDraining) {
     idle_until_ = {};
     if (datapath_) datapath_->stop();
@@ -67,7 +66,7 @@ uint64_t Member::stream(TransferId id, uint64_t allowed_bytes) {
   OpenTransfer* const transfer = transfers_.find(id);
   if (transfer == nullptr) return 0;
   if (is_active()) datapath_->messenger().allow(*transfer, allowed_bytes);
-  return transfer->moved_bytes();
+  return transfer->moved_bytes.get();
 }
 
 // After a timeout, the error is the one that the controller answers with: it knows who is missing.
@@ -125,7 +124,7 @@ void Member::retire_finished() {
 
 void Member::accept_offer() {
   const Assignment* const old = membership_.assignment();
-  if (old != nullptr && old->plan.is_staged) host_.stages.forget({old->tenant, old->plan.epoch});
+  if (old != nullptr) host_.stages.forget({old->tenant, old->plan.epoch});
   const Position first_lacking = datapath_ ? datapath_->freeze() : Position{};
   // Other cores may have finished some, and the new plan may start after those.
   retire_finished();
@@ -179,13 +178,15 @@ Time Member::transmit(Time now) {
   return deadline;
 }
 
-// Takes in the worker cores' progress. Returns whether a collective has finished.
+// Takes in the cores' progress. Returns whether there is news for the rank.
 bool Member::collect() {
-  if (!datapath_ || host_.cores.size() == 1) return false;
+  if (!datapath_) return false;
   const CollectiveNumber before = collectives_.unanswered();
+  const bool has_news_of_messages = datapath_->messenger().collect();
+  if (host_.cores.size() == 1) return has_news_of_messages;
   datapath_->collect();
   retire_finished();
-  return collectives_.unanswered() != before;
+  return has_news_of_messages || collectives_.unanswered() != before;
 }
 
 Time Member::work(Time now) {

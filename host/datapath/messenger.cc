@@ -2,9 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "common/base/turns.h"
-#include "common/wire/rx_run.h"
-
 namespace weir {
 namespace {
 
@@ -14,22 +11,34 @@ std::string describe_content(const Signature& signature) {
 
 }  // namespace
 
-Messenger::Messenger(const Plan& plan, Rank rank, std::vector<Route> peers, TransferTable& table,
-                     Ports& ports)
+Messenger::Messenger(const Plan& plan, Rank rank, QueuePair queue_pair, std::vector<Route> peers,
+                     TransferTable& table, HostCores& cores)
     : plan_(plan),
       rank_(rank),
       peers_(std::move(peers)),
       table_(table),
-      ports_(ports),
-      links_(plan.ranks),
-      has_left_(plan.ranks) {}
-
-PeerLink& Messenger::link_to(Rank peer) {
-  if (!links_[peer]) {
-    links_[peer] = std::make_unique<PeerLink>(plan_, rank_, peers_[peer], table_, streams_, ports_);
-    linked_.push_back(peer);
+      cores_(cores),
+      has_left_(plan.ranks) {
+  for (size_t index = 0; index < cores.size(); ++index) {
+    const auto core = static_cast<CoreId>(index);
+    LinkGroup& group = groups_.emplace_back(plan, rank, peers_, cores, core);
+    if (core != kMainCore) cores.start(core, queue_pair, group);
   }
-  return *links_[peer];
+}
+
+Messenger::~Messenger() {
+  for (size_t core = 1; core < groups_.size(); ++core)
+    cores_.stop(static_cast<CoreId>(core), groups_[core]);
+}
+
+void Messenger::on_core_of(Rank peer, const auto& errand) {
+  const CoreId core = cores_.owner_of(lane_between(plan_, rank_, peer));
+  cores_.give_work(core, [&] { errand(groups_[index_of(core)]); });
+}
+
+void Messenger::for_each_group(const auto& errand) const {
+  for (size_t core = 0; core < groups_.size(); ++core)
+    cores_.visit(static_cast<CoreId>(core), [&] { errand(core); });
 }
 
 void Messenger::post(TransferId id, const Transfer& transfer, Time now) {
@@ -49,26 +58,18 @@ void Messenger::begin(OpenTransfer& transfer, Time now) {
   transfer.deadline = saturating_add(now, transfer.timeout);
   next_timeout_ = std::min(next_timeout_, transfer.deadline);
   if (has_left_[transfer.peer]) return retire(transfer.peer);
-  PeerLink& link = link_to(transfer.peer);
-  transfer.is_send() ? link.outbox().begin(transfer) : link.inbox().begin(transfer);
-  note_mismatch(link);
+  on_core_of(transfer.peer, [&](LinkGroup& group) { group.begin(transfer); });
 }
 
 void Messenger::allow(OpenTransfer& transfer, uint64_t bytes) {
-  if (bytes <= transfer.allowed_bytes) return;
-  transfer.allowed_bytes = bytes;
-  if (!transfer.is_send() && links_[transfer.peer])
-    links_[transfer.peer]->inbox().update_credit(transfer);
-}
-
-void Messenger::unlink(Rank peer) {
-  links_[peer].reset();
-  std::erase(linked_, peer);
+  if (bytes > transfer.allowed_bytes)
+    on_core_of(transfer.peer, [&](LinkGroup& group) { group.allow(transfer, bytes); });
 }
 
 void Messenger::retire(Rank peer) {
   has_left_[peer] = true;
-  unlink(peer);
+  on_core_of(peer, [&](LinkGroup& group) { group.retire(peer); });
+  collect();
   const OpenTransfer* const orphan = table_.find_if(
       [&](const OpenTransfer& transfer) { return transfer.has_begun && transfer.peer == peer; });
   if (orphan == nullptr || failure_) return;
@@ -79,41 +80,36 @@ void Messenger::retire(Rank peer) {
 void Messenger::stop() {
   deferred_.clear();
   next_timeout_ = kNever;
-  for (const Rank peer : linked_) {
-    links_[peer]->inbox().stop();
-    links_[peer]->outbox().stop();
-  }
+  for_each_group([&](size_t core) { groups_[core].stop(); });
+  collect();
 }
 
 void Messenger::receive(RxPacket& packet, Time now) {
-  const Rank peer = packet.envelope.header.sender;
-  if (has_left_[peer]) return ports_.counters().drop(Drop::kStale);
-  const bool is_new = !links_[peer];
-  PeerLink& link = link_to(peer);
-  // A forged frame leaves no link behind.
-  if (!link.receive(packet, now) && is_new) return unlink(peer);
-  while (next_in_run(packet)) link.receive(packet, now);
-  note_mismatch(link);
+  groups_.front().receive(packet, now);
+  collect();
 }
 
-// Round robin, so that no peer is always first to the port.
 Time Messenger::transmit(Time now) {
-  Time deadline = failure_ ? kNever : next_timeout_;
-  take_turns(linked_, ports_.counters().chunks_sent, [&](Rank peer) {
-    deadline = std::min(deadline, links_[peer]->transmit(now));
-    return true;
-  });
-  return deadline;
+  return std::min(failure_ ? kNever : next_timeout_, groups_.front().transmit(now));
 }
 
-void Messenger::note_mismatch(PeerLink& link) {
-  const auto& mismatch = link.outbox().mismatch();
-  if (!mismatch || failure_) return;
-  failure_ = {
-      Cause::kMismatch, 0,
-      fmt::format("ranks disagree on {}: rank {} sends ({}), but rank {} expects ({})",
-                  describe(mismatch->send), rank_, describe_content(mismatch->send.signature),
-                  mismatch->send.peer, describe_content(mismatch->receive))};
+bool Messenger::collect() {
+  bool had_news = false;
+  for (size_t core = 0; core < groups_.size(); ++core) {
+    if (!groups_[core].has_news()) continue;
+    std::optional<Outbox::Mismatch> mismatch;
+    cores_.visit(static_cast<CoreId>(core), [&] { mismatch = groups_[core].take_news(table_); });
+    if (mismatch && !failure_) note_mismatch(*mismatch);
+    had_news = true;
+  }
+  return had_news;
+}
+
+void Messenger::note_mismatch(const Outbox::Mismatch& mismatch) {
+  failure_ = {Cause::kMismatch, 0,
+              fmt::format("ranks disagree on {}: rank {} sends ({}), but rank {} expects ({})",
+                          describe(mismatch.send), rank_, describe_content(mismatch.send.signature),
+                          mismatch.send.peer, describe_content(mismatch.receive))};
 }
 
 std::optional<Failure> Messenger::failure(Time now) {
@@ -144,13 +140,15 @@ std::string Messenger::describe(const Transfer& transfer) const {
 }
 
 std::optional<Rank> Messenger::peer_cut_off() const {
-  const auto peer =
-      std::ranges::find_if(linked_, [&](Rank one) { return links_[one]->is_cut_off(); });
-  return peer == linked_.end() ? std::nullopt : std::optional(*peer);
+  std::optional<Rank> peer;
+  for_each_group([&](size_t core) { peer = peer ? peer : groups_[core].peer_cut_off(); });
+  return peer;
 }
 
 bool Messenger::is_settled() const {
-  return std::ranges::all_of(linked_, [&](Rank peer) { return links_[peer]->is_settled(); });
+  bool are_all = true;
+  for_each_group([&](size_t core) { are_all &= groups_[core].is_settled(); });
+  return are_all;
 }
 
 }  // namespace weir

@@ -1,20 +1,23 @@
-// A rank's point-to-point messages with all its peers. A PeerLink is made when it is first needed.
+// A rank's point-to-point messages with all its peers. The main core owns it, and keeps the
+// transfers and their deadlines. Each peer's link runs on the core of its lane.
 #pragma once
 
 #include <deque>
-#include <memory>
 #include <vector>
 
 #include "common/wire/control.h"
-#include "host/datapath/peer_link.h"
+#include "host/datapath/link_group.h"
 
 namespace weir {
 
 class Messenger {
  public:
-  // `peers` has a route for each rank.
-  Messenger(const Plan& plan, Rank rank, std::vector<Route> peers, TransferTable& table,
-            Ports& ports);
+  // `peers` has a route for each rank. They send to this rank's `queue_pair`.
+  Messenger(const Plan& plan, Rank rank, QueuePair queue_pair, std::vector<Route> peers,
+            TransferTable& table, HostCores& cores);
+  Messenger(const Messenger&) = delete;
+  Messenger& operator=(const Messenger&) = delete;
+  ~Messenger();
 
   void post(TransferId id, const Transfer& transfer, Time now);
   // The client has filled, or made room for, this many bytes of a streamed transfer.
@@ -27,8 +30,12 @@ class Messenger {
   // After this call, no transfer's memory is touched.
   void stop();
 
+  // These two are for the main core's own links.
   void receive(RxPacket& packet, Time now);
   Time transmit(Time now);
+  bool is_idle() const { return groups_.front().is_settled(); }
+  // Takes what the cores have finished. Returns whether they had any news.
+  bool collect();
 
   // Why a transfer cannot finish, if one cannot. `first_collective` is left for the caller.
   std::optional<Failure> failure(Time now);
@@ -36,10 +43,10 @@ class Messenger {
   bool is_settled() const;
 
  private:
-  PeerLink& link_to(Rank peer);
-  void unlink(Rank peer);
+  void on_core_of(Rank peer, const auto& errand);
+  void for_each_group(const auto& errand) const;
   void begin(OpenTransfer& transfer, Time now);
-  void note_mismatch(PeerLink& link);
+  void note_mismatch(const Outbox::Mismatch& mismatch);
   void check_deadlines(Time now);
   std::string describe(const Transfer& transfer) const;
 
@@ -47,12 +54,10 @@ class Messenger {
   Rank rank_;
   std::vector<Route> peers_;
   TransferTable& table_;
-  Ports& ports_;
-  std::vector<std::unique_ptr<PeerLink>> links_;  // by rank
+  HostCores& cores_;
+  std::deque<LinkGroup> groups_;  // by core
   std::vector<bool> has_left_;
-  Ranks linked_;                        // the peers that have a link, in round-robin order
   std::deque<OpenTransfer*> deferred_;  // waiting for their `after_collectives`
-  unsigned streams_ = 0;
   Time next_timeout_ = kNever;
   std::optional<Failure> failure_;
 };

@@ -56,11 +56,12 @@ std::optional<Drop> Outbox::take_progress(const Header& header) {
   const auto [transfer, next] = entry->second;
   if (header.kind == Kind::kProgress) {
     raise_to(transfer->watermark, header.watermark, next);
+    news_.note_watermark(*transfer);
     raise_to(transfer->credit, header.credit, transfer->end());
     return {};
   }
   if (next < transfer->end()) return Drop::kMalformed;
-  table_.finish(*transfer);
+  news_.finished.push_back(transfer);
   sends_.erase(entry);
   return {};
 }
@@ -75,11 +76,13 @@ void Outbox::resend(Item item, Time now) {
 
 bool Outbox::transmit(Time now) {
   unsigned sent = 0;
+  is_blocked_ = false;
   for (auto& [message, send] : sends_) {
     const ChunkNumber limit = std::min(send.transfer->credit, send.transfer->allowed());
     std::optional<Connection::Run> run;
     for (; send.next < limit; ++send.next) {
-      if (!connection_.can_send_chunk(now)) return false;
+      is_blocked_ = !connection_.can_send_chunk(now);
+      if (is_blocked_) return false;
       if (sent++ == kBurstPieces) return true;
       const ConstBytes piece = send.transfer->piece(send.next);
       if (run && piece.size() == run->payload_bytes()) {

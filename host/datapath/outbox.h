@@ -19,8 +19,8 @@ class Outbox {
     Signature receive;
   };
 
-  Outbox(Connection& connection, TransferTable& table, Counters& counters)
-      : connection_(connection), table_(table), counters_(counters) {}
+  Outbox(Connection& connection, TransferNews& news, Counters& counters)
+      : connection_(connection), news_(news), counters_(counters) {}
 
   void begin(OpenTransfer& transfer);
   void stop();
@@ -32,6 +32,8 @@ class Outbox {
 
   // True if it stopped at the burst limit, with more pieces ready to send.
   bool transmit(Time now);
+  // After `transmit`: whether a piece with credit had to wait.
+  bool is_blocked() const { return is_blocked_; }
 
   const std::optional<Mismatch>& mismatch() const { return mismatch_; }
 
@@ -57,7 +59,7 @@ class Outbox {
   Envelope send_piece(uint32_t message, const OpenTransfer& transfer, ChunkNumber number, Time now);
 
   Connection& connection_;
-  TransferTable& table_;
+  TransferNews& news_;
   Counters& counters_;
   // Entries with one key keep their order.
   std::multimap<Key, OpenTransfer*> unmatched_sends_;
@@ -66,6 +68,7 @@ class Outbox {
   CollectiveNumber next_receive_;
   std::map<uint32_t, Send> sends_;  // by message number, in its wire form
   std::optional<Mismatch> mismatch_;
+  bool is_blocked_ = false;
 };
 
 }  // namespace weir

@@ -8,12 +8,12 @@ namespace weir {
 
 class PeerLink {
  public:
-  PeerLink(const Plan& plan, Rank rank, const Route& route, TransferTable& table, unsigned& streams,
-           Ports& ports)
+  PeerLink(const Plan& plan, uint16_t lane, Rank rank, const Route& route, TransferNews& news,
+           Streams& streams, Ports& ports)
       : counters_(ports.counters()),
-        connection_(ports, route, plan, 0, rank),
-        inbox_(connection_, table, streams),
-        outbox_(connection_, table, counters_) {}
+        connection_(ports, route, plan, lane, rank),
+        inbox_(connection_, news, streams),
+        outbox_(connection_, news, counters_) {}
   PeerLink(const PeerLink&) = delete;
   PeerLink& operator=(const PeerLink&) = delete;
 
@@ -23,6 +23,7 @@ class PeerLink {
 
   // Whether no frame of the inbox is queued, and all that was sent has been acknowledged.
   bool is_settled() const { return inbox_.is_idle() && connection_.is_all_acknowledged(); }
+  bool is_blocked() const { return outbox_.is_blocked() || connection_.has_lost(); }
   bool is_cut_off() const { return connection_.is_cut_off(); }
 
   Inbox& inbox() { return inbox_; }

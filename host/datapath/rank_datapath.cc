@@ -25,8 +25,9 @@ RankDatapath::RankDatapath(const Assignment& assignment, CollectiveQueue& collec
       collectives_(collectives),
       network_(network),
       cores_(cores),
-      messenger_(plan_for_messages(assignment), assignment.rank, routes_to_all(QpRole::kMessages),
-                 transfers, network) {}
+      messenger_(plan_for_messages(assignment), assignment.rank,
+                 assignment.roster[assignment.rank].queue_pair(QpRole::kMessages),
+                 routes_to_all(QpRole::kMessages), transfers, cores) {}
 
 Route RankDatapath::route_to(const Address& peer, QueuePair queue_pair) const {
   Route route = network_.route_to(peer, queue_pair);
@@ -95,13 +96,7 @@ void RankDatapath::settle_before(CollectiveNumber collective) {
 void RankDatapath::receive(QpRole role, RxPacket& packet, Time now) {
   const Header& header = packet.envelope.header;
   Counters& counters = network_.counters();
-  if (role == QpRole::kMessages) {
-    const bool is_from_peer =
-        header.sender < assignment_.roster.size() &&
-        assignment_.roster[header.sender].address.ip == packet.reply_route.remote.ip;
-    return is_from_peer && header.epoch == assignment_.origin ? messenger_.receive(packet, now)
-                                                              : counters.drop(Drop::kStale);
-  }
+  if (role == QpRole::kMessages) return messenger_.receive(packet, now);
   if (!leaf_ || header.epoch != assignment_.plan.epoch) return counters.drop(Drop::kStale);
   if (role == QpRole::kLeaf) return leaf_->receive(packet, now);
   root_ ? root_->aggregator().receive(header.sender, packet, now) : counters.drop(Drop::kStale);

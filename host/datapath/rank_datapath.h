@@ -51,7 +51,7 @@ class RankDatapath {
   bool is_stable_before(CollectiveNumber collective);
 
   // Whether nothing waits for room on a port, or for slots, on behalf of other ranks.
-  bool is_idle() { return messenger_.is_settled() && !(root_ && root_->aggregator().is_blocked()); }
+  bool is_idle() { return messenger_.is_idle() && !(root_ && root_->aggregator().is_blocked()); }
 
   // A rank that is still in the job, and whose agent does not answer this one.
   std::optional<Rank> peer_cut_off();

@@ -15,6 +15,8 @@ inline constexpr uint32_t kMaxTransfers = 16384;
 // The size of the ring through which a client streams a message that the agent cannot reach. It
 // also bounds the bytes in flight of any message.
 inline constexpr uint64_t kTransferRingBytes = uint64_t{512} << 10;
+// The client hears of a streamed message's progress in steps of this size.
+inline constexpr uint64_t kTransferSliceBytes = kTransferRingBytes / 4;
 
 // Below kMaxTransfers. The rank chooses it, and may use it again once the transfer has finished.
 enum class TransferId : uint32_t {};

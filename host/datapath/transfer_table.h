@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <vector>
 
 #include "common/base/check.h"
+#include "common/base/published.h"
 #include "common/wire/header.h"
 #include "host/datapath/transfer.h"
 
@@ -14,6 +16,8 @@ namespace weir {
 inline constexpr int64_t kMaxPiecesInFlight = 256;
 
 // A message is cut into pieces of the plan's payload size. An empty one has one empty piece.
+// Once it has begun, only the core of its peer's link changes it, and the main core reads only
+// `moved_bytes` of its progress.
 struct OpenTransfer : Transfer {
   TransferId id{};
   uint64_t payload_bytes = 0;
@@ -21,8 +25,9 @@ struct OpenTransfer : Transfer {
   Time deadline = kNever;      // set when it begins
   bool has_begun = false;      // false while it is deferred by `after_collectives`
 
-  ChunkNumber watermark;  // the receiver has every piece below this
-  ChunkNumber credit;     // the sender may send the pieces below this
+  ChunkNumber watermark;            // the receiver has every piece below this
+  ChunkNumber credit;               // the sender may send the pieces below this
+  Published<uint64_t> moved_bytes;  // the watermark, for the main core
 
   ChunkNumber end() const {
     return pieces(std::max<uint64_t>(1, (signature.bytes() + payload_bytes - 1) / payload_bytes));
@@ -34,10 +39,23 @@ struct OpenTransfer : Transfer {
     const uint64_t offset = static_cast<uint64_t>(number.index()) * payload_bytes;
     return {at(offset), std::min(payload_bytes, signature.bytes() - offset)};
   }
-  uint64_t moved_bytes() const { return static_cast<uint64_t>(watermark.index()) * payload_bytes; }
 
  private:
   static ChunkNumber pieces(uint64_t count) { return ChunkNumber(static_cast<int64_t>(count)); }
+};
+
+// What the links of one core have to tell the main core.
+struct TransferNews {
+  std::vector<const OpenTransfer*> finished;
+  bool has_moved = false;  // a streamed transfer's client has another slice to copy
+
+  void note_watermark(OpenTransfer& transfer) {
+    const uint64_t bytes =
+        static_cast<uint64_t>(transfer.watermark.index()) * transfer.payload_bytes;
+    has_moved |= transfer.is_streamed &&
+                 bytes / kTransferSliceBytes > transfer.moved_bytes.get() / kTransferSliceBytes;
+    transfer.moved_bytes.set(bytes);
+  }
 };
 
 class TransferTable {

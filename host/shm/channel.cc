@@ -101,7 +101,8 @@ void AgentEnd::report_progress(uint64_t completed, uint64_t delivered) {
 
 void AgentEnd::report_moved(TransferId id, uint64_t bytes) {
   std::atomic<uint64_t>& moved = shared_.entry(id).moved_bytes;
-  if (bytes < moved.load(std::memory_order_relaxed) + kSliceBytes) return;
+  if (bytes / kTransferSliceBytes <= moved.load(std::memory_order_relaxed) / kTransferSliceBytes)
+    return;
   moved.store(bytes, std::memory_order_release);
   has_update_ = true;
 }
