@@ -50,6 +50,26 @@ std::vector<Layout> StageBuilder::flat_layouts() const {
   return layouts;
 }
 
+// A rank's own root has a single lane, so these are trees of one vertex. Consecutive lanes belong
+// to consecutive cores, and they divide the one lane's window, down to two chunks each.
+std::optional<Layout> StageBuilder::with_roots_on_all_cores() const {
+  const Fabric& fabric = network_.fabric();
+  if (!host_layout_.trees.empty()) return {};
+  size_t lanes = kMaxStagedLanes / host_layout_.agent_roots.size();
+  Layout layout;
+  for (const Rank root : host_layout_.agent_roots) {
+    const NodeId host = view_.demand.hosts[root];
+    if (!eligible_hosts_.contains(host)) return {};
+    lanes = std::min<size_t>(lanes, fabric.hosts[index_of(host) - fabric.switches.size()].cores);
+    layout.trees.push_back(flat_tree(demand_.hosts.size(), host));
+  }
+  if (lanes < 2) return {};
+  for (Tree& tree : layout.trees) tree.lanes = static_cast<uint16_t>(lanes);
+  const size_t window = view_.flat_layout_of(fabric, host_layout_).window_chunks;
+  layout.window_chunks = static_cast<uint16_t>(std::max<size_t>(2, window / lanes));
+  return layout;
+}
+
 bool StageBuilder::is_sharded() const {
   return host_layout_.trees.empty() && demand_.aggregators != Aggregators::kServer;
 }

@@ -24,6 +24,9 @@ class StageBuilder {
   // The simplest comes first. A layout with more lanes than the host layout has no window yet.
   std::vector<Layout> flat_layouts() const;
 
+  // If all roots are in agents with several cores: the same with a lane for each of those cores.
+  std::optional<Layout> with_roots_on_all_cores() const;
+
   // Candidates by depth: first with host stages only, then with agents combining more and more
   // levels. Empty if the job can have no stage.
   std::vector<std::vector<Layout>> staged_layouts() const;

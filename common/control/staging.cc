@@ -113,10 +113,13 @@ class StageSelector {
     const StageBuilder builder(network_, hierarchy_, demands_[job], views_[job], host_layout);
     const std::vector<Layout> flat = builder.flat_layouts();
     const std::vector<std::vector<Layout>> staged = builder.staged_layouts();
-    if (flat.size() == 1 && flat[0] == host_layout && staged.empty() && !options_.predicts) return;
+    const std::optional<Layout> on_all_cores = builder.with_roots_on_all_cores();
+    const bool has_choice = flat.size() > 1 || !staged.empty() || on_all_cores;
+    if (!has_choice && flat[0] == host_layout && !options_.predicts) return;
 
     reserves_.give_back(demands_[job], flat[0]);
     Layout layout = choose(job, flat, staged).value_or(flat[0]);
+    if (on_all_cores && !layout.is_staged && fits(job, *on_all_cores)) layout = *on_all_cores;
     if (layout != host_layout) layout.host_layout = {host_layout};
     book(job, std::move(layout));
     if (!footprints_.empty())
@@ -267,8 +270,9 @@ Layout stage_job(const Fabric& fabric, const Topology& topology, NodeId controll
                  const std::function<bool(const Layout&)>& has_room) {
   const HostView view(fabric, demand);
   const auto has_links = [&](NodeId host) { return topology.graph().links_from(host).size() > 1; };
-  const bool has_choice = view.count() < demand.hosts.size() || fabric.switches.size() > 1 ||
-                          (!flat.trees.empty() && std::ranges::any_of(demand.hosts, has_links));
+  const bool has_choice =
+      view.count() < demand.hosts.size() || fabric.switches.size() > 1 ||
+      (flat.trees.empty() ? fabric.most_cores() > 1 : std::ranges::any_of(demand.hosts, has_links));
   if (demand.hosts.empty() || !has_choice) return flat;
 
   const NetworkModel network(fabric, topology, controller);
