@@ -22,7 +22,7 @@ TEST_PACKAGES=(ccache catch2 python3-pytest python3-pytest-timeout python3-pytes
 WHEEL_PACKAGES=(g++ pkgconf libfmt-dev meson python3-build python3-mesonpy python3-venv patchelf)
 LINT_PACKAGES=(clang-format-19 flake8 mypy shellcheck lua-check git)
 COMPARE_PACKAGES=(openmpi-bin dpdk-dev util-linux iproute2 nftables python3-matplotlib valgrind
-  "${TORCH_PACKAGES[@]}")
+  python3-mpi4py "${TORCH_PACKAGES[@]}")
 
 say() {
   printf '\n== %s\n' "$*"

@@ -1,4 +1,4 @@
-"""Weir against Gloo and Open MPI: bandwidth over a sweep of sizes, and latency."""
+"""Weir against Gloo and Open MPI: all-reduce at many sizes, other collectives, and latency."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any
 
 import libraries
 from contenders import Case
-from libraries import Library
+from libraries import MEMORIES, Library
 from sweep import MOST_ITERATIONS, Result, sweep
 
 LATENCY_SIZES = [8, 4096]
@@ -23,7 +23,7 @@ IDLE_ITERATIONS = 40
 
 def field(pythons: list[str], vdev: str) -> list[Library]:
     return [
-        *(libraries.weir(memory, vdev) for memory in ("shared", "ordinary")),
+        *(libraries.weir(memory, vdev) for memory in MEMORIES),
         *map(libraries.gloo, pythons),
         libraries.open_mpi(over_tcp=True),
         libraries.open_mpi(over_tcp=False),
@@ -56,20 +56,51 @@ def print_table(title: str, results: list[Result], with_p99: bool = False) -> No
         print(f"{peer / result.time:12.2f}  {result.setting}", flush=True)
 
 
+def contest(
+    title: str,
+    field: list[Library],
+    cases: list[Case],
+    most_iterations: int = MOST_ITERATIONS,
+    *,
+    rounds: int,
+    tune: bool,
+) -> list[dict[str, Any]]:
+    tables = sweep(field, cases, "mean", rounds=rounds, tune=tune, most_iterations=most_iterations)
+    for table in tables:
+        print_table(title, table)
+    return [asdict(result) for table in tables for result in table]
+
+
 def allreduce(
     field: list[Library],
     ranks: int,
     sizes: list[int],
-    most_iterations: int,
+    most_iterations: int = MOST_ITERATIONS,
     *,
     rounds: int,
     tune: bool,
 ) -> list[dict[str, Any]]:
     cases = [Case(ranks, size, iterations=3) for size in sorted(set(sizes))]
-    tables = sweep(field, cases, "mean", rounds=rounds, tune=tune, most_iterations=most_iterations)
-    for table in tables:
-        print_table("All-reduce", table)
-    return [asdict(result) for table in tables for result in table]
+    return contest("All-reduce", field, cases, most_iterations, rounds=rounds, tune=tune)
+
+
+def other_collectives(
+    vdev: str, ranks: int, sizes: list[int], *, rounds: int, tune: bool
+) -> list[dict[str, Any]]:
+    rows = []
+    for name in ("allgather", "broadcast", "reduce-scatter", "alltoall"):
+        contenders = [libraries.weir(memory, vdev) for memory in MEMORIES]
+        contenders.append(libraries.open_mpi(over_tcp=True, collective=name))
+        cases = [Case(ranks, size, iterations=3, collective=name) for size in sizes]
+        rows += contest(name, contenders, cases, rounds=rounds, tune=tune)
+    return rows
+
+
+def from_python(
+    vdev: str, ranks: int, sizes: list[int], *, rounds: int, tune: bool
+) -> list[dict[str, Any]]:
+    contenders = [libraries.weir("NumPy", vdev), libraries.open_mpi(over_tcp=True, in_python=True)]
+    return allreduce(contenders, ranks, sizes, rounds=rounds, tune=tune)
 
 
 def beside_busy_loops(
@@ -78,7 +109,7 @@ def beside_busy_loops(
     """Against Gloo alone, which sleeps while it waits, whereas Open MPI polls."""
     contenders = [each for each in field(pythons, vdev) if "MPI" not in each.name]
     with busy_loops():
-        return allreduce(contenders, ranks, sizes, MOST_ITERATIONS, rounds=rounds, tune=tune)
+        return allreduce(contenders, ranks, sizes, rounds=rounds, tune=tune)
 
 
 def latency(field: list[Library], ranks: int, *, rounds: int, tune: bool) -> list[dict[str, Any]]:

@@ -2,6 +2,9 @@
 
   allreduce  an in-place fp32 sum on Weir, Gloo and Open MPI, over a sweep of sizes
   latency    the same for 8 B and 4 KiB: the median, the 99th percentile, and after 10 ms idle
+  others     all-gather, broadcast, reduce-scatter and all-to-all on Weir and Open MPI
+  python     allreduce of a few bytes from Python, against mpi4py
+  links      allreduce with every library's links shaped to 1 Gb/s
   busy       allreduce against Gloo, beside a busy loop for each CPU
   one-cpu    allreduce on one CPU, against a bare loop that only passes over the bytes
   paired     the same against another build of Weir, which --against names
@@ -48,6 +51,7 @@ import one_cpu
 import over_vdev
 import plot
 import recovery
+import shaped_links
 import soak
 import tenant_shares
 from command_line import list_of, new_parser, one_of, positive
@@ -98,8 +102,8 @@ def loss(arguments: argparse.Namespace, ranks: int) -> Tables:
 
 
 CONTESTS = {part.__name__: part for part in (ddp, shaped, stages, loss)}
-DEFAULT_PARTS = ["allreduce", "latency", "busy", "one-cpu", "core", "counts", "vdev", "goodput"]
-DEFAULT_PARTS += [*CONTESTS, "tenants", "encrypt", "recovery"]
+DEFAULT_PARTS = ["allreduce", "latency", "others", "python", "links", "busy", "one-cpu", "core"]
+DEFAULT_PARTS += ["counts", "vdev", "goodput", *CONTESTS, "tenants", "encrypt", "recovery"]
 PARTS = [*DEFAULT_PARTS, "paired", "soak"]
 DEFAULT_RANKS = {"shaped": 8, "stages": 8, "tenants": 2}
 
@@ -121,7 +125,8 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--sizes",
         type=list_of(byte_count),
-        help=f"default: {SIZES}; for busy and paired 8,1M,25M; for one-cpu 1M,25M",
+        help=f"default: {SIZES}; for busy and paired 8,1M,25M; for others and one-cpu 1M,25M; "
+        "for python 8; for links 8M",
     )
     add("--against", type=Path, metavar="FOLDER", help="for paired: the other build")
     add(
@@ -166,8 +171,14 @@ def run_part(name: str, arguments: argparse.Namespace, ranks: int) -> list[dict[
             return against_peers.latency(field, ranks, **method)
         sizes = sizes or list_of(byte_count)(SIZES)
         return against_peers.allreduce(field, ranks, sizes, arguments.iterations, **method)
+    pythons = arguments.torch_python
+    if name == "others":
+        return against_peers.other_collectives(vdev, ranks, sizes or FEW_SIZES[1:], **method)
+    if name == "python":
+        return against_peers.from_python(vdev, ranks, sizes or FEW_SIZES[:1], **method)
+    if name == "links":
+        return shaped_links.report(pythons, vdev, ranks, sizes or [SHAPED_BYTES], **method)
     if name == "busy":
-        pythons = arguments.torch_python
         return against_peers.beside_busy_loops(pythons, vdev, ranks, sizes or FEW_SIZES, **method)
     if name == "one-cpu":
         return one_cpu.against_bare_loop(ranks, sizes or FEW_SIZES[1:], rounds)

@@ -25,12 +25,13 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 @dataclass(frozen=True)
 class Case:
-    """A loop in which each iteration sums `size` bytes of fp32."""
+    """A loop of one collective on fp32, in which a rank's larger buffer has `size` bytes."""
 
     ranks: int
     size: int
     iterations: int
     idle_microseconds: int = 0  # before each call
+    collective: str = "allreduce"
 
     @property
     def warmups(self) -> int:

@@ -1,10 +1,11 @@
-"""How to time many all-reduce cases in one launch of each library, all with the same loop."""
+"""How to time many cases in one launch of each library, all with the same loop."""
 
 from __future__ import annotations
 
 import math
 import os
 import statistics
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -12,16 +13,36 @@ from pathlib import Path
 
 from contenders import BUILD, HERE, ONE_THREAD, ROOT, Case, output_of, torch_version
 
-# Open MPI's coll_tuned_allreduce_algorithm.
+MEMORIES = ("shared", "ordinary")
+
+# By collective: Open MPI's name for it, and its algorithms from number 1 on.
 MPI_ALGORITHMS = {
-    "default": 0,
-    "linear": 1,
-    "reduce and broadcast": 2,
-    "recursive doubling": 3,
-    "ring": 4,
-    "segmented ring": 5,
-    "Rabenseifner": 6,
+    "allreduce": (
+        "allreduce",
+        "linear, reduce and broadcast, recursive doubling, ring, segmented ring, Rabenseifner",
+    ),
+    "broadcast": (
+        "bcast",
+        "linear, chain, pipeline, split binary tree, binary tree, binomial, k-nomial, "
+        "scatter and all-gather, scatter and ring",
+    ),
+    "allgather": ("allgather", "linear, Bruck, recursive doubling, ring, neighbour"),
+    "reduce-scatter": (
+        "reduce_scatter_block",
+        "linear, recursive doubling, recursive halving, butterfly",
+    ),
+    "alltoall": ("alltoall", "linear, pairwise, Bruck, synchronous linear"),
 }
+
+
+@dataclass(frozen=True)
+class Network:
+    """Where a peer runs."""
+
+    enter: Sequence[str] = ()  # a prefix for its command
+    interface: str = "lo"
+    launchers_interface: str = "lo"
+    rank_namespaces: str = ""  # if ranks have their own: the path, without the rank's number
 
 
 @dataclass(frozen=True)
@@ -50,7 +71,7 @@ class Library:
 
 
 def time_cases(command: list[str], cases: list[Case]) -> list[Timing]:
-    words = [",".join([*case.loop, str(case.idle_microseconds)]) for case in cases]
+    words = [",".join([*case.loop, str(case.idle_microseconds), case.collective]) for case in cases]
     lines = [line.split() for line in output_of([*command, *words]).splitlines()]
     timings = [Timing.of(list(map(float, line[1:]))) for line in lines if line[:1] == ["times"]]
     if len(timings) != len(cases):
@@ -65,12 +86,15 @@ def compiled(name: str, compiler: str, *options: str) -> str:
     return program
 
 
-def launch_weir(
-    build: Path, options: list[str], memory: str, cases: list[Case]
-) -> list[Timing]:
-    program = compiled("weir_rank", "cc", f"-L{BUILD}", "-lweir")
+def python_rank(library: str) -> list[str]:
+    return [sys.executable, str(HERE / "python_rank.py"), library]
+
+
+def launch_weir(build: Path, options: list[str], memory: str, cases: list[Case]) -> list[Timing]:
     run = [str(build / "weir"), "run", "-n", str(cases[0].ranks), *options, "--"]
-    return time_cases([*run, program, memory], cases)
+    if memory == "NumPy":
+        return time_cases([*run, *python_rank("weir")], cases)
+    return time_cases([*run, compiled("weir_rank", "cc", f"-L{BUILD}", "-lweir"), memory], cases)
 
 
 def launch_bare_loop(cases: list[Case]) -> list[Timing]:
@@ -79,30 +103,41 @@ def launch_bare_loop(cases: list[Case]) -> list[Timing]:
 
 
 def launch_mpi(
-    prefix: Sequence[str], transport: str, algorithm: int, bind: bool, cases: list[Case]
+    network: Network, in_python: bool, settings: dict[str, str], bind: bool, cases: list[Case]
 ) -> list[Timing]:
     ranks = cases[0].ranks
-    command = [*prefix, "mpirun", "--allow-run-as-root", "--oversubscribe", "-n", str(ranks)]
+    # A rank in a namespace of its own cannot reach mpirun over loopback.
+    command = [*network.enter, "env", f"PMIX_MCA_ptl_tcp_if_include={network.launchers_interface}"]
+    command += ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", str(ranks)]
     command += ["--bind-to", "core:overload-allowed" if bind else "none"]
     parameters = {
         "pml": "ob1",
-        "btl": f"self,{transport}",
-        "btl_tcp_if_include": "lo",
+        "btl_tcp_if_include": network.interface,
         "oob_tcp_if_include": "lo",
         "mpi_yield_when_idle": int(ranks > len(os.sched_getaffinity(0))),
         "coll_tuned_use_dynamic_rules": 1,
-        "coll_tuned_allreduce_algorithm": algorithm,
+        **settings,
     }
     for name, value in parameters.items():
         command += ["--mca", name, str(value)]
-    return time_cases([*command, compiled("mpi_rank", "mpicc")], cases)
+    if network.rank_namespaces:
+        script = 'exec nsenter --net="$0$OMPI_COMM_WORLD_RANK" "$@"'
+        command += ["sh", "-c", script, network.rank_namespaces]
+    program = python_rank("mpi4py") if in_python else [compiled("mpi_rank", "mpicc")]
+    return time_cases([*command, *program], cases)
 
 
-def launch_gloo(python: list[str], interfaces: str, bind: bool, cases: list[Case]) -> list[Timing]:
-    variables = {"GLOO_SOCKET_IFNAME": interfaces, **ONE_THREAD}
-    command = ["env", *(f"{name}={value}" for name, value in variables.items()), *python]
-    command += [str(HERE / "gloo_rank.py"), str(cases[0].ranks), "bound" if bind else "free"]
-    return time_cases(command, cases)
+def launch_gloo(
+    python: str, network: Network, devices: int, bind: bool, cases: list[Case]
+) -> list[Timing]:
+    variables = {
+        "GLOO_SOCKET_IFNAME": ",".join([network.interface] * devices),
+        "RANK_NETWORKS": network.rank_namespaces,
+        **ONE_THREAD,
+    }
+    command = [*network.enter, "env", *(f"{name}={value}" for name, value in variables.items())]
+    command += [python, str(HERE / "gloo_rank.py"), str(cases[0].ranks)]
+    return time_cases([*command, "bound" if bind else "free"], cases)
 
 
 def bound_or_not(launches: dict[str, Callable[..., list[Timing]]]) -> dict[str, Launch]:
@@ -124,14 +159,24 @@ def bare_loop() -> Library:
     return Library("Bare loop", {"virtio": launch_bare_loop})
 
 
-def open_mpi(over_tcp: bool, prefix: Sequence[str] = ()) -> Library:
-    launch = partial(launch_mpi, prefix, "tcp" if over_tcp else "vader")
-    settings = bound_or_not({name: partial(launch, n) for name, n in MPI_ALGORITHMS.items()})
-    return Library(f"Open MPI, {'TCP' if over_tcp else 'shared memory'}", settings, over_tcp)
+def open_mpi(
+    over_tcp: bool,
+    network: Network = Network(),
+    collective: str = "allreduce",
+    in_python: bool = False,
+) -> Library:
+    own_name, algorithms = MPI_ALGORITHMS[collective]
+    transport = {"btl": "self,tcp" if over_tcp else "self,vader"}
+    launch = partial(launch_mpi, network, in_python)
+    launches: dict[str, Callable[..., list[Timing]]] = {
+        name: partial(launch, transport | {f"coll_tuned_{own_name}_algorithm": str(number)})
+        for number, name in enumerate(["default", *algorithms.split(", ")])
+    }
+    name = f"{'mpi4py' if in_python else 'Open MPI'}, {'TCP' if over_tcp else 'shared memory'}"
+    return Library(name, bound_or_not(launches), over_tcp)
 
 
-def gloo(python: str, prefix: Sequence[str] = ()) -> Library:
-    launch = partial(launch_gloo, [*prefix, python])
-    devices = {"1 device": "lo", "2 devices": "lo,lo"}
-    settings = bound_or_not({name: partial(launch, each) for name, each in devices.items()})
+def gloo(python: str, network: Network = Network()) -> Library:
+    launch = partial(launch_gloo, python, network)
+    settings = bound_or_not({"1 device": partial(launch, 1), "2 devices": partial(launch, 2)})
     return Library(f"Gloo, PyTorch {torch_version(python)}", settings, is_baseline=True)

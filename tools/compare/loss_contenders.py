@@ -14,11 +14,10 @@ from typing import Any
 import contenders
 import libraries
 from contenders import Case, Contender, Measure
-from libraries import Library
-from lossy_network import MTU, lossy_network
+from libraries import Library, Network
+from lossy_network import MTU, lossy_network, packets_in
 
-# Makes a library whose commands all get the given prefix, which enters the lossy namespace.
-Peer = Callable[[list[str]], Library]
+Peer = Callable[[Network], Library]
 
 
 def check_drop_rate(dropped: int, seen: int, loss: float) -> None:
@@ -75,8 +74,8 @@ def over_lossy_tcp(peer: Peer, loss: float) -> Contender:
 
     def measure(setting: str, case: Case) -> float:
         with lossy_network(loss) as network:
-            time = peer(network.enter).settings[setting]([case])[0].mean
-            counts = network.packets()
+            time = peer(Network(network.enter)).settings[setting]([case])[0].mean
+            counts = packets_in(network)
         if counts["oversized"]:
             raise SystemExit(f"{counts['oversized']} packets were above the MTU of {MTU}")
         check_drop_rate(counts["dropped"], counts["seen"], loss)
@@ -90,7 +89,7 @@ def over_lossy_tcp(peer: Peer, loss: float) -> Contender:
             f"{totals['resent'] / totals['calls']:.0f} packets in each call"
         )
 
-    outside = peer([])
+    outside = peer(Network())
     settings: dict[str, Measure] = {name: partial(measure, name) for name in outside.settings}
     return Contender(outside.name, settings, is_baseline=True, note=note)
 

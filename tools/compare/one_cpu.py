@@ -16,10 +16,8 @@ from typing import Any
 
 import libraries
 from contenders import Case
-from libraries import Library
+from libraries import MEMORIES, Library
 from sweep import Result, sweep
-
-MEMORIES = ("shared", "ordinary")
 
 
 @contextlib.contextmanager

@@ -24,6 +24,7 @@ class Result:
 
     library: str
     is_baseline: bool
+    collective: str
     ranks: int
     size: int
     idle_microseconds: int
@@ -100,6 +101,7 @@ class Entrant:
         return Result(
             self.library.name,
             self.library.is_baseline,
+            case.collective,
             case.ranks,
             case.size,
             case.idle_microseconds,
