@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 from collections.abc import Iterable
 from typing import Any
@@ -26,6 +27,8 @@ from ._library import Error, Options, library
 from ._losses import LossBuffer
 from ._request import Request
 
+_MOST_CHECKED_SUMS = 256
+
 
 class Collectives:
     """Each call waits unless `async_op` is set, and returns its request either way.
@@ -40,6 +43,8 @@ class Collectives:
     """
 
     _handle: Handle
+    # By the arguments of a blocking all-reduce: its C function, their C forms, and what it returns.
+    _checked_sums: dict[tuple[object, ...], tuple[Any, tuple[object, ...], Request]]
 
     @property
     def rank(self) -> int:
@@ -63,11 +68,35 @@ class Collectives:
         async_op: bool = False,
     ) -> Request:
         """Combines `x` over all ranks, in place or into `out`."""
+        # A small sum takes less time than checking its arguments, so a repeated one skips that.
+        try:
+            key = (type(x), x.dtype, x.size, op, dtype, reproducible, tolerance, missing, timeout)
+            function, constants, finished = self._checked_sums[key]
+            # This raises unless the array is writable and in C order.
+            address = ctypes.addressof(ctypes.c_char.from_buffer(x))  # type: ignore[arg-type]
+        except (AttributeError, BufferError, LookupError, TypeError, ValueError):
+            address = 0
+        if address and out is None and not async_op:
+            self._handle.run(function, x, address, address, *constants)
+            return finished
+
         x, out = readable("x", x), destination(x, out)
         check_blocks("out", out, 1, "x", x)
-        arguments = (x, out, x.size, type_code(x, dtype), op_code(op))
+        codes = (x.size, type_code(x, dtype), op_code(op))
         chosen = reduction_options(timeout, reproducible, tolerance, missing)
-        return self._reduce("weir_iallreduce", x, arguments, chosen, async_op)
+        request = self._reduce("weir_iallreduce", x, (x, out, *codes), chosen, async_op)
+        if not (tolerance or async_op):
+            self._remember_sum(key, codes, chosen, request)
+        return request
+
+    def _remember_sum(
+        self, key: tuple[object, ...], codes: tuple[int, ...], chosen: Options, finished: Request
+    ) -> None:
+        if len(self._checked_sums) >= _MOST_CHECKED_SUMS:
+            self._checked_sums.clear()
+        chosen.losses = None
+        with contextlib.suppress(TypeError):  # an argument may not be hashable
+            self._checked_sums[key] = (library().weir_iallreduce, (*codes, chosen), finished)
 
     def reduce(
         self,
@@ -263,17 +292,15 @@ class Collectives:
     ) -> Request:
         function = getattr(library(), name)
         values = [a.ctypes.data if isinstance(a, np.ndarray) else a for a in arguments]
+        if not async_op:
+            self._handle.run(function, (arguments, loss_buffer), *values, chosen)
+            return Request(None, None, loss_buffer)
         try:
-            pending = self._handle.start(
-                function, (arguments, loss_buffer), *values, ctypes.byref(chosen)
-            )
-            request = Request(self, pending, loss_buffer)
-            if not async_op:
-                request.wait()
+            pending = self._handle.start(function, (arguments, loss_buffer), *values, chosen)
+            return Request(self, pending, loss_buffer)
         except Error:
             raise
         except BaseException:
-            # After Ctrl-C the caller has its arrays back, so nothing may write to them any more.
+            # Ctrl-C may have come once the call had started.
             self._handle.abort()
             raise
-        return request

@@ -63,6 +63,7 @@ class Communicator(Collectives):
 
     def _join(self, handle: Handle) -> None:
         self._handle = handle
+        self._checked_sums = {}
         weakref.finalize(self, handle.close)
         try:
             handle.wait_until_ready(self._while_joining)

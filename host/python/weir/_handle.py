@@ -12,7 +12,7 @@ from ._library import Error, Status, check, library
 # Calls wait in slices this long, so that Python can handle Ctrl-C between them.
 SLICE_MS = 100
 
-_FIRST_SWEEP = 16
+_CALLS_BETWEEN_SWEEPS = 16
 
 
 class Pending:
@@ -56,7 +56,8 @@ class Handle:
         self._lock = threading.RLock()
         # In order of starting. Callers may drop a request, so it is kept here until it ends.
         self._pending: deque[Pending] = deque()
-        self._sweep_at = _FIRST_SWEEP
+        self._calls_until_sweep = _CALLS_BETWEEN_SWEEPS
+        self._interrupted_arrays: object = None
         check(function(*arguments, ctypes.byref(self._pointer)))
         self.rank: int = library().weir_comm_rank(self._pointer)
         self.size: int = library().weir_comm_size(self._pointer)
@@ -91,6 +92,28 @@ class Handle:
             check(function(self._pointer, *arguments, ctypes.byref(pending.pointer)))
         return pending
 
+    def run(self, function: Callable[..., int], arrays: object, *arguments: object) -> None:
+        """Like `start`, and waits. On return the library has finished with the arrays."""
+        request, done, weir = ctypes.c_void_p(), ctypes.c_int(), library()
+        try:
+            with self._lock:
+                if self._pending or not self._pointer:
+                    self._check_open()
+                    self._forget_ended()
+                status = function(self._pointer, *arguments, request)
+            while not (status or done):
+                status = weir.weir_test_for(request, SLICE_MS, done)
+        except BaseException:
+            # After Ctrl-C the caller has its arrays back, so nothing may write to them any more.
+            # They are kept first, in case another interrupts the abort.
+            self._interrupted_arrays = arrays
+            self.abort()
+            if request:
+                weir.weir_wait(request)
+            raise
+        if status := status or weir.weir_wait(request):
+            check(status)
+
     def _check_open(self) -> None:
         if not self._pointer:
             raise Error("the communicator is closed", Status.ABORTED)
@@ -100,9 +123,10 @@ class Handle:
             self._pending.popleft()
         # A message can stay at the front indefinitely while later requests end, so sweep them all
         # now and then.
-        if len(self._pending) >= self._sweep_at:
+        self._calls_until_sweep -= 1
+        if self._calls_until_sweep <= 0:
             self._pending = deque(pending for pending in self._pending if not pending.poll(0))
-            self._sweep_at = max(_FIRST_SWEEP, 2 * len(self._pending))
+            self._calls_until_sweep = max(_CALLS_BETWEEN_SWEEPS, len(self._pending))
 
     def abort(self) -> None:
         with self._lock:

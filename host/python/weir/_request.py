@@ -12,8 +12,9 @@ class Request:
     """A collective or a message. Leave its arrays alone until it has ended."""
 
     def __init__(
-        self, communicator: object, pending: Pending, loss_buffer: LossBuffer | None
+        self, communicator: object, pending: Pending | None, loss_buffer: LossBuffer | None
     ) -> None:
+        """`pending` is None for a call that has finished."""
         self._communicator = communicator  # keeps the communicator open
         self._pending = pending
         self._loss_buffer = loss_buffer
@@ -38,6 +39,8 @@ class Request:
         return self._loss_buffer.read() if self._loss_buffer else Losses()
 
     def _poll(self, wait_ms: int) -> bool:
+        if self._pending is None:
+            return True
         ended = self._pending.poll(wait_ms)
         if error := self._pending.error:
             raise Error(str(error), error.status)
