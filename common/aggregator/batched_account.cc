@@ -76,7 +76,8 @@ bool BatchedAccount::borrow(uint32_t slots) {
 }
 
 bool BatchedAccount::fetch(uint32_t slots) {
-  if (refused_at_ && refused_at_ == versions_.returns.get()) return false;
+  if (refused_at_ && slots >= refused_slots_ && refused_at_ == versions_.returns.get())
+    return false;
   const PoolLock lock(&workers_);
   for (const uint32_t batch : {std::clamp(kBatchSlots, slots, share_ - held_), slots}) {
     if (!account_->borrow(batch)) continue;
@@ -85,6 +86,7 @@ bool BatchedAccount::fetch(uint32_t slots) {
     return true;
   }
   refused_at_ = versions_.returns.get();
+  refused_slots_ = slots;
   return false;
 }
 

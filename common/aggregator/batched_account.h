@@ -53,6 +53,7 @@ class BatchedAccount final : public SlotAccount {
   uint32_t used_ = 0;  // the part of `held_` that the lane is using
   uint32_t shares_seen_ = 0;
   std::optional<uint32_t> refused_at_;  // the `returns` version at the last failed fetch
+  uint32_t refused_slots_ = 0;
 };
 
 }  // namespace weir

@@ -48,6 +48,7 @@ class Pool {
   bool is_shared() const { return workers_ != nullptr; }
   // A value that changes when slots are returned. Any core may read it.
   uint32_t stamp() const { return is_shared() ? versions_.returns.get() : all_.committed(); }
+  // It needs no lock, since only the main core and its errands open and close accounts.
   uint32_t reserved() const { return all_.reserves_promised; }
   // Whether new lanes get only the smallest reserve.
   bool is_crowded() const { return reserved() > capacity() / 4; }

@@ -52,8 +52,7 @@ void Slot::count_plainly(Rank child, const Header& header) {
   is_forgivable_ &= header.is_forgivable;
   children_[child] = {ChildState::kCounted, header.declines_result, kBothHalves,
                       header.contributors};
-  contributors_ += header.contributors;
-  if (size_t{++counted_} + forgiven_ == children_.size()) finish({});
+  count(child, {});
 }
 
 [[gnu::noinline]] std::optional<Drop> Slot::take_otherwise(Rank child, const Header& header,

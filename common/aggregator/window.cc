@@ -57,7 +57,9 @@ bool Window::grant(ChunkNumber limit) {
   const uint32_t chunks =
       is_held_back && !is_ordered ? kMaxReservedChunks - reserve : plan_.window_chunks;
   account_->set_demand(needs_pool ? chunks * (slots_per_chunk() + spares_per_chunk()) : 0);
-  while (credit_ - stable_watermark_ < plan_.window_chunks && credit_ < limit) {
+  limit = std::min(limit, stable_watermark_ + plan_.window_chunks);
+  if (reserve_in_use_ == reserve && !is_stalled_) borrow_at_once(std::min(limit, demand_));
+  while (credit_ < limit) {
     // Past what all have announced a lane gets only its reserve, so an idle job holds no more.
     if ((credit_ >= demand_ || is_stalled_) && credit_ - stable_watermark_ >= reserve) return false;
     if (reserve_in_use_ < reserve) {
@@ -69,6 +71,14 @@ bool Window::grant(ChunkNumber limit) {
     ++credit_;
   }
   return false;
+}
+
+// The common case of `grant`: one slot for each chunk, and the pool has them all.
+void Window::borrow_at_once(ChunkNumber limit) {
+  if (limit <= credit_ || slots_per_chunk() > 1 || spares_per_chunk() > 0 ||
+      !account_->borrow(static_cast<uint32_t>(limit - credit_)))
+    return;
+  for (; credit_ < limit; ++credit_) entry(credit_).borrowed = 1;
 }
 
 // With one more chunk.

@@ -88,6 +88,7 @@ class Window {
   uint32_t slots_per_chunk() const { return credit_ < two_slots_until_ ? 2 : 1; }
   uint32_t spares_per_chunk() const;
   int64_t slots_wanted() const;
+  void borrow_at_once(ChunkNumber limit);
   bool borrow_next();
   uint32_t vacate(Entry& entry);
 

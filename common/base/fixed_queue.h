@@ -46,6 +46,9 @@ class FixedQueue {
     return std::move(items_[head_++ & mask_]);
   }
 
+  // Pops items that own nothing.
+  void skip(size_t count) { head_ += count; }
+
  private:
   [[gnu::noinline]] void grow() {
     FixedQueue larger(4 * capacity());

@@ -29,9 +29,15 @@ uint32_t extend_masking_portably(uint32_t crc, const uint8_t* data, size_t size,
 
 uint32_t extend_adding_portably(uint32_t crc, uint8_t* floats, size_t size, const uint8_t* addend) {
   crc = extend_crc_portably(crc, floats, size, nullptr);
-  for (size_t at = 0; at < size; at += sizeof(float))
+  for (size_t at = 0; at < size - size % kCrcAddingStep; at += sizeof(float))
     store(floats + at, load<float>(addend + at) + load<float>(floats + at));
   return crc;
+}
+
+uint32_t add_products_portably(uint32_t one, uint32_t its_factor, uint32_t other,
+                               uint32_t other_factor) {
+  return static_cast<uint32_t>(
+      crc32_combine_op(one, crc32_combine_op(other, 0, other_factor), its_factor));
 }
 
 // `one` times `other`, plus `term`, modulo the CRC polynomial.
@@ -75,14 +81,15 @@ std::vector<CrcTarget> crc_targets() {
   const bool wide = __builtin_cpu_supports("vpclmulqdq") && __builtin_cpu_supports("avx2");
   targets = {
       {"vpclmul512", wide && __builtin_cpu_supports("avx512vl"), fold_crc<512>,
-       fold_masked_crc<512>, fold_crc_adding<512>},
-      {"vpclmul256", wide, fold_crc<256>, fold_masked_crc<256>, fold_crc_adding<256>},
+       fold_masked_crc<512>, fold_crc_adding<512>, add_products<128>},
+      {"vpclmul256", wide, fold_crc<256>, fold_masked_crc<256>, fold_crc_adding<256>,
+       add_products<128>},
       {"pclmul128", __builtin_cpu_supports("pclmul") && __builtin_cpu_supports("sse4.1"),
-       fold_crc<128>, fold_masked_crc<128>, fold_crc_adding<128>},
+       fold_crc<128>, fold_masked_crc<128>, fold_crc_adding<128>, add_products<128>},
   };
 #endif
-  targets.push_back(
-      {"zlib", true, extend_crc_portably, extend_masking_portably, extend_adding_portably});
+  targets.push_back({"zlib", true, extend_crc_portably, extend_masking_portably,
+                     extend_adding_portably, add_products_portably});
   return targets;
 }
 
@@ -115,11 +122,7 @@ CrcPatch CrcPatch::followed_by(size_t bytes) const {
 }
 
 uint32_t CrcPatch::of(uint32_t first, uint32_t second) const {
-#ifdef __x86_64__
-  if (kBestTarget.extend != extend_crc_portably)
-    return add_products<128>(first, first_shift_, second, second_shift_);
-#endif
-  return multiply_and_add(first, first_shift_, multiply_and_add(second, second_shift_, 0));
+  return kBestTarget.add_products(first, first_shift_, second, second_shift_);
 }
 
 CrcSuffix::CrcSuffix(uint32_t crc, size_t size) : crc_(crc), shift_(shift_for(size)) {}

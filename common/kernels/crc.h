@@ -18,8 +18,8 @@ uint32_t extend_crc(uint32_t crc, ConstBytes bytes);
 // Like `extend_crc`, while copying the bytes. The CRC matches the copy even if the source changes.
 uint32_t extend_crc_copying(uint32_t crc, ConstBytes bytes, uint8_t* copy);
 
-// Like `extend_crc` over the floats as they were, while it adds `addend` to them in place. Their
-// size is a positive multiple of kCrcAddingStep.
+// Like `extend_crc` over the bytes as they were, while it adds the floats of `addend` to them in
+// place. That covers all their whole steps, of which there is at least one.
 inline constexpr size_t kCrcAddingStep = 16;
 uint32_t extend_crc_adding(uint32_t crc, Bytes floats, const uint8_t* addend);
 
@@ -64,6 +64,9 @@ struct CrcTarget {
   uint32_t (*extend)(uint32_t crc, const uint8_t* data, size_t size, uint8_t* copy);
   uint32_t (*extend_masking)(uint32_t crc, const uint8_t* data, size_t size, const uint8_t* mask);
   uint32_t (*extend_adding)(uint32_t crc, uint8_t* floats, size_t size, const uint8_t* addend);
+  // The sum of two products of remainders.
+  uint32_t (*add_products)(uint32_t one, uint32_t its_factor, uint32_t other,
+                           uint32_t other_factor);
 };
 
 // Every compiled implementation, fastest first.

@@ -139,7 +139,7 @@ template <class AnyReader>
 // are padded in front to two blocks. The second is the message's last 16 bytes, read from the copy
 // if there is one.
 template <bool kCopy>
-__m128i fold_tail(Reader<kCopy>& reader, __m128i block) {
+[[gnu::always_inline]] inline __m128i fold_tail(Reader<kCopy>& reader, __m128i block) {
   const size_t left = reader.left;
   if constexpr (kCopy) std::memcpy(reader.copy, reader.data, left);
   __m128i end;
@@ -223,8 +223,9 @@ uint32_t fold_crc_adding(uint32_t crc, uint8_t* floats, size_t size, const uint8
   const __m128i state{~crc};
   __m128i block =
       size >= kStrideBytes ? fold_strides(reader, state) : reader.next<__m128i>() ^ state;
-  while (reader.left > 0) block = fold<128>(block, reader.next<__m128i>());
-  return ~reduce(block);
+  while (reader.left >= kBlockBytes) block = fold<128>(block, reader.next<__m128i>());
+  Reader<false> tail{reader.data, reader.left, nullptr};
+  return ~reduce(tail.left > 0 ? fold_tail(tail, block) : block);
 }
 
 template <int kVectorBits>

@@ -1,5 +1,7 @@
 #include "common/transport/send_window.h"
 
+#include <bit>
+
 #include "common/transport/sack_tracker.h"
 
 namespace weir {
@@ -40,10 +42,15 @@ Time SendWindow::mark_acknowledged(Psn newest, uint64_t bits) {
     const int64_t behind = newest - psn;
     return behind >= 0 && behind < kAckBits && ((bits >> behind) & 1) != 0;
   };
+  // With no loss, the SACK covers an unbroken sequence from the oldest packet on.
+  const size_t last = sent_.empty() ? 0 : static_cast<size_t>(newest - sent_.front().psn);
+  if (last < sent_.size() && last < static_cast<size_t>(std::countr_one(bits)) &&
+      sent_[last].psn == newest && !sent_[last].acknowledged) {
+    const Time time = sent_[last].time;
+    sent_.skip(last + 1);
+    return time;
+  }
   Time sent_at = kNever;
-  // With no loss and no reordering, this loop takes them all.
-  while (!sent_.empty() && !sent_.front().acknowledged && is_in_sack(sent_.front().psn))
-    sent_at = sent_.pop().time;
   for (size_t i = 0; i < sent_.size() && sent_[i].psn <= newest; ++i) {
     Sent& sent = sent_[i];
     if (sent.acknowledged || !is_in_sack(sent.psn)) continue;

@@ -16,8 +16,8 @@ namespace weir {
 // What one rank sends and receives for one chunk, as byte offsets into its buffers.
 struct ChunkRole {
   size_t bytes = 0;
-  std::optional<uint64_t> input;   // none: the rank sends a bare header
-  std::optional<uint64_t> output;  // none: the rank receives a bare header
+  std::optional<uint64_t> input;   // none: the rank has no payload to send
+  std::optional<uint64_t> output;  // none: the rank needs no result
 };
 
 class ChunkLayout {

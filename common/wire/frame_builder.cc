@@ -85,17 +85,16 @@ size_t write_tail(uint8_t* trailer, size_t trailer_size, size_t payload_bytes, u
   return covered + kIcrcBytes;
 }
 
-void send_behind_head(Ports& ports, PortId port, const Route& route, ConstBytes head,
-                      uint32_t head_term, const SharedPayload& payload) {
+void send_behind_head(Ports& ports, PortId port, bool has_icrc, ConstBytes head, uint32_t head_term,
+                      const SharedPayload& payload) {
   check(!payload.is_sealed || payload.sealed_copy, "a payload in the clear is still plaintext");
+  const ConstBytes pad = pad_for(payload.size());
   std::array<uint8_t, kMaxPadBytes + kIcrcBytes> tail{};
-  if (!route.is_loopback()) {
-    if (!payload.crc)
-      payload.crc = extend_crc(extend_crc(0, payload.packet.bytes()), pad_for(payload.size()));
+  if (has_icrc) {
+    if (!payload.crc) payload.crc = extend_crc(extend_crc(0, payload.packet.bytes()), pad);
     store(&tail[kMaxPadBytes], head_term ^ *payload.crc);
   }
-  ports.send_shared(port, head, payload.packet,
-                    std::span(tail).last(pad_for(payload.size()).size() + kIcrcBytes));
+  ports.send_shared(port, head, payload.packet, std::span(tail).last(pad.size() + kIcrcBytes));
 }
 
 void send_frame(Ports& ports, const Route& route, const Envelope& envelope, ConstBytes payload) {
@@ -111,7 +110,7 @@ void send_frame(Ports& ports, const Route& route, const Envelope& envelope,
   check(!route.is_sealed(), "with keys, no content leaves in the clear");
   std::array<uint8_t, kMaxHeadBytes> bytes;
   const Head head = write_head(bytes.data(), route, envelope, payload.size());
-  send_behind_head(ports, route.port_for(flow_of(envelope.header)), route,
+  send_behind_head(ports, route.port_for(flow_of(envelope.header)), !route.is_loopback(),
                    std::span(bytes).first(head.size),
                    CrcSuffix(0, padded_size(payload.size())).after(head.crc), payload);
 }

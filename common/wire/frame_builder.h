@@ -103,8 +103,8 @@ uint32_t write_payload(const Route& route, ConstBytes payload, uint8_t* body, ui
 size_t write_tail(uint8_t* trailer, size_t trailer_size, size_t payload_bytes, uint32_t crc);
 // Sends the head, the payload, its pad and the ICRC. `head_term` is the head's part of that: its
 // CRC, advanced over the payload and the pad.
-void send_behind_head(Ports& ports, PortId port, const Route& route, ConstBytes head,
-                      uint32_t head_term, const SharedPayload& payload);
+void send_behind_head(Ports& ports, PortId port, bool has_icrc, ConstBytes head, uint32_t head_term,
+                      const SharedPayload& payload);
 
 size_t padded_size(size_t payload_bytes);
 uint16_t flow_of(const Header& header);

@@ -97,10 +97,10 @@ bool RxRun::advance(RxPacket& packet) {
 bool RxRun::advance_adding(RxPacket& packet, ConstBytes sum) {
   if (!can_advance()) return false;
   const Bytes body = body_of(frames_.front());
-  const uint32_t crc = extend_crc_adding(constant_crc_ ^ crc_term_of_run(body.data()),
-                                         body.first(sum.size()), sum.data());
+  const uint32_t crc =
+      extend_crc_adding(constant_crc_ ^ crc_term_of_run(body.data()), body, sum.data());
   ++counters_.received.used;
-  if (!ends_in(body, extend_crc(crc, body.subspan(sum.size())))) {
+  if (!ends_in(body, crc)) {
     pop();
     counters_.drop(Drop::kBadIcrc);
     return false;

@@ -29,15 +29,12 @@ class RxRun {
   // The same, but `sum` is added to the next fp32 payload in the pass that checks it. Only that
   // frame is written to, and it is dropped if its ICRC is wrong, so the sum is safe.
   bool can_add(ConstBytes sum) const {
-    return !is_looped_ && sum.size() >= kMinAddedBytes &&
-           sum.size() == unpadded_bytes_ - kPlainHeadBytes && sum.size() % kCrcAddingStep == 0;
+    return !is_looped_ && !sum.empty() && sum.size() == unpadded_bytes_ - kPlainHeadBytes &&
+           sum.size() % kCrcAddingStep == 0;
   }
   bool advance_adding(RxPacket& packet, ConstBytes sum);
 
  private:
-  // Below this, a second pass is cheaper than finishing the CRC twice.
-  static constexpr size_t kMinAddedBytes = 512;
-
   bool can_advance() const { return !frames_.empty() && !counters_.first_drop; }
   void step(RxPacket& packet);
 

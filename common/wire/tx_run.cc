@@ -9,6 +9,7 @@ TxRun::TxRun(Ports& ports, const Route& route, const Envelope& first, size_t pay
     : ports_(ports),
       route_(route),
       port_(route.port_for(flow_of(first.header))),
+      has_icrc_(!route.is_loopback()),
       payload_bytes_(payload_bytes),
       crc_patch_(kRunPatch.followed_by(padded_size(payload_bytes))) {
   check(!route.is_sealed(), "with keys, no content leaves in the clear");
@@ -41,7 +42,8 @@ void TxRun::send(Psn psn, ChunkNumber chunk, ConstBytes payload) {
 
 void TxRun::send(Psn psn, ChunkNumber chunk, const SharedPayload& payload) {
   const uint32_t head_term = patch(head_.data(), psn, chunk);
-  send_behind_head(ports_, port_, route_, std::span(head_).first(head_bytes_), head_term, payload);
+  send_behind_head(ports_, port_, has_icrc_, std::span(head_).first(head_bytes_), head_term,
+                   payload);
 }
 
 }  // namespace weir

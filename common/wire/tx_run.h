@@ -28,6 +28,7 @@ class TxRun {
   Ports& ports_;
   const Route& route_;
   PortId port_;
+  bool has_icrc_;
   size_t payload_bytes_;
   size_t head_bytes_;
   CrcPatch crc_patch_;

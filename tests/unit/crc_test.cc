@@ -58,9 +58,20 @@ TEST_CASE("a suffix's CRC is computed once for any prefix") {
       extend_crc(0, message));
 }
 
+TEST_CASE("every CRC target multiplies remainders alike") {
+  const CrcTarget reference = crc_targets().back();
+  for (const CrcTarget& target : crc_targets()) {
+    for (uint32_t word = 1; target.runs_here && word < 1'000'000'000; word = 3 * word + 1) {
+      REQUIRE(target.add_products(word, ~word, 7 * word, word) ==
+              reference.add_products(word, ~word, 7 * word, word));
+    }
+  }
+}
+
 TEST_CASE("every CRC target can add floats in the pass that checks them") {
   for (const CrcTarget& target : crc_targets()) {
     for (size_t size = kCrcAddingStep; target.runs_here && size < 3000; size += kCrcAddingStep) {
+      const size_t tail = size / kCrcAddingStep % sizeof(float);
       CAPTURE(target.name, size);
       std::vector<float> floats(size / sizeof(float) + 1);
       std::iota(floats.begin(), floats.end(), 0.5F);
@@ -68,8 +79,8 @@ TEST_CASE("every CRC target can add floats in the pass that checks them") {
       std::vector<float> sums(floats.size(), static_cast<float>(floats.size()));
       sums.back() = floats.back();
       auto* const bytes = reinterpret_cast<uint8_t*>(floats.data());
-      const uint32_t crc = extend_crc(7, {bytes, size});
-      REQUIRE(target.extend_adding(7, bytes, size,
+      const uint32_t crc = extend_crc(7, {bytes, size + tail});
+      REQUIRE(target.extend_adding(7, bytes, size + tail,
                                    reinterpret_cast<const uint8_t*>(addend.data())) == crc);
       REQUIRE(floats == sums);
     }
