@@ -30,7 +30,7 @@ def value_for(field, turn, serial):
         return bytes(range(turn, turn + 16))
     if isinstance(field, StrField):
         return ("né%d" % serial * (turn % 3)).encode()
-    if field.sz == 1:
+    if field.sz <= 1:
         return (turn + serial) % 2
     return int.from_bytes(bytes(range(200 + turn + serial, 256))[: field.sz], "big")
 

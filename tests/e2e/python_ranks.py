@@ -94,6 +94,23 @@ def bad_arguments(comm):
     comm.barrier()
 
 
+def repeated_sums(comm):
+    """A sum that skips its checks the second time still refuses what they would."""
+    for step in range(3):
+        x = np.full((2, 3), step, np.float32)
+        assert comm.allreduce(x).losses() == weir.Losses((), 1)
+        assert (x == step * comm.size).all()
+    out = np.empty_like(x)
+    comm.allreduce(x, out=out)
+    assert (out == comm.size * x).all()
+    assert "Fortran order" in refusal(comm.allreduce, x.T)
+    assert "strided" in refusal(comm.allreduce, np.ones(12, np.float32)[::2])
+    assert "read-only" in refusal(comm.allreduce, np.frombuffer(bytes(24), np.float32))
+    assert "unknown op" in refusal(comm.allreduce, x, ["sum"])
+    comm.close()
+    assert "closed" in refusal(comm.allreduce, x)
+
+
 def dropped_behind_a_message(comm):
     """A message that stays in flight does not keep later requests' arrays alive."""
     received = comm.recv(np.zeros(1), comm.rank, async_op=True)

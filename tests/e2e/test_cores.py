@@ -64,6 +64,31 @@ def test_every_collective_against_numpy(faults):
     assert weir("run", "-n", 3, "--cores", 2, *faults, "--", *ranks).stdout == "ok\n" * 3
 
 
+def test_messages_use_all_cores(tmp_path):
+    bench = [*BENCH, "--collective", "alltoall"]
+    nodes = report_of(tmp_path, "-n", 4, "--cores", 2, bench=bench, memory="ordinary")
+    for host in "h0", "h1", "h2", "h3":
+        assert has_even_shares(nodes[host], 2)
+
+
+def test_sharded_roots_use_all_cores(tmp_path):
+    nodes = report_of(tmp_path, "-n", 2, "--cores", 2, "--aggregators", "sharded")
+    for host in "h0", "h1":
+        summed = [core["chunks_aggregated"] for core in nodes[host]["cores"]]
+        assert min(summed) > 0.7 * max(summed)
+
+
+def test_a_switch_keeps_its_cpu_free_of_agents_that_must_share(tmp_path):
+    cpus = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, cpus[:2])
+    try:
+        with fabric_up(tmp_path / "f", "-n", 2) as fabric:
+            switch, *agents = (os.sched_getaffinity(fabric.pid(n)) for n in ("s0", "h0", "h1"))
+    finally:
+        os.sched_setaffinity(0, cpus)
+    assert len(switch) == 1 and agents == [set(cpus[:2]) - switch or switch] * 2
+
+
 def test_a_node_may_have_more_cores_than_virtio_has_queues(tmp_path):
     switch = report_of(tmp_path, "--fabric", fabric_file(tmp_path, "cores = 9", ["", ""]))["s0"]
     assert {port["queues"] for port in switch["ports"]} == {8}

@@ -70,6 +70,18 @@ def test_forgiven_chunks_are_those_that_the_nodes_counted(place, tmp_path):
     assert [job["state"] for job in report["jobs"]] == ["finished"]
 
 
+@pytest.mark.parametrize("collective", ["allgather", "reduce_scatter"])
+def test_empty_chunks_that_share_a_frame_are_followed(tmp_path, collective):
+    capture, nodes = run(tmp_path, "-n", 4, "--mtu", 1500, *BENCH, "--collective", collective)
+    (job,) = inspect(capture)["jobs"]
+    assert (job["state"], job["waits"]) == ("finished", [])
+    assert [x["retransmits"] for x in job["senders"]] == [0] * 4
+    sharer = nodes["h0" if collective == "allgather" else "s0"]
+    chunks = nodes["s0"]["chunks_aggregated"] * (1 if collective == "allgather" else 4)
+    assert sharer["chunks_sent"] < 0.5 * chunks
+    assert json.loads(weir("replay", capture, "--json").stdout)["differences"] == 0
+
+
 def test_messages_count_each_piece_once(tmp_path):
     capture, nodes = run(tmp_path, "-n", 2, "--loss", "3%", *BENCH, "--collective", "alltoall")
     (job,) = inspect(capture)["jobs"]

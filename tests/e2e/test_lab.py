@@ -150,10 +150,19 @@ def test_compare_times_one_cpu_against_the_bare_loop_and_another_build(tmp_path)
         assert [row["time"] > 0 for row in rows] == [True] * contenders
 
 
+def test_compare_times_other_collectives_python_and_shaped_links(tmp_path):
+    options = ["--parts", "others,python,links", "--ranks", 2, "--sizes", "64K", "--rounds", 1]
+    options += ["--no-tuning", "--out", tmp_path]
+    run(sys.executable, ROOT / "tools/compare/compare.py", *options)
+    for part, contenders in [("others", 4 * 3), ("python", 2), ("links", 4)]:
+        rows = json.loads((tmp_path / f"{part}.json").read_text())
+        assert [row["time"] > 0 for row in rows] == [True] * contenders
+
+
 def test_a_small_packet_takes_the_switch_few_instructions():
     program = "import instructions; print(instructions.per_packet('switch', 256))"
     counted = run("env", f"PYTHONPATH={ROOT / 'tools/compare'}", sys.executable, "-c", program)
-    assert 100 < int(counted.stdout) <= 1300
+    assert 100 < int(counted.stdout) <= 1200
 
 
 def test_compare_times_every_recovery(tmp_path):

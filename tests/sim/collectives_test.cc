@@ -1,7 +1,7 @@
 // Every kind of collective, and messages between ranks.
 #include <fmt/core.h>
 
-#include "tests/sim/scenarios.h"
+#include "tests/sim/fabrics.h"
 
 namespace weir::sim {
 namespace {
@@ -40,11 +40,46 @@ TEST_CASE("every collective is right under all faults, wherever its aggregators 
 
 TEST_CASE("only owners send or get a payload") {
   const auto [kind, sent, received] = GENERATE(table<CollectiveKind, double, double>(
-      {{kBroadcast, 0, 1}, {kReduce, 1, 0}, {kAllgather, 1, 4}, {kReduceScatter, 4, 1}}));
+      {{kBroadcast, 0, 1}, {kReduce, 1, 0}, {kAllgather, 1, 3}, {kReduceScatter, 4, 1}}));
   constexpr double kBlockBytes = 4e6;
   const Counters host = simulate_success(star(4, {call_of(kind, 1'000'000)})).counters.at("h1");
   CHECK(static_cast<double>(host.tx_bytes) / kBlockBytes == Approx(sent).margin(0.15));
   CHECK(static_cast<double>(host.rx_bytes) / kBlockBytes == Approx(received).margin(0.15));
+}
+
+TEST_CASE("empty chunks share frames, at ranks and between aggregators") {
+  constexpr Rank kRanks = 12;
+  constexpr uint64_t kChunksInBlock = 200;
+  // How many frames with a payload rank 1 sends and gets, in blocks. Without sharing, it would also
+  // send or get a frame for every other chunk.
+  const auto [kind, sent, received] =
+      GENERATE_COPY(table<CollectiveKind, uint64_t, uint64_t>({{kBroadcast, 0, 1},
+                                                               {kReduce, 1, 0},
+                                                               {kAllgather, 1, kRanks - 1},
+                                                               {kReduceScatter, kRanks, 1}}));
+  Scenario scenario{spines_over_leaves(1, 2, kRanks / 2)};
+  scenario.reception.poll_interval = 50us;
+  const uint64_t count = kChunksInBlock * payload_bytes_for(scenario.fabric.mtu) / sizeof(int32_t);
+  scenario.jobs.push_back(job_on(scenario.fabric, "job", {call_of(kind, count)}));
+  const Outcome outcome = simulate_success(scenario);
+  const uint64_t chunks = std::max(sent, received) > 1 ? kRanks * kChunksInBlock : kChunksInBlock;
+  const Counters& host = outcome.counters.at("h1");
+  CAPTURE(kind, host.chunks_sent, host.lane_frames);
+  CHECK(host.chunks_sent < sent * kChunksInBlock + chunks / 4);
+  CHECK(host.lane_frames < received * kChunksInBlock + chunks / 2);
+}
+
+TEST_CASE("messages and sharded roots use all of an agent's cores") {
+  const bool is_sum = GENERATE(false, true);
+  Scenario scenario = star(3, {call_of(is_sum ? kAllreduce : kAlltoall, 300'000)}, kAllFaults);
+  for (Host& host : scenario.fabric.hosts) host.cores = 3;
+  scenario.fabric.give_each_core_a_lane();
+  if (GENERATE(false, true)) scenario.fabric.tenants = {{.name = "default", .key_file = "1"}};
+  scenario.jobs[0].aggregators = Aggregators::kSharded;
+  const Plan plan = simulate_success(scenario).jobs[0][0].plan.value();
+  CHECK(plan.aggregators == Aggregators::kSharded);
+  CHECK(plan.lanes == 3 * 3);
+  CHECK(plan.features.has(Features::kMessageLanes));
 }
 
 TEST_CASE("no rank leaves a barrier before the last has come") {

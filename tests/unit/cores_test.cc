@@ -83,6 +83,53 @@ TEST_CASE("jobs come, sum and go while other cores run") {
   }
   CHECK(fabric.run_until(
       [&] { return fabric.hosts[0]->member_count() + fabric.hosts[1]->member_count() == 0; }));
+  CHECK(fabric.halts() == 0);
+}
+
+TEST_CASE("messages pass between all ranks while other cores run") {
+  constexpr size_t kCount = 20'000;
+  ThreadedFabric fabric(star_with_cores(4096));
+  std::vector<Member*> members;
+  for (Rank rank = 0; rank < kRanks; ++rank) {
+    const JoinRequest request{"tenant", "job", rank, kRanks, std::chrono::minutes(1)};
+    members.push_back(&fabric.hosts[rank / 2]->join(request, monotonic_now()));
+  }
+  REQUIRE(fabric.run_until([&] { return std::ranges::all_of(members, &Member::can_post); }));
+
+  std::map<std::tuple<Side, Rank, Rank>, std::vector<uint8_t>> buffers;  // by sender and receiver
+  uint32_t open = 0;
+  const auto post = [&](Side side, Rank from, Rank to) {
+    const bool is_send = side == Side::kSend;
+    std::vector<uint8_t>& data = buffers[{side, from, to}];
+    data.assign(kCount, static_cast<uint8_t>(is_send ? 1 + from * kRanks + to : 0));
+    const Signature signature{kCount, CollectiveKind::kMessage, DataType::kUint8};
+    members[is_send ? from : to]->post(
+        TransferId{open++},
+        {side, is_send ? to : from, 0, signature, data.data(), false, 0, std::chrono::minutes(1)},
+        monotonic_now());
+  };
+  for (Rank pair = 0; pair < kRanks * kRanks; ++pair) {
+    for (const Side side : {Side::kSend, Side::kReceive}) post(side, pair / kRanks, pair % kRanks);
+  }
+  REQUIRE(fabric.run_until([&] {
+    for (Member* const member : members) open -= member->take_finished() ? 1U : 0U;
+    return open == 0;
+  }));
+  for (const auto& [key, data] : buffers)
+    CHECK(data == buffers.at({Side::kSend, std::get<1>(key), std::get<2>(key)}));
+  CHECK(fabric.halts() == 0);
+}
+
+TEST_CASE("a lane that is refused many slots can still borrow a few") {
+  ThreadedNode node(2, 1);
+  Pool pool(PoolLimits{.slots = 256}, &node);
+  const auto holder = pool.open_account("tenant", 1);
+  const auto newcomer = pool.open_account("tenant", 1);
+  holder->set_demand(200);
+  REQUIRE(holder->borrow(200));
+  newcomer->set_demand(100);
+  CHECK_FALSE(newcomer->borrow(100));
+  CHECK(newcomer->borrow(1));
 }
 
 TEST_CASE("a pool that cores share is as fair as one core's") {
