@@ -109,7 +109,7 @@ TEST_CASE("a stranger cannot speak for another port's neighbour") {
                     .remote = {kHelloAddress, rig.graph().address_of(kSwitch).ip},
                     .tenant = TenantId{1}};
   send_frame(ports, route, {.header = {.kind = Kind::kRefusal}}, FrameBytes(1));
-  rig.inject(kSwitch, PortId{0}, ports.peek({}).front());
+  rig.inject(kSwitch, PortId{0}, std::span(ports.peek({})).first(1));
   CHECK(rig.counters(kSwitch).dropped(Drop::kMiswired) == 1);
 }
 
@@ -153,7 +153,7 @@ TEST_CASE("with keys, a stranger cannot draw a host's frames to its own port") {
   write_ethernet(lure.data(), {Mac{{0x02}}, victim.mac, {}, 0x9000});
   size_t diverted = 0;
   rig.tap = [&](NodeId node, PortId /*port*/, ConstBytes frame) {
-    if (node == kSwitch) rig.inject(kSwitch, PortId{0}, lure);
+    if (node == kSwitch) rig.inject(kSwitch, PortId{0}, {&lure, 1});
     if (node == rig.graph().host(0) && load<Mac>(frame.data()) == victim.mac) ++diverted;
   };
   CHECK_NOTHROW(rig.require_service(Rig::kOwn));

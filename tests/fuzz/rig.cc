@@ -144,7 +144,7 @@ void Rig::turn() {
   for (const auto& [link, frame] : under_way) {
     const PortId port = graph().directed(link.link, 1 - link.side).port;
     if (tap) tap(link.to, port, frame);
-    inject(link.to, port, frame);
+    inject(link.to, port, {&frame, 1});
   }
 }
 
@@ -153,10 +153,14 @@ void Rig::heartbeat() {
   now_ += kHeartbeatInterval;
 }
 
-void Rig::inject(NodeId node, PortId port, ConstBytes frame) {
+void Rig::inject(NodeId node, PortId port, std::span<const FrameBytes> frames) {
   Machine& machine = machines_[index_of(node)];
-  if (Packet packet = copy_to_packet(machine.ports.heap, frame))
-    machine.engine().receive(port, {&packet, 1}, now_);
+  std::vector<Packet> burst;
+  for (const FrameBytes& frame : frames) {
+    if (Packet packet = copy_to_packet(machine.ports.heap, frame))
+      burst.push_back(std::move(packet));
+  }
+  machine.engine().receive(port, burst, now_);
 }
 
 void Rig::impersonate(NodeId from, NodeId to, ConstBytes control_message) {
@@ -183,7 +187,7 @@ void Rig::impersonate(NodeId from, NodeId to, ConstBytes control_message) {
   const PortId port = topology_.next_hop(to, from, kControlFlow).value().port;
   for (unsigned exchange = 0; exchange < kMaxExchanges; ++exchange) {
     const size_t before = target.peek(port).size();
-    for (const FrameBytes& frame : wire.take({})) inject(to, port, frame);
+    for (const FrameBytes& frame : wire.take({})) inject(to, port, {&frame, 1});
     for (const FrameBytes& frame : target.peek(port).subspan(before)) {
       auto message =
           endpoint.accept({}, parse_ethernet(frame).value(), copy_to_packet(wire.heap, frame));

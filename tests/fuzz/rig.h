@@ -44,7 +44,7 @@ class Rig {
   void turn();
   // Lets the fabric settle, and then a heartbeat's interval pass.
   void heartbeat();
-  void inject(NodeId node, PortId port, ConstBytes frame);
+  void inject(NodeId node, PortId port, std::span<const FrameBytes> frames);
   // Sends a control message in the name of `from`, holding only the key of tenant kOwn.
   void impersonate(NodeId from, NodeId to, ConstBytes control_message);
 

@@ -3,6 +3,7 @@
 //
 // An input is a Setup and then steps: a wait, a node, a port or sender, and the bytes to deliver.
 #include "common/transport/seal_reader.h"
+#include "common/wire/run_head.h"
 #include "tests/fuzz/rig.h"
 #include "tests/fuzz/targets.h"
 #include "tools/weir/sim/seal_checker.h"
@@ -14,6 +15,8 @@ constexpr unsigned kMaxSteps = 48;
 constexpr unsigned kMaxHeartbeats = 24;
 constexpr uint8_t kFirstLongWait = 0xf8;
 constexpr uint8_t kLeaveDamaged = 0x80;
+constexpr uint8_t kAsRun = 0x40;
+constexpr size_t kFramesInRun = 4;
 constexpr size_t kSeedBytes = 3000;
 constexpr uint8_t kSeedTurns = 24;
 
@@ -39,13 +42,26 @@ void play(ConstBytes input, Act act, std::string_view spared_tenant) {
   if (setup.has_keys) rig.require_service(spared_tenant);
 }
 
+// The frame that would follow this one on the fast path.
+FrameBytes follower_of(FrameBytes frame) {
+  for (const size_t distance : {kPsnBeforePayload, kChunkBeforePayload}) {
+    uint8_t* const number = &frame[kPlainHeadBytes - distance];
+    store_be(number, load_be<uint32_t>(number) + 1);
+  }
+  repair_checksums(frame);
+  return frame;
+}
+
 void send_frame_to(Rig& rig, NodeId node, uint8_t detail, ConstBytes text) {
   FrameBytes frame(text.begin(), text.end());
   if ((detail & kLeaveDamaged) == 0) repair_checksums(frame);
   // A neighbour can always pause its link, and nothing authenticates that.
   const auto ethernet = parse_ethernet(frame);
   if (rig.fabric().has_keys() && ethernet && ethernet->type == kEtherTypeMacControl) return;
-  rig.inject(node, static_cast<PortId>(detail % rig.graph().links_from(node).size()), frame);
+  std::vector<FrameBytes> burst{frame};
+  while ((detail & kAsRun) != 0 && frame.size() > kPlainHeadBytes && burst.size() < kFramesInRun)
+    burst.push_back(follower_of(burst.back()));
+  rig.inject(node, static_cast<PortId>(detail % rig.graph().links_from(node).size()), burst);
 }
 
 void send_message_to(Rig& rig, NodeId node, uint8_t detail, ConstBytes text) {
