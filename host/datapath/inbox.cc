@@ -28,8 +28,7 @@ void Inbox::update_credit(const OpenTransfer& transfer) {
 // switch's port.
 int64_t Inbox::window_of(const Receive& receive) const {
   if (!receive.is_streaming) return kFirstWindow;
-  const auto ring = static_cast<int64_t>(kTransferRingBytes / receive.transfer->payload_bytes);
-  return std::clamp<int64_t>(streams_.window / streams_.count, 2, ring);
+  return std::max<int64_t>(streams_.window / streams_.count, 2);
 }
 
 ChunkNumber Inbox::credit_for(const Receive& receive) const {

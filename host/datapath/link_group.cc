@@ -17,6 +17,9 @@ LinkGroup::LinkGroup(const Plan& plan, Rank rank, std::span<const Route> peers, 
       has_left_(plan.ranks) {
   if (plan.features.has(Features::kMessageLanes))
     streams_.window /= static_cast<int64_t>(cores.size());
+  // What fills the link for one stream does so for several. More would only queue at the switch.
+  streams_.window = std::min<int64_t>(
+      streams_.window, static_cast<int64_t>(kTransferRingBytes / plan.payload_bytes));
 }
 
 PeerLink& LinkGroup::link_to(Rank peer) {
