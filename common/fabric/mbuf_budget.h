@@ -49,10 +49,8 @@ inline PortRings rings_of(const Fabric& fabric, Attachment end) {
     // Both ends of a virtual link must have the same number of queues.
     rings.queues = std::max(rings.queues, cores_at(1 - end.side));
     if (fabric.vdev == Vdev::kVirtio) rings.queues = std::min(rings.queues, kMaxVirtioQueues);
-    // A full virtual ring only applies backpressure, and a short one stays in cache. A shaped
-    // link's must hold what falls due while its reader waits for a CPU.
+    // A full virtual ring only applies backpressure, and a short one stays in cache.
     rings.frames = default_window_chunks(fabric.mtu);
-    if (link.model == LinkModel{}) rings.frames /= 2;
   }
   // To emulate a link's rate, delay or faults, one core must see all its frames.
   if (link.model != LinkModel{}) rings.queues = 1;
