@@ -8,8 +8,8 @@ namespace {
 using State = control::Installed::State;
 using Order = control::Lease::Order;
 
-// An agent accepts an Install from any holder of a tenant's key, so it limits each tenant to about
-// 400 MB of tables, and to a fraction of a second of set-up work between heartbeats.
+// An agent accepts an Install from any holder of a tenant's key, so it limits each tenant to some
+// hundred MB of tables, and to a fraction of a second of set-up work between heartbeats.
 constexpr uint64_t kMaxConnectionsInAgent = 1 << 14;
 constexpr uint64_t kMaxChildStatesInAgent = uint64_t{1} << 25;
 constexpr uint64_t kChildStatesPerEmptySlot = 64;
@@ -215,10 +215,8 @@ void JobTable::report(const Entry& entry, control::Installed& answer) const {
 }
 
 bool JobTable::is_hoarding(const Entry& entry) const {
-  bool hoards = false;
-  if (entry.aggregator != nullptr)
-    cores_.visit(core_of(entry), [&] { hoards = entry.aggregator->is_hoarding(); });
-  return hoards;
+  return entry.aggregator != nullptr &&
+         cores_.ask(core_of(entry), [&] { return entry.aggregator->is_hoarding(); });
 }
 
 Time JobTable::age_leases(Time now) {

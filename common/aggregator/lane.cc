@@ -100,14 +100,11 @@ bool Lane::add_follower(Rank child, ChunkNumber chunk, RxPacket& packet) {
 
 void Lane::take_and_acknowledge(Rank child, RxPacket& packet, Time now) {
   const Kind kind = packet.envelope.header.kind;
-  bool must_come_again = false;
-  do {
-    const auto refusal =
-        kind == Kind::kContribution || kind == Kind::kLost ? take(child, packet) : std::nullopt;
-    if (refusal) counters_.drop(*refusal);
-    must_come_again |= refusal == Drop::kNoBuffer || refusal == Drop::kBeyondCredit;
-  } while (next_empty_chunk(packet));
-  if (!must_come_again) children_[child].connection().acknowledge(packet.envelope, now);
+  const bool has_chunk = kind == Kind::kContribution || kind == Kind::kLost;
+  if (take_chunks(
+          packet, counters_, [&] { return has_chunk ? take(child, packet) : std::nullopt; },
+          [](Drop drop) { return drop == Drop::kNoBuffer || drop == Drop::kBeyondCredit; }))
+    children_[child].connection().acknowledge(packet.envelope, now);
 }
 
 std::optional<Drop> Lane::take(Rank child, RxPacket& packet) {

@@ -49,13 +49,12 @@ void ParentEdge::receive(RxPacket& packet, Time now, const Publish& publish) {
 
   const ChunkNumber chunk = own_watermark.nearest(header.chunk);
   if (header.kind == Kind::kRequest && is_waiting(chunk)) queue(chunk, OnLoss::kResent);
-  bool must_come_again = false;
-  do {
-    const auto refusal = header.kind == Kind::kResult ? take_result(packet, publish) : std::nullopt;
-    if (refusal) counters_.drop(*refusal);
-    must_come_again |= refusal && refusal != Drop::kDuplicate;
-  } while (next_empty_chunk(packet));
-  if (!must_come_again) connection_.acknowledge(packet.envelope, now);
+  const bool is_result = header.kind == Kind::kResult;
+  if (take_chunks(
+          packet, counters_,
+          [&] { return is_result ? take_result(packet, publish) : std::nullopt; },
+          [](Drop drop) { return drop != Drop::kDuplicate; }))
+    connection_.acknowledge(packet.envelope, now);
 }
 
 std::optional<Drop> ParentEdge::take_result(RxPacket& packet, const Publish& publish) {

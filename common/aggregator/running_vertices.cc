@@ -1,14 +1,10 @@
 #include "common/aggregator/running_vertices.h"
 
+#include "common/aggregator/worker_engine.h"
+
 #include "common/base/turns.h"
 
 namespace weir {
-namespace {
-
-// A blocked lane polls, because nothing wakes it when another core frees slots or sees a pause end.
-constexpr Duration kRetryInterval = std::chrono::microseconds(500);
-
-}  // namespace
 
 void RunningVertices::start(VertexKey key, std::unique_ptr<Aggregator> aggregator) {
   const auto lanes = static_cast<uint16_t>(aggregator->lanes().size());
@@ -74,7 +70,7 @@ Time RunningVertices::transmit(Time now) {
   if (ready_.empty()) return deadline_;
   // If slots were returned during this pass, the blocked vertices can retry at once.
   if (pool_.stamp() != stamp) return now;
-  return pool_.is_shared() ? std::min(deadline_, now + kRetryInterval) : deadline_;
+  return pool_.is_shared() ? std::min(deadline_, now + kBlockedPollInterval) : deadline_;
 }
 
 }  // namespace weir

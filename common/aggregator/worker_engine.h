@@ -14,6 +14,10 @@
 
 namespace weir {
 
+// A core whose work is blocked looks again this often. No frame tells it that a pause is over, or
+// that another core has freed slots.
+inline constexpr Duration kBlockedPollInterval = std::chrono::microseconds(500);
+
 // A node's engine, as worker cores see it. Each passes its own id, and all may call concurrently.
 class LaneEngine : public NodeEngine {
  public:
@@ -83,6 +87,12 @@ class Cores {
   }
   // Runs an errand that gives the core no new work, and so need not wake the core.
   void visit(CoreId core, const auto& errand) const { run_errand(workers_, core, errand); }
+  // The same for an errand that returns a value.
+  auto ask(CoreId core, const auto& errand) const {
+    decltype(errand()) answer{};
+    visit(core, [&] { answer = errand(); });
+    return answer;
+  }
   // Runs an errand that gives the core work.
   void give_work(CoreId core, const auto& errand) const {
     visit(core, errand);

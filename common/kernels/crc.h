@@ -19,7 +19,7 @@ uint32_t extend_crc(uint32_t crc, ConstBytes bytes);
 uint32_t extend_crc_copying(uint32_t crc, ConstBytes bytes, uint8_t* copy);
 
 // Like `extend_crc` over the bytes as they were, while it adds the floats of `addend` to them in
-// place. That covers all their whole steps, of which there is at least one.
+// place. The size of `floats` is a multiple of kCrcAddingStep, and not zero.
 inline constexpr size_t kCrcAddingStep = 16;
 uint32_t extend_crc_adding(uint32_t crc, Bytes floats, const uint8_t* addend);
 

@@ -50,11 +50,19 @@ inline bool next_in_run(RxPacket& packet) {
   return packet.run != nullptr && packet.run->advance(packet);
 }
 
-// Likewise, turns `packet` into the next empty chunk that its frame stands for, if there is one.
-inline bool next_empty_chunk(RxPacket& packet) {
-  if (!step_to_empty_chunk(packet.envelope.header)) return false;
-  packet.payload = {};
-  return true;
+// Calls `take` for the frame's own chunk, and then turns `packet` into each empty chunk that the
+// frame also stands for. Counts the drops that `take` returns, and says whether to acknowledge the
+// frame: not if `must_come_again` holds for one of them.
+bool take_chunks(RxPacket& packet, Counters& counters, const auto& take,
+                 const auto& must_come_again) {
+  bool acknowledges = true;
+  for (;; packet.payload = {}) {
+    if (const std::optional<Drop> drop = take()) {
+      counters.drop(*drop);
+      acknowledges &= !must_come_again(*drop);
+    }
+    if (!step_to_empty_chunk(packet.envelope.header)) return acknowledges;
+  }
 }
 
 // Calls `general_path(frame, run)` for each frame that is not taken as a follower, and counts the

@@ -2,8 +2,8 @@
 //
 // Each core owns some lanes and has its own Ports. The main core also owns everything else:
 // control, forwarding and clients. It reaches a worker core's state through an errand, which that
-// worker runs between two loop iterations, or the main core while it is idle. Only work that needs
-// all cores at rest halts them.
+// worker runs between two loop iterations, or which the main core runs itself if the worker is
+// idle. Only work that needs all cores at rest halts them.
 #pragma once
 
 #include <functional>

@@ -32,11 +32,9 @@ Leaf::~Leaf() {
 }
 
 bool Leaf::any_group(const auto& test) {
-  bool passes = test(own_);
-  for (const auto& side : sides_) {
-    if (!passes) cores_.visit(side->core(), [&] { passes = test(side->lanes()); });
-  }
-  return passes;
+  return test(own_) || std::ranges::any_of(sides_, [&](const auto& side) {
+           return cores_.ask(side->core(), [&] { return test(side->lanes()); });
+         });
 }
 
 LaneGroup& Leaf::group_of(size_t lane) {
@@ -127,10 +125,8 @@ Leaf::Frontier Leaf::hand_over() {
 }
 
 bool Leaf::is_cut_off(size_t lane) {
-  bool is_silent = false;
-  cores_.visit(cores_.owner_of(lane),
-               [&] { is_silent = group_of(lane).lane(lane).connection().is_cut_off(); });
-  return is_silent;
+  return cores_.ask(cores_.owner_of(lane),
+                    [&] { return group_of(lane).lane(lane).connection().is_cut_off(); });
 }
 
 bool Leaf::has_lost_result() {

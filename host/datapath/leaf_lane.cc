@@ -56,13 +56,10 @@ bool LeafLane::can_take(CollectiveNumber collective) const {
 
 void LeafLane::take_and_acknowledge(RxPacket& packet, Time now) {
   const bool is_result = packet.envelope.header.kind == Kind::kResult;
-  bool must_come_again = false;
-  do {
-    const auto refusal = is_result ? take_result(packet) : std::nullopt;
-    if (refusal) ports_.counters().drop(*refusal);
-    must_come_again |= refusal && refusal != Drop::kDuplicate && refusal != Drop::kStale;
-  } while (next_empty_chunk(packet));
-  if (!must_come_again) connection_.acknowledge(packet.envelope, now);
+  if (take_chunks(
+          packet, ports_.counters(), [&] { return is_result ? take_result(packet) : std::nullopt; },
+          [](Drop drop) { return drop != Drop::kDuplicate && drop != Drop::kStale; }))
+    connection_.acknowledge(packet.envelope, now);
 }
 
 // In a new generation the parent may have lost any contribution, and its credit may be less.

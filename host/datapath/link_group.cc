@@ -103,7 +103,7 @@ Time LinkGroup::transmit(Time now) {
   take_turns(linked_, ports_.counters().chunks_sent, [&](Rank peer) {
     deadline = std::min(deadline, links_[peer]->transmit(now));
     if (core_ != kMainCore && links_[peer]->is_blocked())
-      deadline = std::min(deadline, now + kRetryInterval);
+      deadline = std::min(deadline, now + kBlockedPollInterval);
     return true;
   });
   return deadline;

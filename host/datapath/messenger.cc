@@ -97,8 +97,8 @@ bool Messenger::collect() {
   bool had_news = false;
   for (size_t core = 0; core < groups_.size(); ++core) {
     if (!groups_[core].has_news()) continue;
-    std::optional<Outbox::Mismatch> mismatch;
-    cores_.visit(static_cast<CoreId>(core), [&] { mismatch = groups_[core].take_news(table_); });
+    const auto mismatch =
+        cores_.ask(static_cast<CoreId>(core), [&] { return groups_[core].take_news(table_); });
     if (mismatch && !failure_) note_mismatch(*mismatch);
     had_news = true;
   }

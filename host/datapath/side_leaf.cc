@@ -71,7 +71,7 @@ Time SideLeaf::transmit(Time now) {
   publish_progress();
   collectives_.staged = staged_.get();
   const Time deadline = lanes_.transmit(now);
-  return lanes_.is_blocked() ? std::min(deadline, now + kRetryInterval) : deadline;
+  return lanes_.is_blocked() ? std::min(deadline, now + kBlockedPollInterval) : deadline;
 }
 
 void SideLeaf::publish_progress() {

@@ -16,10 +16,6 @@ class WorkerTask {
   virtual void receive(RxPacket& packet, Time now) = 0;
   // Returns the next deadline.
   virtual Time transmit(Time now) = 0;
-
- protected:
-  // A blocked task polls, because no frame tells a worker core that a pause is over.
-  static constexpr Duration kRetryInterval = std::chrono::microseconds(500);
 };
 
 // All the tasks of one worker core, which owns this object.

@@ -43,7 +43,8 @@ class Collectives:
     """
 
     _handle: Handle
-    # By the arguments of a blocking all-reduce: its C function, their C forms, and what it returns.
+    # Blocking all-reduces whose arguments have passed their checks. The key is those arguments. The
+    # value is the C function, the same arguments in C's form, and a finished request to return.
     _checked_sums: dict[tuple[object, ...], tuple[Any, tuple[object, ...], Request]]
 
     @property
