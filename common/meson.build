@@ -10,6 +10,15 @@ os = declare_dependency(dependencies: [base, threads], link_with: static_library
   'os/poller.cc', 'os/shared_memory.cc', 'os/unix_socket.cc',
   dependencies: [base, threads], kwargs: cold))
 
+# libweir uses Highway's headers alone, so that a wheel needs no library of it.
+hwy = dependency('libhwy', include_type: 'system')
+call_basics = [base, client_only ? hwy.partial_dependency(includes: true) : hwy]
+call_basics = declare_dependency(dependencies: call_basics, link_with: [
+  # Highway includes reduce.cc again for each instruction set, so it cannot share a unit.
+  static_library('reduce', 'kernels/reduce.cc', dependencies: call_basics),
+  static_library('call_basics', 'kernels/true_mean.cc', 'wire/signature.cc',
+    dependencies: call_basics)])
+
 if client_only
   subdir_done()
 endif
@@ -27,16 +36,14 @@ numa = declare_dependency(dependencies: numa,
 ipsec_mb = cpp.find_library('IPSec_MB', has_headers: 'intel-ipsec-mb.h',
   required: get_option('ipsec_mb'))
 externals = [
-  base,
+  call_basics,
   ipsec_mb,
   dependency('libcrypto', version: '>= 3.0'),
-  dependency('libhwy', include_type: 'system'),
   dependency('tomlplusplus'),
   dependency('zlib', version: '>= 1.2.12'),
 ]
 
-# Highway includes reduce.cc again for each instruction set, so it cannot share a unit.
-layers = [static_library('reduce', 'kernels/reduce.cc', dependencies: externals)]
+layers = []
 if host_machine.cpu_family() == 'x86_64'
   foreach bits, flags : {
     '128': ['-msse4.1'],
@@ -48,7 +55,7 @@ if host_machine.cpu_family() == 'x86_64'
   endforeach
 endif
 layers += static_library('kernels',
-  'kernels/gcm.cc', 'kernels/key.cc', 'kernels/true_mean.cc',
+  'kernels/gcm.cc', 'kernels/key.cc',
   cpp_args: ipsec_mb.found() ? '-DWEIR_HAS_IPSEC_MB' : [], dependencies: externals)
 
 # The files that every packet passes through, from several folders.
@@ -65,7 +72,7 @@ layers += static_library('per_packet',
   dependencies: externals, kwargs: hot)
 layers += static_library('protocol',
   'wire/address.cc', 'wire/arp.cc', 'wire/control.cc', 'wire/counters.cc', 'wire/fault_injector.cc',
-  'wire/pause.cc', 'wire/signature.cc', 'transport/association.cc', 'transport/frame_keys.cc',
+  'wire/pause.cc', 'transport/association.cc', 'transport/frame_keys.cc',
   'transport/keyring.cc', 'transport/l2_neighbours.cc', 'transport/l2_segment.cc',
   'transport/l2_translator.cc', 'transport/link_monitor.cc', 'transport/pairing.cc',
   'transport/router.cc', 'aggregator/fair_share.cc', 'aggregator/job_table.cc',
@@ -81,7 +88,7 @@ layers += static_library('fabric',
   dependencies: externals, kwargs: cold)
 layers += static_library('control',
   'control/admission.cc', 'control/controller.cc', 'control/cost_model.cc', 'control/deployment.cc',
-  'control/footprint.cc', 'control/hierarchy.cc', 'control/host_view.cc', 'control/idleness.cc',
+  'control/footprint.cc', 'control/hierarchy.cc', 'control/idleness.cc',
   'control/job.cc', 'control/job_report.cc', 'control/network_model.cc', 'control/parent_map.cc',
   'control/planning.cc', 'control/rate_model.cc', 'control/reserves.cc',
   'control/simple_layouts.cc', 'control/stage_builder.cc', 'control/staging.cc',

@@ -1,13 +1,16 @@
-# On its own, because libweir needs it too.
-calls = static_library('calls', 'datapath/call.cc', dependencies: base, kwargs: warm)
+# On their own, because libweir needs them too.
+stage = declare_dependency(dependencies: call_basics, link_with: static_library('stage',
+  'call/call.cc', 'call/transfer.cc', 'stage/chunk_worker.cc', 'stage/host_messenger.cc',
+  'stage/host_stage.cc', 'stage/segment.cc', dependencies: call_basics, kwargs: warm))
 
 # Both ends of the shared memory, which the tests also run as two threads.
-shm = declare_dependency(dependencies: os, link_with: [calls, static_library('shm',
-  'shm/channel.cc', 'client/p2p_queue.cc', 'client/pipeline.cc', dependencies: os)])
+shm = declare_dependency(dependencies: [os, stage], link_with: static_library('shm',
+  'shm/channel.cc', 'client/p2p_queue.cc', 'client/pipeline.cc', dependencies: os))
 
 libweir_sources = files(
   'client/agent_link.cc', 'client/api.cc', 'client/collectives.cc', 'client/communicator.cc',
-  'client/fork_guard.cc', 'client/groups.cc', 'client/launchers.cc', 'client/region.cc',
+  'client/fork_guard.cc', 'client/groups.cc', 'client/host_link.cc',
+  'client/launchers.cc', 'client/region.cc',
   'client/sequencer.cc', 'client/settings.cc', 'client/shared_heap.cc',
 )
 
@@ -17,14 +20,14 @@ if client_only
   subdir_done()
 endif
 
-host_engine = declare_dependency(dependencies: protocol, link_with: [
-  calls,
+host_engine = declare_dependency(dependencies: [protocol, stage], link_with: [
   static_library('host_per_packet',
     'datapath/rank_datapath.cc', 'datapath/host_engine.cc', 'datapath/lane_group.cc', 'datapath/leaf.cc',
     'datapath/leaf_lane.cc', 'datapath/member.cc', 'datapath/sent_chunks.cc',
     'datapath/side_leaf.cc', 'datapath/worker_tasks.cc', 'datapath/link_group.cc',
     dependencies: protocol, kwargs: hot),
   static_library('host_datapath',
+    'datapath/host_group.cc',
     'datapath/inbox.cc', 'datapath/membership.cc', 'datapath/messenger.cc', 'datapath/network.cc',
     'datapath/outbox.cc', 'datapath/peer_link.cc', 'datapath/replay_buffer.cc', 'datapath/root.cc',
     dependencies: protocol, kwargs: warm)])

@@ -19,7 +19,8 @@ TORCH_PACKAGES=(python3-torch libopenblas0)
 TEST_PACKAGES=(ccache catch2 python3-pytest python3-pytest-timeout python3-pytest-xdist python3-scapy
   tshark util-linux iproute2 openmpi-bin python3-mpi4py gfortran graphviz spin python3-cryptography
   tcpdump procps python3-matplotlib valgrind "${TORCH_PACKAGES[@]}")
-WHEEL_PACKAGES=(g++ pkgconf libfmt-dev meson python3-build python3-mesonpy python3-venv patchelf)
+WHEEL_PACKAGES=(g++ pkgconf libfmt-dev libhwy-dev meson python3-build python3-mesonpy python3-venv
+  patchelf)
 LINT_PACKAGES=(clang-format-19 flake8 mypy shellcheck lua-check git)
 COMPARE_PACKAGES=(openmpi-bin dpdk-dev util-linux iproute2 nftables python3-matplotlib valgrind
   python3-mpi4py "${TORCH_PACKAGES[@]}")

@@ -24,7 +24,8 @@ if get_option('fuzzers')
 endif
 
 # They are a program of their own too, so that the build under ThreadSanitizer is small.
-threaded = static_library('threaded_tests', 'unit/channel_test.cc', 'unit/cores_test.cc',
+threaded = static_library('threaded_tests',
+  'unit/channel_test.cc', 'unit/cores_test.cc', 'unit/host_stage_test.cc',
   dependencies: [catch2, shm, engines], kwargs: for_tests)
 executable('thread-tests', link_whole: threaded, dependencies: [shm, engines], kwargs: catch_program)
 

@@ -16,18 +16,16 @@ size_t half_of(Portion portion) { return portion == Portion::kSecondHalf ? 1 : 0
 
 }  // namespace
 
-bool Accumulator::open(const Signature& signature, bool has_subtotals, Buffers& buffers) {
-  kernels_ = signature.true_mean ? &true_mean_kernels(signature.type)
-                                 : &kernels_for(signature.type, signature.op);
+bool Accumulator::open(const Signature& signature, Buffers& buffers) {
+  kernels_ = &signature.kernels();
   element_bytes_ = static_cast<uint8_t>(size_of(signature.type));
   sum_bytes_ = static_cast<uint8_t>(signature.sum_bytes());
   halves_ = signature.has_halves() ? 2 : 1;
   counts_ = {};
   has_begun_ = {};
   if (!is_widened()) return true;
-  const bool takes_two = halves_ == 2 || has_subtotals;
-  buffers_ = {buffers.allocate(), takes_two ? buffers.allocate() : Packet()};
-  if (buffers_[0] && (buffers_[1] || !takes_two)) return true;
+  buffers_ = {buffers.allocate(), halves_ == 2 ? buffers.allocate() : Packet()};
+  if (buffers_[0] && (buffers_[1] || halves_ == 1)) return true;
   clear();
   return false;
 }
@@ -84,16 +82,6 @@ void Accumulator::add_half(size_t half, const uint8_t* input, bool is_wide) {
           : kernels_->widen(sums, input, count(half));
 }
 
-void Accumulator::begin_subtotal() {
-  std::swap(buffers_[0], buffers_[1]);
-  has_begun_[0] = false;
-}
-
-void Accumulator::end_subtotal() {
-  std::swap(buffers_[0], buffers_[1]);
-  kernels_->merge(buffers_[0].data(), buffers_[1].data(), count(0));
-}
-
 Packet Accumulator::finish(const Signature& signature, uint32_t ranks, uint32_t contributors,
                            Packet spare) {
   const bool rescales = contributors < ranks && signature.missing == Missing::kRescale;
@@ -116,7 +104,6 @@ std::array<Packet, 2> Accumulator::take_partial() {
   for (size_t half = 0; is_widened() && half < halves_; ++half) {
     buffers_[half].narrow(0, count(half) * sum_bytes_);
   }
-  if (halves_ == 1) buffers_[1].reset();
   return std::exchange(buffers_, {});
 }
 

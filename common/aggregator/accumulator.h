@@ -14,8 +14,8 @@ namespace weir {
 
 class Accumulator {
  public:
-  // False if buffers ran out. `has_subtotals` allows `begin_subtotal`, which takes a second buffer.
-  bool open(const Signature& signature, bool has_subtotals, Buffers& buffers);
+  // False if buffers ran out.
+  bool open(const Signature& signature, Buffers& buffers);
 
   // Whether a payload has the size of the others.
   bool fits(Portion portion, size_t bytes);
@@ -28,10 +28,6 @@ class Accumulator {
   bool add_plainly(Packet&& payload);
   // Takes a payload to which the sum so far has been added.
   void replace(Packet&& sum) { buffers_[0] = std::move(sum); }
-
-  // The payloads between these two calls are added to each other first, and then to the sum.
-  void begin_subtotal();
-  void end_subtotal();
 
   // Returns the result for `ranks`, of which the others were forgiven. A widened type needs a
   // `spare` that `add` returned, or a whole buffer.
@@ -59,7 +55,6 @@ class Accumulator {
   uint8_t halves_ = 1;
   std::array<std::optional<uint16_t>, 2> counts_;
   std::array<bool, 2> has_begun_{};
-  // With one half, the second buffer holds the sum while the first holds a subtotal.
   std::array<Packet, 2> buffers_;
 };
 

@@ -35,10 +35,10 @@ void Aggregator::receive(Rank child, RxPacket& packet, Time now) {
   if (!lane->open(child, packet)) return;
   if (!is_well_formed(branch, packet)) return counters.drop(Drop::kMalformed);
 
-  // A rank's contribution doubles as an announcement, so a small collective is one packet.
+  // A leaf's contribution doubles as an announcement, so a small collective is one packet.
   const bool announces =
       header.kind == Kind::kAnnounce ||
-      (branch.is_rank() && header.kind != Kind::kAck && header.kind != Kind::kMark);
+      (is_leaf(branch) && header.kind != Kind::kAck && header.kind != Kind::kMark);
   if (announces && lane == &lanes_.front() && !take_announcement(child, header)) {
     return counters.drop(Drop::kBeyondCredit);
   }
@@ -111,7 +111,7 @@ bool Aggregator::is_blocked() const { return std::ranges::any_of(lanes_, &Lane::
 void Aggregator::retire(const Ranks& departed) {
   for (size_t child = 0; child < vertex_.children.size() && !departed.empty(); ++child) {
     const Branch& branch = vertex_.children[child];
-    if (!branch.is_rank() || !std::ranges::binary_search(departed, branch.rank)) continue;
+    if (!is_leaf(branch) || !std::ranges::binary_search(departed, branch.rank)) continue;
     for (Lane& lane : lanes_) lane.retire(static_cast<Rank>(child));
   }
 }
@@ -124,7 +124,7 @@ const Route* Aggregator::route_cut_off() const {
   return nullptr;
 }
 
-// An aggregator among the children reports on its own.
+// An aggregator or a host among the children reports on its own.
 Ranks Aggregator::ranks_among(const std::vector<Rank>& children) const {
   Ranks ranks;
   for (const Rank child : children) {

@@ -38,6 +38,11 @@ class Aggregator {
   const Route* route_cut_off() const;
 
  private:
+  // In the captures of release 0.1, a host's sum comes from an aggregator in its agent.
+  bool is_leaf(const Branch& child) const {
+    return child.is_rank() ||
+           (child.kind == Branch::kHost && plan_.features.has(Features::kHostStages));
+  }
   Lane* lane_of(const Header& header);
   bool is_well_formed(const Branch& child, const RxPacket& packet) const;
   bool has_right_payload(const Branch& child, const RxPacket& packet) const;

@@ -127,7 +127,7 @@ uint8_t ChildEdge::take_empty_chunks_after(ChunkNumber chunk) {
   header.collective = slot.collective();
   header.signature = slot.signature();
   header.contributors = slot.contributors();
-  header.is_left_out = slot.has_forgiven(child_) || slot.is_left_out();
+  header.is_left_out = slot.has_forgiven(child_);
   header.replay_state = slot.replay_state();
   header.empty_chunks = empty_chunks;
   if (slot.is_declined_by(child_) || slot.payload() == nullptr) {

@@ -26,8 +26,7 @@ Lane::Lane(const Plan& plan, uint16_t number, const Vertex& vertex,
       group_key_(group_key_for(vertex, plan.epoch, number)),
       scheduler_(vertex.children.size(), number),
       loss_bound_(plan_, number, vertex, window_, ports.buffers()) {
-  if (vertex.parent)
-    parent_.emplace(plan, number, *vertex.parent, vertex.is_host_stage(), window_, ports);
+  if (vertex.parent) parent_.emplace(plan, number, *vertex.parent, window_, ports);
   children_.reserve(vertex.children.size());
   for (const Branch& child : vertex.children) {
     children_.emplace_back(plan, number, static_cast<Rank>(children_.size()), child.route, window_,

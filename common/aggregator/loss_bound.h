@@ -12,12 +12,9 @@ namespace weir {
 
 class LossBound {
  public:
-  // A host's stage may forgive nothing. It leaves that to its parent, so that no rank is charged
-  // twice.
   LossBound(const Plan& plan, uint16_t lane, const Vertex& vertex, Window& window, Buffers& buffers)
       : plan_(plan),
         lane_(lane),
-        may_forgive_(!vertex.is_host_stage()),
         window_(window),
         buffers_(buffers),
         children_(vertex.children.size()) {}
@@ -27,8 +24,7 @@ class LossBound {
   bool forgive(Rank child, ChunkNumber chunk, bool declines_result) {
     Slot& slot = window_.slot(chunk);
     LossAccount& losses = children_[child].losses;
-    if (!may_forgive_ ||
-        losses.spent_in(slot.collective()) >= plan_.budget_on_lane(slot.signature(), lane_) ||
+    if (losses.spent_in(slot.collective()) >= plan_.budget_on_lane(slot.signature(), lane_) ||
         !slot.forgive(child, declines_result, buffers_, window_.account())) {
       return false;
     }
@@ -68,7 +64,6 @@ class LossBound {
 
   const Plan& plan_;
   uint16_t lane_;
-  bool may_forgive_;
   Window& window_;
   Buffers& buffers_;
   std::vector<Child> children_;

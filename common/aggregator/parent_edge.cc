@@ -4,29 +4,19 @@
 
 namespace weir {
 
-ParentEdge::ParentEdge(const Plan& plan, uint16_t lane, const Route& parent, bool may_be_forgiven,
-                       Window& window, Ports& ports)
+ParentEdge::ParentEdge(const Plan& plan, uint16_t lane, const Route& parent, Window& window,
+                       Ports& ports)
     : window_chunks_(plan.window_chunks),
       most_empty_chunks_(plan.most_empty_chunks()),
       window_(window),
       counters_(ports.counters()),
-      connection_(ports, parent, plan, lane),
-      on_loss_(may_be_forgiven ? plan.window_chunks : 0) {}
+      connection_(ports, parent, plan, lane) {}
 
 bool ParentEdge::can_announce() const {
   const int64_t oldest = calls_made_ - kMaxOpenCollectives;
   return oldest < 0 || (oldest < calls_told_ &&
                         !connection_.is_announcing(
                             calls_[static_cast<size_t>(oldest % kMaxOpenCollectives)].collective));
-}
-
-void ParentEdge::note_filled(ChunkNumber chunk) {
-  queue(chunk, window_.slot(chunk).is_forgivable() ? OnLoss::kForgivable : OnLoss::kResent);
-}
-
-void ParentEdge::queue(ChunkNumber chunk, OnLoss on_loss) {
-  if (may_be_forgiven()) on_loss_[place_of(chunk)] = on_loss;
-  unsent_.push_growing(chunk);
 }
 
 void ParentEdge::announce(const Agreed& call) {
@@ -48,7 +38,7 @@ void ParentEdge::receive(RxPacket& packet, Time now, const Publish& publish) {
   take_credit(header);
 
   const ChunkNumber chunk = own_watermark.nearest(header.chunk);
-  if (header.kind == Kind::kRequest && is_waiting(chunk)) queue(chunk, OnLoss::kResent);
+  if (header.kind == Kind::kRequest && is_waiting(chunk)) unsent_.push_growing(chunk);
   const bool is_result = header.kind == Kind::kResult;
   if (take_chunks(
           packet, counters_,
@@ -73,7 +63,7 @@ void ParentEdge::take_credit(const Header& header) {
     generation_ = header.generation;
     credit_ = window_.stable_watermark();
     for (ChunkNumber chunk = credit_; chunk < window_.credit(); ++chunk) {
-      if (is_waiting(chunk)) queue(chunk, OnLoss::kResent);
+      if (is_waiting(chunk)) unsent_.push_growing(chunk);
     }
   }
   if (header.generation != generation_) return;
@@ -86,8 +76,7 @@ Time ParentEdge::transmit(Time now) {
   while (calls_told_ < calls_made_ && connection_.can_send_header()) {
     send_announcement(calls_told_++, now);
   }
-  while (!unsent_.empty() &&
-         connection_.can_send_chunk(now, on_loss_of(unsent_.front()) == OnLoss::kForgivable)) {
+  while (!unsent_.empty() && connection_.can_send_chunk(now)) {
     const ChunkNumber chunk = unsent_.pop();
     if (!is_waiting(chunk)) continue;
     send_partial(chunk, 0, now, take_empty_chunks_after(chunk));
@@ -126,39 +115,22 @@ uint8_t ParentEdge::take_empty_chunks_after(ChunkNumber chunk) {
 void ParentEdge::resend(Item item, Time now) {
   if (item.kind == Kind::kAnnounce) return send_announcement(item.number, now);
   const ChunkNumber chunk(item.number);
-  if (item.kind != Kind::kMark && is_waiting(chunk)) {
-    const OnLoss on_loss = on_loss_of(chunk);
-    if (on_loss == OnLoss::kForgivable || item.kind == Kind::kLost) return report_loss(chunk, now);
-    if (on_loss == OnLoss::kResent)
-      return counters_.resend(
-          send_partial(chunk, item.portion == Portion::kSecondHalf ? 1 : 0, now));
-  }
+  if (item.kind != Kind::kMark && is_waiting(chunk))
+    return counters_.resend(send_partial(chunk, item.portion == Portion::kSecondHalf ? 1 : 0, now));
   watermark_told_ = stable_watermark_;
   awaited_told_ = stable_watermark_;
-}
-
-void ParentEdge::report_loss(ChunkNumber chunk, Time now) {
-  if (on_loss_of(chunk) == OnLoss::kForgivable) on_loss_[place_of(chunk)] = OnLoss::kReported;
-  connection_.send(header_for(Kind::kLost, chunk), chunk.index(), now);
-}
-
-Header ParentEdge::header_for(Kind kind, ChunkNumber chunk) const {
-  const Slot& slot = window_.slot(chunk);
-  Header header = header_for(kind);
-  header.chunk = chunk.wire();
-  header.collective = slot.collective();
-  header.signature = slot.signature();
-  header.declines_result = slot.is_declined_by_all();
-  return header;
 }
 
 // Returns the payload's size.
 size_t ParentEdge::send_partial(ChunkNumber chunk, size_t half, Time now, uint8_t empty_chunks) {
   const Slot& slot = window_.slot(chunk);
-  Envelope envelope{.header = header_for(Kind::kContribution, chunk)};
+  Envelope envelope{.header = header_for(Kind::kContribution)};
   Header& header = envelope.header;
+  header.chunk = chunk.wire();
+  header.collective = slot.collective();
+  header.signature = slot.signature();
+  header.declines_result = slot.is_declined_by_all();
   header.contributors = slot.contributors();
-  header.is_forgivable = on_loss_of(chunk) == OnLoss::kForgivable;
   header.replay_state = slot.replay_state();
   header.empty_chunks = empty_chunks;
   if (slot.payload(1) != nullptr) {

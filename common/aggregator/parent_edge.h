@@ -13,17 +13,13 @@ namespace weir {
 
 class ParentEdge {
  public:
-  ParentEdge(const Plan& plan, uint16_t lane, const Route& parent, bool may_be_forgiven,
-             Window& window, Ports& ports);
-
-  // Only a host's sum may. Its ranks keep count of the budget, and flag their contributions.
-  bool may_be_forgiven() const { return !on_loss_.empty(); }
+  ParentEdge(const Plan& plan, uint16_t lane, const Route& parent, Window& window, Ports& ports);
 
   // False while the parent may lack the oldest announcement that is remembered.
   bool can_announce() const;
 
   void announce(const Agreed& call);
-  void note_filled(ChunkNumber chunk);
+  void note_filled(ChunkNumber chunk) { unsent_.push_growing(chunk); }
   // A child waits to hear that the stable watermark has come this far.
   void await(ChunkNumber watermark) { awaited_ = std::max(awaited_, watermark); }
 
@@ -38,19 +34,6 @@ class ParentEdge {
   bool is_cut_off() const { return connection_.is_cut_off(); }
 
  private:
-  // What a loss of the chunk leads to.
-  enum class OnLoss : uint8_t { kResent, kForgivable, kReported };
-
-  OnLoss on_loss_of(ChunkNumber chunk) const {
-    return on_loss_.empty() ? OnLoss::kResent : on_loss_[place_of(chunk)];
-  }
-  size_t place_of(ChunkNumber chunk) const {
-    return static_cast<size_t>(chunk.index()) % on_loss_.size();
-  }
-  void queue(ChunkNumber chunk, OnLoss on_loss);
-  void report_loss(ChunkNumber chunk, Time now);
-  Header header_for(Kind kind, ChunkNumber chunk) const;
-
   bool is_waiting(ChunkNumber chunk) const;
   void take_credit(const Header& header);
   void resend(Item item, Time now);
@@ -66,7 +49,6 @@ class ParentEdge {
   Counters& counters_;
   Connection connection_;
   FixedQueue<ChunkNumber> unsent_{1};
-  std::vector<OnLoss> on_loss_;
   std::vector<Agreed> calls_;  // the latest; empty but on a tree's first lane
   int64_t calls_made_ = 0;
   int64_t calls_told_ = 0;

@@ -27,7 +27,7 @@ class ResultLog {
 
   void add(ChunkNumber chunk, const Slot& slot) {
     const Shape shape{slot.signature(), slot.collective(), slot.contributors(), slot.replay_state(),
-                      slot.forgiven() == 0 && !slot.is_left_out()};
+                      slot.forgiven() == 0};
     const bool has_previous_header = shape.is_same_for_all && shape == last_shape_;
     if (!has_previous_header) last_shape_ = shape;
     entries_[end_++ & mask_] = {chunk, slot.payload(), has_previous_header,

@@ -16,15 +16,12 @@ std::optional<Drop> Slot::claim(const Header& header, Buffers& buffers) {
     if (is_claimed_by(header)) return {};
     return Drop::kMismatch;
   }
-  const bool has_subtotals = header.signature.by_host && order_->has_subtotals();
-  if (header.signature.reduces() && !accumulator_.open(header.signature, has_subtotals, buffers)) {
+  if (header.signature.reduces() && !accumulator_.open(header.signature, buffers)) {
     return Drop::kNoBuffer;
   }
   phase_ = Phase::kFilling;
   replay_state_ = ReplayState::kFresh;
   counted_ = contributors_ = forgiven_ = 0;
-  is_forgivable_ = true;
-  is_left_out_ = false;
   collective_ = header.collective;
   signature_ = header.signature;
   is_plain_ = signature_.reduces() && !signature_.reproducible && !signature_.is_wide();
@@ -49,7 +46,6 @@ void Slot::take_added(Rank child, const Header& header, Packet&& payload) {
 }
 
 void Slot::count_plainly(Rank child, const Header& header) {
-  is_forgivable_ &= header.is_forgivable;
   children_[child] = {ChildState::kCounted, header.declines_result, kBothHalves,
                       header.contributors};
   count(child, {});
@@ -65,7 +61,6 @@ void Slot::count_plainly(Rank child, const Header& header) {
   // The other half may never come.
   if (state.state == ChildState::kForgiven && header.portion != Portion::kWhole)
     return Drop::kDuplicate;
-  is_forgivable_ &= header.is_forgivable;
   state.declines_result = header.declines_result;
   if (std::max(header.replay_state, replay_state_) != ReplayState::kFresh) {
     replace_sum(child, header, std::move(payload), account);
@@ -102,7 +97,7 @@ std::optional<Drop> Slot::add(Rank child, const Header& header, Packet payload,
 // Goes on with the parked payloads whose turn it brings.
 void Slot::add_in_turn(Rank child, Portion portion, Packet payload, SlotAccount& account) {
   while (true) {
-    Packet spare = accumulate(portion, std::move(payload));
+    Packet spare = accumulator_.add(portion, std::move(payload));
     auto next = std::ranges::find(parked_, child, &Parked::child);
     if (next == parked_.end() && children_[child].portions == kBothHalves) {
       count(child, std::move(spare));
@@ -116,14 +111,6 @@ void Slot::add_in_turn(Rank child, Portion portion, Packet payload, SlotAccount&
     parked_.erase(next);
     account.give_back(1);
   }
-}
-
-Packet Slot::accumulate(Portion portion, Packet payload) {
-  const HostOrder::Turn step = signature_.by_host ? (*order_)[counted_] : HostOrder::Turn{};
-  if (step.begins_subtotal) accumulator_.begin_subtotal();
-  Packet spare = accumulator_.add(portion, std::move(payload));
-  if (step.ends_subtotal) accumulator_.end_subtotal();
-  return spare;
 }
 
 std::optional<Drop> Slot::keep(Rank child, const Header& header, Packet payload) {
@@ -202,7 +189,6 @@ std::optional<Drop> Slot::take_result(const Header& header, Packet payload) {
   if (payload.size() > 0) payloads_[0].packet = std::move(payload);
   replay_state_ = header.replay_state;
   contributors_ = header.contributors;
-  is_left_out_ = header.is_left_out;
   phase_ = Phase::kHolding;
   return {};
 }

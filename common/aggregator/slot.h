@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "common/aggregator/accumulator.h"
-#include "common/aggregator/host_order.h"
 #include "common/aggregator/slot_account.h"
 #include "common/base/rank.h"
 #include "common/wire/frame_builder.h"
@@ -17,9 +16,9 @@ namespace weir {
 
 class Slot {
  public:
-  // Only a root finishes the sum of the job's `ranks`. The order must outlive the slot.
-  Slot(const HostOrder& order, uint16_t ranks, bool is_root)
-      : is_root_(is_root), ranks_(ranks), children_(order.children()), order_(&order) {}
+  // Only a root finishes the sum of the job's `ranks`.
+  Slot(size_t children, uint16_t ranks, bool is_root)
+      : is_root_(is_root), ranks_(ranks), children_(children) {}
 
   // Opens a free slot for the header's collective, or says why the slot is not for it.
   std::optional<Drop> claim(const Header& header, Buffers& buffers);
@@ -63,13 +62,8 @@ class Slot {
   bool is_declined_by_all() const;
   bool is_declined_by_any() const;
 
-  // Whether every child would rather lose its contribution than resend it, and whether the parent
-  // has in fact done without them.
-  bool is_forgivable() const { return is_forgivable_; }
-  bool is_left_out() const { return is_left_out_; }
-
   // The child that reproducible mode adds next, while the slot is filling.
-  Rank turn() const { return signature_.by_host ? (*order_)[counted_].child : counted_; }
+  Rank turn() const { return counted_; }
   bool must_ask(Rank child) const;
   void note_asked(Rank child) { children_[child].state = ChildState::kAsked; }
 
@@ -119,7 +113,6 @@ class Slot {
   std::optional<Drop> keep(Rank child, const Header& header, Packet payload);
   void replace_sum(Rank child, const Header& header, Packet payload, SlotAccount& account);
   void add_in_turn(Rank child, Portion portion, Packet payload, SlotAccount& account);
-  Packet accumulate(Portion portion, Packet payload);
   void count(Rank child, Packet spare);
   void finish(Packet spare);
   void drop_parked(SlotAccount& account);
@@ -129,8 +122,6 @@ class Slot {
   ReplayState replay_state_ = ReplayState::kFresh;
   bool is_root_;
   bool is_plain_ = false;
-  bool is_forgivable_ = false;
-  bool is_left_out_ = false;
   uint16_t ranks_;
   uint16_t counted_ = 0;
   uint16_t contributors_ = 0;
@@ -141,7 +132,6 @@ class Slot {
   Accumulator accumulator_;
   std::array<SharedPayload, 2> payloads_;
   std::vector<Parked> parked_;
-  const HostOrder* order_;
 };
 
 }  // namespace weir

@@ -8,13 +8,6 @@ namespace {
 // More would starve the window; refusal and request cover the rest.
 constexpr uint32_t kMaxSparesPerChunk = 7;
 
-std::vector<Ipv4> addresses_of(const std::vector<Branch>& children) {
-  std::vector<Ipv4> addresses;
-  addresses.reserve(children.size());
-  for (const Branch& child : children) addresses.push_back(child.route.remote.ip);
-  return addresses;
-}
-
 }  // namespace
 
 Window::Window(const Plan& plan, const Vertex& vertex, std::unique_ptr<SlotAccount> account,
@@ -22,11 +15,10 @@ Window::Window(const Plan& plan, const Vertex& vertex, std::unique_ptr<SlotAccou
     : plan_(plan),
       account_(std::move(account)),
       ports_(ports),
-      order_(addresses_of(vertex.children)),
       mask_(std::bit_ceil(size_t{plan.window_chunks}) - 1) {
   entries_.reserve(mask_ + 1);
   while (entries_.size() <= mask_)
-    entries_.push_back({.slot = Slot(order_, plan.ranks, !vertex.parent)});
+    entries_.push_back({.slot = Slot(vertex.children.size(), plan.ranks, !vertex.parent)});
 }
 
 Window::~Window() {
@@ -37,7 +29,7 @@ Window::~Window() {
 
 void Window::add_demand(const Signature& signature, int64_t chunks) {
   demand_ = demand_ + chunks;
-  if (takes_two_slots(signature)) two_slots_until_ = demand_;
+  if (signature.has_halves()) two_slots_until_ = demand_;
   if (signature.reproducible) ordered_until_ = demand_;
 }
 
@@ -100,7 +92,7 @@ std::optional<Drop> Window::claim(ChunkNumber chunk, const Header& header) {
   if (chunk >= credit_) return Drop::kBeyondCredit;
   Entry& target = entry(chunk);
   // Only a child that contradicts its own announcement could need more than was paid for.
-  if (target.borrowed == 1 && takes_two_slots(header.signature)) return Drop::kMismatch;
+  if (target.borrowed == 1 && header.signature.has_halves()) return Drop::kMismatch;
 
   const bool was_free = target.slot.is_free();
   const auto refusal = target.slot.claim(header, ports_.buffers());

@@ -82,9 +82,6 @@ class Window {
 
   size_t position(ChunkNumber chunk) const { return static_cast<size_t>(chunk.index()) & mask_; }
   Entry& entry(ChunkNumber chunk) { return entries_[position(chunk)]; }
-  bool takes_two_slots(const Signature& signature) const {
-    return signature.has_halves() || (signature.by_host && order_.has_subtotals());
-  }
   uint32_t slots_per_chunk() const { return credit_ < two_slots_until_ ? 2 : 1; }
   uint32_t spares_per_chunk() const;
   int64_t slots_wanted() const;
@@ -95,7 +92,6 @@ class Window {
   Plan plan_;
   std::unique_ptr<SlotAccount> account_;
   Ports& ports_;
-  HostOrder order_;
   std::vector<Entry> entries_;
   size_t mask_;
   ChunkNumber stable_watermark_;

@@ -1,4 +1,5 @@
-// Atomics for the only state that packet cores share without a lock, an errand or a halt.
+// Atomics for the state that packet cores share without a lock, an errand or a halt, and that the
+// ranks of one host share.
 #pragma once
 
 #include <atomic>
@@ -19,7 +20,7 @@ class Published {
   Published& operator=(const Published&) = delete;
   ~Published() = default;
 
-  T get() const { return value_.load(std::memory_order_acquire); }
+  T get() const { return value_.load(); }
   // Returns whether the value changed. An equal value is not stored, so readers keep the cache
   // line.
   bool set(T value) {
@@ -27,6 +28,9 @@ class Published {
     value_.store(value, std::memory_order_release);
     return true;
   }
+
+  // Unlike `set`, no later `get` of any value can overtake this.
+  void set_and_fence(T value) { value_.store(value); }
 
  private:
   std::atomic<T> value_{};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -16,6 +17,19 @@ using Ranks = std::vector<Rank>;
 inline constexpr unsigned kMaxRanks = 4096;
 
 void add_ranks(Ranks& ranks, const Ranks& more);
+
+// Groups the ranks that have one host, in the order of their lowest ranks. `hosts` is by rank.
+template <class Host>
+std::vector<Ranks> group_by_host(const std::vector<Host>& hosts) {
+  std::vector<Ranks> groups;
+  std::map<Host, size_t> indexes;
+  for (size_t rank = 0; rank < hosts.size(); ++rank) {
+    const size_t index = indexes.try_emplace(hosts[rank], groups.size()).first->second;
+    groups.resize(indexes.size());
+    groups[index].push_back(static_cast<Rank>(rank));
+  }
+  return groups;
+}
 
 // "rank 3" or "ranks 0-2, 5", from ranks in rising order.
 std::string describe_ranks(std::span<const Rank> ranks);

@@ -11,7 +11,7 @@
 namespace weir::plan {
 namespace {
 
-// The RTT between a rank and the aggregator in its own agent.
+// The RTT through a host's stage, or between a sender and an aggregator in its own agent.
 constexpr double kHostStageSeconds = 2e-7;
 
 std::string name_of_level(unsigned level) {
@@ -36,7 +36,10 @@ CostModel::CostModel(const NetworkModel& network, const Hierarchy& hierarchy, co
       is_staged_(layout.is_staged),
       frames_of_sum_(widens ? 2 : 1),
       link_seconds_(network.links().size()) {
-  for (const NodeId host : demand.hosts) ++ranks_on_[host];
+  if (demand.has_host_stages()) {
+    steps_[0] = {.delay_seconds = kHostStageSeconds,
+                 .fan_in = static_cast<unsigned>(demand.most_ranks_of_sender())};
+  }
   std::map<NodeId, uint32_t> lanes_at;
   for_each_main_lane(demand, layout, [&](const Tree& tree) {
     add_lane(tree);
@@ -68,17 +71,18 @@ void CostModel::add_lane(const Tree& tree) {
     Subtree& subtree = vertices[vertex];
     subtree.host = subtree.host.value_or(host);
     subtree.level = std::max({subtree.level, level, hierarchy_.level_between(host, *subtree.host)});
-    const bool is_host_stage = is_staged_ && child == parent;
-    if (is_host_stage && ranks_on_.at(host) == 1) return;
-    const unsigned index = is_host_stage ? 0 : level + 1;
+    if (is_staged_ && child == parent) return;
+    const unsigned index = level + 1;
     Step& step = steps_[index];
-    const bool parent_is_sender =
-        is_staged_ && !is_host_stage && !network_.topology().is_switch(parent);
+    const bool parent_is_sender = is_staged_ && !network_.topology().is_switch(parent);
     step.fan_in = std::max(step.fan_in, ++subtree.children[index] + (parent_is_sender ? 1 : 0));
     add_edge(child, parent, frames, step);
   };
-  for (size_t rank = 0; rank < demand_.hosts.size(); ++rank)
-    join(demand_.hosts[rank], demand_.hosts[rank], 0, 1, tree.entries[rank]);
+  for (size_t sender = 0; sender < demand_.hosts.size(); ++sender) {
+    const bool sends_sum = !demand_.ranks.empty() && demand_.ranks[sender].size() > 1;
+    join(demand_.hosts[sender], demand_.hosts[sender], 0, sends_sum ? frames_of_sum_ : 1,
+         tree.entries[sender]);
+  }
   for (size_t index = tree.vertices.size() - 1; index > 0; --index) {
     const Subtree& subtree = vertices[index];
     if (subtree.host)

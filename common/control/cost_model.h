@@ -46,7 +46,6 @@ class CostModel {
   double bits_per_second_;
   bool is_staged_;
   unsigned frames_of_sum_;
-  std::map<NodeId, unsigned> ranks_on_;
 
   std::map<unsigned, Step> steps_;  // key: 0 within a host, or else the children's level + 1
   std::vector<double> link_seconds_;

@@ -12,28 +12,15 @@ using State = control::Installed::State;
 // Longer than a rank's timeout, so that a dead agent is reported by the names of its ranks.
 constexpr unsigned kSilentAgentHeartbeats = kSilentHeartbeats + 2;
 
-// For each vertex, the kind of child that its parent sees.
-std::vector<Branch::Kind> kinds_of(const Tree& tree, std::span<const Route> leaves,
-                                   const Topology& topology) {
-  std::vector<Branch::Kind> kinds(tree.vertices.size(), Branch::kHost);
-  for (const Tree::Vertex& vertex : tree.vertices) kinds[vertex.parent] = Branch::kAggregator;
-  for (size_t rank = 0; rank < leaves.size(); ++rank) {
-    const uint16_t entry = tree.entries[rank];
-    if (leaves[rank].remote.ip != topology.address_of(tree.vertices[entry].node).ip)
-      kinds[entry] = Branch::kAggregator;
-  }
-  return kinds;
-}
-
 }  // namespace
 
 Deployment::Deployment(const Plan& plan, Layout layout, Token token, const std::string& tenant,
-                       std::span<const Route> leaves, const Nodes& nodes)
+                       std::span<const Branch> leaves, const Nodes& nodes)
     : plan_(plan),
       layout_(std::move(layout)),
       token_(token),
       tenant_(tenant),
-      tenant_id_(leaves.front().tenant),
+      tenant_id_(leaves.front().route.tenant),
       nodes_(nodes),
       lease_{.epoch = plan.epoch} {
   uint16_t first_lane = 0;
@@ -44,11 +31,11 @@ Deployment::Deployment(const Plan& plan, Layout layout, Token token, const std::
   }
 }
 
-// Each rank, in order, attaches the vertices above it, so children are sorted by their lowest rank.
+// Each sender, in order, attaches the vertices above it, so children are sorted by their lowest
+// rank.
 void Deployment::add_tree(const Tree& tree, uint16_t first_lane, uint16_t lanes,
-                          std::span<const Route> leaves) {
+                          std::span<const Branch> leaves) {
   const Topology& topology = nodes_.topology;
-  const std::vector<Branch::Kind> kinds = kinds_of(tree, leaves, topology);
   std::vector<Vertex> vertices(tree.vertices.size(), {.first_lane = first_lane, .lanes = lanes});
   const auto queue_pair_at = [&](size_t vertex, size_t edge) {
     return queue_pair_of_edge(plan_.epoch, edge, !topology.is_switch(tree.vertices[vertex].node));
@@ -62,12 +49,13 @@ void Deployment::add_tree(const Tree& tree, uint16_t first_lane, uint16_t lanes,
   };
 
   std::vector<QueuePair>& queue_pairs = queue_pairs_.emplace_back();
-  for (Rank rank = 0; rank < plan_.ranks; ++rank) {
-    size_t vertex = tree.entries[rank];
-    queue_pairs.push_back(add_child(vertex, {leaves[rank], rank}));
+  for (size_t sender = 0; sender < leaves.size(); ++sender) {
+    size_t vertex = tree.entries[sender];
+    queue_pairs.push_back(add_child(vertex, leaves[sender]));
     for (; vertex != 0 && !vertices[vertex].parent; vertex = tree.vertices[vertex].parent) {
       const size_t parent = tree.vertices[vertex].parent;
-      const Branch child{route_to(vertex, queue_pair_at(vertex, kParentEdge)), rank, kinds[vertex]};
+      const Branch child{route_to(vertex, queue_pair_at(vertex, kParentEdge)), leaves[sender].rank,
+                         Branch::kAggregator};
       vertices[vertex].parent = route_to(parent, add_child(parent, child));
     }
   }
@@ -89,13 +77,13 @@ void Deployment::add_record(NodeId node, Vertex vertex) {
   ++records_[by_first_lane_.lower_bound({address, 0})->second].leased_vertices;
 }
 
-std::vector<control::Entry> Deployment::entries_of(Rank rank) const {
+std::vector<control::Entry> Deployment::entries_of(size_t sender) const {
   std::vector<control::Entry> entries;
   for (const Tree& tree : layout_.trees) {
-    const auto node = static_cast<uint16_t>(tree.vertices[tree.entries[rank]].node);
+    const auto node = static_cast<uint16_t>(tree.vertices[tree.entries[sender]].node);
     const uint16_t lanes = lanes_per_vertex(tree);
     for (int left = tree.lanes; left > 0; left -= lanes)
-      entries.push_back({node, lanes, queue_pairs_[entries.size()][rank]});
+      entries.push_back({node, lanes, queue_pairs_[entries.size()][sender]});
   }
   return entries;
 }

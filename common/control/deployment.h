@@ -17,12 +17,12 @@ class Deployment {
  public:
   enum class Fault : uint8_t { kNone, kNoRoom, kNoRoomInAgent, kLost };
 
-  // `leaves` has the route to each rank's first QP.
+  // `leaves` has each sender, with the route to its first QP.
   Deployment(const Plan& plan, Layout layout, Token token, const std::string& tenant,
-             std::span<const Route> leaves, const Nodes& nodes);
+             std::span<const Branch> leaves, const Nodes& nodes);
 
   const Layout& layout() const { return layout_; }
-  std::vector<control::Entry> entries_of(Rank rank) const;
+  std::vector<control::Entry> entries_of(size_t sender) const;
 
   // Sends each node the vertices that it still lacks, or else renews its lease.
   void renew();
@@ -66,7 +66,7 @@ class Deployment {
   };
 
   void add_tree(const Tree& tree, uint16_t first_lane, uint16_t lanes,
-                std::span<const Route> leaves);
+                std::span<const Branch> leaves);
   uint16_t lanes_per_vertex(const Tree& tree) const { return nodes_.splits_trees ? 1 : tree.lanes; }
   void add_record(NodeId node, Vertex vertex);
   void send_next(VertexRecord& record);
@@ -84,7 +84,7 @@ class Deployment {
 
   std::vector<VertexRecord> records_;
   std::map<std::pair<Ipv4, uint16_t>, size_t> by_first_lane_;
-  std::vector<std::vector<QueuePair>> queue_pairs_;  // by installed tree and rank
+  std::vector<std::vector<QueuePair>> queue_pairs_;  // by installed tree and sender
   uint32_t layout_hash_ = 0;
   size_t vertices_ready_ = 0;
 

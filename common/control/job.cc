@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <ranges>
+#include <set>
+
 #include <algorithm>
 
 #include "common/fabric/cut_off.h"
@@ -119,10 +122,12 @@ Demand Job::demand() const {
                 .aggregators = first.aggregators,
                 .stages = agent_lacked_room_ || has_no_room ? Stages::kFlat : first.stages,
                 .name = name_,
-                .needs_order = needs_order_};
-  for (const auto& [rank, member] : members_) {
+                .needs_order = needs_order_,
+                .ranks = senders()};
+  for (const Ranks& ranks : demand.ranks) {
+    const Member& member = members_.at(ranks.front());
     const auto host = nodes_.topology.node_of(member.route.remote.ip);
-    if (!host) return {.tenant = tenant_, .aggregators = demand.aggregators};
+    if (!host) return {.tenant = tenant_, .aggregators = demand.aggregators, .ranks = demand.ranks};
     demand.hosts.push_back(*host);
     demand.can_be_root.push_back(member.join.has_slots);
   }
@@ -136,7 +141,15 @@ Demand Job::demand() const {
 
 Features Job::features() const {
   Features common{Features::kAll};
-  for (const auto& [rank, member] : members_) common.bits &= member.join.features.bits;
+  std::set<Ipv4> hosts;
+  for (const auto& [rank, member] : members_) {
+    common.bits &= member.join.features.bits;
+    hosts.insert(member.route.remote.ip);
+  }
+  const Stages asked = members_.begin()->second.join.stages;
+  if ((asked == Stages::kAuto ? nodes_.default_stages : asked) == Stages::kFlat ||
+      hosts.size() == members_.size())
+    common.remove(Features::kHostStages);
   return common;
 }
 
@@ -155,11 +168,18 @@ void Job::adopt(const Plan& plan, Layout layout) {
   plan_ = plan;
   if (!has_started()) origin_ = plan.epoch;
   roster_ = candidates();
-  std::vector<Route> leaves;
+  senders_ = senders();
+  std::vector<Branch> leaves;
+  for (const Ranks& ranks : senders_) {
+    const Member& first = members_.at(ranks.front());
+    for (const Rank rank : ranks) members_.at(rank).sender = leaves.size();
+    leaves.push_back(Branch::leaf(first.route, ranks));
+    leaves.back().route.queue_pair = first.join.queue_pair;
+    if (ranks.size() > 1) host_reports_.try_emplace(ranks.back());
+  }
+  for (RankAddress& rank : roster_) rank.is_root = false;
+  for (const Rank sender : layout.agent_roots) roster_[senders_[sender].front()].is_root = true;
   for (auto& [rank, member] : members_) {
-    roster_[rank].is_root = std::ranges::binary_search(layout.agent_roots, rank);
-    leaves.push_back(member.route);
-    leaves.back().queue_pair = member.join.queue_pair;
     member.has_accepted = false;
     member.join.ranks_known = 0;
     member.round_at_timeout.reset();
@@ -186,11 +206,8 @@ void Job::receive(Rank rank, const Control& message) {
   if (const auto* acceptance = std::get_if<control::Accept>(&message.body)) {
     return accept(member, *acceptance);
   }
-  if (const auto* report = std::get_if<control::Report>(&message.body)) {
-    report_ = *report;
-    ++reports_;
-    return;
-  }
+  if (const auto* report = std::get_if<control::Report>(&message.body))
+    return take_report(rank, *report);
   if (const auto* join = std::get_if<control::Join>(&message.body)) take_join(member, *join);
   if (const auto* activity = std::get_if<control::Activity>(&message.body))
     take_activity(member, *activity);
@@ -210,6 +227,15 @@ void Job::take_join(Member& member, const control::Join& join) {
   is_overtaken_ |= deployment_ && join.epoch > plan_.epoch;
   // Joins are repeated more often than the controller ticks, so they drive the Install's retries.
   if (member.join.rank == 0 && deployment_ && !deployment_->is_installed()) deployment_->renew();
+}
+
+void Job::take_report(Rank rank, const control::Report& report) {
+  if (const auto host = host_reports_.find(rank); host != host_reports_.end()) {
+    host->second = {report, true};
+  } else {
+    report_ = report;
+    ++reports_;
+  }
 }
 
 void Job::take_activity(Member& member, const control::Activity& activity) {
@@ -252,7 +278,12 @@ void Job::take_leave(Member& member, const control::Leave& leave) {
 // A timeout's error names the missing ranks, from the aggregators' reports. Reports from before the
 // timeout could blame ranks that have called since, so the Leave is ignored until new ones come.
 bool Job::has_fresh_reports(Member& timed_out) {
-  if (!is_running() || failure_ || plan_.is_parked()) return true;
+  if (!is_running() || failure_) return true;
+  if (!std::exchange(timed_out.has_timed_out, true)) {
+    for (auto& [rank, host] : host_reports_) host.is_fresh = false;
+  }
+  if (!std::ranges::all_of(std::views::values(host_reports_), &HostReport::is_fresh)) return false;
+  if (plan_.is_parked()) return true;
   const auto round = deployment_->layout().trees.empty() ? reports_ : deployment_->report_round();
   if (!round) return true;
   if (!timed_out.round_at_timeout) timed_out.round_at_timeout = round;
@@ -301,7 +332,7 @@ void Job::answer(const Member& member) {
 
 void Job::offer(const Member& member) {
   const uint16_t first = member.join.ranks_known;
-  std::vector<control::Entry> entries = deployment_->entries_of(member.join.rank);
+  std::vector<control::Entry> entries = deployment_->entries_of(member.sender);
   const auto page = std::span(roster_).subspan(
       first, std::min<size_t>(ranks_per_offer(entries.size()), ranks_ - first));
   const QueuePair queue_pair = entries.empty() ? QueuePair{} : entries.front().queue_pair;

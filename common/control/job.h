@@ -60,10 +60,11 @@ class Job {
 
   // The demand lists no hosts if one of them is not in the fabric file.
   Demand demand() const;
-  // Those that all its ranks' agents and this controller have.
+  // Those that all its ranks' agents and this controller have, and that its settings allow.
   Features features() const;
   // All ranks. Those whose hosts have free slots are marked as roots.
   Roster candidates() const;
+  std::vector<Ranks> senders() const { return senders_of(candidates(), features()); }
   // Uninstalls the present plan's aggregators.
   void withdraw();
   // Withdraws the present plan, installs this one, and then offers it to the ranks.
@@ -117,6 +118,8 @@ class Job {
     Route route;
     unsigned silent_heartbeats = 0;
     std::optional<uint64_t> round_at_timeout;  // of the aggregators' reports
+    bool has_timed_out = false;
+    size_t sender = 0;  // which of the plan's senders stands for it
     bool has_accepted = false;
     bool has_left = false;
   };
@@ -127,6 +130,12 @@ class Job {
     unsigned since_end = 0;
     unsigned pinned = 0;                   // counts down
     std::optional<unsigned> without_room;  // set while the job waits for slots
+  };
+
+  // The latest word from a host's stage.
+  struct HostReport {
+    std::optional<control::Report> report;
+    bool is_fresh = false;  // it came after the latest timeout
   };
 
   // The ranks that a collective waits for.
@@ -148,6 +157,7 @@ class Job {
 
   void compare_settings(const control::Join& join, const control::Join& other);
   void take_join(Member& member, const control::Join& join);
+  void take_report(Rank rank, const control::Report& report);
   void take_activity(Member& member, const control::Activity& activity);
   void accept(Member& member, const control::Accept& acceptance);
   void take_leave(Member& member, const control::Leave& leave);
@@ -192,12 +202,14 @@ class Job {
   // Of the latest plan.
   Plan plan_;
   Roster roster_;
+  std::vector<Ranks> senders_;
   uint32_t plan_hash_ = 0;
   std::optional<Deployment> deployment_;
   size_t accepted_ = 0;
   bool is_overtaken_ = false;  // a rank has accepted a later plan, from another controller
   control::Report report_;     // the latest, if lane 0 has its root in an agent
   uint64_t reports_ = 0;
+  std::map<Rank, HostReport> host_reports_;  // by the rank that reports: its host's highest
   bool dispute_has_waited_ = false;
 };
 

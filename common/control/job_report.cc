@@ -66,11 +66,16 @@ std::string Job::explain_stall() const {
 
 std::vector<control::Installed> Job::reports() const {
   if (!deployment_ || !is_running()) return {};
-  if (deployment_->layout().trees.empty()) return {{.report = report_}};
-  return deployment_->reports();
+  std::vector<control::Installed> reports = deployment_->reports();
+  if (reports.empty() && !plan_.stays_on_one_host()) reports.push_back({.report = report_});
+  for (const auto& [rank, host] : host_reports_) {
+    if (host.report) reports.push_back({.report = *host.report});
+  }
+  return reports;
 }
 
-// Each aggregator knows only the ranks that send to it.
+// Each aggregator knows only the ranks that send to it, and each host's stage only the ranks of
+// that host.
 Job::Holdup Job::holdup_of(uint64_t collective) const {
   Holdup uncalled;
   Holdup laggards{.have_called = true};
@@ -100,7 +105,9 @@ Ranks Job::absent_ranks() const {
 void Job::describe_plan(JobStatus& status) const {
   status.plan = plan_;
   const Layout& layout = deployment_->layout();
-  for (const Rank root : layout.agent_roots) status.roots.push_back(members_.at(root).join.host);
+  for (const Rank root : layout.agent_roots)
+    status.roots.push_back(members_.at(senders_[root].front()).join.host);
+  if (plan_.stays_on_one_host()) status.roots.push_back(members_.at(0).join.host);
   for (const Tree& tree : layout.trees) {
     TreeStatus& shown = status.trees.emplace_back(TreeStatus{tree.lanes});
     for (const Tree::Vertex& vertex : tree.vertices) {
@@ -127,10 +134,10 @@ void Job::describe_plan(JobStatus& status) const {
 JobStatus Job::status() const {
   JobStatus status{.name = name_,
                    .tenant = tenant_,
-                   .state = stays_parked()  ? "parked"
-                            : is_running()  ? "running"
-                            : has_started() ? "replanning"
-                                            : "joining",
+                   .state = stays_parked() && !plan_.stays_on_one_host() ? "parked"
+                            : is_running()                               ? "running"
+                            : has_started()                              ? "replanning"
+                                                                         : "joining",
                    .ranks = ranks_,
                    .waiting_for = absent_ranks()};
   for (const auto& [rank, member] : members_) status.hosts[rank] = member.join.host;

@@ -34,10 +34,10 @@ struct Tree {
 
   // The root is first, parents come before their children, and no node comes twice.
   std::vector<Vertex> vertices;
-  std::vector<uint16_t> entries;  // for each rank, the vertex that it sends to
+  std::vector<uint16_t> entries;  // for each sender, the vertex that it sends to
   uint16_t lanes = 1;
 
-  // Whether a vertex below the root adds anything but the ranks of its own host. If so, the order
+  // Whether a vertex below the root adds anything but the senders of its own host. If so, the order
   // of the additions depends on the tree.
   bool is_deep(std::span<const NodeId> hosts) const {
     for (size_t rank = 0; rank < entries.size(); ++rank) {
@@ -53,7 +53,8 @@ struct Tree {
 // Lanes are numbered through the trees in order, and then through the agents.
 struct Layout {
   std::vector<Tree> trees;
-  std::vector<Rank> agent_roots;  // one lane each; ascending, and at most one rank of a host
+  std::vector<Rank>
+      agent_roots;  // senders, with one lane each; ascending, and one at most on a host
   uint16_t window_chunks = 0;
 
   // A staged layout has no `agent_roots`. Its last `flat_lanes` lanes skip the stages, and carry
@@ -62,9 +63,9 @@ struct Layout {
   uint16_t flat_lanes = 0;
   FlatLimits flat_below;
 
-  // The host layout (see host_view.h) that this layout was built from, if the two differ. It is a
+  // The layout that the search found, if staging has changed it. It is a
   // vector of at most one, because a Layout cannot hold an optional of itself.
-  std::vector<Layout> host_layout;
+  std::vector<Layout> base_layout;
 
   unsigned tree_lanes() const {
     unsigned lanes = 0;
@@ -92,10 +93,12 @@ using Layouts = std::vector<std::optional<Layout>>;
 // Cancels a search, which polls it and ends early once it returns true.
 using CancelCheck = std::function<bool()>;
 
+// The planner sees *senders*, the leaves of the trees. A host with a stage is one sender, and any
+// other rank is another.
 struct Demand {
   std::string tenant;
-  std::vector<NodeId> hosts;      // by rank
-  std::vector<bool> can_be_root;  // by rank: whether its agent has room for a lane
+  std::vector<NodeId> hosts;      // by sender
+  std::vector<bool> can_be_root;  // by sender: whether its agent has room for a lane
   Aggregators aggregators = Aggregators::kAuto;
   Stages stages = Stages::kAuto;
   std::string name;
@@ -103,13 +106,26 @@ struct Demand {
   bool is_pinned = false;    // keep `current` while its nodes can be reached
   bool is_stranded = false;  // the job lost its plan in mid-run, so the search is kept short
   bool needs_order = false;  // the job uses reproducible mode, so no tree may be deep
+  std::vector<Ranks> ranks;  // by sender; it may be empty if no host has a stage
+
+  Ranks ranks_of(size_t sender) const {
+    return ranks.empty() ? Ranks{static_cast<Rank>(sender)} : ranks[sender];
+  }
+  size_t most_ranks_of_sender() const {
+    return ranks.empty() ? 1 : std::ranges::max(ranks, {}, &Ranks::size).size();
+  }
+  bool has_host_stages() const { return most_ranks_of_sender() > 1; }
+  // Such a job needs no layout.
+  bool stays_on_one_host() const {
+    return ranks.size() == 1 && has_host_stages() && aggregators != Aggregators::kSwitch;
+  }
 };
 
 namespace plan {
 
-// Every rank sends straight to the root.
-inline Tree flat_tree(size_t ranks, NodeId root, uint16_t lanes = 1) {
-  return {{{root}}, std::vector<uint16_t>(ranks), lanes};
+// All send straight to the root.
+inline Tree flat_tree(size_t senders, NodeId root, uint16_t lanes = 1) {
+  return {{{root}}, std::vector<uint16_t>(senders), lanes};
 }
 
 // Adds lanes on `tree`. If the layout already has an equal tree, that tree gets them.

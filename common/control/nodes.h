@@ -19,6 +19,7 @@ struct Nodes {
   // Whether each lane is installed as a tree of its own. A vertex belongs to one core, so this is
   // set where any node has several cores.
   bool splits_trees = false;
+  Stages default_stages = Stages::kAuto;
 
   // Sends the message. The own node's reply is returned at once; other nodes reply by a frame.
   std::optional<control::Installed> tell(NodeId node, const Control& message) const {

@@ -17,7 +17,8 @@ constexpr ptrdiff_t kMaxJobsStarting = 8;
 constexpr ptrdiff_t kMaxJobsWokenInRound = 32;
 
 bool waits_to_wake(const Job& job) {
-  return job.needs_plan() && job.plan() != nullptr && job.plan()->is_parked();
+  return job.needs_plan() && job.plan() != nullptr && job.plan()->is_parked() &&
+         !job.plan()->stays_on_one_host();
 }
 
 bool is_starting(const Job& job) {
@@ -31,7 +32,7 @@ uint64_t least_reserve_bytes(const Fabric& fabric, const Switch& node) {
 // Messages take several lanes only to reach several cores.
 Features features_for(const Job& job, const Fabric& fabric) {
   Features features = job.features();
-  if (fabric.most_cores() == 1) features.bits &= ~Features::kMessageLanes & UINT8_MAX;
+  if (fabric.most_cores() == 1) features.remove(Features::kMessageLanes);
   return features;
 }
 
@@ -51,7 +52,7 @@ std::map<NodeId, uint32_t> lanes_by_node(const Demand& demand, const Layout& lay
 }  // namespace
 
 bool Planning::is_planned_together(const Demand& demand) const {
-  return fabric_.switches.size() > 1 && !demand.hosts.empty();
+  return fabric_.switches.size() > 1 && !demand.hosts.empty() && !demand.stays_on_one_host();
 }
 
 bool Planning::can_return_to_switch(const Job& job) const {
@@ -102,16 +103,21 @@ bool Planning::park_idle_jobs() {
 }
 
 // A job that a rank has left takes no new plan, but will never need lanes again either.
-void Planning::park(Job& job) {
+void Planning::park(Job& job, FallbackReason fallback) {
   if (!job.can_be_planned()) return job.withdraw();
   job.place_in_round.reset();
+  const bool is_on_one_host = fallback == FallbackReason::kOneHost;
   job.adopt({.epoch = next_epoch(job),
              .ranks = job.ranks(),
              .payload_bytes = static_cast<uint16_t>(payload_bytes_for(fabric_.mtu)),
              .window_chunks = 1,
-             .aggregators = job.plan() != nullptr ? job.plan()->aggregators : Aggregators::kSwitch,
+             .aggregators = is_on_one_host          ? Aggregators::kSharded
+                            : job.plan() != nullptr ? job.plan()->aggregators
+                                                    : Aggregators::kSwitch,
+             .fallback = fallback,
              .flow_control = fabric_.flow_control,
              .may_change = true,
+             .is_staged = is_on_one_host,
              .features = features_for(job, fabric_)},
             {});
 }
@@ -190,12 +196,15 @@ void Planning::fall_back_to_agents(Job& job) {
 }
 
 void Planning::plan_alone(Job& job) {
+  const Demand demand = job.demand();
+  if (demand.stays_on_one_host()) return park(job, FallbackReason::kOneHost);
   const Aggregators wanted = job.aggregators();
   // A waking job tries the switch only if that has room: a refusal would cost it the parked plan,
   // under which its ranks wait without timing out.
   if (!wants_agents(wanted) && !fabric_.switches.empty() &&
       (!job.is_waking() || nodes_.own.has_room(job.tenant(), fabric_.switches[0].lanes))) {
-    stage_and_adopt(job, plan::in_switch(fabric_, nodes_.self, job.ranks()), FallbackReason::kNone);
+    stage_and_adopt(job, plan::in_switch(fabric_, nodes_.self, demand.ranks.size()),
+                    FallbackReason::kNone);
     if (job.fault() != Deployment::Fault::kNoRoom) return;
   }
   plan_in_agents(job, why_not_in_switches(wanted));
@@ -207,12 +216,14 @@ void Planning::plan_in_agents(Job& job, FallbackReason fallback) {
   const Roster roster = job.candidates();
   Layout layout;
   std::set<Ipv4> hosts;
-  for (Rank rank = 0; rank < roster.size() && hosts.size() < most_roots; ++rank) {
-    if (roster[rank].is_root && hosts.insert(roster[rank].address.ip).second)
-      layout.agent_roots.push_back(rank);
+  const std::vector<Ranks> senders = job.senders();
+  for (Rank sender = 0; sender < senders.size() && hosts.size() < most_roots; ++sender) {
+    const RankAddress& first = roster[senders[sender].front()];
+    if (first.is_root && hosts.insert(first.address.ip).second)
+      layout.agent_roots.push_back(sender);
   }
   if (wanted == Aggregators::kSwitch || hosts.empty()) return refuse(job);
-  layout.window_chunks = plan::agents_window(fabric_, roster.size());
+  layout.window_chunks = plan::agents_window(fabric_, senders.size());
   stage_and_adopt(job, layout, fallback);
 }
 
@@ -267,8 +278,6 @@ void Planning::adopt(Job& job, Layout layout, FallbackReason fallback) {
   const bool is_in_switch = std::ranges::any_of(layout.trees, [&](const Tree& tree) {
     return nodes_.topology.is_switch(tree.vertices[0].node);
   });
-  const bool is_on_one_host = layout.is_staged && plan::hosts_of(demand).size() == 1;
-  if (is_on_one_host && !wants_agents(demand.aggregators)) fallback = FallbackReason::kOneHost;
   if (is_in_switch) fallback = FallbackReason::kNone;
   const bool is_deep = layout.is_deep(demand.hosts);
   const bool may_change = is_planned_together(demand) || job.has_started() || is_deep ||
@@ -283,7 +292,7 @@ void Planning::adopt(Job& job, Layout layout, FallbackReason fallback) {
                   .fallback = fallback,
                   .flow_control = fabric_.flow_control,
                   .may_change = may_change,
-                  .is_staged = layout.is_staged,
+                  .is_staged = layout.is_staged || demand.has_host_stages(),
                   .flat_lanes = layout.flat_lanes,
                   .flat_below = layout.flat_below,
                   .is_deep = is_deep,

@@ -56,7 +56,8 @@ class Planning {
   void adopt(Job& job, Layout layout, FallbackReason fallback);
   bool can_stay_for_good(const Demand& demand, const Layout& layout) const;
   Epoch next_epoch(const Job& job);
-  void park(Job& job);
+  // A job on one host has such a plan for good, with that as its `fallback`.
+  void park(Job& job, FallbackReason fallback = FallbackReason::kNone);
   void refuse(Job& job);
 
   FallbackReason why_not_in_switches(Aggregators wanted) const;

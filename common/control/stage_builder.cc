@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "common/aggregator/slot_account.h"
+
 #include "common/fabric/ecmp.h"
 
 namespace weir::plan {
@@ -9,38 +11,45 @@ namespace {
 
 constexpr uint64_t kMaxPeriod = 1 << 20;
 
+// Whether the sender's agent may take part in stages between hosts.
+bool can_combine(const Fabric& fabric, const Demand& demand, size_t sender) {
+  const Host& host = fabric.hosts[index_of(demand.hosts[sender]) - fabric.switches.size()];
+  return stages_of(fabric, demand) != Stages::kFlat && sender < demand.can_be_root.size() &&
+         demand.can_be_root[sender] &&
+         most_reserved_for_stages(fabric.pool_slots(host)) >= kSlotsPerReservedChunk;
+}
+
 }  // namespace
 
-StageBuilder::StageBuilder(const NetworkModel& network, const Hierarchy& hierarchy,
-                           const Demand& demand, const HostView& view, const Layout& host_layout)
-    : network_(network),
-      hierarchy_(hierarchy),
-      demand_(demand),
-      view_(view),
-      host_layout_(host_layout) {
-  for (const Tree& tree : host_layout.trees)
-    lane_parents_.insert(lane_parents_.end(), tree.lanes, parent_map_of(view.demand, tree));
+Stages stages_of(const Fabric& fabric, const Demand& demand) {
+  return demand.stages == Stages::kAuto ? fabric.stages : demand.stages;
+}
 
-  const size_t roots = host_layout.agent_roots.size();
+StageBuilder::StageBuilder(const NetworkModel& network, const Hierarchy& hierarchy,
+                           const Demand& demand, const Layout& base_layout)
+    : network_(network), hierarchy_(hierarchy), demand_(demand), base_layout_(base_layout) {
+  for (const Tree& tree : base_layout.trees)
+    lane_parents_.insert(lane_parents_.end(), tree.lanes, parent_map_of(demand_, tree));
+
+  const size_t roots = base_layout.agent_roots.size();
   const size_t kept = std::min(roots, kMaxStagedLanes - lane_parents_.size());
   for (size_t index = 0; index < kept; ++index) {
-    const NodeId root = view.demand.hosts[host_layout.agent_roots[index * roots / kept]];
-    lane_parents_.push_back(parent_map_of(view.demand, flat_tree(view.count(), root)));
+    const NodeId root = demand_.hosts[base_layout.agent_roots[index * roots / kept]];
+    lane_parents_.push_back(parent_map_of(demand_, flat_tree(demand.hosts.size(), root)));
   }
 
-  for (Rank rank = 0; rank < static_cast<Rank>(demand.hosts.size()); ++rank) {
-    const NodeId host = demand.hosts[rank];
+  for (size_t sender = 0; sender < demand.hosts.size(); ++sender) {
+    const NodeId host = demand.hosts[sender];
     most_links_ = std::max(most_links_, network.topology().graph().links_from(host).size());
-    if (can_combine(network.fabric(), demand, rank) && !eligible_hosts_.insert(host).second)
-      shared_hosts_.insert(host);
+    if (can_combine(network.fabric(), demand, sender)) eligible_hosts_.insert(host);
   }
 }
 
 // Lanes take different links, so a host with several needs as many lanes.
 std::vector<Layout> StageBuilder::flat_layouts() const {
-  std::vector<Layout> layouts{view_.flat_layout_of(network_.fabric(), host_layout_)};
+  std::vector<Layout> layouts{base_layout_};
   const size_t lanes = std::lcm(lane_parents_.size(), most_links_);
-  if (!host_layout_.agent_roots.empty() || lanes == lane_parents_.size() || lanes > kMaxTreeLanes)
+  if (!base_layout_.agent_roots.empty() || lanes == lane_parents_.size() || lanes > kMaxTreeLanes)
     return layouts;
 
   Layout striped{layouts[0].trees};
@@ -54,41 +63,37 @@ std::vector<Layout> StageBuilder::flat_layouts() const {
 // to consecutive cores, and they divide the one lane's window, down to two chunks each.
 std::optional<Layout> StageBuilder::with_roots_on_all_cores() const {
   const Fabric& fabric = network_.fabric();
-  if (!host_layout_.trees.empty()) return {};
-  size_t lanes = kMaxStagedLanes / host_layout_.agent_roots.size();
+  if (!base_layout_.trees.empty()) return {};
+  size_t lanes = kMaxStagedLanes / base_layout_.agent_roots.size();
   Layout layout;
-  for (const Rank root : host_layout_.agent_roots) {
-    const NodeId host = view_.demand.hosts[root];
+  for (const Rank root : base_layout_.agent_roots) {
+    const NodeId host = demand_.hosts[root];
     if (!eligible_hosts_.contains(host)) return {};
     lanes = std::min<size_t>(lanes, fabric.hosts[index_of(host) - fabric.switches.size()].cores);
     layout.trees.push_back(flat_tree(demand_.hosts.size(), host));
   }
   if (lanes < 2) return {};
   for (Tree& tree : layout.trees) tree.lanes = static_cast<uint16_t>(lanes);
-  const size_t window = view_.flat_layout_of(fabric, host_layout_).window_chunks;
+  const size_t window = base_layout_.window_chunks;
   layout.window_chunks = static_cast<uint16_t>(std::max<size_t>(2, window / lanes));
   return layout;
 }
 
 bool StageBuilder::is_sharded() const {
-  return host_layout_.trees.empty() && demand_.aggregators != Aggregators::kServer;
+  return base_layout_.trees.empty() && demand_.aggregators != Aggregators::kServer;
 }
 
 // `single` and `placed` model systems that aggregate in one switch, and nowhere else.
 bool StageBuilder::may_use_agents_between_hosts() const {
   if (demand_.needs_order) return false;
-  if (host_layout_.trees.empty()) return true;
-  return host_layout_.agent_roots.empty() && network_.fabric().policy >= Policy::kTree &&
+  if (base_layout_.trees.empty()) return true;
+  return base_layout_.agent_roots.empty() && network_.fabric().policy >= Policy::kTree &&
          demand_.aggregators != Aggregators::kSwitch;
 }
 
 std::vector<std::vector<Layout>> StageBuilder::staged_layouts() const {
   std::vector<std::vector<Layout>> by_depth;
   if (eligible_hosts_.empty()) return by_depth;
-  if (view_.count() == 1 && !shared_hosts_.empty() && demand_.aggregators != Aggregators::kSwitch) {
-    return {{{{flat_tree(demand_.hosts.size(), demand_.hosts[0])}}}};
-  }
-  if (!shared_hosts_.empty()) by_depth.push_back(staged_layouts(0));
 
   // A level at which no two senders meet, or at which all do, adds no stage.
   size_t stages_before = 0;
@@ -103,28 +108,25 @@ std::vector<std::vector<Layout>> StageBuilder::staged_layouts() const {
 // better over ECMP paths.
 std::vector<Layout> StageBuilder::staged_layouts(unsigned levels) const {
   const Rotation rotation = rotation_for(levels);
-  const size_t step = levels > 0 && is_sharded() ? 1 : lane_parents_.size();
+  const size_t step = is_sharded() ? 1 : lane_parents_.size();
   const size_t least_balanced = std::lcm(step, size_t{rotation.innermost_period});
   const size_t unit = least_balanced <= kMaxStagedLanes ? least_balanced : step;
 
   std::set<size_t> counts{unit};
   const size_t fully_balanced = std::lcm(step, rotation.period);
-  if (levels > 0)
-    counts.insert({fully_balanced, 2 * fully_balanced, kMaxStagedLanes / unit * unit});
+  counts.insert({fully_balanced, 2 * fully_balanced, kMaxStagedLanes / unit * unit});
   counts.insert({std::lcm(unit, most_links_), std::lcm(fully_balanced, most_links_)});
 
   std::vector<Layout> layouts;
   for (const size_t lanes : counts) {
     if (lanes <= kMaxStagedLanes) layouts.push_back(build(lanes, levels));
   }
-  if (levels == 0 && host_layout_.agent_roots.empty())
-    layouts[0].window_chunks = host_layout_.window_chunks;
   return layouts;
 }
 
 StageBuilder::Rotation StageBuilder::rotation_for(unsigned levels) const {
   Rotation rotation;
-  for (size_t lane = 0; lane < lane_parents_.size() && levels > 0; ++lane)
+  for (size_t lane = 0; lane < lane_parents_.size(); ++lane)
     parents_of_lane(lane, levels, rotation);
   return rotation;
 }
@@ -141,11 +143,9 @@ Layout StageBuilder::build(size_t lanes, unsigned levels) const {
 
 ParentMap StageBuilder::parents_of_lane(size_t lane, unsigned levels, Rotation& rotation) const {
   ParentMap map = lane_parents_[lane % lane_parents_.size()];
-  map.combining_hosts = shared_hosts_;
   std::map<NodeId, Leaders> hosts_below;
   for (const auto& [child, parent] : map.parents) {
-    if (levels > 0 && network_.topology().graph().is_host(child))
-      hosts_below[parent].push_back({child});
+    if (network_.topology().graph().is_host(child)) hosts_below[parent].push_back({child});
   }
   for (auto& [parent, members] : hosts_below) {
     for (unsigned level = 1; level <= levels; ++level)

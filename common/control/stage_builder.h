@@ -1,4 +1,4 @@
-// Builds the candidate layouts for a job from its host layout: flat, or with stages in agents.
+// Builds the candidate layouts for a job from its base layout: flat, or with stages in agents.
 //
 // A stage is only a level of the lanes' trees. In each lane one host of a group, its *leader*, adds
 // the group's chunks, and leadership rotates from lane to lane. So the group does a reduce-scatter
@@ -10,25 +10,28 @@
 #include <vector>
 
 #include "common/control/hierarchy.h"
-#include "common/control/host_view.h"
+#include "common/control/network_model.h"
 #include "common/control/parent_map.h"
 
 namespace weir::plan {
+
+// The job's own setting, or else the fabric's.
+Stages stages_of(const Fabric& fabric, const Demand& demand);
 
 class StageBuilder {
  public:
   // The arguments must outlive it.
   StageBuilder(const NetworkModel& network, const Hierarchy& hierarchy, const Demand& demand,
-               const HostView& view, const Layout& host_layout);
+               const Layout& base_layout);
 
-  // The simplest comes first. A layout with more lanes than the host layout has no window yet.
+  // The simplest comes first. A layout with more lanes than the base layout has no window yet.
   std::vector<Layout> flat_layouts() const;
 
   // If all roots are in agents with several cores: the same with a lane for each of those cores.
   std::optional<Layout> with_roots_on_all_cores() const;
 
-  // Candidates by depth: first with host stages only, then with agents combining more and more
-  // levels. Empty if the job can have no stage.
+  // Candidates by depth: with agents combining more and more levels. Empty if the job can have no
+  // stage.
   std::vector<std::vector<Layout>> staged_layouts() const;
 
  private:
@@ -59,12 +62,10 @@ class StageBuilder {
   const NetworkModel& network_;
   const Hierarchy& hierarchy_;
   const Demand& demand_;
-  const HostView& view_;
-  const Layout& host_layout_;
+  const Layout& base_layout_;
 
-  std::vector<ParentMap> lane_parents_;  // one for each lane of the host layout
+  std::vector<ParentMap> lane_parents_;  // one for each lane of the base layout
   std::set<NodeId> eligible_hosts_;      // their agents may run stages
-  std::set<NodeId> shared_hosts_;        // the eligible hosts that have several ranks
   size_t most_links_ = 1;                // the most that any of the job's hosts has
 };
 

@@ -48,14 +48,12 @@ uint64_t size_to_stage_from(const CostModel& flat, const CostModel& staged) {
 
 class StageSelector {
  public:
-  StageSelector(const NetworkModel& network, std::span<const Demand> demands,
-                std::span<const HostView> views, Layouts host_layouts,
+  StageSelector(const NetworkModel& network, std::span<const Demand> demands, Layouts base_layouts,
                 const StagingOptions& options)
       : network_(network),
         demands_(demands),
-        views_(views),
         options_(options),
-        host_layouts_(std::move(host_layouts)),
+        base_layouts_(std::move(base_layouts)),
         hierarchy_(network.topology().graph()),
         reserves_(network),
         tracer_(network),
@@ -65,8 +63,8 @@ class StageSelector {
   std::vector<StagingResult> run() {
     std::vector<size_t> changed;
     for (size_t job = 0; job < demands_.size(); ++job) {
-      if (!host_layouts_[job]) continue;
-      const bool is_kept = host_layouts_[job] == views_[job].demand.current &&
+      if (!base_layouts_[job]) continue;
+      const bool is_kept = base_layouts_[job] == without_stages(demands_[job]).current &&
                            can_keep_current(network_.topology(), demands_[job]);
       is_kept ? book(job, *demands_[job].current) : changed.push_back(job);
     }
@@ -83,22 +81,21 @@ class StageSelector {
     results_[job].layout = std::move(layout);
   }
 
-  // Books the job's new host layout, and returns whether it has one. The search does not see the
+  // Books the job's new base layout, and returns whether it has one. The search does not see the
   // reserves of running jobs' stages, so its result may not fit. The job then keeps its current
   // layout, or falls back to agents.
   bool admit(size_t job) {
     const Demand& demand = demands_[job];
-    std::optional<Layout>& host_layout = host_layouts_[job];
-    if (!options_.has_room &&
-        !fits(job, views_[job].flat_layout_of(network_.fabric(), *host_layout))) {
+    std::optional<Layout>& base_layout = base_layouts_[job];
+    if (!options_.has_room && !fits(job, *base_layout)) {
       if (can_keep_current(network_.topology(), demand)) {
         book(job, *demand.current);
         return false;
       }
-      host_layout = in_agents(network_, views_[job].demand, reserves_);
+      base_layout = in_agents(network_, without_stages(demand), reserves_);
     }
-    if (host_layout) book(job, views_[job].flat_layout_of(network_.fabric(), *host_layout));
-    return host_layout.has_value();
+    if (base_layout) book(job, *base_layout);
+    return base_layout.has_value();
   }
 
   bool fits(size_t job, const Layout& layout) {
@@ -109,18 +106,18 @@ class StageSelector {
   }
 
   void stage(size_t job) {
-    const Layout& host_layout = *host_layouts_[job];
-    const StageBuilder builder(network_, hierarchy_, demands_[job], views_[job], host_layout);
+    const Layout& base_layout = *base_layouts_[job];
+    const StageBuilder builder(network_, hierarchy_, demands_[job], base_layout);
     const std::vector<Layout> flat = builder.flat_layouts();
     const std::vector<std::vector<Layout>> staged = builder.staged_layouts();
     const std::optional<Layout> on_all_cores = builder.with_roots_on_all_cores();
     const bool has_choice = flat.size() > 1 || !staged.empty() || on_all_cores;
-    if (!has_choice && flat[0] == host_layout && !options_.predicts) return;
+    if (!has_choice && flat[0] == base_layout && !options_.predicts) return;
 
     reserves_.give_back(demands_[job], flat[0]);
     Layout layout = choose(job, flat, staged).value_or(flat[0]);
     if (on_all_cores && !layout.is_staged && fits(job, *on_all_cores)) layout = *on_all_cores;
-    if (layout != host_layout) layout.host_layout = {host_layout};
+    if (layout != base_layout) layout.base_layout = {base_layout};
     book(job, std::move(layout));
     if (!footprints_.empty())
       footprints_[job] = tracer_.trace(demands_[job], *results_[job].layout);
@@ -149,7 +146,8 @@ class StageSelector {
   }
 
   Layout choose_by_size(size_t job, const Candidate& flat, const Candidate& staged) {
-    if (!is_worth_staging(job, flat, staged)) return flat.layout;
+    // Stages between hosts cost the agents CPU time, so they need a clear gain.
+    if (staged.bits_per_second <= kClearGain * flat.bits_per_second) return flat.layout;
     const auto limit = [&](bool widens) {
       return size_to_stage_from(cost_model(job, flat, widens), cost_model(job, staged, widens));
     };
@@ -170,13 +168,6 @@ class StageSelector {
             widens};
   }
 
-  // A host stage always pays, since it frees the host's link for other jobs. Stages between hosts
-  // cost the agents CPU time, so they need a clear gain.
-  bool is_worth_staging(size_t job, const Candidate& flat, const Candidate& staged) const {
-    return views_[job].count() < demands_[job].hosts.size() ||
-           staged.bits_per_second > kClearGain * flat.bits_per_second;
-  }
-
   // If the search narrowed the job's window to enforce its weight, more lanes would undo that.
   void keep_best(size_t job, std::span<const Layout> layouts, std::optional<Candidate>& best) {
     const bool keeps_lanes = !layouts.empty() && is_narrowed(job);
@@ -190,14 +181,13 @@ class StageSelector {
   }
 
   bool is_narrowed(size_t job) {
-    const Layout& host_layout = *host_layouts_[job];
-    const Demand& host_demand = views_[job].demand;
-    if (host_layout.trees.empty() || network_.fabric().switches.size() < 2 ||
+    const Layout& base_layout = *base_layouts_[job];
+    if (base_layout.trees.empty() || network_.fabric().switches.size() < 2 ||
         network_.fabric().policy < Policy::kTree)
       return false;
-    const std::optional<Footprint> footprint = tracer_.trace(host_demand, host_layout);
-    return footprint &&
-           host_layout.window_chunks < full_window(network_, host_demand, host_layout, *footprint);
+    const std::optional<Footprint> footprint = tracer_.trace(demands_[job], base_layout);
+    return footprint && base_layout.window_chunks <
+                            full_window(network_, demands_[job], base_layout, *footprint);
   }
 
   std::optional<Candidate> evaluate(size_t job, Layout layout) {
@@ -212,14 +202,14 @@ class StageSelector {
     return Candidate{std::move(layout), rate};
   }
 
-  // Jobs that have yet to be staged count with their host layouts.
+  // Jobs that have yet to be staged count with their base layouts.
   std::vector<JobLoad> all_job_loads() {
     for (size_t job = footprints_.size(); job < demands_.size(); ++job) {
       const std::optional<Layout>& layout = results_[job].layout;
       const bool is_final = layout && layout == demands_[job].current;
-      footprints_.push_back(!layout    ? std::nullopt
-                            : is_final ? tracer_.trace(demands_[job], *layout)
-                                       : tracer_.trace(views_[job].demand, *host_layouts_[job]));
+      footprints_.push_back(
+          layout ? tracer_.trace(demands_[job], is_final ? *layout : *base_layouts_[job])
+                 : std::nullopt);
     }
     std::vector<JobLoad> job_loads(demands_.size());
     for (size_t job = 0; job < demands_.size(); ++job) {
@@ -246,9 +236,8 @@ class StageSelector {
 
   const NetworkModel& network_;
   std::span<const Demand> demands_;
-  std::span<const HostView> views_;
   const StagingOptions& options_;
-  Layouts host_layouts_;
+  Layouts base_layouts_;
   Hierarchy hierarchy_;
   Reserves reserves_;
   FootprintTracer tracer_;
@@ -259,26 +248,28 @@ class StageSelector {
 
 }  // namespace
 
+Demand without_stages(Demand demand) {
+  if (demand.current && !demand.current->base_layout.empty())
+    demand.current = Layout(demand.current->base_layout.front());
+  return demand;
+}
+
 std::vector<StagingResult> stage_jobs(const NetworkModel& network, std::span<const Demand> demands,
-                                      std::span<const HostView> views, Layouts host_layouts,
-                                      const StagingOptions& options) {
-  return StageSelector(network, demands, views, std::move(host_layouts), options).run();
+                                      Layouts base_layouts, const StagingOptions& options) {
+  return StageSelector(network, demands, std::move(base_layouts), options).run();
 }
 
 Layout stage_job(const Fabric& fabric, const Topology& topology, NodeId controller,
                  const Demand& demand, const Layout& flat,
                  const std::function<bool(const Layout&)>& has_room) {
-  const HostView view(fabric, demand);
   const auto has_links = [&](NodeId host) { return topology.graph().links_from(host).size() > 1; };
   const bool has_choice =
-      view.count() < demand.hosts.size() || fabric.switches.size() > 1 ||
+      fabric.switches.size() > 1 ||
       (flat.trees.empty() ? fabric.most_cores() > 1 : std::ranges::any_of(demand.hosts, has_links));
   if (demand.hosts.empty() || !has_choice) return flat;
 
   const NetworkModel network(fabric, topology, controller);
-  return stage_jobs(network, {&demand, 1}, {&view, 1}, {view.host_layout_of(flat)},
-                    {.has_room = has_room})[0]
-      .layout.value_or(flat);
+  return stage_jobs(network, {&demand, 1}, {flat}, {.has_room = has_room})[0].layout.value_or(flat);
 }
 
 }  // namespace weir::plan

@@ -1,17 +1,20 @@
-// Turns host layouts into final layouts. Each job goes flat, staged, or staged from some size on.
+// Turns base layouts into final layouts. Each job goes flat, staged, or staged from some size on.
 //
-// A running job whose host layout has not changed keeps its layout. Stages use only the reserves
-// that are left once all jobs' host layouts have theirs.
+// A running job whose base layout has not changed keeps its layout. Stages use only the reserves
+// that are left once all jobs' base layouts have theirs.
 #pragma once
 
 #include <functional>
 #include <span>
 #include <vector>
 
-#include "common/control/host_view.h"
+#include "common/control/network_model.h"
 #include "common/control/prediction.h"
 
 namespace weir::plan {
+
+// The job as the search sees it: with the layout that the search found last time.
+Demand without_stages(Demand demand);
 
 struct StagingResult {
   std::optional<Layout> layout;
@@ -30,8 +33,7 @@ struct StagingOptions {
 };
 
 std::vector<StagingResult> stage_jobs(const NetworkModel& network, std::span<const Demand> demands,
-                                      std::span<const HostView> senders, Layouts host_layouts,
-                                      const StagingOptions& options = {});
+                                      Layouts base_layouts, const StagingOptions& options = {});
 
 // Adds stages, if they pay, to a flat layout that was made without a search. `has_room` says which
 // layouts the pools would admit.

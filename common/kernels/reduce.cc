@@ -36,13 +36,18 @@ KernelTable best_kernels() {
 
 std::vector<KernelTarget> kernel_targets() {
   std::vector<KernelTarget> targets;
-  const auto add = [&](std::string_view name, int64_t target, Kernels (*select)(DataType, Op)) {
-    if (select != nullptr)
-      targets.push_back({name, (hwy::SupportedTargets() & target) != 0, select});
-  };
-  add("avx512", HWY_AVX3, HWY_CHOOSE_AVX3(select_kernels));
-  add("avx2", HWY_AVX2, HWY_CHOOSE_AVX2(select_kernels));
-  add("sse4", HWY_SSE4, HWY_CHOOSE_SSE4(select_kernels));
+#if HWY_ARCH_X86
+  // Highway's own test of the CPU is in its library, which libweir does not link.
+  const bool has_sse4 = __builtin_cpu_supports("sse4.2");
+  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
+                        __builtin_cpu_supports("fma");
+  const bool has_avx512 = __builtin_cpu_supports("avx512vl") &&
+                          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+  targets = {{"avx512", has_avx512, HWY_CHOOSE_AVX3(select_kernels)},
+             {"avx2", has_avx2, HWY_CHOOSE_AVX2(select_kernels)},
+             {"sse4", has_sse4, HWY_CHOOSE_SSE4(select_kernels)}};
+  std::erase_if(targets, [](const KernelTarget& target) { return target.select == nullptr; });
+#endif
   targets.push_back({"baseline", true, &HWY_STATIC_DISPATCH(select_kernels)});
   return targets;
 }

@@ -53,6 +53,11 @@ class ChunkLayout {
     return size == block_bytes_ - (chunks_ / blocks_ - 1) * chunk_bytes_;
   }
 
+  // The one rank that has the chunk, or that wants it, in any kind but an all-reduce.
+  Rank owner_of(uint64_t chunk) const {
+    return static_cast<Rank>(root_ + (blocks_ == 1 ? 0 : chunk % blocks_));
+  }
+
   ChunkRole role(uint64_t chunk, Rank rank) const {
     const uint64_t block = blocks_ == 1 ? 0 : chunk % blocks_;
     const uint64_t offset = (blocks_ == 1 ? chunk : chunk / blocks_) * chunk_bytes_;

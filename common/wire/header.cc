@@ -17,9 +17,8 @@ constexpr uint8_t kSealingBits = 3 << kSealingShift;
 constexpr uint8_t kKnownFlags = kDeclinesResultBit | kForgivableBit | kLeftOutBit | kSealingBits;
 constexpr uint8_t kReproducibleBit = 1;
 constexpr uint8_t kMissingIsZeroBit = 2;
-constexpr uint8_t kByHostBit = 4;
-constexpr uint8_t kTrueMeanBit = 8;
-constexpr uint8_t kKnownModes = kReproducibleBit | kMissingIsZeroBit | kByHostBit | kTrueMeanBit;
+constexpr uint8_t kTrueMeanBit = 4;
+constexpr uint8_t kKnownModes = kReproducibleBit | kMissingIsZeroBit | kTrueMeanBit;
 
 constexpr uint8_t bit_if(bool condition, uint8_t bit) { return condition ? bit : 0; }
 
@@ -56,7 +55,6 @@ std::optional<Drop> parse_header(ConstBytes body, Header& header) {
   header.signature.type = DataType{at[field::kType]};
   header.signature.op = Op{at[field::kOp]};
   header.signature.reproducible = (at[field::kMode] & kReproducibleBit) != 0;
-  header.signature.by_host = (at[field::kMode] & kByHostBit) != 0;
   header.signature.true_mean = (at[field::kMode] & kTrueMeanBit) != 0;
   header.signature.root = load_be<uint16_t>(at + field::kRoot);
   header.signature.tolerance = load_be<uint32_t>(at + field::kTolerance);
@@ -116,7 +114,6 @@ void write_header(uint8_t* to, const Header& header, TenantId tenant) {
   store(to + field::kOp, header.signature.op);
   to[field::kMode] = bit_if(header.signature.reproducible, kReproducibleBit) |
                      bit_if(header.signature.missing == Missing::kZero, kMissingIsZeroBit) |
-                     bit_if(header.signature.by_host, kByHostBit) |
                      bit_if(header.signature.true_mean, kTrueMeanBit);
   store_be(to + field::kRoot, header.signature.root);
   store_be(to + field::kContributors, header.contributors);

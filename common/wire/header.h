@@ -20,6 +20,7 @@ inline constexpr size_t kHeaderBytes = 74;
 // All that precedes the payload, in a frame with no VLAN tag and no IP options.
 inline constexpr size_t kPlainHeadBytes =
     kEthernetBytes + kIpv4Bytes + kUdpBytes + kBthBytes + kHeaderBytes;
+inline constexpr size_t kMinPayloadBytes = 1024;
 inline constexpr size_t kMaxPayloadBytes = 8192;
 inline constexpr uint16_t kMinMtu = 1280;
 inline constexpr uint16_t kMaxMtu = 9600;

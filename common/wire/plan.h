@@ -51,11 +51,14 @@ struct FlatLimits {
 struct Features {
   static constexpr uint8_t kEmptyChunks = 1;   // a frame may also stand for empty chunks
   static constexpr uint8_t kMessageLanes = 2;  // pairs of ranks spread their messages over lanes
-  static constexpr uint8_t kAll = kEmptyChunks | kMessageLanes;
+  // A host's lowest rank sends for all its ranks. A plan has this only where that changes anything.
+  static constexpr uint8_t kHostStages = 4;
+  static constexpr uint8_t kAll = kEmptyChunks | kMessageLanes | kHostStages;
 
   uint8_t bits = 0;
 
   bool has(uint8_t feature) const { return (bits & feature) != 0; }
+  void remove(uint8_t feature) { bits &= static_cast<uint8_t>(~feature); }
   bool operator==(const Features&) const = default;
 };
 
@@ -86,6 +89,8 @@ struct Plan {
 
   bool is_in_switch() const { return aggregators == Aggregators::kSwitch; }
   bool is_parked() const { return lanes == 0; }
+  // Its ranks need no lanes, ever.
+  bool stays_on_one_host() const { return is_parked() && fallback == FallbackReason::kOneHost; }
   // How many a frame may stand for, beside its own chunk.
   uint8_t most_empty_chunks() const {
     return features.has(Features::kEmptyChunks) ? kMaxEmptyChunks : 0;
@@ -154,5 +159,13 @@ struct RankAddress {
 };
 
 using Roster = std::vector<RankAddress>;
+
+// The leaves of a job's trees: the ranks that each stands for, of which the lowest sends.
+inline std::vector<Ranks> senders_of(const Roster& roster, Features features) {
+  std::vector<std::pair<Ipv4, size_t>> hosts;
+  for (const RankAddress& rank : roster)
+    hosts.emplace_back(rank.address.ip, features.has(Features::kHostStages) ? 0 : hosts.size());
+  return group_by_host(hosts);
+}
 
 }  // namespace weir

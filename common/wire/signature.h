@@ -9,7 +9,7 @@
 
 #include "common/base/bytes.h"
 #include "common/base/rank.h"
-#include "common/kernels/data_types.h"
+#include "common/kernels/reduce.h"
 
 namespace weir {
 
@@ -61,14 +61,12 @@ struct Signature {
   Rank root = 0;
   uint32_t tolerance = 0;
   Missing missing = Missing::kRescale;
-  // The agent sets these two, not the caller: see `as_sent`.
-  bool by_host = false;    // each host's ranks are added first, and then the hosts
-  bool true_mean = false;  // an integer average is summed in a type that cannot wrap
+  // An integer average is summed in a type that cannot wrap. `as_sent` sets it, not the caller.
+  bool true_mean = false;
 
   // The signature as an agent puts it on the wire.
-  Signature as_sent(bool adds_by_host) const {
+  Signature as_sent() const {
     Signature sent = *this;
-    sent.by_host = adds_by_host && depends_on_order();
     sent.true_mean = is_integer_average();
     return sent;
   }
@@ -96,9 +94,12 @@ struct Signature {
   bool is_wide() const { return sum_bytes() > size_of(type); }
   // Where sums are wider than elements, a chunk is either short enough for its sum to fit one slot,
   // or full, with a slot for each half of its sum.
-  bool has_short_chunks() const { return true_mean || (by_host && is_widened(type)); }
-  bool has_halves() const { return reduces() && is_widened(type) && !by_host; }
+  bool has_short_chunks() const { return true_mean; }
+  bool has_halves() const { return reduces() && is_widened(type); }
 
+  const Kernels& kernels() const {
+    return true_mean ? true_mean_kernels(type) : kernels_for(type, op);
+  }
   bool can_tolerate() const {
     return reduces() && is_float(type) && op <= Op::kAvg && !reproducible;
   }
@@ -106,7 +107,7 @@ struct Signature {
   bool is_valid() const {
     return kind <= CollectiveKind::kMessage && is_supported(type, op) && count <= kMaxCount &&
            (reduces() || (op == Op::kSum && !reproducible)) && (has_root() || root == 0) &&
-           (!by_host || depends_on_order()) && (!true_mean || is_integer_average()) &&
+           (!true_mean || is_integer_average()) &&
            (tolerance == 0
                 ? missing == Missing::kRescale
                 : tolerance < kWholeTolerance && missing <= Missing::kZero && can_tolerate());
@@ -115,13 +116,13 @@ struct Signature {
   // Every frame's is compared, so this reads the fields around the padding as overlapping words.
   bool operator==(const Signature& other) const {
     static_assert(offsetof(Signature, root) == 12 && offsetof(Signature, tolerance) == 16 &&
-                  offsetof(Signature, true_mean) == 22 && sizeof(Signature) == 24);
+                  offsetof(Signature, true_mean) == 21 && sizeof(Signature) == 24);
     const auto differences = [&]<class Word>(size_t at, Word /*width*/) {
       return load<Word>(reinterpret_cast<const uint8_t*>(this) + at) ^
              load<Word>(reinterpret_cast<const uint8_t*>(&other) + at);
     };
     return (differences(0, uint64_t{}) | differences(6, uint64_t{}) | differences(16, uint32_t{}) |
-            differences(19, uint32_t{})) == 0;
+            differences(18, uint32_t{})) == 0;
   }
 };
 

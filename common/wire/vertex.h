@@ -33,12 +33,16 @@ struct Branch {
   enum Kind : uint8_t {
     kRank,
     kAggregator,
-    kHost,  // an agent that sums only its own ranks, so its losses can still be forgiven
+    kHost,  // the sum of one host's ranks, whose losses can still be forgiven
   };
 
   Route route;
   Rank rank = 0;  // the lowest rank in this subtree
   Kind kind = kRank;
+
+  static Branch leaf(const Route& route, const Ranks& ranks) {
+    return {route, ranks.front(), ranks.size() > 1 ? kHost : kRank};
+  }
 
   bool is_rank() const { return kind == kRank; }
 
@@ -50,12 +54,6 @@ struct Vertex {
   uint16_t lanes = 1;
   std::optional<Route> parent;
   std::vector<Branch> children;  // in the order that reproducible mode adds them
-
-  // Whether the parent sees this vertex as a `kHost`. The routes must have their local address set.
-  bool is_host_stage() const {
-    return parent && std::ranges::all_of(
-                         children, [&](const Branch& child) { return child.route.is_loopback(); });
-  }
 
   bool operator==(const Vertex&) const = default;
 };

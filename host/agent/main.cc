@@ -11,7 +11,7 @@ namespace {
 
 struct ClientStatus {
   explicit ClientStatus(const Member& member)
-      : join(member.membership().request()), collectives(member.completed()) {
+      : join(member.membership().request()), collectives(member.finished()) {
     if (member.has_started()) aggregators = member.plan().aggregators;
     if (const Failure* const failure = member.failure()) error = failure->text;
   }

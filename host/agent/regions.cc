@@ -2,7 +2,7 @@
 
 #include "common/os/disposer.h"
 #include "common/os/numa.h"
-#include "host/datapath/call.h"
+#include "host/call/call.h"
 
 namespace weir {
 namespace {
@@ -22,6 +22,28 @@ MappingRef Regions::map(const Descriptor& memory) {
             if (mapping->bytes().size() >= kLargeRegionBytes)
               dispose_in_background(std::move(mapping), std::move(charge));
           }};
+}
+
+void Regions::map(RegionId id, Descriptor& memory, bool is_lendable) {
+  MappingRef mapping = map(memory);
+  unmap(id);
+  regions_[id] = std::move(mapping);
+  if (is_lendable) lendable_[id] = std::move(memory);
+}
+
+std::map<RegionId, MappingRef> Regions::unmap_all() {
+  lendable_.clear();
+  return std::exchange(regions_, {});
+}
+
+void Regions::unmap(RegionId id) {
+  lendable_.erase(id);
+  regions_.erase(id);
+}
+
+const Descriptor* Regions::lendable(RegionId id) const {
+  const auto found = lendable_.find(id);
+  return found == lendable_.end() ? nullptr : &found->second;
 }
 
 ResolvedCollective Regions::resolve(const Submission& submission, Bytes staging, Rank rank,

@@ -7,7 +7,7 @@
 
 #include "common/os/shared_memory.h"
 #include "host/agent/allowance.h"
-#include "host/datapath/collective.h"
+#include "host/call/collective.h"
 #include "host/shm/channel.h"
 
 namespace weir {
@@ -34,9 +34,12 @@ class Regions {
 
   // Maps memory that has no id, such as the channel. It still counts against the allowance.
   MappingRef map(const Descriptor& memory);
-  void map(RegionId id, const Descriptor& memory) { regions_[id] = map(memory); }
-  std::map<RegionId, MappingRef> unmap_all() { return std::exchange(regions_, {}); }
-  void unmap(RegionId id) { regions_.erase(id); }
+  // A region that the host's other ranks may borrow keeps its descriptor.
+  void map(RegionId id, Descriptor& memory, bool is_lendable);
+  std::map<RegionId, MappingRef> unmap_all();
+  void unmap(RegionId id);
+  // Null if the region is unknown, or cannot be lent.
+  const Descriptor* lendable(RegionId id) const;
 
   bool knows(RegionOffset location) const {
     return location.region == kNoRegion || regions_.contains(location.region);
@@ -51,6 +54,8 @@ class Regions {
 
   Allowance allowance_;
   std::map<RegionId, MappingRef> regions_;
+  // These are closed before their mappings go, so that the slow freeing of pages falls to those.
+  std::map<RegionId, Descriptor> lendable_;
 };
 
 }  // namespace weir

@@ -9,6 +9,9 @@ constexpr Duration kChannelHeartbeatInterval = std::chrono::milliseconds(50);
 // More than a socket buffer holds, so only a client that keeps refilling it reaches this limit.
 constexpr unsigned kRequestsPerPoll = 1024;
 
+// A client awaits at most a collective's two buffers and one message from each rank.
+constexpr size_t kMaxWantedPerLender = 4;
+
 ChannelLayout& layout_in(const Mapping& mapping) {
   if (mapping.bytes().size() < sizeof(ChannelLayout)) throw Error("the channel is too small");
   return *reinterpret_cast<ChannelLayout*>(mapping.bytes().data());
@@ -24,7 +27,7 @@ void check_version(std::string_view request) {
       *version, kChannelVersion, WEIR_VERSION);
 }
 
-JoinRequest join_request(const Hello& hello) {
+JoinRequest join_request(const Hello& hello, uid_t user) {
   if (hello.rank >= hello.ranks || hello.ranks > kMaxRanks || hello.timeout_ns <= 0 ||
       hello.aggregators > Aggregators::kServer || hello.stages > Stages::kStaged ||
       !is_valid_name(name_in(hello.tenant)) || !is_valid_name(name_in(hello.job))) {
@@ -36,7 +39,8 @@ JoinRequest join_request(const Hello& hello) {
           static_cast<uint16_t>(hello.ranks),
           Duration(hello.timeout_ns),
           hello.aggregators,
-          hello.stages};
+          hello.stages,
+          user};
 }
 
 }  // namespace
@@ -71,8 +75,12 @@ void Session::take(Received message, Time now) {
   }
 }
 
-void Session::handle(const Received& message, Time now) {
-  if (message.bytes.empty()) return end(Departure::kDied);
+void Session::handle(Received& message, Time now) {
+  if (message.bytes.empty()) {
+    // A process closes its socket only after it has lost its memory, or has stopped borrowing.
+    if (segment_ != nullptr) member_->host_group()->state_of(rank()).is_borrowing.set(0);
+    return end(Departure::kDied);
+  }
   check_version(message.bytes);
   const auto request = message_from<Request>(message.bytes);
   if (!request) throw Error("a request is too short");
@@ -83,7 +91,7 @@ void Session::handle(const Received& message, Time now) {
   if (!link_) return handle_hello(message, now);
   switch (request->type) {
     case RequestType::kMap:
-      return regions_.map(request->region, message.attachment);
+      return regions_.map(request->region, message.attachment, host_ && host_->may_lend);
     case RequestType::kUnmap:
       return regions_.unmap(request->region);
     case RequestType::kWake:
@@ -92,6 +100,10 @@ void Session::handle(const Received& message, Time now) {
       return end(Departure::kFinished);
     case RequestType::kAbort:
       return end(Departure::kAborted);
+    case RequestType::kBorrow:
+      return handle_borrow(message);
+    case RequestType::kAlarm:
+      return handle_alarm(message, now);
     case RequestType::kHello:
       break;
   }
@@ -102,7 +114,7 @@ void Session::handle_hello(const Received& message, Time now) {
   const auto hello = message_from<Hello>(message.bytes);
   if (!hello || hello->request.type != RequestType::kHello)
     throw Error("a client must say hello first");
-  const JoinRequest request = join_request(*hello);
+  const JoinRequest request = join_request(*hello, caller_.credentials.user);
   if (!access_.allows(caller_.credentials, request.tenant)) {
     throw Error(
         "user {} may not act as tenant '{}'; choose another with WEIR_TENANT, or add the user to "
@@ -116,6 +128,57 @@ void Session::handle_hello(const Received& message, Time now) {
   member_ = &engine_.join(request, now);
 }
 
+void Session::handle_borrow(const Received& message) {
+  const auto request = message_from<BorrowRequest>(message.bytes);
+  if (!request || !host_ || !host_->may_lend || !host_->is_local(request->lender) ||
+      wanted_.size() >= kMaxWantedPerLender * host_->ranks.size())
+    throw Error("only ranks of one job, host and user may borrow each other's memory");
+  wanted_.push_back({request->request.region, request->lender});
+}
+
+void Session::handle_alarm(const Received& message, Time now) {
+  const auto alarm = message_from<AlarmRequest>(message.bytes);
+  if (!alarm || !host_ || alarm->kind > Alarm::kMessage || alarm->cause > Cause::kUnreachable ||
+      alarm->collective > INT64_MAX / 2)
+    throw Error("an alarm is invalid");
+  member_->raise(
+      {alarm->kind, {alarm->cause, alarm->collective, std::string(name_in(alarm->text))}}, now);
+}
+
+void Session::join_host() {
+  HostSetup host = engine_.join_host(
+      *member_, [&](size_t bytes) { return std::make_unique<SharedSegment>(bytes, regions_); });
+  if (host.has_segment()) {
+    segment_ = &dynamic_cast<SharedSegment&>(member_->host_group()->memory());
+    segment_->heaps[rank()] = &regions_;
+    if (!socket_.send(bytes_of(Grant{}), {}, segment_->fd()))
+      throw_system_error("cannot share the job's memory");
+  }
+  host_ = std::move(host);
+}
+
+// A lender's request to map a region may still be on its way. If it has gone, the job has failed.
+void Session::grant_regions() {
+  bool has_room = true;
+  const size_t granted = std::erase_if(wanted_, [&](const Grant& grant) {
+    const auto heap = segment_->heaps.find(static_cast<Rank>(grant.lender));
+    const Descriptor* const memory =
+        heap == segment_->heaps.end() ? nullptr : heap->second->lendable(grant.region);
+    if (memory == nullptr || !has_room) return false;
+    return has_room = socket_.send(bytes_of(grant), {}, memory->get());
+  });
+  if (granted > 0) segment_->bell().ring();
+}
+
+bool Session::serve_host(Time now) {
+  if (!host_ && member_->has_started()) join_host();
+  if (segment_ == nullptr) return false;
+  grant_regions();
+  const Member::HostNews news = member_->serve_host(now);
+  if (news.wakes_ranks) segment_->bell().ring();
+  return news.has_worked || news.wakes_ranks;
+}
+
 bool Session::poll(Time now) {
   if (member_ == nullptr || !link_) return false;
   AgentEnd& channel = link_->channel;
@@ -125,7 +188,8 @@ bool Session::poll(Time now) {
   }
   requests_left_ = kRequestsPerPoll;
   try {
-    bool worked = stream(channel);
+    bool worked = serve_host(now);
+    worked |= stream(channel);
     worked |= report(channel);
     worked |= take_submissions(channel, now);
     // Transfers come last: a client posts a collective's transfers first, so this poll then has the
@@ -138,6 +202,7 @@ bool Session::poll(Time now) {
 }
 
 bool Session::take_submissions(AgentEnd& channel, Time now) {
+  if (host_ && host_->has_stage) return false;
   const uint64_t staged = channel.staged();
   bool worked = std::exchange(staged_, staged) != staged;
   member_->set_staged(staged_);
@@ -146,9 +211,8 @@ bool Session::take_submissions(AgentEnd& channel, Time now) {
     if (!submission) break;
     if (!read_pending_maps({submission->input, submission->output, submission->forgiven}, now))
       return true;
-    const Rank rank = member_->membership().request().rank;
     ResolvedCollective resolved =
-        regions_.resolve(*submission, channel.staging(), rank, member_->plan());
+        regions_.resolve(*submission, channel.staging(), rank(), member_->plan());
     member_->post(resolved.collective, now);
     open_.push(std::move(resolved));
     worked = true;
@@ -196,10 +260,9 @@ bool Session::stream(AgentEnd& channel) {
 
 bool Session::report(AgentEnd& channel) {
   if (member_->membership().assignment() != nullptr) channel.report_gathered();
-  if (member_->has_started())
-    channel.report_start(member_->plan(), member_->first_epoch(), member_->adds_by_host());
+  if (host_) channel.report_start(member_->plan(), member_->first_epoch(), *host_);
   channel.report_departed(member_->membership().departed());
-  for (; completed_ < member_->completed(); ++completed_) open_.pop();
+  for (; !open_.empty() && completed_ < member_->completed(); ++completed_) open_.pop();
   uint64_t delivered = 0;
   if (!open_.empty()) {
     const auto& staging = open_.front().collective.staging;
@@ -212,7 +275,9 @@ bool Session::report(AgentEnd& channel) {
     channel.report_finished(*id);
   }
   if (const Failure* const failure = member_->failure()) channel.report_failure(*failure);
-  return channel.notify_client();
+  if (!channel.notify_client()) return false;
+  if (segment_ != nullptr) segment_->bell().ring();
+  return true;
 }
 
 void Session::set_asleep(bool asleep) {
@@ -228,6 +293,7 @@ void Session::end(Departure departure) {
   has_ended_ = true;
   if (member_ == nullptr || !link_) return;
   report(link_->channel);
+  if (segment_ != nullptr) std::exchange(segment_, nullptr)->heaps.erase(rank());
   std::exchange(member_, nullptr)->close(departure);
 }
 

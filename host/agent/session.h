@@ -7,7 +7,7 @@
 
 #include "common/os/unix_socket.h"
 #include "host/agent/access.h"
-#include "host/agent/regions.h"
+#include "host/agent/shared_segment.h"
 #include "host/datapath/host_engine.h"
 
 namespace weir {
@@ -52,13 +52,19 @@ class Session {
     AgentEnd channel;
   };
 
+  Rank rank() const { return member_->membership().request().rank; }
   void take(Received message, Time now);
-  void handle(const Received& message, Time now);
+  void handle(Received& message, Time now);
   void handle_hello(const Received& message, Time now);
+  void handle_borrow(const Received& message);
+  void handle_alarm(const Received& message, Time now);
+  void join_host();
+  void grant_regions();
   bool take_submissions(AgentEnd& channel, Time now);
   bool take_transfers(AgentEnd& channel, Time now);
   bool read_pending_maps(std::initializer_list<RegionOffset> places, Time now);
   bool stream(AgentEnd& channel);
+  bool serve_host(Time now);
   bool report(AgentEnd& channel);
   void refuse(const Error& error);
   void end(Departure departure);
@@ -72,6 +78,9 @@ class Session {
   std::optional<MappedChannel> link_;
   Regions regions_;
   Member* member_ = nullptr;
+  std::optional<HostSetup> host_;     // set when the job starts
+  SharedSegment* segment_ = nullptr;  // the member keeps it
+  std::vector<Grant> wanted_;         // other ranks' regions that the client has asked for
   FixedQueue<ResolvedCollective> open_{kMaxOpenCollectives};
   std::map<TransferId, MappingRef> transfers_;
   std::map<TransferId, uint64_t> streams_;  // streamed transfers, and their allowed bytes

@@ -94,10 +94,10 @@ SharedBytes AgentLink::allocate(size_t bytes) {
   SharedHeap::instance().free(memory);
   if (buffer) return std::move(*buffer);
   const bool is_gone = cause == EAGAIN || cause == EPIPE || cause == ECONNRESET;
-  failure_to_map_ = StatusError(is_gone ? WEIR_ERROR_UNREACHABLE : WEIR_ERROR_SYSTEM,
-                                "cannot share memory with the agent of host {}: {}", host_,
-                                std::generic_category().message(cause));
-  throw StatusError(*failure_to_map_);
+  failure_ = StatusError(is_gone ? WEIR_ERROR_UNREACHABLE : WEIR_ERROR_SYSTEM,
+                         "cannot share memory with the agent of host {}: {}", host_,
+                         std::generic_category().message(cause));
+  throw StatusError(*failure_);
 }
 
 void AgentLink::wake_agent_if_asleep() {
@@ -112,21 +112,62 @@ std::optional<StatusError> AgentLink::job_failure() const {
 
 std::optional<StatusError> AgentLink::check_health(Time now) {
   if (auto failure = job_failure()) return failure;
-  if (failure_to_map_) return failure_to_map_;
+  if (failure_) return failure_;
   if (now < next_health_check_) return {};
   next_health_check_ = now + kHealthCheckInterval;
   return check_agent();
 }
 
-std::optional<StatusError> AgentLink::check_agent() {
-  if (const auto message = socket_.receive()) {
-    if (message->bytes.empty()) {
-      return StatusError(WEIR_ERROR_UNREACHABLE, "the agent of host {} has died or was stopped",
-                         host_);
+void AgentLink::require(std::string_view request) const {
+  if (socket_.send(request, kSocketTimeout) || errno == EPIPE || errno == ECONNRESET) return;
+  throw StatusError(WEIR_ERROR_UNREACHABLE, "the agent of host {} takes no requests", host_);
+}
+
+void AgentLink::ask_for_region(Rank lender, RegionId region) {
+  require(bytes_of(BorrowRequest{{.type = RequestType::kBorrow, .region = region}, lender}));
+}
+
+void AgentLink::raise(const Alarm& alarm) {
+  AlarmRequest request{.collective = alarm.failure.first_collective,
+                       .kind = alarm.kind,
+                       .cause = alarm.failure.cause};
+  alarm.failure.text.copy(request.text.data(), request.text.size());
+  require(bytes_of(request));
+}
+
+std::optional<GrantedMemory> AgentLink::take_grant() {
+  if (grants_.empty()) read_socket();
+  if (grants_.empty() && failure_) throw StatusError(*failure_);
+  if (grants_.empty()) return {};
+  GrantedMemory grant = std::move(grants_.front());
+  grants_.pop_front();
+  return grant;
+}
+
+void AgentLink::read_socket() {
+  while (!failure_) {
+    std::optional<Received> message = socket_.receive();
+    if (!message) return;
+    if (message->has_more_attachments) {
+      failure_ = StatusError(WEIR_ERROR_SYSTEM,
+                             "cannot take shared memory from the agent: too many open files");
+    } else if (message->attachment) {
+      const Grant grant = message_from<Grant>(message->bytes).value_or(Grant{});
+      grants_.push_back(
+          {static_cast<Rank>(grant.lender), grant.region, std::move(message->attachment)});
+    } else if (message->bytes.empty()) {
+      failure_ = StatusError(WEIR_ERROR_UNREACHABLE, "the agent of host {} has died or was stopped",
+                             host_);
+    } else {
+      failure_ = StatusError(WEIR_ERROR_REFUSED, "the agent of host {} refused: {}", host_,
+                             message->bytes);
     }
-    return StatusError(WEIR_ERROR_REFUSED, "the agent of host {} refused: {}", host_,
-                       message->bytes);
   }
+}
+
+std::optional<StatusError> AgentLink::check_agent() {
+  read_socket();
+  if (failure_) return failure_;
   const uint64_t heartbeat = channel_.heartbeat();
   if (std::exchange(last_heartbeat_, heartbeat) != heartbeat) missed_heartbeats_ = 0;
   if (++missed_heartbeats_ <= kMaxMissedHeartbeats) return {};
@@ -142,6 +183,7 @@ bool AgentLink::disconnect(RequestType last_request) {
   socket_.send(bytes_of(Request{.type = last_request}), timeout);
   while (const auto message = socket_.receive(deadline - monotonic_now())) {
     if (message->bytes.empty()) return true;
+    if (message->has_more_attachments) break;
   }
   // The request may not have fitted in the socket buffer, so make sure that the agent sees EOF.
   socket_.shut_down();

@@ -2,6 +2,7 @@
 // thread at a time.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
@@ -21,6 +22,12 @@ struct CallerBuffer {
   std::optional<SharedBytes> shared;  // empty if the agent cannot reach it, so it must be staged
 };
 
+struct GrantedMemory {
+  Rank lender = 0;
+  RegionId region{};
+  Descriptor memory;
+};
+
 class AgentLink {
  public:
   // Connects, and asks to join the job.
@@ -34,6 +41,11 @@ class AgentLink {
 
   void wake_agent_if_asleep();
 
+  // These two throw if the agent takes no requests. The region comes later, as a grant.
+  void ask_for_region(Rank lender, RegionId region);
+  void raise(const Alarm& alarm);
+  std::optional<GrantedMemory> take_grant();
+
   // The failure that the agent has reported, if any. Safe from any thread.
   std::optional<StatusError> job_failure() const;
 
@@ -46,6 +58,8 @@ class AgentLink {
  private:
   bool send(const Request& request, int attachment = -1) const;
   bool map(const std::shared_ptr<Region>& region);
+  void require(std::string_view request) const;
+  void read_socket();
   std::optional<StatusError> check_agent();
 
   std::string host_;
@@ -54,7 +68,8 @@ class AgentLink {
   Mapping mapping_;
   ClientEnd channel_;
   std::map<RegionId, std::weak_ptr<const Region>> shared_regions_;
-  std::optional<StatusError> failure_to_map_;
+  std::optional<StatusError> failure_;  // of the socket, or of sharing memory
+  std::deque<GrantedMemory> grants_;
   Time next_health_check_{};
   uint64_t last_heartbeat_ = 0;
   unsigned missed_heartbeats_ = 0;

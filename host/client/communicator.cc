@@ -55,9 +55,11 @@ Communicator::~Communicator() {
 bool Communicator::is_inherited() const { return generation_ != fork_generation(); }
 
 bool Communicator::wait_until_started(Time deadline) {
-  if (!work_until([&] { return link_.channel().has_started() || error_; }, deadline)) return false;
+  if (!work_until([&] { return host_ || error_; }, deadline)) return false;
   const std::lock_guard lock(mutex_);
-  if (error_ && !link_.channel().has_started()) throw StatusError(*error_);
+  // A job that has started and then failed is reported by the first call.
+  if (error_ && (!link_.channel().has_started() || error_->status() == WEIR_ERROR_SYSTEM))
+    throw StatusError(*error_);
   release_parent();
   return true;
 }
@@ -117,13 +119,14 @@ Ticket Communicator::post(const Transfer& message, const CallOptions& call_optio
 Ticket Communicator::post(PostedCall call, const CallOptions& call_options) {
   const std::lock_guard lock(mutex_);
   if (error_) throw StatusError(*error_);
-  call.deadline = saturating_add(monotonic_now(), timeout_of(call_options));
-  Ticket ticket = sequencer_.post(std::move(call));
-  pipeline_.advance();
-  link_.wake_agent_if_asleep();
+  call.timeout = timeout_of(call_options);
+  now_ = monotonic_now();
+  Ticket ticket = sequencer_.post(std::move(call), now_);
+  work(now_);
+  if (host_ && host_->needs_agent()) link_.wake_agent_if_asleep();
   if (!call_options.caller_will_wait) wake_helper_if_needed();
   // A thread that sleeps on an earlier call must come and stage this one.
-  if (waiters_ > 0 && has_data_left()) link_.channel().wake_sleepers();
+  if (waiters_ > 0 && has_data_left()) link_.channel().bell().ring();
   return ticket;
 }
 
@@ -141,6 +144,8 @@ Operation Communicator::operation_for(const Call& call, Duration timeout) {
   Operation operation{{SharedSignature::of(call.signature), timeout.count()}};
   if (call.signature.is_exchange()) return operation;
   const BufferSizes sizes = buffer_sizes(call, rank(), size());
+  operation.input = sizes.input > 0 ? call.input : nullptr;
+  operation.output = sizes.output > 0 ? call.output : nullptr;
   const auto input = link_.share({call.input, sizes.input});
   const auto output = link_.share({call.output, sizes.output});
   if (input.shared && output.shared) {
@@ -149,8 +154,6 @@ Operation Communicator::operation_for(const Call& call, Duration timeout) {
     operation.submission.output = output.shared->location;
   } else {
     operation.submission.is_staged = 1;
-    operation.input = call.input;
-    operation.output = call.output;
     operation.keep_alive = {input.allocation, output.allocation};
   }
   return operation;
@@ -188,10 +191,10 @@ Countdown Communicator::post_all(std::span<const Transfer> transfers, uint64_t a
     transfer.timeout = timeout;
     const auto data = link_.share({transfer.data, transfer.signature.bytes()});
     P2pQueue::P2pOp& op = ops.emplace_back(p2p_queue_.prepare(transfer, data.shared));
-    if (op.is_staged) op.keep_alive = data.allocation;
+    op.keep_alive = data.allocation;
   }
   auto countdown = std::make_shared<size_t>(ops.size());
-  for (P2pQueue::P2pOp& op : ops) p2p_queue_.post(std::move(op), countdown);
+  for (P2pQueue::P2pOp& op : ops) p2p_queue_.post(std::move(op), countdown, now_);
   return countdown;
 }
 
@@ -206,20 +209,27 @@ void Communicator::throw_if_failed(const Ticket& ticket) {
 
 template <class Done>
 bool Communicator::work_until(Done done, Time deadline, bool is_helper) {
-  ClientEnd& channel = link_.channel();
   const unsigned weight = is_helper ? 0 : 1;
   std::unique_lock lock(mutex_);
   waiters_ += weight;
   Time now = monotonic_now();
+  std::optional<Bell::Sleeper> sleeper;
   for (Time last_work = now;; now = monotonic_now()) {
-    const uint32_t seen_events = channel.events();
-    if (work(now)) last_work = now;
+    const bool has_worked = work(now);
+    if (has_worked) last_work = now;
     if (done() || now >= deadline) break;
+    const Time wake = std::min(deadline, host_ ? host_->deadline() : kNever);
+    Bell& bell = link_.channel().bell();
     lock.unlock();
-    if (now != last_work) {
-      const bool yields = now - last_work < kYieldTime && yielder.may_yield(now);
-      yields ? yielder.yield(now)
-             : channel.sleep(seen_events, std::min(deadline - now, kHealthCheckInterval));
+    if (has_worked) {
+      sleeper.reset();
+    } else if (sleeper) {
+      sleeper->sleep(std::clamp(wake - now, Duration(), kHealthCheckInterval));
+      sleeper.reset();
+    } else if (now - last_work < kYieldTime && yielder.may_yield(now)) {
+      yielder.yield(now);
+    } else {
+      sleeper.emplace(bell);
     }
     lock.lock();
   }
@@ -230,6 +240,7 @@ bool Communicator::work_until(Done done, Time deadline, bool is_helper) {
 
 bool Communicator::work(Time now) {
   if (error_) return false;
+  now_ = now;
   auto failure = link_.check_health(now);
   // The parent's failure wins: it is the root cause if it made another rank abandon this group.
   if (auto earlier = check_parent()) failure = std::move(earlier);
@@ -244,8 +255,19 @@ bool Communicator::work(Time now) {
   return true;
 }
 
+// Only the job's first plan says which way calls go.
+void Communicator::open(Time now) {
+  host_ = std::make_unique<HostLink>(link_, rank());
+  pipeline_.use(host_->stage());
+  p2p_queue_.use(host_->messenger());
+  sequencer_.open(now);
+}
+
 bool Communicator::move_data(Time now) {
-  bool worked = p2p_queue_.advance();
+  if (!host_ && !link_.channel().has_started()) return false;
+  if (!host_) open(now);
+  bool worked = host_->advance(pipeline_.finished(), now);
+  worked |= p2p_queue_.advance();
   worked |= pipeline_.advance();
   if (pipeline_.has_lost_buffer() || p2p_queue_.has_lost_buffer()) {
     throw StatusError(WEIR_ERROR_UNREACHABLE,
@@ -256,11 +278,12 @@ bool Communicator::move_data(Time now) {
     pipeline_.advance();
     worked = true;
   }
-  if (worked) link_.wake_agent_if_asleep();
+  if (worked && host_->needs_agent()) link_.wake_agent_if_asleep();
   return worked;
 }
 
 void Communicator::drain() {
+  if (host_) host_->drain();
   pipeline_.drain();
   p2p_queue_.drain();
   sequencer_.drain();
@@ -284,12 +307,15 @@ void Communicator::release_parent() {
     parent->link_.disconnect(RequestType::kFinish);
 }
 
-// Calls that the agent completed before it disconnected still succeed. An agent that did not answer
-// may wake at any time and write to the buffers, so those are revoked.
+// Calls that the agent completed before it disconnected still succeed. An agent that did not
+// answer, or a rank that is stopped in mid-slice, may wake at any time and use the buffers. So then
+// those are revoked.
 void Communicator::fail(StatusError error, RequestType last_request) {
+  if (host_) host_->close();
   const bool has_released = link_.disconnect(last_request);
   drain();
-  if (!has_released) {
+  const bool has_calls = !pipeline_.is_empty() || !p2p_queue_.is_empty();
+  if (!has_released || (has_calls && host_ && !host_->wait_for_borrowers())) {
     pipeline_.revoke_buffers();
     p2p_queue_.revoke_buffers();
   }
@@ -303,12 +329,14 @@ void Communicator::end(StatusError error) {
   latest_bitmap_ = {};
   release_parent();
   error_ = std::move(error);
-  link_.channel().wake_sleepers();
+  link_.channel().bell().ring();
   helper_needed_.notify_all();
 }
 
 void Communicator::close(bool abort) {
   const std::lock_guard lock(mutex_);
+  // A small sum that the other ranks have finished may still wait for this one to add it.
+  if (!abort && !pipeline_.is_empty()) work(monotonic_now());
   if (error_) return;
   drain();
   const bool is_clean = !abort && pipeline_.is_empty() && p2p_queue_.is_empty() &&

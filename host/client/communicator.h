@@ -1,9 +1,10 @@
 // One rank's handle on its job. Safe from any thread. A call goes through the Sequencer, which
 // orders it against earlier calls, to the Pipeline (collectives) and the P2pQueue (transfers).
+// They pass it on to the agent, or to the HostLink for the ranks of this host.
 //
 // Whichever thread waits drives progress. A helper thread starts only when a non-blocking call
-// returns with data still to be copied, since the other ranks must not wait for this rank's next
-// call.
+// returns with data still to be copied or added, since the other ranks must not wait for this
+// rank's next call.
 #pragma once
 
 #include <condition_variable>
@@ -11,9 +12,9 @@
 #include <optional>
 #include <thread>
 
-#include "host/client/agent_link.h"
+#include "host/call/call.h"
+#include "host/client/host_link.h"
 #include "host/client/sequencer.h"
-#include "host/datapath/call.h"
 
 namespace weir {
 
@@ -78,6 +79,7 @@ class Communicator {
   template <class Done>
   bool work_until(Done done, Time deadline, bool is_helper = false);
   bool work(Time now);
+  void open(Time now);
   bool move_data(Time now);
   void drain();
   std::optional<StatusError> check_parent();
@@ -85,7 +87,8 @@ class Communicator {
   void fail(StatusError error, RequestType last_request = RequestType::kAbort);
   void end(StatusError error);
   bool has_data_left() const {
-    return pipeline_.has_input_left() || p2p_queue_.is_streaming() || sequencer_.has_waiting();
+    return pipeline_.has_input_left() || p2p_queue_.is_streaming() || sequencer_.has_waiting() ||
+           (host_ && host_->has_duties());
   }
   bool needs_helper() const { return !error_ && waiters_ == 0 && has_data_left(); }
   void wake_helper_if_needed();
@@ -96,6 +99,7 @@ class Communicator {
   uint64_t generation_;
   std::mutex mutex_;
   AgentLink link_;
+  std::unique_ptr<HostLink> host_;  // null until the job has started
   Pipeline pipeline_;
   P2pQueue p2p_queue_;
   Sequencer sequencer_;
@@ -106,6 +110,7 @@ class Communicator {
   std::map<std::vector<int32_t>, uint64_t> groups_made_;
   SharedBytes latest_bitmap_;  // keeps the heap's region mapped for the next loss bitmap
   std::optional<StatusError> error_;
+  Time now_{};  // as of the latest `post` or `work`
   unsigned waiters_ = 0;
   std::condition_variable helper_needed_;
   std::thread helper_;

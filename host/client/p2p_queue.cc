@@ -15,6 +15,7 @@ constexpr size_t kMaxSpareRings = 32;
 P2pQueue::P2pOp P2pQueue::prepare(const Transfer& transfer, std::optional<SharedBytes> shared) {
   if (transfer.signature.count == 0) return {transfer};
   if (shared) return {transfer, std::move(*shared)};
+  if (is_local(transfer)) return {transfer};
   if (spare_rings_.empty()) spare_rings_.push_back(make_ring_());
   P2pOp op{transfer, std::move(spare_rings_.back()), true};
   spare_rings_.pop_back();
@@ -32,10 +33,14 @@ TransferId P2pQueue::take_id() {
   return id;
 }
 
-void P2pQueue::post(P2pOp op, Countdown countdown) {
+void P2pQueue::post(P2pOp op, Countdown countdown, Time now) {
   const TransferId id = take_id();
   Open& open = at(id) = {std::move(op), std::move(countdown)};
   const Transfer& transfer = open.transfer;
+  if (is_local(transfer)) {
+    return host_->post(id, transfer,
+                       open.buffer.hold ? std::optional(open.buffer.location) : std::nullopt, now);
+  }
   const bool is_streamed = open.is_staged && transfer.signature.bytes() > kTransferRingBytes;
   if (is_streamed) streaming_.push_back(id);
   if (open.is_staged && transfer.is_send()) copy_up_to(open, kTransferRingBytes);
@@ -77,10 +82,15 @@ bool P2pQueue::advance() {
   return worked;
 }
 
+std::optional<TransferId> P2pQueue::take_finished() {
+  const auto id = host_ != nullptr ? host_->take_finished() : std::nullopt;
+  return id ? id : channel_.take_finished();
+}
+
 bool P2pQueue::drain() {
   const size_t before = open_count_;
   while (open_count_ > 0) {
-    const auto id = channel_.take_finished();
+    const auto id = take_finished();
     if (!id) break;
     if (at(*id).buffer.is_revoked()) {
       has_lost_buffer_ = true;

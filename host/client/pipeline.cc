@@ -6,9 +6,22 @@
 
 namespace weir {
 
-// Nothing moves before the job starts, since the plan decides the size of a chunk.
+void Pipeline::add(Operation operation) {
+  const Open& open = open_.emplace_back(Open{std::move(operation)});
+  if (stage_ == nullptr) return;
+  const Submission& call = open.submission;
+  stage_->post({.signature = call.signature.read(),
+                .timeout = Duration(call.timeout_ns),
+                .input = open.input,
+                .output = open.output,
+                .forgiven = open.buffers.back().data},
+               call.is_staged != 0 ? std::nullopt : std::optional(Loan{call.input, call.output}));
+  ++placed_;
+}
+
 bool Pipeline::advance() {
-  if (open_.empty() || !channel_.has_started()) return false;
+  if (open_.empty()) return false;
+  if (stage_ != nullptr) return drain();
   place();
   bool worked = drain();
   worked |= fill();
@@ -36,7 +49,8 @@ bool Pipeline::drain() {
   bool worked = false;
   for (; finished_ < placed_; open_.pop_front(), ++finished_) {
     Open& oldest = open_.front();
-    const bool is_complete = channel_.completed() > finished_;
+    const bool is_complete =
+        (stage_ != nullptr ? stage_->finished() : channel_.completed()) > finished_;
     if (oldest.chunks > 0) {
       const uint64_t ready =
           is_complete ? oldest.chunks : chunks_below(oldest, channel_.delivered());

@@ -1,6 +1,7 @@
 // A communicator's unfinished collectives, submitted to the channel in order. Those in ordinary
 // memory are staged: copied into and out of the staging ring in slices, while the agent works on
-// the slices in between. For one thread at a time.
+// the slices in between. If the host has a stage, they all go to that instead. For one thread at a
+// time.
 #pragma once
 
 #include <deque>
@@ -8,16 +9,17 @@
 #include <memory>
 
 #include "host/client/shared_bytes.h"
+#include "host/stage/host_stage.h"
 
 namespace weir {
 
 struct Operation {
   Submission submission;
-  // The caller's buffers, if the collective is staged.
+  // The caller's buffers. One that the rank does not use is null.
   const uint8_t* input = nullptr;
   uint8_t* output = nullptr;
   std::array<std::shared_ptr<void>, 2> keep_alive;  // their allocations, in case of weir_free
-  // The input, the output and the loss bitmap, where the agent uses them in place.
+  // The input, the output and the loss bitmap, where the agent or other ranks use them in place.
   std::array<SharedBytes, 3> buffers;
   std::function<void()> on_success;
 };
@@ -27,7 +29,9 @@ class Pipeline {
   Pipeline(ClientEnd& channel, Rank rank, uint16_t ranks)
       : channel_(channel), rank_(rank), ranks_(ranks) {}
 
-  void add(Operation operation) { open_.push_back({std::move(operation)}); }
+  // Before the first `add`. The caller advances the stage.
+  void use(HostStage* stage) { stage_ = stage; }
+  void add(Operation operation);
 
   // How many collectives have been added, and how many of them have finished.
   uint64_t end() const { return finished_ + open_.size(); }
@@ -41,7 +45,9 @@ class Pipeline {
   bool drain();
 
   // Whether the other ranks depend on further calls of `advance`.
-  bool has_input_left() const { return std::min(filled_, channel_.submitted()) < end(); }
+  bool has_input_left() const {
+    return stage_ == nullptr && std::min(filled_, channel_.submitted()) < end();
+  }
 
   // Whether the oldest collective ended in memory that another communicator had revoked. If so, it
   // never finishes.
@@ -69,6 +75,7 @@ class Pipeline {
   bool submit();
 
   ClientEnd& channel_;
+  HostStage* stage_ = nullptr;
   Rank rank_;
   uint16_t ranks_;
   std::deque<Open> open_;

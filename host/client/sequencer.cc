@@ -17,14 +17,21 @@ bool overlap(ConstBytes one, ConstBytes other) {
          (from <= to ? to - from < one.size() : from - to < other.size());
 }
 
-Ticket Sequencer::post(PostedCall call) {
+void Sequencer::open(Time now) {
+  is_open_ = true;
+  for (const Waiting& waiting : waiting_)
+    waiting.call->deadline = saturating_add(now, waiting.call->timeout);
+}
+
+Ticket Sequencer::post(PostedCall call, Time now) {
   if (open_.size() >= next_sweep_) {
     std::erase_if(open_, [&](const Open& open) { return has_finished(*open.call); });
     next_sweep_ = 2 * open_.size() + 1;
   }
   Ticket ticket = std::make_shared<PostedCall>(std::move(call));
   ticket->number = posted_++;
-  if (!follows_held(*ticket) && !blocker_of_start(*ticket)) start(*ticket);
+  ticket->deadline = saturating_add(now, ticket->timeout);
+  if (is_open_ && !follows_held(*ticket) && !blocker_of_start(*ticket)) start(*ticket);
   if (ticket->state != State::kStarted) {
     SharedHeap& heap = SharedHeap::instance();
     waiting_.push_back({ticket, {heap.find(ticket->reads), heap.find(ticket->writes)}});
@@ -83,6 +90,7 @@ bool Sequencer::has_finished(const PostedCall& call) const {
 }
 
 bool Sequencer::advance(Time now) {
+  if (!is_open_) return false;
   bool worked = drain();
   std::set<decltype(PostedCall::order_key)> held;
   for (Waiting& waiting : waiting_) {

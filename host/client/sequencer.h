@@ -34,12 +34,13 @@ struct PostedCall {
   // Calls with the same key start in order: messages by side, peer and tag. Collectives have no
   // key, and so start in order among themselves.
   std::optional<std::tuple<Side, Rank, uint32_t>> order_key;
-  Time deadline = kNever;
+  Duration timeout{};
   // Starts the call. The argument is where the output goes: `writes`, or scratch memory.
   std::function<Progress(uint8_t*)> start;
 
   // Only the Sequencer sets the fields below.
   State state = State::kHeld;
+  Time deadline = kNever;
   uint64_t number = 0;
   Progress progress;
   std::vector<uint8_t> scratch;
@@ -53,8 +54,11 @@ class Sequencer {
  public:
   explicit Sequencer(const Pipeline& pipeline) : pipeline_(pipeline) {}
 
+  // Until the job has started, all calls are held, and their time does not run.
+  void open(Time now);
+
   // If the call starts at once and that throws, the sequencer does not keep it.
-  Ticket post(PostedCall call);
+  Ticket post(PostedCall call, Time now);
   bool has_finished(const PostedCall& call) const;
 
   // Starts and finishes the calls that it can, and returns whether there were any. Throws a
@@ -95,6 +99,7 @@ class Sequencer {
   bool has_run(const PostedCall& call) const;
 
   const Pipeline& pipeline_;
+  bool is_open_ = false;
   uint64_t posted_ = 0;
   std::vector<Open> open_;  // in posting order; finished calls are swept out lazily
   size_t next_sweep_ = 0;

@@ -14,6 +14,15 @@ struct Assignment {
   TenantId tenant = kNoTenant;
 
   bool is_root() const { return roster[rank].is_root; }
+  bool shares_host_with(const RankAddress& other) const {
+    return other.address.ip == roster[rank].address.ip;
+  }
+  // False if a lower rank sends for it.
+  bool is_leaf() const {
+    return !plan.features.has(Features::kHostStages) ||
+           std::ranges::none_of(std::span(roster).first(rank),
+                                [&](const RankAddress& other) { return shares_host_with(other); });
+  }
 
   size_t lanes_in_trees() const {
     size_t lanes = 0;

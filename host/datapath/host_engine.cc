@@ -38,7 +38,6 @@ HostEngine::HostEngine(const Fabric& fabric, const Topology& topology, const Hos
              {.host = self.name,
               .controller = fabric.title_of(fabric.controller()),
               .mtu = fabric.mtu,
-              .default_stages = fabric.stages,
               .switches = fabric.switches.size(),
               .nodes = topology.graph().node_count(),
               .rx_auth = &rx_auth_},
@@ -54,9 +53,10 @@ HostEngine::HostEngine(const Fabric& fabric, const Topology& topology, const Hos
   state_.uplink.route = state_.network.route_to(fabric.controller().address);
   if (fabric.controller().name == self.name) {
     Network& network = state_.network;
-    controller_.emplace(fabric_, self,
-                        Nodes{network.links().topology(), network.router(), network.links().self(),
-                              state_.stages, network, rx_auth_, fabric.most_cores() > 1});
+    controller_.emplace(
+        fabric_, self,
+        Nodes{network.links().topology(), network.router(), network.links().self(), state_.stages,
+              network, rx_auth_, fabric.most_cores() > 1, fabric.stages});
   }
 }
 
@@ -111,12 +111,30 @@ Member& HostEngine::join(const JoinRequest& request, Time now) {
                            .has_slots = state_.pool.has_room(request.tenant),
                            .stages = request.stages,
                            .features = {Features::kAll}};
-  members_.push_back(std::make_unique<Member>(
-      join, fabric_.id_of(request.tenant).value_or(kNoTenant), Token{random_.next()},
-      fabric_.weight_of(request.tenant), saturating_add(now, request.timeout), state_));
+  members_.push_back(
+      std::make_unique<Member>(join, fabric_.id_of(request.tenant).value_or(kNoTenant),
+                               Token{random_.next()}, fabric_.weight_of(request.tenant),
+                               request.user, saturating_add(now, request.timeout), state_));
   by_queue_pairs_[place] = members_.back().get();
   if (auto reason = explain_no_key(request.tenant)) members_.back()->refuse(std::move(*reason));
   return *members_.back();
+}
+
+// A job starts only when all its ranks have accepted its plan, so all are found here.
+HostSetup HostEngine::join_host(Member& member, const MakeSegment& make_memory) {
+  HostSetup setup = host_setup_of(*member.membership().assignment());
+  if (!setup.has_segment()) return setup;
+  std::shared_ptr<HostGroup> group;
+  setup.may_lend = true;
+  for (const auto& other : members_) {
+    if (!other->is_in_job_of(member)) continue;
+    setup.may_lend &= other->user() == member.user();
+    if (other->host_group()) group = other->host_group();
+  }
+  if (!group)
+    group = std::make_shared<HostGroup>(setup, make_memory(HostSegment(setup, nullptr).bytes()));
+  member.enter(group);
+  return group->setup();
 }
 
 std::optional<std::string> HostEngine::explain_no_key(const std::string& tenant) {

@@ -19,6 +19,7 @@ struct JoinRequest {
   Duration timeout{};
   Aggregators aggregators = Aggregators::kAuto;
   Stages stages = Stages::kAuto;
+  uint32_t user = 0;  // who runs the rank
 };
 
 class HostEngine final : public LaneEngine {
@@ -34,6 +35,11 @@ class HostEngine final : public LaneEngine {
 
   // The member stays valid until its `close`.
   Member& join(const JoinRequest& request, Time now);
+
+  // Call this once, when the member has started. If its job has other ranks on this host, they
+  // share a segment, which `make_memory` provides for the first of them.
+  using MakeSegment = std::function<std::unique_ptr<SegmentMemory>(size_t bytes)>;
+  HostSetup join_host(Member& member, const MakeSegment& make_memory);
 
   void receive(PortId port, std::span<Packet> frames, Time now) override;
   Time transmit(Time now) override;

@@ -100,7 +100,11 @@ bool LeafLane::spend_budget_on(SentChunks::Chunk& chunk) {
 }
 
 void LeafLane::request(ChunkNumber number) {
-  if (sent_.is_waiting(number)) sent_.at(number).is_requested = has_requests_ = true;
+  if (!sent_.is_waiting(number)) return;
+  SentChunks::Chunk& chunk = sent_.at(number);
+  chunk.is_requested = has_requests_ = true;
+  // Its loss was not forgiven after all.
+  if (std::exchange(chunk.is_reported, false)) ++op_at(chunk.op).budget;
 }
 
 Time LeafLane::transmit(Time now) {
@@ -140,10 +144,12 @@ void LeafLane::resend(Item item, Time now) {
     return;
   }
   const ChunkNumber number(item.number);
-  if (!sent_.is_waiting(number) || sent_.at(number).is_requested) return;
-  if (item.kind == Kind::kLost || spend_budget_on(sent_.at(number)))
-    return report_loss(number, now);
-  request(number);
+  if (!sent_.is_waiting(number)) return;
+  SentChunks::Chunk& chunk = sent_.at(number);
+  // One report covers both halves of a sum.
+  if (chunk.is_requested || (chunk.is_reported && item.kind != Kind::kLost)) return;
+  if (spend_budget_on(chunk)) chunk.is_reported = true;
+  chunk.is_reported || item.kind == Kind::kLost ? report_loss(number, now) : request(number);
 }
 
 void LeafLane::send_requested(Time now) {
@@ -218,15 +224,17 @@ uint8_t LeafLane::take_empty_chunks(OpNumber op) {
   Envelope envelope;
   const size_t bytes = send_chunk(number, empty_chunks, envelope, now);
   const ChunkLayout& layout = collectives_[position.collective].chunk_layout;
-  if (bytes > 0 && layout.has_one_block() && position.chunk + plan_.lanes < layout.chunks() &&
+  if (bytes > 0 && envelope.header.portion == Portion::kWhole && layout.has_one_block() &&
+      position.chunk + plan_.lanes < layout.chunks() &&
       !replay_buffer_.was_interrupted(position.collective) && connection_.can_run_after(envelope))
     run.emplace(connection_, envelope, bytes);
 }
 
 bool LeafLane::is_staged(Position position) const {
-  const std::optional<Staging>& staging = collectives_[position.collective].staging;
-  const uint64_t end = (position.chunk + 1) * plan_.payload_bytes;
-  return !staging || staging->start + end <= collectives_.staged;
+  const OpenCollective& collective = collectives_[position.collective];
+  return !collective.staging ||
+         collective.staging->start + (position.chunk + 1) * collective.stride() <=
+             collectives_.staged;
 }
 
 // Leaves what it sent in `envelope`, and returns the payload's size.
@@ -242,15 +250,28 @@ bool LeafLane::is_staged(Position position) const {
   // chunk, and the second comes while that is sealed. Asking for both at once stalls the CPU.
   if (connection_.route().is_sealed())
     prefetch(payload.data() + payload.size() / 2, payload.size() / 2);
-  connection_.send(envelope, number.index(), now, payload);
+  envelope.header.portion == Portion::kFirstHalf
+      ? send_halves(number, envelope, payload, now)
+      : connection_.send(envelope, number.index(), now, payload);
   watermark_told_ = sent_.watermark();
   return payload.size();
+}
+
+// If either is lost, both go again.
+[[gnu::noinline]] void LeafLane::send_halves(ChunkNumber number, Envelope& first, ConstBytes sums,
+                                             Time now) {
+  const size_t middle = sums.size() / sizeof(float) / 2 * sizeof(float);
+  Envelope second{.header = first.header};
+  second.header.portion = Portion::kSecondHalf;
+  connection_.send(first, number.index(), now, sums.first(middle));
+  connection_.send(second, number.index(), now, sums.subspan(middle));
 }
 
 void LeafLane::report_loss(ChunkNumber number, Time now) {
   Header header = header_for(Kind::kLost, sent_.at(number).op);
   sent_.describe(number, header);
   header.contributors = 0;
+  header.portion = Portion::kWhole;
   connection_.send(header, number.index(), now);
 }
 

@@ -78,6 +78,7 @@ class LeafLane {
   void send_new_chunk(ChunkNumber number, uint8_t empty_chunks, std::optional<Connection::Run>& run,
                       Time now);
   size_t send_chunk(ChunkNumber number, uint8_t empty_chunks, Envelope& envelope, Time now);
+  void send_halves(ChunkNumber number, Envelope& first, ConstBytes sums, Time now);
   void report_loss(ChunkNumber number, Time now);
   void announce(OpNumber op, Time now);
   void send_announcement(CollectiveNumber collective, Time now);

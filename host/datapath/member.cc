@@ -2,26 +2,25 @@
 
 #include <fmt/core.h>
 
-#include <set>
-
 namespace weir {
 namespace {
 
-// With one host, or one rank on each, adding by host is the same as adding in rank order.
-bool has_hosts_to_add(const Roster& roster) {
-  std::set<Ipv4> hosts;
-  for (const RankAddress& rank : roster) hosts.insert(rank.address.ip);
-  return hosts.size() > 1 && hosts.size() < roster.size();
-}
+// The agent is not woken for work within its host. So while a failure waits for that, it polls.
+constexpr Duration kWatchInterval = std::chrono::milliseconds(10);
 
 }  // namespace
 
-Member::Member(control::Join join, TenantId tenant, Token token, uint32_t weight,
+Member::Member(control::Join join, TenantId tenant, Token token, uint32_t weight, uint32_t user,
                Time join_deadline, HostState& host)
     : host_(host),
       weight_(weight),
+      user_(user),
       membership_(std::move(join), tenant, token, host.uplink, host.network),
       next_timeout_(join_deadline) {}
+
+Member::~Member() {
+  if (is_leader()) watch_->group()->leader = nullptr;
+}
 
 void Member::transition(State next) {
   if (next <= state_) return;
@@ -32,6 +31,8 @@ void Member::transition(State next) {
   } else if (next == State::kDraining) {
     idle_until_ = {};
     if (datapath_) datapath_->stop();
+    Member* const leader = has_uplink() ? watch_->group()->leader : nullptr;
+    if (leader != nullptr && leader->is_active()) leader->datapath().await_stability();
   } else if (next == State::kOver) {
     datapath_.reset();
   }
@@ -46,7 +47,7 @@ RankDatapath& Member::datapath() {
 void Member::post(Collective collective, Time now) {
   const Time deadline = saturating_add(now, collective.timeout);
   datapath();
-  collective.signature = collective.signature.as_sent(adds_by_host_);
+  collective.signature = collective.signature.as_sent();
   const bool is_first_ordered =
       collective.signature.depends_on_order() && !std::exchange(needs_order_, true);
   if (!plan().can_carry(collective.signature) &&
@@ -69,6 +70,58 @@ uint64_t Member::stream(TransferId id, uint64_t allowed_bytes) {
   return transfer->moved_bytes.get();
 }
 
+bool Member::is_in_job_of(const Member& other) const {
+  const auto name_of = [](const control::Join& join) {
+    return std::tie(join.origin, join.job, join.tenant);
+  };
+  return name_of(membership_.request()) == name_of(other.membership_.request());
+}
+
+void Member::enter(std::shared_ptr<HostGroup> group) {
+  const Rank rank = membership_.request().rank;
+  if (group->setup().has_uplink && rank == group->setup().ranks.front()) group->leader = this;
+  watch_.emplace(std::move(group), rank);
+}
+
+Member::HostNews Member::serve_host(Time now) {
+  if (!watch_) return {};
+  count_host_work();
+  // The rank's progress in the segment may have begun a transfer, or brought on a failure.
+  if (membership_.failure() || !transfers_.is_empty()) idle_until_ = {};
+  if (!is_leader()) return {};
+  HostGroup& group = *watch_->group();
+  const bool has_open = collectives_.first() < collectives_.end();
+  HostNews news{.wakes_ranks = group.publish(
+                    completed(), has_open ? &collectives_[collectives_.first()] : nullptr,
+                    delivered_bytes())};
+  const uint64_t summed = group.summed();
+  news.has_worked = std::exchange(collectives_.staged, summed) != summed;
+  while (is_active() && !collectives_.full()) {
+    const std::optional<Collective> collective = group.take_agreed();
+    if (!collective) break;
+    post(*collective, now);
+    news.has_worked = true;
+  }
+  return news;
+}
+
+void Member::count_host_work() {
+  watch_->count(host_.traffic.on_tree(plan().fallback), host_.traffic.direct,
+                host_.network.counters());
+}
+
+void Member::raise(const Alarm& alarm, Time now) {
+  idle_until_ = {};
+  const uint64_t collective = alarm.failure.first_collective;
+  if (alarm.kind == Alarm::kMessage) {
+    host_message_failure_ = alarm.failure;
+  } else if (has_stage() && alarm.kind == Alarm::kDispute) {
+    watch_->note_dispute(collective, now);
+  } else if (has_stage()) {
+    time_out(CollectiveNumber(static_cast<int64_t>(collective)), now);
+  }
+}
+
 // After a timeout, the error is the one that the controller answers with: it knows who is missing.
 const Failure* Member::failure() const {
   if (own_failure_) return &*own_failure_;
@@ -78,6 +131,7 @@ const Failure* Member::failure() const {
 }
 
 void Member::close(Departure departure) {
+  if (watch_) count_host_work();
   stop(departure);
   is_closed_ = true;
 }
@@ -91,7 +145,7 @@ void Member::receive(const Control& message) {
   // before its last one can be retired, and will never be replayed.
   const auto& failure = membership_.failure();
   if (datapath_ && plan().may_change && failure && failure->cause == Cause::kPeerLeft &&
-      completed() < failure->first_collective) {
+      completed() < failure->first_collective && membership_.assignment()->is_leaf()) {
     datapath_->settle_before(CollectiveNumber(
         static_cast<int64_t>(std::min<uint64_t>(failure->first_collective, INT64_MAX))));
     retire_finished();
@@ -118,7 +172,8 @@ void Member::receive(const Control& message) {
 
 void Member::retire_finished() {
   if (!datapath_) return;
-  host_.traffic.on_tree(plan().fallback) += collectives_.retire_finished();
+  const uint64_t bytes = collectives_.retire_finished();
+  if (!has_stage()) host_.traffic.on_tree(plan().fallback) += bytes;
   host_.traffic.direct += transfers_.take_finished_bytes();
 }
 
@@ -129,9 +184,6 @@ void Member::accept_offer() {
   // Other cores may have finished some, and the new plan may start after those.
   retire_finished();
   membership_.accept(first_lacking);
-  const Stages asked = membership_.request().stages;
-  adds_by_host_ = (asked == Stages::kAuto ? host_.uplink.default_stages : asked) != Stages::kFlat &&
-                  has_hosts_to_add(membership_.assignment()->roster);
 }
 
 void Member::follow_plan() {
@@ -194,17 +246,28 @@ Time Member::work(Time now) {
   if (datapath_) datapath_->retire(membership_.departed());
   if (!has_stopped()) check_for_failure(now);
   Time deadline = has_stopped() ? kNever : next_timeout_;
+  if (watch_ && is_active() && membership_.failure() &&
+      (membership_.failure()->ends_job() || has_open_collective()))
+    deadline = std::min(deadline, now + kWatchInterval);
   if (datapath_) {
     deadline = std::min(deadline, datapath_->transmit(now));
     check_peers(now);
   }
   leave_if_drained();
-  if (membership_.is_heartbeat_due(now)) membership_.set_activity(take_activity());
-  deadline = std::min(deadline, membership_.transmit(now, root(), has_stopped()));
+  const bool is_due = membership_.is_heartbeat_due(now);
+  if (is_due) membership_.set_activity(take_activity());
+  deadline = std::min(deadline,
+                      membership_.transmit(now, is_due ? report() : std::nullopt, has_stopped()));
   if (!membership_.is_over()) return has_news_for_rank ? now : deadline;
   stop(Departure::kFinished);
   transition(State::kOver);
   return kNever;
+}
+
+std::optional<control::Report> Member::report() {
+  if (has_stage() && membership_.request().rank == watch_->group()->setup().ranks.back())
+    return watch_->group()->report();
+  return root() != nullptr ? root()->report() : std::nullopt;
 }
 
 control::Activity Member::take_activity() {
@@ -225,36 +288,55 @@ void Member::check_for_failure(Time now) {
   if (has_stopped()) return;
   const auto& failure = membership_.failure();
   if (failure && has_reached(*failure)) return stop(Departure::kFinished);
-  if (Root* const judge = root(); judge != nullptr && judge->has_ripe_dispute(now)) {
-    if (const auto dispute = judge->dispute(); dispute && has_reached(*dispute))
-      return stop(*dispute);
-  }
+  if (auto found = dispute(now, true)) return stop(std::move(*found));
   if (now >= next_timeout_) check_timeouts(now);
 }
 
+// A mismatch that applies to this rank now. Unless it `may_wait`, it need not have heard all ranks.
+std::optional<Failure> Member::dispute(Time now, bool may_wait) {
+  std::optional<Failure> found =
+      watch_ ? watch_->ripe_dispute(may_wait ? now : kNever) : std::nullopt;
+  if (!found && root() != nullptr && (!may_wait || root()->has_ripe_dispute(now)))
+    found = root()->dispute();
+  return found && has_reached(*found) ? found : std::nullopt;
+}
+
+void Member::time_out(CollectiveNumber late, Time now) {
+  auto found = dispute(now, false);
+  found ? stop(std::move(*found)) : stop(Departure::kTimedOut, late);
+}
+
 void Member::check_messages(Time now) {
-  datapath_->messenger().begin_deferred(completed(), now);
+  datapath_->messenger().begin_deferred(finished(), now);
   auto error = datapath_->messenger().failure(now);
+  if (!error) error = host_message_failure_;
   if (!error) return;
   const auto& failure = membership_.failure();
   if (error->cause == Cause::kPeerLeft && failure) {
     // What the peer had finished can still finish here.
-    if (completed() < failure->first_collective) return;
+    if (finished() < failure->first_collective) return;
     // The job's failure says better why the peer has gone.
     if (failure->ends_job()) return stop(Departure::kFinished);
   }
-  error->first_collective = completed();
+  error->first_collective = finished();
   stop(std::move(*error));
+}
+
+bool Member::has_open_collective() const {
+  return has_stage() ? watch_->has_open_collective() : collectives_.first() < collectives_.end();
 }
 
 // Whether the failure now applies to this rank. The collectives before the first failed one run to
 // their end first, with all their transfers.
 bool Member::has_reached(const Failure& failure) const {
   if (!has_started()) return true;
-  const bool is_stuck = membership_.is_halted() && collectives_.first() < collectives_.end();
-  if (is_stuck) return true;
-  if (completed() < failure.first_collective) return false;
-  if (!failure.ends_job() && collectives_.first() == collectives_.end()) return false;
+  const bool awaits_network = has_stage()
+                                  ? watch_->group()->awaits_network(membership_.request().rank)
+                                  : has_open_collective();
+  if (membership_.is_halted() && awaits_network) return true;
+  if (finished() < failure.first_collective) return false;
+  if (!failure.ends_job() && !has_open_collective()) return false;
+  if (watch_ && watch_->has_open_block_of(failure.first_collective)) return false;
   return transfers_.find_if([&](const OpenTransfer& transfer) {
     return transfer.after_collectives > 0 && transfer.after_collectives <= failure.first_collective;
   }) == nullptr;
@@ -266,9 +348,7 @@ void Member::check_timeouts(Time now) {
   for (CollectiveNumber number = collectives_.first(); number < collectives_.end(); ++number) {
     const Time deadline = collectives_[number].deadline;
     next_timeout_ = std::min(next_timeout_, deadline);
-    if (now < deadline) continue;
-    const auto dispute = root() != nullptr ? root()->dispute() : std::nullopt;
-    return dispute && has_reached(*dispute) ? stop(*dispute) : stop(Departure::kTimedOut, number);
+    if (now >= deadline) return time_out(number, now);
   }
 }
 
@@ -294,7 +374,7 @@ void Member::check_peers(Time now) {
 
 void Member::stop(Departure departure, CollectiveNumber late) {
   if (has_stopped()) return;
-  leave_ = {departure, completed(), static_cast<uint64_t>(late.index())};
+  leave_ = {departure, finished(), static_cast<uint64_t>(late.index())};
   transition(State::kDraining);
 }
 
@@ -316,6 +396,14 @@ void Member::leave_at_once(const Failure& failure) {
   leave({Departure::kFailed, 0, 0, failure.cause, failure.text});
 }
 
+// If the leader has gone, the job has failed, and this rank will hear so.
+bool Member::is_stable_before(CollectiveNumber end) {
+  if (!has_stage()) return datapath_->is_stable_before(end);
+  const Member* const leader = watch_->group()->leader;
+  return !has_uplink() || end == CollectiveNumber() ||
+         (leader != nullptr && leader->datapath_ && leader->datapath_->is_stable_before(end));
+}
+
 void Member::leave_if_drained() {
   if (state_ != State::kDraining) return;
   const auto& failure = membership_.failure();
@@ -323,8 +411,7 @@ void Member::leave_if_drained() {
       std::min(leave_.collectives_done, failure ? failure->first_collective : UINT64_MAX);
   const CollectiveNumber end(static_cast<int64_t>(promised));
   // Once the job has failed, it gets no new plan.
-  const bool may_be_replayed =
-      datapath_ && plan().may_change && !failure && !datapath_->is_stable_before(end);
+  const bool may_be_replayed = datapath_ && plan().may_change && !failure && !is_stable_before(end);
   const bool owes =
       datapath_ && !datapath_->is_settled(membership_.is_halted() ? CollectiveNumber() : end);
   if (!may_be_replayed && !owes) leave(leave_);

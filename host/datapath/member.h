@@ -7,6 +7,7 @@
 #pragma once
 
 #include "common/aggregator/job_table.h"
+#include "host/datapath/host_watch.h"
 #include "host/datapath/membership.h"
 #include "host/datapath/rank_datapath.h"
 
@@ -33,18 +34,20 @@ struct HostState {
 
 class Member {
  public:
-  Member(control::Join join, TenantId tenant, Token token, uint32_t weight, Time join_deadline,
-         HostState& host);
+  Member(control::Join join, TenantId tenant, Token token, uint32_t weight, uint32_t user,
+         Time join_deadline, HostState& host);
+  Member(const Member&) = delete;
+  Member& operator=(const Member&) = delete;
+  ~Member();
 
   // For the rank.
   bool has_started() const { return membership_.has_started(); }
   bool is_active() const { return state_ == State::kActive; }
-  bool can_post() const { return is_active() && !collectives_.full(); }
+  bool can_post() const { return is_active() && !has_stage() && !collectives_.full(); }
   const Plan& plan() const { return membership_.assignment()->plan; }
   // The same on all ranks, whichever plan they have.
   Epoch first_epoch() const { return membership_.assignment()->origin; }
-  // Whether reproducible mode adds each host's ranks first. No change of plan alters this.
-  bool adds_by_host() const { return adds_by_host_; }
+  // These four are for collectives that go through the agent.
   void post(Collective collective, Time now);
   void set_staged(uint64_t position) { collectives_.staged = position; }
 
@@ -58,6 +61,18 @@ class Member {
   uint64_t stream(TransferId id, uint64_t allowed_bytes);
   std::optional<TransferId> take_finished() { return transfers_.take_finished(); }
 
+  // For a rank that shares its host: see HostEngine::join_host.
+  std::shared_ptr<HostGroup> host_group() const { return watch_ ? watch_->group() : nullptr; }
+  struct HostNews {
+    bool has_worked = false;
+    bool wakes_ranks = false;
+  };
+  // Looks at the segment. A leader takes the host's sums there, and publishes their results.
+  HostNews serve_host(Time now);
+  void raise(const Alarm& alarm, Time now);
+  // The collectives that the rank has finished, whichever way they went.
+  uint64_t finished() const { return has_stage() ? watch_->finished() : completed(); }
+
   // If set, every collective and transfer that has not finished has failed.
   const Failure* failure() const;
 
@@ -65,6 +80,9 @@ class Member {
   void close(Departure departure);
 
   // For the engine.
+  uint32_t user() const { return user_; }
+  bool is_in_job_of(const Member& other) const;
+  void enter(std::shared_ptr<HostGroup> group);
   void refuse(std::string reason) { membership_.give_up({Cause::kRefused, 0, std::move(reason)}); }
   void receive(QpRole role, RxPacket& packet, Time now);
   void receive(const Control& message);
@@ -92,6 +110,15 @@ class Member {
   void leave_if_drained();
   void leave_at_once(const Failure& failure);
 
+  bool has_stage() const { return watch_ && watch_->has_stage(); }
+  bool has_uplink() const { return watch_ && watch_->group()->setup().has_uplink; }
+  bool is_leader() const { return watch_ && watch_->group()->leader == this; }
+  bool has_open_collective() const;
+  void count_host_work();
+  bool is_stable_before(CollectiveNumber end);
+  std::optional<control::Report> report();
+  std::optional<Failure> dispute(Time now, bool may_wait);
+  void time_out(CollectiveNumber late, Time now);
   RankDatapath& datapath();
   Root* root() { return datapath_ ? datapath_->root() : nullptr; }
   void accept_offer();
@@ -109,7 +136,9 @@ class Member {
 
   HostState& host_;
   uint32_t weight_;
+  uint32_t user_;
   Membership membership_;
+  std::optional<HostWatch> watch_;  // before the datapath, which points into the segment
   CollectiveQueue collectives_;
   TransferTable transfers_;
   std::unique_ptr<RankDatapath> datapath_;
@@ -120,7 +149,7 @@ class Member {
   State state_ = State::kJoining;
   control::Leave leave_;  // why it has stopped
   std::optional<Failure> own_failure_;
-  bool adds_by_host_ = false;
+  std::optional<Failure> host_message_failure_;
   bool lacks_room_ = false;   // it is a root of the latest plan, and its pool is full
   bool needs_order_ = false;  // it has used reproducible mode
   bool has_posted_ = false;   // since the last heartbeat

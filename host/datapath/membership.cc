@@ -127,8 +127,10 @@ bool Membership::is_usable(const Assignment& assignment) const {
   const auto is_known = [&](const control::Entry& entry) { return entry.node < uplink_.nodes; };
   const bool continues =
       !has_started() || (assignment.origin == accepted_->origin &&
+                         assignment.plan.features == accepted_->plan.features &&
                          assignment.plan.payload_bytes == accepted_->plan.payload_bytes);
-  return continues && roots + assignment.lanes_in_trees() == assignment.plan.lanes &&
+  return continues && (assignment.is_leaf() || !assignment.is_root()) &&
+         roots + assignment.lanes_in_trees() == assignment.plan.lanes &&
          std::ranges::all_of(assignment.entries, is_known);
 }
 
@@ -194,7 +196,8 @@ void Membership::leave(const control::Leave& leave) {
   next_message_ = {};
 }
 
-Time Membership::transmit(Time now, const Root* root, bool is_stopping) {
+Time Membership::transmit(Time now, const std::optional<control::Report>& report,
+                          bool is_stopping) {
   if (is_over()) return kNever;
   if (controller_ != uplink_.route.remote.ip) rejoin();
   if (now < next_message_) return next_message_;
@@ -202,7 +205,7 @@ Time Membership::transmit(Time now, const Root* root, bool is_stopping) {
     give_up(*failure);
     return kNever;
   }
-  if (const auto report = root != nullptr ? root->report() : std::nullopt) send(*report);
+  if (report) send(*report);
   send_heartbeat();
   const Duration interval =
       awaits_answer() || is_stopping || leave_ ? kRetryInterval : kHeartbeatInterval;

@@ -8,7 +8,6 @@
 
 #include "common/transport/rx_auth.h"
 #include "host/datapath/assignment.h"
-#include "host/datapath/root.h"
 
 namespace weir {
 
@@ -19,7 +18,6 @@ struct Uplink {
   std::string why_unreachable;  // a clause for error messages; empty if no cause is known
   Route route;
   uint16_t mtu = 0;
-  Stages default_stages = Stages::kAuto;
   size_t switches = 0;
   size_t nodes = 0;
   const RxAuth* rx_auth = nullptr;
@@ -35,9 +33,10 @@ class Membership {
   [[nodiscard]] bool receive(const Control& message);
   void accept(Position first_lacking);
 
-  // Sends what is due, with a report from `root` if it has one, and returns the next deadline.
+  // Sends what is due, with a heartbeat the `report` too, and returns the next deadline.
   // A rank that `is_stopping` asks for news more often.
-  Time transmit(Time now, const Root* root, bool is_stopping = false);
+  Time transmit(Time now, const std::optional<control::Report>& report = {},
+                bool is_stopping = false);
 
   // What its heartbeats say from now on, under a plan that may change.
   void set_activity(const control::Activity& activity);

@@ -1,15 +1,6 @@
 #include "host/datapath/messenger.h"
 
-#include <fmt/core.h>
-
 namespace weir {
-namespace {
-
-std::string describe_content(const Signature& signature) {
-  return fmt::format("count={}, {}", signature.count, name_of(signature.type));
-}
-
-}  // namespace
 
 Messenger::Messenger(const Plan& plan, Rank rank, QueuePair queue_pair, std::vector<Route> peers,
                      TransferTable& table, HostCores& cores)
@@ -73,8 +64,7 @@ void Messenger::retire(Rank peer) {
   const OpenTransfer* const orphan = table_.find_if(
       [&](const OpenTransfer& transfer) { return transfer.has_begun && transfer.peer == peer; });
   if (orphan == nullptr || failure_) return;
-  failure_ = {Cause::kPeerLeft, 0,
-              fmt::format("rank {} left the job before {}", peer, describe(*orphan))};
+  failure_ = departure_before(rank_, *orphan);
 }
 
 void Messenger::stop() {
@@ -99,17 +89,10 @@ bool Messenger::collect() {
     if (!groups_[core].has_news()) continue;
     const auto mismatch =
         cores_.ask(static_cast<CoreId>(core), [&] { return groups_[core].take_news(table_); });
-    if (mismatch && !failure_) note_mismatch(*mismatch);
+    if (mismatch && !failure_) failure_ = mismatch_of(rank_, mismatch->send, mismatch->receive);
     had_news = true;
   }
   return had_news;
-}
-
-void Messenger::note_mismatch(const Outbox::Mismatch& mismatch) {
-  failure_ = {Cause::kMismatch, 0,
-              fmt::format("ranks disagree on {}: rank {} sends ({}), but rank {} expects ({})",
-                          describe(mismatch.send), rank_, describe_content(mismatch.send.signature),
-                          mismatch.send.peer, describe_content(mismatch.receive))};
 }
 
 std::optional<Failure> Messenger::failure(Time now) {
@@ -123,20 +106,7 @@ void Messenger::check_deadlines(Time now) {
     next_timeout_ = std::min(next_timeout_, transfer.deadline);
     return now >= transfer.deadline;
   });
-  if (late == nullptr) return;
-  failure_ = {Cause::kTimeout, 0,
-              fmt::format("rank {} timed out waiting for rank {} in {}", rank_, late->peer,
-                          describe(*late))};
-}
-
-std::string Messenger::describe(const Transfer& transfer) const {
-  const Rank from = transfer.is_send() ? rank_ : transfer.peer;
-  const Rank to = transfer.is_send() ? transfer.peer : rank_;
-  if (transfer.after_collectives == 0) {
-    return fmt::format("the message from rank {} to rank {} with tag {}", from, to, transfer.tag);
-  }
-  return fmt::format("the block from rank {} to rank {} in collective {} ({})", from, to,
-                     transfer.after_collectives - 1, name_of(transfer.signature.kind));
+  if (late != nullptr) failure_ = timeout_of(rank_, *late);
 }
 
 std::optional<Rank> Messenger::peer_cut_off() const {

@@ -1,4 +1,4 @@
-// A rank's point-to-point messages with all its peers. The main core owns it, and keeps the
+// A rank's point-to-point messages with other hosts. The main core owns it, and keeps the
 // transfers and their deadlines. Each peer's link runs on the core of its lane.
 #pragma once
 
@@ -46,9 +46,7 @@ class Messenger {
   void on_core_of(Rank peer, const auto& errand);
   void for_each_group(const auto& errand) const;
   void begin(OpenTransfer& transfer, Time now);
-  void note_mismatch(const Outbox::Mismatch& mismatch);
   void check_deadlines(Time now);
-  std::string describe(const Transfer& transfer) const;
 
   Plan plan_;
   Rank rank_;

@@ -12,7 +12,7 @@ void raise_to(ChunkNumber& value, uint32_t wire_form, ChunkNumber limit) {
 }  // namespace
 
 void Outbox::begin(OpenTransfer& transfer) {
-  const Key key = key_of(transfer.signature, transfer.tag);
+  const MatchKey key = match_key(transfer.signature, transfer.tag);
   unmatched_sends_.emplace(key, &transfer);
   match(key);
 }
@@ -30,14 +30,14 @@ std::optional<Drop> Outbox::take_ready(const Header& header) {
   }
   out_of_order_[number] = {header.collective, header.chunk, header.credit, header.signature};
   for (; const auto next = out_of_order_.extract(next_receive_); ++next_receive_) {
-    const Key key = key_of(next.mapped().signature, next.mapped().tag);
+    const MatchKey key = match_key(next.mapped().signature, next.mapped().tag);
     unmatched_receives_.emplace(key, next.mapped());
     match(key);
   }
   return {};
 }
 
-void Outbox::match(Key key) {
+void Outbox::match(MatchKey key) {
   if (mismatch_ || !unmatched_sends_.contains(key) || !unmatched_receives_.contains(key)) return;
   OpenTransfer& transfer = *unmatched_sends_.extract(unmatched_sends_.lower_bound(key)).mapped();
   const PostedReceive receive =

@@ -38,9 +38,6 @@ class Outbox {
   const std::optional<Mismatch>& mismatch() const { return mismatch_; }
 
  private:
-  // Whether it is a block of a collective, and the tag. Blocks never match the user's own messages.
-  using Key = std::pair<bool, uint32_t>;
-
   struct PostedReceive {
     uint32_t message = 0;
     uint32_t tag = 0;
@@ -52,18 +49,15 @@ class Outbox {
     ChunkNumber next;
   };
 
-  static Key key_of(const Signature& signature, uint32_t tag) {
-    return {signature.is_exchange(), tag};
-  }
-  void match(Key key);
+  void match(MatchKey key);
   Envelope send_piece(uint32_t message, const OpenTransfer& transfer, ChunkNumber number, Time now);
 
   Connection& connection_;
   TransferNews& news_;
   Counters& counters_;
   // Entries with one key keep their order.
-  std::multimap<Key, OpenTransfer*> unmatched_sends_;
-  std::multimap<Key, PostedReceive> unmatched_receives_;
+  std::multimap<MatchKey, OpenTransfer*> unmatched_sends_;
+  std::multimap<MatchKey, PostedReceive> unmatched_receives_;
   std::map<CollectiveNumber, PostedReceive> out_of_order_;  // waiting for an earlier Ready
   CollectiveNumber next_receive_;
   std::map<uint32_t, Send> sends_;  // by message number, in its wire form

@@ -3,6 +3,9 @@
 namespace weir {
 namespace {
 
+// The latest position that an Accept may name.
+constexpr Position kLacksNothing{CollectiveNumber(INT64_MAX / 2 - 1)};
+
 Ranks roots_of(const Roster& roster) {
   Ranks roots;
   for (size_t rank = 0; rank < roster.size(); ++rank) {
@@ -26,8 +29,9 @@ RankDatapath::RankDatapath(const Assignment& assignment, CollectiveQueue& collec
       network_(network),
       cores_(cores),
       messenger_(plan_for_messages(assignment), assignment.rank,
-                 assignment.roster[assignment.rank].queue_pair(QpRole::kMessages),
-                 routes_to_all(QpRole::kMessages), transfers, cores) {}
+                 assignment.roster[assignment.rank].queue_pair(QpRole::kMessages), message_routes(),
+                 transfers, cores),
+      is_leaf_(assignment.is_leaf()) {}
 
 Route RankDatapath::route_to(const Address& peer, QueuePair queue_pair) const {
   Route route = network_.route_to(peer, queue_pair);
@@ -35,12 +39,21 @@ Route RankDatapath::route_to(const Address& peer, QueuePair queue_pair) const {
   return route;
 }
 
-std::vector<Route> RankDatapath::routes_to_all(QpRole role) const {
+std::vector<Route> RankDatapath::message_routes() const {
   std::vector<Route> routes;
   for (const RankAddress& peer : assignment_.roster) {
-    routes.push_back(route_to(peer.address, peer.queue_pair(role)));
+    routes.push_back(route_to(peer.address, peer.queue_pair(QpRole::kMessages)));
   }
   return routes;
+}
+
+std::vector<Branch> RankDatapath::leaves() const {
+  std::vector<Branch> leaves;
+  for (const Ranks& ranks : senders_of(assignment_.roster, assignment_.plan.features)) {
+    const RankAddress& peer = assignment_.roster[ranks.front()];
+    leaves.push_back(Branch::leaf(route_to(peer.address, peer.queue_pair(QpRole::kLeaf)), ranks));
+  }
+  return leaves;
 }
 
 std::vector<LaneParent> RankDatapath::parents() const {
@@ -60,6 +73,7 @@ std::vector<LaneParent> RankDatapath::parents() const {
 void RankDatapath::begin_epoch(const Assignment& assignment, std::unique_ptr<SlotAccount> account) {
   assignment_ = assignment;
   roots_ = roots_of(assignment.roster);
+  if (!is_leaf_) return;
   if (assignment.plan.is_parked()) {
     first_unstable_ = std::max(first_unstable_, assignment.plan.start);
     return replay_buffer_.settle_before(assignment.plan.start, collectives_, assignment.rank);
@@ -67,16 +81,17 @@ void RankDatapath::begin_epoch(const Assignment& assignment, std::unique_ptr<Slo
   const LeafName name{assignment.roster[assignment.rank].queue_pair(QpRole::kLeaf),
                       assignment.tenant, assignment.rank};
   leaf_.emplace(assignment.plan, name, parents(), collectives_, replay_buffer_, cores_);
-  if (has_stopped_) leaf_->prepare_to_leave();
+  if (awaits_stability_) leaf_->prepare_to_leave();
   if (!account) return;
   const auto place =
       static_cast<size_t>(std::ranges::find(roots_, assignment.rank) - roots_.begin());
   root_.emplace(assignment.plan, static_cast<uint16_t>(assignment.lanes_in_trees() + place),
-                routes_to_all(QpRole::kLeaf), std::move(account), network_);
+                leaves(), std::move(account), network_);
   root_->aggregator().retire(departed_);
 }
 
 Position RankDatapath::freeze() {
+  if (!is_leaf_) return kLacksNothing;
   if (leaf_) {
     const Leaf::Frontier frontier = leaf_->hand_over();
     first_unwritten_ = frontier.first_unwritten;
@@ -99,7 +114,7 @@ void RankDatapath::receive(QpRole role, RxPacket& packet, Time now) {
   if (role == QpRole::kMessages) return messenger_.receive(packet, now);
   if (!leaf_ || header.epoch != assignment_.plan.epoch) return counters.drop(Drop::kStale);
   if (role == QpRole::kLeaf) return leaf_->receive(packet, now);
-  root_ ? root_->aggregator().receive(header.sender, packet, now) : counters.drop(Drop::kStale);
+  root_ ? root_->receive(packet, now) : counters.drop(Drop::kStale);
 }
 
 // Results go first, since they free slots.
@@ -119,10 +134,14 @@ void RankDatapath::retire(const Ranks& departed) {
   if (root_) root_->aggregator().retire(departed);
 }
 
-void RankDatapath::stop() {
-  has_stopped_ = true;
-  collectives_.abandon();
+void RankDatapath::await_stability() {
+  awaits_stability_ = true;
   if (leaf_) leaf_->prepare_to_leave();
+}
+
+void RankDatapath::stop() {
+  collectives_.abandon();
+  await_stability();
   messenger_.stop();
 }
 
@@ -132,7 +151,7 @@ uint64_t RankDatapath::delivered_bytes() const {
   if (oldest == collectives_.end() || first.collective < oldest) return 0;
   const uint64_t chunks =
       first.collective == oldest ? first.chunk : collectives_[oldest].chunk_layout.chunks();
-  return chunks * assignment_.plan.payload_bytes;
+  return chunks * collectives_[oldest].stride();
 }
 
 bool RankDatapath::is_settled(CollectiveNumber collective) const {
@@ -149,7 +168,7 @@ std::optional<Rank> RankDatapath::peer_cut_off() {
     if (std::ranges::binary_search(departed_, roots_[place])) continue;
     if (leaf_->is_cut_off(assignment_.lanes_in_trees() + place)) return roots_[place];
   }
-  const auto child = root_ ? child_cut_off(root_->lane()) : std::nullopt;
+  const auto child = root_ ? root_->rank_cut_off() : std::nullopt;
   return child ? child : messenger_.peer_cut_off();
 }
 

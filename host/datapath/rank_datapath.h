@@ -1,5 +1,6 @@
 // All that an agent does on the network for one rank of a job that has started: it is one end of
 // the rank's messages and, in each epoch, a leaf of every lane and perhaps the root of one.
+// If its host has a stage, only the leader is a leaf, and sends for all.
 #pragma once
 
 #include <optional>
@@ -39,6 +40,8 @@ class RankDatapath {
   // Takes all ranks that have left so far.
   void retire(const Ranks& departed);
 
+  // From here on it asks to be told when all that it has is stable.
+  void await_stability();
   // From here on it touches none of the rank's memory, but still serves the other ranks.
   void stop();
 
@@ -60,7 +63,8 @@ class RankDatapath {
  private:
   Route route_to(const Address& peer, QueuePair queue_pair) const;
   std::vector<LaneParent> parents() const;
-  std::vector<Route> routes_to_all(QpRole role) const;
+  std::vector<Route> message_routes() const;
+  std::vector<Branch> leaves() const;
 
   Assignment assignment_;
   CollectiveQueue& collectives_;
@@ -75,7 +79,8 @@ class RankDatapath {
   // As they were at the last freeze.
   Position first_unwritten_;
   Position first_unstable_;
-  bool has_stopped_ = false;
+  bool is_leaf_;
+  bool awaits_stability_ = false;
 };
 
 }  // namespace weir

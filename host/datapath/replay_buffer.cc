@@ -26,7 +26,7 @@ void ReplayBuffer::settle_before(Position limit, CollectiveQueue& collectives, R
     const auto& [place, held] = *held_.begin();
     if (held.kind != Held::kProvisional || place.collective >= collectives.live_end()) continue;
     const OpenCollective& collective = collectives[place.collective];
-    collective.deliver(place.chunk, collective.chunk_layout.role(place.chunk, rank), held.bytes,
+    collective.deliver(place.chunk, collective.role(place.chunk, rank), held.bytes,
                        held.is_left_out);
   }
   std::erase_if(frontiers_, [&](const Frontier& frontier) {

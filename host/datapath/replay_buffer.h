@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "host/datapath/collective.h"
+#include "host/datapath/collective_queue.h"
 
 namespace weir {
 

@@ -1,5 +1,7 @@
 #include "host/datapath/root.h"
 
+#include "common/aggregator/lane_report.h"
+
 namespace weir {
 namespace {
 
@@ -9,20 +11,33 @@ std::vector<std::unique_ptr<SlotAccount>> only(std::unique_ptr<SlotAccount> acco
   return accounts;
 }
 
-Vertex over_all_ranks(uint16_t lane, std::span<const Route> routes) {
-  Vertex vertex{.first_lane = lane};
-  for (const Route& route : routes) {
-    vertex.children.push_back({route, static_cast<Rank>(vertex.children.size())});
-  }
-  return vertex;
+std::vector<Rank> children_by_rank(const std::vector<Branch>& children) {
+  std::vector<Rank> indexes(children.back().rank + size_t{1}, kMaxRanks);
+  for (size_t child = 0; child < children.size(); ++child)
+    indexes[children[child].rank] = static_cast<Rank>(child);
+  return indexes;
 }
 
 }  // namespace
 
-Root::Root(const Plan& plan, uint16_t lane, std::span<const Route> children,
+Root::Root(const Plan& plan, uint16_t lane, std::vector<Branch> children,
            std::unique_ptr<SlotAccount> account, Ports& ports)
     : is_judge_(lane == 0),
-      aggregator_(plan, over_all_ranks(lane, children), only(std::move(account)), ports) {}
+      child_of_rank_(children_by_rank(children)),
+      aggregator_(plan, {.first_lane = lane, .children = std::move(children)},
+                  only(std::move(account)), ports) {}
+
+void Root::receive(RxPacket& packet, Time now) {
+  const Rank sender = packet.envelope.header.sender;
+  aggregator_.receive(sender < child_of_rank_.size() ? child_of_rank_[sender] : kMaxRanks, packet,
+                      now);
+}
+
+std::optional<Rank> Root::rank_cut_off() const {
+  const std::optional<Rank> child = child_cut_off(lane());
+  if (!child) return {};
+  return static_cast<Rank>(std::ranges::find(child_of_rank_, *child) - child_of_rank_.begin());
+}
 
 std::optional<control::Report> Root::report() const {
   return is_judge_ ? std::optional(aggregator_.report()) : std::nullopt;

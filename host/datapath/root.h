@@ -8,9 +8,12 @@ namespace weir {
 
 class Root {
  public:
-  Root(const Plan& plan, uint16_t lane, std::span<const Route> children,
+  Root(const Plan& plan, uint16_t lane, std::vector<Branch> children,
        std::unique_ptr<SlotAccount> account, Ports& ports);
 
+  void receive(RxPacket& packet, Time now);
+  // A child that does not answer.
+  std::optional<Rank> rank_cut_off() const;
   Aggregator& aggregator() { return aggregator_; }
   const Lane& lane() const { return aggregator_.first_lane(); }
 
@@ -23,6 +26,7 @@ class Root {
 
  private:
   bool is_judge_;
+  std::vector<Rank> child_of_rank_;  // past the children, for a rank that sends nothing
   Aggregator aggregator_;
   Time dispute_ripens_ = kNever;
 };

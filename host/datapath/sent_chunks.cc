@@ -40,15 +40,20 @@ ChunkNumber SentChunks::add(const Chunk& chunk) {
 ConstBytes SentChunks::describe(ChunkNumber number, Header& header) const {
   const Position position = at(number).position;
   const OpenCollective& collective = collectives_[position.collective];
-  const ChunkRole role = collective.chunk_layout.role(position.chunk, rank_);
+  const ChunkRole role = collective.role(position.chunk, rank_);
   header.chunk = number.wire();
   header.contributors = role.input ? 1 : 0;
+  if (collective.signature.reduces() && !collective.host_ranks.empty())
+    header.contributors = static_cast<uint16_t>(collective.host_ranks.size());
+  if (collective.has_wide_input())
+    header.portion = collective.signature.has_halves() ? Portion::kFirstHalf : Portion::kWide;
   const Held* const held = replay_buffer_.find(position, collective.chunk_layout);
   if (held == nullptr || held->kind == Held::kProvisional) {
     header.declines_result = !role.output || is_own_result(collective, role);
     return collective.input_of(position.chunk, role);
   }
   header.declines_result = true;
+  if (held->kind != Held::kBare) header.portion = Portion::kWhole;
   if (held->kind == Held::kSettled) {
     header.replay_state = ReplayState::kSettled;
     header.contributors = 0;
@@ -85,8 +90,8 @@ void SentChunks::take_replayed(ChunkNumber number, const Held& held) {
   const Position position = at(number).position;
   OpenCollective& collective = collectives_[position.collective];
   if (held.kind == Held::kProvisional) {
-    collective.deliver(position.chunk, collective.chunk_layout.role(position.chunk, rank_),
-                       held.bytes, held.is_left_out);
+    collective.deliver(position.chunk, collective.role(position.chunk, rank_), held.bytes,
+                       held.is_left_out);
     replay_buffer_.replace(position, Held::kSettled);
   }
   at(number).state = Chunk::kReplayed;
@@ -99,7 +104,7 @@ std::optional<Drop> SentChunks::take_fresh(ChunkNumber number, const RxPacket& p
   Chunk& chunk = at(number);
   OpenCollective& collective = collectives_[chunk.position.collective];
   const uint64_t index = chunk.position.chunk;
-  const ChunkRole role = collective.chunk_layout.role(index, rank_);
+  const ChunkRole role = collective.role(index, rank_);
   const ConstBytes result = is_own_result(collective, role) ? collective.input_of(index, role)
                                                             : ConstBytes(packet.payload.bytes());
   has_lost_result_ |= header.replay_state == ReplayState::kSettled && plan_.may_change;
@@ -133,11 +138,13 @@ bool SentChunks::may_return_early(const OpenCollective& collective, uint64_t ind
          index + uint64_t{plan_.lanes} * plan_.window_chunks >= collective.chunk_layout.chunks();
 }
 
+// A host's partial sum may take two payloads.
 Bytes SentChunks::copy_of(ChunkNumber number, size_t bytes) {
+  const size_t stride =
+      size_t{plan_.payload_bytes} * (plan_.features.has(Features::kHostStages) ? 2 : 1);
   // NOLINTNEXTLINE(*-avoid-c-arrays)
-  if (!copies_)
-    copies_ = std::make_unique_for_overwrite<uint8_t[]>(chunks_.size() * plan_.payload_bytes);
-  return {&copies_[place_of(number) * plan_.payload_bytes], bytes};
+  if (!copies_) copies_ = std::make_unique_for_overwrite<uint8_t[]>(chunks_.size() * stride);
+  return {&copies_[place_of(number) * stride], bytes};
 }
 
 void SentChunks::advance_watermarks() {
@@ -158,7 +165,7 @@ void SentChunks::write_provisional(ChunkNumber number) {
   chunk.state = Chunk::kWritten;
   if (!is_live(number)) return;
   OpenCollective& collective = collectives_[chunk.position.collective];
-  const ChunkRole role = collective.chunk_layout.role(chunk.position.chunk, rank_);
+  const ChunkRole role = collective.role(chunk.position.chunk, rank_);
   collective.deliver(chunk.position.chunk, role, copy_of(number, role.bytes), chunk.is_left_out);
   --collective.chunks_left;
 }
@@ -170,10 +177,10 @@ void SentChunks::hand_over() {
     if (chunk.state == Chunk::kWaiting || chunk.state == Chunk::kReplayed || is_forgotten) continue;
     const uint64_t index = chunk.position.chunk;
     const OpenCollective& collective = collectives_[chunk.position.collective];
-    const ChunkRole role = collective.chunk_layout.role(index, rank_);
-    const ConstBytes bytes = chunk.state != Chunk::kWritten ? copy_of(number, role.bytes)
-                             : role.output                  ? collective.output_of(index, role)
-                                                            : collective.input_of(index, role);
+    const ChunkRole role = collective.role(index, rank_);
+    ConstBytes bytes =
+        role.output ? collective.output_of(index, role) : collective.input_of(index, role);
+    if (chunk.state != Chunk::kWritten) bytes = copy_of(number, bytes.size());
     const bool is_provisional = chunk.state == Chunk::kProvisional;
     Held held{role.output ? Held::kResult : Held::kBare, chunk.is_left_out};
     if (role.output || (role.input && !is_provisional))

@@ -30,6 +30,7 @@ class SentChunks {
     bool is_left_out = false;
     bool is_requested = false;
     bool is_forgivable = false;  // it went once, with budget left, and is not known to be lost
+    bool is_reported = false;    // as lost, which took from the budget
   };
 
   SentChunks(const Plan& plan, Rank rank, CollectiveQueue& collectives,
@@ -54,10 +55,11 @@ class SentChunks {
 
   ConstBytes input_at(Position position) const {
     const OpenCollective& collective = collectives_[position.collective];
-    return collective.input_of(position.chunk, collective.chunk_layout.role(position.chunk, rank_));
+    return collective.input_of(position.chunk, collective.role(position.chunk, rank_));
   }
 
-  // Says in `header` what the chunk's contribution is, and returns its payload.
+  // Says in `header` what the chunk's contribution is, and returns its payload. For a sum in two
+  // halves that is both, and the header is the first's.
   ConstBytes describe(ChunkNumber number, Header& header) const;
 
   // For a chunk that is waiting.

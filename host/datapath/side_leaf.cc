@@ -52,7 +52,7 @@ std::optional<Position> SideLeaf::surely_written(const CollectiveQueue& collecti
   const OpenCollective& collective = collectives[position.collective];
   if (!collective.staging) return position;
   const uint64_t start = collective.staging->start;
-  const uint64_t chunks = (std::max(written_.get(), start) - start) / plan_.payload_bytes;
+  const uint64_t chunks = (std::max(written_.get(), start) - start) / collective.stride();
   position.chunk = std::clamp(chunks, position.chunk, collective.chunk_layout.chunks());
   return position;
 }
@@ -82,7 +82,7 @@ void SideLeaf::publish_progress() {
     const auto first = lanes_.first_unwritten();
     if (first && first->collective == open_.front()) {
       has_news |= written_.set(collectives_[open_.front()].staging.value_or(Staging{}).start +
-                               first->chunk * plan_.payload_bytes);
+                               first->chunk * collectives_[open_.front()].stride());
     }
   }
   if (has_news) cores_.workers()->call(kMainCore);

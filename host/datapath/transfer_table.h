@@ -9,7 +9,7 @@
 #include "common/base/check.h"
 #include "common/base/published.h"
 #include "common/wire/header.h"
-#include "host/datapath/transfer.h"
+#include "host/call/transfer.h"
 
 namespace weir {
 

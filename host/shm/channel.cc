@@ -2,23 +2,10 @@
 // looks for work. These accesses are sequentially consistent, so no wake-up is lost.
 #include "host/shm/channel.h"
 
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include <climits>
-
-#include "common/os/clock.h"
+#include <cstring>
+#include <utility>
 
 namespace weir {
-namespace {
-
-void raise_event(ChannelLayout& shared) {
-  shared.events.fetch_add(1);
-  if (shared.sleepers.load() != 0) ::syscall(SYS_futex, &shared.events, FUTEX_WAKE, INT_MAX);
-}
-
-}  // namespace
 
 void ClientEnd::submit(const Submission& submission) {
   shared_.submissions[submitted_ % kSubmissionSlots] = submission;
@@ -50,14 +37,17 @@ std::optional<Failure> ClientEnd::failure() const {
       .text = {shared_.text.data(), ::strnlen(shared_.text.data(), shared_.text.size())}};
 }
 
-void ClientEnd::sleep(uint32_t seen_events, Duration longest) const {
-  const timespec timeout = to_timespec(longest);
-  shared_.sleepers.fetch_add(1);
-  ::syscall(SYS_futex, &shared_.events, FUTEX_WAIT, seen_events, &timeout);
-  shared_.sleepers.fetch_sub(1);
+HostSetup ClientEnd::host_setup() const {
+  const SharedHostSetup& host = shared_.host;
+  const auto ranks = std::span(shared_.host_ranks).first(host.ranks);
+  return {{ranks.begin(), ranks.end()},
+          host.job_ranks,
+          host.payload_bytes,
+          host.sum_ring_bytes,
+          host.has_stage,
+          host.has_uplink,
+          host.may_lend};
 }
-
-void ClientEnd::wake_sleepers() const { raise_event(shared_); }
 
 std::optional<Submission> AgentEnd::take() {
   if (shared_.submitted.load() <= taken_) return {};
@@ -77,15 +67,23 @@ void AgentEnd::report_gathered() {
 void AgentEnd::report_departed(const Ranks& departed) {
   if (std::exchange(departed_, departed.size()) == departed.size()) return;
   for (const Rank rank : departed) shared_.has_left[rank].store(1);
+  has_update_ = true;
 }
 
-void AgentEnd::report_start(const Plan& plan, Epoch first_epoch, bool adds_by_host) {
+void AgentEnd::report_start(const Plan& plan, Epoch first_epoch, const HostSetup& host) {
   if (stage_ == JoinStage::kStarted) return;
   shared_.epoch = first_epoch;
   staging_bytes_ = staging_bytes_for(plan);
   shared_.staging_bytes = static_cast<uint32_t>(staging_bytes_);
   shared_.payload_bytes = plan.payload_bytes;
-  shared_.adds_by_host = adds_by_host ? 1 : 0;
+  shared_.host = {static_cast<uint16_t>(host.ranks.size()),
+                  host.job_ranks,
+                  host.payload_bytes,
+                  host.sum_ring_bytes,
+                  host.has_stage,
+                  host.has_uplink,
+                  host.may_lend};
+  std::ranges::copy(host.ranks, shared_.host_ranks.begin());
   shared_.stage.store(stage_ = JoinStage::kStarted);
   has_update_ = true;
 }
@@ -122,7 +120,7 @@ void AgentEnd::report_failure(const Failure& failure) {
 }
 
 bool AgentEnd::notify_client() {
-  if (has_update_) raise_event(shared_);
+  if (has_update_) shared_.bell.ring();
   return std::exchange(has_update_, false);
 }
 

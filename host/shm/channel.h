@@ -8,62 +8,23 @@
 
 #include <array>
 #include <atomic>
-#include <bit>
 #include <cstdint>
 #include <optional>
 
 #include "common/base/bytes.h"
 #include "common/base/time.h"
 #include "common/wire/control.h"
-#include "host/datapath/transfer.h"
+#include "host/call/transfer.h"
+#include "host/shm/bell.h"
 #include "host/shm/messages.h"
+#include "host/stage/segment.h"
 
 namespace weir {
 
 inline constexpr uint64_t kSubmissionSlots = 128;
-inline constexpr uint64_t kMinStagingBytes = uint64_t{512} << 10;
-inline constexpr uint64_t kMaxStagingBytes = uint64_t{2} << 20;
-
-// How much of the staging ring a job uses: enough for its window, and so little that it stays in
-// the cache. A plan that may change may get a wider window.
-inline uint64_t staging_bytes_for(const Plan& plan) {
-  const uint64_t window = uint64_t{plan.lanes} * plan.window_chunks * plan.payload_bytes;
-  return plan.may_change
-             ? kMaxStagingBytes
-             : std::clamp(std::bit_ceil(2 * window), kMinStagingBytes, kMaxStagingBytes);
-}
 
 // Staged bytes are copied in slices of this size, and a sleeping client is woken once per slice.
 inline constexpr uint64_t kSliceBytes = uint64_t{128} << 10;
-
-// The region of a buffer that is staged, or that the rank does not use.
-inline constexpr RegionId kNoRegion{0};
-
-struct RegionOffset {
-  RegionId region{};
-  uint64_t offset = 0;
-};
-
-// A Signature without bools, so that the agent can safely read whatever bytes a client wrote.
-struct SharedSignature {
-  uint64_t count = 0;
-  CollectiveKind kind{};
-  DataType type{};
-  Op op{};
-  uint8_t reproducible = 0;
-  Rank root = 0;
-  Missing missing{};
-  uint32_t tolerance = 0;
-
-  static SharedSignature of(const Signature& from) {
-    return {
-        from.count, from.kind,    from.type,     from.op, static_cast<uint8_t>(from.reproducible),
-        from.root,  from.missing, from.tolerance};
-  }
-  Signature read() const {
-    return {count, kind, type, op, reproducible != 0, root, tolerance, missing};
-  }
-};
 
 struct alignas(64) Submission {
   SharedSignature signature;
@@ -94,6 +55,17 @@ struct alignas(64) TransferEntry {
 // How far a rank has come in joining its job.
 enum class JoinStage : uint32_t { kWaiting, kGathered, kStarted };
 
+// A HostSetup, whose ranks are in the channel's `host_ranks`.
+struct SharedHostSetup {
+  uint16_t ranks;
+  uint16_t job_ranks;
+  uint32_t payload_bytes;
+  uint32_t sum_ring_bytes;
+  bool has_stage;
+  bool has_uplink;
+  bool may_lend;
+};
+
 struct ChannelLayout {
   // First in the mapping, so that it can lie on one huge page.
   std::array<uint8_t, kMaxStagingBytes> staging;
@@ -103,7 +75,8 @@ struct ChannelLayout {
   alignas(64) std::atomic<uint64_t> submitted;
   std::atomic<uint64_t> staged;
   std::atomic<uint64_t> transfers_posted;
-  alignas(64) std::atomic<uint32_t> sleepers;
+
+  Bell bell;
 
   // The agent writes these.
   alignas(64) std::atomic<uint64_t> completed;
@@ -111,11 +84,10 @@ struct ChannelLayout {
   std::atomic<uint64_t> transfers_finished;
   std::atomic<JoinStage> stage;
   std::atomic<uint32_t> failed;
-  std::atomic<uint32_t> events;  // a futex; the client raises it too, to wake its own threads
-  Epoch epoch;                   // this and the next three are set before `stage` is kStarted
+  Epoch epoch;  // this and the next three are set before `stage` is kStarted
   uint32_t payload_bytes;
-  uint32_t adds_by_host;
   uint32_t staging_bytes;
+  SharedHostSetup host;
   alignas(64) std::atomic<uint32_t> agent_asleep;
   alignas(64) std::atomic<uint64_t> heartbeat;
   Cause cause;
@@ -126,16 +98,17 @@ struct ChannelLayout {
   std::array<TransferId, kMaxTransfers> finished_ids;
   std::array<TransferEntry, kMaxTransfers> transfers;
   std::array<std::atomic<uint8_t>, kMaxRanks> has_left;  // by rank; the agent writes it
+  std::array<Rank, kMaxRanks> host_ranks;                // likewise
 
   TransferEntry& entry(TransferId id) {
     return transfers[static_cast<uint32_t>(id) % kMaxTransfers];
   }
 };
 
-// For one thread at a time, except `failure`, `events`, `sleep` and `wake_sleepers`.
+// For one thread at a time, except `failure`.
 class ClientEnd {
  public:
-  explicit ClientEnd(ChannelLayout& shared) : shared_(shared) {}
+  explicit ClientEnd(ChannelLayout& shared) : shared_(shared), bell_(&shared.bell) {}
 
   bool can_submit() const { return submitted_ - completed() < kSubmissionSlots; }
   uint64_t submitted() const { return submitted_; }
@@ -159,12 +132,13 @@ class ClientEnd {
   // Whether all ranks have joined.
   bool has_gathered() const { return shared_.stage.load() != JoinStage::kWaiting; }
   bool has_started() const { return shared_.stage.load() == JoinStage::kStarted; }
-  // These four are valid once the job has started.
+  // These five are valid once the job has started.
   Epoch epoch() const { return shared_.epoch; }
   uint32_t payload_bytes() const { return shared_.payload_bytes; }
   uint64_t staging_bytes() const { return shared_.staging_bytes; }
+  HostSetup host_setup() const;
   ChunkLayout chunk_layout(const Signature& signature, uint16_t ranks) const {
-    return {signature.as_sent(shared_.adds_by_host != 0), ranks, payload_bytes()};
+    return {signature.as_sent(), ranks, payload_bytes()};
   }
 
   uint64_t completed() const { return shared_.completed.load(std::memory_order_acquire); }
@@ -172,13 +146,13 @@ class ClientEnd {
   uint64_t heartbeat() const { return shared_.heartbeat.load(std::memory_order_relaxed); }
   std::optional<Failure> failure() const;
 
-  // Read `events`, look for work, and then pass that value to `sleep`, so that no wake-up is lost.
-  uint32_t events() const { return shared_.events.load(); }
-  void sleep(uint32_t seen_events, Duration longest) const;
-  void wake_sleepers() const;
+  // The agent rings it when it has news. A rank that shares its host moves to the segment's bell.
+  Bell& bell() const { return *bell_; }
+  void use_bell(Bell& bell) { std::exchange(bell_, &bell)->ring(); }
 
  private:
   ChannelLayout& shared_;
+  Bell* bell_;
   uint64_t submitted_ = 0;
   uint64_t transfers_posted_ = 0;
   uint64_t transfers_taken_ = 0;
@@ -201,7 +175,7 @@ class AgentEnd {
   void report_gathered();
   void report_departed(const Ranks& departed);
   // These five only publish. `notify_client` then wakes the client, once for all of them.
-  void report_start(const Plan& plan, Epoch first_epoch = {}, bool adds_by_host = false);
+  void report_start(const Plan& plan, Epoch first_epoch = {}, const HostSetup& host = {});
   void report_progress(uint64_t completed, uint64_t delivered);
   void report_moved(TransferId id, uint64_t bytes);
   void report_finished(TransferId id);

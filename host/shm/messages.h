@@ -1,5 +1,5 @@
 // The requests that a client sends its agent over their Unix socket. The agent answers only to
-// refuse, in plain text.
+// refuse, in plain text, and to grant memory.
 #pragma once
 
 #include <array>
@@ -10,13 +10,12 @@
 
 #include "common/base/name.h"
 #include "common/wire/aggregators.h"
+#include "host/stage/stage_driver.h"
 
 namespace weir {
 
 // Covers these messages and the channel's layout.
-inline constexpr uint32_t kChannelVersion = 6;
-
-enum class RegionId : uint64_t {};
+inline constexpr uint32_t kChannelVersion = 7;
 
 enum class RequestType : uint32_t {
   kHello = 1,  // with the channel's memory attached
@@ -25,6 +24,8 @@ enum class RequestType : uint32_t {
   kWake,
   kFinish,
   kAbort,
+  kBorrow,
+  kAlarm,
 };
 
 // `version` and `type` keep their offsets in every version.
@@ -47,7 +48,28 @@ struct Hello {
   Stages stages = Stages::kAuto;
 };
 
-inline std::string_view name_in(const NameField& field) {
+// Asks for a region of another rank of this host.
+struct BorrowRequest {
+  Request request{.type = RequestType::kBorrow};
+  Rank lender = 0;
+};
+
+struct AlarmRequest {
+  Request request{.type = RequestType::kAlarm};
+  uint64_t collective = 0;
+  Alarm::Kind kind{};
+  Cause cause{};
+  std::array<char, kMaxControlTextBytes> text{};
+};
+
+// From the agent, with the memory attached: a lender's region, or else the host's segment.
+struct Grant {
+  RegionId region{};
+  uint64_t lender = 0;
+};
+
+template <size_t kSize>
+std::string_view name_in(const std::array<char, kSize>& field) {
   return {field.data(), ::strnlen(field.data(), field.size())};
 }
 

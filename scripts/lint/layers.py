@@ -21,7 +21,7 @@ MAY_INCLUDE = {
 LAYERS = {
     "common": "base os kernels wire fabric transport aggregator control capture dpdk daemon".split(),
     "switch": "planner datapath daemon".split(),
-    "host": "datapath shm agent client mpi".split(),
+    "host": "call stage datapath shm agent client mpi".split(),
 }
 
 # All else under common, switch and host is pure, so a new folder is pure until it is listed here.

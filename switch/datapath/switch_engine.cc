@@ -31,7 +31,7 @@ void SwitchEngine::follow_topology() {
   if (controller_) return;
   controller_.emplace(fabric_, fabric_.switches[index_of(links_.self())],
                       Nodes{links_.topology(), router_, links_.self(), jobs_, ports_, rx_auth_,
-                            fabric_.most_cores() > 1},
+                            fabric_.most_cores() > 1, fabric_.stages},
                       planner_);
 }
 

@@ -21,17 +21,13 @@ struct Task {
 
 Results plan_in_order(const Task& task, std::span<const Demand> demands) {
   const Fabric& fabric = task.network.fabric();
-  std::vector<HostView> views;
-  std::vector<Demand> host_demands;
-  host_demands.reserve(demands.size());
-  for (const Demand& demand : demands)
-    host_demands.push_back(views.emplace_back(fabric, demand).demand);
+  std::vector<Demand> unstaged(demands.size());
+  std::ranges::transform(demands, unstaged.begin(), without_stages);
 
   const bool has_choice = fabric.policy != Policy::kSingle && fabric.switches.size() > 1;
-  Layouts host_layouts = has_choice ? search_layouts(task.network, host_demands, task.give_up)
-                                    : lay_out_on_first_switch(task.network, host_demands);
-  return stage_jobs(task.network, demands, views, std::move(host_layouts),
-                    {task.predicts, task.give_up});
+  Layouts base_layouts = has_choice ? search_layouts(task.network, unstaged, task.give_up)
+                                    : lay_out_on_first_switch(task.network, unstaged);
+  return stage_jobs(task.network, demands, std::move(base_layouts), {task.predicts, task.give_up});
 }
 
 template <class Key>

@@ -111,7 +111,7 @@ def test_a_full_pool_sends_a_job_to_the_agents_and_status_says_so(tmp_path):
         ("switch", None, None),
         ("sharded", "pool_full", ["h0", "h1"]),
     ]
-    assert host["bytes_by_path"] == {"switch": 8008, "agents": 8, "direct": 4 * 80}
+    assert host["bytes_by_path"] == {"switch": 8008, "agents": 8, "direct": 2 * 80}
     assert "8 B: the switch's pool was full" in text and "on 2 hosts" in text
 
 

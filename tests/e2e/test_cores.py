@@ -68,7 +68,9 @@ def test_messages_use_all_cores(tmp_path):
     bench = [*BENCH, "--collective", "alltoall"]
     nodes = report_of(tmp_path, "-n", 4, "--cores", 2, bench=bench, memory="ordinary")
     for host in "h0", "h1", "h2", "h3":
-        assert has_even_shares(nodes[host], 2)
+        # One core has one of the three peers, and the other has two.
+        fewer, more = sorted(core["chunks_sent"] for core in nodes[host]["cores"])
+        assert 0.7 * more < 2 * fewer < more / 0.7
 
 
 def test_sharded_roots_use_all_cores(tmp_path):

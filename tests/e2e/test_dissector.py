@@ -124,7 +124,7 @@ def test_the_header_has_the_fields_and_bits_that_the_cpp_writes():
     ends = [end for end in itertools.accumulate(layout_of(Weir)) if end % 1 == 0]
     assert ends == [*sorted(cpp_wire.field_offsets()), cpp_wire.header_bytes()]
     flags = [wire.DECLINES_RESULT, wire.FORGIVABLE, wire.LEFT_OUT]
-    modes = [wire.REPRODUCIBLE, wire.MISSING_IS_ZERO, wire.BY_HOST, wire.TRUE_MEAN]
+    modes = [wire.REPRODUCIBLE, wire.MISSING_IS_ZERO, wire.TRUE_MEAN]
     assert cpp_wire.header_constants("Bit") == flags + modes
 
 

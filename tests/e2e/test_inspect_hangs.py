@@ -13,6 +13,7 @@ PLACES = {
     "switch": ["-n", 4],
     "sharded": ["-n", 4, "--aggregators", "sharded"],
     "deep": ["--fabric", ROOT / "config/leaf-spine.toml"],
+    "two hosts": ["--fabric", ROOT / "config/two-hosts.toml"],
 }
 
 
@@ -114,6 +115,15 @@ def test_a_rank_that_never_calls(place, tmp_path):
     for job in inspect(capture)["jobs"][0], job_in(hurried(frames_in(capture)), tmp_path):
         (wait,) = job["waits"]
         assert wait["text"] == "ranks 0-2 wait for rank 3 (h3) to call collective 3"
+
+
+@pytest.mark.parametrize("aggregators", ["switch", "sharded"])
+def test_a_hosts_leader_is_not_blamed_for_another_rank_that_never_calls(aggregators, tmp_path):
+    capture, program = tmp_path / "hang.pcapng", ranks("last_never_calls", tmp_path / "timed-out")
+    options = [*PLACES["two hosts"], "--aggregators", aggregators, "--capture", capture]
+    weir("run", *options, *program, status=None)
+    (wait,) = inspect(capture)["jobs"][0]["waits"]
+    assert wait["text"] == "ranks 0-6 wait for rank 7 (h1) to call collective 3"
 
 
 def test_a_rank_that_never_joins(tmp_path):

@@ -85,9 +85,10 @@ def test_pip_builds_a_client_without_dpdk(tmp_path):
     python = tmp_path / "venv/bin/python"
     output(sys.executable, "-m", "venv", "--system-site-packages", tmp_path / "venv")
     (tmp_path / "pc").mkdir()
-    shutil.copy(output("pkg-config", "--path", "fmt").strip(), tmp_path / "pc")
-    only_fmt = {**ENVIRONMENT, "PKG_CONFIG_LIBDIR": tmp_path / "pc"}
-    output(python, "-m", "pip", "install", "--no-build-isolation", "--no-index", ROOT, env=only_fmt)
+    for package in "fmt", "libhwy":
+        shutil.copy(output("pkg-config", "--path", package).strip(), tmp_path / "pc")
+    headers = {**ENVIRONMENT, "PKG_CONFIG_LIBDIR": tmp_path / "pc"}
+    output(python, "-m", "pip", "install", "--no-build-isolation", "--no-index", ROOT, env=headers)
 
     alone = ["env", "-u", "PYTHONPATH", "-u", "LD_LIBRARY_PATH", python]
     assert output(*alone, "-c", WHERE, cwd=tmp_path).split()[-1].startswith(str(tmp_path))

@@ -30,11 +30,11 @@ def home():
         yield Path(name)
 
 
-def as_stranger(home, *arguments, group=STRANGER):
+def as_stranger(home, *arguments, group=STRANGER, **settings):
     identity = ["setpriv", f"--reuid={STRANGER}", f"--regid={group}", "--clear-groups"]
     variables = {"WEIR_DIR": home / "f", "RANK": "0", "WORLD_SIZE": "1", "LD_LIBRARY_PATH": home}
     command = [shutil.which(identity[0]), *identity[1:], home / "weir", *arguments]
-    return subprocess.run(command, env=variables, capture_output=True, text=True)
+    return subprocess.run(command, env=variables | settings, capture_output=True, text=True)
 
 
 def test_captures_are_private(tmp_path):
@@ -76,6 +76,18 @@ def test_a_umask_can_still_open_a_fabric_to_a_group(home):
         assert launcher.line() == "ready"
         for arguments in (BENCH, ["status"]):
             assert as_stranger(home, *arguments, group=60009).returncode == 0
+
+
+def test_two_users_ranks_on_one_host_sum_their_shared_buffers(home):
+    (home / "f.toml").write_text("switch = [{name = 's0'}]\nhost = [{name = 'h0', ranks = 2}]")
+    bench = "bench -b 8 -e 4M -f 64 -n 2 --memory shared".split()
+    job = {"WEIR_JOB": "both", "WORLD_SIZE": "2", "WEIR_TIMEOUT": "30s"}
+    up = ["up", "--dir", home / "f", "--fabric", home / "f.toml"]
+    with Launched(*up, umask=0o007, group=60009) as launcher:
+        assert launcher.line() == "ready"
+        with Launched(*bench, env={**job, "WEIR_DIR": home / "f", "RANK": "1"}) as own:
+            assert as_stranger(home, *bench, group=60009, **job).returncode == 0
+            assert own.process.wait(30) == 0
 
 
 @pytest.mark.parametrize(

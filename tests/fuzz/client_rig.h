@@ -37,12 +37,12 @@ class ClientRig {  // NOLINT(*.Padding): there is only one
     return hello;
   }
 
-  Client& connect() {
+  Client& connect(uid_t user = 0) {
     std::array<int, 2> ends{};
     check(::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, ends.data()) == 0,
           "there are sockets");
-    sessions_.emplace_back(Socket(Descriptor(ends[0])), Session::Caller{{}, limits_, {}}, access_,
-                           engine_);
+    sessions_.emplace_back(Socket(Descriptor(ends[0])), Session::Caller{{user}, limits_, {}},
+                           access_, engine_);
     return clients_.emplace_back(Socket(Descriptor(ends[1])));
   }
 

@@ -130,7 +130,10 @@ std::vector<Input> client_seeds() {
     Recording recording;
     const auto ranks = static_cast<uint8_t>(1 + kind % 2);
     for (uint8_t rank = 0; rank < ranks; ++rank) {
-      recording.send(rank, ClientRig::hello_for("job", rank, ranks), kChannel);
+      // Ranks that share a host submit collectives to their agent only in a flat job.
+      Hello hello = ClientRig::hello_for("job", rank, ranks);
+      if (kind < 7) hello.stages = Stages::kFlat;
+      recording.send(rank, hello, kChannel);
       recording.send(rank, Request{.type = RequestType::kMap, .region = RegionId{1}}, kLargeRegion);
       recording.use_channel(rank, [&](ClientEnd& channel) {
         post_some(channel, CollectiveKind{kind}, kind % 3 == 0,
@@ -138,6 +141,11 @@ std::vector<Input> client_seeds() {
       });
     }
     recording.wait();
+    if (kind == 7) {
+      recording.send(1, BorrowRequest{{.type = RequestType::kBorrow, .region = RegionId{1}}},
+                     kNothing);
+      recording.send(1, AlarmRequest{}, kNothing);
+    }
     recording.send(0, Request{.type = RequestType::kUnmap, .region = RegionId{1}}, kNothing);
     recording.wait();
     recording.send(0, Request{.type = kind < 4 ? RequestType::kFinish : RequestType::kAbort},

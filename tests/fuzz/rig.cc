@@ -106,7 +106,8 @@ void Rig::join(std::string_view tenant, const std::string& job) {
                               kTimeout,
                               setup_.is_sharded ? Aggregators::kSharded : Aggregators::kAuto,
                               setup_.is_staged ? Stages::kStaged : Stages::kFlat};
-    workers_.push_back({request.tenant, &host(rank / 2).join(request, now_)});
+    workers_.push_back(
+        {request.tenant, std::make_unique<sim::Library>(host(rank / 2), request, now_)});
   }
 }
 
@@ -114,24 +115,26 @@ void Rig::join(std::string_view tenant, const std::string& job) {
 void Rig::begin(Worker& worker) {
   worker.has_begun = true;
   worker.tensor.resize(kElements * kRanks * sizeof(float));
-  worker.member->post(
-      {signature_for(setup_.workload), kTimeout, worker.tensor.data(), worker.tensor.data()}, now_);
-  const Rank rank = worker.member->membership().request().rank;
+  worker.library->post(
+      {signature_for(setup_.workload), kTimeout, worker.tensor.data(), worker.tensor.data()}, true,
+      now_);
+  const Rank rank = worker.library->member().membership().request().rank;
   if (rank == 1) return;
   worker.message.resize(1500);
-  worker.member->post({},
-                      {.side = rank == 0 ? Side::kSend : Side::kReceive,
-                       .peer = static_cast<Rank>(2 - rank),
-                       .signature = {worker.message.size(), CollectiveKind::kMessage},
-                       .data = worker.message.data(),
-                       .timeout = kTimeout},
-                      now_);
+  worker.library->post({},
+                       {.side = rank == 0 ? Side::kSend : Side::kReceive,
+                        .peer = static_cast<Rank>(2 - rank),
+                        .signature = {worker.message.size(), CollectiveKind::kMessage},
+                        .data = worker.message.data(),
+                        .timeout = kTimeout},
+                       true, now_);
 }
 
 void Rig::turn() {
   now_ += kTurn;
   for (Worker& worker : workers_) {
-    if (!worker.has_begun && worker.member->can_post()) begin(worker);
+    if (!worker.has_begun && worker.library->can_post()) begin(worker);
+    worker.library->poll(now_);
   }
   std::vector<std::pair<DirectedLink, FrameBytes>> under_way;
   for (size_t node = 0; node < machines_.size(); ++node) {
@@ -198,7 +201,8 @@ void Rig::impersonate(NodeId from, NodeId to, ConstBytes control_message) {
 
 // Returns whether the worker is done.
 bool Rig::prove(Worker& worker) {
-  Member& member = *worker.member;
+  sim::Library& library = *worker.library;
+  const Member& member = library.member();
   if (const Failure* const failure = member.failure())
     throw Error("a job of '{}' failed: {}", worker.tenant, failure->text);
   if (!worker.has_begun) return false;
@@ -207,9 +211,10 @@ bool Rig::prove(Worker& worker) {
     for (size_t i = 0; i < kElements; ++i)
       worker.proof[i] = static_cast<int32_t>(i << (10 * member.membership().request().rank));
     auto* const bytes = reinterpret_cast<uint8_t*>(worker.proof.data());
-    member.post({{.count = kElements, .type = DataType::kInt32}, kTimeout, bytes, bytes}, now_);
+    library.post({{.count = kElements, .type = DataType::kInt32}, kTimeout, bytes, bytes}, true,
+                 now_);
   }
-  if (member.completed() < 2) return false;
+  if (library.completed() < 2) return false;
   for (size_t i = 0; i < kElements; ++i) {
     if (worker.proof[i] != static_cast<int32_t>(i * 0x100401))
       throw Error("a job of '{}' got a wrong sum", worker.tenant);

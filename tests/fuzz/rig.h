@@ -4,9 +4,9 @@
 #include <deque>
 #include <functional>
 
-#include "host/datapath/host_engine.h"
 #include "switch/datapath/switch_engine.h"
 #include "tests/unit/fake_ports.h"
+#include "tools/weir/sim/library.h"
 
 namespace weir::fuzz {
 
@@ -66,7 +66,7 @@ class Rig {
   };
   struct Worker {
     std::string tenant;
-    Member* member = nullptr;
+    std::unique_ptr<sim::Library> library;
     bool has_begun = false;
     std::vector<uint8_t> tensor;
     std::vector<uint8_t> message;

@@ -168,9 +168,19 @@ TEST_CASE("a broken path between two agents' stages is named") {
     check_failure(rank, Cause::kUnreachable, "check the path between them", 6s);
 }
 
+TEST_CASE("a host's stage takes no slots of its agent") {
+  Scenario scenario = staged(star_fabric(2), {2, 2}, {floats(kCount)});
+  for (Host& host : scenario.fabric.hosts) host.pool_bytes = 0;
+  const Outcome outcome = simulate_success(scenario);
+  CHECK(outcome.jobs[0][0].plan.value().is_staged);
+  CHECK(sent_by(outcome, "h0") < 1.1);
+}
+
 TEST_CASE("a job goes flat when an agent has no room for its stages") {
-  Scenario scenario = staged(star_fabric(2), {2, 2}, {floats(10'000)});
-  for (Host& host : scenario.fabric.hosts) host.pool_bytes = 6 * 8192;
+  Fabric fabric = spines_over_leaves(1, 2, 4);
+  fabric.switches[1].pool_bytes = fabric.switches[2].pool_bytes = 0;
+  for (Host& host : fabric.hosts) host.pool_bytes = 6 * 8192;
+  Scenario scenario = staged(fabric, {1, 1, 1, 1}, {floats(10'000)});
   scenario.jobs.push_back(scenario.jobs[0]);
   scenario.jobs[0].ranks[0].calls[0].compute_before = 1s;
   scenario.jobs[1].name = "late";
@@ -179,6 +189,28 @@ TEST_CASE("a job goes flat when an agent has no room for its stages") {
   CHECK(outcome.jobs[0][0].plan.value().is_staged);
   CHECK(!outcome.jobs[1][0].plan.value().is_staged);
   CHECK(outcome.jobs[1][0].plan.value().is_in_switch());
+}
+
+TEST_CASE("a job on one host outlives its controller, and holds no slots") {
+  const Call call = after(300ms, floats(50'000));
+  Scenario scenario = staged(spines_over_leaves(2, 1, 1), {3}, {call, call, call, call, call});
+  scenario.outages = {{"spine0", 100ms}};
+  const Plan plan = simulate_success(scenario).jobs[0][0].plan.value();
+  CHECK(plan.epoch.controller == 1);
+  CHECK(plan.stays_on_one_host());
+}
+
+// The other hosts take a rank's departure to mean that they hold all that it had finished.
+TEST_CASE("a rank that is not its host's leader may leave just before a change of plan") {
+  Call call = floats(40'000);
+  call.signature.type = GENERATE(DataType::kFloat32, DataType::kBfloat16);
+  call.signature.kind = GENERATE(CollectiveKind::kAllreduce, CollectiveKind::kReduceScatter);
+  Scenario scenario = staged(spines_over_leaves(2, 2, 2), {2, 3}, {call, call});
+  scenario.fabric.seed = GENERATE(range(0U, 4U));
+  for (Link& link : scenario.fabric.links) link.model.faults = {.loss = 0.05};
+  const Duration end = simulate_success(scenario).jobs[0][1].completions.back();
+  scenario.outages = {{"spine0", end - GENERATE(0us, 20us)}};
+  simulate_success(scenario);
 }
 
 }  // namespace

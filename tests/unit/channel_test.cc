@@ -16,7 +16,6 @@ constexpr uint16_t kPayloadBytes = 1024;
 
 // Stands in for the fabric: the result of every byte is that byte plus one.
 void serve(AgentEnd agent, uint64_t collectives) {
-  agent.report_start({.payload_bytes = kPayloadBytes});
   for (uint64_t completed = 0; completed < collectives;) {
     agent.notify_client();
     const auto submission = agent.take();
@@ -65,10 +64,10 @@ void relay(AgentEnd agent, size_t messages) {
 template <class Queue>
 void work_until_empty(ClientEnd& client, Queue& queue) {
   while (!queue.is_empty()) {
-    const uint32_t seen = client.events();
+    const Bell::Sleeper sleeper(client.bell());
     if (queue.advance()) continue;
     const Time start = monotonic_now();
-    client.sleep(seen, 60s);
+    sleeper.sleep(60s);
     REQUIRE(monotonic_now() - start < 60s);
   }
 }
@@ -92,8 +91,9 @@ TEST_CASE("messages of any size stream through their own rings") {
     std::vector<uint8_t> received(size);
     std::ranges::generate(sent, [&] { return static_cast<uint8_t>(random.next()); });
     const auto left = std::make_shared<size_t>(2);
-    p2p_queue.post(p2p_queue.prepare({Side::kSend, 0, 0, {size}, sent.data()}, {}), left);
-    p2p_queue.post(p2p_queue.prepare({Side::kReceive, 0, 0, {size}, received.data()}, {}), left);
+    p2p_queue.post(p2p_queue.prepare({Side::kSend, 0, 0, {size}, sent.data()}, {}), left, {});
+    p2p_queue.post(p2p_queue.prepare({Side::kReceive, 0, 0, {size}, received.data()}, {}), left,
+                   {});
     work_until_empty(client, p2p_queue);
     CHECK(*left == 0);
     CHECK((received == sent));
@@ -121,7 +121,9 @@ TEST_CASE("tensors of any size stream through the rings, and no wake-up is lost"
     pipeline.add(
         {{.signature = {tensor.size()}, .is_staged = is_staged}, tensor.data(), tensor.data()});
   }
-  const std::jthread agent(serve, AgentEnd(*shared), inputs.size());
+  AgentEnd agent_end(*shared);
+  agent_end.report_start({.payload_bytes = kPayloadBytes});
+  const std::jthread agent(serve, agent_end, inputs.size());
   work_until_empty(client, pipeline);
 
   for (auto& input : inputs) std::ranges::for_each(input, [](uint8_t& byte) { ++byte; });
@@ -136,8 +138,8 @@ TEST_CASE("a failure crosses with its cause and text") {
     end.report_failure({Cause::kTimeout, 0, std::string(5000, 'x')});
     end.notify_client();
   });
-  for (uint32_t seen = client.events(); !client.failure(); seen = client.events())
-    client.sleep(seen, 60s);
+  const Bell::Sleeper sleeper(client.bell());
+  while (!client.failure()) sleeper.sleep(60s);
   CHECK(client.failure() == Failure{Cause::kTimeout, 0, std::string(kMaxControlTextBytes, 'x')});
 }
 

@@ -2,6 +2,7 @@
 #include <catch2/catch.hpp>
 
 #include "tests/unit/threaded_fabric.h"
+#include "tools/weir/sim/library.h"
 
 namespace weir {
 namespace {
@@ -28,12 +29,12 @@ struct SummingRank {
       for (size_t index = 0; index < tensor.size(); ++index)
         tensor[index] = static_cast<int32_t>(index + call) * (rank + 1);
       auto* const bytes = reinterpret_cast<uint8_t*>(tensor.data());
-      member->post(
+      library->post(
           {{.count = tensor.size(), .kind = CollectiveKind::kAllreduce, .type = DataType::kInt32},
            std::chrono::minutes(1),
            bytes,
            bytes},
-          monotonic_now());
+          call % 3 == 0, monotonic_now());
     }
   }
 
@@ -46,7 +47,7 @@ struct SummingRank {
     return count;
   }
 
-  Member* member = nullptr;
+  std::unique_ptr<sim::Library> library;
   std::vector<std::vector<int32_t>> tensors;
 };
 
@@ -67,18 +68,22 @@ TEST_CASE("jobs come, sum and go while other cores run") {
       for (Rank rank = 0; rank < kRanks; ++rank) {
         const JoinRequest request{job,         "job", rank, kRanks, std::chrono::minutes(1),
                                   aggregators, stages};
-        ranks.push_back({&fabric.hosts[rank / 2]->join(request, monotonic_now())});
+        ranks.push_back(
+            {std::make_unique<sim::Library>(*fabric.hosts[rank / 2], request, monotonic_now())});
       }
     }
     const auto all = [&](auto test) {
-      return fabric.run_until([&] { return std::ranges::all_of(ranks, test); });
+      return fabric.run_until([&] {
+        for (const SummingRank& rank : ranks) rank.library->poll(monotonic_now());
+        return std::ranges::all_of(ranks, test);
+      });
     };
-    REQUIRE(all([](const SummingRank& rank) { return rank.member->can_post(); }));
+    REQUIRE(all([](const SummingRank& rank) { return rank.library->can_post(); }));
     for (size_t index = 0; index < ranks.size(); ++index) ranks[index].post_all(index % kRanks);
-    REQUIRE(all([](const SummingRank& rank) { return rank.member->completed() == kCalls; }));
+    REQUIRE(all([](const SummingRank& rank) { return rank.library->completed() == kCalls; }));
     for (SummingRank& rank : ranks) {
       CHECK(rank.wrong() == 0);
-      rank.member->close(Departure::kFinished);
+      rank.library->close(Departure::kFinished);
     }
   }
   CHECK(fabric.run_until(

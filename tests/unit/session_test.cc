@@ -93,6 +93,42 @@ TEST_CASE("a client of another version is told both, however long its requests a
   CHECK_NOTHROW(rig.require_service(good));
 }
 
+TEST_CASE("only a rank of the same job and user may borrow a rank's shared heap") {
+  ClientRig rig;
+  const uid_t user = GENERATE(0U, 70001U);
+  Client& lender = rig.connect();
+  Client& borrower = rig.connect(user);
+  Client& stranger = joined(rig, "other");
+  lender.send(ClientRig::hello_for("job", 0, 2), lender.memory);
+  borrower.send(ClientRig::hello_for("job", 1, 2), borrower.memory);
+  rig.run(20);
+  REQUIRE(borrower.socket.receive().value().attachment);
+  CHECK(borrower.channel.host_setup().may_lend == (user == 0));
+
+  lender.send(map_request(1), create_shared_memory("heap", 4096));
+  for (const Client* const client : {&borrower, &stranger})
+    client->send(BorrowRequest{{.type = RequestType::kBorrow, .region = RegionId{1}}, 0});
+  rig.run(5);
+  CHECK(static_cast<bool>(borrower.socket.receive().value().attachment) == (user == 0));
+  CHECK_THAT(stranger.refusal(), Contains("only ranks of one job, host and user"));
+}
+
+TEST_CASE("ranks that scribble on their segment harm no other job") {
+  ClientRig rig;
+  Client& good = joined(rig, "good");
+  const std::array bad{&rig.connect(), &rig.connect()};
+  for (uint32_t rank = 0; rank < bad.size(); ++rank)
+    bad[rank]->send(ClientRig::hello_for("bad", rank, 2), bad[rank]->memory);
+  rig.run(20);
+  const Mapping segment(bad[0]->socket.receive().value().attachment);
+  Random random(GENERATE(1U, 2U, 3U));
+  std::ranges::generate(segment.bytes(), [&] { return static_cast<uint8_t>(random.next()); });
+  bad[1]->send(AlarmRequest{.collective = random.below(100), .kind = Alarm::kDispute});
+  rig.run(5000);
+  CHECK(bad[0]->channel.failure());
+  CHECK_NOTHROW(rig.require_service(good));
+}
+
 TEST_CASE("a client cannot shrink what it has shared") {
   ClientRig rig;
   Client& client = joined(rig, "job");

@@ -382,8 +382,7 @@ local HEADER = layout("weir", {
     bits("mode", "Mode", {
       { name = "reproducible", label = "Reproducible", mask = 1 },
       { name = "missing_is_zero", label = "A forgiven contribution counts as zeros", mask = 2 },
-      { name = "by_host", label = "Each host's ranks are added first", mask = 4 },
-      { name = "true_mean", label = "Integers are summed without wrapping", mask = 8 },
+      { name = "true_mean", label = "Integers are summed without wrapping", mask = 4 },
     }),
     uint(2, "root", "Root"),
     uint(4, "tolerance", "Tolerance, in billionths"),

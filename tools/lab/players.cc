@@ -136,7 +136,7 @@ Time Players::transmit_control(Time now) {
   for (Member& member : members_) {
     // Messages for all members at once would overflow the port's queue.
     if (!ports_.has_room({})) return next_control_ = now;
-    next_control_ = std::min(next_control_, member.membership.transmit(now, nullptr));
+    next_control_ = std::min(next_control_, member.membership.transmit(now));
   }
   return next_control_;
 }

@@ -1,4 +1,7 @@
 engines = [host_engine, switch_engine]
+# On its own, so that the tests under ThreadSanitizer need no more of the simulator.
+engines = declare_dependency(dependencies: engines,
+  link_with: static_library('sim_ranks', 'sim/library.cc', dependencies: engines, kwargs: warm))
 sim_library = static_library('sim',
   'sim/application.cc', 'sim/background.cc', 'sim/checkers.cc', 'sim/frame_mutator.cc',
   'sim/machine.cc', 'sim/machine_checker.cc', 'sim/node.cc', 'sim/oracle.cc', 'sim/recorder.cc',

@@ -30,9 +30,12 @@ struct ControlVisitor {
   void operator()(const control::Offer& offer) const {
     adopt(offer.plan);
     Rank rank = offer.first_rank;
-    for (const RankAddress& entry : offer.roster)
+    for (const RankAddress& entry : offer.roster) {
+      if (offer.plan.features.has(Features::kHostStages))
+        add_ranks(job.epochs[offer.plan.epoch].host_ranks[entry.address.ip], {rank});
       job.locations.try_emplace(rank++,
                                 JobTrace::RankLocation{entry.address.ip, entry.first_queue_pair});
+    }
   }
 
   void operator()(const control::Run& run) const {
@@ -91,7 +94,7 @@ struct ControlVisitor {
   }
 
   void keep(const control::Report& report, EpochTrace& epoch, uint16_t first_lane) const {
-    control::Report& last = epoch.reports[{frame.source, first_lane}];
+    control::Report& last = epoch.reports[{frame.source, first_lane, token}];
     if (report.collectives_agreed != last.collectives_agreed ||
         report.is_pending != last.is_pending)
       job.progress.last_progress = frame.time;
@@ -124,7 +127,12 @@ bool JobTrace::take_data(const DissectedFrame& frame) {
   note_frame(*this, frame);
   addresses.insert(frame.source);
   addresses.insert(frame.destination);
-  return epochs[frame.header.epoch].lanes[frame.header.lane].take(frame, progress);
+  EpochTrace& epoch = epochs[frame.header.epoch];
+  LaneTrace& lane = epoch.lanes[frame.header.lane];
+  // A leader sends for its whole host, so it is not to blame for the others' delays.
+  const auto host = epoch.host_ranks.find(frame.source);
+  if (host != epoch.host_ranks.end() && host->second.size() > 1) lane.add_aggregator(frame.source);
+  return lane.take(frame, progress);
 }
 
 void JobTrace::take_control(const DissectedFrame& frame, const Control& message) {
@@ -181,7 +189,7 @@ size_t JobTrace::memory_bytes() const {
                  192 * (tokens.size() + addresses.size() + progress.collectives.entries());
   for (const Wait& wait : waits) bytes += 64 * (wait.waiting.size() + wait.awaited.size());
   for (const auto& [number, epoch] : epochs) {
-    bytes += 512;
+    bytes += 512 + 96 * epoch.host_ranks.size();
     for (const auto& [index, lane] : epoch.lanes) bytes += lane.memory_bytes();
     for (const auto& [vertex, report] : epoch.reports) {
       bytes += 192 + sizeof(Rank) * (report.uncalled.capacity() + report.laggards.capacity());
@@ -191,7 +199,7 @@ size_t JobTrace::memory_bytes() const {
 }
 
 Party sender_of(const LaneTrace& lane, const StreamKey& key) {
-  if (key.sender == 0 && lane.is_aggregator(key.source)) return {{}, key.source};
+  if (lane.is_aggregator(key.source)) return {{}, key.source};
   return {key.sender, key.source};
 }
 

@@ -32,8 +32,16 @@ struct EpochTrace {
   std::optional<Plan> plan;
   Position start;
   std::map<uint16_t, LaneTrace> lanes;
-  // Each aggregator's latest report to the controller, by its node and first lane.
-  std::map<std::pair<Ipv4, uint16_t>, control::Report> reports;
+  // The latest report to the controller of each aggregator, and of each host's stage.
+  struct Reporter {
+    Ipv4 node{};
+    uint16_t first_lane = 0;
+    Token token{};
+    auto operator<=>(const Reporter&) const = default;
+  };
+  std::map<Reporter, control::Report> reports;
+  // By host, if the plan has host stages.
+  std::map<Ipv4, Ranks> host_ranks;
 };
 
 struct JobTrace {

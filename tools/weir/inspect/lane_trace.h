@@ -50,6 +50,7 @@ class LaneTrace {
   const std::map<int64_t, Span>& spans() const { return spans_; }  // of the latest collectives
   int64_t watermark_of(const Stream& stream) const { return chunks_.peek(stream.wire_watermark()); }
   // Whether `child` sends partial sums on this lane, rather than a rank's own chunks.
+  void add_aggregator(Ipv4 child) { aggregators_.insert(child); }
   bool is_aggregator(Ipv4 child) const { return aggregators_.contains(child); }
   bool goes_up(const StreamKey& key, const Stream& stream) const;
   size_t memory_bytes() const;

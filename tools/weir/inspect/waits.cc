@@ -161,9 +161,9 @@ std::optional<Wait> wait_for_call(const Calls& calls) {
 // the job stalled.
 std::optional<Wait> reported_wait_for_call(const EpochTrace& epoch) {
   for (const auto& [vertex, report] : epoch.reports) {
-    if (vertex.second != 0 || !report.is_pending) continue;
+    if (vertex.first_lane != 0 || !report.is_pending) continue;
     return Wait{.reason = Reason::kCall,
-                .awaited = {{{}, vertex.first}},
+                .awaited = {{{}, vertex.node}},
                 .collective = static_cast<int64_t>(std::min(report.collectives_agreed, kMaxCount))};
   }
   return {};
@@ -175,7 +175,8 @@ void look_behind_aggregators(Wait& wait, const JobTrace& job, const EpochTrace& 
   Ranks uncalled;
   Ranks laggards;
   for (const auto& [vertex, report] : epoch.reports) {
-    if (vertex.second == 0 && report.collectives_agreed <= static_cast<uint64_t>(*wait.collective))
+    if (vertex.first_lane == 0 &&
+        report.collectives_agreed <= static_cast<uint64_t>(*wait.collective))
       add_ranks(uncalled, report.uncalled);
     add_ranks(laggards, report.laggards);
   }

@@ -43,7 +43,7 @@ class JobDrawing {
     for (size_t index = 0; index < trees.size(); ++index) {
       add_tree(trees[index], kColours[index % kColours.size()]);
     }
-    add_agents(placement.layout->agent_roots);
+    add_agents(job_.first_ranks_of(placement.layout->agent_roots));
     return boxed(fmt::format("{}: {}\nbottleneck: {}", job_.demand.name,
                              format_rate(placement.bits_per_second),
                              describe(placement.bottleneck, topology_)));
@@ -75,23 +75,25 @@ class JobDrawing {
     add_line(fmt::format("{} -> {} [color=\"{}\"]", from, to, colour));
   }
 
-  // Ranks that all trees treat alike are drawn as one.
-  std::map<std::vector<NodeId>, Ranks> rank_groups() const {
-    std::map<std::vector<NodeId>, Ranks> groups;
-    for (Rank rank = 0; rank < static_cast<Rank>(job_.demand.hosts.size()); ++rank) {
+  // Senders that all trees treat alike are drawn as one. This gives their ranks, by their first.
+  std::map<size_t, Ranks> rank_groups() const {
+    std::map<std::vector<NodeId>, size_t> firsts;
+    std::map<size_t, Ranks> groups;
+    for (size_t sender = 0; sender < job_.demand.hosts.size(); ++sender) {
       std::vector<NodeId> entries;
       for (const Tree& tree : trees_shown(*job_.placement.layout)) {
-        entries.push_back(tree.vertices[tree.entries[rank]].node);
+        entries.push_back(tree.vertices[tree.entries[sender]].node);
       }
-      groups[entries].push_back(rank);
+      add_ranks(groups[firsts.try_emplace(entries, sender).first->second],
+                job_.demand.ranks_of(sender));
     }
     return groups;
   }
 
   void add_tree(const Tree& tree, std::string_view colour) {
-    for (const auto& [entries, ranks] : rank_groups()) {
+    for (const auto& [sender, ranks] : rank_groups()) {
       const std::string from = add_node(describe_ranks(ranks), "ellipse");
-      add_edge(from, add_aggregator(tree.vertices[tree.entries[ranks[0]]].node), colour);
+      add_edge(from, add_aggregator(tree.vertices[tree.entries[sender]].node), colour);
     }
     for (const Tree::Vertex& vertex : std::span(tree.vertices).subspan(1)) {
       const std::string from = add_aggregator(vertex.node);
@@ -107,7 +109,7 @@ class JobDrawing {
     if (roots.empty()) return;
     const std::string agents =
         add_node(fmt::format("agents of {}\none lane each", describe_ranks(roots)), "box3d");
-    for (const auto& [entries, ranks] : rank_groups()) {
+    for (const auto& [sender, ranks] : rank_groups()) {
       add_edge(add_node(describe_ranks(ranks), "ellipse"), agents, "black");
     }
   }

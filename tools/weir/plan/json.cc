@@ -8,7 +8,7 @@ namespace {
 using output::Json;
 using output::or_null;
 
-Json tree_json(const Topology& topology, const Tree& tree) {
+Json tree_json(const Topology& topology, const PlannedJob& job, const Tree& tree) {
   const auto name_of = [&](size_t vertex) { return topology.name_of(tree.vertices[vertex].node); };
   Json json{{"root", name_of(0)},
             {"lanes", tree.lanes},
@@ -17,13 +17,14 @@ Json tree_json(const Topology& topology, const Tree& tree) {
   for (size_t vertex = 0; vertex < tree.vertices.size(); ++vertex) {
     json[topology.is_switch(tree.vertices[vertex].node) ? "switches" : "hosts"][name_of(vertex)] = {
         {"parent", vertex == 0 ? Json() : Json(name_of(tree.vertices[vertex].parent))},
-        {"ranks", ranks_entering(tree, vertex)}};
+        {"ranks", job.ranks_entering(tree, vertex)}};
   }
   return json;
 }
 
-void add_stages(const Placement& placement, const Layout& layout, Json& json) {
-  json["staged"] = layout.is_staged;
+void add_stages(const PlannedJob& job, const Layout& layout, Json& json) {
+  const Placement& placement = job.placement;
+  json["staged"] = layout.is_staged || job.demand.has_host_stages();
   json["flat_lanes"] = layout.flat_lanes;
   json["flat_below_bytes"] = layout.flat_below.bytes;
   json["widened_flat_below_bytes"] = layout.flat_below.widened_bytes;
@@ -39,7 +40,7 @@ void add_stages(const Placement& placement, const Layout& layout, Json& json) {
     json["times"].push_back({{"bytes", bytes},
                              {"flat_seconds", flat},
                              {"staged_seconds", or_null(staged)},
-                             {"staged", is_staged_at(layout, bytes)}});
+                             {"staged", job.is_staged_at(bytes)}});
   }
 }
 
@@ -60,7 +61,7 @@ Json job_json(const Topology& topology, const PlannedJob& job) {
   const Placement& placement = job.placement;
   const Layout layout = placement.layout.value_or(Layout{});
   Json json{{"tenant", job.demand.tenant},
-            {"ranks", job.demand.hosts.size()},
+            {"ranks", job.ranks()},
             {"failure", placement.layout ? Json() : Json(why_unplanned(job.demand, topology))},
             {"bits_per_second", placement.bits_per_second},
             {"bottleneck", bottleneck_json(topology, placement.bottleneck)},
@@ -68,11 +69,11 @@ Json job_json(const Topology& topology, const PlannedJob& job) {
             {"window_chunks", layout.window_chunks},
             {"trees", Json::array()},
             {"agents", Json::array()}};
-  add_stages(placement, layout, json);
+  add_stages(job, layout, json);
   for (const auto& [node, slots] : placement.slots) json["slots"][topology.name_of(node)] = slots;
-  for (const Tree& tree : layout.trees) json["trees"].push_back(tree_json(topology, tree));
-  for (const Rank rank : layout.agent_roots) {
-    json["agents"].push_back(topology.name_of(job.demand.hosts[rank]));
+  for (const Tree& tree : layout.trees) json["trees"].push_back(tree_json(topology, job, tree));
+  for (const Rank sender : layout.agent_roots) {
+    json["agents"].push_back(topology.name_of(job.demand.hosts[sender]));
   }
   return json;
 }

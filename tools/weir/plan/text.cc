@@ -12,14 +12,15 @@ std::string count_of(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-std::string format_vertex(const Topology& topology, const Tree& tree, size_t vertex, size_t depth) {
-  const std::vector<Rank> ranks = ranks_entering(tree, vertex);
+std::string format_vertex(const Topology& topology, const PlannedJob& job, const Tree& tree,
+                          size_t vertex, size_t depth) {
+  const std::vector<Rank> ranks = job.ranks_entering(tree, vertex);
   std::string text =
       fmt::format("{:{}}{}{}\n", "", 2 * depth, topology.name_of(tree.vertices[vertex].node),
                   ranks.empty() ? "" : ": " + describe_ranks(ranks));
   for (size_t child = vertex + 1; child < tree.vertices.size(); ++child) {
     if (tree.vertices[child].parent == vertex)
-      text += format_vertex(topology, tree, child, depth + 1);
+      text += format_vertex(topology, job, tree, child, depth + 1);
   }
   return text;
 }
@@ -29,12 +30,13 @@ std::string sizes_below(uint64_t bytes) {
   return bytes > kMaxCount ? "all sizes" : "less than " + format_size(bytes);
 }
 
-std::string format_layout(const Topology& topology, const Layout& layout) {
+std::string format_layout(const Topology& topology, const PlannedJob& job, const Layout& layout) {
+  if (job.demand.stays_on_one_host()) return "  no lanes: all its ranks share a host\n";
   std::string text =
       fmt::format("  window: {} on each lane\n", count_of(layout.window_chunks, "chunk"));
   for (const Tree& tree : trees_shown(layout)) {
     text += fmt::format("  tree with {}\n{}", count_of(tree.lanes, "lane"),
-                        format_vertex(topology, tree, 0, 2));
+                        format_vertex(topology, job, tree, 0, 2));
   }
   if (const size_t more = layout.main_trees().size() - trees_shown(layout).size(); more > 0) {
     text += fmt::format("  and {}, which --json lists\n", count_of(more, "more tree"));
@@ -45,7 +47,7 @@ std::string format_layout(const Topology& topology, const Layout& layout) {
         sizes_below(layout.flat_below.bytes), sizes_below(layout.flat_below.widened_bytes));
   if (layout.agent_roots.empty()) return text;
   return text + fmt::format("  agents with {}: {}\n", count_of(layout.agent_roots.size(), "lane"),
-                            describe_ranks(layout.agent_roots));
+                            describe_ranks(job.first_ranks_of(layout.agent_roots)));
 }
 
 std::string format_seconds(double seconds) {
@@ -65,15 +67,15 @@ std::string format_stages(const std::vector<Stage>& stages) {
   return text;
 }
 
-std::string format_estimates(const std::vector<Estimate>& estimates, const Layout& layout) {
+std::string format_estimates(const PlannedJob& job) {
   const auto row = [](const std::string& size, const std::string& flat, const std::string& staged,
                       std::string_view chosen) {
     return fmt::format("  {:>10}{:>12}{:>12}  {}\n", size, flat, staged, chosen);
   };
   std::string text = row("all-reduce", "flat", "staged", "runs");
-  for (const auto& [bytes, flat, staged] : estimates) {
+  for (const auto& [bytes, flat, staged] : job.placement.estimates) {
     text += row(format_size(bytes), format_seconds(flat), staged ? format_seconds(*staged) : "-",
-                is_staged_at(layout, bytes) ? "staged" : "flat");
+                job.is_staged_at(bytes) ? "staged" : "flat");
   }
   return text;
 }
@@ -81,7 +83,7 @@ std::string format_estimates(const std::vector<Estimate>& estimates, const Layou
 std::string format_job(const Topology& topology, const PlannedJob& job) {
   const Placement& placement = job.placement;
   std::string text = fmt::format("\njob {} (tenant {}, {})\n", job.demand.name, job.demand.tenant,
-                                 count_of(job.demand.hosts.size(), "rank"));
+                                 count_of(job.ranks(), "rank"));
   if (!placement.layout) {
     return text + fmt::format("  no plan: {}\n", why_unplanned(job.demand, topology));
   }
@@ -93,9 +95,8 @@ std::string format_job(const Topology& topology, const PlannedJob& job) {
     slots.push_back(fmt::format("{} in {}", count, topology.name_of(node)));
   }
   if (!slots.empty()) text += fmt::format("  slots: {}\n", fmt::join(slots, ", "));
-  return text + format_stages(placement.stages) +
-         format_estimates(placement.estimates, *placement.layout) +
-         format_layout(topology, *placement.layout);
+  return text + format_stages(placement.stages) + format_estimates(job) +
+         format_layout(topology, job, *placement.layout);
 }
 
 }  // namespace

@@ -144,12 +144,7 @@ void SlotReplay::combine(const Lane& lane, Chunk& chunk, const Header& sent) {
   }
   if (contributors != sent.contributors || counted.empty()) return;
   Rank index = 0;
-  std::vector<Ipv4> addresses;
-  for (auto& [child, own_index] : counted) {
-    own_index = index++;
-    addresses.push_back(lane.children.at(child).ip);
-  }
-  const HostOrder order(addresses);
+  for (auto& [child, own_index] : counted) own_index = index++;
   unsigned ranks = 0;
   for (const auto& [edge, child] : lane.children) ranks += child.ranks;
 
@@ -157,7 +152,7 @@ void SlotReplay::combine(const Lane& lane, Chunk& chunk, const Header& sent) {
   Pool pool(4 * kMaxRanks);
   const auto account = pool.open_account({}, 1);
   account->set_demand(2 * kMaxRanks);
-  Slot slot(order,
+  Slot slot(counted.size(),
             static_cast<uint16_t>(sent.signature.tolerance > 0
                                       ? std::clamp(ranks, contributors, kMaxRanks + contributors)
                                       : contributors),

@@ -32,18 +32,23 @@ Application::Application(const JobScript& job, Stages default_stages, Rank rank,
 
 bool Application::serve(HostEngine& engine, Time now) {
   if (outcome_.ended || now < Time(script_.start)) return false;
-  if (member_ == nullptr) {
+  if (!library_) {
     const auto size = script_.claimed_size.value_or(static_cast<uint16_t>(job_.ranks.size()));
-    member_ = &engine.join(
-        {job_.tenant, job_.name, script_.claimed_rank.value_or(rank_), size, job_.timeout,
-         script_.claimed_aggregators.value_or(job_.aggregators), job_.stages},
+    library_ = std::make_unique<Library>(
+        engine,
+        JoinRequest{job_.tenant, job_.name, script_.claimed_rank.value_or(rank_), size,
+                    job_.timeout, script_.claimed_aggregators.value_or(job_.aggregators),
+                    job_.stages},
         now);
     return true;
   }
+  const bool has_worked = library_->poll(now);
+  const Time due = library_->deadline();
+  if (due < library_due_ || now >= library_due_) wake_library_at(due);
   collect(now);
-  if (member_->has_started() && outcome_.completions.size() == script_.calls.size()) {
+  if (library_->member().has_started() && outcome_.completions.size() == script_.calls.size()) {
     end(script_.departure, now);
-  } else if (const Failure* const failure = member_->failure()) {
+  } else if (const Failure* const failure = library_->member().failure()) {
     outcome_.failure = *failure;
     end(Departure::kAborted, now);
   } else if (script_.ending && now >= Time(script_.ending->first)) {
@@ -51,17 +56,22 @@ bool Application::serve(HostEngine& engine, Time now) {
     end(script_.ending->second, now);
   } else {
     const bool has_posted = post(now);
-    return advance_stream() || has_posted;
+    return advance_stream() || has_posted || has_worked;
   }
   return true;
 }
 
+void Application::wake_library_at(Time time) {
+  library_due_ = time;
+  if (time != kNever) wake_host_(time);
+}
+
 void Application::collect(Time now) {
-  if (member_->has_started()) outcome_.plan = member_->plan();
-  while (const auto id = member_->take_finished())
+  if (library_->member().has_started()) outcome_.plan = library_->member().plan();
+  while (const auto id = library_->take_finished())
     --transfers_.extract(*id).mapped()->transfers_left;
   while (!in_flight_.empty() && in_flight_.front().transfers_left == 0 &&
-         in_flight_.front().collectives_needed <= member_->completed()) {
+         in_flight_.front().collectives_needed <= library_->completed()) {
     advance_stream();
     outcome_.completions.push_back(now.time_since_epoch());
     outcome_.result_hashes.push_back(in_flight_.front().check(checker_));
@@ -74,17 +84,17 @@ void Application::collect(Time now) {
 bool Application::advance_stream() {
   Stream* const stream = in_flight_.empty() ? nullptr : in_flight_.front().stream();
   if (stream == nullptr) return false;
-  const bool is_complete = in_flight_.front().collectives_needed <= member_->completed();
+  const bool is_complete = in_flight_.front().collectives_needed <= library_->completed();
   const uint64_t staged =
-      stream->advance(is_complete ? UINT64_MAX : member_->delivered_bytes(), checker_);
-  member_->set_staged(staged);
+      stream->advance(is_complete ? UINT64_MAX : library_->delivered_bytes(), checker_);
+  library_->set_staged(staged);
   return std::exchange(staged_, staged) != staged;
 }
 
 bool Application::post(Time now) {
   const size_t next = outcome_.completions.size() + in_flight_.size();
   if (next == script_.calls.size() || in_flight_.size() == script_.most_in_flight ||
-      !member_->can_post()) {
+      !library_->can_post()) {
     return false;
   }
   const Call& call = script_.calls[next];
@@ -98,19 +108,21 @@ bool Application::post(Time now) {
 
   Task& task = add_task(call);
   TransferId id{};
+  // Ranks of one host mix shared and ordinary memory.
+  const bool is_shared = derive_seed(derive_seed(job_seed_, next), rank_) % 3 != 0;
   for (Transfer transfer : task.transfers()) {
     transfer.after_collectives = task.collectives_needed;
     transfer.timeout = job_.timeout;
     while (!transfers_.emplace(id, &task).second) id = TransferId{static_cast<uint32_t>(id) + 1};
-    member_->post(id, transfer, now);
+    library_->post(id, transfer, is_shared, now);
     ++task.transfers_left;
   }
   if (const weir::Call* const collective = task.collective()) {
-    member_->post(
+    library_->post(
         {collective->signature, job_.timeout, collective->input, collective->output,
          task.stream() != nullptr ? std::optional(task.stream()->staging()) : std::nullopt,
          task.forgiven_bits()},
-        now);
+        is_shared, now);
   }
   return true;
 }
@@ -125,7 +137,7 @@ Task& Application::add_task(const Call& call) {
                   derive_seed(job_seed_, collectives_),
                   rank_,
                   static_cast<uint32_t>(job_.ranks.size()),
-                  member_->plan().payload_bytes,
+                  library_->payload_bytes(),
                   hosts_};
   Task& task = call.ring_bytes > 0 ? in_flight_.emplace_back(part, call.ring_bytes, stream_end_)
                                    : in_flight_.emplace_back(part, call.in_place);
@@ -139,30 +151,30 @@ uint64_t Application::seed_of_next_message(Side side, std::optional<Rank> peer, 
 }
 
 void Application::end(Departure departure, Time now) {
-  std::exchange(member_, nullptr)->close(departure);
+  std::exchange(library_, nullptr)->close(departure);
   in_flight_.clear();
   outcome_.ended = now.time_since_epoch();
 }
 
 void Application::lose_agent(Time now) {
   if (outcome_.ended) return;
-  member_ = nullptr;
+  library_.reset();
   outcome_.failure = {.cause = Cause::kUnreachable, .text = "its own agent died"};
   outcome_.ended = now.time_since_epoch();
 }
 
 double Application::calls_done() const {
   const size_t done = outcome_.completions.size();
-  if (member_ == nullptr || in_flight_.empty()) return static_cast<double>(done);
-  const Signature sent = script_.calls[done].signature.as_sent(member_->adds_by_host());
-  const uint64_t whole =
-      member_->plan().chunk_layout(sent).chunks() * member_->plan().payload_bytes;
+  if (!library_ || in_flight_.empty()) return static_cast<double>(done);
+  const ChunkLayout layout(script_.calls[done].signature.as_sent(), library_->member().plan().ranks,
+                           library_->payload_bytes());
+  const uint64_t whole = layout.chunks() * layout.payload_bytes();
   return static_cast<double>(done) +
-         static_cast<double>(member_->delivered_bytes()) / static_cast<double>(whole);
+         static_cast<double>(library_->delivered_bytes()) / static_cast<double>(whole);
 }
 
 uint64_t Application::fingerprint() const {
-  uint64_t sum = member_ == nullptr ? 0 : member_->completed();
+  uint64_t sum = !library_ ? 0 : library_->completed();
   for (const Task& task : in_flight_) sum += task.fingerprint();
   return sum;
 }

@@ -4,8 +4,8 @@
 #include <deque>
 #include <functional>
 
-#include "host/datapath/host_engine.h"
 #include "tools/weir/sim/events.h"
+#include "tools/weir/sim/library.h"
 #include "tools/weir/sim/task.h"
 
 namespace weir::sim {
@@ -27,6 +27,7 @@ class Application {
   uint64_t fingerprint() const;
 
  private:
+  void wake_library_at(Time time);
   void collect(Time now);
   bool post(Time now);
   bool advance_stream();
@@ -41,7 +42,8 @@ class Application {
   uint64_t job_seed_;
   ResultChecker& checker_;
   std::function<void(Time)> wake_host_;
-  Member* member_ = nullptr;
+  std::unique_ptr<Library> library_;
+  Time library_due_ = kNever;
   // Tasks are freed as soon as the engine is done with them, so a sanitizer sees any later access.
   std::deque<Task> in_flight_;
   std::map<TransferId, Task*> transfers_;

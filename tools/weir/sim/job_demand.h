@@ -1,7 +1,7 @@
 // A scenario's jobs, as the planner takes them.
 #pragma once
 
-#include "common/control/layout.h"
+#include "common/control/stage_builder.h"
 #include "tools/weir/sim/scenario_file.h"
 
 namespace weir::sim {
@@ -14,9 +14,15 @@ inline std::vector<Demand> demands_of(const ScenarioFile& file, const Topology& 
                   .stages = job.stages,
                   .name = job.name,
                   .needs_order = job.signature.depends_on_order()};
-    for (const std::string& host : job.rank_hosts) {
+    if (plan::stages_of(file.fabric, demand) != Stages::kFlat)
+      demand.ranks = group_by_host(job.rank_hosts);
+    const size_t senders = demand.ranks.empty() ? job.rank_hosts.size() : demand.ranks.size();
+    for (size_t sender = 0; sender < senders; ++sender) {
+      const std::string& host = job.rank_hosts[demand.ranks_of(sender).front()];
       demand.hosts.push_back(topology.graph().node_named(host).value_or(NodeId{}));
     }
+    // In the planner, the nearest thing to no layout is one that needs no link and no switch.
+    if (demand.stays_on_one_host()) demand.aggregators = Aggregators::kServer;
     demand.can_be_root.assign(demand.hosts.size(), true);
     demands.push_back(std::move(demand));
   }

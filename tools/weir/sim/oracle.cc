@@ -101,9 +101,7 @@ void append(std::vector<uint8_t>& to, const Part& part, uint32_t from, uint32_t 
 // A chunk is short where its sum must fit one payload.
 uint64_t Part::elements_per_chunk() const {
   const size_t size = size_of(signature.type);
-  const bool adds_by_host = signature.reproducible && hosts.size() > 1 && hosts.size() < ranks;
-  const bool is_short =
-      is_float(signature.type) ? adds_by_host && size == 2 : signature.op == Op::kAvg;
+  const bool is_short = !is_float(signature.type) && signature.op == Op::kAvg;
   return payload_bytes / (is_short ? std::max<size_t>(4, 2 * size) : size);
 }
 

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "host/datapath/call.h"
-#include "host/datapath/collective.h"
+#include "host/call/call.h"
+#include "host/call/collective.h"
 #include "tools/weir/sim/checkers.h"
 #include "tools/weir/sim/oracle.h"
 #include "tools/weir/sim/scenario.h"

@@ -1,4 +1,4 @@
-#include "host/datapath/call.h"
+#include "host/call/call.h"
 
 #include <numeric>
 

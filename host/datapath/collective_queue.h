@@ -1,67 +1,13 @@
-// One rank's part in one collective, and the queue of those that it has open.
+// The collectives that a rank, or a host's leader, has open at its agent.
 #pragma once
 
 #include <array>
-#include <cstdint>
-#include <optional>
 #include <utility>
 
 #include "common/base/check.h"
-#include "common/base/copy.h"
-#include "common/base/published.h"
-#include "common/base/time.h"
-#include "common/wire/plan.h"
+#include "host/call/collective.h"
 
 namespace weir {
-
-// A ring through which a client streams tensors that the agent cannot reach. Positions count bytes
-// from the start of the stream. A collective's chunks lie there in order, a payload apart, whether
-// or not this rank has data for them, and a result replaces its input. The ring's size and each
-// start are multiples of kMaxPayloadBytes, so no chunk straddles its end.
-struct Staging {
-  uint8_t* ring = nullptr;
-  uint64_t ring_bytes = 0;  // a power of two
-  uint64_t start = 0;
-
-  uint8_t* at(uint64_t offset) const { return ring + ((start + offset) & (ring_bytes - 1)); }
-};
-
-struct Collective {
-  Signature signature;
-  Duration timeout{};
-  // Either whole buffers, which may be in place, or staging.
-  const uint8_t* input = nullptr;
-  uint8_t* output = nullptr;
-  std::optional<Staging> staging;
-  // Optional: a zeroed bitmap, in which a chunk's bit is set if this rank's part was forgiven.
-  uint8_t* forgiven = nullptr;
-};
-
-struct OpenCollective : Collective {
-  ChunkLayout chunk_layout;
-  Time deadline = kNever;
-  uint64_t chunks_left = 0;  // in this epoch
-
-  // Both are empty if the rank has no such data for the chunk.
-  ConstBytes input_of(uint64_t chunk, const ChunkRole& role) const {
-    if (!role.input) return {};
-    return {staging ? staging->at(chunk * chunk_layout.payload_bytes()) : input + *role.input,
-            role.bytes};
-  }
-  Bytes output_of(uint64_t chunk, const ChunkRole& role) const {
-    if (!role.output) return {};
-    return {staging ? staging->at(chunk * chunk_layout.payload_bytes()) : output + *role.output,
-            role.bytes};
-  }
-
-  void deliver(uint64_t chunk, const ChunkRole& role, ConstBytes result, bool is_left_out) const {
-    uint8_t* const place = output_of(chunk, role).data();
-    // In place, a rank's own part of a broadcast or an all-gather is there already.
-    if (role.output && (signature.reduces() || place != input_of(chunk, role).data()))
-      copy_payload(place, result);
-    if (is_left_out && forgiven != nullptr) set_bit_atomically(forgiven[chunk / 8], chunk % 8);
-  }
-};
 
 // Collectives finish in the order that they were posted. The latest finished ones are remembered,
 // without their memory, since after a change of plan another rank may need them replayed.

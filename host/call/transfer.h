@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "common/base/time.h"
-#include "common/wire/signature.h"
+#include "common/wire/control.h"
 
 namespace weir {
 
@@ -40,6 +40,17 @@ struct Transfer {
     return data + (is_streamed ? offset % kTransferRingBytes : offset);
   }
 };
+
+// Sends and receives with one key are matched in order. Blocks are apart from messages.
+using MatchKey = std::pair<bool, uint32_t>;
+inline MatchKey match_key(const Signature& signature, uint32_t tag) {
+  return {signature.is_exchange(), tag};
+}
+
+// Why a transfer of `rank` has failed. `first_collective` is left for the caller.
+Failure mismatch_of(Rank rank, const Transfer& send, const Signature& receive);
+Failure timeout_of(Rank rank, const Transfer& transfer);
+Failure departure_before(Rank rank, const Transfer& transfer);
 
 // A send's data is only ever read.
 inline uint8_t* data_to_send(const void* data) {

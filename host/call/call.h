@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "host/datapath/transfer.h"
+#include "host/call/transfer.h"
 
 namespace weir {
 
