@@ -48,7 +48,7 @@ def print_table(title: str, results: list[Result], with_p99: bool = False) -> No
     print(f"\n{title}: {first.size} bytes, {first.ranks} ranks,", end=" ")
     print(f"median of {len(first.rounds)} rounds")
     print(f"{'':28}{'time (us)':>11}{'range':>21}{'p99' if with_p99 else 'GB/s':>9}", end="")
-    print(f"{'x TCP peer':>12}  setting")
+    print(f"{'x the peer':>12}  setting")
     for result in results:
         spread = f"{min(result.rounds):.0f} to {max(result.rounds):.0f}"
         figure = f"{result.p99:9.1f}" if with_p99 else f"{result.size / result.time / 1e3:9.2f}"

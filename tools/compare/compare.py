@@ -5,6 +5,8 @@
   others     all-gather, broadcast, reduce-scatter and all-to-all on Weir and Open MPI
   python     allreduce of a few bytes from Python, against mpi4py
   links      allreduce with every library's links shaped to 1 Gb/s
+  one-host   five collectives among the ranks of one host, against Open MPI over shared memory
+  two-hosts  allreduce on two hosts of several ranks, against Gloo and Open MPI
   busy       allreduce against Gloo, beside a busy loop for each CPU
   one-cpu    allreduce on one CPU, against a bare loop that only passes over the bytes
   paired     the same against another build of Weir, which --against names
@@ -52,6 +54,7 @@ import over_vdev
 import plot
 import recovery
 import shaped_links
+import shared_hosts
 import soak
 import tenant_shares
 from command_line import list_of, new_parser, one_of, positive
@@ -61,6 +64,7 @@ from sweep import MOST_ITERATIONS
 
 SIZES = "8,256,4K,64K,1M,4M,25M,100M"
 FEW_SIZES = [8, 1 << 20, 25 << 20]
+HOST_SIZES = [8, 64 << 10, 1 << 20, 25 << 20]
 DDP_BYTES = 6 * 2048 * 2049 * 4
 SHAPED_BYTES = 8 << 20
 SHAPED_RATE = "500Mb/s"
@@ -102,10 +106,11 @@ def loss(arguments: argparse.Namespace, ranks: int) -> Tables:
 
 
 CONTESTS = {part.__name__: part for part in (ddp, shaped, stages, loss)}
-DEFAULT_PARTS = ["allreduce", "latency", "others", "python", "links", "busy", "one-cpu", "core"]
-DEFAULT_PARTS += ["counts", "vdev", "goodput", *CONTESTS, "tenants", "encrypt", "recovery"]
+DEFAULT_PARTS = ["allreduce", "latency", "others", "python", "links", "one-host", "two-hosts"]
+DEFAULT_PARTS += ["busy", "one-cpu", "core", "counts", "vdev", "goodput", *CONTESTS, "tenants"]
+DEFAULT_PARTS += ["encrypt", "recovery"]
 PARTS = [*DEFAULT_PARTS, "paired", "soak"]
-DEFAULT_RANKS = {"shaped": 8, "stages": 8, "tenants": 2}
+DEFAULT_RANKS = {"shaped": 8, "stages": 8, "two-hosts": 8, "tenants": 2}
 
 
 def byte_count(text: str) -> int:
@@ -121,12 +126,12 @@ def parse_arguments() -> argparse.Namespace:
     parts, counts = list_of(one_of("part", PARTS)), list_of(positive(int))
     add = parser.add_argument
     add("--parts", type=parts, default=DEFAULT_PARTS, help="default: all but paired and soak")
-    add("--ranks", type=counts, help="a list; default: 4, shaped and stages 8, tenants 2")
+    add("--ranks", type=counts, help="default: 4; shaped, stages and two-hosts 8; tenants 2")
     add(
         "--sizes",
         type=list_of(byte_count),
         help=f"default: {SIZES}; for busy and paired 8,1M,25M; for others and one-cpu 1M,25M; "
-        "for python 8; for links 8M",
+        "for python 8; for links 8M; for one-host 8,64K,1M,25M; for two-hosts 25M",
     )
     add("--against", type=Path, metavar="FOLDER", help="for paired: the other build")
     add(
@@ -178,6 +183,10 @@ def run_part(name: str, arguments: argparse.Namespace, ranks: int) -> list[dict[
         return against_peers.from_python(vdev, ranks, sizes or FEW_SIZES[:1], **method)
     if name == "links":
         return shaped_links.report(pythons, vdev, ranks, sizes or [SHAPED_BYTES], **method)
+    if name == "one-host":
+        return shared_hosts.on_one_host(vdev, ranks, sizes or HOST_SIZES, **method)
+    if name == "two-hosts":
+        return shared_hosts.on_two_hosts(pythons, vdev, ranks, sizes or FEW_SIZES[2:], **method)
     if name == "busy":
         return against_peers.beside_busy_loops(pythons, vdev, ranks, sizes or FEW_SIZES, **method)
     if name == "one-cpu":

@@ -43,6 +43,7 @@ class Network:
     interface: str = "lo"
     launchers_interface: str = "lo"
     rank_namespaces: str = ""  # if ranks have their own: the path, without the rank's number
+    hosts: int = 1  # how many Open MPI takes this machine for
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,14 @@ def launch_mpi(
         "coll_tuned_use_dynamic_rules": 1,
         **settings,
     }
+    if network.hosts > 1:
+        hosts = [f"host{host}:{ranks // network.hosts}" for host in range(network.hosts)]
+        command += ["--host", ",".join(hosts)]
+        parameters |= {
+            "plm_rsh_agent": HERE / "fake_ssh",
+            "if_base_do_not_resolve": 1,
+            "oob_tcp_if_include": network.interface,
+        }
     for name, value in parameters.items():
         command += ["--mca", name, str(value)]
     if network.rank_namespaces:
@@ -159,21 +168,34 @@ def bare_loop() -> Library:
     return Library("Bare loop", {"virtio": launch_bare_loop})
 
 
+def mpi_settings(
+    launch: Callable[..., list[Timing]], transports: str, collective: str
+) -> dict[str, Callable[..., list[Timing]]]:
+    own_name, algorithms = MPI_ALGORITHMS[collective]
+    return {
+        name: partial(launch, {"btl": transports, f"coll_tuned_{own_name}_algorithm": str(number)})
+        for number, name in enumerate(["default", *algorithms.split(", ")])
+    }
+
+
 def open_mpi(
     over_tcp: bool,
     network: Network = Network(),
     collective: str = "allreduce",
     in_python: bool = False,
 ) -> Library:
-    own_name, algorithms = MPI_ALGORITHMS[collective]
-    transport = {"btl": "self,tcp" if over_tcp else "self,vader"}
     launch = partial(launch_mpi, network, in_python)
-    launches: dict[str, Callable[..., list[Timing]]] = {
-        name: partial(launch, transport | {f"coll_tuned_{own_name}_algorithm": str(number)})
-        for number, name in enumerate(["default", *algorithms.split(", ")])
-    }
+    launches = mpi_settings(launch, "self,tcp" if over_tcp else "self,vader", collective)
+    if not over_tcp:
+        launches["coll/sm"] = partial(launch, {"btl": "self,vader", "coll_sm_priority": "100"})
     name = f"{'mpi4py' if in_python else 'Open MPI'}, {'TCP' if over_tcp else 'shared memory'}"
     return Library(name, bound_or_not(launches), over_tcp)
+
+
+def open_mpi_on_two_hosts(network: Network) -> Library:
+    """Shared memory within a host, and TCP between them. Its coll/han crashes on this sum."""
+    launches = mpi_settings(partial(launch_mpi, network, False), "self,vader,tcp", "allreduce")
+    return Library("Open MPI, both", bound_or_not(launches), is_baseline=True)
 
 
 def gloo(python: str, network: Network = Network()) -> Library:
