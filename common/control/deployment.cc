@@ -12,6 +12,10 @@ using State = control::Installed::State;
 // Longer than a rank's timeout, so that a dead agent is reported by the names of its ranks.
 constexpr unsigned kSilentAgentHeartbeats = kSilentHeartbeats + 2;
 
+// A node that is halfway to being given up gets this many more polls at each heartbeat. With one
+// alone, a lossy path could make a live node seem dead.
+constexpr unsigned kExtraPolls = 3;
+
 }  // namespace
 
 Deployment::Deployment(const Plan& plan, Layout layout, Token token, const std::string& tenant,
@@ -160,6 +164,8 @@ void Deployment::tick() {
         nodes_.topology.is_switch(record.node) ? kSilentHeartbeats : kSilentAgentHeartbeats;
     if (record.is_polled() && ++record.silent_heartbeats > most && !silent_node_)
       silent_node_ = record.node;
+    if (record.leased_vertices == 0 || record.silent_heartbeats <= most / 2) continue;
+    for (unsigned poll = 0; poll < kExtraPolls; ++poll) send_next(record);
   }
   renew();
 }

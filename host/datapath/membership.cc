@@ -207,8 +207,10 @@ Time Membership::transmit(Time now, const std::optional<control::Report>& report
   }
   if (report) send(*report);
   send_heartbeat();
+  // At the usual rate, a lossy path could make a live controller seem dead.
+  const bool is_overdue = unanswered_ > kSilenceLimit / 2;
   const Duration interval =
-      awaits_answer() || is_stopping || leave_ ? kRetryInterval : kHeartbeatInterval;
+      awaits_answer() || is_overdue || is_stopping || leave_ ? kRetryInterval : kHeartbeatInterval;
   unanswered_ += interval;
   next_message_ = now + interval + stagger(uplink_.heartbeats_paced_until, now);
   return next_message_;
