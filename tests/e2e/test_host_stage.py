@@ -39,6 +39,15 @@ def host(tmp_path_factory):
 
 
 @pytest.mark.sanitizable
+@pytest.mark.parametrize("memory", ["shared", "ordinary"])
+@pytest.mark.parametrize("collective", ["allreduce", "reduce_scatter", "allgather", "alltoall"])
+def test_bench_finds_no_wrong_element(hosts, collective, memory):
+    flags = f"-b 1001 -e 701001 -i 700000 -d all -n 1 -w 0 --memory {memory}".split()
+    lines = hosts.run("--", "weir", "bench", "--collective", collective, *flags).stdout.splitlines()
+    rows = [line.split() for line in lines if not line.startswith("#")]
+    assert [(row[8], row[12]) for row in rows] == [("0", "0")] * (2 * 12)
+
+
 @pytest.mark.parametrize(
     "command",
     [
