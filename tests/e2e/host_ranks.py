@@ -16,6 +16,7 @@ from buffer_ranks import full, stopped_agent
 from collective_ranks import KINDS, Trial
 from harness import wait_until
 from ranks import main, refusal, say
+from weir._library import check, library
 
 LIBC = ctypes.CDLL(None)
 ROUND_UPWARD = 0x800 if platform.machine() == "x86_64" else 0x400000
@@ -136,6 +137,14 @@ def has_blocked_faults(thread):
     return blocked == 1 << signal.SIGSEGV - 1
 
 
+def receive_on_this_thread(comm, x):
+    """With `comm.recv` the helper thread may copy, and it blocks SIGSEGV, so a fault would kill."""
+    recv = library()["weir_recv"]
+    recv.argtypes = library().weir_irecv.argtypes[:-1]
+    _, *arguments = comm._message(x, None, 0, 0)
+    check(recv(comm._handle._pointer, x.ctypes.data, *arguments, None))
+
+
 def after_a_stalled_peer(comm, kind, folder):
     """Rank 1 stalls while it uses rank 0's buffer, and goes on once rank 0's call has failed."""
     is_stalled, may_go_on, has_ended = (Path(folder, name) for name in ("a", "b", "c"))
@@ -143,8 +152,8 @@ def after_a_stalled_peer(comm, kind, folder):
     calls = {
         "allreduce": lambda **options: comm.allreduce(x, **options),
         "broadcast": lambda **options: comm.broadcast(x, 0, **options),
-        "message": lambda **options: (comm.recv if comm.rank else comm.send)(
-            x, 1 - comm.rank, **options
+        "message": lambda **options: (
+            receive_on_this_thread(comm, x) if comm.rank else comm.send(x, 1, **options)
         ),
     }
     calls[kind]()
