@@ -1,17 +1,17 @@
 # On their own, because libweir needs them too.
 stage = declare_dependency(dependencies: call_basics, link_with: static_library('stage',
-  'call/call.cc', 'call/transfer.cc', 'stage/chunk_worker.cc', 'stage/host_messenger.cc',
-  'stage/host_stage.cc', 'stage/segment.cc', dependencies: call_basics, kwargs: warm))
+  'call/call.cc', 'call/shrink.cc', 'call/transfer.cc', 'stage/chunk_worker.cc',
+  'stage/host_messenger.cc', 'stage/host_stage.cc', 'stage/segment.cc', dependencies: call_basics, kwargs: warm))
 
 # Both ends of the shared memory, which the tests also run as two threads.
 shm = declare_dependency(dependencies: [os, stage], link_with: static_library('shm',
   'shm/channel.cc', 'client/p2p_queue.cc', 'client/pipeline.cc', dependencies: os))
 
 libweir_sources = files(
-  'client/agent_link.cc', 'client/api.cc', 'client/collectives.cc', 'client/communicator.cc',
-  'client/fork_guard.cc', 'client/groups.cc', 'client/host_link.cc',
-  'client/launchers.cc', 'client/region.cc',
-  'client/sequencer.cc', 'client/settings.cc', 'client/shared_heap.cc',
+  'client/agent_link.cc', 'client/any_source.cc', 'client/api.cc', 'client/collectives.cc',
+  'client/communicator.cc', 'client/fork_guard.cc', 'client/groups.cc', 'client/host_link.cc',
+  'client/launchers.cc', 'client/region.cc', 'client/sequencer.cc', 'client/settings.cc',
+  'client/shared_heap.cc', 'client/shrinker.cc',
 )
 
 subdir('python/weir')
@@ -19,6 +19,8 @@ subdir('python/weir')
 if client_only
   subdir_done()
 endif
+
+subdir('python/weir.dist-info')
 
 host_engine = declare_dependency(dependencies: [protocol, stage], link_with: [
   static_library('host_per_packet',

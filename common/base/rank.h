@@ -1,6 +1,7 @@
 // Rank numbers, sets of them, and their text in error messages.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <span>
@@ -17,6 +18,21 @@ using Ranks = std::vector<Rank>;
 inline constexpr unsigned kMaxRanks = 4096;
 
 void add_ranks(Ranks& ranks, const Ranks& more);
+inline bool has_rank(const Ranks& ranks, Rank rank) {
+  return std::ranges::binary_search(ranks, rank);
+}
+
+// The ranks below `end` that pass the test.
+Ranks ranks_where(unsigned end, const auto& test) {
+  Ranks ranks;
+  for (Rank rank = 0; rank < end; ++rank) {
+    if (test(rank)) ranks.push_back(rank);
+  }
+  return ranks;
+}
+inline Ranks all_ranks(unsigned end) {
+  return ranks_where(end, [](Rank) { return true; });
+}
 
 // Groups the ranks that have one host, in the order of their lowest ranks. `hosts` is by rank.
 template <class Host>

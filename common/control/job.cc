@@ -7,8 +7,6 @@
 
 #include <algorithm>
 
-#include "common/fabric/cut_off.h"
-
 namespace weir {
 namespace {
 
@@ -208,6 +206,8 @@ void Job::receive(Rank rank, const Control& message) {
   }
   if (const auto* report = std::get_if<control::Report>(&message.body))
     return take_report(rank, *report);
+  if (const auto* standby = std::get_if<control::Standby>(&message.body))
+    return take_standby(member, *standby);
   if (const auto* join = std::get_if<control::Join>(&message.body)) take_join(member, *join);
   if (const auto* activity = std::get_if<control::Activity>(&message.body))
     take_activity(member, *activity);
@@ -273,6 +273,31 @@ void Job::take_leave(Member& member, const control::Leave& leave) {
     check_agreement(false);
   }
   depart(member, explain(member, leave));
+  if (!leave.stands_by) lose(member.join.rank);
+}
+
+void Job::lose(Rank rank) {
+  if (ballot_.lose(rank)) tell_all_of_survivors();
+}
+
+// After a takeover the rank's Leave may have been lost. Any other answer makes it send that again.
+void Job::take_standby(const Member& member, const control::Standby& standby) {
+  if (!member.has_left) return answer(member);
+  const bool has_news = ballot_.take(member.join.rank, standby);
+  if (has_news) tell_all_of_survivors();
+  if (!has_news || !stands_by(member)) tell_of_survivors(member);
+}
+
+void Job::tell_of_survivors(const Member& member) {
+  send_control(nodes_.ports, member.route, {member.token, ballot_.news()});
+}
+
+// Until the first verdict, nobody waits for news.
+void Job::tell_all_of_survivors() {
+  if (ballot_.news().latest.round == 0) return;
+  for (const auto& [rank, member] : members_) {
+    if (stands_by(member)) tell_of_survivors(member);
+  }
 }
 
 // A timeout's error names the missing ranks, from the aggregators' reports. Reports from before the
@@ -351,14 +376,17 @@ void Job::answer_all() {
 }
 
 void Job::tick() {
+  ++timers_.age;
+  check_silence();
   if (is_over()) {
-    ++timers_.since_end;
+    const bool has_standby = std::ranges::any_of(
+        std::views::values(members_), [&](const Member& member) { return stands_by(member); });
+    timers_.since_end = has_standby ? 0 : timers_.since_end + 1;
     return;
   }
   if (timers_.pinned > 0) --timers_.pinned;
   if (timers_.without_room) ++*timers_.without_room;
   idleness_.tick();
-  check_silence();
   if (deployment_) deployment_->tick();
   check_progress();
   check_agreement(true);
@@ -366,15 +394,12 @@ void Job::tick() {
 
 void Job::check_silence() {
   for (auto& [rank, member] : members_) {
-    if (member.has_left || ++member.silent_heartbeats <= kSilentHeartbeats) continue;
-    depart(
-        member,
-        {Cause::kPeerDied, 0,
-         fmt::format("{} is lost: {} has heard nothing from the agent on {} for {:g} s{}",
-                     describe({rank}), controller_, member.join.host,
-                     to_seconds(kSilentHeartbeats * kHeartbeatInterval),
-                     explain_unreachable(nodes_.topology, nodes_.self, member.route.remote.ip))});
+    if (ballot_.is_lost(rank) || ++member.silent_heartbeats <= kSilentHeartbeats) continue;
+    if (!member.has_left) depart(member, explain_silence(member));
+    lose(rank);
   }
+  if (state_ != State::kTakingOver || timers_.age != kSilentHeartbeats + 1) return;
+  for (const Rank rank : absent_ranks()) lose(rank);
 }
 
 // Fails a job that cannot run for too long. Waiting for a new job's ranks has no limit here.
@@ -389,7 +414,8 @@ void Job::check_progress() {
   const bool awaits_room = timers_.without_room && *timers_.without_room <= kLeaseHeartbeats;
   if (failure_ || awaits_room || (place_in_round && needs_plan())) return;
   if (++timers_.stalled > kSilentHeartbeats + 1 || (is_silent && is_running())) {
-    fail({Cause::kUnreachable, 0, explain_stall()});
+    fail({Cause::kUnreachable, 0, explain_stall(),
+          state_ == State::kTakingOver ? absent_ranks() : Ranks()});
   }
 }
 
@@ -420,7 +446,7 @@ bool Job::has_moved_on(Rank caller, const Control& message) const {
       (failure_ && !failure_->ends_job()))
     return false;
   return std::ranges::all_of(members_, [&](const auto& entry) {
-    return entry.second.has_left || is_silent(entry.second);
+    return (entry.second.has_left && !stands_by(entry.second)) || is_silent(entry.second);
   });
 }
 

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "common/control/ballot.h"
 #include "common/control/deployment.h"
 #include "common/control/idleness.h"
 #include "common/control/job_status.h"
@@ -127,7 +128,8 @@ class Job {
   // In heartbeat intervals.
   struct Timers {
     unsigned stalled = 0;
-    unsigned since_end = 0;
+    unsigned age = 0;
+    unsigned since_end = 0;                // or since the last rank stood by
     unsigned pinned = 0;                   // counts down
     std::optional<unsigned> without_room;  // set while the job waits for slots
   };
@@ -163,6 +165,13 @@ class Job {
   void take_leave(Member& member, const control::Leave& leave);
   bool has_fresh_reports(Member& timed_out);
   void depart(Member& member, Failure failure);
+  void lose(Rank rank);
+  bool stands_by(const Member& member) const {
+    return member.has_left && !ballot_.is_lost(member.join.rank);
+  }
+  void take_standby(const Member& member, const control::Standby& standby);
+  void tell_of_survivors(const Member& member);
+  void tell_all_of_survivors();
   void answer(const Member& member);
   void offer(const Member& member);
   void answer_all();
@@ -172,7 +181,8 @@ class Job {
 
   std::vector<control::Installed> reports() const;
   Failure explain(const Member& member, const control::Leave& leave) const;
-  std::string explain_timeout(uint64_t collective) const;
+  Failure explain_silence(const Member& member) const;
+  Failure explain_timeout(const Member& member, const control::Leave& leave) const;
   std::string explain_stall() const;
   Holdup holdup_of(uint64_t collective) const;
   void describe_plan(JobStatus& status) const;
@@ -194,6 +204,7 @@ class Job {
   std::optional<Failure> failure_;
   Timers timers_;
   Idleness idleness_{ranks_};
+  Ballot ballot_{ranks_};
 
   // Constraints on later plans.
   bool needs_order_ = false;        // it has used reproducible mode, so no deep tree will do

@@ -2,38 +2,66 @@
 #include <fmt/core.h>
 
 #include "common/control/job.h"
+#include "common/fabric/cut_off.h"
 
 namespace weir {
 
 Failure Job::explain(const Member& member, const control::Leave& leave) const {
-  const std::string who = describe({member.join.rank});
+  const Ranks leaver{member.join.rank};
+  const std::string who = describe(leaver);
   const uint64_t done = leave.collectives_done;
   switch (leave.departure) {
     case Departure::kAborted:
-      return {Cause::kAborted, done, fmt::format("{} aborted the job", who)};
+      return {Cause::kAborted, done, fmt::format("{} aborted the job", who), leaver};
     case Departure::kDied:
-      return {Cause::kPeerDied, done, fmt::format("{} died or exited without closing", who)};
+      return {Cause::kPeerDied, done, fmt::format("{} died or exited without closing", who),
+              leaver};
     case Departure::kTimedOut:
-      return {Cause::kTimeout, done,
-              fmt::format("{} timed out {}", who, explain_timeout(leave.late_collective))};
+      return explain_timeout(member, leave);
     case Departure::kFailed:
-      return {leave.cause, done, leave.text};
+      return {leave.cause, done, leave.text, leave.blamed};
     case Departure::kFinished:
       break;
   }
-  return {Cause::kPeerLeft, done, fmt::format("{} left the job before collective {}", who, done)};
+  return {Cause::kPeerLeft, done, fmt::format("{} left the job before collective {}", who, done),
+          leaver};
 }
 
-std::string Job::explain_timeout(uint64_t collective) const {
-  if (timers_.without_room) return fmt::format("while job '{}' waited for slots", name_);
+// The ranks of a dead host fall silent up to a heartbeat apart, and all of them are to blame.
+Failure Job::explain_silence(const Member& member) const {
+  const auto is_silent = [&](Rank rank) {
+    const auto other = members_.find(rank);
+    return other != members_.end() && !other->second.has_left &&
+           other->second.silent_heartbeats + 2 >= kSilentHeartbeats;
+  };
+  return {Cause::kPeerDied, 0,
+          fmt::format("{} is lost: {} has heard nothing from the agent on {} for {:g} s{}",
+                      describe({member.join.rank}), controller_, member.join.host,
+                      to_seconds(kSilentHeartbeats * kHeartbeatInterval),
+                      explain_unreachable(nodes_.topology, nodes_.self, member.route.remote.ip)),
+          ranks_where(ranks_, is_silent)};
+}
+
+Failure Job::explain_timeout(const Member& member, const control::Leave& leave) const {
+  const auto failure = [&](const std::string& when, Ranks blamed = {}) {
+    return Failure{Cause::kTimeout, leave.collectives_done,
+                   fmt::format("{} timed out {}", describe({member.join.rank}), when),
+                   std::move(blamed)};
+  };
+  if (timers_.without_room) return failure(fmt::format("while job '{}' waited for slots", name_));
   if (!has_started()) {
-    return fmt::format("joining job '{}': {} never joined", name_, describe(absent_ranks()));
+    const Ranks absent = absent_ranks();
+    return failure(fmt::format("joining job '{}': {} never joined", name_, describe(absent)),
+                   absent);
   }
-  if (!is_running()) return fmt::format("in collective {}, during a change of plan", collective);
-  const Holdup holdup = holdup_of(collective);
-  if (holdup.ranks.empty()) return fmt::format("in collective {}, which was under way", collective);
-  return fmt::format("in collective {}: {} {}", collective, describe(holdup.ranks),
-                     holdup.have_called ? "called it but did not keep up" : "never called it");
+  const std::string where = fmt::format("in collective {}", leave.late_collective);
+  if (!is_running()) return failure(where + ", during a change of plan");
+  const Holdup holdup = holdup_of(leave.late_collective);
+  if (holdup.ranks.empty()) return failure(where + ", which was under way");
+  return failure(
+      fmt::format("{}: {} {}", where, describe(holdup.ranks),
+                  holdup.have_called ? "called it but did not keep up" : "never called it"),
+      holdup.ranks);
 }
 
 // Offers are padded to a full payload. So a rank whose Joins arrive, but which never accepts, is
@@ -94,12 +122,9 @@ std::string Job::describe(const Ranks& ranks) const {
 }
 
 Ranks Job::absent_ranks() const {
-  Ranks ranks;
-  for (Rank rank = 0; rank < ranks_; ++rank) {
-    if (!members_.contains(rank) || (deployment_ && !members_.at(rank).has_accepted))
-      ranks.push_back(rank);
-  }
-  return ranks;
+  return ranks_where(ranks_, [&](Rank rank) {
+    return !members_.contains(rank) || (deployment_ && !members_.at(rank).has_accepted);
+  });
 }
 
 void Job::describe_plan(JobStatus& status) const {

@@ -90,6 +90,13 @@ bool read_body(size_t index, Reader& reader, Control& message) {
   }
 }
 
+std::vector<uint8_t> encode(const Control& message, size_t text_bytes) {
+  Writer writer{text_bytes};
+  writer(static_cast<uint8_t>(message.body.index() + 1), message.token);
+  std::visit([&](const auto& body) { writer(body); }, message.body);
+  return std::move(writer.bytes);
+}
+
 template <class... Bodies>
 bool is_one_of(const Control& message) {
   return (std::holds_alternative<Bodies>(message.body) || ...);
@@ -99,7 +106,8 @@ bool is_one_of(const Control& message) {
 
 bool Control::is_for_controller() const {
   return is_one_of<control::Join, control::Accept, control::Alive, control::Activity,
-                   control::Leave, control::Report, control::Relay, control::Installed>(*this);
+                   control::Leave, control::Report, control::Relay, control::Installed,
+                   control::Standby>(*this);
 }
 
 bool Control::is_for_aggregator() const {
@@ -116,12 +124,12 @@ std::optional<Control> parse_control(ConstBytes payload, TenantId tenant) {
 }
 
 void send_control(Ports& ports, const Route& route, const Control& message, size_t padded_bytes) {
-  Writer writer;
-  writer(static_cast<uint8_t>(message.body.index() + 1), message.token);
-  std::visit([&](const auto& body) { writer(body); }, message.body);
-  writer.bytes.resize(std::max(writer.bytes.size(), padded_bytes));
-  if (route.is_sealed()) return route.key_provider->send_control(ports, route, writer.bytes);
-  send_frame(ports, route, {.header = {.kind = Kind::kControl}}, writer.bytes);
+  std::vector<uint8_t> bytes = encode(message, kMaxControlTextBytes);
+  if (bytes.size() > kMaxControlBytes && is_one_of<control::End, control::Relay>(message))
+    bytes = encode(message, kMaxControlBytes - encode(message, 0).size());
+  bytes.resize(std::max(bytes.size(), padded_bytes));
+  if (route.is_sealed()) return route.key_provider->send_control(ports, route, bytes);
+  send_frame(ports, route, {.header = {.kind = Kind::kControl}}, bytes);
 }
 
 uint32_t hash_of(const Plan& plan, const Roster& roster) {

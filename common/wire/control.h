@@ -20,7 +20,9 @@ inline constexpr unsigned kSilentHeartbeats = 15;
 // A lease expires only after the controller has given up on the node that holds it.
 inline constexpr unsigned kLeaseHeartbeats = kSilentHeartbeats + 5;
 
-// These limits keep every message within kMinMtu.
+// These limits keep every message within kMinMtu. Beside two large sets of ranks, a text is cut
+// shorter still.
+inline constexpr size_t kMaxControlBytes = 1112;
 inline constexpr size_t kMaxControlTextBytes = 560;
 constexpr size_t ranks_per_offer(size_t entries) { return 64 - (8 * entries + 14) / 15; }
 inline constexpr size_t kChildrenPerInstall = 48;
@@ -44,6 +46,7 @@ struct Failure {
   Cause cause = Cause::kPeerLeft;
   uint64_t first_collective = 0;  // earlier ones can still finish
   std::string text;
+  Ranks blamed;  // whose death, departure or absence caused it
 
   // After a rank has left cleanly, the others can still exchange point-to-point messages.
   bool ends_job() const { return cause != Cause::kPeerLeft; }
@@ -104,7 +107,30 @@ struct Leave {
   uint64_t late_collective = 0;    // the one that timed out
   Cause cause = Cause::kPeerLeft;  // with `text`, the agent's diagnosis for kFailed
   std::string text;
+  Ranks blamed;
+  bool stands_by = false;  // the rank still holds its communicator, and so may yet shrink it
   bool operator==(const Leave&) const = default;
+};
+// To shrink a job, its ranks vote in rounds. See host/call/shrink.h.
+struct Vote {
+  uint32_t round = 0;       // from 1; 0 for no vote
+  uint64_t finished = 0;    // the rank's collectives
+  bool has_joined = false;  // the job of the last round's survivors has started for this rank
+  Ranks unawaited;          // the round need not wait for these
+  bool operator==(const Vote&) const = default;
+};
+struct Verdict {
+  uint32_t round = 0;
+  uint64_t finished = 0;     // the least of the survivors' votes
+  bool have_joined = false;  // all of them
+  Ranks survivors;
+  bool operator==(const Verdict&) const = default;
+};
+// The heartbeat of a rank that has left but stands by. A new controller learns `latest` from it.
+struct Standby {
+  Verdict latest;
+  Vote vote;
+  bool operator==(const Standby&) const = default;
 };
 // An aggregator's view of its ranks' progress. A Report from an agent gets no answer.
 struct Report {
@@ -152,6 +178,12 @@ struct Gone {
   Failure failure;
   bool is_forgotten = false;  // the controller does not know the rank
   bool operator==(const Gone&) const = default;
+};
+// The answer to Standby.
+struct Survivors {
+  Verdict latest;
+  Ranks lost;  // they have died, or closed their communicators
+  bool operator==(const Survivors&) const = default;
 };
 
 // From an agent to a controller that has taken over.
@@ -207,7 +239,7 @@ struct Control {
   std::variant<control::Join, control::Accept, control::Alive, control::Leave, control::Wait,
                control::Offer, control::Run, control::End, control::Gone, control::Report,
                control::Relay, control::Install, control::Lease, control::Installed,
-               control::Activity>
+               control::Activity, control::Standby, control::Survivors>
       body;
 
   // The tenant whose key seals the message. It travels in the Weir header, not in the payload.

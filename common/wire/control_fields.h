@@ -46,6 +46,15 @@ void visit_fields(Visitor& visit, Body& it) {
     visit(it.is_idle, it.needs_order, it.lacks_room, it.has_slots, it.is_crowded);
   } else if constexpr (std::is_same_v<T, Leave>) {
     visit(it.departure, it.collectives_done, it.late_collective, it.cause, it.text);
+    visit.trailing(it.blamed, it.stands_by);
+  } else if constexpr (std::is_same_v<T, Vote>) {
+    visit(it.round, it.finished, it.has_joined, it.unawaited);
+  } else if constexpr (std::is_same_v<T, Verdict>) {
+    visit(it.round, it.finished, it.have_joined, it.survivors);
+  } else if constexpr (std::is_same_v<T, Standby>) {
+    visit(it.latest, it.vote);
+  } else if constexpr (std::is_same_v<T, Survivors>) {
+    visit(it.latest, it.lost);
   } else if constexpr (std::is_same_v<T, Report>) {
     visit(it.collectives_agreed, it.is_pending, it.has_been_reproducible, it.chunks_granted,
           it.uncalled, it.laggards);
@@ -58,8 +67,10 @@ void visit_fields(Visitor& visit, Body& it) {
     visit(it.epoch, it.start);
   } else if constexpr (std::is_same_v<T, End>) {
     visit(it.failure, it.departed, it.is_halted);
+    visit.trailing(it.failure.blamed);
   } else if constexpr (std::is_same_v<T, Gone>) {
     visit(it.failure, it.is_forgotten);
+    visit.trailing(it.failure.blamed);
   } else if constexpr (std::is_same_v<T, Relay>) {
     visit(it.end);
   } else if constexpr (std::is_same_v<T, Install>) {
@@ -82,18 +93,22 @@ class Writer {
     (put(fields), ...);
   }
 
+  // A message's last fields, which are left out if all have their defaults.
+  template <class... Fields>
+  void trailing(const Fields&... fields) {
+    if (((fields != Fields{}) || ...)) (put(fields), ...);
+  }
+
+  size_t text_bytes = kMaxControlTextBytes;
   std::vector<uint8_t> bytes;
 
  private:
   void put(bool flag) { bytes.push_back(flag ? 1 : 0); }
   void put(CollectiveNumber collective) { put(collective.index()); }
-  // A message's last field, which is left out if it is zero.
-  void put(Features features) {
-    if (features.bits != 0) put(features.bits);
-  }
+  void put(Features features) { trailing(features.bits); }
 
   void put(const std::string& text) {
-    const auto kept = std::string_view(text).substr(0, kMaxControlTextBytes);
+    const auto kept = std::string_view(text).substr(0, text_bytes);
     put(static_cast<uint16_t>(kept.size()));
     bytes.insert(bytes.end(), kept.begin(), kept.end());
   }
@@ -138,6 +153,11 @@ class Reader {
     (get(fields), ...);
   }
 
+  template <class... Fields>
+  void trailing(Fields&... fields) {
+    if (!rest_.empty()) (get(fields), ...);
+  }
+
   bool is_truncated() const { return is_truncated_; }
 
  private:
@@ -156,7 +176,7 @@ class Reader {
 
   void get(bool& flag) { flag = read<uint8_t>() != 0; }
   void get(CollectiveNumber& collective) { collective = CollectiveNumber(read<int64_t>()); }
-  void get(Features& features) { features.bits = rest_.empty() ? 0 : read<uint8_t>(); }
+  void get(Features& features) { trailing(features.bits); }
 
   void get(std::string& text) {
     const ConstBytes bytes = take(read<uint16_t>());

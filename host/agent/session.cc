@@ -104,6 +104,12 @@ void Session::handle(Received& message, Time now) {
       return handle_borrow(message);
     case RequestType::kAlarm:
       return handle_alarm(message, now);
+    case RequestType::kFinishAndStandBy:
+      return member_->withdraw(Departure::kFinished);
+    case RequestType::kAbortAndStandBy:
+      return member_->withdraw(Departure::kAborted);
+    case RequestType::kVote:
+      return handle_vote(message);
     case RequestType::kHello:
       break;
   }
@@ -142,7 +148,15 @@ void Session::handle_alarm(const Received& message, Time now) {
       alarm->collective > INT64_MAX / 2)
     throw Error("an alarm is invalid");
   member_->raise(
-      {alarm->kind, {alarm->cause, alarm->collective, std::string(name_in(alarm->text))}}, now);
+      {alarm->kind,
+       {alarm->cause, alarm->collective, std::string(name_in(alarm->text)), alarm->blamed.read()}},
+      now);
+}
+
+void Session::handle_vote(const Received& message) {
+  const auto vote = message_from<VoteRequest>(message.bytes);
+  if (!vote) throw Error("a vote is too short");
+  member_->vote({vote->round, vote->finished, vote->has_joined != 0, vote->unawaited.read()});
 }
 
 void Session::join_host() {
@@ -274,7 +288,12 @@ bool Session::report(AgentEnd& channel) {
     streams_.erase(*id);
     channel.report_finished(*id);
   }
-  if (const Failure* const failure = member_->failure()) channel.report_failure(*failure);
+  if (const Failure* const failure = member_->failure()) {
+    const Membership& membership = member_->membership();
+    channel.report_failure(*failure);
+    channel.report_survivors(membership.survivors(), membership.request().ranks,
+                             membership.is_over());
+  }
   if (!channel.notify_client()) return false;
   if (segment_ != nullptr) segment_->bell().ring();
   return true;

@@ -58,6 +58,7 @@ class Session {
   void handle_hello(const Received& message, Time now);
   void handle_borrow(const Received& message);
   void handle_alarm(const Received& message, Time now);
+  void handle_vote(const Received& message);
   void join_host();
   void grant_regions();
   bool take_submissions(AgentEnd& channel, Time now);

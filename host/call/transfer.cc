@@ -29,14 +29,18 @@ Failure mismatch_of(Rank rank, const Transfer& send, const Signature& receive) {
 }
 
 Failure timeout_of(Rank rank, const Transfer& transfer) {
-  return {Cause::kTimeout, 0,
+  return {Cause::kTimeout,
+          0,
           fmt::format("rank {} timed out waiting for rank {} in {}", rank, transfer.peer,
-                      describe(rank, transfer))};
+                      describe(rank, transfer)),
+          {transfer.peer}};
 }
 
 Failure departure_before(Rank rank, const Transfer& transfer) {
-  return {Cause::kPeerLeft, 0,
-          fmt::format("rank {} left the job before {}", transfer.peer, describe(rank, transfer))};
+  return {Cause::kPeerLeft,
+          0,
+          fmt::format("rank {} left the job before {}", transfer.peer, describe(rank, transfer)),
+          {transfer.peer}};
 }
 
 }  // namespace weir

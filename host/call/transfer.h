@@ -23,6 +23,21 @@ enum class TransferId : uint32_t {};
 
 enum class Side : uint8_t { kSend, kReceive };
 
+// The peer of a receive from any rank, until libweir has found its sender.
+inline constexpr Rank kAnyRank = UINT16_MAX;
+
+// A *watch* is a receive that asks its peer for the tag of a send that has no receive yet. It
+// looks like a block, but has a tag that no block has. See host/call/matcher.h.
+inline constexpr Signature kWatchSignature{
+    .count = 1, .kind = CollectiveKind::kAlltoall, .type = DataType::kUint64};
+inline constexpr uint32_t kWatchTag = 1;
+// The answer to a watch that a later receive has overtaken.
+inline constexpr uint64_t kNoTag = UINT64_MAX;
+
+inline bool is_watch(const Signature& signature, uint32_t tag) {
+  return tag == kWatchTag && signature == kWatchSignature;
+}
+
 struct Transfer {
   Side side = Side::kSend;
   Rank peer = 0;
@@ -36,16 +51,12 @@ struct Transfer {
   Duration timeout{};
 
   bool is_send() const { return side == Side::kSend; }
+  // A watch may stay open for good, so it holds up nothing and never fails.
+  bool is_watch() const { return !is_send() && weir::is_watch(signature, tag); }
   uint8_t* at(uint64_t offset) const {
     return data + (is_streamed ? offset % kTransferRingBytes : offset);
   }
 };
-
-// Sends and receives with one key are matched in order. Blocks are apart from messages.
-using MatchKey = std::pair<bool, uint32_t>;
-inline MatchKey match_key(const Signature& signature, uint32_t tag) {
-  return {signature.is_exchange(), tag};
-}
 
 // Why a transfer of `rank` has failed. `first_collective` is left for the caller.
 Failure mismatch_of(Rank rank, const Transfer& send, const Signature& receive);

@@ -20,25 +20,6 @@ Socket connect_to_agent(const Settings& settings) {
   return std::move(*socket);
 }
 
-weir_status status_of(Cause cause) {
-  switch (cause) {
-    case Cause::kPeerLeft:
-    case Cause::kPeerDied:
-      return WEIR_ERROR_PEER;
-    case Cause::kAborted:
-      return WEIR_ERROR_ABORTED;
-    case Cause::kTimeout:
-      return WEIR_ERROR_TIMEOUT;
-    case Cause::kMismatch:
-      return WEIR_ERROR_MISMATCH;
-    case Cause::kRefused:
-      return WEIR_ERROR_REFUSED;
-    case Cause::kUnreachable:
-      break;
-  }
-  return WEIR_ERROR_UNREACHABLE;
-}
-
 }  // namespace
 
 AgentLink::AgentLink(const Settings& settings)
@@ -107,15 +88,12 @@ void AgentLink::wake_agent_if_asleep() {
 std::optional<StatusError> AgentLink::job_failure() const {
   const auto failure = channel_.failure();
   if (!failure) return {};
-  return StatusError(status_of(failure->cause), "{}", failure->text);
+  return StatusError(*failure);
 }
 
 std::optional<StatusError> AgentLink::check_health(Time now) {
   if (auto failure = job_failure()) return failure;
-  if (failure_) return failure_;
-  if (now < next_health_check_) return {};
-  next_health_check_ = now + kHealthCheckInterval;
-  return check_agent();
+  return check_agent(now);
 }
 
 void AgentLink::require(std::string_view request) const {
@@ -130,9 +108,19 @@ void AgentLink::ask_for_region(Rank lender, RegionId region) {
 void AgentLink::raise(const Alarm& alarm) {
   AlarmRequest request{.collective = alarm.failure.first_collective,
                        .kind = alarm.kind,
-                       .cause = alarm.failure.cause};
+                       .cause = alarm.failure.cause,
+                       .blamed = RankBits::of(alarm.failure.blamed)};
   alarm.failure.text.copy(request.text.data(), request.text.size());
   require(bytes_of(request));
+}
+
+void AgentLink::stand_by(RequestType request) { require(bytes_of(Request{.type = request})); }
+
+void AgentLink::vote(const control::Vote& vote) {
+  require(bytes_of(VoteRequest{.finished = vote.finished,
+                               .round = vote.round,
+                               .has_joined = vote.has_joined ? 1U : 0U,
+                               .unawaited = RankBits::of(vote.unawaited)}));
 }
 
 std::optional<GrantedMemory> AgentLink::take_grant() {
@@ -165,7 +153,9 @@ void AgentLink::read_socket() {
   }
 }
 
-std::optional<StatusError> AgentLink::check_agent() {
+std::optional<StatusError> AgentLink::check_agent(Time now) {
+  if (failure_ || now < next_health_check_) return failure_;
+  next_health_check_ = now + kHealthCheckInterval;
   read_socket();
   if (failure_) return failure_;
   const uint64_t heartbeat = channel_.heartbeat();

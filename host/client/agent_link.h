@@ -41,9 +41,11 @@ class AgentLink {
 
   void wake_agent_if_asleep();
 
-  // These two throw if the agent takes no requests. The region comes later, as a grant.
+  // These four throw if the agent takes no requests. The region comes later, as a grant.
   void ask_for_region(Rank lender, RegionId region);
   void raise(const Alarm& alarm);
+  void stand_by(RequestType request);
+  void vote(const control::Vote& vote);
   std::optional<GrantedMemory> take_grant();
 
   // The failure that the agent has reported, if any. Safe from any thread.
@@ -51,16 +53,19 @@ class AgentLink {
 
   // Why the job cannot go on, if so: it has failed, or the agent has refused, died or stalled.
   std::optional<StatusError> check_health(Time now);
+  // Only the second of those.
+  std::optional<StatusError> check_agent(Time now);
 
   // True once the agent has stopped using this process's buffers; false if it does not answer.
   bool disconnect(RequestType last_request);
+  // For when the agent is known to have stopped using them.
+  void hang_up() { socket_.shut_down(); }
 
  private:
   bool send(const Request& request, int attachment = -1) const;
   bool map(const std::shared_ptr<Region>& region);
   void require(std::string_view request) const;
   void read_socket();
-  std::optional<StatusError> check_agent();
 
   std::string host_;
   UnsharedSocket socket_;

@@ -8,6 +8,7 @@ namespace weir {
 namespace {
 
 thread_local std::array<char, 2048> last_error;
+thread_local RankBits last_blamed;
 
 // The size of weir_config in the first release, and so the smallest that is accepted.
 constexpr size_t kFirstConfigSize = offsetof(weir_config, timeout_ms) + sizeof(uint64_t);
@@ -24,9 +25,16 @@ Time deadline_after(uint64_t milliseconds) {
 
 }  // namespace
 
-weir_status set_last_error(weir_status status, std::string_view text) {
+weir_status set_last_error(weir_status status, std::string_view text, const Ranks& blamed) {
   last_error[text.copy(last_error.data(), last_error.size() - 1)] = '\0';
+  last_blamed = RankBits::of(blamed);
   return status;
+}
+
+int32_t copy_ranks(const Ranks& ranks, int32_t* output, int32_t capacity) {
+  const auto count = static_cast<int32_t>(ranks.size());
+  if (output != nullptr) std::copy_n(ranks.begin(), std::clamp(capacity, 0, count), output);
+  return count;
 }
 
 weir_status finish_joining(weir_comm** comm) {
@@ -43,13 +51,17 @@ const char* weir_version() { return WEIR_VERSION; }
 
 const char* weir_last_error() { return last_error.data(); }
 
+int32_t weir_last_error_ranks(int32_t* ranks, int32_t capacity) {
+  int32_t count = 0;
+  guarded([&] { count = copy_ranks(last_blamed.read(), ranks, capacity); });
+  return count;
+}
+
 weir_status weir_comm_icreate(const weir_config* config, weir_comm** comm) {
   return guarded([&] {
     required(comm, "comm") = nullptr;
-    auto handle = std::make_unique<weir_comm>();
-    handle->communicator =
-        std::make_shared<Communicator>(resolve_settings(read_growable(config, kFirstConfigSize)));
-    *comm = handle.release();
+    *comm = new weir_comm{
+        std::make_shared<Communicator>(resolve_settings(read_growable(config, kFirstConfigSize)))};
   });
 }
 
@@ -81,6 +93,12 @@ int32_t weir_comm_rank(const weir_comm* comm) {
 
 int32_t weir_comm_size(const weir_comm* comm) {
   return comm == nullptr ? -1 : comm->communicator->settings().size;
+}
+
+uint64_t weir_comm_finished(const weir_comm* comm) {
+  uint64_t finished = 0;
+  guarded([&] { finished = communicator_of(comm, "comm")->finished_collectives(); });
+  return finished;
 }
 
 weir_status weir_comm_abort(weir_comm* comm) {

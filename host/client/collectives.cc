@@ -140,7 +140,9 @@ Transfer message_of(const Communicator& communicator, const Arguments& given,
   const bool is_send = given.side == Side::kSend;
   uint8_t* const data = is_send ? data_to_send(given.input) : static_cast<uint8_t*>(given.output);
   if (signature.count > 0) required(data, is_send ? "input" : "output");
-  return {given.side, rank_in(communicator, given.peer, "peer"), given.tag, signature, data};
+  const bool is_from_any = !is_send && given.peer == WEIR_ANY_SOURCE;
+  const Rank peer = is_from_any ? kAnyRank : rank_in(communicator, given.peer, "peer");
+  return {given.side, peer, given.tag, signature, data};
 }
 
 Ticket post(Communicator& communicator, const Arguments& given, const weir_options* given_options,
@@ -148,7 +150,8 @@ Ticket post(Communicator& communicator, const Arguments& given, const weir_optio
   const weir_options options = read_growable(given_options, kFirstOptionsSize);
   Signature signature = signature_of(communicator, given, options.flags);
   add_tolerance(signature, options);
-  CallOptions call_options{.caller_will_wait = caller_will_wait, .losses = options.losses};
+  CallOptions call_options{
+      .caller_will_wait = caller_will_wait, .losses = options.losses, .source = options.source};
   if (options.losses != nullptr) options.losses->forgiven = options.losses->chunks = 0;
   if (options.timeout_ms != 0) call_options.timeout = from_milliseconds(options.timeout_ms);
   return given.kind == CollectiveKind::kMessage

@@ -5,6 +5,7 @@
 #include "common/os/clock.h"
 #include "common/os/thread.h"
 #include "common/os/yielder.h"
+#include "host/call/shrink.h"
 #include "host/client/fork_guard.h"
 
 namespace weir {
@@ -42,6 +43,10 @@ Communicator::Communicator(Settings settings, Parent parent)
       link_(settings_),
       pipeline_(link_.channel(), rank(), size()),
       p2p_queue_(link_.channel(), [this] { return link_.allocate(kTransferRingBytes); }),
+      any_source_(link_, rank(), size(),
+                  [this](const Transfer& receive, Countdown countdown) {
+                    post_all({&receive, 1}, 0, receive.timeout, std::move(countdown));
+                  }),
       sequencer_(pipeline_) {
   if (!parent_.communicator) return;
   const std::lock_guard lock(parent_.communicator->mutex_);
@@ -64,27 +69,34 @@ bool Communicator::wait_until_started(Time deadline) {
   return true;
 }
 
-std::pair<Epoch, uint64_t> Communicator::next_group_id(const std::vector<int32_t>& ranks) {
+uint64_t Communicator::count_group(const std::vector<Rank>& ranks) {
   const std::lock_guard lock(mutex_);
   if (error_) throw StatusError(*error_);
   if (!link_.channel().has_started()) {
     throw StatusError(WEIR_ERROR_INVALID, "a communicator must be ready before it can make groups");
   }
-  return {link_.channel().epoch(), groups_made_[ranks]++};
+  return groups_made_[ranks]++;
 }
 
-std::optional<StatusError> Communicator::check_ranks(std::span<const int32_t> ranks) {
+Settings Communicator::settings_of_subgroup(std::span<const Rank> ranks, uint64_t salt) {
+  Settings settings = settings_;
+  settings.job = name_of_subgroup(settings_.job, link_.channel().epoch(), salt, ranks);
+  settings.rank = static_cast<int32_t>(std::ranges::find(ranks, rank()) - ranks.begin());
+  settings.size = static_cast<int32_t>(ranks.size());
+  return settings;
+}
+
+std::optional<StatusError> Communicator::check_ranks(std::span<const Rank> ranks) {
   const std::lock_guard lock(mutex_);
   if (error_ && !is_leaving_) return error_;
   if (auto failure = link_.job_failure()) return failure;
   Ranks gone;
-  for (const int32_t each : ranks) {
-    const auto member = static_cast<Rank>(each);
-    if (link_.channel().has_left(member)) gone.push_back(member);
+  for (const Rank member : ranks) {
+    if (link_.channel().has_left(member)) add_ranks(gone, {member});
   }
   if (gone.empty()) return {};
-  std::ranges::sort(gone);
-  return StatusError(WEIR_ERROR_PEER, "{} left job '{}'", describe_ranks(gone), settings_.job);
+  return StatusError({Cause::kPeerLeft, 0,
+                      fmt::format("{} left job '{}'", describe_ranks(gone), settings_.job), gone});
 }
 
 // An all-to-all's counts are copied, since the call may start after its caller has returned.
@@ -105,9 +117,12 @@ Ticket Communicator::post(const Call& call, const CallOptions& call_options) {
 
 Ticket Communicator::post(const Transfer& message, const CallOptions& call_options) {
   const Bytes data(message.data, message.signature.bytes());
-  auto begin = [this, own = message, timeout = timeout_of(call_options)](uint8_t* output) mutable {
+  if (call_options.source != nullptr) *call_options.source = message.peer;
+  auto begin = [this, own = message, call_options](uint8_t* output) mutable {
     if (!own.is_send()) own.data = output;
-    return Progress{0, post_all({&own, 1}, 0, timeout)};
+    own.timeout = timeout_of(call_options);
+    return Progress{0, own.peer == kAnyRank ? any_source_.post(own, call_options.source)
+                                            : post_all({&own, 1}, 0, own.timeout)};
   };
   return post({.reads = message.is_send() ? data : Bytes(),
                .writes = message.is_send() ? Bytes() : data,
@@ -176,7 +191,7 @@ void Communicator::request_loss_report(Operation& operation, weir_losses& losses
 
 // Posts all the transfers or, if it throws, none.
 Countdown Communicator::post_all(std::span<const Transfer> transfers, uint64_t after_collectives,
-                                 Duration timeout) {
+                                 Duration timeout, Countdown countdown) {
   if (transfers.empty()) return nullptr;
   if (transfers.size() > p2p_queue_.room()) p2p_queue_.drain();
   if (transfers.size() > p2p_queue_.room()) {
@@ -193,8 +208,11 @@ Countdown Communicator::post_all(std::span<const Transfer> transfers, uint64_t a
     P2pQueue::P2pOp& op = ops.emplace_back(p2p_queue_.prepare(transfer, data.shared));
     op.keep_alive = data.allocation;
   }
-  auto countdown = std::make_shared<size_t>(ops.size());
-  for (P2pQueue::P2pOp& op : ops) p2p_queue_.post(std::move(op), countdown, now_);
+  if (!countdown) countdown = std::make_shared<size_t>(ops.size());
+  for (P2pQueue::P2pOp& op : ops) {
+    any_source_.note(op.transfer);
+    p2p_queue_.post(std::move(op), countdown, now_);
+  }
   return countdown;
 }
 
@@ -268,6 +286,7 @@ bool Communicator::move_data(Time now) {
   if (!host_) open(now);
   bool worked = host_->advance(pipeline_.finished(), now);
   worked |= p2p_queue_.advance();
+  worked |= any_source_.advance(now);
   worked |= pipeline_.advance();
   if (pipeline_.has_lost_buffer() || p2p_queue_.has_lost_buffer()) {
     throw StatusError(WEIR_ERROR_UNREACHABLE,
@@ -309,10 +328,11 @@ void Communicator::release_parent() {
 
 // Calls that the agent completed before it disconnected still succeed. An agent that did not
 // answer, or a rank that is stopped in mid-slice, may wake at any time and use the buffers. So then
-// those are revoked.
+// those are revoked. An agent that has reported the job's failure has let go of them already.
 void Communicator::fail(StatusError error, RequestType last_request) {
   if (host_) host_->close();
-  const bool has_released = link_.disconnect(last_request);
+  stands_by_ = host_ && link_.channel().failure();
+  const bool has_released = stands_by_ || link_.disconnect(last_request);
   drain();
   const bool has_calls = !pipeline_.is_empty() || !p2p_queue_.is_empty();
   if (!has_released || (has_calls && host_ && !host_->wait_for_borrowers())) {
@@ -325,6 +345,7 @@ void Communicator::fail(StatusError error, RequestType last_request) {
 void Communicator::end(StatusError error) {
   pipeline_.abandon();
   p2p_queue_.abandon();
+  any_source_.abandon();
   sequencer_.abandon();
   latest_bitmap_ = {};
   release_parent();
@@ -333,19 +354,68 @@ void Communicator::end(StatusError error) {
   helper_needed_.notify_all();
 }
 
+// Whether the rank can leave without failing a call that it has made.
+bool Communicator::is_clean() {
+  // A small sum that the other ranks have finished may still wait for this one to add it.
+  if (!pipeline_.is_empty()) work(monotonic_now());
+  if (error_) return false;
+  drain();
+  return pipeline_.is_empty() && p2p_queue_.is_empty() && !any_source_.has_waiting() &&
+         !sequencer_.has_waiting() && link_.channel().has_started();
+}
+
 void Communicator::close(bool abort) {
   const std::lock_guard lock(mutex_);
-  // A small sum that the other ranks have finished may still wait for this one to add it.
-  if (!abort && !pipeline_.is_empty()) work(monotonic_now());
-  if (error_) return;
-  drain();
-  const bool is_clean = !abort && pipeline_.is_empty() && p2p_queue_.is_empty() &&
-                        !sequencer_.has_waiting() && link_.channel().has_started();
-  StatusError closed(WEIR_ERROR_ABORTED, "this rank ({}) {} the communicator", settings_.rank,
-                     abort ? "aborted" : "closed");
-  is_leaving_ = is_clean && joining_groups_ > 0;
-  if (is_leaving_) return end(std::move(closed));
-  fail(std::move(closed), is_clean ? RequestType::kFinish : RequestType::kAbort);
+  const bool finishes = !abort && is_clean();
+  if (!error_) {
+    StatusError closed({Cause::kAborted,
+                        0,
+                        fmt::format("this rank ({}) {} the communicator", settings_.rank,
+                                    abort ? "aborted" : "closed"),
+                        {rank()}});
+    is_leaving_ = finishes && joining_groups_ > 0;
+    if (is_leaving_) return end(std::move(closed));
+    fail(std::move(closed), finishes ? RequestType::kFinish : RequestType::kAbort);
+  }
+  if (std::exchange(stands_by_, false)) link_.hang_up();
+}
+
+uint64_t Communicator::finished_collectives() {
+  const std::lock_guard lock(mutex_);
+  return sequencer_.finished_collectives();
+}
+
+std::optional<Failure> Communicator::stand_by(Time now) {
+  const std::lock_guard lock(mutex_);
+  work(now);
+  if (!error_ && host_ && !std::exchange(has_withdrawn_, true))
+    link_.stand_by(is_clean() ? RequestType::kFinishAndStandBy : RequestType::kAbortAndStandBy);
+  if (!error_) return {};
+  require_standby();
+  return link_.channel().failure();
+}
+
+void Communicator::require_standby() const {
+  if (!stands_by_) throw StatusError(*error_);
+}
+
+void Communicator::vote(const control::Vote& vote) {
+  const std::lock_guard lock(mutex_);
+  require_standby();
+  link_.vote(vote);
+}
+
+control::Survivors Communicator::survivors(Time now) {
+  const std::lock_guard lock(mutex_);
+  require_standby();
+  if (auto failure = link_.check_agent(now)) throw StatusError(*failure);
+  if (link_.channel().is_membership_over()) {
+    throw StatusError(WEIR_ERROR_UNREACHABLE,
+                      "the survivors cannot agree, since the controller is gone or has forgotten "
+                      "the job, which failed so: {}",
+                      error_->what());
+  }
+  return link_.channel().survivors();
 }
 
 void Communicator::wake_helper_if_needed() {

@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "host/call/call.h"
+#include "host/client/any_source.h"
 #include "host/client/host_link.h"
 #include "host/client/sequencer.h"
 
@@ -22,6 +23,7 @@ struct CallOptions {
   std::optional<Duration> timeout;
   bool caller_will_wait = false;
   weir_losses* losses = nullptr;
+  int32_t* source = nullptr;
 };
 
 class Communicator {
@@ -29,7 +31,7 @@ class Communicator {
   // The communicator that a group is made from, and the group's ranks in it.
   struct Parent {
     std::shared_ptr<Communicator> communicator;
-    std::vector<int32_t> ranks;
+    std::vector<Rank> ranks;
   };
 
   // A group stops joining if its parent fails, or if one of its ranks leaves the parent first.
@@ -48,12 +50,13 @@ class Communicator {
   // False if the time ran out first. Throws if joining failed.
   bool wait_until_started(Time deadline);
 
-  // What makes a new group's name unique: this job's epoch, and how many groups of these ranks it
-  // has made before. Throws if the communicator has failed or has not started.
-  std::pair<Epoch, uint64_t> next_group_id(const std::vector<int32_t>& ranks);
+  // Counts a new group of these ranks, and returns how many there were before. Throws if the
+  // communicator has failed or has not started.
+  uint64_t count_group(const std::vector<Rank>& ranks);
+  Settings settings_of_subgroup(std::span<const Rank> ranks, uint64_t salt);
 
   // Why these ranks can no longer form a group, if so: the job has failed, or one of them has left.
-  std::optional<StatusError> check_ranks(std::span<const int32_t> ranks);
+  std::optional<StatusError> check_ranks(std::span<const Rank> ranks);
 
   Ticket post(const Call& call, const CallOptions& call_options);
   Ticket post(const Transfer& message, const CallOptions& call_options);
@@ -61,6 +64,15 @@ class Communicator {
   // Whether the call has finished or failed by the deadline.
   bool wait(const Ticket& ticket, Time deadline);
   void throw_if_failed(const Ticket& ticket);
+
+  // How many collectives, from the first on, have finished here.
+  uint64_t finished_collectives();
+
+  // For shrinking. `stand_by` stops the rank's part in a job that still runs, and returns the job's
+  // failure once there is one. All three throw if the rank can no longer vote.
+  std::optional<Failure> stand_by(Time now);
+  void vote(const control::Vote& vote);
+  control::Survivors survivors(Time now);
 
   // Leaves the job. Closing with calls unfinished is an abort, even if `abort` is false.
   void close(bool abort);
@@ -74,7 +86,7 @@ class Communicator {
   Operation operation_for(const Call& call, Duration timeout);
   void request_loss_report(Operation& operation, weir_losses& losses);
   Countdown post_all(std::span<const Transfer> transfers, uint64_t after_collectives,
-                     Duration timeout);
+                     Duration timeout, Countdown countdown = nullptr);
 
   template <class Done>
   bool work_until(Done done, Time deadline, bool is_helper = false);
@@ -86,9 +98,11 @@ class Communicator {
   void release_parent();
   void fail(StatusError error, RequestType last_request = RequestType::kAbort);
   void end(StatusError error);
+  bool is_clean();
+  void require_standby() const;
   bool has_data_left() const {
     return pipeline_.has_input_left() || p2p_queue_.is_streaming() || sequencer_.has_waiting() ||
-           (host_ && host_->has_duties());
+           any_source_.has_waiting() || (host_ && host_->has_duties());
   }
   bool needs_helper() const { return !error_ && waiters_ == 0 && has_data_left(); }
   void wake_helper_if_needed();
@@ -102,12 +116,16 @@ class Communicator {
   std::unique_ptr<HostLink> host_;  // null until the job has started
   Pipeline pipeline_;
   P2pQueue p2p_queue_;
+  AnySource any_source_;
   Sequencer sequencer_;
   // Other ranks take this rank's departure to mean that it will join no more groups. So `close`
   // tells the agent only once all the groups that this rank is joining have started.
   unsigned joining_groups_ = 0;
   bool is_leaving_ = false;
-  std::map<std::vector<int32_t>, uint64_t> groups_made_;
+  bool has_withdrawn_ = false;  // it has asked the agent to stop, so as to shrink
+  // The job has failed, but the agent still has this rank's session, and so knows that it lives.
+  bool stands_by_ = false;
+  std::map<std::vector<Rank>, uint64_t> groups_made_;
   SharedBytes latest_bitmap_;  // keeps the heap's region mapped for the next loss bitmap
   std::optional<StatusError> error_;
   Time now_{};  // as of the latest `post` or `work`

@@ -1,25 +1,25 @@
-// The C functions for groups. A group is a job of its own, whose name each rank derives alone.
+// The C functions for groups, and for shrinking. A group is a job of its own, whose name each rank
+// derives alone.
 #include <array>
 #include <set>
 #include <vector>
 
-#include "common/base/name.h"
-#include "common/base/random.h"
+#include "common/os/clock.h"
 #include "host/client/handles.h"
 
 namespace weir {
 namespace {
 
-std::vector<int32_t> checked_ranks(const Communicator& parent, const int32_t* given,
-                                   int32_t count) {
+// In the caller's order.
+std::vector<Rank> checked_ranks(const Communicator& parent, const int32_t* given, int32_t count) {
   if (count < 1 || count > parent.size()) {
     throw StatusError(WEIR_ERROR_INVALID, "a group has 1 to {} ranks, not {}", parent.size(),
                       count);
   }
-  std::vector<int32_t> ranks(&required(given, "ranks"), given + count);
+  std::vector<Rank> ranks;
   std::set<Rank> seen;
-  for (const int32_t rank : ranks) {
-    if (!seen.insert(rank_in(parent, rank, "the group's rank")).second) {
+  for (const int32_t rank : std::span(&required(given, "ranks"), static_cast<size_t>(count))) {
+    if (!seen.insert(ranks.emplace_back(rank_in(parent, rank, "the group's rank"))).second) {
       throw StatusError(WEIR_ERROR_INVALID, "rank {} is in the group twice", rank);
     }
   }
@@ -31,15 +31,12 @@ std::vector<int32_t> checked_ranks(const Communicator& parent, const int32_t* gi
   return ranks;
 }
 
-// Hashing the epoch keeps the name apart from the groups of another run of the parent's job.
-std::string name_of_group(Communicator& parent, const std::vector<int32_t>& ranks) {
-  const auto [epoch, earlier] = parent.next_group_id(ranks);
-  const std::string& job = parent.settings().job;
-  uint64_t hash = derive_seed(uint64_t{epoch.controller} << 32 | epoch.counter, earlier);
-  for (const int32_t rank : ranks) hash = derive_seed(hash, static_cast<uint64_t>(rank));
-  for (const char letter : job) hash = derive_seed(hash, static_cast<uint8_t>(letter));
-  const std::string suffix = fmt::format("/{:016x}", hash);
-  return job.substr(0, kMaxNameBytes - suffix.size()) + suffix;
+Ranks checked_absentees(const Communicator& communicator, const int32_t* given, int32_t count) {
+  if (count < 0) throw StatusError(WEIR_ERROR_INVALID, "the count {} is negative", count);
+  Ranks ranks;
+  for (int32_t index = 0; index < count; ++index)
+    add_ranks(ranks, {rank_in(communicator, (&required(given, "absent"))[index], "absent rank")});
+  return ranks;
 }
 
 std::vector<int32_t> ranks_of_color(std::span<const std::array<int32_t, 2>> choices,
@@ -63,16 +60,10 @@ weir_status weir_comm_igroup(weir_comm* comm, const int32_t* ranks, int32_t coun
   return guarded([&] {
     required(group, "group") = nullptr;
     const auto parent = communicator_of(comm, "comm");
-    const std::vector<int32_t> members = checked_ranks(*parent, ranks, count);
-    Settings settings = parent->settings();
-    settings.job = name_of_group(*parent, members);
-    settings.rank =
-        static_cast<int32_t>(std::ranges::find(members, settings.rank) - members.begin());
-    settings.size = count;
-    auto handle = std::make_unique<weir_comm>();
-    handle->communicator =
-        std::make_shared<Communicator>(std::move(settings), Communicator::Parent{parent, members});
-    *group = handle.release();
+    const std::vector<Rank> members = checked_ranks(*parent, ranks, count);
+    Settings settings = parent->settings_of_subgroup(members, parent->count_group(members));
+    *group = new weir_comm{
+        std::make_shared<Communicator>(std::move(settings), Communicator::Parent{parent, members})};
   });
 }
 
@@ -92,15 +83,46 @@ weir_status weir_comm_check(weir_comm* comm, const int32_t* ranks, int32_t count
 
 weir_status weir_comm_split(weir_comm* comm, int32_t color, int32_t key, weir_comm** group) {
   std::vector<int32_t> ranks;
+  weir_status gathered = WEIR_OK;
   const weir_status status = guarded([&] {
     required(group, "group") = nullptr;
     const std::array<int32_t, 2> choice{color, key};
     std::vector<std::array<int32_t, 2>> choices(communicator_of(comm, "comm")->size());
-    const weir_status gathered =
+    gathered =
         weir_allgather(comm, choice.data(), choices.data(), choice.size(), WEIR_INT32, nullptr);
-    if (gathered != WEIR_OK) throw StatusError(gathered, "{}", weir_last_error());
     ranks = ranks_of_color(choices, color);
   });
+  if (gathered != WEIR_OK) return gathered;
   if (status != WEIR_OK || color < 0) return status;
   return weir_comm_group(comm, ranks.data(), static_cast<int32_t>(ranks.size()), group);
+}
+
+weir_status weir_comm_shrink_for(weir_comm* comm, const int32_t* absent, int32_t count,
+                                 uint64_t wait_ms, weir_comm** shrunk) {
+  return guarded([&] {
+    required(shrunk, "shrunk") = nullptr;
+    const Ranks unawaited = checked_absentees(*communicator_of(comm, "comm"), absent, count);
+    // Another thread may destroy the handle while this one waits.
+    const std::shared_ptr<Shrinker> shrinker = comm->shrinker;
+    auto successor = shrinker->run(unawaited, monotonic_now() + from_milliseconds(wait_ms));
+    if (!successor) return;
+    *shrunk = new weir_comm{std::move(successor->communicator)};
+    (*shrunk)->origin = std::move(successor->verdict);
+  });
+}
+
+weir_status weir_comm_shrink(weir_comm* comm, const int32_t* absent, int32_t count,
+                             weir_comm** shrunk) {
+  return weir_comm_shrink_for(comm, absent, count, UINT64_MAX, shrunk);
+}
+
+weir_status weir_comm_survivors(const weir_comm* shrunk, int32_t* old_ranks,
+                                uint64_t* finished_by_all) {
+  return guarded([&] {
+    const auto& origin = required(shrunk, "shrunk").origin;
+    if (!origin)
+      throw StatusError(WEIR_ERROR_INVALID, "this communicator was not made by shrinking another");
+    copy_ranks(origin->survivors, old_ranks, shrunk->communicator->size());
+    if (finished_by_all != nullptr) *finished_by_all = origin->finished;
+  });
 }

@@ -5,10 +5,13 @@
 #include <cstring>
 #include <memory>
 
-#include "host/client/communicator.h"
+#include "host/client/shrinker.h"
 
 struct weir_comm {
   std::shared_ptr<weir::Communicator> communicator;
+  std::shared_ptr<weir::Shrinker> shrinker = std::make_shared<weir::Shrinker>(communicator);
+  // If shrinking made this communicator: the verdict that it came from.
+  std::optional<weir::control::Verdict> origin;
 };
 
 struct weir_request {
@@ -18,8 +21,12 @@ struct weir_request {
 
 namespace weir {
 
-// Stores `text` for this thread's weir_last_error, and returns `status`.
-weir_status set_last_error(weir_status status, std::string_view text);
+// Stores the rest for this thread's weir_last_error and weir_last_error_ranks, and returns
+// `status`.
+weir_status set_last_error(weir_status status, std::string_view text, const Ranks& blamed = {});
+
+// Copies as many ranks as fit, and returns how many there are.
+int32_t copy_ranks(const Ranks& ranks, int32_t* output, int32_t capacity);
 
 template <class Body>
 weir_status guarded(Body body) noexcept {
@@ -27,7 +34,7 @@ weir_status guarded(Body body) noexcept {
     body();
     return WEIR_OK;
   } catch (const StatusError& error) {
-    return set_last_error(error.status(), error.what());
+    return set_last_error(error.status(), error.what(), error.blamed());
   } catch (const AccessDenied& error) {
     return set_last_error(WEIR_ERROR_REFUSED, error.what());
   } catch (const std::exception& error) {

@@ -26,7 +26,7 @@ class HostLink final : public StageDriver {
   bool advance(uint64_t collectives_finished, Time now);
   void drain();
   // Whether the other ranks depend on further calls of `advance`.
-  bool has_duties() const { return (stage_ && stage_->has_duties()) || !messenger_.is_empty(); }
+  bool has_duties() const { return (stage_ && stage_->has_duties()) || messenger_.has_duties(); }
   Time deadline() const {
     return std::min(stage_ ? stage_->deadline() : kNever, messenger_.deadline());
   }

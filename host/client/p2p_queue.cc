@@ -37,6 +37,7 @@ void P2pQueue::post(P2pOp op, Countdown countdown, Time now) {
   const TransferId id = take_id();
   Open& open = at(id) = {std::move(op), std::move(countdown)};
   const Transfer& transfer = open.transfer;
+  if (transfer.is_watch()) ++watches_;
   if (is_local(transfer)) {
     return host_->post(id, transfer,
                        open.buffer.hold ? std::optional(open.buffer.location) : std::nullopt, now);
@@ -103,6 +104,7 @@ bool P2pQueue::drain() {
     }
     --*open.countdown;
     --open_count_;
+    if (open.transfer.is_watch()) --watches_;
     free_ids_.push_back(*id);
     std::erase(streaming_, *id);
   }
@@ -115,7 +117,7 @@ void P2pQueue::revoke_buffers() const {
 
 void P2pQueue::abandon() {
   open_.clear();
-  open_count_ = 0;
+  open_count_ = watches_ = 0;
   streaming_.clear();
   spare_rings_.clear();
 }

@@ -41,7 +41,8 @@ class P2pQueue {
   bool advance();
   bool drain();
 
-  bool is_empty() const { return open_count_ == 0; }
+  // Watches do not count.
+  bool is_empty() const { return open_count_ == watches_; }
   // Whether the other ranks depend on further calls of `advance`.
   bool is_streaming() const { return !streaming_.empty(); }
   // Whether a transfer ended in memory that another communicator had revoked. It never finishes.
@@ -68,6 +69,7 @@ class P2pQueue {
   std::function<SharedBytes()> make_ring_;
   std::vector<Open> open_;  // by id
   size_t open_count_ = 0;
+  size_t watches_ = 0;
   std::vector<TransferId> free_ids_;
   std::vector<TransferId> streaming_;
   std::vector<SharedBytes> spare_rings_;

@@ -36,6 +36,8 @@ Ticket Sequencer::post(PostedCall call, Time now) {
     SharedHeap& heap = SharedHeap::instance();
     waiting_.push_back({ticket, {heap.find(ticket->reads), heap.find(ticket->writes)}});
   }
+  ticket->collectives_before = collectives_;
+  if (!ticket->order_key) ++collectives_;
   open_.push_back({ticket->reads, ticket->writes, ticket});
   return ticket;
 }
@@ -89,6 +91,12 @@ bool Sequencer::has_finished(const PostedCall& call) const {
   return call.state == State::kFinished || (call.state == State::kStarted && has_run(call));
 }
 
+uint64_t Sequencer::finished_collectives() const {
+  const auto oldest = std::ranges::find_if(
+      open_, [&](const Open& open) { return !open.call->order_key && !has_finished(*open.call); });
+  return oldest == open_.end() ? collectives_ : oldest->call->collectives_before;
+}
+
 bool Sequencer::advance(Time now) {
   if (!is_open_) return false;
   bool worked = drain();
@@ -140,6 +148,7 @@ bool Sequencer::try_to_finish(Waiting& waiting) {
 }
 
 void Sequencer::abandon() {
+  collectives_ = finished_collectives();
   waiting_.clear();
   open_.clear();
 }

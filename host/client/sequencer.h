@@ -42,6 +42,7 @@ struct PostedCall {
   State state = State::kHeld;
   Time deadline = kNever;
   uint64_t number = 0;
+  uint64_t collectives_before = 0;
   Progress progress;
   std::vector<uint8_t> scratch;
 };
@@ -60,6 +61,8 @@ class Sequencer {
   // If the call starts at once and that throws, the sequencer does not keep it.
   Ticket post(PostedCall call, Time now);
   bool has_finished(const PostedCall& call) const;
+  // How many collectives, from the first on, have finished.
+  uint64_t finished_collectives() const;
 
   // Starts and finishes the calls that it can, and returns whether there were any. Throws a
   // StatusError if a waiting call times out, and whatever starting a call throws.
@@ -101,7 +104,8 @@ class Sequencer {
   const Pipeline& pipeline_;
   bool is_open_ = false;
   uint64_t posted_ = 0;
-  std::vector<Open> open_;  // in posting order; finished calls are swept out lazily
+  uint64_t collectives_ = 0;  // posted; after `abandon`, finished
+  std::vector<Open> open_;    // in posting order; finished calls are swept out lazily
   size_t next_sweep_ = 0;
   std::list<Waiting> waiting_;
 };

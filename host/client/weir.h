@@ -118,13 +118,19 @@ typedef struct weir_options {
   double tolerance;
   uint64_t missing;    /* a weir_missing */
   weir_losses* losses; /* filled in when the call has succeeded; keep it until then */
+  int32_t* source;     /* likewise: gets the rank that a receive's message came from */
 } weir_options;
-#define WEIR_OPTIONS_INIT {sizeof(weir_options), 0, 0, 0, 0, NULL}
+#define WEIR_OPTIONS_INIT {sizeof(weir_options), 0, 0, 0, 0, NULL, NULL}
 
 const char* weir_version(void);
 
 /* Why this thread's latest failed call failed. Valid until its next failure. */
 const char* weir_last_error(void);
+
+/* The ranks whose death, departure or absence caused that failure, in rising order, as the
+ * communicator of the call numbers them. Writes at most `capacity`, and returns how many there are.
+ */
+int32_t weir_last_error_ranks(int32_t* ranks, int32_t capacity);
 
 /* Joins a job, and waits for all its ranks. `config` may be NULL. */
 weir_status weir_comm_create(const weir_config* config, weir_comm** comm);
@@ -149,6 +155,26 @@ weir_status weir_comm_check(weir_comm* comm, const int32_t* ranks, int32_t count
 /* A collective: ranks of one `color` form a group, ordered by `key` and then by rank. A negative
  * color gets NULL. */
 weir_status weir_comm_split(weir_comm* comm, int32_t color, int32_t key, weir_comm** group);
+
+/* After a failure, all ranks that live on call this, and get a communicator of themselves, in their
+ * old order. All get the same one, even if further ranks die meanwhile. It waits for each living
+ * rank for as long as the communicator's timeout, and then goes on without it. It does not wait for
+ * the `count` ranks in `absent`, nor for those that a WEIR_ERROR_TIMEOUT has named. If `comm` has
+ * not failed yet, this rank first leaves it. `comm` must still be destroyed, but not before.
+ *
+ * weir_comm_shrink_for waits at most `wait_ms`, and may leave *shrunk NULL. Then call it again. */
+weir_status weir_comm_shrink(weir_comm* comm, const int32_t* absent, int32_t count,
+                             weir_comm** shrunk);
+weir_status weir_comm_shrink_for(weir_comm* comm, const int32_t* absent, int32_t count,
+                                 uint64_t wait_ms, weir_comm** shrunk);
+
+/* For a communicator from weir_comm_shrink: the old rank of each of its ranks, and the least
+ * weir_comm_finished that any of them had in the old one. Either pointer may be NULL. */
+weir_status weir_comm_survivors(const weir_comm* shrunk, int32_t* old_ranks,
+                                uint64_t* finished_by_all);
+
+/* How many collectives, counted from the first, have finished on this rank. */
+uint64_t weir_comm_finished(const weir_comm* comm);
 
 /* The host that the environment gives this rank of the launcher's job. Pass it as `host` to a
  * communicator in which the process has another rank. Valid until this thread's next such call. */
@@ -250,7 +276,11 @@ weir_status weir_ialltoallv(weir_comm* comm, const void* input, const uint64_t* 
 
 /* Messages between two ranks, or from a rank to itself. Those with one tag are matched in order,
  * and both ends must give the same count and dtype. A send ends only when its message has been
- * received. Messages and collectives wait for each other only if their buffers overlap. */
+ * received. Messages and collectives wait for each other only if their buffers overlap.
+ *
+ * A receive from WEIR_ANY_SOURCE takes a message with its tag that no other receive has asked for
+ * by its sender's rank. The `source` of its options says whose it was. */
+#define WEIR_ANY_SOURCE (-2)
 weir_status weir_send(weir_comm* comm, const void* input, uint64_t count, weir_dtype dtype,
                       int32_t peer, uint32_t tag, const weir_options* options);
 weir_status weir_isend(weir_comm* comm, const void* input, uint64_t count, weir_dtype dtype,

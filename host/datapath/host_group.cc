@@ -19,10 +19,10 @@ std::optional<Signature> call_of(RankState& rank, uint64_t collective, uint16_t 
 // Without an uplink no frame limits a chunk's size, and no window needs a long ring.
 HostSetup host_setup_of(const Assignment& assignment) {
   const Plan& plan = assignment.plan;
-  HostSetup setup{.job_ranks = plan.ranks};
-  for (Rank rank = 0; rank < plan.ranks; ++rank) {
-    if (assignment.shares_host_with(assignment.roster[rank])) setup.ranks.push_back(rank);
-  }
+  const auto is_local = [&](Rank rank) {
+    return assignment.shares_host_with(assignment.roster[rank]);
+  };
+  HostSetup setup{{.job_ranks = plan.ranks}, ranks_where(plan.ranks, is_local)};
   setup.has_stage = plan.features.has(Features::kHostStages) && setup.has_segment();
   setup.has_uplink = setup.has_stage && !plan.stays_on_one_host();
   setup.payload_bytes = setup.has_uplink ? plan.payload_bytes : kMaxPayloadBytes;

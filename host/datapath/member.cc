@@ -127,13 +127,15 @@ const Failure* Member::failure() const {
   if (own_failure_) return &*own_failure_;
   const auto& failure = membership_.failure();
   if (!has_stopped() || !failure) return nullptr;
-  return leave_.departure != Departure::kTimedOut || membership_.is_over() ? &*failure : nullptr;
+  const bool has_left = state_ == State::kOver || membership_.has_left();
+  return leave_.departure != Departure::kTimedOut || has_left ? &*failure : nullptr;
 }
 
 void Member::close(Departure departure) {
   if (watch_) count_host_work();
   stop(departure);
   is_closed_ = true;
+  membership_.stop_standing_by();
 }
 
 void Member::receive(const Control& message) {
@@ -258,13 +260,14 @@ Time Member::work(Time now) {
   if (is_due) membership_.set_activity(take_activity());
   deadline = std::min(deadline,
                       membership_.transmit(now, is_due ? report() : std::nullopt, has_stopped()));
-  if (!membership_.is_over()) return has_news_for_rank ? now : deadline;
+  if (!membership_.has_left()) return has_news_for_rank ? now : deadline;
   stop(Departure::kFinished);
   transition(State::kOver);
-  return kNever;
+  return membership_.is_over() ? kNever : deadline;
 }
 
 std::optional<control::Report> Member::report() {
+  if (state_ == State::kOver) return {};
   if (has_stage() && membership_.request().rank == watch_->group()->setup().ranks.back())
     return watch_->group()->report();
   return root() != nullptr ? root()->report() : std::nullopt;
@@ -369,7 +372,7 @@ void Member::check_peers(Time now) {
       "them",
       *peer, to_string(membership_.assignment()->roster[*peer].address.ip),
       membership_.request().rank, host_.uplink.host);
-  leave_at_once({Cause::kUnreachable, 0, text});
+  leave_at_once({Cause::kUnreachable, 0, text, {*peer}});
 }
 
 void Member::stop(Departure departure, CollectiveNumber late) {
@@ -380,12 +383,14 @@ void Member::stop(Departure departure, CollectiveNumber late) {
 
 void Member::stop(Failure failure) {
   if (has_stopped()) return;
-  leave_ = {Departure::kFailed, failure.first_collective, 0, failure.cause, failure.text};
+  leave_ = {Departure::kFailed, failure.first_collective, 0, failure.cause, failure.text,
+            failure.blamed};
   own_failure_ = std::move(failure);
   transition(State::kDraining);
 }
 
-void Member::leave(const control::Leave& leave) {
+void Member::leave(control::Leave leave) {
+  leave.stands_by = has_started() && !is_closed_;
   membership_.leave(leave);
   transition(State::kLeaving);
 }
@@ -393,7 +398,7 @@ void Member::leave(const control::Leave& leave) {
 // For a member that can no longer serve the other ranks.
 void Member::leave_at_once(const Failure& failure) {
   stop(failure);
-  leave({Departure::kFailed, 0, 0, failure.cause, failure.text});
+  leave({Departure::kFailed, 0, 0, failure.cause, failure.text, failure.blamed});
 }
 
 // If the leader has gone, the job has failed, and this rank will hear so.

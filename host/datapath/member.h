@@ -3,7 +3,8 @@
 // rank's memory again.
 //
 // Other ranks may still need a result that it holds, or an ack of their message. So after it stops
-// it drains: it serves them until they need nothing more, and only then leaves the job.
+// it drains: it serves them until they need nothing more, and only then leaves the job. Unless it
+// is closed, it then stands by for the rank to shrink the job.
 #pragma once
 
 #include "common/aggregator/job_table.h"
@@ -76,6 +77,10 @@ class Member {
   // If set, every collective and transfer that has not finished has failed.
   const Failure* failure() const;
 
+  // Stops the member, but lets the rank shrink the job. `failure` is soon set.
+  void withdraw(Departure departure) { stop(departure); }
+  void vote(control::Vote vote) { membership_.vote(std::move(vote)); }
+
   // The caller must not use the member after this.
   void close(Departure departure);
 
@@ -97,7 +102,7 @@ class Member {
     kActive,    // takes the rank's calls
     kDraining,  // has stopped, but still serves the other ranks
     kLeaving,   // has sent Leave, and waits for the controller's answer
-    kOver,
+    kOver,      // has left, though its membership may still stand by
   };
 
   // The only place where `state_` changes.
@@ -106,7 +111,7 @@ class Member {
   // These two start to drain. Only the first call of either counts.
   void stop(Departure departure, CollectiveNumber late = {});
   void stop(Failure failure);
-  void leave(const control::Leave& leave);
+  void leave(control::Leave leave);
   void leave_if_drained();
   void leave_at_once(const Failure& failure);
 

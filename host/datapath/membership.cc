@@ -68,8 +68,8 @@ bool Membership::receive(const Control& message) {
     transition(Event::kAskedToWait);
   if (const auto* run = std::get_if<control::Run>(&message.body)) take(*run);
   if (const auto* end = std::get_if<control::End>(&message.body)) take(*end);
-  if (const auto* gone = std::get_if<control::Gone>(&message.body))
-    gone->is_forgotten&& can_rejoin() ? rejoin() : give_up(gone -> failure);
+  if (const auto* gone = std::get_if<control::Gone>(&message.body)) take(*gone);
+  if (const auto* survivors = std::get_if<control::Survivors>(&message.body)) take(*survivors);
   return false;
 }
 
@@ -79,7 +79,9 @@ bool Membership::can_rejoin() const {
 
 void Membership::rejoin() {
   controller_ = uplink_.route.remote.ip;
-  if (can_rejoin()) transition(Event::kLostController);
+  if (!can_rejoin()) return;
+  is_leave_answered_ = false;
+  transition(Event::kLostController);
 }
 
 // Returns whether the offer completes a plan that the rank can accept.
@@ -178,7 +180,22 @@ void Membership::take(const control::End& end) {
   note(end.failure);
   add_ranks(departed_, end.departed);
   is_halted_ |= end.is_halted;
+  is_leave_answered_ = false;
   transition(Event::kConfirmed);
+}
+
+void Membership::take(const control::Gone& gone) {
+  if (gone.is_forgotten && can_rejoin()) return rejoin();
+  if (gone.is_forgotten || gone.failure.cause == Cause::kRefused || !leave_ || !leave_->stands_by)
+    return give_up(gone.failure);
+  note(gone.failure);
+  if (!std::exchange(is_leave_answered_, true) && is_voting()) hasten_heartbeat();
+  transition(Event::kConfirmed);
+}
+
+void Membership::take(const control::Survivors& survivors) {
+  if (survivors.latest.round > survivors_.latest.round) survivors_.latest = survivors.latest;
+  add_ranks(survivors_.lost, survivors.lost);
 }
 
 void Membership::note(const Failure& failure) {
@@ -196,6 +213,17 @@ void Membership::leave(const control::Leave& leave) {
   next_message_ = {};
 }
 
+void Membership::vote(control::Vote vote) {
+  vote_ = std::move(vote);
+  hasten_heartbeat();
+}
+
+void Membership::stop_standing_by() {
+  if (!leave_ || !std::exchange(leave_->stands_by, false)) return;
+  is_leave_answered_ = false;
+  hasten_heartbeat();
+}
+
 Time Membership::transmit(Time now, const std::optional<control::Report>& report,
                           bool is_stopping) {
   if (is_over()) return kNever;
@@ -209,8 +237,8 @@ Time Membership::transmit(Time now, const std::optional<control::Report>& report
   send_heartbeat();
   // At the usual rate, a lossy path could make a live controller seem dead.
   const bool is_overdue = unanswered_ > kSilenceLimit / 2;
-  const Duration interval =
-      awaits_answer() || is_overdue || is_stopping || leave_ ? kRetryInterval : kHeartbeatInterval;
+  const bool is_hasty = is_leave_answered_ ? is_voting() : awaits_answer() || is_stopping || leave_;
+  const Duration interval = is_hasty || is_overdue ? kRetryInterval : kHeartbeatInterval;
   unanswered_ += interval;
   next_message_ = now + interval + stagger(uplink_.heartbeats_paced_until, now);
   return next_message_;
@@ -222,6 +250,7 @@ void Membership::set_activity(const control::Activity& activity) {
 }
 
 void Membership::send_heartbeat() {
+  if (is_leave_answered_) return send(control::Standby{survivors_.latest, vote_});
   if (is_rejoining() || (state_ == State::kJoining && !leave_)) {
     join_.highest_epoch_seen = uplink_.highest_epochs_seen[tenant_];
     join_.ranks_known = static_cast<uint16_t>(offered_.roster.size());

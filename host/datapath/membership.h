@@ -1,6 +1,7 @@
 // One rank's side of the control protocol: joining, heartbeats, changes of plan, and leaving. When
 // another switch takes over as controller, or the controller restarts, the rank joins again and
-// says how far it has come. The main core owns it.
+// says how far it has come. After a failure it stands by, in case the rank shrinks the job. The
+// main core owns it.
 #pragma once
 
 #include <optional>
@@ -45,6 +46,9 @@ class Membership {
 
   // Only the first call counts.
   void leave(const control::Leave& leave);
+  // For a rank that has left and stands by. The vote is repeated until its round has a verdict.
+  void vote(control::Vote vote);
+  void stop_standing_by();
 
   // A data frame of the job's first epoch proves that the job runs, even if the Run was lost.
   void note_data(Epoch epoch);
@@ -65,6 +69,9 @@ class Membership {
   // The job has failed, and no collective will move again.
   bool is_halted() const { return failure_ && (is_halted_ || !is_running_); }
 
+  const control::Survivors& survivors() const { return survivors_; }
+  // The job needs nothing more from the rank, and `failure` is set.
+  bool has_left() const { return is_over() || is_leave_answered_; }
   // Nothing more will be sent, and `failure` is set.
   bool is_over() const { return state_ == State::kOver; }
 
@@ -98,6 +105,9 @@ class Membership {
   void send_acceptance();
   void take(const control::Run& run);
   void take(const control::End& end);
+  void take(const control::Gone& gone);
+  void take(const control::Survivors& survivors);
+  bool is_voting() const { return vote_.round > survivors_.latest.round; }
   void note(const Failure& failure);
   void send_heartbeat();
   void send(decltype(Control::body) body, size_t padded_bytes = 0);
@@ -118,10 +128,13 @@ class Membership {
   std::optional<control::Leave> leave_;
   std::optional<Failure> failure_;
   Ranks departed_;
+  control::Vote vote_;
+  control::Survivors survivors_;
   State state_ = State::kJoining;
   bool is_running_ = false;
   bool is_halted_ = false;
-  Duration unanswered_{};  // heartbeat intervals since the controller last spoke
+  bool is_leave_answered_ = false;  // and the rank stands by
+  Duration unanswered_{};           // heartbeat intervals since the controller last spoke
   Time next_message_{};
 };
 

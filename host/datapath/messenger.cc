@@ -61,8 +61,9 @@ void Messenger::retire(Rank peer) {
   has_left_[peer] = true;
   on_core_of(peer, [&](LinkGroup& group) { group.retire(peer); });
   collect();
-  const OpenTransfer* const orphan = table_.find_if(
-      [&](const OpenTransfer& transfer) { return transfer.has_begun && transfer.peer == peer; });
+  const OpenTransfer* const orphan = table_.find_if([&](const OpenTransfer& transfer) {
+    return transfer.has_begun && transfer.peer == peer && !transfer.is_watch();
+  });
   if (orphan == nullptr || failure_) return;
   failure_ = departure_before(rank_, *orphan);
 }

@@ -11,43 +11,47 @@ void raise_to(ChunkNumber& value, uint32_t wire_form, ChunkNumber limit) {
 
 }  // namespace
 
-void Outbox::begin(OpenTransfer& transfer) {
-  const MatchKey key = match_key(transfer.signature, transfer.tag);
-  unmatched_sends_.emplace(key, &transfer);
-  match(key);
-}
+void Outbox::begin(OpenTransfer& transfer) { start(matcher_.add(transfer)); }
 
 void Outbox::stop() {
-  unmatched_sends_.clear();
+  matcher_.drop_sends();
   sends_.clear();
 }
 
 std::optional<Drop> Outbox::take_ready(const Header& header) {
   const CollectiveNumber number = next_receive_.nearest(header.collective);
   if (number < next_receive_ || out_of_order_.contains(number)) return Drop::kDuplicate;
-  if (unmatched_receives_.size() + static_cast<uint64_t>(number - next_receive_) >= kMaxTransfers) {
+  if (matcher_.unmatched_receives() + static_cast<uint64_t>(number - next_receive_) >=
+      kMaxTransfers) {
     return Drop::kBeyondCredit;
   }
   out_of_order_[number] = {header.collective, header.chunk, header.credit, header.signature};
-  for (; const auto next = out_of_order_.extract(next_receive_); ++next_receive_) {
-    const MatchKey key = match_key(next.mapped().signature, next.mapped().tag);
-    unmatched_receives_.emplace(key, next.mapped());
-    match(key);
-  }
+  for (; const auto next = out_of_order_.extract(next_receive_); ++next_receive_)
+    start(matcher_.add(next.mapped()));
   return {};
 }
 
-void Outbox::match(MatchKey key) {
-  if (mismatch_ || !unmatched_sends_.contains(key) || !unmatched_receives_.contains(key)) return;
-  OpenTransfer& transfer = *unmatched_sends_.extract(unmatched_sends_.lower_bound(key)).mapped();
-  const PostedReceive receive =
-      unmatched_receives_.extract(unmatched_receives_.lower_bound(key)).mapped();
+void Outbox::start(const std::optional<Matches::Match>& match) {
+  answer_watch();
+  if (!match || mismatch_) return;
+  const auto& [transfer, receive] = *match;
   if (receive.signature != transfer.signature) {
     mismatch_ = {transfer, receive.signature};
     return;
   }
   raise_to(transfer.credit, receive.credit, transfer.end());
   sends_[receive.message] = {&transfer};
+}
+
+// The next watch may come before the Done of the last.
+void Outbox::answer_watch() {
+  const auto answer = answer_ ? std::nullopt : matcher_.take_answer();
+  if (!answer) return;
+  answered_tag_ = answer->tag;
+  const Transfer send{.signature = kWatchSignature, .data = data_to_send(&answered_tag_)};
+  answer_.emplace(OpenTransfer{send, {}, sizeof answered_tag_, UINT64_MAX});
+  answer_->credit = answer_->end();
+  sends_[answer->watch.message] = {&*answer_};
 }
 
 std::optional<Drop> Outbox::take_progress(const Header& header) {
@@ -61,8 +65,13 @@ std::optional<Drop> Outbox::take_progress(const Header& header) {
     return {};
   }
   if (next < transfer->end()) return Drop::kMalformed;
-  news_.finished.push_back(transfer);
   sends_.erase(entry);
+  if (answer_ && transfer == &*answer_) {
+    answer_.reset();
+    answer_watch();
+  } else {
+    news_.finished.push_back(transfer);
+  }
   return {};
 }
 

@@ -7,6 +7,7 @@
 
 #include "common/transport/connection.h"
 #include "common/wire/endpoint.h"
+#include "host/call/matcher.h"
 #include "host/datapath/transfer_table.h"
 
 namespace weir {
@@ -49,15 +50,19 @@ class Outbox {
     ChunkNumber next;
   };
 
-  void match(MatchKey key);
+  using Matches = Matcher<OpenTransfer, PostedReceive>;
+
+  void start(const std::optional<Matches::Match>& match);
+  void answer_watch();
   Envelope send_piece(uint32_t message, const OpenTransfer& transfer, ChunkNumber number, Time now);
 
   Connection& connection_;
   TransferNews& news_;
   Counters& counters_;
-  // Entries with one key keep their order.
-  std::multimap<MatchKey, OpenTransfer*> unmatched_sends_;
-  std::multimap<MatchKey, PostedReceive> unmatched_receives_;
+  Matches matcher_;
+  // The send that answers a watch. It is no transfer of the rank's.
+  std::optional<OpenTransfer> answer_;
+  uint64_t answered_tag_ = kNoTag;
   std::map<CollectiveNumber, PostedReceive> out_of_order_;  // waiting for an earlier Ready
   CollectiveNumber next_receive_;
   std::map<uint32_t, Send> sends_;  // by message number, in its wire form

@@ -32,21 +32,22 @@ bool ClientEnd::must_wake_agent() {
 
 std::optional<Failure> ClientEnd::failure() const {
   if (shared_.failed.load(std::memory_order_acquire) == 0) return {};
-  return Failure{
-      .cause = shared_.cause,
-      .text = {shared_.text.data(), ::strnlen(shared_.text.data(), shared_.text.size())}};
+  return Failure{.cause = shared_.cause,
+                 .text = {shared_.text.data(), ::strnlen(shared_.text.data(), shared_.text.size())},
+                 .blamed = shared_.blamed.read()};
+}
+
+control::Survivors ClientEnd::survivors() const {
+  const uint16_t ranks = shared_.host.job_ranks;
+  return {{shared_.verdict_round.load(), shared_.verdict_finished.load(),
+           shared_.verdict_have_joined.load() != 0,
+           ranks_where(ranks, [&](Rank rank) { return !has_flag(rank, kIsLeftOut); })},
+          ranks_where(ranks, [&](Rank rank) { return has_flag(rank, kIsLost); })};
 }
 
 HostSetup ClientEnd::host_setup() const {
-  const SharedHostSetup& host = shared_.host;
-  const auto ranks = std::span(shared_.host_ranks).first(host.ranks);
-  return {{ranks.begin(), ranks.end()},
-          host.job_ranks,
-          host.payload_bytes,
-          host.sum_ring_bytes,
-          host.has_stage,
-          host.has_uplink,
-          host.may_lend};
+  const auto ranks = std::span(shared_.host_ranks).first(shared_.host_rank_count);
+  return {shared_.host, {ranks.begin(), ranks.end()}};
 }
 
 std::optional<Submission> AgentEnd::take() {
@@ -66,7 +67,7 @@ void AgentEnd::report_gathered() {
 
 void AgentEnd::report_departed(const Ranks& departed) {
   if (std::exchange(departed_, departed.size()) == departed.size()) return;
-  for (const Rank rank : departed) shared_.has_left[rank].store(1);
+  for (const Rank rank : departed) shared_.rank_flags[rank] |= kHasLeft;
   has_update_ = true;
 }
 
@@ -76,13 +77,8 @@ void AgentEnd::report_start(const Plan& plan, Epoch first_epoch, const HostSetup
   staging_bytes_ = staging_bytes_for(plan);
   shared_.staging_bytes = static_cast<uint32_t>(staging_bytes_);
   shared_.payload_bytes = plan.payload_bytes;
-  shared_.host = {static_cast<uint16_t>(host.ranks.size()),
-                  host.job_ranks,
-                  host.payload_bytes,
-                  host.sum_ring_bytes,
-                  host.has_stage,
-                  host.has_uplink,
-                  host.may_lend};
+  shared_.host = host;
+  shared_.host_rank_count = static_cast<uint16_t>(host.ranks.size());
   std::ranges::copy(host.ranks, shared_.host_ranks.begin());
   shared_.stage.store(stage_ = JoinStage::kStarted);
   has_update_ = true;
@@ -115,7 +111,24 @@ void AgentEnd::report_failure(const Failure& failure) {
   if (std::exchange(has_failed_, true)) return;
   shared_.cause = failure.cause;
   shared_.text[failure.text.copy(shared_.text.data(), shared_.text.size() - 1)] = '\0';
+  shared_.blamed = RankBits::of(failure.blamed);
   shared_.failed.store(1, std::memory_order_release);
+  has_update_ = true;
+}
+
+void AgentEnd::report_survivors(const control::Survivors& news, uint16_t ranks,
+                                bool is_membership_over) {
+  const control::Verdict& verdict = news.latest;
+  const std::tuple state(verdict.round, news.lost.size(), is_membership_over);
+  if (std::exchange(survivors_, state) == state) return;
+  for (const Rank rank : news.lost) shared_.rank_flags[rank] |= kIsLost;
+  for (Rank rank = 0; verdict.round > 0 && rank < ranks; ++rank) {
+    if (!has_rank(verdict.survivors, rank)) shared_.rank_flags[rank] |= kIsLeftOut;
+  }
+  shared_.verdict_finished.store(verdict.finished);
+  shared_.verdict_have_joined.store(verdict.have_joined ? 1 : 0);
+  shared_.verdict_round.store(verdict.round);
+  shared_.is_membership_over.store(is_membership_over ? 1 : 0);
   has_update_ = true;
 }
 

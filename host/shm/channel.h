@@ -55,15 +55,11 @@ struct alignas(64) TransferEntry {
 // How far a rank has come in joining its job.
 enum class JoinStage : uint32_t { kWaiting, kGathered, kStarted };
 
-// A HostSetup, whose ranks are in the channel's `host_ranks`.
-struct SharedHostSetup {
-  uint16_t ranks;
-  uint16_t job_ranks;
-  uint32_t payload_bytes;
-  uint32_t sum_ring_bytes;
-  bool has_stage;
-  bool has_uplink;
-  bool may_lend;
+// What has become of a rank of the job, as bits. None is ever cleared.
+enum RankFlag : uint8_t {
+  kHasLeft = 1,
+  kIsLost = 2,     // it can take no part in shrinking the job
+  kIsLeftOut = 4,  // a verdict has not listed it among the survivors
 };
 
 struct ChannelLayout {
@@ -87,18 +83,25 @@ struct ChannelLayout {
   Epoch epoch;  // this and the next three are set before `stage` is kStarted
   uint32_t payload_bytes;
   uint32_t staging_bytes;
-  SharedHostSetup host;
+  HostTerms host;
   alignas(64) std::atomic<uint32_t> agent_asleep;
   alignas(64) std::atomic<uint64_t> heartbeat;
   Cause cause;
   std::array<char, kMaxControlTextBytes + 1> text;
+  RankBits blamed;
+  // The latest verdict. A survivor gets no other until it has voted again.
+  std::atomic<uint32_t> verdict_round;
+  std::atomic<uint64_t> verdict_finished;
+  std::atomic<uint8_t> verdict_have_joined;
+  std::atomic<uint8_t> is_membership_over;
 
   // These pages are not committed until they are used.
   std::array<TransferId, kMaxTransfers> posted_ids;
   std::array<TransferId, kMaxTransfers> finished_ids;
   std::array<TransferEntry, kMaxTransfers> transfers;
-  std::array<std::atomic<uint8_t>, kMaxRanks> has_left;  // by rank; the agent writes it
-  std::array<Rank, kMaxRanks> host_ranks;                // likewise
+  std::array<std::atomic<uint8_t>, kMaxRanks> rank_flags;  // the agent writes them
+  std::array<Rank, kMaxRanks> host_ranks;                  // likewise
+  uint16_t host_rank_count;
 
   TransferEntry& entry(TransferId id) {
     return transfers[static_cast<uint32_t>(id) % kMaxTransfers];
@@ -128,7 +131,7 @@ class ClientEnd {
   // Call it after submitting work. True if the agent is asleep and needs a kWake request.
   bool must_wake_agent();
 
-  bool has_left(Rank rank) const { return shared_.has_left[rank].load() != 0; }
+  bool has_left(Rank rank) const { return has_flag(rank, kHasLeft); }
   // Whether all ranks have joined.
   bool has_gathered() const { return shared_.stage.load() != JoinStage::kWaiting; }
   bool has_started() const { return shared_.stage.load() == JoinStage::kStarted; }
@@ -145,12 +148,19 @@ class ClientEnd {
   uint64_t delivered() const { return shared_.delivered.load(std::memory_order_acquire); }
   uint64_t heartbeat() const { return shared_.heartbeat.load(std::memory_order_relaxed); }
   std::optional<Failure> failure() const;
+  control::Survivors survivors() const;
+  // If so, no verdict will come.
+  bool is_membership_over() const { return shared_.is_membership_over.load() != 0; }
 
   // The agent rings it when it has news. A rank that shares its host moves to the segment's bell.
   Bell& bell() const { return *bell_; }
   void use_bell(Bell& bell) { std::exchange(bell_, &bell)->ring(); }
 
  private:
+  bool has_flag(Rank rank, RankFlag flag) const {
+    return (shared_.rank_flags[rank].load() & flag) != 0;
+  }
+
   ChannelLayout& shared_;
   Bell* bell_;
   uint64_t submitted_ = 0;
@@ -174,12 +184,13 @@ class AgentEnd {
 
   void report_gathered();
   void report_departed(const Ranks& departed);
-  // These five only publish. `notify_client` then wakes the client, once for all of them.
+  // These six only publish. `notify_client` then wakes the client, once for all of them.
   void report_start(const Plan& plan, Epoch first_epoch = {}, const HostSetup& host = {});
   void report_progress(uint64_t completed, uint64_t delivered);
   void report_moved(TransferId id, uint64_t bytes);
   void report_finished(TransferId id);
   void report_failure(const Failure& failure);
+  void report_survivors(const control::Survivors& news, uint16_t ranks, bool is_membership_over);
 
   // Returns whether anything was published since the last call.
   bool notify_client();
@@ -197,6 +208,7 @@ class AgentEnd {
   uint64_t completed_ = 0;
   uint64_t delivered_ = 0;
   size_t departed_ = 0;
+  std::tuple<uint32_t, size_t, bool> survivors_;  // what changes whenever there is news of them
   JoinStage stage_ = JoinStage::kWaiting;
   bool has_failed_ = false;
   bool has_update_ = false;

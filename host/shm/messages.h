@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <cstdint>
 #include <cstring>
 #include <optional>
@@ -15,7 +16,7 @@
 namespace weir {
 
 // Covers these messages and the channel's layout.
-inline constexpr uint32_t kChannelVersion = 7;
+inline constexpr uint32_t kChannelVersion = 8;
 
 enum class RequestType : uint32_t {
   kHello = 1,  // with the channel's memory attached
@@ -26,6 +27,24 @@ enum class RequestType : uint32_t {
   kAbort,
   kBorrow,
   kAlarm,
+  // Like kFinish and kAbort, but the session goes on, so that the rank can vote.
+  kFinishAndStandBy,
+  kAbortAndStandBy,
+  kVote,
+};
+
+// A set of ranks with a fixed size.
+struct RankBits {
+  static RankBits of(const Ranks& ranks) {
+    RankBits set;
+    for (const Rank rank : ranks) set.bits.set(rank % kMaxRanks);
+    return set;
+  }
+  Ranks read() const {
+    return ranks_where(kMaxRanks, [&](Rank rank) { return bits[rank]; });
+  }
+
+  std::bitset<kMaxRanks> bits;
 };
 
 // `version` and `type` keep their offsets in every version.
@@ -60,6 +79,15 @@ struct AlarmRequest {
   Alarm::Kind kind{};
   Cause cause{};
   std::array<char, kMaxControlTextBytes> text{};
+  RankBits blamed;
+};
+
+struct VoteRequest {
+  Request request{.type = RequestType::kVote};
+  uint64_t finished = 0;
+  uint32_t round = 0;
+  uint32_t has_joined = 0;
+  RankBits unawaited;
 };
 
 // From the agent, with the memory attached: a lender's region, or else the host's segment.

@@ -31,10 +31,9 @@ void HostMessenger::begin(Open& transfer, Time now) {
   Link& link = links_[transfer.peer];
   link.place = setup_.place_of(transfer.peer);
   ++link.open;
+  if (transfer.is_watch()) ++watches_;
   if (transfer.is_send()) {
-    const MatchKey key = match_key(transfer.signature, transfer.tag);
-    link.unmatched_sends.emplace(key, &transfer);
-    match(link, key);
+    start(link, link.matcher.add(transfer));
   } else if (transfer.peer == rank_) {
     take_ready(link, ready_note(transfer));
   } else {
@@ -44,24 +43,23 @@ void HostMessenger::begin(Open& transfer, Time now) {
 
 void HostMessenger::take_ready(Link& link, const Note& ready) {
   const Signature signature = ready.signature.read();
-  if (!signature.is_valid() || link.unmatched_receives.size() >= kMaxTransfers) return;
-  const MatchKey key = match_key(signature, ready.tag);
-  link.unmatched_receives.emplace(key, ready);
-  match(link, key);
+  if (!signature.is_valid() || link.matcher.unmatched_receives() >= kMaxTransfers) return;
+  start(link, link.matcher.add(PostedReceive{ready.receive, ready.tag, signature}));
 }
 
-void HostMessenger::match(Link& link, MatchKey key) {
-  if (failure_ == Cause::kMismatch || !link.unmatched_sends.contains(key) ||
-      !link.unmatched_receives.contains(key))
-    return;
-  Open& send = *link.unmatched_sends.extract(link.unmatched_sends.lower_bound(key)).mapped();
-  const Note ready =
-      link.unmatched_receives.extract(link.unmatched_receives.lower_bound(key)).mapped();
-  if (ready.signature.read() != send.signature)
-    return fail(mismatch_of(rank_, send, ready.signature.read()));
-  send.receive = ready.receive;
+// A rank's messages to itself end at once.
+void HostMessenger::start(Link& link, const std::optional<Matches::Match>& match) {
+  if (const auto answer = link.place == place_ ? link.matcher.take_answer() : std::nullopt) {
+    const Open& watch = open_.at(TransferId{answer->watch.id});
+    store(watch.data, answer->tag);
+    finish(link, watch);
+  }
+  if (!match || failure_ == Cause::kMismatch) return;
+  const auto& [send, ready] = *match;
+  if (ready.signature != send.signature) return fail(mismatch_of(rank_, send, ready.signature));
+  send.receive = ready.id;
   if (send.peer != rank_) return link.sending.push_back(&send);
-  const Open& receive = open_.at(TransferId{ready.receive});
+  const Open& receive = open_.at(TransferId{ready.id});
   copy_payload(receive.data, {send.data, send.signature.bytes()});
   finish(link, receive);
   finish(link, send);
@@ -93,7 +91,8 @@ void HostMessenger::serve(Rank peer, Link& link) {
   if (!has_left || link.open == 0 || failure_) return;
   for (const auto& [id, transfer] : open_) {
     const bool has_begun = std::ranges::find(deferred_, &transfer) == deferred_.end();
-    if (transfer.peer == peer && has_begun) return fail(departure_before(rank_, transfer));
+    if (transfer.peer == peer && has_begun && !transfer.is_watch())
+      return fail(departure_before(rank_, transfer));
   }
 }
 
@@ -145,6 +144,8 @@ void HostMessenger::put_notes(Link& link) {
       note = ready_note(*link.unannounced_receives.front());
       link.unannounced_receives.front()->is_announced = true;
       link.unannounced_receives.pop_front();
+    } else if (const auto answer = link.matcher.take_answer()) {
+      note = note_of(link, *answer);
     } else if (!link.sending.empty()) {
       note = next_piece(link);
     } else {
@@ -152,6 +153,11 @@ void HostMessenger::put_notes(Link& link) {
     }
     ring.put.set(++link.put);
   }
+}
+
+Note HostMessenger::note_of(const Link& link, const Matches::Answer& answer) {
+  store(segment_.cell(place_, link.place, link.put), answer.tag);
+  return {.bytes = sizeof answer.tag, .receive = answer.watch.id, .kind = Note::kPiece};
 }
 
 // An empty message has one empty piece.
@@ -192,6 +198,7 @@ void HostMessenger::finish(Link& link, const Open& transfer) {
   if (transfer.peer != rank_)
     segment_.rank(place_).count(kMessageBytes, transfer.signature.bytes());
   --link.open;
+  if (transfer.is_watch()) --watches_;
   ++steps_;
   finished_.push_back(transfer.id);
   open_.erase(finished_.back());

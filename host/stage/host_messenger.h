@@ -8,7 +8,7 @@
 #include <deque>
 #include <map>
 
-#include "host/call/transfer.h"
+#include "host/call/matcher.h"
 #include "host/stage/segment.h"
 #include "host/stage/stage_driver.h"
 
@@ -34,7 +34,7 @@ class HostMessenger {
   void drain();
   std::optional<TransferId> take_finished();
 
-  bool is_empty() const { return open_.empty(); }
+  bool has_duties() const { return open_.size() > watches_; }
   Time deadline() const { return next_timeout_; }
 
  private:
@@ -48,14 +48,19 @@ class HostMessenger {
     uint64_t last_note = 0;     // of a send that is all posted
   };
 
+  struct PostedReceive {
+    uint32_t id = 0;
+    uint32_t tag = 0;
+    Signature signature;
+  };
+  using Matches = Matcher<Open, PostedReceive>;
+
   struct Link {
     size_t place = 0;
     size_t open = 0;
     uint64_t put = 0;
     uint64_t taken = 0;
-    // Entries with one key keep their order.
-    std::multimap<MatchKey, Open*> unmatched_sends;
-    std::multimap<MatchKey, Note> unmatched_receives;
+    Matches matcher;
     std::deque<Open*> unannounced_receives;
     std::deque<Open*> sending;
     std::deque<Open*> unconfirmed;
@@ -64,12 +69,13 @@ class HostMessenger {
   static Note ready_note(const Open& receive);
   void begin(Open& transfer, Time now);
   void take_ready(Link& link, const Note& ready);
-  void match(Link& link, MatchKey key);
+  void start(Link& link, const std::optional<Matches::Match>& match);
   void serve(Rank peer, Link& link);
   void take_notes(Rank peer, Link& link);
   bool take_piece(Rank peer, Link& link, const Note& piece);
   void put_notes(Link& link);
   Note next_piece(Link& link);
+  Note note_of(const Link& link, const Matches::Answer& answer);
   void confirm(Link& link);
   void finish(Link& link, const Open& transfer);
   void publish_oldest_block();
@@ -82,6 +88,7 @@ class HostMessenger {
   size_t place_;
   StageDriver& driver_;
   std::map<TransferId, Open> open_;
+  size_t watches_ = 0;  // among those
   std::map<Rank, Link> links_;
   std::deque<Open*> deferred_;              // waiting for their `after_collectives`
   std::map<uint64_t, size_t> open_blocks_;  // how many there are, by `after_collectives`

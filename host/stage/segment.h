@@ -15,17 +15,20 @@
 namespace weir {
 
 // What the agent tells a rank about its host when the job starts. It never changes.
-struct HostSetup {
-  Ranks ranks;  // a rank's index here is its *place*
+struct HostTerms {
   uint16_t job_ranks = 0;
   uint32_t payload_bytes = 0;
   uint32_t sum_ring_bytes = 0;
   bool has_stage = false;   // else only messages use the segment, as in a flat job
   bool has_uplink = false;  // the host's sums go on into the network
   bool may_lend = false;    // the ranks are of one user, so they may map each other's shared heaps
+};
+
+struct HostSetup : HostTerms {
+  Ranks ranks;  // a rank's index here is its *place*
 
   bool has_segment() const { return ranks.size() > 1; }
-  bool is_local(Rank rank) const { return std::ranges::binary_search(ranks, rank); }
+  bool is_local(Rank rank) const { return has_rank(ranks, rank); }
   // The number of ranks, for a rank of another host.
   size_t place_of(Rank rank) const {
     const auto found = std::ranges::lower_bound(ranks, rank);

@@ -43,6 +43,13 @@ def messages(comm):
     comm.send(x, 1, tag=7) if comm.rank == 0 else comm.recv(x, 0, tag=7)
 
 
+def shrunk(comm):
+    comm.barrier()
+    if comm.rank == 0:
+        refusal(comm.barrier)
+        comm.shrink().barrier()
+
+
 def halves_then_mismatch(comm, go_file):
     comm.allreduce(ramp(comm, 8 * CHUNK, "float16"))
     say("waiting")

@@ -81,6 +81,16 @@ def body_bytes(frame):
     return len(frame) - HEADER_AT - ICRC_BYTES - (frame[PAD_COUNT_AT] >> 4)
 
 
+def trailing_bytes(frame):
+    """The size of the last fields, which a whole message may lack."""
+    return sum(
+        len(field.addfield(layer, b"", layer.getfieldval(field.name)))
+        for layer in Ether(frame).iterpayloads()
+        for field in layer.fields_desc
+        if field.name in ("features", "blamed", "stands_by")
+    )
+
+
 def truncated(frame, size):
     """A sound RoCE frame, with only so many bytes after its BTH."""
     pad = -size % 4

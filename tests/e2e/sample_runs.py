@@ -53,6 +53,10 @@ def messages(path):
     weir("run", *capturing(path), "-n", 2, *program("messages"))
 
 
+def shrunk(path):
+    weir("run", *capturing(path), "-n", 2, *program("shrunk"))
+
+
 def failover(path):
     options, go = ("--fabric", ROOT / "config/leaf-spine.toml"), path.with_name("go")
     with fabric_up(path.with_name("fabric"), *capturing(path), *options) as fabric:
@@ -79,10 +83,8 @@ def wrong_key(path):
         assert "wrong key" in fabric.run("--", "weir", "bench", status=1).stderr
 
 
-RUNS = {
-    run.__name__: run
-    for run in (failover, encrypted, wrong_key, plain, lossy, reproducible, sharded, messages)
-}
+_RUNS = failover, encrypted, wrong_key, plain, lossy, reproducible, sharded, messages, shrunk
+RUNS = {run.__name__: run for run in _RUNS}
 
 
 def capture_once(folder, name):

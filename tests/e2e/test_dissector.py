@@ -108,7 +108,9 @@ def test_values_have_the_names_of_the_cpp_enums():
 
 def layout_of(layer):
     def size_of(field):
-        counted = {"TextField": "text", "RanksField": "ranks"}.get(type(field).__name__)
+        counted = {"TextField": "text", "RanksField": "ranks", "BlamedField": "ranks"}.get(
+            type(field).__name__
+        )
         return layout_of(field.cls) if field.holds_packets else counted or field.sz
 
     return [size_of(unwrapped(field)) for field in layer.fields_desc]
@@ -229,8 +231,7 @@ def experts_in(path):
 
 def test_a_message_that_ends_early_is_called_truncated(tmp_path, samples):
     clear = [x for x in samples if wire.Seal not in Ether(x)]
-    # A message is whole without its last byte, if that holds its features.
-    ends = {x: made.body_bytes(x) - hasattr(Ether(x), "features") for x in clear}
+    ends = {x: made.body_bytes(x) - made.trailing_bytes(x) for x in clear}
     cuts = [made.truncated(x, size) for x, end in ends.items() for size in range(70, end)]
     cuts += [made.truncated(samples[-1], size) for size in range(4, made.body_bytes(samples[-1]))]
     assert experts_in(made.write_pcap(tmp_path / "cut", cuts)) == [{"truncated"}] * len(cuts)
@@ -267,7 +268,7 @@ def test_each_fault_has_its_own_complaint(tmp_path):
         (made.from_host(Weir(kind=13)), "unknown"),
         (made.from_host(Weir(kind=wire.ACK, flags=32)), "unknown"),
         (made.from_host(Weir(kind=wire.ACK, mode=16)), "unknown"),
-        (made.from_host(Weir() / Control(message=16)), "unknown"),
+        (made.from_host(Weir() / Control(message=max(wire.MESSAGES) + 1)), "unknown"),
         (made.from_host(Weir() / Control() / wire.Run() / b"\0"), "left_over"),
         (made.from_host(Weir() / Control() / wire.Accept() / b"\0\1"), "left_over"),
         (made.from_host(Weir(kind=wire.PIECE, dtype="int32") / bytes(6)), "truncated"),

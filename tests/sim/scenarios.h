@@ -65,6 +65,28 @@ inline void check_failure(const RankOutcome& rank, Cause cause, const std::strin
   CHECK(rank.ended <= by);
 }
 
+// All who took part in a shrinking saw the same one. A rank that died in it saw nothing.
+inline void require_agreement(const std::vector<RankOutcome>& ranks) {
+  for (const RankOutcome& rank : ranks) {
+    for (size_t step = 0; step < rank.shrinkings.size(); ++step) {
+      const Shrinking& own = rank.shrinkings[step];
+      uint64_t least = UINT64_MAX;
+      for (const Rank survivor : own.survivors) {
+        const std::vector<Shrinking>& seen = ranks[survivor].shrinkings;
+        if (seen.size() <= step) {
+          REQUIRE(ranks[survivor].failure);
+          least = std::min(least, own.finished_by_all);
+          continue;
+        }
+        REQUIRE(seen[step].survivors == own.survivors);
+        REQUIRE(seen[step].finished_by_all == own.finished_by_all);
+        least = std::min(least, seen[step].finished_here);
+      }
+      REQUIRE(own.finished_by_all == least);
+    }
+  }
+}
+
 // The longest that any rank of the first job took over one call.
 inline Duration longest_call(const Outcome& outcome) {
   Duration longest{};

@@ -12,7 +12,7 @@ constexpr unsigned kSpines = 3;
 
 enum class Shape : uint8_t { kStar, kLeafSpine, kHierarchy };
 
-enum class Extra : uint8_t { kNone, kKeys, kCores };
+enum class Extra : uint8_t { kNone, kKeys, kCores, kShrinking };
 
 class ScenarioMaker {
  public:
@@ -26,7 +26,11 @@ class ScenarioMaker {
     scenario.mutation_chance = 0.1;
     if (shape == Shape::kLeafSpine || (has_spines && random_.chance(0.5))) add_survivable_faults();
     if (has_spines) scenario.planning_time = pick({0, 1, 20, 500}) * 1ms;
-    if (random_.chance(has_spines ? 0.15 : 0.35)) add_mishap();
+    if (extra == Extra::kShrinking) {
+      add_deaths();
+    } else if (random_.chance(has_spines ? 0.15 : 0.35)) {
+      add_mishap();
+    }
     if (extra == Extra::kKeys || (extra == Extra::kCores && random_.chance(0.15))) add_keys();
   }
 
@@ -278,10 +282,42 @@ class ScenarioMaker {
     }
   }
 
+  // The first job's ranks die one after another, so that some die while the others shrink it.
+  void add_deaths() {
+    first_safe_job = 1;
+    JobScript& job = scenario.jobs[0];
+    job.calls_after_shrinking = {floats(2000), after(up_to(100ms)), floats(1, true)};
+    const Duration pause = up_to(pick({1, 300}) * 1ms);
+    for (RankScript& rank : job.ranks) rank.calls.push_back(after(pause + up_to(100ms)));
+    Duration when = up_to(pick({20, 300}) * 1ms);
+    for (uint64_t deaths = pick({1, 2, 3}); deaths > 0; --deaths) {
+      RankScript& victim = job.ranks[random_.below(job.ranks.size())];
+      if (random_.chance(0.1) && !scenario.fabric.switches.empty()) {
+        first_safe_job = scenario.jobs.size();
+        scenario.outages.push_back({victim.host, when});
+      } else {
+        victim.ending = {{when, random_.chance(0.8) ? Departure::kDied : Departure::kAborted}};
+      }
+      when += 1us + up_to(pick({1, 10, 200}) * 1ms);
+    }
+  }
+
   Random random_;
   Shape shape_;
   size_t leaves_ = 0;
 };
+
+// Every rank that no mishap befell goes on to the end, unless its job never started.
+void require_survival(const Scenario& scenario, const std::vector<RankOutcome>& ranks) {
+  const auto has_plan = [](const RankOutcome& rank) { return rank.plan.has_value(); };
+  if (!std::ranges::all_of(ranks, has_plan)) return;
+  for (size_t rank = 0; rank < ranks.size(); ++rank) {
+    const RankScript& script = scenario.jobs[0].ranks[rank];
+    if (script.ending || std::ranges::count(scenario.outages, script.host, &Outage::node) > 0)
+      continue;
+    REQUIRE(ranks[rank].failure.value_or(Failure{}).text == "");
+  }
+}
 
 // Some seeds get their frames in bursts. Those and a few others run again without the fast path,
 // and must give the same trace.
@@ -297,6 +333,10 @@ void sweep(Shape shape, const std::string& default_seeds, Extra extra = Extra::k
     const Outcome outcome = simulate(maker.scenario);
     for (size_t job = maker.first_safe_job; job < outcome.jobs.size(); ++job) {
       require_success(maker.scenario, outcome, job);
+    }
+    if (extra == Extra::kShrinking) {
+      require_agreement(outcome.jobs[0]);
+      require_survival(maker.scenario, outcome.jobs[0]);
     }
     if (!is_polled && seed % 16 != 0) continue;
     maker.scenario.reception.has_fast_path = false;
@@ -314,6 +354,14 @@ TEST_CASE("jobs outlive spines, links and controllers over the failover sweep", 
 
 TEST_CASE("stages give right results over the hierarchy sweep", "[sweep]") {
   sweep(Shape::kHierarchy, "100");
+}
+
+TEST_CASE("survivors agree and go on over the shrinking sweep", "[sweep]") {
+  sweep(Shape::kStar, "400", Extra::kShrinking);
+}
+
+TEST_CASE("survivors agree and go on while controllers change", "[sweep]") {
+  sweep(Shape::kLeafSpine, "100", Extra::kShrinking);
 }
 
 TEST_CASE("no nonce is used twice over the keyed seed sweep", "[sweep]") {

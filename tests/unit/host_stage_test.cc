@@ -28,7 +28,7 @@ class LineMemory final : public SegmentMemory {
 };
 
 HostGroup make_group(bool has_uplink) {
-  const HostSetup setup{{0, 1, 2}, kHostRanks, 4096, kMinStagingBytes, true, has_uplink, true};
+  const HostSetup setup{{kHostRanks, 4096, kMinStagingBytes, true, has_uplink, true}, {0, 1, 2}};
   return {setup, std::make_unique<LineMemory>(HostSegment(setup, nullptr).bytes())};
 }
 
@@ -120,7 +120,7 @@ class ThreadRank final : public StageDriver {
   }
 
   bool wait(const std::function<bool()>& quits) {
-    for (; !stage_.is_empty() || !messenger_.is_empty(); std::this_thread::yield()) {
+    for (; !stage_.is_empty() || messenger_.has_duties(); std::this_thread::yield()) {
       stage_.advance({});
       messenger_.advance(stage_.finished(), {});
       if (!quits()) continue;

@@ -197,6 +197,8 @@ TEST_CASE("control messages come back as they were sent, and never from a part")
                                      {12},
                                      Failure{Cause::kMismatch},
                                      true}},
+      {Token{14}, control::Standby{{2, 7, true, {0, 9}}, {3, 8, true, {4}}}},
+      {Token{15}, control::Survivors{{2, 7, false, {0, 9}}, {1, 2}}},
       {Token{UINT64_MAX}, control::Gone{failure}}};
   RecordingPorts ports;
   for (const Control& message : messages) {
@@ -208,12 +210,32 @@ TEST_CASE("control messages come back as they were sent, and never from a part")
   }
 }
 
+TEST_CASE("the ranks to blame follow the fields of the first release") {
+  const Failure failure{Cause::kPeerDied, 9, "rank 3 died", {3, 70}};
+  const std::vector<Control> messages{{Token{1}, control::Leave{.blamed = {3}}},
+                                      {Token{2}, control::Leave{.stands_by = true}},
+                                      {Token{3}, control::End{failure, {3}}},
+                                      {Token{4}, control::Gone{failure}}};
+  RecordingPorts ports;
+  for (const Control& message : messages) {
+    send_control(ports, route_to_switch(), message);
+    CHECK((parse_control(read_frame(ports.sent.back()).value().payload) == message));
+  }
+}
+
 TEST_CASE("the longest control messages fit the least MTU") {
   const Failure failure{.text = std::string(2 * kMaxControlTextBytes, 'x')};
   RecordingPorts ports;
   send_control(ports, route_to_switch(), {{}, control::End{failure, {kMaxRanks - 1}}});
   send_control(ports, route_to_switch(),
                {{}, control::Offer{.roster = Roster(ranks_per_offer(0))}});
+  const Failure blaming{.text = failure.text, .blamed = {kMaxRanks - 1}};
+  send_control(ports, route_to_switch(), {{}, control::End{blaming, blaming.blamed}});
+  send_control(ports, route_to_switch(),
+               {{}, control::Leave{.text = blaming.text, .blamed = blaming.blamed}});
+  send_control(
+      ports, route_to_switch(),
+      {{}, control::Standby{{.survivors = blaming.blamed}, {.unawaited = blaming.blamed}}});
   const control::Report full{.uncalled = {kMaxRanks - 1}, .laggards = {kMaxRanks - 1}};
   send_control(ports, route_to_switch(), {{}, control::Installed{.report = full}});
   send_control(ports, route_to_switch(), {{}, control::Installed{.dispute = failure}});

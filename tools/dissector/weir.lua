@@ -29,7 +29,7 @@ local KINDS = {
 }
 local MESSAGES = {
   "Join", "Accept", "Alive", "Leave", "Wait", "Offer", "Run", "End", "Gone", "Report", "Relay",
-  "Install", "Lease", "Installed", "Activity",
+  "Install", "Lease", "Installed", "Activity", "Standby", "Survivors",
 }
 local COLLECTIVES = from_zero [[allreduce reduce reduce_scatter broadcast allgather barrier
   gather scatter alltoall alltoallv message]]
@@ -450,7 +450,15 @@ local REPORT = group("Progress", {
 local DEPARTED = rank_set("departed", "Departed")
 local HIGHEST_EPOCH = uint(4, "highest_epoch", "Highest epoch counter seen")
 local FIRST_LANE = uint(2, "first_lane", "First lane")
-local ENDING = { FAILURE, DEPARTED, flag("is_halted", "Earlier collectives have halted too") }
+local BLAMED = rank_set("blamed", "Ranks to blame")
+local ENDING = {
+  FAILURE, DEPARTED, flag("is_halted", "Earlier collectives have halted too"),
+  optional("blame", { BLAMED }),
+}
+local VERDICT = group("Latest verdict", {
+  uint(4, "round", "Round"), uint(8, "finished_by_all", "Collectives that all have finished"),
+  flag("have_joined", "All have joined the new job"), rank_set("survivors", "Survivors"),
+})
 
 local RANK_ADDRESS = layout("weir.seat", { address(""), flag("is_root", "Is a root") })
 local TREE = layout("weir.tree", {
@@ -489,7 +497,13 @@ BODIES.Leave = layout("weir.leave", {
   enum("reason", "Reason", DEPARTURES), uint(8, "done", "Collectives done"),
   uint(8, "timed_out", "Collective that timed out"),
   enum("cause", "Cause", CAUSES), text("text", "Text"),
+  optional("blame", { BLAMED, flag("stands_by", "Stands by") }),
 })
+BODIES.Standby = layout("weir.standby", {
+  VERDICT, uint(4, "vote_round", "Vote's round"), uint(8, "finished", "Collectives finished"),
+  flag("has_joined", "Has joined the new job"), rank_set("unawaited", "Not to be waited for"),
+})
+BODIES.Survivors = layout("weir.survivors", { VERDICT, rank_set("lost", "Lost for good") })
 BODIES.Wait = {}
 BODIES.Offer = layout("weir.offer", {
   PLAN, uint(4, "qp", "Switch's queue pair"), uint(2, "first_seat", "First seat's rank"),
@@ -500,7 +514,9 @@ BODIES.Offer = layout("weir.offer", {
 })
 BODIES.Run = layout("weir.run", { epoch("", "Epoch"), position("Start") })
 BODIES.End = layout("weir.end", ENDING)
-BODIES.Gone = layout("weir.gone", { FAILURE, flag("is_forgotten", "The rank is forgotten") })
+BODIES.Gone = layout("weir.gone", {
+  FAILURE, flag("is_forgotten", "The rank is forgotten"), optional("blame", { BLAMED }),
+})
 BODIES.Report = layout("weir.report", { REPORT })
 BODIES.Relay = layout("weir.relay", ENDING)
 BODIES.Install = layout("weir.install", {
@@ -645,6 +661,8 @@ local SUMMARIES = {
   Run = "epoch={epoch} coll={collective} chunk={chunk}",
   End = "{cause} coll={first_failed} departed={departed}",
   Gone = "{cause}",
+  Standby = "round={round} vote={vote_round}",
+  Survivors = "round={round} survivors={survivors} lost={lost}",
   Report = "agreed={collectives_agreed} uncalled={uncalled} laggards={laggards}",
   Relay = "{cause} coll={first_failed} departed={departed}",
   Install = "epoch={epoch} lane={first_lane} children={total_children}",

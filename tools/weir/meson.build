@@ -5,8 +5,8 @@ engines = declare_dependency(dependencies: engines,
 sim_library = static_library('sim',
   'sim/application.cc', 'sim/background.cc', 'sim/checkers.cc', 'sim/frame_mutator.cc',
   'sim/machine.cc', 'sim/machine_checker.cc', 'sim/node.cc', 'sim/oracle.cc', 'sim/recorder.cc',
-  'sim/scenario_file.cc', 'sim/script_scenario.cc', 'sim/seal_checker.cc', 'sim/simulation.cc',
-  'sim/summary.cc', 'sim/task.cc', 'sim/timeline.cc',
+  'sim/scenario_file.cc', 'sim/script_scenario.cc', 'sim/seal_checker.cc', 'sim/shrinker.cc',
+  'sim/simulation.cc', 'sim/summary.cc', 'sim/task.cc', 'sim/timeline.cc',
   dependencies: engines, kwargs: warm)
 sim = declare_dependency(dependencies: engines, link_with: sim_library)
 

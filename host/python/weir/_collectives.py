@@ -23,7 +23,7 @@ from ._arguments import (
     writable,
 )
 from ._handle import Handle
-from ._library import Error, Options, library
+from ._library import ANY_SOURCE, Error, Options, library
 from ._losses import LossBuffer
 from ._request import Request
 
@@ -253,29 +253,37 @@ class Collectives:
         async_op: bool = False,
     ) -> Request:
         """Ends once `peer` has received `x`. Messages with one tag are matched in order."""
-        arguments = self._message(readable("x", x), dtype, peer, tag)
+        arguments = self._message(readable("x", x), dtype, self._member("peer", peer), tag)
         return self._call("weir_isend", arguments, options(timeout), async_op)
 
     def recv(
         self,
         x: Array,
-        peer: int,
+        peer: int | None = None,
         tag: int = 0,
         *,
         dtype: Any = None,
         timeout: float | None = None,
         async_op: bool = False,
     ) -> Request:
-        """Fills `x` with a message from `peer`, which must have its count and dtype."""
+        """Fills `x` with a message from `peer`, which must have its count and dtype.
+
+        With no `peer`, it may come from any rank. The request's `source` says which.
+        """
+        peer = ANY_SOURCE if peer is None else self._member("peer", peer)
         arguments = self._message(writable("x", x), dtype, peer, tag)
-        return self._call("weir_irecv", arguments, options(timeout), async_op)
+        chosen, source = options(timeout), ctypes.c_int32()
+        chosen.source = ctypes.addressof(source)
+        request = self._call("weir_irecv", arguments, chosen, async_op, source=source)
+        request._source = source
+        return request
 
     def _member(self, name: str, rank: int) -> int:
         return whole_number(name, rank, 0, self.size)
 
     def _message(self, x: Array, dtype: Any, peer: int, tag: int) -> tuple[object, ...]:
         tag = whole_number("tag", tag, 0, 2**32)
-        return x, x.size, type_code(x, dtype), self._member("peer", peer), tag
+        return x, x.size, type_code(x, dtype), peer, tag
 
     def _reduce(
         self, name: str, x: Array, arguments: tuple[object, ...], chosen: Options, async_op: bool
@@ -290,14 +298,16 @@ class Collectives:
         chosen: Options,
         async_op: bool,
         loss_buffer: LossBuffer | None = None,
+        source: object = None,
     ) -> Request:
+        in_use = (arguments, loss_buffer, source)
         function = getattr(library(), name)
         values = [a.ctypes.data if isinstance(a, np.ndarray) else a for a in arguments]
         if not async_op:
-            self._handle.run(function, (arguments, loss_buffer), *values, chosen)
+            self._handle.run(function, in_use, *values, chosen)
             return Request(None, None, loss_buffer)
         try:
-            pending = self._handle.start(function, (arguments, loss_buffer), *values, chosen)
+            pending = self._handle.start(function, in_use, *values, chosen)
             return Request(self, pending, loss_buffer)
         except Error:
             raise

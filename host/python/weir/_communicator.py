@@ -1,4 +1,4 @@
-"""Joining a job, making groups of its ranks, and leaving."""
+"""Joining a job, making groups of its ranks, shrinking it, and leaving."""
 
 from __future__ import annotations
 
@@ -37,6 +37,11 @@ class Communicator(Collectives):
     auto, switch, sharded or server. `stages` is whether hosts and racks add their own ranks first:
     auto, flat or staged.
     """
+
+    # Set if `shrink` made this communicator: the old rank of each of its ranks, and the least
+    # `finished` that any of them had there.
+    survivors: list[int] | None = None
+    finished_by_all: int | None = None
 
     def __init__(
         self,
@@ -101,6 +106,22 @@ class Communicator(Collectives):
             return None
         members = [rank for rank in range(self.size) if choices[rank, 0] == color]
         return self.group(sorted(members, key=lambda rank: int(choices[rank, 1])))
+
+    @property
+    def finished(self) -> int:
+        """How many collectives, counted from the first, have finished on this rank."""
+        return self._handle.finished()
+
+    def shrink(self, absent: Iterable[int] = ()) -> Communicator:
+        """After an error, all ranks that live on call this, and get a communicator of themselves.
+
+        They keep their order, and agree on who is left even if more ranks die meanwhile. It waits
+        for each living rank until the timeout, but not for `absent` or those that a timeout named.
+        """
+        shrunk = Communicator.__new__(Communicator)
+        shrunk._join(self._handle.shrink(whole_numbers("`absent`", absent, self.size)))
+        shrunk.survivors, shrunk.finished_by_all = shrunk._handle.survivors()
+        return shrunk
 
     def abort(self) -> None:
         """Fails all unfinished collectives on every rank. It needs no peer."""

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ctypes
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
+from typing import Any
 
 from ._library import Error, Status, check, library
 
@@ -51,7 +53,7 @@ class Handle:
     """A C communicator that any thread may use or close."""
 
     def __init__(self, function: Callable[..., int], *arguments: object) -> None:
-        """`function` starts joining, and gives the communicator through its last argument."""
+        """`function` gives the communicator through its last argument. It may still be joining."""
         self._pointer = ctypes.c_void_p()
         self._lock = threading.RLock()
         # In order of starting. Callers may drop a request, so it is kept here until it ends.
@@ -82,6 +84,33 @@ class Handle:
             self._check_open()
             listed = (ctypes.c_int32 * len(ranks))(*ranks)
             return Handle(library().weir_comm_igroup, self._pointer, listed, len(ranks))
+
+    def shrink(self, absent: list[int]) -> Handle:
+        listed = (ctypes.c_int32 * len(absent))(*absent)
+
+        def run(output: Any) -> int:
+            status = 0
+            while not (status or output._obj):
+                with self._lock:
+                    self._check_open()
+                    status = library().weir_comm_shrink_for(
+                        self._pointer, listed, len(absent), SLICE_MS, output
+                    )
+                time.sleep(0)  # lets in a thread that wants to abort
+            return status
+
+        return Handle(run)
+
+    def survivors(self) -> tuple[list[int], int]:
+        """For a handle that `shrink` made: the old ranks, and the collectives that all finished."""
+        ranks, finished = (ctypes.c_int32 * self.size)(), ctypes.c_uint64()
+        check(library().weir_comm_survivors(self._pointer, ranks, ctypes.byref(finished)))
+        return list(ranks), finished.value
+
+    def finished(self) -> int:
+        with self._lock:
+            self._check_open()
+            return int(library().weir_comm_finished(self._pointer))
 
     def start(self, function: Callable[..., int], arrays: object, *arguments: object) -> Pending:
         pending = Pending(arrays)

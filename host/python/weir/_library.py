@@ -6,11 +6,13 @@ import ctypes
 import enum
 import functools
 import os
+from collections.abc import Iterable
 from ctypes import POINTER, c_char_p, c_int, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 
 SONAME = "libweir.so.1"
 REPRODUCIBLE = 1
+ANY_SOURCE = -2
 LEAST_CHUNK_BYTES = 1024
 
 
@@ -28,11 +30,18 @@ class Status(enum.IntEnum):
 
 
 class Error(RuntimeError):
-    """Any failure of Weir's. The message names the cause, and `status` its kind."""
+    """Any failure of Weir's. The message names the cause, and `status` its kind.
 
-    def __init__(self, message: str, status: Status = Status.INVALID) -> None:
+    `ranks` lists those whose death, departure or absence caused it, as the communicator of the
+    failed call numbers them.
+    """
+
+    def __init__(
+        self, message: str, status: Status = Status.INVALID, ranks: Iterable[int] = ()
+    ) -> None:
         super().__init__(message)
         self.status = status
+        self.ranks = list(ranks)
 
 
 class Config(ctypes.Structure):
@@ -58,6 +67,7 @@ class Options(ctypes.Structure):
         ("tolerance", ctypes.c_double),
         ("missing", c_uint64),
         ("losses", c_void_p),
+        ("source", c_void_p),
     ]
 
 
@@ -79,10 +89,14 @@ _START = (POINTER(Options), _HANDLE_OUT)
 _OLDEST_LIBRARY = "0.2"
 _ARGUMENTS: dict[str, tuple[object, ...]] = {
     "weir_last_error": (),
+    "weir_last_error_ranks": (POINTER(c_int32), c_int32),
     "weir_comm_icreate": (POINTER(Config), _HANDLE_OUT),
     "weir_comm_ready": (c_void_p, c_uint64, POINTER(c_int)),
     "weir_comm_igroup": (c_void_p, POINTER(c_int32), c_int32, _HANDLE_OUT),
     "weir_comm_check": (c_void_p, POINTER(c_int32), c_int32),
+    "weir_comm_shrink_for": (c_void_p, POINTER(c_int32), c_int32, c_uint64, _HANDLE_OUT),
+    "weir_comm_survivors": (c_void_p, POINTER(c_int32), _COUNTS),
+    "weir_comm_finished": (c_void_p,),
     "weir_find_host": (c_int32, POINTER(c_char_p)),
     "weir_comm_rank": (c_void_p,),
     "weir_comm_size": (c_void_p,),
@@ -138,6 +152,7 @@ def library() -> ctypes.CDLL:
     for name, arguments in _ARGUMENTS.items():
         getattr(loaded, name).argtypes = arguments
     loaded.weir_last_error.restype = c_char_p
+    loaded.weir_comm_finished.restype = c_uint64
     return loaded
 
 
@@ -158,4 +173,6 @@ def check(status: int) -> None:
     if status != 0:
         # A later library may have statuses that this package does not know.
         kind = Status(status) if status in list(Status) else Status.SYSTEM
-        raise Error(library().weir_last_error().decode(errors="replace"), kind)
+        ranks = (c_int32 * library().weir_last_error_ranks(None, 0))()
+        library().weir_last_error_ranks(ranks, len(ranks))
+        raise Error(library().weir_last_error().decode(errors="replace"), kind, ranks)

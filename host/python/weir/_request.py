@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import copy
+import ctypes
+
 from ._arguments import milliseconds
 from ._handle import SLICE_MS, Pending
 from ._library import Error
@@ -18,6 +21,7 @@ class Request:
         self._communicator = communicator  # keeps the communicator open
         self._pending = pending
         self._loss_buffer = loss_buffer
+        self._source: ctypes.c_int32 | None = None
 
     def test(self, wait: float = 0) -> bool:
         """Whether it finishes within `wait` seconds. Raises `weir.Error` if it has failed."""
@@ -38,10 +42,17 @@ class Request:
         self.wait()
         return self._loss_buffer.read() if self._loss_buffer else Losses()
 
+    def source(self) -> int:
+        """Waits as `wait` does, and says which rank a receive's message came from."""
+        if self._source is None:
+            raise Error("only a receive has a source")
+        self.wait()
+        return self._source.value
+
     def _poll(self, wait_ms: int) -> bool:
         if self._pending is None:
             return True
         ended = self._pending.poll(wait_ms)
         if error := self._pending.error:
-            raise Error(str(error), error.status)
+            raise copy.copy(error)
         return ended

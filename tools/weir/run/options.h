@@ -48,6 +48,7 @@ struct LaunchOptions {
   std::string tenant;
   std::string aggregators;
   bool once = false;
+  bool keep_going = false;
 
   // For `up`.
   std::string restart;

@@ -74,11 +74,12 @@ std::vector<Command> rank_commands(Command command, const std::vector<std::strin
   return commands;
 }
 
-// Tracks the ranks until all have ended, or until kTimeToReport after the first failure, which lets
-// the other ranks print their own errors.
+// Tracks the ranks until all have ended. Unless they keep going, it gives up kTimeToReport after
+// the first failure, which lets the other ranks print their own errors.
 class RankMonitor {
  public:
-  RankMonitor(Supervisor& supervisor, const std::vector<pid_t>& pids) : supervisor_(supervisor) {
+  RankMonitor(Supervisor& supervisor, const std::vector<pid_t>& pids, bool keeps_going)
+      : supervisor_(supervisor), keeps_going_(keeps_going) {
     for (size_t rank = 0; rank < pids.size(); ++rank) running_[rank] = pids[rank];
   }
 
@@ -91,22 +92,25 @@ class RankMonitor {
     return true;
   }
 
-  int exit_code() const { return exit_code_; }
+  int exit_code() const { return keeps_going_ && has_success_ ? 0 : exit_code_; }
 
  private:
   bool has_ended(size_t rank, pid_t pid) {
     const auto status = supervisor_.ended(pid);
+    has_success_ |= status == 0;
     if (!status || *status == 0) return status.has_value();
     say(fmt::format("rank {} {}", rank, describe_exit(*status)));
     if (exit_code_ == 0) {
       exit_code_ = exit_code_of(*status);
-      deadline_ = monotonic_now() + kTimeToReport;
+      if (!keeps_going_) deadline_ = monotonic_now() + kTimeToReport;
     }
     return true;
   }
 
   Supervisor& supervisor_;
+  bool keeps_going_;
   std::map<size_t, pid_t> running_;
+  bool has_success_ = false;
   int exit_code_ = 0;
   Time deadline_ = kNever;
 };
@@ -136,7 +140,7 @@ int run_ranks(Supervisor& supervisor, const LaunchOptions& options, const Fabric
   for (const Command& command : rank_commands(job, hosts, options.once)) {
     if (!supervisor.interruption()) pids.push_back(supervisor.start(command));
   }
-  RankMonitor monitor(supervisor, pids);
+  RankMonitor monitor(supervisor, pids, options.keep_going);
   while (!supervisor.interruption() && !monitor.is_over()) {
     supervisor.wait_for_event(std::chrono::milliseconds(250));
     on_event();

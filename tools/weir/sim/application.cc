@@ -3,15 +3,13 @@
 namespace weir::sim {
 namespace {
 
-std::vector<std::vector<uint32_t>> ranks_by_host(const JobScript& job, Stages default_stages) {
-  if ((job.stages == Stages::kAuto ? default_stages : job.stages) == Stages::kFlat) return {};
+std::vector<std::vector<uint32_t>> ranks_by_host(const JobScript& job, const Ranks& members,
+                                                 Stages stages) {
+  if (stages == Stages::kFlat) return {};
+  std::vector<std::string_view> names;
+  for (const Rank member : members) names.push_back(job.ranks[member].host);
   std::vector<std::vector<uint32_t>> hosts;
-  std::map<std::string_view, size_t> places;
-  for (uint32_t rank = 0; rank < job.ranks.size(); ++rank) {
-    const size_t place = places.try_emplace(job.ranks[rank].host, hosts.size()).first->second;
-    hosts.resize(places.size());
-    hosts[place].push_back(rank);
-  }
+  for (const Ranks& ranks : group_by_host(names)) hosts.emplace_back(ranks.begin(), ranks.end());
   return hosts;
 }
 
@@ -21,11 +19,20 @@ Application::Application(const JobScript& job, Stages default_stages, Rank rank,
                          ResultChecker& checker, std::function<void(Time)> wake_host)
     : job_(job),
       script_(job.ranks[rank]),
-      hosts_(ranks_by_host(job, default_stages)),
+      stages_(job.stages == Stages::kAuto ? default_stages : job.stages),
+      members_(all_ranks(static_cast<unsigned>(job.ranks.size()))),
+      hosts_(ranks_by_host(job, members_, stages_)),
       rank_(rank),
       job_seed_(job_seed),
       checker_(checker),
-      wake_host_(std::move(wake_host)) {
+      wake_host_(std::move(wake_host)),
+      request_{job.tenant,
+               job.name,
+               script_.claimed_rank.value_or(rank),
+               script_.claimed_size.value_or(static_cast<uint16_t>(job.ranks.size())),
+               job.timeout,
+               script_.claimed_aggregators.value_or(job.aggregators),
+               job.stages} {
   wake_host_(Time(script_.start));
   if (script_.ending) wake_host_(Time(script_.ending->first));
 }
@@ -33,35 +40,82 @@ Application::Application(const JobScript& job, Stages default_stages, Rank rank,
 bool Application::serve(HostEngine& engine, Time now) {
   if (outcome_.ended || now < Time(script_.start)) return false;
   if (!library_) {
-    const auto size = script_.claimed_size.value_or(static_cast<uint16_t>(job_.ranks.size()));
-    library_ = std::make_unique<Library>(
-        engine,
-        JoinRequest{job_.tenant, job_.name, script_.claimed_rank.value_or(rank_), size,
-                    job_.timeout, script_.claimed_aggregators.value_or(job_.aggregators),
-                    job_.stages},
-        now);
+    library_ = std::make_unique<Library>(engine, request_, now);
     return true;
   }
+  const bool has_worked = shrinker_ ? shrink(now) : run_calls(engine, now);
+  if (outcome_.ended || !script_.ending || now < Time(script_.ending->first)) return has_worked;
+  outcome_.failure = {.cause = Cause::kAborted, .text = "ended by its script"};
+  end(script_.ending->second, now);
+  return true;
+}
+
+bool Application::run_calls(HostEngine& engine, Time now) {
   const bool has_worked = library_->poll(now);
-  const Time due = library_->deadline();
-  if (due < library_due_ || now >= library_due_) wake_library_at(due);
+  wake_library_at(library_->deadline(), now);
   collect(now);
-  if (library_->member().has_started() && outcome_.completions.size() == script_.calls.size()) {
+  if (library_->member().has_started() && next_call() == calls_->size()) {
     end(script_.departure, now);
-  } else if (const Failure* const failure = library_->member().failure()) {
-    outcome_.failure = *failure;
-    end(Departure::kAborted, now);
-  } else if (script_.ending && now >= Time(script_.ending->first)) {
-    outcome_.failure = {.cause = Cause::kAborted, .text = "ended by its script"};
-    end(script_.ending->second, now);
-  } else {
+  } else if (library_->member().failure() == nullptr) {
     const bool has_posted = post(now);
     return advance_stream() || has_posted || has_worked;
+  } else if (may_shrink()) {
+    begin_shrinking(engine, now);
+  } else {
+    outcome_.failure = *library_->member().failure();
+    end(Departure::kAborted, now);
   }
   return true;
 }
 
-void Application::wake_library_at(Time time) {
+// A fault that shrinking does not cure must not make the run endless.
+bool Application::may_shrink() const {
+  return !job_.calls_after_shrinking.empty() && library_->member().has_started() &&
+         outcome_.shrinkings.size() <= job_.ranks.size();
+}
+
+void Application::begin_shrinking(HostEngine& engine, Time now) {
+  library_->stop_lending();
+  in_flight_.clear();
+  transfers_.clear();
+  shrinker_ = std::make_unique<Shrinker>(engine, request_, *library_, collectives_finished_, now);
+}
+
+bool Application::shrink(Time now) {
+  const bool has_worked = shrinker_->advance(now);
+  wake_library_at(shrinker_->shrink().deadline(), now);
+  if (shrinker_->shrink().is_done()) {
+    adopt_survivors();
+  } else if (const auto failure = shrinker_->failure()) {
+    outcome_.failure = failure;
+    end(Departure::kAborted, now);
+    return true;
+  }
+  return has_worked;
+}
+
+void Application::adopt_survivors() {
+  const std::unique_ptr<Shrinker> shrinker = std::move(shrinker_);
+  const control::Verdict& verdict = shrinker->shrink().verdict();
+  std::exchange(library_, shrinker->take_library())->close(Departure::kFinished);
+  const Ranks old_members = std::exchange(members_, {});
+  for (const Rank rank : verdict.survivors) {
+    members_.push_back(old_members[rank]);
+    job_seed_ = derive_seed(job_seed_, rank);
+  }
+  outcome_.shrinkings.push_back({members_, verdict.finished, collectives_finished_});
+  request_ = shrinker->request();
+  rank_ = request_.rank;
+  hosts_ = ranks_by_host(job_, members_, stages_);
+  calls_ = &job_.calls_after_shrinking;
+  earlier_completions_ = outcome_.completions.size();
+  outcome_.starts.resize(earlier_completions_);
+  collectives_ = collectives_finished_ = stream_end_ = staged_ = 0;
+  computing_until_.reset();
+}
+
+void Application::wake_library_at(Time time, Time now) {
+  if (time >= library_due_ && now < library_due_) return;
   library_due_ = time;
   if (time != kNever) wake_host_(time);
 }
@@ -76,6 +130,7 @@ void Application::collect(Time now) {
     outcome_.completions.push_back(now.time_since_epoch());
     outcome_.result_hashes.push_back(in_flight_.front().check(checker_));
     outcome_.forgiven.push_back(in_flight_.front().forgiven());
+    collectives_finished_ = std::max(collectives_finished_, in_flight_.front().collectives_needed);
     in_flight_.pop_front();
   }
 }
@@ -92,12 +147,12 @@ bool Application::advance_stream() {
 }
 
 bool Application::post(Time now) {
-  const size_t next = outcome_.completions.size() + in_flight_.size();
-  if (next == script_.calls.size() || in_flight_.size() == script_.most_in_flight ||
+  const size_t next = next_call() + in_flight_.size();
+  if (next == calls_->size() || in_flight_.size() == script_.most_in_flight ||
       !library_->can_post()) {
     return false;
   }
-  const Call& call = script_.calls[next];
+  const Call& call = (*calls_)[next];
   if (!computing_until_) {
     computing_until_ = now + call.compute_before;
     if (now < computing_until_) wake_host_(*computing_until_);
@@ -136,7 +191,7 @@ Task& Application::add_task(const Call& call) {
   const Part part{call.signature,
                   derive_seed(job_seed_, collectives_),
                   rank_,
-                  static_cast<uint32_t>(job_.ranks.size()),
+                  static_cast<uint32_t>(members_.size()),
                   library_->payload_bytes(),
                   hosts_};
   Task& task = call.ring_bytes > 0 ? in_flight_.emplace_back(part, call.ring_bytes, stream_end_)
@@ -151,6 +206,8 @@ uint64_t Application::seed_of_next_message(Side side, std::optional<Rank> peer, 
 }
 
 void Application::end(Departure departure, Time now) {
+  if (const auto unused = shrinker_ ? shrinker_->take_library() : nullptr) unused->close(departure);
+  shrinker_.reset();
   std::exchange(library_, nullptr)->close(departure);
   in_flight_.clear();
   outcome_.ended = now.time_since_epoch();
@@ -158,6 +215,7 @@ void Application::end(Departure departure, Time now) {
 
 void Application::lose_agent(Time now) {
   if (outcome_.ended) return;
+  shrinker_.reset();
   library_.reset();
   outcome_.failure = {.cause = Cause::kUnreachable, .text = "its own agent died"};
   outcome_.ended = now.time_since_epoch();
@@ -166,8 +224,8 @@ void Application::lose_agent(Time now) {
 double Application::calls_done() const {
   const size_t done = outcome_.completions.size();
   if (!library_ || in_flight_.empty()) return static_cast<double>(done);
-  const ChunkLayout layout(script_.calls[done].signature.as_sent(), library_->member().plan().ranks,
-                           library_->payload_bytes());
+  const ChunkLayout layout((*calls_)[next_call()].signature.as_sent(),
+                           library_->member().plan().ranks, library_->payload_bytes());
   const uint64_t whole = layout.chunks() * layout.payload_bytes();
   return static_cast<double>(done) +
          static_cast<double>(library_->delivered_bytes()) / static_cast<double>(whole);

@@ -56,8 +56,12 @@ Time Library::deadline() const {
                   messenger_ ? messenger_->deadline() : kNever);
 }
 
-void Library::close(Departure departure) {
+void Library::stop_lending() {
   if (segment_ && setup_.has_segment()) segment_->close(setup_.place_of(rank_));
+}
+
+void Library::close(Departure departure) {
+  stop_lending();
   member_.close(departure);
 }
 

@@ -18,6 +18,9 @@ class Library final : public StageDriver {
   bool poll(Time now);
   // When `poll` is next due, if nothing else happens.
   Time deadline() const;
+  // After a failure. No other rank then begins to use this one's buffers.
+  void stop_lending();
+  void vote(const control::Vote& vote) { member_.vote(vote); }
   // The caller must not use the library after this.
   void close(Departure departure);
 
@@ -45,7 +48,7 @@ class Library final : public StageDriver {
     return std::bit_cast<uint8_t*>(location.offset);
   }
   bool has_left(Rank rank) const override {
-    return std::ranges::binary_search(member_.membership().departed(), rank);
+    return has_rank(member_.membership().departed(), rank);
   }
   void raise(const Alarm& alarm) override {
     member_.raise(alarm, now_);

@@ -48,6 +48,8 @@ struct JobScript {
   Duration timeout = std::chrono::minutes(30);
   Aggregators aggregators = Aggregators::kAuto;
   Stages stages = Stages::kAuto;
+  // If there are any, ranks shrink the job after each failure, and then make these calls.
+  std::vector<Call> calls_after_shrinking;
 };
 
 // The node is down from `start`, and reboots with no state at `stop`.
@@ -109,6 +111,13 @@ struct Scenario {
   bool records = false;
 };
 
+// One shrinking of a job, as one rank saw it. Ranks are numbered as in the script.
+struct Shrinking {
+  Ranks survivors;
+  uint64_t finished_by_all = 0;
+  uint64_t finished_here = 0;
+};
+
 struct RankOutcome {
   std::vector<Duration> completions;
   std::vector<uint32_t> result_hashes;
@@ -117,6 +126,7 @@ struct RankOutcome {
   std::optional<Duration> ended;
   std::optional<Plan> plan;
   std::vector<Duration> starts;  // when it made each call
+  std::vector<Shrinking> shrinkings;
 };
 
 struct FlowOutcome {

@@ -19,12 +19,21 @@ from scapy.fields import (
 from scapy.packet import Packet, Raw, bind_top_down
 
 from . import _names as names
-from ._fields import FeaturesField, Layer, RanksField, RecordsField, TextField, given, whole_or_raw
+from ._fields import (
+    BlamedField,
+    Layer,
+    RanksField,
+    RecordsField,
+    TextField,
+    TrailingByteField,
+    given,
+    whole_or_raw,
+)
 
 __all__ = [
     *("Control", "BODIES", "Fill", "Seat", "Tree", "Child"),
     *("Join", "Accept", "Alive", "Leave", "Wait", "Offer", "Run", "End", "Gone", "Report"),
-    *("Relay", "Install", "Lease", "Installed", "Activity"),
+    *("Relay", "Install", "Lease", "Installed", "Activity", "Standby", "Survivors"),
 ]
 
 
@@ -57,6 +66,12 @@ PLAN = [
 ]
 FLAT = [ShortField("flat_lanes", 0), LongField("flat_below", 0), LongField("flat_below_widened", 0)]
 FAILURE = [ByteEnumField("cause", 0, names.CAUSES), LongField("first_failed", 0), TextField("text")]
+VERDICT = [
+    IntField("round", 0),
+    LongField("finished_by_all", 0),
+    ByteField("have_joined", 0),
+    RanksField("survivors"),
+]
 
 
 class Fill(Raw):
@@ -99,7 +114,7 @@ class Join(Layer):
         *epoch("latest_"),
         ByteField("has_started", 0),
         ByteEnumField("stages", 0, names.STAGES),
-        FeaturesField(),
+        TrailingByteField("features"),
     ]
 
 
@@ -124,7 +139,23 @@ class Leave(Layer):
         LongField("timed_out", 0),
         ByteEnumField("cause", 0, names.CAUSES),
         TextField("text"),
+        BlamedField(),
+        TrailingByteField("stands_by"),
     ]
+
+
+class Standby(Layer):
+    fields_desc = [
+        *VERDICT,
+        IntField("vote_round", 0),
+        LongField("finished", 0),
+        ByteField("has_joined", 0),
+        RanksField("unawaited"),
+    ]
+
+
+class Survivors(Layer):
+    fields_desc = [*VERDICT, RanksField("lost")]
 
 
 class Wait(Layer):
@@ -143,7 +174,7 @@ class Offer(Filled):
         ByteField("is_staged", 0),
         *FLAT,
         ByteField("is_deep", 0),
-        FeaturesField(),
+        TrailingByteField("features"),
     ]
 
 
@@ -152,11 +183,11 @@ class Run(Layer):
 
 
 class End(Layer):
-    fields_desc = [*FAILURE, RanksField("departed"), ByteField("is_halted", 0)]
+    fields_desc = [*FAILURE, RanksField("departed"), ByteField("is_halted", 0), BlamedField()]
 
 
 class Gone(Layer):
-    fields_desc = [*FAILURE, ByteField("is_forgotten", 0)]
+    fields_desc = [*FAILURE, ByteField("is_forgotten", 0), BlamedField()]
 
 
 class Report(Layer):
@@ -187,7 +218,7 @@ class Install(Layer):
         *records("children", Child, "child_count"),
         XIntField("layout_hash", 0),
         *FLAT,
-        FeaturesField(),
+        TrailingByteField("features"),
     ]
 
 

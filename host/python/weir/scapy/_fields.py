@@ -18,7 +18,7 @@ class Layer(Packet):
         self.fields.clear()
         rest: bytes = super().do_dissect(data)
         for field in self.fields_desc:
-            may_be_absent = isinstance(field, (ConditionalField, FeaturesField))
+            may_be_absent = isinstance(field, (ConditionalField, TrailingByteField, BlamedField))
             if field.name not in self.fields and not may_be_absent:
                 raise struct.error(f"no bytes are left for {field.name}")
         return rest
@@ -48,14 +48,14 @@ def counted(data: bytes) -> bytes:
     return len(data).to_bytes(2, "big") + data
 
 
-class FeaturesField(Field):
-    """The byte that may end a message. It is None where the message has none."""
+class TrailingByteField(Field):
+    """A byte that a message may end without. It is then None."""
 
-    def __init__(self) -> None:
-        super().__init__("features", None, "B")
+    def __init__(self, name: str) -> None:
+        super().__init__(name, None, "B")
 
-    def addfield(self, packet: Packet, data: bytes, features: int | None) -> bytes:
-        return data if features is None else data + bytes([features])
+    def addfield(self, packet: Packet, data: bytes, value: int | None) -> bytes:
+        return data if value is None else data + bytes([value])
 
 
 class TextField(StrField):
@@ -87,6 +87,16 @@ class RanksField(Field):
     def addfield(self, packet: Packet, data: bytes, ranks: Iterable[int]) -> bytes:
         bits = sum(1 << rank for rank in set(ranks))
         return data + counted(bits.to_bytes((bits.bit_length() + 7) // 8, "little"))
+
+
+class BlamedField(RanksField):
+    """The ranks to blame, which a message may end without. They are then None."""
+
+    def __init__(self) -> None:
+        Field.__init__(self, "blamed", None)
+
+    def addfield(self, packet: Packet, data: bytes, ranks: Iterable[int] | None) -> bytes:
+        return data if ranks is None else super().addfield(packet, data, ranks)
 
 
 class RecordsField(PacketListField):

@@ -15,10 +15,10 @@ KINDS = {
 }
 
 JOIN, ACCEPT, ALIVE, LEAVE, WAIT, OFFER, RUN, END, GONE, REPORT = range(1, 11)
-RELAY, INSTALL, LEASE, INSTALLED, ACTIVITY = range(11, 16)
+RELAY, INSTALL, LEASE, INSTALLED, ACTIVITY, STANDBY, SURVIVORS = range(11, 18)
 MESSAGES = {
     **dict(enumerate("Join Accept Alive Leave Wait Offer Run End Gone Report".split(), JOIN)),
-    **dict(enumerate("Relay Install Lease Installed Activity".split(), RELAY)),
+    **dict(enumerate("Relay Install Lease Installed Activity Standby Survivors".split(), RELAY)),
 }
 
 DECLINES_RESULT, FORGIVABLE, LEFT_OUT = 1, 2, 4
