@@ -1,9 +1,12 @@
-"""The PyTorch backend: on this interpreter, and on the one that WEIR_TORCH_PYTHON names."""
+"""The PyTorch backend: on Debian's release, and on the newest, whose interpreter is named by
+WEIR_TORCH_PYTHON. `scripts/check --full` installs that one if it finds micromamba.
+"""
 
 import json
 import os
 import re
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -13,14 +16,23 @@ from harness import ENVIRONMENT, ROOT, weir
 HERE = Path(__file__).parent
 LIFETIMES = HERE / "torch_lifetimes.py"
 TORCH_ENVIRONMENT = {**ENVIRONMENT, "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
-PYTHONS = {"system": sys.executable}
-if other := os.environ.get("WEIR_TORCH_PYTHON"):
-    PYTHONS["other"] = other
+NEWEST = os.environ.get("WEIR_TORCH_PYTHON")
+needs_newest = pytest.mark.skipif(not NEWEST, reason="WEIR_TORCH_PYTHON names no newer PyTorch")
+# These cases of PyTorch's own suite match the text of Gloo's errors.
+GLOOS_WORDING = {
+    "test_barrier_timeout_full_group",
+    "test_barrier_timeout_group",
+    "test_monitored_barrier_failure_order",
+    "test_monitored_barrier_gloo",
+    "test_monitored_barrier_gloo_rank_0_timeout",
+    "test_monitored_barrier_gloo_subgroup",
+    "test_monitored_barrier_wait_all_ranks",
+}
 
 
-@pytest.fixture(params=PYTHONS)
+@pytest.fixture(params=["system", pytest.param("newest", marks=needs_newest)])
 def python(request):
-    return PYTHONS[request.param]
+    return sys.executable if request.param == "system" else NEWEST
 
 
 def run(*arguments, **options):
@@ -31,6 +43,33 @@ def run(*arguments, **options):
 def test_the_backend(fabric, python, program):
     # Gloo, which one check uses, may print a greeting.
     assert run("--dir", fabric.dir, "--", python, HERE / program).stdout.endswith("ok\n" * 3)
+
+
+@needs_newest
+@pytest.mark.timeout(900)
+def test_pytorchs_own_distributed_tests(tmp_path):
+    run("-n", 4, "--once", "--", NEWEST, HERE / "torch_upstream.py", "weir", tmp_path / "report")
+    outcomes = json.loads((tmp_path / "report").read_text())
+    failed = {x: text for x, text in outcomes.items() if not text.startswith(("ok", "skipped"))}
+    assert {name: text for name, text in failed.items() if name not in GLOOS_WORDING} == {}
+    assert all("does not match" in text for text in failed.values())
+    assert list(outcomes.values()).count("ok") >= 107
+
+
+@needs_newest
+@pytest.mark.timeout(600)
+def test_sharding_pipelines_and_checkpoints_give_gloos_results(tmp_path):
+    program = ["--", NEWEST, HERE / "torch_parallel.py"]
+    run("-n", 4, *program, "gloo", tmp_path)
+    for loss in ("0%", "2%"):
+        assert "checkpoint" in run("-n", 4, "--loss", loss, *program, "weir", tmp_path).stdout
+
+
+def test_cuda_tensors(python):
+    ask = [python, "-c", "import torch; raise SystemExit(not torch.cuda.is_available())"]
+    if subprocess.run(ask).returncode != 0:
+        pytest.skip("this PyTorch finds no GPU")
+    assert run("-n", 3, "--", python, HERE / "torch_cuda.py").stdout.endswith("ok\n" * 3)
 
 
 def test_the_tolerant_hook(python):
@@ -51,6 +90,29 @@ def test_a_killed_rank_fails_the_others_backward_pass(fabric, python):
     done = run("--dir", fabric.dir, "--", python, LIFETIMES, "killed", status=128 + 9)
     assert done.stdout == "told\n" * 2, done.stderr
     assert re.findall(r"rank (\d)", done.stderr) == ["1"], done.stderr
+
+
+@pytest.mark.parametrize(
+    "python, way",
+    [("system", "weir")]
+    + [pytest.param("newest", way, marks=needs_newest) for way in ("weir", "dist")],
+    indirect=["python"],
+)
+def test_the_default_group_shrinks(fabric, python, way):
+    done = run("--dir", fabric.dir, "--keep-going", "--", python, LIFETIMES, "shrunk", way)
+    assert done.stdout.endswith("ok\n" * 2), done.stderr
+
+
+def test_training_outlives_two_ranks_with_the_same_losses(python):
+    def train(ranks, *arguments):
+        example = [python, ROOT / "examples/ddp_survive.py", "--steps", 20, "--log-every", 1]
+        output = run("-n", ranks, "--keep-going", "--", *example, *arguments).stdout
+        lines = re.findall(r"step (\d+) on (\d) ranks: loss (\S+)", output)
+        return {int(step): (int(size), float(loss)) for step, size, loss in lines}
+
+    alone, survived = train(1), train(5, "--kill", 0, 3, "--at-step", 10)
+    assert (survived[10][0], survived[11][0], len(survived)) == (5, 3, 20)
+    assert [x for _, x in survived.values()] == pytest.approx([x for _, x in alone.values()], 1e-3)
 
 
 @pytest.mark.parametrize("case", ["death", "timeout", "new_group"])

@@ -2,12 +2,16 @@
 
 import threading
 import warnings
+import weakref
 from datetime import timedelta
 
 import torch
 import torch.distributed as dist
+from harness import wait_until
 from torch.distributed import ReduceOp
-from torch_rank import IS_VERSION_2, RANK, SIZE, check, failure, run_checks
+from torch_rank import HAS_PYTHON_BACKENDS, IS_VERSION_2, RANK, SIZE, check, failure, run_checks
+
+from weir.torch._backend import backend_of
 
 NEXT, PREVIOUS = (RANK + 1) % SIZE, (RANK - 1) % SIZE
 REALS = [torch.uint8, torch.int8, torch.int32, torch.int64]
@@ -70,7 +74,8 @@ def odd_tensors():
         dist.all_reduce(x, async_op=True).get_future().wait()
     same(x, total)
     x = data(RANK, torch.complex64).conj()
-    dist.group.WORLD.allreduce(x).wait()
+    # PyTorch's dispatcher would hand any backend a copy.
+    backend_of(dist.group.WORLD).allreduce(x).wait()
     same(x.resolve_conj(), everyones(torch.complex64).sum(0).conj().resolve_conj())
 
 
@@ -126,6 +131,49 @@ def uneven_all_to_all():
     same(out.view_as(expected), expected)
     dist.all_to_all(out := list(torch.zeros_like(expected)), list(x.split(rows)))
     same(out, expected)
+
+
+@check
+def uneven_lists():
+    """Rank j's block has j rows."""
+    for layout in (torch.clone, strided):
+        out = [layout(torch.zeros(rank, 5)) for rank in range(SIZE)]
+        dist.all_gather(out, layout(data(RANK)[:RANK]))
+        same(torch.cat(out), torch.cat([data(rank)[:rank] for rank in range(SIZE)]))
+        blocks = [layout(data(RANK)[:rank]) for rank in range(SIZE)]
+        dist.reduce_scatter(x := layout(torch.zeros(RANK, 5)), blocks, ReduceOp.MAX)
+        same(x, everyones().amax(0)[:RANK])
+
+
+@check
+def premultiplied_sums():
+    op = dist._make_nccl_premul_sum(RANK + 0.5)
+    if not IS_VERSION_2:
+        assert "needs PyTorch 2" in failure(reduced, data(RANK), op)
+        return
+    total = sum((rank + 0.5) * data(rank) for rank in range(SIZE))
+    same(reduced(data(RANK), op), total)
+    same(reduced(data(RANK), dist._make_nccl_premul_sum(torch.tensor([RANK + 0.5]))), total)
+    dist.reduce(x := data(RANK), 1, op)
+    same(x, total if RANK == 1 else data(RANK))
+    dist.reduce_scatter_tensor(out := torch.zeros(2, 5), x := data(RANK), op)
+    same(out, total.chunk(SIZE)[RANK])
+    same(x, data(RANK))
+    assert "int64 with PREMUL_SUM" in failure(reduced, data(RANK, torch.int64), op)
+
+
+@check
+def sparse_tensors():
+    """Rank 0 has no entries, and the others have some twice."""
+    for dimensions in (1, 2):
+        tensors = [(data(rank) * (data(9 + rank) > 2) * rank) for rank in range(SIZE)]
+        own = tensors[RANK].to_sparse(dimensions)
+        indices, values = own.indices().repeat(1, 2), torch.cat([own.values()] * 2)
+        x = torch.sparse_coo_tensor(indices, values, own.shape)
+        work = dist.all_reduce(x, async_op=True)
+        same(work.get_future().wait()[0].to_dense(), 2 * sum(tensors))
+        same(x.to_dense(), 2 * sum(tensors))
+        same(reduced(SIZE * own, ReduceOp.AVG).to_dense(), sum(tensors))
 
 
 @check
@@ -197,6 +245,62 @@ def messages():
     elif RANK == 2:
         assert dist.recv(x := torch.zeros(6, 5), 0) == 0
         same(x, data(5))
+
+
+@check
+def messages_from_any_rank():
+    if RANK != 1:
+        return dist.send(data(RANK), 1, tag=3)
+    first = dist.recv(x := strided(torch.zeros(6, 5)), tag=3)
+    same(x, data(first))
+    work = dist.irecv(x, tag=3)
+    while not work.is_completed():
+        pass
+    assert first + work._source_rank() == 2
+    same(x, data(2 - first))
+
+
+@check
+def the_profiler_shows_each_call():
+    with torch.profiler.profile(record_shapes=True) as profile:
+        reduced(data(RANK))
+        dist.broadcast(torch.ones(7), 0, async_op=True).wait()
+    events = [event for event in profile.events() if event.name.startswith("weir:")]
+    shown = [(event.name, event.input_shapes, event.is_async) for event in events]
+    assert shown == [("weir:all_reduce", [[6, 5]], True), ("weir:broadcast", [[7]], True)], shown
+    assert all(event.time_range.elapsed_us() > 0 for event in events)
+
+
+@check
+def works_that_are_dropped_let_go_of_their_tensors():
+    dist.all_reduce(x := torch.ones(3), async_op=True)
+    first = weakref.ref(x)
+    for _ in range(100):
+        dist.all_reduce(x := torch.ones(3), async_op=True)
+    wait_until(lambda: first() is None)
+
+
+@check
+def each_device_gets_the_backend_that_was_named():
+    if not HAS_PYTHON_BACKENDS:
+        if IS_VERSION_2:
+            assert "PyTorch 2.14" in failure(lambda: dist.new_group(backend="cpu:weir,cuda:gloo"))
+        return
+    for cpu, cuda in (("weir", "gloo"), ("gloo", "weir")):
+        group = dist.new_group(backend=f"cpu:{cpu},cuda:{cuda}")
+        assert [group._get_backend(torch.device(x)).name() for x in ("cpu", "cuda")] == [cpu, cuda]
+        work = dist.all_reduce(x := data(RANK), group=group, async_op=True)
+        assert work.wait() and work.is_completed()
+        same(x, everyones().sum(0))
+        assert backend_of(group)._comm.finished == (cpu == "weir")
+
+
+@check
+def a_monitored_barrier_names_all_the_missing_ranks():
+    if HAS_PYTHON_BACKENDS:
+        dist.monitored_barrier(group := dist.new_group())
+        if RANK == 1:
+            assert "ranks 0, 2" in failure(dist.monitored_barrier, group, timedelta(seconds=1))
 
 
 @check
@@ -297,18 +401,20 @@ def deterministic_mode_adds_in_rank_order():
 
 @check
 def refusals():
-    x = data(RANK)
+    x, backend = data(RANK), backend_of(dist.group.WORLD)
     for words, call, *arguments in [
-        ("only dense", dist.all_reduce, x.to_sparse()),
-        ("not one on meta", dist.broadcast, x.to("meta"), 0),
+        ("only dense", backend.broadcast, x.to_sparse(), 0),
+        ("only with SUM or AVG", dist.all_reduce, x.to_sparse(), ReduceOp.MAX),
+        ("shape of a sparse tensor", dist.all_reduce, x[RANK:].to_sparse()),
+        ("not one on meta", backend.broadcast, x.to("meta"), 0),
         ("torch.bool with AVG", dist.all_reduce, x.bool(), ReduceOp.AVG),
         ("complex64 with MAX", dist.reduce, x.cfloat(), 0, ReduceOp.MAX),
         ("needs an integer type", dist.all_reduce, x, ReduceOp.BOR),
         ("the group has 3 ranks", dist.all_gather, [x], x),
-        ("needs 30 elements", dist.all_gather, [x, x, x[1:]], x),
+        ("whose tensor has 30", dist.all_gather, [x[1:]] * SIZE, x),
+        ("needs 30 elements", dist.gather, x, [x, x, x[1:]], RANK),
         ("needs 90 of float32", dist.all_gather_into_tensor, x.clone(), x),
         ("cannot split 6 rows", dist.all_to_all_single, x.clone(), x, [1, 1, 1], [2, 2, 2]),
-        ("give `src`", dist.recv, x),
         ("one tensor for each rank", dist.group.WORLD.allreduce, [x, x]),
     ]:
         assert words in (message := failure(call, *arguments)), message

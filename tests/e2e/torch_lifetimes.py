@@ -15,9 +15,10 @@ import torch.distributed as dist
 from harness import wait_until
 from torch.nn.parallel import DistributedDataParallel
 from torch_rank import RANK, SIZE, failure, say
-from torch_training import Network, batch
+from torch_training import Network, batch, check_gradients
 
 import weir
+from weir.torch._backend import backend_of
 from weir.torch._rendezvous import agree_on_job
 
 STEPS = 8
@@ -63,6 +64,36 @@ def killed():
     assert "rank 1" in failure(loss.backward)
     assert "rank 1" in failure(message.wait)
     say("told")
+
+
+def shrunk(way):
+    """Rank 0, which has the store, or else rank 1, dies. The others train on, and make a group."""
+    victim = 0 if way == "weir" else 1
+    model = DistributedDataParallel(Network())
+    dist.barrier()
+    if RANK == victim:
+        time.sleep(0.5)
+        os.kill(os.getpid(), signal.SIGKILL)
+    try:
+        dist.all_reduce(torch.ones(1))
+    except weir.Error as error:
+        blamed = error.ranks
+    assert blamed == [victim]
+    survivors = [rank for rank in range(SIZE) if rank != victim]
+    if way == "weir":
+        assert weir.torch.shrink() == survivors
+    else:
+        assert "gone are [1]" in failure(backend_of(dist.group.WORLD).shrink, [], 0, None)
+        dist.shrink_group(blamed)
+    assert survivors[dist.get_rank()] == RANK and dist.get_world_size() == 2
+    model = DistributedDataParallel(model.module)
+    model(batch(RANK, 0)).backward()
+    check_gradients(model, [[batch(rank, 0)] for rank in survivors], ranks=2)
+    for backend in ("weir", "gloo"):
+        dist.all_reduce(x := torch.ones(1), group=dist.new_group(backend=backend))
+        assert x == 2
+    dist.barrier()
+    say("ok")
 
 
 def untidy():

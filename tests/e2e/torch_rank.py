@@ -5,7 +5,7 @@ import os
 import torch
 import torch.distributed as dist
 
-import weir.torch  # noqa: F401
+from weir.torch._backend import HAS_PYTHON_BACKENDS  # noqa: F401
 
 RANK, SIZE = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
 IS_VERSION_2 = torch.__version__ >= "2"

@@ -102,6 +102,24 @@ def uneven_inputs():
 
 
 @check
+def sparse_embeddings():
+    def network():
+        torch.manual_seed(0)
+        return nn.Sequential(nn.Embedding(50, 4, sparse=True), nn.Linear(4, 1))
+
+    model, reference = DistributedDataParallel(network()), network()
+    for step in range(3):
+        words = [torch.arange(step, 10 * rank + 5, rank + 1) for rank in range(SIZE)]
+        for each in (model, reference):
+            each.zero_grad(set_to_none=True)
+        model(words[RANK]).sum().backward()
+        (reference(torch.cat(words)).sum() / SIZE).backward()
+        assert gradients(model)[0].is_sparse
+        for got, expected in zip(gradients(model), gradients(reference)):
+            torch.testing.assert_close(got.to_dense(), expected.to_dense())
+
+
+@check
 def hooks():
     model = wrap()
     model.register_comm_hook(None, default_hooks.fp16_compress_hook)

@@ -15,7 +15,7 @@ import torch.distributed as dist
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .. import empty
-from ._group import ProcessGroupWeir
+from ._backend import backend_of
 from ._uncompiled import uncompiled
 
 # Below this a copy costs next to nothing, and the tensor may be one of the reducer's own tables.
@@ -41,7 +41,7 @@ def _is_bucket(tensor: Any) -> bool:
 @uncompiled
 class _Reducer(dist.Reducer):
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
-        self._uses_weir = any(isinstance(argument, ProcessGroupWeir) for argument in arguments)
+        self._uses_weir = any(backend_of(argument, torch.device("cpu")) for argument in arguments)
         with self._allocations():
             super().__init__(*arguments, **keywords)
 

@@ -8,8 +8,11 @@ from __future__ import annotations
 import sys
 from types import FrameType
 
+import torch
+
 # A function such as dist.all_reduce, its wrappers, and its caller.
 _FRAMES = 4
+_HAS_OLD_JOIN = torch.__version__ < "2"
 _OUR_WRAPPERS = ("weir.torch.", "torch._compile", "torch._dynamo.")
 
 
@@ -30,8 +33,8 @@ class Caller:
 
     @property
     def needs_native_result(self) -> bool:
-        """Join passes its work to DDP's C++, which ignores a Python class's `result`."""
-        return "torch.distributed.algorithms.join" in self._modules
+        """Join passes its work to DDP's C++, which in 1.13 ignores a Python class's `result`."""
+        return _HAS_OLD_JOIN and "torch.distributed.algorithms.join" in self._modules
 
     @property
     def needs_ended_work(self) -> bool:

@@ -1,4 +1,4 @@
-"""The thread that ends operations while their caller computes."""
+"""Ends operations: on the thread that waits, or on one of its own if a future must complete."""
 
 from __future__ import annotations
 
@@ -12,6 +12,14 @@ from ._operation import Operation
 # Waits are sliced, to notice Ctrl-C and messages that end out of order.
 _SLICE_SECONDS = 0.1
 _MESSAGE_SLICE_SECONDS = 0.01
+# Beyond this many, the caller may have dropped its works, whose tensors must then be let go.
+_MOST_UNWATCHED = 16
+
+
+def _oldest_of(operations: deque[Operation]) -> Operation | None:
+    while operations and operations[0].has_ended:
+        operations.popleft()
+    return operations[0] if operations else None
 
 
 class Finisher:
@@ -20,6 +28,7 @@ class Finisher:
     def __init__(self, *, in_order: bool) -> None:
         self._in_order = in_order
         self._open: deque[Operation] = deque()
+        self._watched: deque[Operation] = deque()  # the thread runs until these have ended
         self._changed = threading.Condition()
         self._is_stopping = False
         self._thread: threading.Thread | None = None
@@ -27,14 +36,21 @@ class Finisher:
     def add(self, operation: Operation) -> None:
         with self._changed:
             self._open.append(operation)
-            self._changed.notify()
-            if self._thread is None:
-                self._thread = threading.Thread(target=self._run, name="weir", daemon=True)
-                self._thread.start()
+            if _oldest_of(self._open) and len(self._open) > _MOST_UNWATCHED:
+                self.watch(operation)
         # On this thread, the caller is a future's callback. If it went on to wait for the new
         # future, no thread would be left to complete it, so finish the operation now.
         if self._in_order and threading.current_thread() is self._thread:
             self.wait(operation)
+
+    def watch(self, operation: Operation) -> None:
+        """Has the operation ended even if nobody waits for it."""
+        with self._changed:
+            self._watched.append(operation)
+            self._changed.notify()
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._run, name="weir", daemon=True)
+                self._thread.start()
 
     def wait(self, operation: Operation, deadline: float = math.inf) -> bool:
         """Whether the operation ends by `deadline`. Polling it here saves a thread switch."""
@@ -63,9 +79,7 @@ class Finisher:
 
     def _oldest(self) -> Operation | None:
         with self._changed:
-            while self._open and self._open[0].has_ended:
-                self._open.popleft()
-            return self._open[0] if self._open else None
+            return _oldest_of(self._open)
 
     def _run(self) -> None:
         while self._step():
@@ -73,7 +87,7 @@ class Finisher:
 
     def _step(self) -> bool:
         with self._changed:
-            while not (oldest := self._oldest()):
+            while not (_oldest_of(self._watched) and (oldest := _oldest_of(self._open))):
                 if self._is_stopping:
                     return False
                 self._changed.wait()
@@ -85,7 +99,8 @@ class Finisher:
 
     def _sweep(self) -> None:
         with self._changed:
-            self._open = deque(operation for operation in self._open if not operation.has_ended)
+            self._open = deque(each for each in self._open if not each.has_ended)
+            self._watched = deque(each for each in self._watched if not each.has_ended)
             candidates = list(self._open)
         for operation in candidates:
             operation.advance(0)

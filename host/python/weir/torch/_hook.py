@@ -9,7 +9,8 @@ import torch.distributed as dist
 
 from .. import Error
 from .._arguments import fraction, missing_code
-from ._group import ProcessGroupWeir
+from ._backend import backend_of
+from ._calls import Calls
 
 
 def tolerant_hook(tolerance: float, *, missing: str = "rescale") -> Callable[[Any, Any], Any]:
@@ -25,17 +26,18 @@ def tolerant_hook(tolerance: float, *, missing: str = "rescale") -> Callable[[An
     def weir_tolerant_hook(
         group: Any, bucket: dist.GradBucket
     ) -> torch.futures.Future[torch.Tensor]:
-        work = _weir_group(group)._average_gradients(bucket.buffer(), tolerance, missing)
+        gradients = bucket.buffer()
+        work = _backend(group, gradients.device)._average_gradients(gradients, tolerance, missing)
         return work.get_future().then(lambda future: future.value()[0])
 
     return weir_tolerant_hook
 
 
-def _weir_group(state: Any) -> ProcessGroupWeir:
-    group = dist.group.WORLD if state is None else state
-    if not isinstance(group, ProcessGroupWeir):
+def _backend(state: Any, device: torch.device) -> Calls:
+    backend = backend_of(dist.group.WORLD if state is None else state, device)
+    if backend is None:
         raise Error(
             "tolerant_hook needs a process group of the weir backend; give the model's as the "
             "first argument of register_comm_hook, or None if it is the default group"
         )
-    return group
+    return backend

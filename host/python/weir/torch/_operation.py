@@ -4,17 +4,26 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 
-from .. import Request
 from ._tensors import Buffers
+
+# Guards every operation's `has_ended` against the making of its future.
+_FUTURES_LOCK = threading.Lock()
+
+
+class Part(Protocol):
+    """What an operation waits for: a request, or another operation."""
+
+    def test(self, wait: float = 0) -> bool:
+        ...
 
 
 def _value_or_raise(future: Any) -> Any:
-    if isinstance(outcome := future.value(), Exception):
-        raise RuntimeError(str(outcome))
+    if isinstance(outcome := future.value(), str):
+        raise RuntimeError(outcome)
     return outcome
 
 
@@ -23,20 +32,39 @@ class Operation:
 
     def __init__(
         self,
-        parts: Sequence[Request | Operation],
+        parts: Sequence[Part],
         buffers: Buffers,
         on_end: Callable[[Operation], None],
+        end_event: Callable[[], None] | None,
     ) -> None:
         self.has_ended = False
         self.error: Exception | None = None
         self.buffers = buffers
+        self.last_part: Any = parts[-1] if parts else None
         self._parts = list(parts)
-        self._on_end = on_end
+        self._on_end, self._end_event = on_end, end_event
         self._lock = threading.Lock()
-        self._outcome = torch.futures.Future()
-        # DDP's C++ would treat set_exception's argument as a result, but it does see an error that
-        # a callback raises.
-        self.future = self._outcome.then(_value_or_raise)
+        # Most operations are only waited for, and a future costs as much as a small sum.
+        self._outcome: Any = None
+        self._future: Any = None
+
+    def future(self) -> Any:
+        with _FUTURES_LOCK:
+            if self._future is not None:
+                return self._future
+            stream, has_ended = self.buffers.stream, self.has_ended
+            self._outcome = torch.futures.Future(devices=[stream.device] if stream else None)
+            # DDP's C++ would treat set_exception's argument as a result, but it does see an error
+            # that a callback raises.
+            self._future = self._outcome.then(_value_or_raise)
+        if has_ended:
+            self._complete_future()
+        return self._future
+
+    def settle(self) -> None:
+        """After its end: waits for its future, which also makes the caller's CUDA stream wait."""
+        if self._future is not None or self.buffers.stream:
+            self.future().wait()
 
     def test(self, wait: float = 0) -> bool:
         """Like Request.test, so that operations can be parts of another."""
@@ -52,12 +80,13 @@ class Operation:
         try:
             if self.has_ended or not self._collect(wait):
                 return self.has_ended
-            self._parts.clear()
-            self._on_end(self)
-            self.has_ended = True
+            self._release()
+            with _FUTURES_LOCK:
+                self.has_ended, has_future = True, self._future is not None
         finally:
             self._lock.release()
-        self._outcome.set_result(self.error or self.buffers.outputs)
+        if has_future:
+            self._complete_future()
         return True
 
     def _collect(self, wait: float) -> bool:
@@ -70,3 +99,14 @@ class Operation:
         except Exception as error:
             self.error = error
         return True
+
+    def _release(self) -> None:
+        self._parts.clear()
+        self.buffers.uses, self.buffers.delivers_after = [], []
+        self._on_end(self)
+        if self._end_event:
+            self._end_event()
+
+    def _complete_future(self) -> None:
+        with self.buffers.on_copy_stream():
+            self._outcome.set_result(str(self.error) if self.error else self.buffers.outputs)

@@ -11,7 +11,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from .. import Error
-from ._tensors import elements, op_name, type_name
+from ._tensors import elements, op_name
 
 
 def only(items: Any) -> Any:
@@ -33,6 +33,13 @@ def one_for_each_rank(tensors: Sequence[Any], ranks: int, like: Tensor | None = 
     return listed
 
 
+def is_even(blocks: Sequence[Tensor], own: Tensor, rank: int) -> bool:
+    """Whether all ranks' blocks have one size. `own` stands for this rank's, and must fit it."""
+    if (needed := blocks[rank].numel()) != own.numel():
+        raise Error(f"the list has {needed} elements for this rank, whose tensor has {own.numel()}")
+    return all(block.numel() == needed for block in blocks)
+
+
 def row_counts(tensor: Tensor, rows: Sequence[int], ranks: int) -> list[int]:
     """Each rank's elements, from its share of the first dimension; by default an equal one."""
     length = len(tensor) if tensor.dim() else 1
@@ -46,19 +53,28 @@ def root_of(opts: Any) -> int:
     return opts if isinstance(opts, int) else getattr(opts, "rootRank", 0)
 
 
-def timeout_of(opts: Any) -> float | None:
-    """None for the group's default timeout, which PyTorch passes as a negative value."""
-    seconds = getattr(opts, "timeout", timedelta()).total_seconds()
-    return seconds if seconds > 0 else None
+def timeout_of(opts: Any, default: timedelta) -> float:
+    """PyTorch passes a negative value for the group's default."""
+    seconds = getattr(opts, "timeout", default).total_seconds()
+    return seconds if seconds > 0 else default.total_seconds()
 
 
-def moving(tensor: Tensor, opts: Any = None) -> dict[str, Any]:
-    """A communicator's keywords for starting to move this tensor."""
-    return {"dtype": type_name(tensor), "timeout": timeout_of(opts), "async_op": True}
+def _op_of(opts: Any) -> Any:
+    """`opts` may be just the op."""
+    return dist.ReduceOp.SUM if opts is None else getattr(opts, "reduceOp", opts)
 
 
 def reducing(tensor: Tensor, opts: Any) -> dict[str, Any]:
-    """A communicator's keywords for starting to reduce this tensor. `opts` may be just the op."""
-    op = dist.ReduceOp.SUM if opts is None else getattr(opts, "reduceOp", opts)
+    """A communicator's keywords for reducing this tensor."""
     reproducible = torch.are_deterministic_algorithms_enabled()
-    return {**moving(tensor, opts), "op": op_name(op, tensor), "reproducible": reproducible}
+    return {"op": op_name(_op_of(opts), tensor), "reproducible": reproducible}
+
+
+def factor_of(opts: Any) -> float | Tensor | None:
+    """What PREMUL_SUM multiplies this rank's input by."""
+    op = _op_of(opts)
+    if getattr(op, "op", op) != dist.ReduceOp.PREMUL_SUM:
+        return None
+    if torch.__version__ < "2":
+        raise Error("PREMUL_SUM needs PyTorch 2, since earlier releases hide its factor")
+    return op.__getstate__()[1]

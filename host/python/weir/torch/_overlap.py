@@ -25,8 +25,9 @@ _MAX_WORK = 100_000
 class Use:
     """One tensor's part in one operation."""
 
-    def __init__(self, tensor: Tensor, *, is_written: bool, is_copied: bool) -> None:
+    def __init__(self, tensor: Tensor, is_read: bool, is_written: bool, is_copied: bool) -> None:
         self.tensor = tensor
+        self.is_read = is_read
         self.is_written = is_written
         self.is_copied = is_copied
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import ctypes
 import math
 import sys
 import threading
 import time
 from datetime import timedelta
-from typing import Any
+from typing import Any, Optional, cast
 
 import torch
 import torch.distributed as dist
@@ -33,9 +35,8 @@ class Work(dist.Work):
         if not self._finisher.wait(self._operation, time.monotonic() + seconds):
             raise Error(f"the operation has not ended within {seconds:g} s", Status.TIMEOUT)
         if error := self._operation.error:
-            raise Error(str(error), error.status) if isinstance(error, Error) else error
-        # Another thread may have ended it, and be about to complete the future.
-        self._operation.future.wait()
+            raise copy.copy(error)
+        self._operation.settle()
         return True
 
     def is_completed(self) -> bool:
@@ -51,8 +52,31 @@ class Work(dist.Work):
         self.wait()
         return self._operation.buffers.outputs
 
+    def _source_rank(self) -> int:
+        self.wait()
+        return int(self._operation.last_part.source())
+
+    source_rank = _source_rank
+
     def get_future(self) -> Any:
-        return self._operation.future
+        if getattr(_probe, "is_on", False):
+            _probe.found = self
+            return torch.futures.Future()
+        self._finisher.watch(self._operation)
+        return self._operation.future()
+
+
+_probe = threading.local()
+
+
+def unwrap(work: Any) -> Work | None:
+    """The Work of Weir's that PyTorch has wrapped in this one, if any."""
+    _probe.is_on, _probe.found = True, None
+    # The wrapper passes this call on. The works of other backends may have no future.
+    with contextlib.suppress(RuntimeError):
+        dist.Work.get_future(work)
+    _probe.is_on, found, _probe.found = False, _probe.found, None
+    return cast(Optional[Work], found)
 
 
 def native_work(work: Work) -> Any:

@@ -1,0 +1,6 @@
+# What lets PyTorch find the backend by its name. A wheel gets its own from pyproject.toml.
+dist_info_dir = home / 'host/python/weir.dist-info'
+configure_file(input: 'METADATA.in', output: 'METADATA', install_dir: dist_info_dir,
+  configuration: {'version': meson.project_version()})
+configure_file(input: 'entry_points.txt', output: 'entry_points.txt', copy: true,
+  install_dir: dist_info_dir)
