@@ -80,11 +80,10 @@ demo_programs = [
   executable('weir', cli_sources, dependencies: cli_dependencies, link_with: [subcommands, libweir],
     link_args: without_lto, install_rpath: '$ORIGIN', kwargs: at_home + cold),
 ]
-if mpi.found()
-  demo_programs += shared_library('weir-mpi', libweir_mpi_sources,
-    dependencies: libweir_mpi_dependencies, link_with: libweir,
-    link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'host/mpi/exports.map',
-    link_depends: 'host/mpi/exports.map', install: true, install_rpath: '$ORIGIN', kwargs: warm)
+if has_mpi
+  demo_programs += mpi_plugins + shared_library('weir-mpi', 'host/mpi/preload.cc',
+    include_directories: root, build_rpath: '$ORIGIN/host/mpi', install: true,
+    install_rpath: '$ORIGIN/host/mpi:$ORIGIN/weir/host/mpi', kwargs: warm + exports)
 endif
 executable('weir-load', weir_load_sources, dependencies: [lab, daemon], kwargs: at_home + cold)
 # All but the lab's programs and the tests.

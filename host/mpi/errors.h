@@ -3,10 +3,8 @@
 
 #include <mpi.h>
 
-#include <cstdio>
-#include <string>
-
 #include "common/base/error.h"
+#include "host/mpi/print.h"
 
 namespace weir::mpi {
 
@@ -29,9 +27,24 @@ class CallError : public Error {
   int code_;
 };
 
-// One write for each line, so that the output of different ranks does not interleave.
-inline void print_line(const std::string& text) {
-  static_cast<void>(std::fputs(("weir-mpi: " + text + "\n").c_str(), stderr));
+// Runs `body`, which returns an MPI error code, and turns a failure of Weir's into one. A code
+// cannot carry the cause, and the default handler aborts, so the cause is printed first.
+int guarded(std::string_view function, MPI_Comm comm, const auto& body) {
+  const auto raise = [&](int code, const char* cause) {
+    print_line(fmt::format("{} failed: {}", function, cause));
+    PMPI_Comm_call_errhandler(comm, code);
+    return code;
+  };
+  try {
+    return body();
+  } catch (const MpiFailed& failure) {
+    return failure.code;
+  } catch (const CallError& error) {
+    return raise(error.code(), error.what());
+  } catch (const std::bad_alloc& error) {
+    // Anything else was thrown by the program's own error handler or op, and is the program's.
+    return raise(MPI_ERR_NO_MEM, error.what());
+  }
 }
 
 }  // namespace weir::mpi

@@ -55,15 +55,6 @@ void require_weir(weir_status status) {
   if (status != WEIR_OK) throw Error("{}", weir_last_error());
 }
 
-// A program may make thousands of communicators, which all fail alike.
-void warn_once(const std::string& reason) {
-  static std::mutex mutex;
-  static auto& printed = *new std::set<std::string>;
-  const std::lock_guard lock(mutex);
-  if (!printed.insert(reason).second) return;
-  print_line(fmt::format("MPI_Allreduce falls back to the MPI library: {}", reason));
-}
-
 // A rank that has failed still takes part in every MPI call, so that no other is left waiting.
 class Joiner {
  public:
@@ -73,7 +64,7 @@ class Joiner {
     require(PMPI_Comm_rank(MPI_COMM_WORLD, &world_rank_));
   }
 
-  Job run() {
+  std::shared_ptr<Job> run() {
     agree_on_settings();
     // Past this vote every rank is here, so a join that takes long is a fault, not a late rank.
     Votes votes = vote();
@@ -82,9 +73,9 @@ class Joiner {
       attempt([&] { poll(); });
       votes = vote();
     }
-    if (votes.first_failed == size_) return std::move(job_);
+    if (votes.first_failed == size_) return std::make_shared<Job>(std::move(job_));
     const std::string reason = broadcast(error_, votes.first_failed, comm_);
-    if (rank_ == 0) warn_once(reason);
+    if (rank_ == 0) warn_once("MPI_Allreduce falls back to the MPI library: " + reason);
     return {};
   }
 
@@ -162,6 +153,13 @@ class Joiner {
 
 }  // namespace
 
-Job join(MPI_Comm comm) { return Joiner(comm).run(); }
+std::shared_ptr<Job> join(MPI_Comm comm) { return Joiner(comm).run(); }
+
+void warn_once(const std::string& text) {
+  static std::mutex mutex;
+  static auto& printed = *new std::set<std::string>;
+  const std::lock_guard lock(mutex);
+  if (printed.insert(text).second) print_line(text);
+}
 
 }  // namespace weir::mpi

@@ -4,6 +4,7 @@
 #include <mpi.h>
 
 #include <memory>
+#include <string>
 
 #include "host/client/weir.h"
 
@@ -14,8 +15,11 @@ struct Job {
   bool is_reproducible = true;
 };
 
-// Collective over this intracommunicator. If any rank cannot join, every rank gets a Job with a
-// null `comm`, and rank 0 prints the reason.
-Job join(MPI_Comm comm);
+// Collective over this intracommunicator. If any rank cannot join, every rank gets null, and rank
+// 0 prints the reason.
+std::shared_ptr<Job> join(MPI_Comm comm);
+
+// A program may make thousands of communicators, which all have the same trouble.
+void warn_once(const std::string& text);
 
 }  // namespace weir::mpi

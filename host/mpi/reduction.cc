@@ -108,10 +108,8 @@ bool Reduction::depends_on_order() const {
   return is_float(static_cast<DataType>(dtype)) && (op == WEIR_SUM || op == WEIR_PROD);
 }
 
-std::variant<Reduction, Choice> translate(int count, MPI_Datatype type, MPI_Op op) {
-  if (count < 0 || type == MPI_DATATYPE_NULL || op == MPI_OP_NULL) return Choice::kInvalid;
-  // MPI returns from these without waiting for the other ranks.
-  if (count == 0) return Choice::kEmpty;
+std::variant<Reduction, Choice> translate(MPI_Datatype type, MPI_Op op) {
+  if (op == MPI_OP_NULL) return Choice::kInvalid;
   const auto group = group_of(type);
   if (!group) return Choice::kType;
   int bytes = 0;
@@ -121,20 +119,21 @@ std::variant<Reduction, Choice> translate(int count, MPI_Datatype type, MPI_Op o
   const auto known = find_op(op);
   if (!known || (known->family & group->families) == 0) return Choice::kOp;
   const uint64_t parts = group->number == Number::kComplex ? 2 : 1;
-  return Reduction{parts * static_cast<uint64_t>(count), *dtype, known->op,
-                   known->family == kLogical};
+  return Reduction{parts, *dtype, known->op, known->family == kLogical};
 }
 
-void write_truth_values(const Reduction& reduction, const void* input, void* output) {
-  switch (size_of(static_cast<DataType>(reduction.dtype))) {
+bool is_plain(MPI_Datatype type) { return is_any_of(type, MPI_CHAR, MPI_PACKED) || group_of(type); }
+
+void write_truth_values(weir_dtype dtype, uint64_t count, const void* input, void* output) {
+  switch (size_of(static_cast<DataType>(dtype))) {
     case 1:
-      return write_truth_values_as<uint8_t>(reduction.count, input, output);
+      return write_truth_values_as<uint8_t>(count, input, output);
     case 2:
-      return write_truth_values_as<uint16_t>(reduction.count, input, output);
+      return write_truth_values_as<uint16_t>(count, input, output);
     case 4:
-      return write_truth_values_as<uint32_t>(reduction.count, input, output);
+      return write_truth_values_as<uint32_t>(count, input, output);
     default:
-      return write_truth_values_as<uint64_t>(reduction.count, input, output);
+      return write_truth_values_as<uint64_t>(count, input, output);
   }
 }
 

@@ -10,12 +10,12 @@
 #include <variant>
 
 #include "host/client/weir.h"
-#include "host/mpi/tally.h"
+#include "host/mpi/call.h"
 
 namespace weir::mpi {
 
 struct Reduction {
-  uint64_t count;  // a complex number is two elements
+  uint64_t parts;  // Weir's elements in one of MPI's: a complex number has two
   weir_dtype dtype;
   weir_op op;
   bool is_logical;  // `op` is bitwise, and gives the answer once all elements are 0 or 1
@@ -23,10 +23,13 @@ struct Reduction {
   bool depends_on_order() const;
 };
 
-// The reduction, or why Weir has none. MPI has all ranks pass the same three values.
-std::variant<Reduction, Choice> translate(int count, MPI_Datatype type, MPI_Op op);
+// The reduction, or why Weir has none. MPI has all ranks pass the same two handles.
+std::variant<Reduction, Choice> translate(MPI_Datatype type, MPI_Op op);
 
-// Writes 1 for each element that is not zero, else 0. The buffers may be the same.
-void write_truth_values(const Reduction& reduction, const void* input, void* output);
+// Whether the type's elements surely lie in memory just as they are sent.
+bool is_plain(MPI_Datatype type);
+
+// Writes 1 for each of `count` elements that is not zero, else 0. The buffers may be the same.
+void write_truth_values(weir_dtype dtype, uint64_t count, const void* input, void* output);
 
 }  // namespace weir::mpi

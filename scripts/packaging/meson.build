@@ -25,11 +25,11 @@ if not site.startswith(prefix / 'lib')
 endif
 
 # Each is a link's folder and its target, whose name it shares.
-links = [[site, package_dir]]
+links = [[site, package_dir], [site, dist_info_dir]]
 foreach name : ['weir', 'weir-switch', 'weir-agent', 'weir-load']
   links += [[get_option('bindir'), home / name]]
 endforeach
-foreach name : ['libweir.so', 'libweir.so.1'] + (mpi.found() ? ['libweir-mpi.so'] : [])
+foreach name : ['libweir.so', 'libweir.so.1'] + (has_mpi ? ['libweir-mpi.so'] : [])
   links += [[home, get_option('libdir') / name]]
 endforeach
 

@@ -104,6 +104,13 @@ def sums():
         check_sum(comm, range(WORLD.size), seed)
 
 
+def repeated(count, repeats):
+    for _ in range(int(repeats)):
+        check_sum(WORLD, range(WORLD.size), 0, int(count))
+    WORLD.Iallreduce(MPI.IN_PLACE, ones := np.ones(int(count))).Wait()
+    assert (ones == WORLD.size).all()
+
+
 def sum_in_rank_order():
     parts = [np.random.default_rng(rank).normal(size=50_000) for rank in range(WORLD.size)]
     out = np.empty_like(parts[0])

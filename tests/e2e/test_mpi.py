@@ -12,7 +12,10 @@ from harness import BUILD, ENVIRONMENT, Launched, fabric_up, wait_until, weir
 
 HERE = Path(__file__).parent
 LIBRARY = BUILD / "libweir-mpi.so"
-MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none".split()
+MPIRUNS = {
+    "openmpi": "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none".split(),
+    "mpich": "env UCX_TLS=self,sm mpirun.mpich -launcher fork".split(),
+}
 WITHOUT_PRELOAD = {
     **ENVIRONMENT,
     "OMPI_MCA_pml": "ob1",
@@ -25,6 +28,8 @@ WITHOUT_PRELOAD = {
 }
 # The launcher, the daemons and mpirun inherit the library too.
 WITH_PRELOAD = {**WITHOUT_PRELOAD, "LD_PRELOAD": str(LIBRARY), "WEIR_MPI_REPORT": "1"}
+WITH_PRELOAD["WEIR_MPI_TAKE"] = "all"
+OTHER_CALLS = "Iallreduce Reduce Reduce_scatter Reduce_scatter_block Bcast Allgather".split()
 FALLS_BACK = "weir-mpi: MPI_Allreduce falls back to the MPI library: "
 
 pytestmark = pytest.mark.skipif(not LIBRARY.exists(), reason="Weir was built without MPI")
@@ -35,21 +40,27 @@ def python(name, *arguments):
     return [sys.executable, "-m", "mpi4py", HERE / "mpi_ranks.py", name, *arguments]
 
 
-def mpirun(command, ranks=3):
-    return ["-n", ranks, "--once", "--", *MPIRUN, "-n", ranks, *command]
+def mpirun(command, ranks=3, mpi="openmpi"):
+    return ["-n", ranks, "--once", "--", *MPIRUNS[mpi], "-n", ranks, *command]
 
 
-def preloaded(fabric, command, ranks=3, status=0, **variables):
-    return fabric.run(*mpirun(command, ranks), env={**WITH_PRELOAD, **variables}, status=status)
+def preloaded(fabric, command, ranks=3, status=0, mpi="openmpi", **variables):
+    environment = {**WITH_PRELOAD, **variables}
+    return fabric.run(*mpirun(command, ranks, mpi), env=environment, status=status)
 
 
 def plain(fabric, command):
     return fabric.run(*mpirun(command), env=WITHOUT_PRELOAD)
 
 
-def calls(done):
+def compiled(folder, compiler, source, *flags):
+    subprocess.run([compiler, HERE / source, *flags, "-o", "built"], cwd=folder, check=True)
+    return folder / "built"
+
+
+def calls(done, name="Allreduce"):
     """How many calls each rank's report says were taken and passed on."""
-    found = re.findall(r"rank (\d+): MPI_Allreduce: took (\d+) .*passed on (\d+) ", done.stderr)
+    found = re.findall(rf"rank (\d+): MPI_{name}: took (\d+) .*passed on (\d+) ", done.stderr)
     return [(int(taken), int(passed)) for _, taken, passed in sorted(found)]
 
 
@@ -59,9 +70,8 @@ def switch_bytes(report):
 
 @pytest.fixture(scope="module")
 def c_program(tmp_path_factory):
-    program = tmp_path_factory.mktemp("mpi") / "mpi-client"
-    subprocess.run(["mpicc", "-Wall", "-Werror", HERE / "mpi_client.c", "-o", program], check=True)
-    return program
+    folder = tmp_path_factory.mktemp("mpi")
+    return compiled(folder, "mpicc.openmpi", "mpi_client.c", "-Wall", "-Werror")
 
 
 def test_mpi4py_gets_the_same_results_and_the_switch_sums_them(tmp_path):
@@ -101,9 +111,51 @@ def test_a_c_program_gets_the_same_results_and_errors(fabric, c_program):
 
 @pytest.mark.skipif(not shutil.which("gfortran"), reason="gfortran is not installed")
 @pytest.mark.parametrize("flags", ["-DBINDINGS=mpi", "-DBINDINGS=mpi_f08 -DOMIT_ERROR"])
-def test_a_fortran_program(fabric, flags, tmp_path):
-    subprocess.run(["mpifort", *flags.split(), HERE / "mpi_client.F90"], cwd=tmp_path, check=True)
-    assert calls(preloaded(fabric, [tmp_path / "a.out"])) == [(2, 1)] * 3
+@pytest.mark.parametrize("mpi", MPIRUNS)
+def test_a_fortran_program(fabric, mpi, flags, tmp_path):
+    program = compiled(tmp_path, f"mpifort.{mpi}", "mpi_client.F90", *flags.split())
+    done = preloaded(fabric, [program], mpi=mpi)
+    assert calls(done) == [(2, 1)] * 3
+    assert all(calls(done, name) == [(1, 0)] * 3 for name in OTHER_CALLS), done.stderr
+
+
+@pytest.mark.parametrize("mpi", MPIRUNS)
+def test_each_collective_under_each_library(fabric, mpi, tmp_path):
+    program = compiled(tmp_path, f"mpicc.{mpi}", "mpi_collectives.c", "-Wall", "-Werror")
+    done = preloaded(fabric, [program], mpi=mpi)
+    for name in ("Allreduce", *OTHER_CALLS):
+        assert calls(done, name) == [(5 if name == "Iallreduce" else 2, 0)] * 3, done.stderr
+
+
+def test_a_library_without_its_plugin_gets_every_call_and_a_message(fabric, c_program, tmp_path):
+    alone = shutil.copy(LIBRARY, tmp_path)
+    done = preloaded(fabric, [c_program], LD_PRELOAD=alone)
+    assert done.stdout == "3 ranks\n"
+    assert len(re.findall("every call goes to .*Open MPI.*weir-openmpi.so", done.stderr)) == 3
+
+
+def by_default(fabric, count, repeats, **variables):
+    done = preloaded(fabric, python("repeated", count, repeats), WEIR_MPI_TAKE="", **variables)
+    return calls(done), calls(done, "Iallreduce"), done.stderr
+
+
+def test_by_default_a_few_calls_are_not_worth_joining_for(fabric):
+    blocking, nonblocking, report = by_default(fabric, 100, 20, WEIR_HOST="absent")
+    assert (blocking, nonblocking) == ([(0, 20)] * 3, [(0, 1)] * 3)
+    assert "too few calls" in report and FALLS_BACK not in report
+
+
+def test_by_default_weir_takes_what_it_does_faster(fabric, tmp_path):
+    slow = compiled(tmp_path, "mpicc.openmpi", "slow_mpi.c", "-shared", "-fPIC")
+    blocking, nonblocking, _ = by_default(fabric, 1, 1100, LD_PRELOAD=f"{LIBRARY} {slow}")
+    assert (blocking, nonblocking) == ([(96, 1004)] * 3, [(1, 0)] * 3)
+
+
+def test_by_default_weir_passes_on_what_it_does_slower(tmp_path):
+    with fabric_up(tmp_path / "fabric", "-n", 3, "--rate", "20M") as fabric:
+        blocking, nonblocking, report = by_default(fabric, 1 << 17, 80)
+    assert (blocking, nonblocking) == ([(4, 76)] * 3, [(0, 1)] * 3)
+    assert report.count("8 calls (8388608 bytes): the MPI library is as fast") == 3
 
 
 def test_by_default_an_error_aborts_and_names_its_cause(fabric, c_program):
@@ -125,10 +177,10 @@ def test_a_subgroup_uses_its_ranks_own_hosts_until_it_is_freed(fabric):
     arguments = ["run", "--dir", fabric.dir, *mpirun(python("subgroups"))]
     with Launched(*arguments, env=WITH_PRELOAD, stdin=subprocess.PIPE) as job:
         assert job.line() == "joined"
-        assert clients() == {"h0": 1, "h1": 0, "h2": 1}
+        assert clients() == {"h0": 2, "h1": 1, "h2": 2}
         job.process.stdin.write(b"\n")
         assert job.line() == "freed"
-        wait_until(lambda: not any(clients().values()) and not fabric.switch()["jobs"])
+        wait_until(lambda: set(clients().values()) == {len(fabric.switch()["jobs"])} == {1})
         job.process.stdin.write(b"\n")
         assert job.process.wait() == 0
 
@@ -171,6 +223,11 @@ def test_all_fall_back_if_one_rank_cannot_join(fabric, setting, words):
     wait_until(lambda: not fabric.switch()["jobs"])
 
 
+def test_ranks_that_differ_in_what_to_take_all_use_the_default(fabric):
+    done = with_one_odd_rank(fabric, ["WEIR_MPI_TAKE=faster"])
+    assert calls(done) == [(0, 3)] * 3 and done.stderr.count("WEIR_MPI_TAKE must be") == 1
+
+
 def test_ranks_on_two_fabrics_fall_back_and_say_so_unasked(fabric, tmp_path):
     with fabric_up(tmp_path / "other", "-n", 1) as other:
         settings = [f"WEIR_DIR={other.dir}", "WEIR_HOST=h0", "WEIR_MPI_REPORT=1"]
@@ -193,4 +250,5 @@ def test_the_library_is_harmless_without_mpi():
     assert (done.returncode, done.stdout, done.stderr) == (0, "1\n", "")
     list_symbols = ["nm", "--dynamic", "--defined-only", "--format=just-symbols", LIBRARY]
     symbols = subprocess.check_output(list_symbols, text=True).split()
-    assert {name.lower().split("_")[1] for name in symbols} == {"allreduce", "finalize"}
+    assert all(name.lower().startswith("mpi_") for name in symbols)
+    assert "mpi" not in subprocess.check_output(["ldd", LIBRARY], text=True)
