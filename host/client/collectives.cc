@@ -60,7 +60,7 @@ void check_count(uint64_t count) {
 
 Signature signature_of(const Communicator& communicator, const Arguments& given, uint64_t flags) {
   if (given.dtype > WEIR_FLOAT64 || given.op > WEIR_XOR ||
-      (flags & ~uint64_t{WEIR_REPRODUCIBLE}) != 0) {
+      (flags & ~uint64_t{WEIR_REPRODUCIBLE | WEIR_WAITS_AT_ONCE}) != 0) {
     throw StatusError(WEIR_ERROR_INVALID, "unknown dtype ({}), op ({}) or flags ({:#x})",
                       given.dtype, given.op, flags);
   }
@@ -150,6 +150,7 @@ Ticket post(Communicator& communicator, const Arguments& given, const weir_optio
   const weir_options options = read_growable(given_options, kFirstOptionsSize);
   Signature signature = signature_of(communicator, given, options.flags);
   add_tolerance(signature, options);
+  caller_will_wait |= (options.flags & WEIR_WAITS_AT_ONCE) != 0;
   CallOptions call_options{
       .caller_will_wait = caller_will_wait, .losses = options.losses, .source = options.source};
   if (options.losses != nullptr) options.losses->forgiven = options.losses->chunks = 0;

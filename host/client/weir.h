@@ -85,6 +85,10 @@ typedef struct weir_config {
  * lowest ranks. With `stages` "flat", all ranks are added in rank order. */
 #define WEIR_REPRODUCIBLE 1U
 
+/* A flag for a non-blocking call whose caller goes straight on to wait for it. That saves waking a
+ * thread, but the call may make no progress until then. Ranks may differ in it. */
+#define WEIR_WAITS_AT_ONCE 2U
+
 /* What stands in for a forgiven chunk: a packet's worth of input that was lost and left out. */
 typedef enum weir_missing {
   WEIR_RESCALE = 0, /* the mean of the ranks that were counted */

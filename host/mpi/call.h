@@ -44,6 +44,7 @@ struct Call {
   const MPI_Count* large_counts = nullptr;
   MPI_Request* request = nullptr;
 
+  bool may_block() const { return function != Function::kIallreduce; }
   bool reduces() const { return function < Function::kBcast; }
   bool scatters() const {
     return function == Function::kReduceScatter || function == Function::kReduceScatterBlock;

@@ -11,8 +11,8 @@ namespace {
 constexpr uint64_t kCallsBeforeTiming = 1000;
 constexpr uint64_t kBytesBeforeTiming = uint64_t{64} << 20;
 
-// The first call each way only warms up.
-constexpr size_t kTimedCalls = 4;
+// Short calls vary more, and cost less to time.
+size_t timed_calls_for(uint64_t bytes) { return bytes < uint64_t{4} << 20 ? 16 : 4; }
 
 // Weir is not even tried against this.
 constexpr Duration kUnbeatable = std::chrono::microseconds(10);
@@ -30,6 +30,7 @@ Chooser::Way Chooser::next(Function function, uint64_t bytes) {
     way_ = Way::kMpi;
   } else if (calls_ >= kCallsBeforeTiming || calls_ * bytes >= kBytesBeforeTiming) {
     way_ = Way::kTimeMpi;
+    timed_calls_ = timed_calls_for(bytes);
   }
   ++calls_;
   return way_;
@@ -37,9 +38,10 @@ Chooser::Way Chooser::next(Function function, uint64_t bytes) {
 
 void Chooser::note(Duration time) {
   times_.push_back(time);
-  if (times_.size() < kTimedCalls) return;
+  if (times_.size() < timed_calls_) return;
+  // The first call only warms up.
   std::sort(times_.begin() + 1, times_.end());
-  const Duration median = std::exchange(times_, {})[kTimedCalls / 2];
+  const Duration median = std::exchange(times_, {})[timed_calls_ / 2];
   if (way_ == Way::kTimeMpi) {
     mpi_time_ = median;
     way_ = median < kUnbeatable ? Way::kMpi : Way::kTimeWeir;

@@ -25,6 +25,7 @@ class Chooser {
  private:
   Way way_ = Way::kUntried;
   uint64_t calls_ = 0;
+  size_t timed_calls_ = 0;  // each way
   std::vector<Duration> times_;
   Duration mpi_time_{};
 };

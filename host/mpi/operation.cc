@@ -76,6 +76,7 @@ Operation::Operation(const Call& call, const Takeable& takeable, Communicator& c
       rank_(communicator.rank()),
       ranks_(communicator.size()),
       job_(communicator.job()) {
+  if (call.may_block()) options_.flags = WEIR_WAITS_AT_ONCE;
   if (takeable.reduction) {
     start_reduction(*takeable.reduction, takeable.bytes);
   } else if (call.function == Function::kBcast) {
@@ -88,7 +89,7 @@ Operation::Operation(const Call& call, const Takeable& takeable, Communicator& c
 void Operation::start_reduction(const Reduction& reduction, uint64_t bytes) {
   const bool is_rooted = call_.function == Function::kReduce;
   if (!is_rooted || rank_ == call_.root) check_buffers(call_);
-  if (job_->is_reproducible && reduction.depends_on_order()) options_.flags = WEIR_REPRODUCIBLE;
+  if (job_->is_reproducible && reduction.depends_on_order()) options_.flags |= WEIR_REPRODUCIBLE;
   const uint64_t count = bytes / size_of(call_.type) * reduction.parts;
   const auto* input =
       static_cast<const uint8_t*>(call_.input == MPI_IN_PLACE ? call_.output : call_.input);

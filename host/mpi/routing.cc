@@ -73,11 +73,10 @@ int pass_on(const Call& call, Choice reason, std::optional<uint64_t> bytes = {})
 }
 
 int take(const Call& call, const Takeable& takeable, Communicator& communicator) {
-  const bool may_block = call.function != Function::kIallreduce;
-  if (!may_block && !communicator.has_tried_to_join())
+  if (!call.may_block() && !communicator.has_tried_to_join())
     return pass_on(call, Choice::kNotYetJoined, takeable.bytes);
   if (!communicator.job()) return pass_on(call, Choice::kNotJoined, takeable.bytes);
-  if (may_block) {
+  if (call.may_block()) {
     Operation operation(call, takeable, communicator);
     wait(operation);
   } else {
@@ -100,14 +99,13 @@ int timed(MPI_Comm comm, Chooser& chooser, const auto& run) {
 
 int take_if_faster(const Call& call, const Takeable& takeable, Communicator& communicator) {
   Chooser& chooser = communicator.chooser(call.function, takeable.bytes);
-  const bool may_block = call.function != Function::kIallreduce;
-  const Way way = may_block ? chooser.next(call.function, takeable.bytes) : chooser.way();
+  const Way way = call.may_block() ? chooser.next(call.function, takeable.bytes) : chooser.way();
   const auto by_weir = [&] { return take(call, takeable, communicator); };
   const auto by_mpi = [&] {
     return pass_on(call, way == Way::kMpi ? Choice::kSlower : Choice::kUntried, takeable.bytes);
   };
   if (way == Way::kWeir) return by_weir();
-  if (!may_block || way == Way::kUntried || way == Way::kMpi) return by_mpi();
+  if (!call.may_block() || way == Way::kUntried || way == Way::kMpi) return by_mpi();
   if (way == Way::kTimeMpi) return timed(call.comm, chooser, by_mpi);
   return communicator.job() ? timed(call.comm, chooser, by_weir) : by_weir();
 }
@@ -116,7 +114,7 @@ int take_if_faster(const Call& call, const Takeable& takeable, Communicator& com
 
 int route(const Call& call) {
   return guarded(name_of(call.function), call.comm, [&] {
-    const auto found = find_communicator(call.comm, call.function != Function::kIallreduce);
+    const auto found = find_communicator(call.comm, call.may_block());
     if (const auto* reason = std::get_if<Choice>(&found)) return pass_on(call, *reason);
     Communicator& communicator = *std::get<Communicator*>(found);
     const auto examined = examine(call, communicator.size());

@@ -148,14 +148,14 @@ def test_by_default_a_few_calls_are_not_worth_joining_for(fabric):
 def test_by_default_weir_takes_what_it_does_faster(fabric, tmp_path):
     slow = compiled(tmp_path, "mpicc.openmpi", "slow_mpi.c", "-shared", "-fPIC")
     blocking, nonblocking, _ = by_default(fabric, 1, 1100, LD_PRELOAD=f"{LIBRARY} {slow}")
-    assert (blocking, nonblocking) == ([(96, 1004)] * 3, [(1, 0)] * 3)
+    assert (blocking, nonblocking) == ([(84, 1016)] * 3, [(1, 0)] * 3)
 
 
 def test_by_default_weir_passes_on_what_it_does_slower(tmp_path):
-    with fabric_up(tmp_path / "fabric", "-n", 3, "--rate", "20M") as fabric:
-        blocking, nonblocking, report = by_default(fabric, 1 << 17, 80)
-    assert (blocking, nonblocking) == ([(4, 76)] * 3, [(0, 1)] * 3)
-    assert report.count("8 calls (8388608 bytes): the MPI library is as fast") == 3
+    with fabric_up(tmp_path / "fabric", "-n", 3, "--rate", "30M") as fabric:
+        blocking, nonblocking, report = by_default(fabric, 1 << 19, 28)
+    assert (blocking, nonblocking) == ([(4, 24)] * 3, [(0, 1)] * 3)
+    assert report.count("4 calls (16777216 bytes): the MPI library is as fast") == 3
 
 
 def test_by_default_an_error_aborts_and_names_its_cause(fabric, c_program):

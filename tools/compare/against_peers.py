@@ -103,6 +103,13 @@ def from_python(
     return allreduce(contenders, ranks, sizes, rounds=rounds, tune=tune)
 
 
+def through_torch(
+    pythons: list[str], vdev: str, ranks: int, sizes: list[int], *, rounds: int, tune: bool
+) -> list[dict[str, Any]]:
+    fields = [[libraries.weir_in_torch(each, vdev), libraries.gloo(each)] for each in pythons]
+    return [row for each in fields for row in allreduce(each, ranks, sizes, rounds=rounds, tune=tune)]
+
+
 def beside_busy_loops(
     pythons: list[str], vdev: str, ranks: int, sizes: list[int], *, rounds: int, tune: bool
 ) -> list[dict[str, Any]]:

@@ -4,6 +4,8 @@
   latency    the same for 8 B and 4 KiB: the median, the 99th percentile, and after 10 ms idle
   others     all-gather, broadcast, reduce-scatter and all-to-all on Weir and Open MPI
   python     allreduce of a few bytes from Python, against mpi4py
+  torch      the same through torch.distributed, against Gloo
+  preload    Open MPI's allreduce with libweir-mpi.so, against Open MPI alone
   links      allreduce with every library's links shaped to 1 Gb/s
   one-host   five collectives among the ranks of one host, against Open MPI over shared memory
   two-hosts  allreduce on two hosts of several ranks, against Gloo and Open MPI
@@ -52,6 +54,7 @@ import loss_contenders
 import one_cpu
 import over_vdev
 import plot
+import preload
 import recovery
 import shaped_links
 import shared_hosts
@@ -65,7 +68,6 @@ from sweep import MOST_ITERATIONS
 SIZES = "8,256,4K,64K,1M,4M,25M,100M"
 FEW_SIZES = [8, 1 << 20, 25 << 20]
 HOST_SIZES = [8, 64 << 10, 1 << 20, 25 << 20]
-DDP_BYTES = 6 * 2048 * 2049 * 4
 SHAPED_BYTES = 8 << 20
 SHAPED_RATE = "500Mb/s"
 STAGES_RATE = "1Gb/s"
@@ -76,13 +78,6 @@ TOLERANCE = 0.02
 
 # A table's title, the name of its baseline, its contenders and what they run.
 Tables = Iterator[tuple[str, str, list[Contender], Case]]
-
-
-def ddp(arguments: argparse.Namespace, ranks: int) -> Tables:
-    for python in arguments.torch_python:
-        title = f"DDP step, PyTorch {contenders.torch_version(python)}"
-        field = ddp_contenders.field(python, arguments.vdev)
-        yield title, "Gloo", field, Case(ranks, DDP_BYTES, iterations=10)
 
 
 def shaped(arguments: argparse.Namespace, ranks: int) -> Tables:
@@ -105,10 +100,10 @@ def loss(arguments: argparse.Namespace, ranks: int) -> Tables:
     yield f"All-reduce at {LOSS:.0%} loss", "TCP peer", field, case
 
 
-CONTESTS = {part.__name__: part for part in (ddp, shaped, stages, loss)}
+CONTESTS = {part.__name__: part for part in (shaped, stages, loss)}
 DEFAULT_PARTS = ["allreduce", "latency", "others", "python", "links", "one-host", "two-hosts"]
-DEFAULT_PARTS += ["busy", "one-cpu", "core", "counts", "vdev", "goodput", *CONTESTS, "tenants"]
-DEFAULT_PARTS += ["encrypt", "recovery"]
+DEFAULT_PARTS += ["busy", "one-cpu", "core", "counts", "vdev", "goodput", "ddp", *CONTESTS]
+DEFAULT_PARTS += ["tenants", "encrypt", "recovery", "torch", "preload"]
 PARTS = [*DEFAULT_PARTS, "paired", "soak"]
 DEFAULT_RANKS = {"shaped": 8, "stages": 8, "two-hosts": 8, "tenants": 2}
 
@@ -131,7 +126,8 @@ def parse_arguments() -> argparse.Namespace:
         "--sizes",
         type=list_of(byte_count),
         help=f"default: {SIZES}; for busy and paired 8,1M,25M; for others and one-cpu 1M,25M; "
-        "for python 8; for links 8M; for one-host 8,64K,1M,25M; for two-hosts 25M",
+        "for python and torch 8; for links 8M; for one-host and preload 8,64K,1M,25M; "
+        "for two-hosts 25M",
     )
     add("--against", type=Path, metavar="FOLDER", help="for paired: the other build")
     add(
@@ -181,6 +177,10 @@ def run_part(name: str, arguments: argparse.Namespace, ranks: int) -> list[dict[
         return against_peers.other_collectives(vdev, ranks, sizes or FEW_SIZES[1:], **method)
     if name == "python":
         return against_peers.from_python(vdev, ranks, sizes or FEW_SIZES[:1], **method)
+    if name == "torch":
+        return against_peers.through_torch(pythons, vdev, ranks, sizes or FEW_SIZES[:1], **method)
+    if name == "preload":
+        return preload.report(vdev, ranks, sizes or HOST_SIZES, rounds)
     if name == "links":
         return shaped_links.report(pythons, vdev, ranks, sizes or [SHAPED_BYTES], **method)
     if name == "one-host":
@@ -198,7 +198,10 @@ def run_part(name: str, arguments: argparse.Namespace, ranks: int) -> list[dict[
         return [row for each in arguments.vdevs for row in over_vdev.report(each, ranks, rounds)]
     if name == "goodput":
         return goodput.report(ranks, vdev, **method)
-    if name == "tenants":
+    if name == "ddp":
+        for python in pythons:
+            ddp_contenders.report(python, vdev, ranks, **method)
+    elif name == "tenants":
         tenant_shares.report(ranks, vdev, rounds)
     elif name == "encrypt":
         encryption.report(Case(ranks, ENCRYPTED_BYTES, iterations=10), vdev, **method)

@@ -145,8 +145,15 @@ def launch_gloo(
         **ONE_THREAD,
     }
     command = [*network.enter, "env", *(f"{name}={value}" for name, value in variables.items())]
-    command += [python, str(HERE / "gloo_rank.py"), str(cases[0].ranks)]
+    command += [python, str(HERE / "torch_rank.py"), "gloo", str(cases[0].ranks)]
     return time_cases([*command, "bound" if bind else "free"], cases)
+
+
+def launch_weir_in_torch(python: str, vdev: str, cases: list[Case]) -> list[Timing]:
+    ranks = str(cases[0].ranks)
+    command = ["env", *(f"{name}={value}" for name, value in ONE_THREAD.items())]
+    command += [str(BUILD / "weir"), "run", "-n", ranks, "--vdev", vdev, "--once", "--"]
+    return time_cases([*command, python, str(HERE / "torch_rank.py"), "weir", ranks, "free"], cases)
 
 
 def bound_or_not(launches: dict[str, Callable[..., list[Timing]]]) -> dict[str, Launch]:
@@ -162,6 +169,11 @@ def weir(memory: str, vdev: str, options: Sequence[str] = (), build: Path = BUIL
     launch = partial(launch_weir, build, ["--vdev", vdev, *options], memory)
     name = "Weir" if build == BUILD else "The other build"
     return Library(f"{name}, {memory} buffers", {vdev: launch})
+
+
+def weir_in_torch(python: str, vdev: str) -> Library:
+    launch = partial(launch_weir_in_torch, python, vdev)
+    return Library(f"Weir, PyTorch {torch_version(python)}", {vdev: launch})
 
 
 def bare_loop() -> Library:

@@ -23,7 +23,7 @@ from ._arguments import (
     writable,
 )
 from ._handle import Handle
-from ._library import ANY_SOURCE, Error, Options, library
+from ._library import ANY_SOURCE, WAITS_AT_ONCE, Error, Options, library
 from ._losses import LossBuffer
 from ._request import Request
 
@@ -43,9 +43,9 @@ class Collectives:
     """
 
     _handle: Handle
-    # Blocking all-reduces whose arguments have passed their checks. The key is those arguments. The
-    # value is the C function, the same arguments in C's form, and a finished request to return.
-    _checked_sums: dict[tuple[object, ...], tuple[Any, tuple[object, ...], Request]]
+    # Exact all-reduces whose arguments have passed their checks. The key is those arguments. The
+    # value is the C function, the same arguments in C's form, and the first call's losses.
+    _checked_sums: dict[tuple[object, ...], tuple[Any, tuple[object, ...], LossBuffer | None]]
 
     @property
     def rank(self) -> int:
@@ -71,33 +71,33 @@ class Collectives:
         """Combines `x` over all ranks, in place or into `out`."""
         # A small sum takes less time than checking its arguments, so a repeated one skips that.
         try:
-            key = (type(x), x.dtype, x.size, op, dtype, reproducible, tolerance, missing, timeout)
-            function, constants, finished = self._checked_sums[key]
+            settings = (reproducible, tolerance, missing, timeout, async_op)
+            key = (type(x), x.dtype, x.size, op, dtype, settings)
+            function, constants, losses = self._checked_sums[key]
             # This raises unless the array is writable and in C order.
             address = ctypes.addressof(ctypes.c_char.from_buffer(x))  # type: ignore[arg-type]
         except (AttributeError, BufferError, LookupError, TypeError, ValueError):
             address = 0
-        if address and out is None and not async_op:
-            self._handle.run(function, x, address, address, *constants)
-            return finished
+        if address and out is None:
+            return self._run(function, x, (address, address, *constants), async_op, losses)
 
         x, out = readable("x", x), destination(x, out)
         check_blocks("out", out, 1, "x", x)
         codes = (x.size, type_code(x, dtype), op_code(op))
         chosen = reduction_options(timeout, reproducible, tolerance, missing)
         request = self._reduce("weir_iallreduce", x, (x, out, *codes), chosen, async_op)
-        if not (tolerance or async_op):
+        if not tolerance:
             self._remember_sum(key, codes, chosen, request)
         return request
 
     def _remember_sum(
-        self, key: tuple[object, ...], codes: tuple[int, ...], chosen: Options, finished: Request
+        self, key: tuple[object, ...], codes: tuple[int, ...], chosen: Options, first: Request
     ) -> None:
         if len(self._checked_sums) >= _MOST_CHECKED_SUMS:
             self._checked_sums.clear()
-        chosen.losses = None
+        chosen.losses, function = None, library().weir_iallreduce
         with contextlib.suppress(TypeError):  # an argument may not be hashable
-            self._checked_sums[key] = (library().weir_iallreduce, (*codes, chosen), finished)
+            self._checked_sums[key] = function, (*codes, chosen), first._loss_buffer
 
     def reduce(
         self,
@@ -300,15 +300,24 @@ class Collectives:
         loss_buffer: LossBuffer | None = None,
         source: object = None,
     ) -> Request:
-        in_use = (arguments, loss_buffer, source)
-        function = getattr(library(), name)
+        chosen.flags |= 0 if async_op else WAITS_AT_ONCE
         values = [a.ctypes.data if isinstance(a, np.ndarray) else a for a in arguments]
+        in_use = (arguments, loss_buffer, source)
+        return self._run(getattr(library(), name), in_use, (*values, chosen), async_op, loss_buffer)
+
+    def _run(
+        self,
+        function: Any,
+        in_use: object,
+        values: tuple[object, ...],
+        async_op: bool,
+        loss_buffer: LossBuffer | None,
+    ) -> Request:
         if not async_op:
-            self._handle.run(function, in_use, *values, chosen)
+            self._handle.run(function, in_use, *values)
             return Request(None, None, loss_buffer)
         try:
-            pending = self._handle.start(function, in_use, *values, chosen)
-            return Request(self, pending, loss_buffer)
+            return Request(self, self._handle.start(function, in_use, *values), loss_buffer)
         except Error:
             raise
         except BaseException:

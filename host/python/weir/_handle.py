@@ -38,7 +38,7 @@ class Pending:
     def _poll(self, wait_ms: int) -> bool:
         done = ctypes.c_int()
         try:
-            check(library().weir_test_for(self.pointer, wait_ms, ctypes.byref(done)))
+            check(library().weir_test_for(self.pointer, wait_ms, done))
             if not done:
                 return False
             pointer, self.pointer = self.pointer, ctypes.c_void_p()
@@ -118,7 +118,7 @@ class Handle:
             self._check_open()
             self._forget_ended()
             self._pending.append(pending)
-            check(function(self._pointer, *arguments, ctypes.byref(pending.pointer)))
+            check(function(self._pointer, *arguments, pending.pointer))
         return pending
 
     def run(self, function: Callable[..., int], arrays: object, *arguments: object) -> None:

@@ -11,7 +11,7 @@ from ctypes import POINTER, c_char_p, c_int, c_int32, c_size_t, c_uint32, c_uint
 from pathlib import Path
 
 SONAME = "libweir.so.1"
-REPRODUCIBLE = 1
+REPRODUCIBLE, WAITS_AT_ONCE = 1, 2
 ANY_SOURCE = -2
 LEAST_CHUNK_BYTES = 1024
 

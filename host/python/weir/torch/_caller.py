@@ -12,6 +12,8 @@ import torch
 
 # A function such as dist.all_reduce, its wrappers, and its caller.
 _FRAMES = 4
+# At least so many frames at the top of the stack are this package's.
+_OWN_FRAMES = 5
 _HAS_OLD_JOIN = torch.__version__ < "2"
 _OUR_WRAPPERS = ("weir.torch.", "torch._compile", "torch._dynamo.")
 
@@ -19,11 +21,12 @@ _OUR_WRAPPERS = ("weir.torch.", "torch._compile", "torch._dynamo.")
 class Caller:
     def __init__(self) -> None:
         self._modules: list[str] = []
-        frame: FrameType | None = sys._getframe()
-        while frame and len(self._modules) < _FRAMES:
+        modules = self._modules
+        frame: FrameType | None = sys._getframe(_OWN_FRAMES)
+        while frame and len(modules) < _FRAMES:
             module = frame.f_globals.get("__name__", "")
             if not module.startswith(_OUR_WRAPPERS):
-                self._modules.append(module)
+                modules.append(module)
             frame = frame.f_back
 
     @property

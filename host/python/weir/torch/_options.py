@@ -13,6 +13,8 @@ from torch import Tensor
 from .. import Error
 from ._tensors import elements, op_name
 
+_KINDS = {int(kind): name for name, kind in dist.ReduceOp.RedOpType.__members__.items()}
+
 
 def only(items: Any) -> Any:
     """The one item of a list. PyTorch passes an item for each device, and Weir takes one."""
@@ -64,16 +66,20 @@ def _op_of(opts: Any) -> Any:
     return dist.ReduceOp.SUM if opts is None else getattr(opts, "reduceOp", opts)
 
 
+def _kind_of(op: Any) -> str:
+    return _KINDS[int(getattr(op, "op", op))]
+
+
 def reducing(tensor: Tensor, opts: Any) -> dict[str, Any]:
     """A communicator's keywords for reducing this tensor."""
     reproducible = torch.are_deterministic_algorithms_enabled()
-    return {"op": op_name(_op_of(opts), tensor), "reproducible": reproducible}
+    return {"op": op_name(_kind_of(_op_of(opts)), tensor), "reproducible": reproducible}
 
 
 def factor_of(opts: Any) -> float | Tensor | None:
     """What PREMUL_SUM multiplies this rank's input by."""
     op = _op_of(opts)
-    if getattr(op, "op", op) != dist.ReduceOp.PREMUL_SUM:
+    if _kind_of(op) != "PREMUL_SUM":
         return None
     if torch.__version__ < "2":
         raise Error("PREMUL_SUM needs PyTorch 2, since earlier releases hide its factor")

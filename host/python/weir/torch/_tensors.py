@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -34,8 +35,14 @@ def type_name(tensor: Tensor) -> str:
     return _TYPES.get(tensor.dtype, "uint8")
 
 
-def op_name(op: Any, tensor: Tensor) -> str:
-    name = getattr(op, "op", op).name
+@functools.cache
+def _storage(dtype: torch.dtype) -> tuple[str, int]:
+    """NumPy's code and size for the elements of an array that holds this type."""
+    stored = storage_type(_TYPES.get(dtype, "uint8"))
+    return stored.str, stored.itemsize
+
+
+def op_name(name: str, tensor: Tensor) -> str:
     ops = _BOOL_OPS if tensor.dtype == torch.bool else _COMPLEX_OPS if tensor.is_complex() else _OPS
     cannot_scale = name == "PREMUL_SUM" and not (tensor.is_floating_point() or tensor.is_complex())
     if name not in ops or tensor.dtype not in _TYPES or cannot_scale:
@@ -45,7 +52,7 @@ def op_name(op: Any, tensor: Tensor) -> str:
 
 def elements(tensor: Tensor, count: int) -> int:
     """How many of an array's elements hold `count` of this tensor's."""
-    return int(count * tensor.element_size() // storage_type(type_name(tensor)).itemsize)
+    return int(count * tensor.element_size() // _storage(tensor.dtype)[1])
 
 
 class _Memory:
@@ -56,14 +63,14 @@ class _Memory:
         self.__array_interface__ = {
             "version": 3,
             "shape": (elements(tensor, tensor.numel()),),
-            "typestr": storage_type(type_name(tensor)).str,
+            "typestr": _storage(tensor.dtype)[0],
             "data": (tensor.data_ptr(), False),
         }
 
 
 def _array(tensor: Tensor) -> Array:
     if tensor.numel() == 0:
-        return np.empty(0, storage_type(type_name(tensor)))
+        return np.empty(0, _storage(tensor.dtype)[0])
     if tensor.data_ptr() == 0:
         raise Error("the tensor has no memory of its own: it is a wrapper, or its storage is freed")
     return np.asarray(_Memory(tensor))

@@ -1,10 +1,12 @@
-"""The ranks of the Gloo contender. It takes RANKS, "bound" or "free", and timed_loop.h's cases.
+"""The ranks of a PyTorch backend. It takes BACKEND, RANKS, "bound" or "free", and timed_loop.h's
+cases.
 
 They are forked from one process, because importing PyTorch takes longer than most measurements.
 With RANK_NETWORKS, each enters the network namespace at that path with its number appended.
 """
 
 import ctypes
+import importlib
 import multiprocessing
 import os
 import sys
@@ -23,20 +25,22 @@ def enter_network(path: str) -> None:
 
 
 def run_rank(rank: int, ranks: int, store: str) -> None:
-    if sys.argv[2] == "bound":
+    if sys.argv[3] == "bound":
         cpus = sorted(os.sched_getaffinity(0))
         os.sched_setaffinity(0, {cpus[rank % len(cpus)]})
     if prefix := os.environ.get("RANK_NETWORKS"):
         enter_network(f"{prefix}{rank}")
-    dist.init_process_group("gloo", f"file://{store}", rank=rank, world_size=ranks)
-    for case in sys.argv[3:]:
+    dist.init_process_group(sys.argv[1], f"file://{store}", rank=rank, world_size=ranks)
+    for case in sys.argv[4:]:
         Rank(rank, ranks, dist.all_reduce, torch.from_numpy).time_case(case)
     dist.barrier()
     dist.destroy_process_group()
 
 
 def main() -> None:
-    ranks = int(sys.argv[1])
+    ranks = int(sys.argv[2])
+    if sys.argv[1] == "weir":
+        importlib.import_module("weir.torch")
     fork = multiprocessing.get_context("fork")
     with tempfile.TemporaryDirectory() as folder:
         running = [
@@ -49,7 +53,7 @@ def main() -> None:
             wait([process.sentinel for process in running])
             ended = [process for process in running if not process.is_alive()]
             if any(process.exitcode for process in ended):
-                raise SystemExit("a rank of Gloo failed")
+                raise SystemExit(f"a rank of {sys.argv[1]} failed")
             running = [process for process in running if process not in ended]
 
 
