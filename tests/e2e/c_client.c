@@ -185,6 +185,40 @@ static void test_destroy_wakes_a_waiting_thread(int rank) {
   EXPECT(pthread_join(thread, NULL) == 0);
 }
 
+static void test_receiving_from_any_rank(weir_comm* comm) {
+  int32_t word = weir_comm_rank(comm);
+  int32_t source = -1;
+  weir_options options = WEIR_OPTIONS_INIT;
+  options.source = &source;
+  EXPECT(weir_send(comm, &word, 1, WEIR_INT32, WEIR_ANY_SOURCE, 5, NULL) == WEIR_ERROR_INVALID);
+  if (word != 0) EXPECT(weir_send(comm, &word, 1, WEIR_INT32, 0, 5, NULL) == WEIR_OK);
+  for (int32_t left = word == 0 ? 1 + 2 : 0; left > 0; left -= source) {
+    EXPECT(weir_recv(comm, &word, 1, WEIR_INT32, WEIR_ANY_SOURCE, 5, &options) == WEIR_OK);
+    EXPECT(word == source && source > 0);
+  }
+}
+
+/* Rank 1 leaves a group after one collective. */
+static void test_shrinking(weir_comm* comm) {
+  weir_comm* group = NULL;
+  weir_comm* shrunk = NULL;
+  int32_t ranks[kRanks] = {0};
+  uint64_t finished = 0;
+  EXPECT(weir_comm_split(comm, 0, 0, &group) == WEIR_OK && weir_barrier(group, NULL) == WEIR_OK);
+  EXPECT(weir_comm_survivors(group, ranks, NULL) == WEIR_ERROR_INVALID);
+  if (weir_comm_rank(comm) != 1) {
+    EXPECT(weir_barrier(group, NULL) == WEIR_ERROR_PEER && weir_comm_finished(group) == 1);
+    EXPECT(weir_last_error_ranks(NULL, 0) == 1);
+    EXPECT(weir_last_error_ranks(ranks, kRanks) == 1 && ranks[0] == 1);
+    EXPECT(weir_comm_shrink(group, NULL, 1, &shrunk) == WEIR_ERROR_INVALID);
+    EXPECT(weir_comm_shrink(group, NULL, 0, &shrunk) == WEIR_OK && weir_comm_size(shrunk) == 2);
+    EXPECT(weir_comm_survivors(shrunk, ranks, &finished) == WEIR_OK);
+    EXPECT(ranks[0] == 0 && ranks[1] == 2 && finished == 1);
+    EXPECT(weir_barrier(shrunk, NULL) == WEIR_OK);
+  }
+  EXPECT(weir_comm_destroy(group) == WEIR_OK && weir_comm_destroy(shrunk) == WEIR_OK);
+}
+
 int main(void) {
   const weir_config config = WEIR_CONFIG_INIT;
   weir_comm* comm = NULL;
@@ -193,6 +227,8 @@ int main(void) {
   test_requests(comm);
   test_other_collectives(comm);
   test_messages_in_a_group(comm);
+  test_receiving_from_any_rank(comm);
+  test_shrinking(comm);
   test_bad_arguments(comm);
   test_grown_options(comm);
   test_destroy_wakes_a_waiting_thread(weir_comm_rank(comm));

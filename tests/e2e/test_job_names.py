@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from harness import BUILD, ENVIRONMENT, wait_until
-from test_mpi import MPIRUN, WITHOUT_PRELOAD
+from test_mpi import MPIRUNS, WITHOUT_PRELOAD
 
 PROGRAM = """
 import os, sys, numpy, weir
@@ -97,13 +97,13 @@ def test_a_lone_rank_needs_no_name(start):
 
 @pytest.mark.parametrize("outer", ["RANK=0 WORLD_SIZE=1", "SLURM_PROCID=0 SLURM_NTASKS=1"])
 def test_mpirun_wins_over_what_it_inherits(start, outer):
-    command = [*MPIRUN, "-n", "2", *SUM, "1"]
+    command = [*MPIRUNS["openmpi"], "-n", "2", *SUM, "1"]
     assert lines_of(start(outer, *command, environment=WITHOUT_PRELOAD)) == PAIR
 
 
 def test_a_launcher_inside_mpirun_wins(start):
     inner = 'for r in 0 1; do RANK=$r WORLD_SIZE=2 WEIR_JOB=inner "$@" & done; wait'
-    command = [*MPIRUN, "-n", "1", "sh", "-c", inner, "-", *SUM, "1"]
+    command = [*MPIRUNS["openmpi"], "-n", "1", "sh", "-c", inner, "-", *SUM, "1"]
     assert lines_of(start("", *command, environment=WITHOUT_PRELOAD)) == PAIR
 
 

@@ -46,7 +46,11 @@ def test_a_dead_agent_loses_its_ranks_and_a_dead_controller_all(tmp_path, node, 
         assert sorted(run(fabric, 4, "h0,h1", "node_dies", fabric.pid(node))) == lines
 
 
-def test_keep_going_fails_only_if_no_rank_succeeds():
-    done = weir("run", "--keep-going", "--", "sh", "-c", '[ "$RANK" != 1 ] && sleep 11 && echo on')
-    assert (done.stdout, done.stderr) == ("on\n", "weir: rank 1 exited with status 1\n")
-    weir("run", "--keep-going", "--", "sh", "-c", "exit 7", status=7)
+@pytest.mark.parametrize(
+    "first, second, status",
+    [("sleep 11", "kill -9 $$", 0), ("true", "exit 7", 7), ("kill -9 $$", "kill -9 $$", 137)],
+)
+def test_keep_going_forgives_only_killed_ranks(first, second, status):
+    script = f'if [ "$RANK" = 0 ]; then {first} && echo on; else {second}; fi'
+    done = weir("run", "--keep-going", "--", "sh", "-c", script, status=status)
+    assert done.stdout == "on\n" * (status != 137) and "weir: rank 1 " in done.stderr

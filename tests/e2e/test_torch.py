@@ -35,6 +35,11 @@ def python(request):
     return sys.executable if request.param == "system" else NEWEST
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 def run(*arguments, **options):
     return weir("run", *arguments, env=TORCH_ENVIRONMENT, **options)
 
@@ -122,14 +127,35 @@ def test_the_call_that_failed_raises_on_every_path(fabric, python, case):
 
 
 def test_torchrun_restarts_after_a_kill(fabric, python, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     # Debian's torchrun fails without --redirects and --tee.
     options = f"""--nproc_per_node 3 --max_restarts 1 --monitor_interval 1 --redirects 1 --tee 1
         --master_addr 127.0.0.1 --master_port {port}""".split()
     torchrun = [python, "-m", "torch.distributed.run", *options, "--log_dir", tmp_path]
     done = run("--dir", fabric.dir, "--once", "--", *torchrun, LIFETIMES, "restarted", tmp_path)
     assert re.findall("attempt.*", done.stdout) == ["attempt 1 trained on from step 4"] * 3
+
+
+def test_torchrun_goes_on_with_fewer_nodes(fabric, python, tmp_path):
+    port = free_port()
+    # Each rank of `weir run` is a node's torchrun. The first serves the rendezvous.
+    script = f"""exec "$0" -m torch.distributed.run --nnodes 2:3 --nproc_per_node 1 --max_restarts 3
+        --rdzv_backend c10d --rdzv_endpoint 127.0.0.1:{port} --rdzv_id job --monitor_interval 1
+        --rdzv_conf is_host=$((RANK == 0)),last_call_timeout=5 --redirects 1 --tee 1 --log_dir "$@"
+        """.replace("\n", " ")
+    program = ["sh", "-c", script, python, tmp_path, LIFETIMES, "elastic", tmp_path / "died"]
+    done = run("--dir", fabric.dir, "--keep-going", "--", *program)
+    assert re.findall("summed.*", done.stdout)[-2:] == ["summed over 2 ranks"] * 2, done.stderr
+
+
+@needs_newest
+@pytest.mark.parametrize("name", ["accelerate", "trainer", "lightning"])
+def test_a_framework(name, tmp_path):
+    options = ["-n", 2, "--report", tmp_path / "report", *["--once"] * (name == "lightning")]
+    done = run(*options, "--", NEWEST, HERE / "torch_frameworks.py", name, tmp_path)
+    assert done.stdout.count("trained\n") == 2
+    switch = json.loads((tmp_path / "report").read_text())["switches"]["s0"]
+    assert switch["bytes_aggregated"] > 4 * 1200
 
 
 def test_a_thousand_groups_leak_nothing(python):

@@ -88,7 +88,8 @@ def test_mpirun(machines, tmp_path):
     ssh.chmod(0o755)
     options = f"""--allow-run-as-root --mca plm_rsh_agent {ssh} --bind-to none
         --mca mpi_yield_when_idle 1 --mca pml ob1 --mca btl self,tcp
-        -H {ADDRESSES[0]}:2,{ADDRESSES[1]}:2 -x LD_PRELOAD={BUILD}/libweir-mpi.so""".split()
+        -H {ADDRESSES[0]}:2,{ADDRESSES[1]}:2 -x LD_PRELOAD={BUILD}/libweir-mpi.so
+        -x WEIR_MPI_TAKE=all""".split()
     command = [*machines[0].shell, "mpirun", *options, sys.executable, "-c", MPI_PROGRAM]
     done = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True)
     assert done.stdout == "{10}\n" * 4, done.stderr

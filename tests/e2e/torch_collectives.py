@@ -296,6 +296,14 @@ def each_device_gets_the_backend_that_was_named():
 
 
 @check
+def a_group_may_be_bound_to_a_device():
+    if HAS_PYTHON_BACKENDS:
+        dist.barrier(group := dist.new_group(device_id=torch.device("cpu", 0)))
+        dist.all_reduce(x := data(RANK), group=group)
+        same(x, everyones().sum(0))
+
+
+@check
 def a_monitored_barrier_names_all_the_missing_ranks():
     if HAS_PYTHON_BACKENDS:
         dist.monitored_barrier(group := dist.new_group())

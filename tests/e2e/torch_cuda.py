@@ -66,6 +66,14 @@ def ddp():
 
 
 @check
+def a_group_may_be_bound_to_a_device():
+    if HAS_PYTHON_BACKENDS:
+        dist.barrier(group := dist.new_group(device_id=GPU))
+        dist.all_reduce(x := data(RANK).to(GPU), group=group)
+        same(x.cpu(), everyones().sum(0))
+
+
+@check
 def no_other_gpu_has_a_context():
     assert not any(map(torch._C._cuda_hasPrimaryContext, range(GPU.index)))
 

@@ -45,6 +45,19 @@ def restarted(folder):
     say(f"attempt {attempt} trained on from step {first}")
 
 
+def elastic(died):
+    """Once all three nodes have met, the one on h2 dies with its torchrun."""
+    while SIZE < 3 and not os.path.exists(died):
+        time.sleep(1)  # torchrun starts the ranks again when the last node comes
+    dist.barrier()
+    if os.environ["WEIR_HOST"] == "h2":
+        Path(died).touch()
+        os.kill(os.getppid(), signal.SIGKILL)
+        os.kill(os.getpid(), signal.SIGKILL)
+    dist.all_reduce(x := torch.ones(1))
+    say(f"summed over {x.item():g} ranks")
+
+
 def descend(model, loss):
     model.zero_grad()
     loss.backward()
@@ -69,8 +82,10 @@ def killed():
 def shrunk(way):
     """Rank 0, which has the store, or else rank 1, dies. The others train on, and make a group."""
     victim = 0 if way == "weir" else 1
-    model = DistributedDataParallel(Network())
+    model, pair = DistributedDataParallel(Network()), dist.new_group([1, 2])
     dist.barrier()
+    if way == "weir" and RANK == 2:
+        assert "aborted" in failure(dist.barrier, pair)
     if RANK == victim:
         time.sleep(0.5)
         os.kill(os.getpid(), signal.SIGKILL)

@@ -113,8 +113,7 @@ Subcommand add_run(CLI::App& app, std::vector<std::string> command) {
       ->delimiter(',')
       ->allow_extra_args(false);
   run.add_flag("--once", options->once, "Run the command once; it starts its own ranks");
-  run.add_flag("--keep-going", options->keep_going,
-               "Let the other ranks go on when one fails, and fail only if none succeeds");
+  run.add_flag("--keep-going", options->keep_going, "Let the other ranks go on when one fails");
   run.footer("The command follows --. Example:\n  weir run -n 4 -- weir bench -b 8 -e 128M -f 2");
   return {&run, [=] { return run_job(*options); }};
 }

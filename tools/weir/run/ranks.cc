@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <fmt/format.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <random>
@@ -92,13 +93,15 @@ class RankMonitor {
     return true;
   }
 
-  int exit_code() const { return keeps_going_ && has_success_ ? 0 : exit_code_; }
+  // Ranks that keep going make up for one that was killed, but not for one that reported an error.
+  int exit_code() const { return keeps_going_ && has_success_ && !has_error_ ? 0 : exit_code_; }
 
  private:
   bool has_ended(size_t rank, pid_t pid) {
     const auto status = supervisor_.ended(pid);
     has_success_ |= status == 0;
     if (!status || *status == 0) return status.has_value();
+    has_error_ |= WIFEXITED(*status);
     say(fmt::format("rank {} {}", rank, describe_exit(*status)));
     if (exit_code_ == 0) {
       exit_code_ = exit_code_of(*status);
@@ -111,6 +114,7 @@ class RankMonitor {
   bool keeps_going_;
   std::map<size_t, pid_t> running_;
   bool has_success_ = false;
+  bool has_error_ = false;
   int exit_code_ = 0;
   Time deadline_ = kNever;
 };

@@ -83,4 +83,5 @@ def factor_of(opts: Any) -> float | Tensor | None:
         return None
     if torch.__version__ < "2":
         raise Error("PREMUL_SUM needs PyTorch 2, since earlier releases hide its factor")
-    return op.__getstate__()[1]
+    factor = op.__getstate__()[1]
+    return factor.reshape(()) if isinstance(factor, Tensor) else factor

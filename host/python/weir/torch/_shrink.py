@@ -27,6 +27,10 @@ def shrink() -> list[int]:
     world = backend_of(dist.group.WORLD)
     if world is None or dist.get_backend() != "weir":
         raise Error('weir.torch.shrink needs a default group whose backend is "weir"')
+    # A rank that waits for this one in another group must get an error too.
+    for other in {backend_of(group) for group in distributed_c10d._pg_map} - {world}:
+        if other:
+            other.abort()
     session, survivors, store = world._session, list(range(dist.get_world_size())), None
     while store is None:
         session = session.shrink()

@@ -73,9 +73,11 @@ def unwrap(work: Any) -> Work | None:
     """The Work of Weir's that PyTorch has wrapped in this one, if any."""
     _probe.is_on, _probe.found = True, None
     # The wrapper passes this call on. The works of other backends may have no future.
-    with contextlib.suppress(RuntimeError):
-        dist.Work.get_future(work)
-    _probe.is_on, found, _probe.found = False, _probe.found, None
+    try:
+        with contextlib.suppress(RuntimeError):
+            dist.Work.get_future(work)
+    finally:
+        _probe.is_on, found, _probe.found = False, _probe.found, None
     return cast(Optional[Work], found)
 
 
