@@ -1,15 +1,7 @@
 /* An MPI program that knows nothing of Weir. With an argument, its ranks disagree on a count. */
 #include <mpi.h>
-#include <stdio.h>
-#include <stdlib.h>
 
-#define CHECK(condition)                                      \
-  do {                                                        \
-    if (!(condition)) {                                       \
-      fprintf(stderr, "line %d: %s\n", __LINE__, #condition); \
-      exit(1);                                                \
-    }                                                         \
-  } while (0)
+#include "tests/e2e/mpi_check.h"
 
 enum { kCount = 1000000 };
 

@@ -1,15 +1,7 @@
 /* An MPI program that knows nothing of Weir, and checks each collective that Weir takes. */
 #include <mpi.h>
-#include <stdio.h>
-#include <stdlib.h>
 
-#define CHECK(condition)                                      \
-  do {                                                        \
-    if (!(condition)) {                                       \
-      fprintf(stderr, "line %d: %s\n", __LINE__, #condition); \
-      exit(1);                                                \
-    }                                                         \
-  } while (0)
+#include "tests/e2e/mpi_check.h"
 
 /* As mpi4py does, it uses large counts where the library has them. */
 #if MPI_VERSION >= 4

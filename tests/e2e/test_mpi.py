@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ENVIRONMENT, Launched, fabric_up, wait_until, weir
+from harness import BUILD, ENVIRONMENT, ROOT, Launched, fabric_up, wait_until, weir
 
 HERE = Path(__file__).parent
 LIBRARY = BUILD / "libweir-mpi.so"
@@ -54,7 +54,8 @@ def plain(fabric, command):
 
 
 def compiled(folder, compiler, source, *flags):
-    subprocess.run([compiler, HERE / source, *flags, "-o", "built"], cwd=folder, check=True)
+    command = [compiler, HERE / source, f"-I{ROOT}", *flags, "-o", "built"]
+    subprocess.run(command, cwd=folder, check=True)
     return folder / "built"
 
 

@@ -107,7 +107,8 @@ def through_torch(
     pythons: list[str], vdev: str, ranks: int, sizes: list[int], *, rounds: int, tune: bool
 ) -> list[dict[str, Any]]:
     fields = [[libraries.weir_in_torch(each, vdev), libraries.gloo(each)] for each in pythons]
-    return [row for each in fields for row in allreduce(each, ranks, sizes, rounds=rounds, tune=tune)]
+    tables = [allreduce(each, ranks, sizes, rounds=rounds, tune=tune) for each in fields]
+    return [row for table in tables for row in table]
 
 
 def beside_busy_loops(

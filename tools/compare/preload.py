@@ -32,8 +32,8 @@ def report(vdev: str, ranks: int, sizes: list[int], rounds: int) -> list[dict[st
         run = [str(BUILD / "weir"), "run", "-n", str(ranks), "--vdev", vdev, *hosts, "--once", "--"]
         preloaded = [*run, "env", f"LD_PRELOAD={BUILD / 'libweir-mpi.so'}"]
         field = [
-            Library("With the preload", {transport: partial(launch, preloaded, transport)}),
-            Library("Open MPI alone", {transport: partial(launch, [], transport)}, is_baseline=True),
+            Library(name, {transport: partial(launch, prefix, transport)}, is_baseline=not prefix)
+            for name, prefix in (("With the preload", preloaded), ("Open MPI alone", []))
         ]
         title = f"Weir's ranks on {'one host' if hosts else 'a host each'}"
         cases = [Case(ranks, size, iterations=3) for size in sizes]

@@ -2,5 +2,5 @@
 dist_info_dir = home / 'host/python/weir.dist-info'
 configure_file(input: 'METADATA.in', output: 'METADATA', install_dir: dist_info_dir,
   configuration: {'version': meson.project_version()})
-configure_file(input: 'entry_points.txt', output: 'entry_points.txt', copy: true,
-  install_dir: dist_info_dir)
+copied_files += import('fs').copyfile('entry_points.txt')
+install_data('entry_points.txt', install_dir: dist_info_dir)

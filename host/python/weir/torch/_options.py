@@ -13,7 +13,7 @@ from torch import Tensor
 from .. import Error
 from ._tensors import elements, op_name
 
-_KINDS = {int(kind): name for name, kind in dist.ReduceOp.RedOpType.__members__.items()}
+_KINDS = {int(kind): str(name) for name, kind in dist.ReduceOp.RedOpType.__members__.items()}
 
 
 def only(items: Any) -> Any:
