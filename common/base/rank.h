@@ -23,14 +23,14 @@ inline bool has_rank(const Ranks& ranks, Rank rank) {
 }
 
 // The ranks below `end` that pass the test.
-Ranks ranks_where(unsigned end, const auto& test) {
+Ranks ranks_where(uint16_t end, const auto& test) {
   Ranks ranks;
   for (Rank rank = 0; rank < end; ++rank) {
     if (test(rank)) ranks.push_back(rank);
   }
   return ranks;
 }
-inline Ranks all_ranks(unsigned end) {
+inline Ranks all_ranks(uint16_t end) {
   return ranks_where(end, [](Rank) { return true; });
 }
 

@@ -1,25 +1,10 @@
 #include "host/mpi/entry.h"
 
 #include "host/mpi/communicators.h"
-#include "host/mpi/errors.h"
 #include "host/mpi/routing.h"
 #include "host/mpi/tally.h"
 
 using namespace weir::mpi;  // NOLINT(google-build-using-namespace): the C names must be global
-
-namespace {
-
-// Only the children of a communicator that takes all calls are prepared, so others cost no more.
-int prepare_child(int code, MPI_Comm parent, const MPI_Comm* made) {
-  if (code != MPI_SUCCESS) return code;
-  return guarded("joining Weir", parent, [&] {
-    const auto found = find_communicator(parent, false);
-    Communicator* const* const known = std::get_if<Communicator*>(&found);
-    return known != nullptr && (*known)->takes_all() ? prepare(*made) : MPI_SUCCESS;
-  });
-}
-
-}  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): preload.cc finds them by MPI's names
 extern "C" {
@@ -46,11 +31,13 @@ int weir_MPI_Finalize() {
 }
 
 int weir_MPI_Comm_dup(MPI_Comm comm, MPI_Comm* made) {
-  return prepare_child(PMPI_Comm_dup(comm, made), comm, made);
+  const int code = PMPI_Comm_dup(comm, made);
+  return code == MPI_SUCCESS ? prepare(*made, comm) : code;
 }
 
 int weir_MPI_Comm_split(MPI_Comm comm, int color, int key, MPI_Comm* made) {
-  return prepare_child(PMPI_Comm_split(comm, color, key, made), comm, made);
+  const int code = PMPI_Comm_split(comm, color, key, made);
+  return code == MPI_SUCCESS ? prepare(*made, comm) : code;
 }
 
 // Each collective has a form with counts of type int, and one with large counts.

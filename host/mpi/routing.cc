@@ -110,6 +110,12 @@ int take_if_faster(const Call& call, const Takeable& takeable, Communicator& com
   return communicator.job() ? timed(call.comm, chooser, by_weir) : by_weir();
 }
 
+Communicator* if_it_takes_all(MPI_Comm comm, bool may_block) {
+  const auto found = find_communicator(comm, may_block);
+  Communicator* const known = found.index() == 0 ? std::get<Communicator*>(found) : nullptr;
+  return known != nullptr && known->takes_all() ? known : nullptr;
+}
+
 }  // namespace
 
 int route(const Call& call) {
@@ -125,11 +131,10 @@ int route(const Call& call) {
   });
 }
 
-int prepare(MPI_Comm comm) {
+int prepare(MPI_Comm comm, MPI_Comm parent) {
   return guarded("joining Weir", comm, [&] {
-    const auto found = find_communicator(comm, true);
-    Communicator* const* const communicator = std::get_if<Communicator*>(&found);
-    if (communicator != nullptr && (*communicator)->takes_all()) (*communicator)->job();
+    if (parent != MPI_COMM_NULL && if_it_takes_all(parent, false) == nullptr) return MPI_SUCCESS;
+    if (Communicator* const communicator = if_it_takes_all(comm, true)) communicator->job();
     return MPI_SUCCESS;
   });
 }

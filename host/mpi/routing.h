@@ -13,7 +13,7 @@ namespace weir::mpi {
 int route(const Call& call);
 
 // For a communicator that has just been made. A non-blocking call cannot join Weir, so if Weir is
-// to take all calls, the ranks join now.
-int prepare(MPI_Comm comm);
+// to take all calls, the ranks join now. A child costs nothing unless its parent takes all.
+int prepare(MPI_Comm comm, MPI_Comm parent = MPI_COMM_NULL);
 
 }  // namespace weir::mpi

@@ -62,6 +62,7 @@ enum RankFlag : uint8_t {
   kIsLeftOut = 4,  // a verdict has not listed it among the survivors
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): fields go by who writes them
 struct ChannelLayout {
   // First in the mapping, so that it can lie on one huge page.
   std::array<uint8_t, kMaxStagingBytes> staging;

@@ -15,7 +15,7 @@ Duration require_survivors(const Scenario& scenario, const Ranks& survivors) {
   require_agreement(ranks);
   Duration end{};
   for (const Rank rank : survivors) {
-    REQUIRE(ranks[rank].failure.value_or(Failure{}).text == "");
+    REQUIRE_THAT(ranks[rank].failure.value_or(Failure{}).text, Catch::Equals(""));
     REQUIRE_FALSE(ranks[rank].shrinkings.empty());
     CHECK(ranks[rank].shrinkings.back().survivors == survivors);
     end = std::max(end, ranks[rank].ended.value_or(Duration::max()));

@@ -315,7 +315,7 @@ void require_survival(const Scenario& scenario, const std::vector<RankOutcome>& 
     const RankScript& script = scenario.jobs[0].ranks[rank];
     if (script.ending || std::ranges::count(scenario.outages, script.host, &Outage::node) > 0)
       continue;
-    REQUIRE(ranks[rank].failure.value_or(Failure{}).text == "");
+    REQUIRE_THAT(ranks[rank].failure.value_or(Failure{}).text, Catch::Equals(""));
   }
 }
 
