@@ -298,7 +298,9 @@ def each_device_gets_the_backend_that_was_named():
 @check
 def a_group_may_be_bound_to_a_device():
     if HAS_PYTHON_BACKENDS:
-        dist.barrier(group := dist.new_group(device_id=torch.device("cpu", 0)))
+        # PyTorch takes only an accelerator here, but does not look for it.
+        group = dist.new_group(device_id=torch.device("cuda", 0))
+        assert backend_of(group).bound_device_id == torch.device("cuda", 0)
         dist.all_reduce(x := data(RANK), group=group)
         same(x, everyones().sum(0))
 
