@@ -14,7 +14,7 @@ import torch
 _FRAMES = 4
 # At least so many frames at the top of the stack are this package's.
 _OWN_FRAMES = 5
-_HAS_OLD_JOIN = torch.__version__ < "2"
+_HAS_OLD_JOIN = torch.__version__ < "2.14"
 _OUR_WRAPPERS = ("weir.torch.", "torch._compile", "torch._dynamo.")
 
 
@@ -36,7 +36,7 @@ class Caller:
 
     @property
     def needs_native_result(self) -> bool:
-        """Join passes its work to DDP's C++, which in 1.13 ignores a Python class's `result`."""
+        """Join passes its work to DDP's C++, which can use a Python one only from a backend."""
         return _HAS_OLD_JOIN and "torch.distributed.algorithms.join" in self._modules
 
     @property
