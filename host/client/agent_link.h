@@ -53,12 +53,12 @@ class AgentLink {
 
   // Why the job cannot go on, if so: it has failed, or the agent has refused, died or stalled.
   std::optional<StatusError> check_health(Time now);
-  // Only the second of those.
+  // Whether the agent has refused, died or stalled, whatever has become of the job.
   std::optional<StatusError> check_agent(Time now);
 
   // True once the agent has stopped using this process's buffers; false if it does not answer.
   bool disconnect(RequestType last_request);
-  // For when the agent is known to have stopped using them.
+  // Disconnects at once, from an agent that is known to have stopped using those buffers.
   void hang_up() { socket_.shut_down(); }
 
  private:

@@ -110,6 +110,7 @@ def milliseconds(timeout: float | None) -> int:
     """Zero stands for the default."""
     if timeout is None:
         return 0
+    # Testing for float first saves the slow test of an abstract class.
     if not (isinstance(timeout, (float, numbers.Real)) and timeout > 0):
         raise Error(f"the timeout must be a number of seconds above zero, not {timeout!r}")
     return math.ceil(min(timeout, 1e9) * 1000)

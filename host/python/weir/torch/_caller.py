@@ -12,8 +12,6 @@ import torch
 
 # A function such as dist.all_reduce, its wrappers, and its caller.
 _FRAMES = 4
-# At least so many frames at the top of the stack are this package's.
-_OWN_FRAMES = 5
 _HAS_OLD_JOIN = torch.__version__ < "2.14"
 _OUR_WRAPPERS = ("weir.torch.", "torch._compile", "torch._dynamo.")
 
@@ -21,12 +19,11 @@ _OUR_WRAPPERS = ("weir.torch.", "torch._compile", "torch._dynamo.")
 class Caller:
     def __init__(self) -> None:
         self._modules: list[str] = []
-        modules = self._modules
-        frame: FrameType | None = sys._getframe(_OWN_FRAMES)
-        while frame and len(modules) < _FRAMES:
+        frame: FrameType | None = sys._getframe()
+        while frame and len(self._modules) < _FRAMES:
             module = frame.f_globals.get("__name__", "")
             if not module.startswith(_OUR_WRAPPERS):
-                modules.append(module)
+                self._modules.append(module)
             frame = frame.f_back
 
     @property
