@@ -49,6 +49,11 @@ CostModel::CostModel(const NetworkModel& network, const Hierarchy& hierarchy, co
         ++lanes_at[vertex.node];
     }
   });
+  // The rate model does not know of wide sums.
+  if (widens) {
+    const double bits = network.chunk_bits() * static_cast<double>(busiest_seconds_.size());
+    bits_per_second_ = std::min(bits_per_second_, bits / busiest_seconds_.back());
+  }
   reserved_chunks_ = INFINITY;
   for (const auto& [node, lanes] : lanes_at) {
     reserved_chunks_ =

@@ -20,6 +20,7 @@ class CostModel {
             const Layout& layout, double bits_per_second, bool widens);
 
   double seconds(uint64_t bytes) const;
+  double bits_per_second() const { return bits_per_second_; }
 
   // The innermost first.
   std::vector<Stage> stages() const;

@@ -1,6 +1,9 @@
 #include "common/control/network_model.h"
 
+#include <cmath>
+
 #include "common/aggregator/slot_account.h"
+#include "common/wire/flow.h"
 #include "common/wire/header.h"
 
 namespace weir::plan {
@@ -41,6 +44,17 @@ NetworkModel::NetworkModel(const Fabric& fabric, const Topology& topology, NodeI
 
 bool NetworkModel::is_switch_with_pool(NodeId node) const {
   return topology_.is_switch(node) && pool_slots(node) >= kSlotsPerReservedChunk;
+}
+
+double NetworkModel::delay_seconds(NodeId from, NodeId to) const {
+  if (from == to) return 0;
+  float& known = delays_.try_emplace(to, node_count()).first->second[index_of(from)];
+  if (known > 0) return known;
+  const auto hop = topology_.next_hop(from, to, kControlFlow);
+  if (!hop) return INFINITY;
+  const LinkParams& link = links_[hop->index()];
+  return known = static_cast<float>(link.frame_seconds + link.delay_seconds +
+                                    delay_seconds(hop->to, to));
 }
 
 }  // namespace weir::plan

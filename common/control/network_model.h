@@ -1,6 +1,7 @@
 // The planner's model of a fabric: each link's capacity and delay, and each pool's size.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "common/aggregator/pool_limits.h"
@@ -33,6 +34,9 @@ class NetworkModel {
   // By `DirectedLink::index`.
   const std::vector<LinkParams>& links() const { return links_; }
 
+  // One full frame's, along the path that control frames take.
+  double delay_seconds(NodeId from, NodeId to) const;
+
   const Switch& switch_at(NodeId node) const { return fabric_.switches[index_of(node)]; }
   const PoolLimits& pool(NodeId node) const { return pools_[index_of(node)]; }
   uint32_t pool_slots(NodeId node) const { return pool(node).slots; }
@@ -49,6 +53,7 @@ class NetworkModel {
   std::vector<LinkParams> links_;
   std::vector<PoolLimits> pools_;
   std::vector<NodeId> switches_with_pools_;
+  mutable std::map<NodeId, std::vector<float>> delays_;  // by destination and source; 0 if unknown
 };
 
 }  // namespace weir::plan

@@ -146,10 +146,12 @@ class StageSelector {
   }
 
   Layout choose_by_size(size_t job, const Candidate& flat, const Candidate& staged) {
-    // Stages between hosts cost the agents CPU time, so they need a clear gain.
-    if (staged.bits_per_second <= kClearGain * flat.bits_per_second) return flat.layout;
     const auto limit = [&](bool widens) {
-      return size_to_stage_from(cost_model(job, flat, widens), cost_model(job, staged, widens));
+      const CostModel without = cost_model(job, flat, widens);
+      const CostModel with = cost_model(job, staged, widens);
+      // Stages between hosts cost the agents CPU time, so they need a clear gain.
+      const bool gains = with.bits_per_second() > kClearGain * without.bits_per_second();
+      return gains ? size_to_stage_from(without, with) : kNeverStaged;
     };
     const FlatLimits limits{limit(false), limit(true)};
     if (limits.bytes == kNeverStaged) return flat.layout;

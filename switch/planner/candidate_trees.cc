@@ -1,6 +1,7 @@
 #include "switch/planner/candidate_trees.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "common/control/parent_map.h"
 
@@ -12,6 +13,7 @@ constexpr size_t kMaxRoots = 48;
 constexpr size_t kFewestRoots = 8;
 constexpr size_t kRanksTimesRoots = 8192;
 constexpr size_t kMaxEqualCostRoots = 8;
+constexpr double kEqualDelays = 1.1;  // up to this ratio
 constexpr unsigned kAllLevels = UINT16_MAX;
 
 // A lane's number decides its ECMP paths. A tree that is one of several may get any numbers, so its
@@ -19,14 +21,26 @@ constexpr unsigned kAllLevels = UINT16_MAX;
 constexpr uint16_t kSampleLanes = 4;
 
 struct Root {
-  unsigned farthest = 0;  // the hops to the job's farthest host
+  unsigned farthest = 0;    // the hops to the job's farthest host
+  bool is_distant = false;  // another root with as many hops has far less delay
   unsigned total = 0;
   size_t tie_break = 0;
   unsigned nearest = Topology::kUnreachable;
   NodeId node{};
+  double delay_seconds = 0;  // from the farthest host
 
   auto operator<=>(const Root&) const = default;
 };
+
+void mark_distant(std::vector<Root>& roots) {
+  std::map<unsigned, double> least_delays;
+  for (const Root& root : roots) {
+    double& least = least_delays.try_emplace(root.farthest, INFINITY).first->second;
+    least = std::min(least, root.delay_seconds);
+  }
+  for (Root& root : roots)
+    root.is_distant = root.delay_seconds > kEqualDelays * least_delays[root.farthest];
+}
 
 // Nearest first. Ties are broken by a hash of the job, so that jobs spread over equal roots.
 std::vector<Root> roots_for(const SearchState& state, size_t job) {
@@ -41,8 +55,13 @@ std::vector<Root> roots_for(const SearchState& state, size_t job) {
       root.nearest = std::min(root.nearest, hops);
       root.total += hops;
     }
-    if (root.farthest != Topology::kUnreachable) roots.push_back(root);
+    if (root.farthest == Topology::kUnreachable) continue;
+    for (const NodeId host : hosts)
+      root.delay_seconds =
+          std::max(root.delay_seconds, state.network().delay_seconds(host, root.node));
+    roots.push_back(root);
   }
+  mark_distant(roots);
   std::ranges::sort(roots);
   return roots;
 }
@@ -165,7 +184,8 @@ std::vector<NodeId> equal_cost_roots(const SearchState& state, size_t job) {
   const std::vector<Root> ranked = roots_for(state, job);
   std::vector<NodeId> roots;
   for (const Root& root : ranked) {
-    if (root.farthest > ranked[0].farthest || roots.size() == kMaxEqualCostRoots) break;
+    if (root.farthest > ranked[0].farthest || root.is_distant || roots.size() == kMaxEqualCostRoots)
+      break;
     if (root.nearest > 1) roots.push_back(root.node);
   }
   if (roots.size() < 2) return {};

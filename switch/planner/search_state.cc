@@ -19,7 +19,15 @@ double penalty_of_agents(const Demand& demand) {
   return 0.02 + 0.08 * std::max(0.0, std::log2(static_cast<double>(demand.hosts.size()) / 4));
 }
 
-// The small terms only break ties: fewer bytes on links, then less delay, then fewer aggregators.
+// The planner does not know a job's sizes. So it weighs the time of a small collective, which
+// includes two RTTs, against that of a large one.
+double penalty_of_latency(const Footprint& footprint) {
+  constexpr double kSmallSeconds = 20e-6;  // 256 KiB at 100 Gb/s
+  constexpr double kWeightOfSmall = 0.25;
+  return std::pow(1 + footprint.hold_seconds / kSmallSeconds, kWeightOfSmall);
+}
+
+// The small terms only break ties: fewer bytes on links, then fewer aggregators.
 double penalty_of(const Demand& demand, const Layout& layout, const Footprint& footprint) {
   double copies = 0;
   for (const Footprint::LinkLoad& load : footprint.loads) copies += load.copies;
@@ -27,8 +35,7 @@ double penalty_of(const Demand& demand, const Layout& layout, const Footprint& f
   return 1.001 + 0.005 * std::log2(footprint.lanes) + 0.005 * std::log2(trees) +
          (layout.agent_roots.empty() ? 0 : penalty_of_agents(demand)) +
          1e-3 * copies / static_cast<double>(demand.hosts.size()) +
-         1e-4 * std::log2(static_cast<double>(footprint.pools.size())) +
-         3e-4 * std::log2(footprint.hold_seconds * 1e6);
+         1e-4 * std::log2(static_cast<double>(footprint.pools.size()));
 }
 
 // Whether `after` keeps all the old roots and adds more. This brings a restarted spine back into
@@ -106,8 +113,10 @@ std::shared_ptr<Choice> SearchState::prepare(size_t job, Layout layout) {
   if (layout.window_chunks == 0) {
     layout.window_chunks = full_window(network_, demand(job), layout, *footprint);
   }
+  const double latency_penalty = penalty_of_latency(*footprint);
   const double penalty = penalty_of(demand(job), layout, *footprint);
-  return std::make_shared<Choice>(Choice{std::move(layout), std::move(*footprint), penalty});
+  return std::make_shared<Choice>(
+      Choice{std::move(layout), std::move(*footprint), latency_penalty, penalty});
 }
 
 bool SearchState::put(size_t job, const ChoiceRef& choice) {
@@ -158,7 +167,9 @@ bool SearchState::is_better_than(const Solution& old) const {
 // Only the jobs whose rates changed are summed, or a slow job's term would drown the others.
 bool SearchState::is_fairer_than(const Solution& old) const {
   const auto score_in = [&](const Solution& solution, size_t job) {
-    return solution.shares[job].bits_per_second / weight(job) / solution.choices[job]->penalty;
+    const Choice& choice = *solution.choices[job];
+    return solution.shares[job].bits_per_second / weight(job) / choice.latency_penalty /
+           choice.penalty;
   };
   double unit = 0;
   double before = 0;

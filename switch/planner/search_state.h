@@ -14,7 +14,9 @@ namespace weir::plan {
 struct Choice {
   Layout layout;
   Footprint footprint;
-  double penalty = 1;       // the objective divides the rate by this, so simple layouts win
+  // The objective divides the rate by these, so layouts with short RTTs, and simple ones, win.
+  double latency_penalty = 1;
+  double penalty = 1;
   bool is_current = false;  // the job already runs this layout
   bool is_spread = false;   // it has a tree under each of the job's `equal_cost_roots`
 };
