@@ -77,10 +77,8 @@ bool Aggregator::is_well_formed(const Branch& child, const RxPacket& packet) con
   const Header& header = packet.envelope.header;
   if (header.kind == Kind::kAck || header.kind == Kind::kMark) return true;
   if (header.kind == Kind::kAnnounce) return header.lane == vertex_.first_lane;
-  // Later hops are reliable.
-  if (child.kind == Branch::kAggregator && (header.kind == Kind::kLost || header.is_forgivable))
-    return false;
-  if (header.kind == Kind::kLost) return header.signature.tolerance > 0;
+  if (header.kind == Kind::kLost)
+    return header.signature.tolerance > 0 && child.kind != Branch::kAggregator;
   return header.kind == Kind::kContribution && has_right_payload(child, packet);
 }
 
@@ -116,10 +114,10 @@ void Aggregator::retire(const Ranks& departed) {
   }
 }
 
-const Route* Aggregator::route_cut_off() const {
+const Route* Aggregator::route_cut_off(Duration limit) const {
   for (const Lane& lane : lanes_) {
-    if (const auto child = child_cut_off(lane)) return &vertex_.children[*child].route;
-    if (vertex_.parent && lane.is_parent_cut_off()) return &*vertex_.parent;
+    if (const auto child = child_cut_off(lane, limit)) return &vertex_.children[*child].route;
+    if (vertex_.parent && lane.is_parent_silent_for(limit)) return &*vertex_.parent;
   }
   return nullptr;
 }

@@ -23,7 +23,10 @@ class Aggregator {
   void receive_from_parent(RxPacket& packet, Time now);
   Time transmit(Time now);
   bool is_blocked() const;
-  bool is_hoarding() const { return std::ranges::any_of(lanes_, &Lane::is_hoarding); }
+  bool is_hoarding_for(Duration limit) const {
+    return std::ranges::any_of(lanes_,
+                               [&](const Lane& lane) { return lane.is_hoarding_for(limit); });
+  }
 
   // Takes all ranks that have left so far.
   void retire(const Ranks& departed);
@@ -34,8 +37,8 @@ class Aggregator {
   const std::optional<Dispute>& dispute() const { return agreement_.dispute(); }
   std::optional<Failure> describe_dispute() const;
 
-  // To a child or the parent that does not answer, or null.
-  const Route* route_cut_off() const;
+  // To a child or the parent that has not answered for so long, or null.
+  const Route* route_cut_off(Duration limit) const;
 
  private:
   // In the captures of release 0.1, a host's sum comes from an aggregator in its agent.

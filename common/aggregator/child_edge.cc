@@ -46,7 +46,7 @@ bool ChildEdge::needs_credit_frame() const {
   if (item.kind == Kind::kResult && chunk >= watermark_) {
     send_result(chunk, 0, now);
     const Slot& slot = window_.slot(chunk);
-    ports_.counters().resend(slot.is_declined_by(child_) ? 0 : slot.chunk_bytes());
+    connection_.note_resent(slot.is_declined_by(child_) ? 0 : slot.chunk_bytes(), now);
   } else if (item.kind == Kind::kRequest && window_.contains(chunk) &&
              window_.slot(chunk).awaits(child_)) {
     send_bare(Kind::kRequest, chunk, now);
@@ -127,7 +127,8 @@ uint8_t ChildEdge::take_empty_chunks_after(ChunkNumber chunk) {
   header.collective = slot.collective();
   header.signature = slot.signature();
   header.contributors = slot.contributors();
-  header.is_left_out = slot.has_forgiven(child_);
+  header.is_left_out = slot.has_left_out(child_);
+  header.omission = slot.omission();
   header.replay_state = slot.replay_state();
   header.empty_chunks = empty_chunks;
   if (slot.is_declined_by(child_) || slot.payload() == nullptr) {

@@ -34,7 +34,7 @@ void JobTable::remove_if(Test test) {
 }
 
 uint64_t JobTable::Entry::size() const {
-  return uint64_t{vertex.lanes} * (plan.window_chunks + kChildStatesPerEmptySlot) *
+  return uint64_t{vertex.lanes} * (plan.span_chunks() + kChildStatesPerEmptySlot) *
          (children + kChildStatesPerEmptySlot);
 }
 
@@ -206,8 +206,9 @@ void JobTable::report(const Entry& entry, control::Installed& answer) const {
     answer.report.chunks_granted += own.chunks_granted;
     add_ranks(answer.report.laggards, own.laggards);
   }
-  const Route* const route =
-      is_agent_ && !answer.dispute ? entry.aggregator->route_cut_off() : nullptr;
+  const Route* const route = is_agent_ && !answer.dispute
+                                 ? entry.aggregator->route_cut_off(cut_off_time(fabric_.liveness))
+                                 : nullptr;
   if (route == nullptr) return;
   answer.dispute = {Cause::kUnreachable, 0,
                     fmt::format("{} does not answer the agent at {}; check the path between them",
@@ -215,8 +216,10 @@ void JobTable::report(const Entry& entry, control::Installed& answer) const {
 }
 
 bool JobTable::is_hoarding(const Entry& entry) const {
-  return entry.aggregator != nullptr &&
-         cores_.ask(core_of(entry), [&] { return entry.aggregator->is_hoarding(); });
+  return entry.aggregator != nullptr && cores_.ask(core_of(entry), [&] {
+    return entry.aggregator->is_hoarding_for(cut_off_time(fabric_.liveness) +
+                                             std::chrono::seconds(1));
+  });
 }
 
 Time JobTable::age_leases(Time now) {
@@ -225,7 +228,8 @@ Time JobTable::age_leases(Time now) {
   for (auto& [key, entry] : entries_) ++entry.silent_heartbeats;
   new_connections_.clear();
   remove_if([&](const Entry& entry) {
-    return entry.silent_heartbeats > kLeaseHeartbeats || (fabric_.has_keys() && is_hoarding(entry));
+    return entry.silent_heartbeats > lease_heartbeats(fabric_.liveness) ||
+           (fabric_.has_keys() && is_hoarding(entry));
   });
   return next_ageing_ = now + kHeartbeatInterval;
 }

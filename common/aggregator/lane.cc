@@ -22,7 +22,7 @@ Lane::Lane(const Plan& plan, uint16_t number, const Vertex& vertex,
       number_(number),
       counters_(ports.counters()),
       window_(plan, vertex, std::move(account), ports),
-      results_(plan.window_chunks),
+      results_(plan.span_chunks()),
       group_key_(group_key_for(vertex, plan.epoch, number)),
       scheduler_(vertex.children.size(), number),
       loss_bound_(plan_, number, vertex, window_, ports.buffers()) {
@@ -55,6 +55,8 @@ void Lane::receive(Rank child, RxPacket& packet, Time now) {
   if (header.kind == Kind::kMark) {
     awaited_ = std::max(awaited_, sender.await(header.chunk));
     if (parent_) parent_->await(awaited_);
+    if (header.credit > 0)
+      window_.look_ahead_from(sender.watermark().nearest(header.watermark) + header.credit);
   }
   do {
     take_and_acknowledge(child, packet, now);
@@ -126,14 +128,15 @@ std::optional<Drop> Lane::contribute(Rank child, ChunkNumber chunk, RxPacket& pa
     return refusal;
   }
   if (was_forgiven) loss_bound_.refund(child, header.collective);
+  // The gaps' results go first, or the child would resend those chunks on seeing this one's SACK.
+  if (header.is_forgivable) {
+    loss_bound_.forgive_gaps(child, chunk, header.collective,
+                             [&](ChunkNumber filled) { note_filled(filled); });
+  }
   if (slot.is_filled()) {
     note_filled(chunk);
   } else if (slot.signature().reproducible && slot.must_ask(slot.turn())) {
     ask(slot.turn());
-  }
-  if (header.is_forgivable) {
-    loss_bound_.forgive_gaps(child, chunk, header.collective,
-                             [&](ChunkNumber filled) { note_filled(filled); });
   }
   return {};
 }
@@ -156,7 +159,9 @@ void Lane::ask(Rank child) {
 }
 
 void Lane::note_filled(ChunkNumber chunk) {
-  const Slot& slot = window_.slot(chunk);
+  Slot& slot = window_.slot(chunk);
+  if (slot.forgiven() > 0) [[unlikely]]
+    loss_bound_.name_omission(slot);
   ++counters_.chunks_aggregated;
   counters_.bytes_aggregated += slot.chunk_bytes();
   counters_.bytes_added += slot.chunk_bytes() * (children_.size() - 1);

@@ -42,8 +42,10 @@ class Lane {
   uint16_t number() const { return number_; }
   const Window& window() const { return window_; }
   std::span<const ChildEdge> children() const { return children_; }
-  bool is_hoarding() const { return stall_watch_.is_hoarding(); }
-  bool is_parent_cut_off() const { return parent_ && parent_->is_cut_off(); }
+  bool is_hoarding_for(Duration limit) const { return stall_watch_.is_hoarding_for(limit); }
+  bool is_parent_silent_for(Duration limit) const {
+    return parent_ && parent_->is_silent_for(limit);
+  }
 
  private:
   void add_followers(Rank child, RxPacket& packet, Time now);

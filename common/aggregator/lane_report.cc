@@ -56,10 +56,10 @@ std::vector<Rank> laggards_of(const Lane& lane) {
   return children;
 }
 
-std::optional<Rank> child_cut_off(const Lane& lane) {
+std::optional<Rank> child_cut_off(const Lane& lane, Duration limit) {
   const std::span children = lane.children();
-  const auto child = std::ranges::find_if(children, [](const ChildEdge& candidate) {
-    return !candidate.is_retired() && candidate.connection().is_cut_off();
+  const auto child = std::ranges::find_if(children, [&](const ChildEdge& candidate) {
+    return !candidate.is_retired() && candidate.connection().is_silent_for(limit);
   });
   if (child == children.end()) return {};
   return static_cast<Rank>(child - children.begin());

@@ -13,7 +13,7 @@ LaneView view_of(const Lane& lane);
 std::vector<Rank> laggards_of(const Lane& lane);
 
 // A child that is still in the job, and does not answer.
-std::optional<Rank> child_cut_off(const Lane& lane);
+std::optional<Rank> child_cut_off(const Lane& lane, Duration limit);
 
 // Whether a child still lacks a result of an earlier collective, given that all those exist.
 bool owes_results_before(const Lane& lane, CollectiveNumber collective);

@@ -1,5 +1,5 @@
-// How many of one child's lost chunks a lane has forgiven in each open collective. The root alone
-// enforces the tolerance: a sender's own count only selects its traffic class.
+// How many of one child's lost chunks a lane has forgiven in each open collective. The aggregator
+// alone enforces the tolerance: a sender's own count only tells it when to report a loss.
 #pragma once
 
 #include <vector>

@@ -12,11 +12,13 @@ namespace weir {
 
 class LossBound {
  public:
+  // `plan` and `vertex` must outlive it.
   LossBound(const Plan& plan, uint16_t lane, const Vertex& vertex, Window& window, Buffers& buffers)
       : plan_(plan),
         lane_(lane),
         window_(window),
         buffers_(buffers),
+        branches_(vertex.children),
         children_(vertex.children.size()) {}
 
   // For a chunk of which nothing has come from the child. False if its budget is spent, or the slot
@@ -24,7 +26,9 @@ class LossBound {
   bool forgive(Rank child, ChunkNumber chunk, bool declines_result) {
     Slot& slot = window_.slot(chunk);
     LossAccount& losses = children_[child].losses;
-    if (losses.spent_in(slot.collective()) >= plan_.budget_on_lane(slot.signature(), lane_) ||
+    const bool is_leaf = branches_[child].kind != Branch::kAggregator;
+    if (losses.spent_in(slot.collective()) >=
+            plan_.budget_of_hop(slot.signature(), lane_, is_leaf) ||
         !slot.forgive(child, declines_result, buffers_, window_.account())) {
       return false;
     }
@@ -42,6 +46,17 @@ class LossBound {
       const bool is_lost =
           !slot.is_free() && slot.collective() == collective && slot.has_no_word_from(child);
       if (is_lost && forgive(child, chunk, false) && slot.is_filled()) on_filled(chunk);
+    }
+  }
+
+  // For a slot that has just been filled.
+  void name_omission(Slot& slot) const {
+    if (!plan_.features.has(Features::kOmissions)) return;
+    for (Rank child = 0; child < static_cast<Rank>(children_.size()); ++child) {
+      const Branch& branch = branches_[child];
+      const bool is_consecutive = branch.is_rank() || plan_.has_consecutive_subtrees;
+      if (slot.has_forgiven(child))
+        slot.add_omission(is_consecutive ? Omission{branch.rank} : Omission{});
     }
   }
 
@@ -66,6 +81,7 @@ class LossBound {
   uint16_t lane_;
   Window& window_;
   Buffers& buffers_;
+  std::span<const Branch> branches_;
   std::vector<Child> children_;
 };
 

@@ -6,7 +6,8 @@ namespace weir {
 
 ParentEdge::ParentEdge(const Plan& plan, uint16_t lane, const Route& parent, Window& window,
                        Ports& ports)
-    : window_chunks_(plan.window_chunks),
+    : span_chunks_(plan.span_chunks()),
+      may_be_forgiven_(plan.upper_hops > 0),
       most_empty_chunks_(plan.most_empty_chunks()),
       window_(window),
       counters_(ports.counters()),
@@ -24,6 +25,16 @@ void ParentEdge::announce(const Agreed& call) {
   calls_[static_cast<size_t>(calls_made_++ % kMaxOpenCollectives)] = call;
 }
 
+// The parent takes the gaps before a forgivable sum for losses. So a sum that has overtaken
+// another's, which still waits for a child, is not forgivable.
+void ParentEdge::note_filled(ChunkNumber chunk) {
+  if (!may_be_forgiven_ || !window_.slot(chunk).is_forgivable())
+    return unsent_.push_growing({chunk});
+  filled_end_ = std::max(filled_end_, window_.stable_watermark());
+  while (filled_end_ < chunk && window_.slot(filled_end_).is_filled()) ++filled_end_;
+  unsent_.push_growing({chunk, filled_end_ >= chunk});
+}
+
 bool ParentEdge::is_waiting(ChunkNumber chunk) const {
   return window_.contains(chunk) && window_.slot(chunk).awaits_parent();
 }
@@ -38,7 +49,7 @@ void ParentEdge::receive(RxPacket& packet, Time now, const Publish& publish) {
   take_credit(header);
 
   const ChunkNumber chunk = own_watermark.nearest(header.chunk);
-  if (header.kind == Kind::kRequest && is_waiting(chunk)) unsent_.push_growing(chunk);
+  if (header.kind == Kind::kRequest && is_waiting(chunk)) unsent_.push_growing({chunk});
   const bool is_result = header.kind == Kind::kResult;
   if (take_chunks(
           packet, counters_,
@@ -61,14 +72,15 @@ std::optional<Drop> ParentEdge::take_result(RxPacket& packet, const Publish& pub
 void ParentEdge::take_credit(const Header& header) {
   if (is_later(header.generation, generation_)) {
     generation_ = header.generation;
-    credit_ = window_.stable_watermark();
+    credit_ = filled_end_ = window_.stable_watermark();
+    while (!unsent_.empty()) unsent_.pop();
     for (ChunkNumber chunk = credit_; chunk < window_.credit(); ++chunk) {
-      if (is_waiting(chunk)) unsent_.push_growing(chunk);
+      if (is_waiting(chunk)) unsent_.push_growing({chunk});
     }
   }
   if (header.generation != generation_) return;
-  credit_ = std::max(credit_,
-                     std::min(credit_.nearest(header.credit), stable_watermark_ + window_chunks_));
+  credit_ =
+      std::max(credit_, std::min(credit_.nearest(header.credit), stable_watermark_ + span_chunks_));
 }
 
 Time ParentEdge::transmit(Time now) {
@@ -77,23 +89,30 @@ Time ParentEdge::transmit(Time now) {
     send_announcement(calls_told_++, now);
   }
   while (!unsent_.empty() && connection_.can_send_chunk(now)) {
-    const ChunkNumber chunk = unsent_.pop();
-    if (!is_waiting(chunk)) continue;
-    send_partial(chunk, 0, now, take_empty_chunks_after(chunk));
-    if (window_.slot(chunk).payload(1) != nullptr) send_partial(chunk, 1, now);
+    const Unsent sum = unsent_.pop();
+    if (!is_waiting(sum.chunk)) continue;
+    send_partial(sum, 0, now, take_empty_chunks_after(sum.chunk));
+    if (window_.slot(sum.chunk).payload(1) != nullptr) send_partial(sum, 1, now);
   }
-  // The children confirm a result long after it was acknowledged, so nothing else need carry that.
-  const ChunkNumber awaited = std::min(awaited_, window_.stable_watermark());
-  const bool has_news = watermark_told_ < window_.stable_watermark() || awaited_told_ < awaited;
-  if (has_news && connection_.can_send_header()) {
-    Header header = header_for(Kind::kMark);
-    header.chunk = awaited.wire();
-    connection_.send(header, 0, now);
-    watermark_told_ = window_.stable_watermark();
-    awaited_told_ = awaited;
-  }
+  send_mark_if_due(now);
   connection_.send_ack_if_due(header_for(Kind::kAck), false, now);
   return connection_.deadline();
+}
+
+// The children confirm a result long after it was acknowledged, so nothing else need carry that.
+void ParentEdge::send_mark_if_due(Time now) {
+  const ChunkNumber watermark = window_.stable_watermark();
+  const ChunkNumber awaited = std::min(awaited_, watermark);
+  const bool has_news = watermark_told_ < watermark || awaited_told_ < awaited ||
+                        std::max(reach_told_, watermark) < window_.reach();
+  if (!has_news || !connection_.can_send_header()) return;
+  Header header = header_for(Kind::kMark);
+  header.chunk = awaited.wire();
+  header.credit = static_cast<uint32_t>(window_.reach() - watermark);
+  connection_.send(header, 0, now);
+  watermark_told_ = watermark;
+  awaited_told_ = awaited;
+  reach_told_ = window_.reach();
 }
 
 // Takes the queued chunks that follow this one and are owned elsewhere, and returns their number.
@@ -103,7 +122,7 @@ uint8_t ParentEdge::take_empty_chunks_after(ChunkNumber chunk) {
   uint8_t count = 0;
   for (; count < most_empty_chunks_ && !unsent_.empty(); ++count, unsent_.pop()) {
     ++chunk;
-    if (unsent_.front() != chunk || !is_waiting(chunk)) break;
+    if (unsent_.front().chunk != chunk || !is_waiting(chunk)) break;
     const Slot& next = window_.slot(chunk);
     if (next.contributors() > 0 || next.replay_state() != ReplayState::kFresh ||
         next.collective() != first.collective() || next.is_declined_by_all())
@@ -116,13 +135,15 @@ void ParentEdge::resend(Item item, Time now) {
   if (item.kind == Kind::kAnnounce) return send_announcement(item.number, now);
   const ChunkNumber chunk(item.number);
   if (item.kind != Kind::kMark && is_waiting(chunk))
-    return counters_.resend(send_partial(chunk, item.portion == Portion::kSecondHalf ? 1 : 0, now));
+    return connection_.note_resent(
+        send_partial({chunk}, item.portion == Portion::kSecondHalf ? 1 : 0, now), now);
   watermark_told_ = stable_watermark_;
-  awaited_told_ = stable_watermark_;
+  awaited_told_ = reach_told_ = stable_watermark_;
 }
 
 // Returns the payload's size.
-size_t ParentEdge::send_partial(ChunkNumber chunk, size_t half, Time now, uint8_t empty_chunks) {
+size_t ParentEdge::send_partial(Unsent sum, size_t half, Time now, uint8_t empty_chunks) {
+  const ChunkNumber chunk = sum.chunk;
   const Slot& slot = window_.slot(chunk);
   Envelope envelope{.header = header_for(Kind::kContribution)};
   Header& header = envelope.header;
@@ -131,6 +152,8 @@ size_t ParentEdge::send_partial(ChunkNumber chunk, size_t half, Time now, uint8_
   header.signature = slot.signature();
   header.declines_result = slot.is_declined_by_all();
   header.contributors = slot.contributors();
+  header.is_forgivable = sum.is_forgivable;
+  header.omission = slot.omission();
   header.replay_state = slot.replay_state();
   header.empty_chunks = empty_chunks;
   if (slot.payload(1) != nullptr) {

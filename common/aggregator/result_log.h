@@ -1,5 +1,5 @@
 // A lane's chunks in the order that they got their results. Each child has a cursor into it. It
-// keeps one window of them, since a slot is freed only once every child has its result.
+// keeps one span of them, since a slot is freed only once every child has its result.
 #pragma once
 
 #include <bit>
@@ -19,15 +19,15 @@ class ResultLog {
     bool is_declined_by_any = false;
   };
 
-  explicit ResultLog(size_t window_chunks)
-      : entries_(std::bit_ceil(window_chunks)), mask_(entries_.size() - 1) {}
+  explicit ResultLog(size_t span_chunks)
+      : entries_(std::bit_ceil(span_chunks)), mask_(entries_.size() - 1) {}
 
   uint64_t end() const { return end_; }
   const Entry& operator[](uint64_t position) const { return entries_[position & mask_]; }
 
   void add(ChunkNumber chunk, const Slot& slot) {
     const Shape shape{slot.signature(), slot.collective(), slot.contributors(), slot.replay_state(),
-                      slot.forgiven() == 0};
+                      slot.forgiven() == 0 && !slot.omission()};
     const bool has_previous_header = shape.is_same_for_all && shape == last_shape_;
     if (!has_previous_header) last_shape_ = shape;
     entries_[end_++ & mask_] = {chunk, slot.payload(), has_previous_header,

@@ -22,6 +22,8 @@ std::optional<Drop> Slot::claim(const Header& header, Buffers& buffers) {
   phase_ = Phase::kFilling;
   replay_state_ = ReplayState::kFresh;
   counted_ = contributors_ = forgiven_ = 0;
+  is_left_out_ = false;
+  omission_.reset();
   collective_ = header.collective;
   signature_ = header.signature;
   is_plain_ = signature_.reduces() && !signature_.reproducible && !signature_.is_wide();
@@ -47,7 +49,9 @@ void Slot::take_added(Rank child, const Header& header, Packet&& payload) {
 
 void Slot::count_plainly(Rank child, const Header& header) {
   children_[child] = {ChildState::kCounted, header.declines_result, kBothHalves,
-                      header.contributors};
+                      header.contributors, header.is_forgivable};
+  if (header.omission) [[unlikely]]
+    add_omission(*header.omission);
   count(child, {});
 }
 
@@ -80,7 +84,9 @@ std::optional<Drop> Slot::add(Rank child, const Header& header, Packet payload,
   }
   ChildState& state = children_[child];
   if (has_forgiven(child)) --forgiven_;
+  if (header.omission) add_omission(*header.omission);
   state.contributors = header.contributors;
+  state.is_forgivable = header.is_forgivable;
   state.portions |= bits_of(header.portion);
   // A half that was added could not be taken out again if the other were lost.
   const bool awaits_other_half =
@@ -131,6 +137,7 @@ void Slot::replace_sum(Rank child, const Header& header, Packet payload, SlotAcc
     payloads_[0] =
         replay_state_ == ReplayState::kReplay ? SharedPayload(std::move(payload)) : SharedPayload();
     contributors_ = header.contributors;
+    omission_ = header.omission;
   }
   children_[child].state = ChildState::kCounted;
   counted_ = forgiven_ = 0;
@@ -157,7 +164,7 @@ bool Slot::forgive(Rank child, bool declines_result, Buffers& buffers, SlotAccou
     parked_.erase(half);
     account.give_back(1);
   }
-  children_[child] = {ChildState::kForgiven, declines_result};
+  children_[child] = {ChildState::kForgiven, declines_result, 0, 0, true};
   ++forgiven_;
   if (is_last) finish(std::move(spare));
   return true;
@@ -189,8 +196,15 @@ std::optional<Drop> Slot::take_result(const Header& header, Packet payload) {
   if (payload.size() > 0) payloads_[0].packet = std::move(payload);
   replay_state_ = header.replay_state;
   contributors_ = header.contributors;
+  is_left_out_ = header.is_left_out;
+  omission_ = header.omission;
   phase_ = Phase::kHolding;
   return {};
+}
+
+bool Slot::is_forgivable() const {
+  return signature_.tolerance > 0 && replay_state_ == ReplayState::kFresh &&
+         std::ranges::all_of(children_, &ChildState::is_forgivable);
 }
 
 bool Slot::is_declined_by_all() const {

@@ -78,6 +78,15 @@ class Slot {
   ReplayState replay_state() const { return replay_state_; }
   uint16_t contributors() const { return contributors_; }
   uint16_t forgiven() const { return forgiven_; }
+  // Empty unless the sum lacks ranks, here or below. With a result, it is the whole job's.
+  const std::optional<Omission>& omission() const { return omission_; }
+  void add_omission(Omission more) {
+    omission_ = !omission_ || omission_ == more ? more : Omission{};
+  }
+  // Whether the result lacks the child's contribution, by a loss on any hop.
+  bool has_left_out(Rank child) const { return is_left_out_ || has_forgiven(child); }
+  // Whether every child would let its part of the sum be forgiven.
+  bool is_forgivable() const;
 
   // A plain sum touches only so much of the slot, and these two.
   static constexpr size_t kHotBytes = 4 * kCacheLineBytes;
@@ -95,6 +104,7 @@ class Slot {
     bool declines_result = false;
     uint8_t portions = 0;  // a bit for each half that has come
     uint16_t contributors = 0;
+    bool is_forgivable = false;
   };
 
   struct Parked {
@@ -122,6 +132,8 @@ class Slot {
   ReplayState replay_state_ = ReplayState::kFresh;
   bool is_root_;
   bool is_plain_ = false;
+  bool is_left_out_ = false;  // of the parent's result
+  std::optional<Omission> omission_;
   uint16_t ranks_;
   uint16_t counted_ = 0;
   uint16_t contributors_ = 0;

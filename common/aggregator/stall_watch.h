@@ -24,13 +24,13 @@ class StallWatch {
     stalls_with_results_ = keeps_results ? stalls_with_results_ + 1 : 0;
     Duration patience = kMinStall;
     for (const ChildEdge& child : children)
-      patience = std::max(patience, kRoundTripsInStall * child.connection().round_trip());
+      patience = std::max(patience, kRoundTripsInStall * child.connection().rtt().recent());
     return next_check_ = now + patience;
   }
 
-  // Whether the children have left results unconfirmed, while others wanted the slots, for longer
-  // than a controller waits for a silent rank. No honest agent does that.
-  bool is_hoarding() const { return stalls_with_results_ >= 20; }
+  // Whether the children have left results unconfirmed, while others wanted the slots, for so
+  // long. No honest agent does that for longer than a controller waits for a silent rank.
+  bool is_hoarding_for(Duration limit) const { return stalls_with_results_ * kMinStall >= limit; }
 
  private:
   // A lane has stalled if its stable watermark stands still this long, and for several round trips.

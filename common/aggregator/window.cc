@@ -15,7 +15,7 @@ Window::Window(const Plan& plan, const Vertex& vertex, std::unique_ptr<SlotAccou
     : plan_(plan),
       account_(std::move(account)),
       ports_(ports),
-      mask_(std::bit_ceil(size_t{plan.window_chunks}) - 1) {
+      mask_(std::bit_ceil(plan.span_chunks()) - 1) {
   entries_.reserve(mask_ + 1);
   while (entries_.size() <= mask_)
     entries_.push_back({.slot = Slot(vertex.children.size(), plan.ranks, !vertex.parent)});
@@ -33,6 +33,11 @@ void Window::add_demand(const Signature& signature, int64_t chunks) {
   if (signature.reproducible) ordered_until_ = demand_;
 }
 
+void Window::look_ahead_from(ChunkNumber reach) {
+  reach_ = std::max(reach_, std::min(reach, credit_));
+  looks_ahead_until_ = demand_;
+}
+
 uint32_t Window::spares_per_chunk() const {
   return stable_watermark_ < ordered_until_ ? std::min(plan_.ranks - 1U, kMaxSparesPerChunk) : 0;
 }
@@ -46,10 +51,11 @@ bool Window::grant(ChunkNumber limit) {
   const bool is_held_back = limit < demand_ && limit - stable_watermark_ <= kMaxReservedChunks;
   const bool is_ordered = stable_watermark_ < ordered_until_;
   const bool needs_pool = (demand_ - stable_watermark_ > reserve || is_ordered) && !is_stalled_;
-  const uint32_t chunks =
-      is_held_back && !is_ordered ? kMaxReservedChunks - reserve : plan_.window_chunks;
+  const uint32_t most =
+      stable_watermark_ < looks_ahead_until_ ? plan_.span_chunks() : plan_.window_chunks;
+  const uint32_t chunks = is_held_back && !is_ordered ? kMaxReservedChunks - reserve : most;
   account_->set_demand(needs_pool ? chunks * (slots_per_chunk() + spares_per_chunk()) : 0);
-  limit = std::min(limit, stable_watermark_ + plan_.window_chunks);
+  limit = std::min({limit, reach() + plan_.window_chunks, stable_watermark_ + most});
   if (reserve_in_use_ == reserve && !is_stalled_) borrow_at_once(std::min(limit, demand_));
   while (credit_ < limit) {
     // Past what all have announced a lane gets only its reserve, so an idle job holds no more.

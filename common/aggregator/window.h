@@ -33,6 +33,11 @@ class Window {
   void add_demand(const Signature& signature, int64_t chunks);
   ChunkNumber demand() const { return demand_; }
 
+  // A child lacks the result of some chunk, but has others up to `reach`. The window then counts
+  // from there, so that a loss delays only its own chunk.
+  void look_ahead_from(ChunkNumber reach);
+  ChunkNumber reach() const { return std::max(reach_, stable_watermark_); }
+
   // Extends credit as far as the reserve, the demand, the pool and the parent's credit allow.
   // Returns whether it should be tried again when other lanes give slots back.
   bool grant(ChunkNumber limit);
@@ -98,6 +103,8 @@ class Window {
   ChunkNumber results_end_;
   ChunkNumber credit_;
   ChunkNumber demand_;
+  ChunkNumber reach_;
+  ChunkNumber looks_ahead_until_;  // so that its demand for slots does not change with each loss
   ChunkNumber two_slots_until_;
   ChunkNumber ordered_until_;
   uint32_t reserve_in_use_ = 0;

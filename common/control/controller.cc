@@ -129,8 +129,9 @@ Time Controller::tick(Time now) {
   }
   needs_review_ |= planning_.park_idle_jobs();
   for (auto& [key, waited] : contenders_) ++waited;
-  std::erase_if(contenders_,
-                [](const auto& entry) { return entry.second > 2 * kSilentHeartbeats; });
+  std::erase_if(contenders_, [&](const auto& entry) {
+    return entry.second > kContestHeartbeats + 2 * nodes_.most_silent_heartbeats();
+  });
   forget_old_jobs();
   next_tick_ = jobs_.empty() && contenders_.empty() ? kNever : now + kHeartbeatInterval;
   return needs_review_ ? now : next_tick_;

@@ -9,8 +9,8 @@ namespace {
 
 using State = control::Installed::State;
 
-// Longer than a rank's timeout, so that a dead agent is reported by the names of its ranks.
-constexpr unsigned kSilentAgentHeartbeats = kSilentHeartbeats + 2;
+// An agent gets longer than its ranks do, so that its death is reported by their names.
+constexpr unsigned kExtraHeartbeatsOfAgent = 2;
 
 // A node that is halfway to being given up gets this many more polls at each heartbeat. With one
 // alone, a lossy path could make a live node seem dead.
@@ -160,8 +160,8 @@ bool Deployment::take_reply(VertexRecord& record, const control::Installed& answ
 void Deployment::tick() {
   silent_node_.reset();
   for (VertexRecord& record : records_) {
-    const unsigned most =
-        nodes_.topology.is_switch(record.node) ? kSilentHeartbeats : kSilentAgentHeartbeats;
+    const unsigned most = nodes_.most_silent_heartbeats() +
+                          (nodes_.topology.is_switch(record.node) ? 0 : kExtraHeartbeatsOfAgent);
     if (record.is_polled() && ++record.silent_heartbeats > most && !silent_node_)
       silent_node_ = record.node;
     if (record.leased_vertices == 0 || record.silent_heartbeats <= most / 2) continue;

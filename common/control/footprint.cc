@@ -13,6 +13,9 @@ constexpr double kMinHoldSeconds = 1e-6;
 // on idle links and 2 on busy ones.
 constexpr double kQueueingFactor = 1.5;
 
+// An incast is a bottleneck that the hosts could feed this many times over.
+constexpr double kIncastRatio = 1.25;
+
 void add_pool_use(Footprint& footprint, NodeId node, double hold_seconds) {
   auto use = std::ranges::lower_bound(footprint.pools, node, {}, &Footprint::PoolUse::node);
   if (use == footprint.pools.end() || use->node != node) {
@@ -112,6 +115,28 @@ void FootprintTracer::collect_loads(Footprint& footprint) {
     footprint.bottleneck_link = link;
   }
   layout_.clear();
+}
+
+Duration incast_interval(const NetworkModel& network, const Demand& demand, const Layout& layout) {
+  const auto footprint =
+      demand.hosts.empty() ? std::nullopt : FootprintTracer(network).trace(demand, layout);
+  if (!footprint) return {};
+  const Graph& graph = network.topology().graph();
+  const double bytes = network.chunk_bits() / 8 * footprint->lanes * layout.window_chunks;
+  double fastest_host = 0;
+  bool may_overflow = false;
+  for (const auto& [link, copies] : footprint->loads) {
+    const NodeId from = graph.directed(link).from;
+    if (graph.is_host(from))
+      fastest_host = std::max(fastest_host, network.links()[link].bits_per_second / copies);
+    // A lossy queue may take half of the buffer.
+    may_overflow |= graph.is_switch(from) && copies > 1 &&
+                    2 * copies * bytes > static_cast<double>(network.switch_at(from).buffer_bytes);
+  }
+  const double rate = footprint->solo_bits_per_second;
+  if (!may_overflow || fastest_host < kIncastRatio * rate) return {};
+  const std::chrono::duration<double> seconds(std::min(network.chunk_bits() / rate, 1.0));
+  return std::chrono::round<Duration>(seconds);
 }
 
 }  // namespace weir::plan

@@ -62,4 +62,8 @@ class FootprintTracer {
   uint64_t paths_followed_ = 0;
 };
 
+// If the job's senders together could overflow a queue, the time that their bottleneck needs for
+// one chunk from each of them. Otherwise zero.
+Duration incast_interval(const NetworkModel& network, const Demand& demand, const Layout& layout);
+
 }  // namespace weir::plan

@@ -199,6 +199,10 @@ void Job::withdraw() {
 }
 
 void Job::receive(Rank rank, const Control& message) {
+  // The ranks were with another controller, so their silence says nothing of them.
+  if (is_silent(members_.at(rank)) && was_cut_off()) {
+    for (auto& [other, entry] : members_) entry.silent_heartbeats = 0;
+  }
   Member& member = members_.at(rank);
   member.silent_heartbeats = 0;
   if (const auto* acceptance = std::get_if<control::Accept>(&message.body)) {
@@ -369,7 +373,10 @@ void Job::offer(const Member& member) {
       plan_.payload_bytes);
 }
 
+// The ranks of a controller that was cut off may have gone on without it, and must not get its
+// news.
 void Job::answer_all() {
+  if (was_cut_off()) return;
   for (const auto& [rank, member] : members_) {
     if (!member.has_left) answer(member);
   }
@@ -394,11 +401,12 @@ void Job::tick() {
 
 void Job::check_silence() {
   for (auto& [rank, member] : members_) {
-    if (ballot_.is_lost(rank) || ++member.silent_heartbeats <= kSilentHeartbeats) continue;
+    if (ballot_.is_lost(rank) || ++member.silent_heartbeats <= nodes_.most_silent_heartbeats())
+      continue;
     if (!member.has_left) depart(member, explain_silence(member));
     lose(rank);
   }
-  if (state_ != State::kTakingOver || timers_.age != kSilentHeartbeats + 1) return;
+  if (state_ != State::kTakingOver || timers_.age != nodes_.most_silent_heartbeats() + 1) return;
   for (const Rank rank : absent_ranks()) lose(rank);
 }
 
@@ -411,9 +419,10 @@ void Job::check_progress() {
     return;
   }
   // After a failure, End's `is_halted` tells the ranks to give up what cannot finish.
-  const bool awaits_room = timers_.without_room && *timers_.without_room <= kLeaseHeartbeats;
+  const bool awaits_room =
+      timers_.without_room && *timers_.without_room <= lease_heartbeats(nodes_.liveness);
   if (failure_ || awaits_room || (place_in_round && needs_plan())) return;
-  if (++timers_.stalled > kSilentHeartbeats + 1 || (is_silent && is_running())) {
+  if (++timers_.stalled > nodes_.most_silent_heartbeats() + 1 || (is_silent && is_running())) {
     fail({Cause::kUnreachable, 0, explain_stall(),
           state_ == State::kTakingOver ? absent_ranks() : Ranks()});
   }
@@ -439,12 +448,15 @@ bool Job::has_moved_on(Rank caller, const Control& message) const {
   const auto* const join = std::get_if<control::Join>(&message.body);
   if (join != nullptr && join->has_started && (!has_started() || join->origin != origin_))
     return true;
-  const auto is_silent = [](const Member& member) {
-    return member.silent_heartbeats > kSilentHeartbeats / 2;
-  };
-  if (!is_silent(members_.at(caller)) || (has_had_plan() && !plan_.may_change) ||
-      (failure_ && !failure_->ends_job()))
-    return false;
+  return is_silent(members_.at(caller)) && was_cut_off() && (!failure_ || failure_->ends_job());
+}
+
+bool Job::is_silent(const Member& member) const {
+  return member.silent_heartbeats > nodes_.most_silent_heartbeats() / 2;
+}
+
+bool Job::was_cut_off() const {
+  if (has_had_plan() && !plan_.may_change) return false;
   return std::ranges::all_of(members_, [&](const auto& entry) {
     return (entry.second.has_left && !stands_by(entry.second)) || is_silent(entry.second);
   });
@@ -457,7 +469,7 @@ void Job::forget() {
 }
 
 bool Job::wait_for_room() {
-  if (timers_.without_room > kLeaseHeartbeats) return false;
+  if (timers_.without_room > lease_heartbeats(nodes_.liveness)) return false;
   if (holds_slots()) {
     withdraw();
     transition(Event::kPlanReplaced);

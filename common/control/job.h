@@ -86,7 +86,7 @@ class Job {
   void forget();
 
   // A switch has refused the job's plan. Pins the job until stale leases there have run out.
-  void note_refusal() { timers_.pinned = kLeaseHeartbeats + 1; }
+  void note_refusal() { timers_.pinned = lease_heartbeats(nodes_.liveness) + 1; }
   // Gives up any slots, to try again at the next tick. False once it has waited for a whole lease.
   bool wait_for_room();
   // Other jobs are making room, so that wait starts again.
@@ -175,6 +175,9 @@ class Job {
   void answer(const Member& member);
   void offer(const Member& member);
   void answer_all();
+  // Whether all ranks have been silent for so long that another controller may have served them.
+  bool was_cut_off() const;
+  bool is_silent(const Member& member) const;
   void check_silence();
   void check_progress();
   void check_agreement(bool may_wait);

@@ -29,17 +29,17 @@ Failure Job::explain(const Member& member, const control::Leave& leave) const {
 
 // The ranks of a dead host fall silent up to a heartbeat apart, and all of them are to blame.
 Failure Job::explain_silence(const Member& member) const {
-  const auto is_silent = [&](Rank rank) {
+  const auto is_lost_too = [&](Rank rank) {
     const auto other = members_.find(rank);
     return other != members_.end() && !other->second.has_left &&
-           other->second.silent_heartbeats + 2 >= kSilentHeartbeats;
+           other->second.silent_heartbeats + 2 >= nodes_.most_silent_heartbeats();
   };
   return {Cause::kPeerDied, 0,
           fmt::format("{} is lost: {} has heard nothing from the agent on {} for {:g} s{}",
                       describe({member.join.rank}), controller_, member.join.host,
-                      to_seconds(kSilentHeartbeats * kHeartbeatInterval),
+                      to_seconds(nodes_.liveness),
                       explain_unreachable(nodes_.topology, nodes_.self, member.route.remote.ip)),
-          ranks_where(ranks_, is_silent)};
+          ranks_where(ranks_, is_lost_too)};
 }
 
 Failure Job::explain_timeout(const Member& member, const control::Leave& leave) const {

@@ -77,6 +77,18 @@ struct Layout {
     return std::ranges::any_of(trees, [&](const Tree& tree) { return tree.is_deep(hosts); });
   }
 
+  // The most edges between aggregators on any way to a root.
+  uint8_t upper_hops() const {
+    uint8_t most = 0;
+    for (const Tree& tree : trees) {
+      for (size_t vertex : tree.entries) {
+        uint8_t hops = 0;
+        for (; vertex != 0; vertex = tree.vertices[vertex].parent) most = std::max(most, ++hops);
+      }
+    }
+    return most;
+  }
+
   // The trees of all lanes but the `flat_lanes`.
   std::span<const Tree> main_trees() const {
     size_t count = trees.size();

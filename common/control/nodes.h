@@ -20,6 +20,9 @@ struct Nodes {
   // set where any node has several cores.
   bool splits_trees = false;
   Stages default_stages = Stages::kAuto;
+  Duration liveness{};
+
+  unsigned most_silent_heartbeats() const { return silent_heartbeats(liveness); }
 
   // Sends the message. The own node's reply is returned at once; other nodes reply by a frame.
   std::optional<control::Installed> tell(NodeId node, const Control& message) const {

@@ -6,6 +6,7 @@
 
 #include "common/aggregator/slot_account.h"
 #include "common/base/units.h"
+#include "common/control/footprint.h"
 #include "common/control/simple_layouts.h"
 #include "common/control/staging.h"
 
@@ -118,7 +119,8 @@ void Planning::park(Job& job, FallbackReason fallback) {
              .flow_control = fabric_.flow_control,
              .may_change = true,
              .is_staged = is_on_one_host,
-             .features = features_for(job, fabric_)},
+             .features = features_for(job, fabric_),
+             .congestion = fabric_.congestion},
             {});
 }
 
@@ -280,23 +282,31 @@ void Planning::adopt(Job& job, Layout layout, FallbackReason fallback) {
   });
   if (is_in_switch) fallback = FallbackReason::kNone;
   const bool is_deep = layout.is_deep(demand.hosts);
+  // Agents go on adding through a restarted switch, so its new plan may interrupt any collective.
   const bool may_change = is_planned_together(demand) || job.has_started() || is_deep ||
-                          (fallback == FallbackReason::kPoolFull && fabric_.switches.size() == 1) ||
+                          (!is_in_switch && fabric_.switches.size() == 1) ||
                           !can_stay_for_good(demand, layout);
-  const Plan plan{.epoch = next_epoch(job),
-                  .ranks = job.ranks(),
-                  .payload_bytes = static_cast<uint16_t>(payload_bytes_for(fabric_.mtu)),
-                  .lanes = static_cast<uint16_t>(layout.tree_lanes() + layout.agent_roots.size()),
-                  .window_chunks = layout.window_chunks,
-                  .aggregators = is_in_switch ? Aggregators::kSwitch : in_agents,
-                  .fallback = fallback,
-                  .flow_control = fabric_.flow_control,
-                  .may_change = may_change,
-                  .is_staged = layout.is_staged || demand.has_host_stages(),
-                  .flat_lanes = layout.flat_lanes,
-                  .flat_below = layout.flat_below,
-                  .is_deep = is_deep,
-                  .features = features_for(job, fabric_)};
+  const Features features = features_for(job, fabric_);
+  const Plan plan{
+      .epoch = next_epoch(job),
+      .ranks = job.ranks(),
+      .payload_bytes = static_cast<uint16_t>(payload_bytes_for(fabric_.mtu)),
+      .lanes = static_cast<uint16_t>(layout.tree_lanes() + layout.agent_roots.size()),
+      .window_chunks = layout.window_chunks,
+      .aggregators = is_in_switch ? Aggregators::kSwitch : in_agents,
+      .fallback = fallback,
+      .flow_control = fabric_.flow_control,
+      .may_change = may_change,
+      .is_staged = layout.is_staged || demand.has_host_stages(),
+      .flat_lanes = layout.flat_lanes,
+      .flat_below = layout.flat_below,
+      .is_deep = is_deep,
+      .features = features,
+      .congestion = fabric_.congestion,
+      .incast_nanoseconds = static_cast<uint32_t>(
+          plan::incast_interval({fabric_, nodes_.topology, nodes_.self}, demand, layout).count()),
+      .upper_hops = features.has(Features::kOmissions) ? layout.upper_hops() : uint8_t{0},
+      .has_consecutive_subtrees = plan::has_consecutive_subtrees(demand, layout)};
   job.adopt(plan, std::move(layout));
 }
 

@@ -93,6 +93,23 @@ bool can_keep_current(const Topology& topology, const Demand& demand) {
          });
 }
 
+bool has_consecutive_subtrees(const Demand& demand, const Layout& layout) {
+  for (const Ranks& ranks : demand.ranks) {
+    if (ranks.back() - ranks.front() + 1U != ranks.size()) return false;
+  }
+  for (const Tree& tree : layout.trees) {
+    std::vector<std::optional<size_t>> latest_senders(tree.vertices.size());
+    for (size_t sender = 0; sender < tree.entries.size(); ++sender) {
+      for (size_t vertex = tree.entries[sender]; vertex != 0;
+           vertex = tree.vertices[vertex].parent) {
+        const std::optional<size_t> before = std::exchange(latest_senders[vertex], sender);
+        if (before && *before + 1 != sender) return false;
+      }
+    }
+  }
+  return true;
+}
+
 Layout in_switch(const Fabric& fabric, NodeId node, size_t ranks) {
   const Switch& root = fabric.switches[index_of(node)];
   return {{flat_tree(ranks, node, root.lanes)}, {}, window_of(fabric, root)};

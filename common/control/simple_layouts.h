@@ -20,6 +20,9 @@ constexpr bool may_use_switches(const Demand& demand) {
   return demand.aggregators == Aggregators::kAuto || demand.aggregators == Aggregators::kSwitch;
 }
 
+// Whether the ranks of each host, and those below each aggregator, are consecutive.
+bool has_consecutive_subtrees(const Demand& demand, const Layout& layout);
+
 // One flat tree, with the lanes and the window that the fabric file gives that switch.
 Layout in_switch(const Fabric& fabric, NodeId node, size_t ranks);
 

@@ -259,11 +259,18 @@ void Device::maintain(Time now, Workers* workers) {
   if (const std::string* const complaint = adapter_->complaint()) problem_ = *complaint;
 }
 
-void Device::read_link() {
+bool Device::reports_link_up() const {
   rte_eth_link link{};
-  const bool has_changed =
-      is_up_.set(rte_eth_link_get_nowait(*id_, &link) == 0 && link.link_status == RTE_ETH_LINK_UP &&
-                 (!interface_ || interface_->is_up()));
+  return rte_eth_link_get_nowait(*id_, &link) == 0 && link.link_status == RTE_ETH_LINK_UP;
+}
+
+// Without LSC interrupts, a NIC's driver may have to ask its firmware.
+bool Device::has_lost_link() const {
+  return id_ && is_up() && (spec_.is_virtual() || spec_.has_link_events) && !reports_link_up();
+}
+
+void Device::read_link() {
+  const bool has_changed = is_up_.set(reports_link_up() && (!interface_ || interface_->is_up()));
   if (adapter_ && has_changed && is_up()) adapter_->link_came_up();
 }
 

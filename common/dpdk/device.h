@@ -55,6 +55,7 @@ class Device {
   // worker cores only to open or close the port.
   void maintain(Time now, Workers* workers);
   bool is_up() const { return is_up_.get(); }
+  bool has_lost_link() const;
   // Why a client last failed to connect, or which neighbour does not answer ARP. Often empty.
   const std::string& problem() const { return problem_; }
   // The worker cores must be halted.
@@ -77,6 +78,7 @@ class Device {
   bool start(const rte_eth_dev_info& info, const PortConfig& config, bool with_interrupts);
   void set_up_queues(const rte_eth_dev_info& info, const PortConfig& config);
   void enable_promiscuous();
+  bool reports_link_up() const;
   void read_link();
   void connect(Time now);
   void reclaim_buffers(uint16_t queue);

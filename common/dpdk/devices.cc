@@ -144,7 +144,11 @@ Time Devices::maintain(Time now, Workers* workers) {
     const WorkerBarrier halt(workers);
     gate_->let_through();
   }
-  for (Device& device : devices_) device.maintain(now, workers);
+  for (Device& device : devices_) {
+    const bool was_up = device.is_up();
+    device.maintain(now, workers);
+    if (device.is_up() != was_up) ++link_changes_;
+  }
   if (links_up() == devices_.size()) {
     last_all_up_ = now;
     return now + milliseconds(100);

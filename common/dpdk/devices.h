@@ -33,6 +33,10 @@ class Devices {
 
   // Calls Device::maintain on each port. Returns when it should be called again.
   Time maintain(Time now, Workers* workers = nullptr);
+  // Whether a link has gone down since then, of those whose status is cheap to read.
+  bool has_lost_link() const { return std::ranges::any_of(devices_, &Device::has_lost_link); }
+  // How often `maintain` has found a link gone up or down.
+  uint64_t link_changes() const { return link_changes_; }
   size_t links_up() const;
   bool reads_files() const { return !feeds_.empty(); }
   // Releases the pcap files' next frames, in timestamp order. False once all files have ended.
@@ -46,6 +50,7 @@ class Devices {
   std::deque<Device> devices_;
   std::vector<PcapFeed*> feeds_;
   Time last_all_up_;
+  uint64_t link_changes_ = 0;
 };
 
 }  // namespace weir

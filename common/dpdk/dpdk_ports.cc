@@ -50,6 +50,10 @@ bool DpdkPorts::has_room_now(PortId port) const {
                              [&](const PortQueue* queue) { return queue->has_room(now_); });
 }
 
+bool DpdkPorts::is_link_up(PortId port) const {
+  return choices_.note(devices_.all()[index_of(port)].is_up());
+}
+
 size_t DpdkPorts::backlog_bytes(PortId port) const {
   const TxPath& path = tx_paths_[index_of(port)];
   const size_t in_rings = path.device_queues > 1 ? (rings_.cores() - 1) * kCoreRingFrames : 0;

@@ -28,6 +28,11 @@ class alignas(kCacheLineBytes) DpdkPorts final : public Ports {
     if (!answer) refused_ports_.set(index_of(port));
     return choices_.note(answer);
   }
+  bool take_link_news() override {
+    return choices_.note(std::exchange(link_changes_, devices_.link_changes()) !=
+                         devices_.link_changes());
+  }
+  bool is_link_up(PortId port) const override;
   size_t backlog_bytes(PortId port) const override;
   void send(PortId port, Packet frame) override;
   void send_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail) override;
@@ -97,6 +102,7 @@ class alignas(kCacheLineBytes) DpdkPorts final : public Ports {
   uint32_t unsent_ = 0;
   std::bitset<RTE_MAX_ETHPORTS> awaited_ports_;  // those that were full in the previous turn
   uint64_t failures_seen_ = 0;
+  uint64_t link_changes_ = 0;
   std::array<Packet, kBurstFrames> burst_;
   Time now_{};
 };

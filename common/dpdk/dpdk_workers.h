@@ -35,6 +35,7 @@ class DpdkWorkers final : public Workers {
   // The rest is for the main core.
   // Maintains the links and flushes the capture. Returns when it should be called again.
   Time maintain(Time now);
+  const Devices& devices() const { return devices_; }
   // These three need the worker cores halted.
   Devices& devices() { return devices_; }
   Capture* capture() { return tap_.capture(); }

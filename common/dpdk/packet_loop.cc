@@ -16,6 +16,8 @@ using std::chrono::milliseconds;
 // few such processes, since sleeping between the bursts of one tensor costs up to 10% of the rate.
 constexpr Duration kYieldTime = milliseconds(1);
 constexpr Duration kDispatchInterval = milliseconds(1);
+// A core that is awake looks for a lost link this often.
+constexpr Duration kLinkCheckInterval = milliseconds(2);
 // Without RX interrupts, a core polls between naps that grow with the time it has been idle.
 constexpr Duration kShortestNap = microseconds(50);
 constexpr Duration kMaxNap = milliseconds(20);
@@ -57,7 +59,16 @@ std::unique_lock<CoreLock> PacketLoop::lock_core() {
 }
 
 void PacketLoop::do_housekeeping(Time now) {
-  if (now >= next_maintenance_) next_maintenance_ = workers_.maintain(now);
+  const Devices& devices = workers_.devices();
+  if (now >= next_link_check_) {
+    next_link_check_ = now + kLinkCheckInterval;
+    if (devices.has_lost_link()) next_maintenance_ = now;
+  }
+  if (now >= next_maintenance_) {
+    const uint64_t changes = devices.link_changes();
+    next_maintenance_ = workers_.maintain(now);
+    if (devices.link_changes() != changes) engine_deadline_ = {};
+  }
   if (now >= next_dispatch_) dispatch({});
 }
 

@@ -51,6 +51,7 @@ class PacketLoop {
   Time last_work_{};
   std::optional<Time> busy_since_;
   Time next_dispatch_{};
+  Time next_link_check_{};
   Time next_maintenance_{};
 };
 

@@ -13,7 +13,8 @@
 #include "common/kernels/tenant_key.h"
 #include "common/wire/address.h"
 #include "common/wire/aggregators.h"
-#include "common/wire/header.h"
+#include "common/wire/congestion.h"
+#include "common/wire/control.h"
 #include "common/wire/link_model.h"
 #include "common/wire/roce.h"
 #include "common/wire/traffic_class.h"
@@ -56,6 +57,12 @@ struct Switch : Node {
   std::optional<uint16_t> window_chunks;
   uint16_t lanes = 1;
   uint64_t buffer_bytes = uint64_t{4} << 20;  // for the frames that it forwards
+  // ECN marking rises from none to all as a queue grows between these lengths.
+  std::optional<uint64_t> ecn_min_bytes;
+  std::optional<uint64_t> ecn_max_bytes;
+
+  uint64_t ecn_min() const { return ecn_min_bytes.value_or(ecn_max() / 8); }
+  uint64_t ecn_max() const { return ecn_max_bytes.value_or(buffer_bytes / 4); }
 
   bool operator==(const Switch&) const = default;
 };
@@ -112,6 +119,9 @@ struct Fabric {
   uint16_t udp_port = kRoceUdpPort;
   Vdev vdev = Vdev::kVirtio;
   FlowControl flow_control = FlowControl::kTolerant;
+  Congestion congestion = Congestion::kDcqcn;
+  Duration liveness = kDefaultLiveness;  // how long a node may be silent before its jobs fail
+  Duration link_timeout = std::chrono::milliseconds(300);  // and a link, before it counts as down
   Policy policy = Policy::kPooled;
   Stages stages = Stages::kAuto;  // for jobs that do not say
   uint64_t seed = 1;

@@ -16,6 +16,8 @@ toml::array as_array(const std::vector<T>& values) {
   return array;
 }
 
+std::string format_time(Duration time) { return fmt::format("{}ns", time.count()); }
+
 toml::table node_table(const Node& node) {
   toml::table table{{"name", node.name},
                     {"mac", to_string(node.address.mac)},
@@ -33,6 +35,8 @@ toml::table to_table(const Switch& node) {
   if (node.window_chunks) table.insert("window", *node.window_chunks);
   table.insert("lanes", node.lanes);
   table.insert("buffer", static_cast<int64_t>(node.buffer_bytes));
+  if (node.ecn_min_bytes) table.insert("ecn_min", static_cast<int64_t>(*node.ecn_min_bytes));
+  if (node.ecn_max_bytes) table.insert("ecn_max", static_cast<int64_t>(*node.ecn_max_bytes));
   return table;
 }
 
@@ -57,11 +61,10 @@ toml::table to_table(const Link& link) {
   const LinkModel& model = link.model;
   toml::array ends{link.ends[0]};
   if (link.ends[1] != kOutside) ends.push_back(link.ends[1]);
-  toml::table table{
-      {"ends", std::move(ends)},         {"delay", fmt::format("{}ns", model.delay.count())},
-      {"loss", model.faults.loss},       {"duplicate", model.faults.duplicate},
-      {"reorder", model.faults.reorder}, {"corrupt", model.faults.corrupt},
-      {"burst", model.faults.burst}};
+  toml::table table{{"ends", std::move(ends)},         {"delay", format_time(model.delay)},
+                    {"loss", model.faults.loss},       {"duplicate", model.faults.duplicate},
+                    {"reorder", model.faults.reorder}, {"corrupt", model.faults.corrupt},
+                    {"burst", model.faults.burst}};
   if (model.bits_per_second != 0) table.insert("rate", static_cast<int64_t>(model.bits_per_second));
   toml::table devices;
   for (size_t side = 0; side < 2; ++side) {
@@ -99,6 +102,10 @@ std::string format_fabric(const Fabric& fabric) {
                       {"udp_port", fabric.udp_port},
                       {"vdev", kVdevNames[static_cast<size_t>(fabric.vdev)]},
                       {"flow_control", kFlowControlNames[static_cast<size_t>(fabric.flow_control)]},
+                      {"congestion_control",
+                       kCongestionNames[static_cast<size_t>(fabric.congestion)]},
+                      {"liveness", format_time(fabric.liveness)},
+                      {"link_timeout", format_time(fabric.link_timeout)},
                       {"policy", kPolicyNames[static_cast<size_t>(fabric.policy)]},
                       {"stages", name_of(fabric.stages)},
                       {"seed", static_cast<int64_t>(fabric.seed)},

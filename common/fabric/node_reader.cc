@@ -68,6 +68,14 @@ void read_switch(const TomlSection& section, Switch& node) {
     section.read_integer("window", node.window_chunks.emplace(), 1, kMaxWindowChunks);
   section.read_integer("lanes", node.lanes, 1, kMaxSwitchLanes);
   section.read("buffer", node.buffer_bytes, parse_buffer_size);
+  if (section.has("ecn_min")) section.read("ecn_min", node.ecn_min_bytes.emplace(), parse_size);
+  if (section.has("ecn_max")) section.read("ecn_max", node.ecn_max_bytes.emplace(), parse_size);
+  if (node.ecn_min() > node.ecn_max()) {
+    section.fail(section.has("ecn_min") ? "ecn_min" : "ecn_max",
+                 fmt::format("`ecn_min` ({}) is above `ecn_max` ({}), which is a quarter of "
+                             "`buffer` unless it is set",
+                             format_size(node.ecn_min()), format_size(node.ecn_max())));
+  }
 }
 
 void read_host(const TomlSection& section, Host& node) {

@@ -15,6 +15,15 @@ constexpr int64_t kMinFramesPerKey = 64;
 constexpr double kMaxLossBurst = 10'000;
 constexpr size_t kMaxMeshedHosts = 33;
 
+auto duration_from(std::string_view least) {
+  return [least](std::string_view text) {
+    const Duration duration = parse_duration(text);
+    if (duration < parse_duration(least) || duration > std::chrono::hours(24))
+      throw Error("'{}' is not a time from {} to 24 hours", text, least);
+    return duration;
+  };
+}
+
 class FabricReader {
  public:
   explicit FabricReader(TomlSection root) : root_(std::move(root)) {}
@@ -79,6 +88,9 @@ class FabricReader {
     root_.read_integer("seed", fabric_.seed, 0, INT64_MAX);
     root_.read_choice("vdev", fabric_.vdev, kVdevNames);
     root_.read_choice("flow_control", fabric_.flow_control, kFlowControlNames);
+    root_.read_choice("congestion_control", fabric_.congestion, kCongestionNames);
+    root_.read("liveness", fabric_.liveness, duration_from("1s"));
+    root_.read("link_timeout", fabric_.link_timeout, duration_from("1ms"));
     root_.read_choice("policy", fabric_.policy, kPolicyNames);
     root_.read_choice("stages", fabric_.stages, kStagesNames);
     fabric_.names_cipher = root_.has("cipher");

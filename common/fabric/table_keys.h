@@ -13,7 +13,7 @@ using Keys = std::vector<std::string>;
 // The keys of the top level that are not tables.
 inline constexpr auto kSettingKeys = std::to_array<std::string_view>(
     {"version", "mtu", "udp_port", "vdev", "flow_control", "policy", "stages", "seed", "pools",
-     "partitions", "cipher", "frames_per_key"});
+     "partitions", "cipher", "frames_per_key", "congestion_control", "liveness", "link_timeout"});
 
 // The keys of a link's `dscp` table, in the order of TrafficClass.
 inline constexpr auto kDscpKeys = std::to_array<std::string_view>({"control", "lossless", "lossy"});

@@ -18,9 +18,13 @@ Connection::Connection(Ports& ports, const Route& route, const Plan& plan, uint1
       epoch_(plan.epoch),
       lane_(lane),
       sender_(sender),
-      flow_control_(plan.flow_control),
-      capacity_(2 * (size_t{plan.window_chunks} + kMaxOpenCollectives)),
-      rate_(plan.payload_bytes) {}
+      capacity_(2 * (plan.span_chunks() + size_t{kMaxOpenCollectives})),
+      data_class_(plan.flow_control),
+      pacer_(plan.congestion, plan.payload_bytes, ports.counters()) {
+  // A loopback port loses next to nothing, so there a probe waits until the ACK is overdue.
+  if (!route.is_loopback()) return;
+  for (ClassState& state : classes_) state.send_window.rtt().set_least_margin(2 * kAckDelay);
+}
 
 Connection::Arrival Connection::open_sealed(RxPacket& packet) {
   std::optional<Drop> refusal = Drop::kStale;
@@ -53,23 +57,44 @@ std::optional<Drop> Connection::take_greeting(RxPacket& packet, Salt greeter) {
   return {};
 }
 
+// The peer acknowledges a marked chunk at once, and a paced sender asks for that often.
 void Connection::take_acknowledgements(const Header& header, Time now) {
-  const size_t chunks = chunks_in_flight();
-  const bool has_rtt_sample =
-      send_window(header.ack_class).acknowledge(header.ack_psn, header.ack_bits, now);
-  if (has_rtt_sample && header.ack_class != TrafficClass::kControl)
-    last_sampled_ = header.ack_class;
-  if (header.congestion_echo != marks_echoed_by_peer_)
-    take_ecn_echo(header.congestion_echo, chunks, now);
+  const auto marks = static_cast<int16_t>(header.congestion_echo - marks_echoed_by_peer_);
+  const bool is_marked = marks > 0 && !header.omission;
+  const bool is_paced = is_marked || pacer_.is_paced();
+  const size_t in_flight = is_paced ? chunks_in_flight() : 0;
+  const size_t lost = is_paced ? chunks_lost() : 0;
+  if (const auto sample =
+          send_window(header.ack_class).acknowledge(header.ack_psn, header.ack_bits, is_paced, now))
+    take_rtt_sample(header.ack_class, *sample);
+  if (!is_paced) return;
+  if (is_marked) marks_echoed_by_peer_ = header.congestion_echo;
+  const size_t delivered = in_flight + lost - chunks_in_flight() - chunks_lost();
+  pacer_.note_feedback(
+      {in_flight, static_cast<unsigned>(delivered), is_marked ? static_cast<unsigned>(marks) : 0},
+      rtt(), now);
 }
 
-void Connection::take_ecn_echo(uint16_t echo, size_t chunks, Time now) {
-  const auto marks = static_cast<int16_t>(echo - marks_echoed_by_peer_);
-  if (marks < 0) return;
-  marks_echoed_by_peer_ = echo;
-  if (rate_.note_marks(static_cast<unsigned>(marks), chunks, round_trip(), now)) {
-    ++ports_.counters().rate_cuts;
-  }
+void Connection::take_rtt_sample(TrafficClass traffic, RttSample sample) {
+  if (traffic == TrafficClass::kLossless && sample.is_prompt)
+    data_class_.note_lossless_rtt(sample.rtt);
+  if (std::exchange(has_rtt_, true)) return;
+  for (ClassState& state : classes_) state.send_window.rtt().guess(sample.rtt);
+}
+
+// Tells the pacer of new losses, and returns whether one chunk may be resent now.
+bool Connection::take_lost_chunk(Time now) {
+  const size_t lost = chunks_lost();
+  if (const size_t news = lost - std::exchange(losses_noted_, lost); news > 0)
+    is_congested_ = pacer_.note_lost(static_cast<unsigned>(news), chunks_in_flight(), rtt(), now);
+  if (!may_send(0, now)) return false;
+  --losses_noted_;
+  return true;
+}
+
+void Connection::note_resent(size_t payload_bytes, Time now) {
+  ports_.counters().resend(payload_bytes);
+  owes_trial_ |= is_congested_ && data_class_.note_overflow(rtt().recent(), now);
 }
 
 void Connection::acknowledge(const Envelope& envelope, Time now) {
@@ -88,32 +113,35 @@ void Connection::acknowledge_followers(const Envelope& last, unsigned count, Tim
   classes_[index_of(last.header.traffic)].sack.record_followers(last.psn, count, now);
 }
 
-bool Connection::may_send(TrafficClass traffic, size_t awaited, Time now) {
-  if (rate_.is_paced()) {
+bool Connection::may_send(size_t awaited, Time now) {
+  if (pacer_.is_paced()) {
     const size_t in_flight = chunks_in_flight();
     const Time send_time =
-        rate_.next_send_time(in_flight, awaited - std::min(awaited, in_flight), round_trip(), now);
+        pacer_.next_send_time(in_flight, awaited - std::min(awaited, in_flight), rtt(), now);
     if (now < send_time) {
       paced_until_ = send_time;
       return false;
     }
   }
-  return ports_.has_room(port()) && !is_paused(traffic);
+  return ports_.has_room(port()) && !is_paused(data_class_.traffic());
 }
 
 void Connection::track(Envelope& envelope, int64_t number, size_t payload_bytes, Time now) {
   const Header& header = envelope.header;
   if (!is_data(header.kind)) {
-    const Psn psn =
-        send_window(TrafficClass::kControl).send({header.kind, number, header.collective}, now);
+    SendWindow& control = send_window(TrafficClass::kControl);
+    envelope.ack_request = control.has_paused(now);
+    const Psn psn = control.send({header.kind, number, header.collective}, now);
     return fill_envelope(TrafficClass::kControl, psn, envelope);
   }
-  const TrafficClass traffic = class_for_data(flow_control_, header.is_forgivable);
+  const TrafficClass traffic = data_class_.traffic();
   ++ports_.counters().chunks_sent;
-  if (rate_.note_sent(payload_bytes, round_trip(), now)) ++ports_.counters().rate_cuts;
   const Item item{header.kind, number, header.collective, header.portion, header.empty_chunks};
+  envelope.ack_request = send_window(traffic).has_paused(now);
   fill_envelope(traffic, send_window(traffic).send(item, now), envelope);
-  if (rate_.is_paced() && ++sent_without_request_ * kAcksPerRtt >= rate_.chunks_per_rtt()) {
+  if (!pacer_.is_paced()) return;
+  pacer_.note_sent(payload_bytes, rtt(), now);
+  if (++sent_without_request_ * kAcksPerRtt >= pacer_.window()) {
     envelope.ack_request = true;
     sent_without_request_ = 0;
   }
@@ -142,6 +170,7 @@ TrafficClass Connection::class_most_due() const {
 void Connection::send_ack_if_due(const Header& header, bool force, Time now) {
   if (now >= paced_until_) paced_until_ = kNever;
   using enum TrafficClass;
+  if (std::exchange(owes_trial_, false)) probe(kLossless, header, now);
   for (const TrafficClass traffic : {kControl, kLossless, kLossy}) {
     if (now >= send_window(traffic).probe_due()) probe(traffic, header, now);
   }

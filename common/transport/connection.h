@@ -9,7 +9,8 @@
 #include <array>
 
 #include "common/transport/association.h"
-#include "common/transport/rate_control.h"
+#include "common/transport/class_selector.h"
+#include "common/transport/pacer.h"
 #include "common/transport/sack_tracker.h"
 #include "common/transport/send_window.h"
 #include "common/wire/plan.h"
@@ -42,10 +43,10 @@ class Connection {
 
   // If only pacing holds the chunk back, `deadline` says until when. A leaf passes in `awaited` how
   // many of its chunks have no result yet.
-  bool can_send_chunk(Time now, bool is_forgivable = false, size_t awaited = 0) {
-    const TrafficClass traffic = class_for_data(flow_control_, is_forgivable);
-    return send_window(traffic).size() < capacity_ && may_send(traffic, awaited, now);
+  bool can_send_chunk(Time now, size_t awaited = 0) {
+    return send_window(data_class_.traffic()).size() < capacity_ && may_send(awaited, now);
   }
+  Pacer& pacer() { return pacer_; }
 
   // Sends an item reliably. `payload` is absent, bytes, or a SharedPayload. The envelope is
   // completed in place, because copying a header that was just written would stall the CPU.
@@ -58,6 +59,7 @@ class Connection {
   void send(const Header& header, int64_t number, Time now, const Payload&... payload) {
     Envelope envelope{.header = header};
     send(envelope, number, now, payload...);
+    if (is_worth_repeating(header.kind)) emit(envelope, payload...);
   }
 
   // Sends more chunks like one that has just been sent. Until it ends, nothing else may be sent or
@@ -89,38 +91,39 @@ class Connection {
   };
   // Whether a Run may follow this frame. Sealed and paced frames are built one by one.
   bool can_run_after(const Envelope& sent) const {
-    return !association_ && !rate_.is_paced() && !sent.ack_request &&
+    return !association_ && !pacer_.is_paced() && !sent.ack_request &&
            sent.header.empty_chunks == 0 && class_most_due() == sent.header.ack_class &&
            ports_.has_fast_path();
   }
 
-  // Calls `resend` with each lost item. Data that cannot be forgiven waits for the pacer and for
-  // room on the port. A forgivable chunk may need only a header, so there `resend` checks for room.
+  // Calls `resend` with each lost item. Chunks wait for the pacer and for room on the port.
   template <class Resend>
   void recover(Time now, Resend resend) {
     for (ClassState& state : classes_) {
       if (state.send_window.size() == 0) continue;
       state.send_window.settle(now);
-      const bool needs_room =
-          &state.send_window == &send_window(class_for_data(flow_control_, false));
-      while (state.send_window.has_lost() && (!needs_room || can_resend(now))) {
+      const bool is_control = &state == &classes_[index_of(TrafficClass::kControl)];
+      while (state.send_window.has_lost() && (is_control || take_lost_chunk(now)))
         resend(state.send_window.take_lost());
-      }
     }
   }
+  // For a chunk that was sent again, as no loss budget covered it.
+  void note_resent(size_t payload_bytes, Time now);
 
   bool has_lost() const { return any_send_window(&SendWindow::has_lost); }
   bool is_all_acknowledged() const { return !any_send_window(&SendWindow::size); }
   bool is_announcing(uint32_t collective) const {
     return send_window(TrafficClass::kControl).has_unacknowledged(Kind::kAnnounce, collective);
   }
-  bool is_cut_off() const { return any_send_window(&SendWindow::is_unanswered); }
+  bool is_silent_for(Duration limit) const {
+    return any_send_window([&](const SendWindow& window) { return window.silence() > limit; });
+  }
 
   // Sends a bare header for each probe and acknowledgement that is due, and one if `force` is set.
   void send_ack_if_due(const Header& header, bool force, Time now);
 
   Time deadline() const;
-  Duration round_trip() const { return send_window(last_sampled_).round_trip(); }
+  const RttEstimator& rtt() const { return send_window(data_class_.traffic()).rtt(); }
 
  private:
   struct ClassState {
@@ -135,8 +138,7 @@ class Connection {
 
   template <class Test>
   bool any_send_window(Test test) const {
-    return std::ranges::any_of(
-        classes_, [&](const ClassState& state) { return (state.send_window.*test)(); });
+    return std::ranges::any_of(classes_, test, &ClassState::send_window);
   }
 
   template <class... Payload>
@@ -155,9 +157,17 @@ class Connection {
     return send_window(TrafficClass::kLossless).in_flight() +
            send_window(TrafficClass::kLossy).in_flight();
   }
-  bool may_send(TrafficClass traffic, size_t awaited, Time now);
-  bool can_resend(Time now) { return may_send(class_for_data(flow_control_, false), 0, now); }
-  void take_ecn_echo(uint16_t echo, size_t chunks, Time now);
+  size_t chunks_lost() const {
+    return send_window(TrafficClass::kLossless).lost() + send_window(TrafficClass::kLossy).lost();
+  }
+  // Nothing moves until an announcement and its credit have come, so those may go twice.
+  bool is_worth_repeating(Kind kind) const {
+    return (kind == Kind::kAnnounce || kind == Kind::kCredit) &&
+           send_window(data_class_.traffic()).is_long_and_lossy();
+  }
+  bool may_send(size_t awaited, Time now);
+  void take_rtt_sample(TrafficClass traffic, RttSample sample);
+  bool take_lost_chunk(Time now);
   void track(Envelope& envelope, int64_t number, size_t payload_bytes, Time now);
   void fill_envelope(TrafficClass traffic, Psn psn, Envelope& envelope);
   void probe(TrafficClass traffic, const Header& header, Time now);
@@ -169,12 +179,15 @@ class Connection {
   Epoch epoch_;
   uint16_t lane_;
   Rank sender_;
-  FlowControl flow_control_;
   size_t capacity_;
   std::array<ClassState, kTrafficClasses> classes_;
-  RateControl rate_;
+  ClassSelector data_class_;
+  Pacer pacer_;
   Time paced_until_ = kNever;  // set while a chunk waits for the pacer
-  TrafficClass last_sampled_ = TrafficClass::kLossless;
+  size_t losses_noted_ = 0;    // of the chunks that wait to be resent
+  bool has_rtt_ = false;
+  bool is_congested_ = false;  // the latest losses were a full queue's
+  bool owes_trial_ = false;    // a probe of the lossless class
   TrafficClass last_to_need_ack_ = TrafficClass::kControl;
   uint16_t sent_without_request_ = 0;
   uint16_t marks_seen_ = 0;

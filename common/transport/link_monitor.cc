@@ -40,9 +40,11 @@ LinkRecord LinkRecords::record_of(uint32_t end) const {
   return {end, found == changes_.end() ? 0 : found->second};
 }
 
-LinkMonitor::LinkMonitor(Topology topology, NodeId self, Ports& ports, KeyProvider* key_provider)
+LinkMonitor::LinkMonitor(Topology topology, NodeId self, Duration timeout, Ports& ports,
+                         KeyProvider* key_provider)
     : records_(std::move(topology)),
       self_(self),
+      hello_interval_(timeout / kMaxMissedHellos),
       ports_(ports),
       key_provider_(key_provider),
       controller_(find_controller()) {
@@ -98,7 +100,7 @@ void LinkMonitor::take_hello(PortId port, ConstBytes body) {
 
   sender.missed = 0;
   sender.has_sent_hello = true;
-  sender.is_silent = false;
+  sender.is_silent = !sender.has_carrier;
   for (const LinkRecord record : hello.records()) {
     if (is_trusted(sender, record)) learn(record, port);
   }
@@ -133,6 +135,16 @@ void LinkMonitor::publish(const Neighbour& neighbour) {
   learn({end, records_.record_of(end).changes + 1}, {});
 }
 
+// A link that returns is up again only with its next hello.
+void LinkMonitor::read_link_status() {
+  for (Neighbour& neighbour : neighbours_) {
+    if (!neighbour.sends_hellos) continue;
+    neighbour.has_carrier = ports_.is_link_up(neighbour.link.port);
+    neighbour.is_silent |= neighbour.has_sent_hello && !neighbour.has_carrier;
+    publish(neighbour);
+  }
+}
+
 void LinkMonitor::count_missed_hello(Neighbour& neighbour) {
   if (!neighbour.sends_hellos || neighbour.is_silent || ++neighbour.missed <= kMaxMissedHellos)
     return;
@@ -152,7 +164,7 @@ NodeId LinkMonitor::find_controller() const {
 Time LinkMonitor::send_hellos(Time now) {
   const bool is_tick = now >= next_tick_;
   if (is_tick) {
-    next_tick_ = now + kHelloInterval;
+    next_tick_ = now + hello_interval_;
     for (Neighbour& neighbour : neighbours_) count_missed_hello(neighbour);
   }
   for (Neighbour& neighbour : neighbours_) {

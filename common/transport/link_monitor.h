@@ -1,5 +1,5 @@
-// Link-state monitoring: a node tests its own links with hellos, and learns of the others by
-// gossip. The main core owns it.
+// Link-state monitoring: a node tests its own links with hellos and by their devices' link status,
+// and learns of the others by gossip. The main core owns it.
 //
 // A change is flooded to all neighbours at once. Every hello also carries a digest of its sender's
 // records, and neighbours whose digests differ exchange all records. That repairs a lost update,
@@ -49,14 +49,14 @@ class LinkRecords {
   uint64_t digest_ = 0;
 };
 
-inline constexpr Duration kHelloInterval = std::chrono::milliseconds(100);
 // Silence is counted in the node's own ticks, so a suspended node does not find all its links dead.
 inline constexpr unsigned kMaxMissedHellos = 6;
 
 class LinkMonitor {
  public:
-  // `topology` has all its links up.
-  LinkMonitor(Topology topology, NodeId self, Ports& ports, KeyProvider* key_provider = nullptr);
+  // `topology` has all its links up. A link is down once it has been silent for `timeout`.
+  LinkMonitor(Topology topology, NodeId self, Duration timeout, Ports& ports,
+              KeyProvider* key_provider = nullptr);
 
   NodeId self() const { return self_; }
   const Topology& topology() const { return records_.topology(); }
@@ -80,6 +80,7 @@ class LinkMonitor {
   void receive(const RxPacket& packet);
   // Sends what is due, and returns when to call again.
   Time transmit(Time now) {
+    if (next_tick_ != kNever && ports_.take_link_news()) read_link_status();
     return now < next_tick_ && updates_.empty() ? next_tick_ : send_hellos(now);
   }
 
@@ -90,6 +91,7 @@ class LinkMonitor {
     bool sends_hellos = false;
     bool has_sent_hello = false;
     bool is_silent = false;
+    bool has_carrier = true;
     bool needs_all = false;  // its digest differs, so it needs all records
     unsigned missed = 0;
     Salt salt = kNoSalt;  // of its latest sealed hello
@@ -110,6 +112,7 @@ class LinkMonitor {
   std::optional<Drop> check_hello(const Neighbour& sender, const LinkHello& hello) const;
   void learn(LinkRecord record, std::optional<PortId> from);
   void publish(const Neighbour& neighbour);
+  void read_link_status();
   void count_missed_hello(Neighbour& neighbour);
   NodeId find_controller() const;
   Time send_hellos(Time now);
@@ -117,6 +120,7 @@ class LinkMonitor {
 
   LinkRecords records_;
   NodeId self_;
+  Duration hello_interval_;
   Ports& ports_;
   KeyProvider* key_provider_;
   std::vector<Neighbour> neighbours_;  // by port

@@ -7,41 +7,50 @@
 namespace weir {
 namespace {
 
-constexpr unsigned kMaxDoublings = 10;
+constexpr unsigned kMaxDoublings = 16;
 constexpr Duration kMaxProbeInterval = std::chrono::milliseconds(100);
+
+// On a long path that loses packets, the first probe follows a burst closely, so a lost tail costs
+// no more than any other loss.
+constexpr int kEarlyProbesPerRtt = 8;
+
+bool is_in_sack(Psn psn, Psn newest, uint64_t bits) {
+  const int64_t behind = newest - psn;
+  return behind >= 0 && behind < kAckBits && ((bits >> behind) & 1) != 0;
+}
 
 }  // namespace
 
 Psn SendWindow::send_probe(Time now) {
+  if (!sent_.empty()) silence_ += probe_interval();
   ++unanswered_probes_;
-  last_sent_ = now;
+  last_sent_ = last_probe_sent_ = now;
   last_probe_ = next_psn_;
   return send_untracked();
 }
 
-bool SendWindow::acknowledge(uint32_t wire_psn, uint64_t bits, Time now) {
+std::optional<RttSample> SendWindow::acknowledge(uint32_t wire_psn, uint64_t bits, bool is_prompt,
+                                                 Time now) {
   const Psn newest = next_psn_.nearest(wire_psn);
-  if (newest >= next_psn_ || bits == 0) return false;
-  Time sent_at = mark_acknowledged(newest, bits);
-  // After a probe, only the probe's own ACK is a valid RTT sample: others include the silence.
-  if (unanswered_probes_ > 0) sent_at = kNever;
-  if (newest == last_probe_ && next_psn_ == newest + 1) sent_at = last_sent_;
-  const bool is_new = newest > highest_acknowledged_;
-  if (is_new) {
-    if (sent_at != kNever) rtt_.sample(now - sent_at);
+  if (newest >= next_psn_ || bits == 0) return {};
+  const Time sent_at = mark_acknowledged(newest, bits);
+  std::optional<RttSample> sample;
+  if (newest > highest_acknowledged_) {
+    if (sent_at != kNever) sample = {now - sent_at, is_prompt};
+    if (unanswered_probes_ > 0 && newest >= last_probe_) {
+      unanswered_probes_ = 0;
+      if (is_in_sack(last_probe_, newest, bits)) sample = {now - last_probe_sent_, true};
+    }
+    if (sample) rtt_.sample(*sample);
     highest_acknowledged_ = newest;
-    unanswered_probes_ = 0;
+    silence_ = {};
   }
   settle(now);
-  return is_new && sent_at != kNever;
+  return sample;
 }
 
 // Returns the send time of the latest newly acknowledged packet, or kNever if there is none.
 Time SendWindow::mark_acknowledged(Psn newest, uint64_t bits) {
-  const auto is_in_sack = [&](Psn psn) {
-    const int64_t behind = newest - psn;
-    return behind >= 0 && behind < kAckBits && ((bits >> behind) & 1) != 0;
-  };
   // With no loss, the SACK covers an unbroken sequence from the oldest packet on.
   const size_t last = sent_.empty() ? 0 : static_cast<size_t>(newest - sent_.front().psn);
   if (last < sent_.size() && last < static_cast<size_t>(std::countr_one(bits)) &&
@@ -53,7 +62,7 @@ Time SendWindow::mark_acknowledged(Psn newest, uint64_t bits) {
   Time sent_at = kNever;
   for (size_t i = 0; i < sent_.size() && sent_[i].psn <= newest; ++i) {
     Sent& sent = sent_[i];
-    if (sent.acknowledged || !is_in_sack(sent.psn)) continue;
+    if (sent.acknowledged || !is_in_sack(sent.psn, newest, bits)) continue;
     sent.acknowledged = true;
     sent_at = sent.time;
   }
@@ -85,6 +94,7 @@ void SendWindow::settle(Time now) {
 }
 
 [[gnu::noinline]] void SendWindow::lose(const Sent& sent) {
+  has_ever_lost_ = true;
   for (Item item = sent.item(); item.number <= sent.number + sent.empty_chunks; ++item.number)
     lost_.push_growing(item);
 }
@@ -92,6 +102,7 @@ void SendWindow::settle(Time now) {
 void SendWindow::lose_all() {
   while (!sent_.empty()) lose(sent_.pop());
   unanswered_probes_ = 0;
+  silence_ = {};
 }
 
 Time SendWindow::loss_due() const {
@@ -99,11 +110,11 @@ Time SendWindow::loss_due() const {
   return sent_.front().time + rtt_.reorder_limit();
 }
 
-Time SendWindow::probe_due() const {
-  if (sent_.empty()) return kNever;
-  const Duration first_wait = rtt_.upper_bound() + 2 * kAckDelay;
-  const Duration wait = first_wait * (1U << std::min(unanswered_probes_, kMaxDoublings));
-  return last_sent_ + std::min(wait, kMaxProbeInterval);
+// It doubles until the latest probe is answered (Karn's rule), so a low estimate corrects itself.
+Duration SendWindow::probe_interval() const {
+  if (unanswered_probes_ == 0 && is_long_and_lossy()) return rtt_.least() / kEarlyProbesPerRtt;
+  return std::min(rtt_.upper_bound() * (1U << std::min(unanswered_probes_, kMaxDoublings)),
+                  kMaxProbeInterval);
 }
 
 }  // namespace weir

@@ -2,10 +2,12 @@
 //
 // Every packet has a new PSN, a resent one too, so an acknowledgement is never ambiguous and a lost
 // retransmission is found like any other loss. There is no RTO: silence triggers a header-only
-// probe, whose SACK shows what is missing. So no payload is resent to a peer that is merely slow.
+// probe, whose SACK shows what is missing. So no payload is resent to a peer that is merely slow,
+// and a probe can go after as little as two RTTs.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "common/base/fixed_queue.h"
 #include "common/transport/rtt_estimator.h"
@@ -30,23 +32,31 @@ class SendWindow {
   // The items that are in flight, or lost and not yet taken for resending.
   size_t size() const { return sent_.size() + lost_.size(); }
   size_t in_flight() const { return sent_.size(); }
-  Duration round_trip() const { return rtt_.recent(); }
+  size_t lost() const { return lost_.size(); }
+  const RttEstimator& rtt() const { return rtt_; }
+  RttEstimator& rtt() { return rtt_; }
+  // On such a path, an extra header in each RTT costs far less than the RTTs that it may save.
+  bool is_long_and_lossy() const { return has_ever_lost_ && rtt_.least() >= kLongRtt; }
+
+  // An item that follows a pause should ask for an ACK at once. That measures the RTT, and in a
+  // sparse stream it saves the probe that would otherwise follow each item.
+  bool has_paused(Time now) const { return last_item_sent_ <= now - rtt_.upper_bound(); }
 
   Psn send_untracked() { return std::exchange(next_psn_, next_psn_ + 1); }
   Psn send(const Item& item, Time now) {
     sent_.add_growing() = {next_psn_, now,          item.number,      item.message,
                            item.kind, item.portion, item.empty_chunks};
-    last_sent_ = now;
+    last_sent_ = last_item_sent_ = now;
     return send_untracked();
   }
   Psn send_probe(Time now);
   void postpone_probe(Time now) { last_sent_ = now; }
 
-  // Applies a SACK. Returns whether it gave an RTT sample.
-  bool acknowledge(uint32_t wire_psn, uint64_t bits, Time now);
+  // Applies a SACK, and returns any RTT sample. It `is_prompt` if the peer sent it at once.
+  std::optional<RttSample> acknowledge(uint32_t wire_psn, uint64_t bits, bool is_prompt, Time now);
 
-  // True after about four seconds of probing, so the controller can report a dead peer first.
-  bool is_unanswered() const { return unanswered_probes_ >= 50; }
+  // How long probes have gone unanswered. It leaves out any time that this node was suspended.
+  Duration silence() const { return silence_; }
 
   bool has_unacknowledged(Kind kind, uint32_t message) const;
 
@@ -58,9 +68,11 @@ class SendWindow {
   // Retires the oldest packets that are acknowledged or, by now, lost.
   void settle(Time now);
   Time loss_due() const;
-  Time probe_due() const;
+  Time probe_due() const { return sent_.empty() ? kNever : last_sent_ + probe_interval(); }
 
  private:
+  static constexpr Duration kLongRtt = std::chrono::microseconds(500);
+
   struct Sent {
     Psn psn;
     Time time{};
@@ -77,6 +89,7 @@ class SendWindow {
 
   Time mark_acknowledged(Psn newest, uint64_t bits);
   void lose(const Sent& sent);
+  Duration probe_interval() const;
 
   FixedQueue<Sent> sent_{1};
   FixedQueue<Item> lost_{1};
@@ -84,8 +97,12 @@ class SendWindow {
   Psn next_psn_;
   Psn highest_acknowledged_{-1};
   Psn last_probe_{-1};
+  Time last_probe_sent_{};
   Time last_sent_{};
+  Time last_item_sent_{Time::min()};
+  Duration silence_{};
   unsigned unanswered_probes_ = 0;
+  bool has_ever_lost_ = false;
 };
 
 }  // namespace weir

@@ -1,6 +1,6 @@
 // Records and replays the yes-or-no answers that an engine gets from its driver: whether a port has
-// room, and whether the planner has finished. Besides frames and the time they are the engine's
-// only input, so with them `weir replay` repeats a loop iteration exactly.
+// room or a link, and whether the planner has finished. Besides frames and the time they are the
+// engine's only input, so with them `weir replay` repeats a loop iteration exactly.
 //
 // The answers are run-length encoded: runs of yes and no alternate, starting with yes.
 #pragma once

@@ -30,7 +30,8 @@ bool is_valid(const Plan& plan) {
          plan.window_chunks >= 1 && plan.window_chunks <= kMaxWindowChunks &&
          plan.aggregators > Aggregators::kAuto && plan.aggregators <= Aggregators::kServer &&
          (plan.flat_lanes == 0 || plan.flat_lanes < plan.lanes) &&
-         plan.fallback <= FallbackReason::kOneHost && plan.flow_control <= FlowControl::kLossy;
+         plan.fallback <= FallbackReason::kOneHost && plan.flow_control <= FlowControl::kLossy &&
+         plan.congestion <= Congestion::kNone;
 }
 
 bool is_valid(const control::Offer& offer) {

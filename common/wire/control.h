@@ -16,9 +16,14 @@ namespace weir {
 // Silence is counted in heartbeats rather than in time, so that a node which was itself suspended
 // does not wake to find all its peers dead.
 inline constexpr Duration kHeartbeatInterval = std::chrono::milliseconds(200);
-inline constexpr unsigned kSilentHeartbeats = 15;
+inline constexpr Duration kDefaultLiveness = std::chrono::seconds(3);
+constexpr unsigned silent_heartbeats(Duration liveness) {
+  return static_cast<unsigned>((liveness + kHeartbeatInterval - Duration(1)) / kHeartbeatInterval);
+}
 // A lease expires only after the controller has given up on the node that holds it.
-inline constexpr unsigned kLeaseHeartbeats = kSilentHeartbeats + 5;
+constexpr unsigned lease_heartbeats(Duration liveness) { return silent_heartbeats(liveness) + 5; }
+// A peer on the data path is given up later too, so that the controller can report its death first.
+constexpr Duration cut_off_time(Duration liveness) { return liveness + std::chrono::seconds(1); }
 
 // These limits keep every message within kMinMtu. Beside two large sets of ranks, a text is cut
 // shorter still.

@@ -39,7 +39,8 @@ void visit_fields(Visitor& visit, Body& it) {
   } else if constexpr (std::is_same_v<T, Join>) {
     visit(it.rank, it.ranks, it.mtu, it.queue_pair, it.highest_epoch_seen, it.tenant, it.job,
           it.host, it.aggregators, it.has_slots, it.ranks_known);
-    visit(it.origin, it.epoch, it.has_started, it.stages, it.features);
+    visit(it.origin, it.epoch, it.has_started, it.stages);
+    visit.trailing(it.features.bits);
   } else if constexpr (std::is_same_v<T, Accept>) {
     visit(it.plan_hash, it.first_lacking);
   } else if constexpr (std::is_same_v<T, Activity>) {
@@ -61,8 +62,9 @@ void visit_fields(Visitor& visit, Body& it) {
   } else if constexpr (std::is_same_v<T, Offer>) {
     visit(it.plan, it.queue_pair, it.first_rank, it.roster, it.origin, it.plan.may_change,
           it.entries);
-    visit(it.plan.is_staged, it.plan.flat_lanes, it.plan.flat_below, it.plan.is_deep,
-          it.plan.features);
+    visit(it.plan.is_staged, it.plan.flat_lanes, it.plan.flat_below, it.plan.is_deep);
+    visit.trailing(it.plan.features.bits, it.plan.congestion, it.plan.upper_hops,
+                   it.plan.has_consecutive_subtrees, it.plan.incast_nanoseconds);
   } else if constexpr (std::is_same_v<T, Run>) {
     visit(it.epoch, it.start);
   } else if constexpr (std::is_same_v<T, End>) {
@@ -75,7 +77,9 @@ void visit_fields(Visitor& visit, Body& it) {
     visit(it.end);
   } else if constexpr (std::is_same_v<T, Install>) {
     visit(it.plan, it.tenant, it.children, it.first_child, it.vertex, it.layout_hash);
-    visit(it.plan.flat_lanes, it.plan.flat_below, it.plan.features);
+    visit(it.plan.flat_lanes, it.plan.flat_below);
+    visit.trailing(it.plan.features.bits, it.plan.congestion, it.plan.upper_hops,
+                   it.plan.has_consecutive_subtrees);
   } else if constexpr (std::is_same_v<T, Lease>) {
     visit(it.epoch, it.first_lane, it.order, it.start, it.departed, it.vertices, it.has_failed);
   } else if constexpr (std::is_same_v<T, Installed>) {
@@ -105,7 +109,6 @@ class Writer {
  private:
   void put(bool flag) { bytes.push_back(flag ? 1 : 0); }
   void put(CollectiveNumber collective) { put(collective.index()); }
-  void put(Features features) { trailing(features.bits); }
 
   void put(const std::string& text) {
     const auto kept = std::string_view(text).substr(0, text_bytes);
@@ -153,9 +156,10 @@ class Reader {
     (get(fields), ...);
   }
 
+  // The zeros that fill a message may be fewer than these fields need.
   template <class... Fields>
   void trailing(Fields&... fields) {
-    if (!rest_.empty()) (get(fields), ...);
+    if (std::ranges::any_of(rest_, std::identity())) (get(fields), ...);
   }
 
   bool is_truncated() const { return is_truncated_; }
@@ -176,7 +180,6 @@ class Reader {
 
   void get(bool& flag) { flag = read<uint8_t>() != 0; }
   void get(CollectiveNumber& collective) { collective = CollectiveNumber(read<int64_t>()); }
-  void get(Features& features) { trailing(features.bits); }
 
   void get(std::string& text) {
     const ConstBytes bytes = take(read<uint16_t>());

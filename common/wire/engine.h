@@ -33,6 +33,10 @@ class Ports {
   // An upper bound on the bytes queued between this engine and the one at the port's far end.
   virtual size_t backlog_bytes(PortId /*port*/) const { return 0; }
 
+  // Whether some device's link has gone up or down since the last call, and how each stands now.
+  virtual bool take_link_news() { return false; }
+  virtual bool is_link_up(PortId /*port*/) const { return true; }
+
   // Whether the peer has paused the lossless class by PFC. Engines track this, and drivers do not.
   virtual bool is_paused(PortId /*port*/) const { return false; }
 

@@ -14,7 +14,9 @@ constexpr uint8_t kForgivableBit = 2;
 constexpr uint8_t kLeftOutBit = 4;
 constexpr unsigned kSealingShift = 3;
 constexpr uint8_t kSealingBits = 3 << kSealingShift;
-constexpr uint8_t kKnownFlags = kDeclinesResultBit | kForgivableBit | kLeftOutBit | kSealingBits;
+constexpr uint8_t kOmissionBit = 32;
+constexpr uint8_t kKnownFlags =
+    kDeclinesResultBit | kForgivableBit | kLeftOutBit | kSealingBits | kOmissionBit;
 constexpr uint8_t kReproducibleBit = 1;
 constexpr uint8_t kMissingIsZeroBit = 2;
 constexpr uint8_t kTrueMeanBit = 4;
@@ -66,6 +68,8 @@ std::optional<Drop> parse_header(ConstBytes body, Header& header) {
   header.is_forgivable = (at[field::kFlags] & kForgivableBit) != 0;
   header.is_left_out = (at[field::kFlags] & kLeftOutBit) != 0;
   header.congestion_echo = load_be<uint16_t>(at + field::kCongestionEcho);
+  header.omission.reset();
+  if ((at[field::kFlags] & kOmissionBit) != 0) header.omission = {header.congestion_echo};
   header.traffic = TrafficClass{at[field::kClass]};
   header.ack_class = TrafficClass{at[field::kAckClass]};
   header.generation = at[field::kGeneration];
@@ -98,6 +102,7 @@ void write_header(uint8_t* to, const Header& header, TenantId tenant) {
   to[field::kFlags] = bit_if(header.declines_result, kDeclinesResultBit) |
                       bit_if(header.is_forgivable, kForgivableBit) |
                       bit_if(header.is_left_out, kLeftOutBit) |
+                      bit_if(header.omission.has_value(), kOmissionBit) |
                       static_cast<uint8_t>(static_cast<unsigned>(header.sealing) << kSealingShift);
   store_be(to + field::kEpochCounter, header.epoch.counter);
   store_be(to + field::kEpochController, header.epoch.controller);
@@ -118,7 +123,8 @@ void write_header(uint8_t* to, const Header& header, TenantId tenant) {
   store_be(to + field::kRoot, header.signature.root);
   store_be(to + field::kContributors, header.contributors);
   store_be(to + field::kTolerance, header.signature.tolerance);
-  store_be(to + field::kCongestionEcho, header.congestion_echo);
+  store_be(to + field::kCongestionEcho,
+           header.omission ? header.omission->first : header.congestion_echo);
   store_be(to + field::kSender, header.sender);
   store(to + field::kClass, header.traffic);
   store(to + field::kAckClass, header.ack_class);

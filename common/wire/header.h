@@ -112,6 +112,16 @@ constexpr size_t trailer_bytes(Sealing sealing) {
   return kSealBytes + (sealing == Sealing::kGroup ? kGroupSealBytes : 0);
 }
 
+// The ranks that a sum lacks: consecutive ones from `first`, as many as `contributors` falls short.
+struct Omission {
+  static constexpr Rank kScattered = 0xffff;  // in place of `first`, for any other set of ranks
+
+  Rank first = kScattered;
+
+  bool is_named() const { return first != kScattered; }
+  bool operator==(const Omission&) const = default;
+};
+
 // Sequence numbers are in their wire form here.
 struct Header {
   Kind kind = Kind::kAck;
@@ -129,9 +139,10 @@ struct Header {
   uint16_t contributors = 0;
   bool declines_result = false;
   Rank sender = 0;
-  bool is_forgivable = false;    // a contribution whose sender has loss budget left
-  bool is_left_out = false;      // a result that lacks its receiver's contribution
-  uint16_t congestion_echo = 0;  // CE-marked data frames received; it wraps
+  bool is_forgivable = false;        // a contribution that may be left out if it is lost
+  bool is_left_out = false;          // a result that lacks its receiver's contribution
+  uint16_t congestion_echo = 0;      // CE-marked data frames received; it wraps
+  std::optional<Omission> omission;  // on the wire, it takes the place of the echo
   TrafficClass traffic = TrafficClass::kControl;
   TrafficClass ack_class = TrafficClass::kControl;
   uint8_t generation = 0;  // of a tree edge; it rises when the parent revokes credit

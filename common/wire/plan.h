@@ -5,8 +5,10 @@
 #include <numeric>
 #include <vector>
 
+#include "common/base/time.h"
 #include "common/wire/aggregators.h"
 #include "common/wire/chunk_layout.h"
+#include "common/wire/congestion.h"
 #include "common/wire/header.h"
 
 namespace weir {
@@ -53,7 +55,11 @@ struct Features {
   static constexpr uint8_t kMessageLanes = 2;  // pairs of ranks spread their messages over lanes
   // A host's lowest rank sends for all its ranks. A plan has this only where that changes anything.
   static constexpr uint8_t kHostStages = 4;
-  static constexpr uint8_t kAll = kEmptyChunks | kMessageLanes | kHostStages;
+  static constexpr uint8_t kLookahead = 8;  // credit may pass a chunk that a loss has delayed
+  // A frame says which ranks its sum lacks, and sums between aggregators are forgivable.
+  static constexpr uint8_t kOmissions = 16;
+  static constexpr uint8_t kAll =
+      kEmptyChunks | kMessageLanes | kHostStages | kLookahead | kOmissions;
 
   uint8_t bits = 0;
 
@@ -67,7 +73,7 @@ struct Plan {
   uint16_t ranks = 0;
   uint16_t payload_bytes = 0;
   uint16_t lanes = 0;          // none while the job is parked, so that it holds no slots
-  uint16_t window_chunks = 0;  // the most credit that a lane has past its stable watermark
+  uint16_t window_chunks = 0;  // the most chunks that a lane has on their way
   Aggregators aggregators = Aggregators::kSwitch;
   FallbackReason fallback = FallbackReason::kNone;
   FlowControl flow_control = FlowControl::kTolerant;
@@ -82,6 +88,13 @@ struct Plan {
   // plan.
   bool is_deep = false;
   Features features;
+  Congestion congestion = Congestion::kDcqcn;
+  // If the senders could overrun a link, the time that it needs for one chunk from each of them.
+  uint32_t incast_nanoseconds = 0;
+  // How many hops above a leaf's own may forgive a sum. They share each rank's budget with it.
+  uint8_t upper_hops = 0;
+  // Each host, and each aggregator of a tree, has consecutive ranks below it.
+  bool has_consecutive_subtrees = false;
 
   // Where this plan starts: every rank has all earlier results. The chunk is a multiple of
   // `round_of_chunks`.
@@ -91,6 +104,11 @@ struct Plan {
   bool is_parked() const { return lanes == 0; }
   // Its ranks need no lanes, ever.
   bool stays_on_one_host() const { return is_parked() && fallback == FallbackReason::kOneHost; }
+  // The most credit that a lane has past its stable watermark. A slot is held for two RTTs, so a
+  // second window gives a lost chunk two more before it holds up any other.
+  uint32_t span_chunks() const {
+    return window_chunks * (features.has(Features::kLookahead) ? 2U : 1U);
+  }
   // How many a frame may stand for, beside its own chunk.
   uint8_t most_empty_chunks() const {
     return features.has(Features::kEmptyChunks) ? kMaxEmptyChunks : 0;
@@ -128,7 +146,13 @@ struct Plan {
     return collective == start.collective.wire() ? start.chunk : 0;
   }
 
-  // How many of each rank's chunks the lane may forgive.
+  // How many of a child's chunks one hop of the lane may forgive. No hop knows in time what another
+  // has forgiven, so each has a fixed part of the lane's budget, and a leaf's hop has the rest.
+  uint64_t budget_of_hop(const Signature& signature, uint16_t lane, bool is_from_leaf) const {
+    const uint64_t budget = budget_on_lane(signature, lane);
+    const uint64_t part = upper_hops == 0 ? 0 : budget / (upper_hops + 1U);
+    return is_from_leaf ? budget - upper_hops * part : part;
+  }
   uint64_t budget_on_lane(const Signature& signature, uint16_t lane) const {
     if (signature.tolerance == 0) return 0;
     const ChunkLayout collective = chunk_layout(signature);

@@ -131,6 +131,7 @@ void Session::handle_hello(const Received& message, Time now) {
     throw Error("one user may make at most {} communicators a second; try again later",
                 kMaxJoinsPerUser);
   link_.emplace(regions_.map(message.attachment));
+  link_->channel.report_liveness(engine_.liveness());
   member_ = &engine_.join(request, now);
 }
 

@@ -6,7 +6,13 @@ namespace weir {
 namespace {
 
 constexpr Duration kSocketTimeout = std::chrono::seconds(2);
-constexpr unsigned kMaxMissedHeartbeats = 40;
+
+// A new communicator's agent may stall before it has told its `liveness`, so the last is kept.
+Duration patience_for(Duration liveness) {
+  static std::atomic<Duration> latest = kDefaultLiveness;
+  if (liveness > Duration::zero()) latest = liveness;
+  return cut_off_time(latest);
+}
 
 Socket connect_to_agent(const Settings& settings) {
   auto socket = Socket::connect(settings.agent_socket);
@@ -160,14 +166,16 @@ std::optional<StatusError> AgentLink::check_agent(Time now) {
   if (failure_) return failure_;
   const uint64_t heartbeat = channel_.heartbeat();
   if (std::exchange(last_heartbeat_, heartbeat) != heartbeat) missed_heartbeats_ = 0;
-  if (++missed_heartbeats_ <= kMaxMissedHeartbeats) return {};
+  const Duration patience = patience_for(channel_.liveness());
+  if (++missed_heartbeats_ * kHealthCheckInterval <= patience) return {};
   return StatusError(WEIR_ERROR_UNREACHABLE, "the agent of host {} has not run for {:g} s", host_,
-                     to_seconds(kMaxMissedHeartbeats * kHealthCheckInterval));
+                     to_seconds(patience));
 }
 
 // Only EOF shows that the agent has released the buffers: it sends a refusal before it does so.
 bool AgentLink::disconnect(RequestType last_request) {
-  const bool is_frozen = missed_heartbeats_ > kMaxMissedHeartbeats;
+  const bool is_frozen =
+      missed_heartbeats_ * kHealthCheckInterval > patience_for(channel_.liveness());
   const Duration timeout = is_frozen ? Duration() : kSocketTimeout;
   const Time deadline = monotonic_now() + timeout;
   socket_.send(bytes_of(Request{.type = last_request}), timeout);

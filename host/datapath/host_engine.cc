@@ -40,6 +40,7 @@ HostEngine::HostEngine(const Fabric& fabric, const Topology& topology, const Hos
               .mtu = fabric.mtu,
               .switches = fabric.switches.size(),
               .nodes = topology.graph().node_count(),
+              .liveness = fabric.liveness,
               .rx_auth = &rx_auth_},
              {workers,
               state_.network,
@@ -56,7 +57,7 @@ HostEngine::HostEngine(const Fabric& fabric, const Topology& topology, const Hos
     controller_.emplace(
         fabric_, self,
         Nodes{network.links().topology(), network.router(), network.links().self(), state_.stages,
-              network, rx_auth_, fabric.most_cores() > 1, fabric.stages});
+              network, rx_auth_, fabric.most_cores() > 1, fabric.stages, fabric.liveness});
   }
 }
 

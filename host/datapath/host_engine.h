@@ -33,6 +33,8 @@ class HostEngine final : public LaneEngine {
   HostEngine(const Fabric& fabric, const Topology& topology, const Host& self, uint64_t seed,
              Ports& ports, const Secrets& secrets = {}, Workers* workers = nullptr);
 
+  Duration liveness() const { return fabric_.liveness; }
+
   // The member stays valid until its `close`.
   Member& join(const JoinRequest& request, Time now);
 

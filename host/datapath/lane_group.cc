@@ -33,7 +33,9 @@ Time LaneGroup::transmit_on(size_t index, Time now) {
   LeafLane& lane = lanes_[index];
   const ChunkNumber before = lane.sent().next();
   const Time deadline = lane.transmit(now);
-  if (lane.sent().next() != before) first_to_send_ = index + 1;
+  // The loopback port always has room. If its lane took turns, the next would get most of them.
+  if (lane.sent().next() != before && !lane.connection().route().is_loopback())
+    first_to_send_ = index + 1;
   quiet_until_[index] = lane.is_blocked() ? Time{} : deadline;
   return deadline;
 }

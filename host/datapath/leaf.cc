@@ -124,9 +124,9 @@ Leaf::Frontier Leaf::hand_over() {
   return least;
 }
 
-bool Leaf::is_cut_off(size_t lane) {
+bool Leaf::is_silent_for(size_t lane, Duration limit) {
   return cores_.ask(cores_.owner_of(lane),
-                    [&] { return group_of(lane).lane(lane).connection().is_cut_off(); });
+                    [&] { return group_of(lane).lane(lane).connection().is_silent_for(limit); });
 }
 
 bool Leaf::has_lost_result() {

@@ -38,7 +38,7 @@ class Leaf {
   };
   Frontier hand_over();
 
-  bool is_cut_off(size_t lane);
+  bool is_silent_for(size_t lane, Duration limit);
   bool has_lost_result();
 
  private:

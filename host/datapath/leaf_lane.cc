@@ -9,6 +9,9 @@ namespace {
 // Short bursts reach the root while they are in cache, and let other lanes have the port.
 constexpr unsigned kBurstChunks = 16;
 
+// While a result is missing, a lane that still has credit reports its reach this often.
+constexpr int kMarksPerWindow = 8;
+
 // The item number of an announcement that belongs to no LaneOp.
 constexpr int64_t kAnnounceOnly = -1;
 
@@ -23,14 +26,21 @@ LeafLane::LeafLane(const Plan& plan, uint16_t lane, Rank rank, const LaneParent&
       replay_buffer_(replay_buffer),
       ports_(ports),
       connection_(ports, parent.route, plan, lane, rank),
-      sent_(plan, rank, collectives, replay_buffer) {}
+      sent_(plan, rank, collectives, replay_buffer) {
+  const int main_lanes = plan.lanes - plan.flat_lanes;
+  if (lane >= main_lanes || plan.congestion == Congestion::kNone) return;
+  const Duration interval(plan.incast_nanoseconds);
+  connection_.pacer().start_at(interval * main_lanes);
+  turn_ = interval * lane + interval * rank / plan.ranks;
+}
 
 // What an earlier epoch forgave is not known, so an interrupted collective finishes exactly.
 void LeafLane::add(Position first) {
   const Signature& signature = collectives_[first.collective].signature;
-  op_at(op_count_++) = {first, replay_buffer_.was_interrupted(first.collective)
-                                   ? 0
-                                   : plan_.budget_on_lane(signature, lane_)};
+  const uint64_t budget = replay_buffer_.was_interrupted(first.collective)
+                              ? 0
+                              : plan_.budget_of_hop(signature, lane_, true);
+  op_at(op_count_++) = {first, budget > 0, budget};
 }
 
 bool LeafLane::can_take(CollectiveNumber collective) const {
@@ -71,7 +81,7 @@ void LeafLane::take_credit(const Header& header) {
   }
   if (header.generation != generation_) return;
   credit_ = std::max(credit_, std::min(credit_.nearest(header.credit),
-                                       sent_.stable_watermark() + plan_.window_chunks));
+                                       sent_.stable_watermark() + plan_.span_chunks()));
 }
 
 bool LeafLane::is_open(OpNumber op) const {
@@ -116,10 +126,10 @@ Time LeafLane::transmit(Time now) {
   }
   while (!unannounced_.empty() && connection_.can_send_header())
     send_announcement(unannounced_.pop(), now);
-  ask_for_stable_watermark(now);
 
   // The mark frees slots, which brings credit. It can wait for a ride unless credit has run out.
   const bool starved = sent_.next() >= credit_ && (sending_ < op_count_ || has_requests_);
+  send_mark_if_due(starved, now);
   connection_.send_ack_if_due(header_for(Kind::kAck),
                               starved && watermark_told_ < sent_.watermark(), now);
   if (starved) watermark_told_ = sent_.watermark();
@@ -133,7 +143,7 @@ bool LeafLane::is_blocked() const {
 
 void LeafLane::resend(Item item, Time now) {
   if (item.kind == Kind::kMark) {
-    awaited_told_ = {};
+    awaited_told_ = reach_told_ = {};
     return;
   }
   if (item.kind == Kind::kAnnounce) {
@@ -159,21 +169,32 @@ void LeafLane::send_requested(Time now) {
     if (number >= credit_ || !connection_.can_send_chunk(now)) return;
     chunk.is_requested = chunk.is_forgivable = false;
     Envelope envelope;
-    ports_.counters().resend(send_chunk(number, 0, envelope, now));
+    connection_.note_resent(send_chunk(number, 0, envelope, now), now);
   }
   has_requests_ = false;
 }
 
+// All ranks start a collective at once, and in an incast even their first chunks could overrun a
+// buffer. So each waits for the turn that the full link would have given it anyway.
+void LeafLane::wait_for_turn(Time now) {
+  if (sent_.awaited_answers() > 0 || sent_.next() >= credit_ || !is_open(sending_) ||
+      std::exchange(waited_for_, sent_.next() + 1) == sent_.next() + 1)
+    return;
+  const ChunkLayout& layout = collectives_[collective_of(sending_)].chunk_layout;
+  if (layout.bytes() >= layout.payload_bytes()) connection_.pacer().defer(now + turn_);
+}
+
 // True if it stopped at its burst's end, with more that it could send now.
 bool LeafLane::send_new_chunks(Time now) {
+  if (turn_ > Duration::zero()) wait_for_turn(now);
   std::optional<Connection::Run> run;
   for (unsigned burst = 0; sent_.next() < credit_ && is_open(sending_); ++burst) {
     const OpNumber op = sending_;
-    const auto& [unsent, budget] = op_at(op);
+    const Position& unsent = op_at(op).unsent;
     const bool copies = collectives_[unsent.collective].signature.copies();
     // Empty chunks share frames, so there the awaited answers would overstate this rank's lead.
     const size_t awaited = copies ? 0 : sent_.awaited_answers();
-    if (!is_staged(unsent) || !connection_.can_send_chunk(now, budget > 0, awaited)) return false;
+    if (!is_staged(unsent) || !connection_.can_send_chunk(now, awaited)) return false;
     if (burst == kBurstChunks) return true;
 
     const ChunkNumber number = take_next_chunk();
@@ -190,10 +211,10 @@ bool LeafLane::send_new_chunks(Time now) {
 }
 
 ChunkNumber LeafLane::take_next_chunk() {
-  auto& [unsent, budget] = op_at(sending_);
+  auto& [unsent, is_forgivable, budget] = op_at(sending_);
   const ChunkLayout& layout = collectives_[unsent.collective].chunk_layout;
   const ChunkNumber number =
-      sent_.add({.position = unsent, .op = sending_, .is_forgivable = budget > 0});
+      sent_.add({.position = unsent, .op = sending_, .is_forgivable = is_forgivable});
   unsent.chunk += plan_.stripe_of(layout).lanes;
   if (unsent.chunk >= layout.chunks()) ++sending_;
   return number;
@@ -287,13 +308,21 @@ void LeafLane::send_announcement(CollectiveNumber collective, Time now) {
   connection_.send(header, kAnnounceOnly, now);
 }
 
-void LeafLane::ask_for_stable_watermark(Time now) {
+// A Mark asks for the stable watermark, and says how far the results reach beyond a missing one.
+void LeafLane::send_mark_if_due(bool is_starved, Time now) {
   const ChunkNumber awaited = is_leaving_ ? sent_.watermark() : sent_.needed_stable_watermark();
-  if (awaited <= std::max(awaited_told_, sent_.stable_watermark()) ||
+  const int64_t news = sent_.reach() - std::max(reach_told_, sent_.watermark());
+  const bool needs_lookahead = news > (is_starved ? 0 : plan_.window_chunks / kMarksPerWindow) &&
+                               sending_ < op_count_ && plan_.features.has(Features::kLookahead);
+  if ((awaited <= std::max(awaited_told_, sent_.stable_watermark()) && !needs_lookahead) ||
       !connection_.can_send_header())
     return;
   Header header = header_for(Kind::kMark);
   header.chunk = awaited.wire();
+  if (needs_lookahead) {
+    header.credit = static_cast<uint32_t>(sent_.reach() - sent_.watermark());
+    reach_told_ = sent_.reach();
+  }
   connection_.send(header, 0, now);
   awaited_told_ = awaited;
   watermark_told_ = sent_.watermark();

@@ -54,7 +54,8 @@ class LeafLane {
   // One collective's part on this lane.
   struct LaneOp {
     Position unsent;
-    uint64_t budget = 0;  // how many more of its chunks the root will probably forgive
+    bool is_forgivable = false;
+    uint64_t budget = 0;  // how many more of its chunks its parent will probably forgive
   };
 
   LaneOp& op_at(OpNumber op) { return ops_[op % ops_.size()]; }
@@ -72,6 +73,7 @@ class LeafLane {
 
   void resend(Item item, Time now);
   void send_requested(Time now);
+  void wait_for_turn(Time now);
   bool send_new_chunks(Time now);
   ChunkNumber take_next_chunk();
   uint8_t take_empty_chunks(OpNumber op);
@@ -82,7 +84,7 @@ class LeafLane {
   void report_loss(ChunkNumber number, Time now);
   void announce(OpNumber op, Time now);
   void send_announcement(CollectiveNumber collective, Time now);
-  void ask_for_stable_watermark(Time now);
+  void send_mark_if_due(bool is_starved, Time now);
   Header header_for(Kind kind) const;
   Header header_for(Kind kind, OpNumber op) const;
 
@@ -99,7 +101,10 @@ class LeafLane {
   FixedQueue<CollectiveNumber> unannounced_{1};
   ChunkNumber watermark_told_;
   ChunkNumber awaited_told_;
+  ChunkNumber reach_told_;
   ChunkNumber credit_;
+  Duration turn_{};         // in an incast, how long its first chunk waits
+  ChunkNumber waited_for_;  // one past the last chunk that did
   OpNumber op_count_ = 0;
   OpNumber announced_ = 0;
   OpNumber sending_ = 0;

@@ -109,9 +109,9 @@ Time LinkGroup::transmit(Time now) {
   return deadline;
 }
 
-std::optional<Rank> LinkGroup::peer_cut_off() const {
+std::optional<Rank> LinkGroup::peer_cut_off(Duration limit) const {
   const auto peer =
-      std::ranges::find_if(linked_, [&](Rank one) { return links_[one]->is_cut_off(); });
+      std::ranges::find_if(linked_, [&](Rank one) { return links_[one]->is_silent_for(limit); });
   return peer == linked_.end() ? std::nullopt : std::optional(*peer);
 }
 

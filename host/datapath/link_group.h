@@ -34,7 +34,7 @@ class alignas(kCacheLineBytes) LinkGroup final : public WorkerTask {
   // Finishes the transfers that are done. Returns the first mismatch, if there has been one.
   std::optional<Outbox::Mismatch> take_news(TransferTable& table);
 
-  std::optional<Rank> peer_cut_off() const;
+  std::optional<Rank> peer_cut_off(Duration limit) const;
   bool is_settled() const;
 
  private:

@@ -143,10 +143,11 @@ void Member::receive(const Control& message) {
   if (membership_.receive(message)) accept_offer();
   follow_plan();
 
-  // A rank leaves in good order only once all ranks hold the results that it holds. So collectives
-  // before its last one can be retired, and will never be replayed.
+  // A rank leaves in good order only once all ranks hold the results that it holds, if the plan
+  // that it ran may change. So collectives before its last one can be retired, and will never be
+  // replayed.
   const auto& failure = membership_.failure();
-  if (datapath_ && plan().may_change && failure && failure->cause == Cause::kPeerLeft &&
+  if (datapath_ && datapath_->plan().may_change && failure && failure->cause == Cause::kPeerLeft &&
       completed() < failure->first_collective && membership_.assignment()->is_leaf()) {
     datapath_->settle_before(CollectiveNumber(
         static_cast<int64_t>(std::min<uint64_t>(failure->first_collective, INT64_MAX))));
@@ -200,6 +201,11 @@ void Member::begin_epoch(const Assignment& assignment) {
   if (!collectives_.remembers(assignment.plan.start.collective)) {
     return leave_at_once(
         {Cause::kMismatch, 0, "the job's new plan starts too far back to be replayed"});
+  }
+  if (earlier != Epoch{} && !datapath_->can_replay_from(assignment.plan.start)) {
+    return leave_at_once(
+        {Cause::kUnreachable, 0,
+         fmt::format("{} lost a collective in flight: it was restarted", host_.uplink.controller)});
   }
   std::unique_ptr<SlotAccount> account;
   lacks_room_ = false;
@@ -365,7 +371,7 @@ void Member::check_peers(Time now) {
          fmt::format("rank {} (on {}) was cut off while its job went on, and has missed a result",
                      membership_.request().rank, host_.uplink.host)});
   }
-  const auto peer = datapath_->peer_cut_off();
+  const auto peer = datapath_->peer_cut_off(cut_off_time(host_.uplink.liveness));
   if (!peer) return;
   const std::string text = fmt::format(
       "the agent of rank {} ({}) does not answer that of rank {} (on {}); check the path between "

@@ -7,7 +7,6 @@ namespace {
 
 // Joining and leaving hold up an application, so they are repeated sooner than heartbeats.
 constexpr Duration kRetryInterval = std::chrono::milliseconds(40);
-constexpr Duration kSilenceLimit = kSilentHeartbeats * kHeartbeatInterval;
 // A refusal of a key is not authenticated, so it counts only after this long without a real answer.
 constexpr Duration kRefusalLimit = std::chrono::seconds(1);
 
@@ -73,8 +72,9 @@ bool Membership::receive(const Control& message) {
   return false;
 }
 
+// Without a switch the controller is an agent, whose own ranks do not outlive it.
 bool Membership::can_rejoin() const {
-  return has_started() ? accepted_->plan.may_change : uplink_.switches > 1;
+  return uplink_.switches > 0 || (has_started() && accepted_->plan.may_change);
 }
 
 void Membership::rejoin() {
@@ -87,7 +87,7 @@ void Membership::rejoin() {
 // Returns whether the offer completes a plan that the rank can accept.
 bool Membership::consider(const control::Offer& offer) {
   const Plan& plan = offer.plan;
-  if (leave_ || failure_ || (has_started() && !accepted_->plan.may_change)) return false;
+  if (leave_ || failure_ || (has_started() && !can_rejoin())) return false;
   if (plan.ranks != join_.ranks || plan.payload_bytes > payload_bytes_for(uplink_.mtu)) {
     note({Cause::kMismatch, 0,
           fmt::format("{} planned {} ranks with {}-byte payloads, but host {} "
@@ -236,7 +236,7 @@ Time Membership::transmit(Time now, const std::optional<control::Report>& report
   if (report) send(*report);
   send_heartbeat();
   // At the usual rate, a lossy path could make a live controller seem dead.
-  const bool is_overdue = unanswered_ > kSilenceLimit / 2;
+  const bool is_overdue = unanswered_ > uplink_.liveness / 2;
   const bool is_hasty = is_leave_answered_ ? is_voting() : awaits_answer() || is_stopping || leave_;
   const Duration interval = is_hasty || is_overdue ? kRetryInterval : kHeartbeatInterval;
   unanswered_ += interval;
@@ -264,16 +264,16 @@ void Membership::send_heartbeat() {
 }
 
 std::optional<Failure> Membership::judge_silence() const {
-  if (unanswered_ < (has_started() ? kSilenceLimit : kRefusalLimit)) return {};
+  if (unanswered_ < (has_started() ? uplink_.liveness : kRefusalLimit)) return {};
   if (const auto refusal = uplink_.rx_auth->refusal_by(uplink_.route.remote.ip, tenant_)) {
     return Failure{Cause::kRefused, 0,
                    explain(*refusal, uplink_.controller, "host " + uplink_.host, join_.tenant)};
   }
-  if (unanswered_ < kSilenceLimit) return {};
+  if (unanswered_ < uplink_.liveness) return {};
   return Failure{
       Cause::kUnreachable, 0,
       fmt::format("{} ({}) has not answered host {} for {:g} s{}; {}", uplink_.controller,
-                  to_string(uplink_.route.remote.ip), uplink_.host, to_seconds(kSilenceLimit),
+                  to_string(uplink_.route.remote.ip), uplink_.host, to_seconds(uplink_.liveness),
                   uplink_.why_unreachable, remedy_for_silence())};
 }
 

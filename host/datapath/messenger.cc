@@ -110,9 +110,9 @@ void Messenger::check_deadlines(Time now) {
   if (late != nullptr) failure_ = timeout_of(rank_, *late);
 }
 
-std::optional<Rank> Messenger::peer_cut_off() const {
+std::optional<Rank> Messenger::peer_cut_off(Duration limit) const {
   std::optional<Rank> peer;
-  for_each_group([&](size_t core) { peer = peer ? peer : groups_[core].peer_cut_off(); });
+  for_each_group([&](size_t core) { peer = peer ? peer : groups_[core].peer_cut_off(limit); });
   return peer;
 }
 

@@ -39,7 +39,7 @@ class Messenger {
 
   // Why a transfer cannot finish, if one cannot. `first_collective` is left for the caller.
   std::optional<Failure> failure(Time now);
-  std::optional<Rank> peer_cut_off() const;
+  std::optional<Rank> peer_cut_off(Duration limit) const;
   bool is_settled() const;
 
  private:

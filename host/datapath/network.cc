@@ -5,7 +5,8 @@ namespace weir {
 Network::Network(const Fabric& fabric, const Topology& topology, const Host& self, Ports& ports,
                  KeyProvider* key_provider)
     : LoopedPorts(ports),
-      links_(topology, topology.node_of(self.address.ip).value(), ports, key_provider),
+      links_(topology, topology.node_of(self.address.ip).value(), fabric.link_timeout, ports,
+             key_provider),
       router_(links_.topology(), links_.self(), fabric.udp_port, key_provider) {
   for (const DirectedLink& link : topology.graph().links_from(links_.self())) {
     pauses_.emplace_back(fabric.links[link.link].model.bits_per_second, counters());

@@ -80,7 +80,7 @@ void Outbox::resend(Item item, Time now) {
   const ChunkNumber number(item.number);
   if (entry == sends_.end() || number < entry->second.transfer->watermark) return;
   send_piece(item.message, *entry->second.transfer, number, now);
-  counters_.resend(entry->second.transfer->piece(number).size());
+  connection_.note_resent(entry->second.transfer->piece(number).size(), now);
 }
 
 bool Outbox::transmit(Time now) {

@@ -20,8 +20,7 @@ class Outbox {
     Signature receive;
   };
 
-  Outbox(Connection& connection, TransferNews& news, Counters& counters)
-      : connection_(connection), news_(news), counters_(counters) {}
+  Outbox(Connection& connection, TransferNews& news) : connection_(connection), news_(news) {}
 
   void begin(OpenTransfer& transfer);
   void stop();
@@ -58,7 +57,6 @@ class Outbox {
 
   Connection& connection_;
   TransferNews& news_;
-  Counters& counters_;
   Matches matcher_;
   // The send that answers a watch. It is no transfer of the rank's.
   std::optional<OpenTransfer> answer_;

@@ -13,7 +13,7 @@ class PeerLink {
       : counters_(ports.counters()),
         connection_(ports, route, plan, lane, rank),
         inbox_(connection_, news, streams),
-        outbox_(connection_, news, counters_) {}
+        outbox_(connection_, news) {}
   PeerLink(const PeerLink&) = delete;
   PeerLink& operator=(const PeerLink&) = delete;
 
@@ -24,7 +24,7 @@ class PeerLink {
   // Whether no frame of the inbox is queued, and all that was sent has been acknowledged.
   bool is_settled() const { return inbox_.is_idle() && connection_.is_all_acknowledged(); }
   bool is_blocked() const { return outbox_.is_blocked() || connection_.has_lost(); }
-  bool is_cut_off() const { return connection_.is_cut_off(); }
+  bool is_silent_for(Duration limit) const { return connection_.is_silent_for(limit); }
 
   Inbox& inbox() { return inbox_; }
   Outbox& outbox() { return outbox_; }

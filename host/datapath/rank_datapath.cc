@@ -70,6 +70,15 @@ std::vector<LaneParent> RankDatapath::parents() const {
   return parents;
 }
 
+// A plan that may not change leaves no copies, so the next must start before any result has come.
+bool RankDatapath::can_replay_from(Position start) const {
+  if (assignment_.plan.may_change || !is_leaf_) return true;
+  for (CollectiveNumber number = start.collective; number < collectives_.end(); ++number) {
+    if (collectives_[number].chunks_left < collectives_[number].chunk_layout.chunks()) return false;
+  }
+  return true;
+}
+
 void RankDatapath::begin_epoch(const Assignment& assignment, std::unique_ptr<SlotAccount> account) {
   assignment_ = assignment;
   roots_ = roots_of(assignment.roster);
@@ -163,13 +172,13 @@ bool RankDatapath::is_stable_before(CollectiveNumber collective) {
   return first_unstable_ >= end || (leaf_ && leaf_->is_stable_before(end));
 }
 
-std::optional<Rank> RankDatapath::peer_cut_off() {
+std::optional<Rank> RankDatapath::peer_cut_off(Duration limit) {
   for (size_t place = 0; leaf_ && place < roots_.size(); ++place) {
     if (std::ranges::binary_search(departed_, roots_[place])) continue;
-    if (leaf_->is_cut_off(assignment_.lanes_in_trees() + place)) return roots_[place];
+    if (leaf_->is_silent_for(assignment_.lanes_in_trees() + place, limit)) return roots_[place];
   }
-  const auto child = root_ ? root_->rank_cut_off() : std::nullopt;
-  return child ? child : messenger_.peer_cut_off();
+  const auto child = root_ ? root_->rank_cut_off(limit) : std::nullopt;
+  return child ? child : messenger_.peer_cut_off(limit);
 }
 
 }  // namespace weir

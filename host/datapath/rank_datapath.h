@@ -19,6 +19,11 @@ class RankDatapath {
   RankDatapath(const Assignment& assignment, CollectiveQueue& collectives, TransferTable& transfers,
                Network& network, HostCores& cores);
 
+  // That of the latest epoch to begin.
+  const Plan& plan() const { return assignment_.plan; }
+
+  // After `freeze`: whether the rank still has all that a plan which starts there would need.
+  bool can_replay_from(Position start) const;
   // A root needs an account.
   void begin_epoch(const Assignment& assignment, std::unique_ptr<SlotAccount> account);
   bool is_frozen() const { return !leaf_; }
@@ -57,7 +62,7 @@ class RankDatapath {
   bool is_idle() { return messenger_.is_idle() && !(root_ && root_->aggregator().is_blocked()); }
 
   // A rank that is still in the job, and whose agent does not answer this one.
-  std::optional<Rank> peer_cut_off();
+  std::optional<Rank> peer_cut_off(Duration limit);
   bool has_lost_result() { return leaf_ && leaf_->has_lost_result(); }
 
  private:

@@ -27,7 +27,7 @@ void ReplayBuffer::settle_before(Position limit, CollectiveQueue& collectives, R
     if (held.kind != Held::kProvisional || place.collective >= collectives.live_end()) continue;
     const OpenCollective& collective = collectives[place.collective];
     collective.deliver(place.chunk, collective.role(place.chunk, rank), held.bytes,
-                       held.is_left_out);
+                       held.shortfall.has_own_rank);
   }
   std::erase_if(frontiers_, [&](const Frontier& frontier) {
     return std::ranges::max(frontier.lanes) <= settled_before_;

@@ -9,19 +9,26 @@
 
 namespace weir {
 
+// What a result lacks.
+struct Shortfall {
+  uint16_t ranks = 0;
+  Omission omission;
+  bool has_own_rank = false;
+};
+
 struct Held {
   enum Kind : uint8_t {
     kSettled,  // every rank has the result, so no copy is needed
     kResult,   // `bytes` is the result
     kBare,     // this rank needs no result, and `bytes` is its contribution
-    // A result that lacks a forgiven contribution. Only its receiver knows whose, so it cannot be
-    // replayed to another rank, and is written to the output only once all ranks have it.
+    // A result that lacks ranks which it does not name. A replay of it could not tell them so, and
+    // so it is written to the output only once all ranks have it.
     kProvisional,
     kNothing,  // a provisional result that the replay has discarded
   };
 
   Kind kind = kSettled;
-  bool is_left_out = false;
+  Shortfall shortfall;
   std::vector<uint8_t> bytes;
 };
 

@@ -33,8 +33,8 @@ void Root::receive(RxPacket& packet, Time now) {
                       now);
 }
 
-std::optional<Rank> Root::rank_cut_off() const {
-  const std::optional<Rank> child = child_cut_off(lane());
+std::optional<Rank> Root::rank_cut_off(Duration limit) const {
+  const std::optional<Rank> child = child_cut_off(lane(), limit);
   if (!child) return {};
   return static_cast<Rank>(std::ranges::find(child_of_rank_, *child) - child_of_rank_.begin());
 }

@@ -13,7 +13,7 @@ class Root {
 
   void receive(RxPacket& packet, Time now);
   // A child that does not answer.
-  std::optional<Rank> rank_cut_off() const;
+  std::optional<Rank> rank_cut_off(Duration limit) const;
   Aggregator& aggregator() { return aggregator_; }
   const Lane& lane() const { return aggregator_.first_lane(); }
 

@@ -21,6 +21,14 @@ bool has_right_contributors(const Header& header, uint16_t ranks) {
   return header.contributors >= least && header.contributors <= all - (header.is_left_out ? 1 : 0);
 }
 
+// A replayed result has only its omission to tell a rank that it was left out.
+Shortfall shortfall_of(const Header& result, uint16_t ranks, Rank own) {
+  const auto missing = static_cast<uint16_t>(ranks - result.contributors);
+  const Omission omission = result.omission.value_or(Omission{});
+  return {missing, omission,
+          omission.is_named() ? unsigned{own} - omission.first < missing : result.is_left_out};
+}
+
 }  // namespace
 
 SentChunks::SentChunks(const Plan& plan, Rank rank, CollectiveQueue& collectives,
@@ -29,7 +37,7 @@ SentChunks::SentChunks(const Plan& plan, Rank rank, CollectiveQueue& collectives
       rank_(rank),
       collectives_(collectives),
       replay_buffer_(replay_buffer),
-      chunks_(std::bit_ceil(size_t{plan.window_chunks})) {}
+      chunks_(std::bit_ceil(plan.span_chunks())) {}
 
 ChunkNumber SentChunks::add(const Chunk& chunk) {
   at(next_) = chunk;
@@ -59,7 +67,9 @@ ConstBytes SentChunks::describe(ChunkNumber number, Header& header) const {
     header.contributors = 0;
   } else if (held->kind == Held::kResult) {
     header.replay_state = ReplayState::kReplay;
-    header.contributors = all_contributors(collective.signature, plan_.ranks);
+    header.contributors =
+        all_contributors(collective.signature, plan_.ranks) - held->shortfall.ranks;
+    if (held->shortfall.ranks > 0) header.omission = held->shortfall.omission;
   }
   return held->bytes;
 }
@@ -82,6 +92,7 @@ std::optional<Drop> SentChunks::take_result(ChunkNumber number, const RxPacket& 
     replay_buffer_.replace(position, Held::kNothing);
   }
   --awaited_answers_;
+  reach_ = std::max(reach_, number + 1);
   advance_watermarks();
   return {};
 }
@@ -91,7 +102,7 @@ void SentChunks::take_replayed(ChunkNumber number, const Held& held) {
   OpenCollective& collective = collectives_[position.collective];
   if (held.kind == Held::kProvisional) {
     collective.deliver(position.chunk, collective.role(position.chunk, rank_), held.bytes,
-                       held.is_left_out);
+                       held.shortfall.has_own_rank);
     replay_buffer_.replace(position, Held::kSettled);
   }
   at(number).state = Chunk::kReplayed;
@@ -113,8 +124,10 @@ std::optional<Drop> SentChunks::take_fresh(ChunkNumber number, const RxPacket& p
       (result.size() != role.bytes && (!result.empty() || role.output))) {
     return Drop::kMismatch;
   }
-  chunk.is_left_out = header.is_left_out;
-  if (plan_.may_change && header.contributors < all_contributors(header.signature, plan_.ranks)) {
+  if (header.signature.tolerance > 0) chunk.shortfall = shortfall_of(header, plan_.ranks, rank_);
+  // A rank that gets no payload would send its contribution again in a replay.
+  if (plan_.may_change && chunk.shortfall.ranks > 0 &&
+      !(chunk.shortfall.omission.is_named() && role.output)) {
     copy_payload(copy_of(number, result.size()).data(), result);
     chunk.state = Chunk::kProvisional;
     provisional_until_ = std::max(provisional_until_, number + 1);
@@ -126,16 +139,16 @@ std::optional<Drop> SentChunks::take_fresh(ChunkNumber number, const RxPacket& p
     copy_payload(copy_of(number, needed.size()).data(), needed);
     chunk.state = Chunk::kCopied;
   }
-  collective.deliver(index, role, result, header.is_left_out);
+  collective.deliver(index, role, result, chunk.shortfall.has_own_rank);
   --collective.chunks_left;
   return {};
 }
 
-// Credit stays within a window of the stable watermark, so all but a lane's last window is stable
+// Credit stays within a span of the stable watermark, so all but a lane's last span is stable
 // by the time that the collective finishes.
 bool SentChunks::may_return_early(const OpenCollective& collective, uint64_t index) const {
   return collective.staging ||
-         index + uint64_t{plan_.lanes} * plan_.window_chunks >= collective.chunk_layout.chunks();
+         index + uint64_t{plan_.lanes} * plan_.span_chunks() >= collective.chunk_layout.chunks();
 }
 
 // A host's partial sum may take two payloads.
@@ -166,11 +179,14 @@ void SentChunks::write_provisional(ChunkNumber number) {
   if (!is_live(number)) return;
   OpenCollective& collective = collectives_[chunk.position.collective];
   const ChunkRole role = collective.role(chunk.position.chunk, rank_);
-  collective.deliver(chunk.position.chunk, role, copy_of(number, role.bytes), chunk.is_left_out);
+  collective.deliver(chunk.position.chunk, role, copy_of(number, role.bytes),
+                     chunk.shortfall.has_own_rank);
   --collective.chunks_left;
 }
 
+// Under a plan that may not change, results have no copies, and their memory may be gone.
 void SentChunks::hand_over() {
+  if (!plan_.may_change) return;
   for (ChunkNumber number = stable_watermark_; number < next_ && is_live(number); ++number) {
     const Chunk& chunk = at(number);
     const bool is_forgotten = !collectives_.remembers(chunk.position.collective);
@@ -182,7 +198,7 @@ void SentChunks::hand_over() {
         role.output ? collective.output_of(index, role) : collective.input_of(index, role);
     if (chunk.state != Chunk::kWritten) bytes = copy_of(number, bytes.size());
     const bool is_provisional = chunk.state == Chunk::kProvisional;
-    Held held{role.output ? Held::kResult : Held::kBare, chunk.is_left_out};
+    Held held{role.output ? Held::kResult : Held::kBare, chunk.shortfall};
     if (role.output || (role.input && !is_provisional))
       held.bytes.assign(bytes.begin(), bytes.end());
     if (is_provisional) held.kind = Held::kProvisional;

@@ -27,9 +27,9 @@ class SentChunks {
     Position position;
     uint64_t op = 0;
     State state = kWaiting;
-    bool is_left_out = false;
+    Shortfall shortfall;
     bool is_requested = false;
-    bool is_forgivable = false;  // it went once, with budget left, and is not known to be lost
+    bool is_forgivable = false;  // it went once, and is not known to be lost
     bool is_reported = false;    // as lost, which took from the budget
   };
 
@@ -38,6 +38,7 @@ class SentChunks {
 
   ChunkNumber stable_watermark() const { return stable_watermark_; }
   ChunkNumber watermark() const { return watermark_; }  // every chunk below it has its answer
+  ChunkNumber reach() const { return reach_; }          // and none from it on
   ChunkNumber next() const { return next_; }
   size_t awaited_answers() const { return awaited_answers_; }
 
@@ -103,6 +104,7 @@ class SentChunks {
   ChunkNumber stable_watermark_;
   ChunkNumber written_;
   ChunkNumber watermark_;
+  ChunkNumber reach_;
   ChunkNumber next_;
   ChunkNumber provisional_until_;
   size_t awaited_answers_ = 0;

@@ -103,6 +103,7 @@ struct ChannelLayout {
   std::array<std::atomic<uint8_t>, kMaxRanks> rank_flags;  // the agent writes them
   std::array<Rank, kMaxRanks> host_ranks;                  // likewise
   uint16_t host_rank_count;
+  std::atomic<Duration> liveness;  // the fabric's, once the agent has answered
 
   TransferEntry& entry(TransferId id) {
     return transfers[static_cast<uint32_t>(id) % kMaxTransfers];
@@ -148,6 +149,7 @@ class ClientEnd {
   uint64_t completed() const { return shared_.completed.load(std::memory_order_acquire); }
   uint64_t delivered() const { return shared_.delivered.load(std::memory_order_acquire); }
   uint64_t heartbeat() const { return shared_.heartbeat.load(std::memory_order_relaxed); }
+  Duration liveness() const { return shared_.liveness.load(std::memory_order_relaxed); }
   std::optional<Failure> failure() const;
   control::Survivors survivors() const;
   // If so, no verdict will come.
@@ -197,6 +199,7 @@ class AgentEnd {
   bool notify_client();
 
   void send_heartbeat() { shared_.heartbeat.store(++heartbeat_, std::memory_order_relaxed); }
+  void report_liveness(Duration liveness) { shared_.liveness.store(liveness); }
   void set_asleep(bool asleep) { shared_.agent_asleep.store(asleep ? 1 : 0); }
 
  private:

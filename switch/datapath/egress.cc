@@ -15,8 +15,10 @@ void Egress::push(Queue queue, QueuedFrame queued) {
 std::optional<Queue> Egress::choose(bool is_paused) const {
   if (frames(Queue::kControl) > 0) return Queue::kControl;
   std::optional<Queue> chosen;
-  for (const Queue queue : {Queue::kOwn, Queue::kLossless, Queue::kLossy}) {
-    if (frames(queue) == 0 || (is_paused && queue != Queue::kLossy)) continue;
+  for (const Queue queue :
+       {Queue::kOwnLossless, Queue::kOwnLossy, Queue::kLossless, Queue::kLossy}) {
+    const bool is_lossy = queue == Queue::kLossy || queue == Queue::kOwnLossy;
+    if (frames(queue) == 0 || (is_paused && !is_lossy)) continue;
     if (!chosen || at(queue).served < at(*chosen).served) chosen = queue;
   }
   return chosen;

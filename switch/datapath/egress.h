@@ -9,8 +9,8 @@
 
 namespace weir {
 
-// One queue for each class of forwarded frames, and kOwn for the switch's own results.
-enum class Queue : uint8_t { kControl, kLossless, kLossy, kOwn };
+// One queue for each class of forwarded frames, and two for the switch's own results.
+enum class Queue : uint8_t { kControl, kLossless, kLossy, kOwnLossless, kOwnLossy };
 
 constexpr Queue queue_for(TrafficClass traffic) { return static_cast<Queue>(traffic); }
 
@@ -24,7 +24,7 @@ class Egress {
  public:
   void push(Queue queue, QueuedFrame queued);
 
-  // The next queue to serve, if any may send. A PFC pause stops both kLossless and kOwn.
+  // The next queue to serve, if any may send. A PFC pause stops both lossless queues.
   std::optional<Queue> choose(bool is_paused) const;
   QueuedFrame pop(Queue queue);
 
@@ -45,7 +45,7 @@ class Egress {
   Fifo& at(Queue queue) { return fifos_[static_cast<size_t>(queue)]; }
   const Fifo& at(Queue queue) const { return fifos_[static_cast<size_t>(queue)]; }
 
-  std::array<Fifo, 4> fifos_;
+  std::array<Fifo, 5> fifos_;
   size_t frames_ = 0;
   // Virtual time, in bytes. A queue that was empty or paused resumes from here, with no credit.
   uint64_t virtual_time_ = 0;

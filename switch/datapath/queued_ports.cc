@@ -32,6 +32,9 @@ TrafficClass classify(ConstBytes frame, FlowControl setting) {
 // Half a burst, so that results keep their share when the TX ring frees up a burst at a time.
 constexpr size_t kOwnFramesQueued = kBurstFrames / 2;
 
+// So many control frames may wait at a port even if data has filled the buffer.
+constexpr size_t kUnchargedControlFrames = 32;
+
 // The cap on all ports' PFC headroom together. Ports seldom need theirs at the same time, and a
 // peer that ignores pauses must not take the mbufs that slots rely on.
 constexpr uint64_t kSharedHeadroomBytes = uint64_t{8} << 20;
@@ -56,7 +59,7 @@ std::vector<uint64_t> headrooms(const Fabric& fabric, const Ports& ports) {
 bool EcnMarker::maybe_mark(Bytes frame, uint64_t queued_bytes) {
   if (queued_bytes <= least_) return false;
   const double fullness =
-      static_cast<double>(queued_bytes - least_) / static_cast<double>(most_ - least_);
+      static_cast<double>(queued_bytes - least_) / static_cast<double>(most_ - least_ + 1);
   return random_.chance(fullness) && set_ecn_ce(frame);
 }
 
@@ -73,7 +76,7 @@ QueuedPorts::QueuedPorts(const Fabric& fabric, const Switch& self, Ports& ports)
       least_charge_(least_charge(fabric)),
       most_frames_(frames_in_buffer(fabric, self)),
       buffer_(self.buffer_bytes, headrooms(fabric, ports)),
-      marker_(self.buffer_bytes, derive_seed(fabric.seed, static_cast<uint32_t>(self.address.ip))) {
+      marker_(self, derive_seed(fabric.seed, static_cast<uint32_t>(self.address.ip))) {
   for (const Attachment end : fabric.attachments(self.name)) {
     const uint64_t rate = fabric.links[end.link].model.bits_per_second;
     states_.push_back({rate, PauseTimer(rate, counters_)});
@@ -87,6 +90,9 @@ void QueuedPorts::forward(PortId from, PortId to, Packet frame) {
     return ports_.send(to, std::move(frame));
   }
   const Queue queue = queue_for(classify(frame.bytes(), flow_control_));
+  if (queue == Queue::kControl && egress.frames(queue) < kUnchargedControlFrames &&
+      queued_frames_ < most_frames_)
+    return push(to, queue, {std::move(frame), from});
   const uint32_t charge = std::max(static_cast<uint32_t>(frame.size()), least_charge_);
   if (queue != Queue::kLossless) {
     if (!buffer_.admit_lossy(egress.charge(queue), charge))
@@ -133,9 +139,8 @@ Time QueuedPorts::transmit(Time now) {
   return deadline;
 }
 
-// ECN is marked on dequeue, so that the signal is fresh. The backlog is the sum of both data
-// queues. Otherwise a rank that had spent its loss budget would see a short lossless queue, speed
-// up, and overrun the lossy queue in its next collective.
+// ECN is marked on dequeue, so that the signal is fresh. Each class is marked by its own queue, or
+// another flow's backlog of paused frames would slow the lossy class too.
 void QueuedPorts::drain(PortId port) {
   Egress& egress = states_[index_of(port)].egress;
   while (ports_.has_room(port)) {
@@ -144,9 +149,8 @@ void QueuedPorts::drain(PortId port) {
     QueuedFrame queued = egress.pop(*queue);
     release(*queue, queued);
     const bool is_data = queue == Queue::kLossless || queue == Queue::kLossy;
-    const uint64_t backlog =
-        egress.bytes(Queue::kLossy) + (is_paused(port) ? 0 : egress.bytes(Queue::kLossless));
-    if (is_data && marker_.maybe_mark(queued.frame.bytes(), backlog)) ++counters_.ecn_marked;
+    if (is_data && marker_.maybe_mark(queued.frame.bytes(), egress.bytes(*queue)))
+      ++counters_.ecn_marked;
     ports_.send(port, std::move(queued.frame));
   }
 }
@@ -179,23 +183,32 @@ void QueuedPorts::pause_or_resume_peer(PortId port, Time now) {
   }
 }
 
+// Frames that a pause holds back do not stand in the way of lossy ones.
 bool QueuedPorts::has_room(PortId port) const {
   if (queued_frames_ == 0) return ports_.has_room(port);
   const Egress& egress = states_[index_of(port)].egress;
-  return egress.frames() == 0 ? ports_.has_room(port)
-                              : egress.frames(Queue::kOwn) < kOwnFramesQueued;
+  if (!egress.choose(is_paused(port))) return ports_.has_room(port);
+  const size_t lossless = is_paused(port) ? 0 : egress.frames(Queue::kOwnLossless);
+  return lossless + egress.frames(Queue::kOwnLossy) < kOwnFramesQueued;
 }
 
-// Results, and the probes that follow them, are queued. The switch's other frames are control.
-bool QueuedPorts::must_queue(PortId port, ConstBytes own_frame) const {
-  return states_[index_of(port)].egress.frames() > 0 &&
-         classify(own_frame, FlowControl::kTolerant) == class_for_data(flow_control_, false) &&
-         states_[index_of(port)].egress.frames(Queue::kOwn) < 4 * kOwnFramesQueued;
+// Results, and the probes that follow them, take turns with the frames that are queued. Empty for a
+// frame that goes at once.
+std::optional<Queue> QueuedPorts::queue_for_own(PortId port, ConstBytes frame) const {
+  const Egress& egress = states_[index_of(port)].egress;
+  if (egress.frames() == 0) return {};
+  const TrafficClass traffic = classify(frame, FlowControl::kTolerant);
+  const bool is_lossy = traffic == TrafficClass::kLossy;
+  const Queue queue = is_lossy ? Queue::kOwnLossy : Queue::kOwnLossless;
+  if (traffic == TrafficClass::kControl || !egress.choose(is_lossy && is_paused(port)) ||
+      egress.frames(queue) >= 4 * kOwnFramesQueued)
+    return {};
+  return queue;
 }
 
 void QueuedPorts::send(PortId port, Packet frame) {
-  if (!must_queue(port, frame.bytes())) return ports_.send(port, std::move(frame));
-  push(port, Queue::kOwn, {std::move(frame)});
+  const auto queue = queue_for_own(port, frame.bytes());
+  queue ? push(port, *queue, {std::move(frame)}) : ports_.send(port, std::move(frame));
 }
 
 void QueuedPorts::send_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail) {
@@ -205,10 +218,11 @@ void QueuedPorts::send_shared(PortId port, ConstBytes head, const Packet& body, 
 
 [[gnu::noinline]] void QueuedPorts::send_or_queue_shared(PortId port, ConstBytes head,
                                                          const Packet& body, ConstBytes tail) {
-  if (!must_queue(port, head)) return ports_.send_shared(port, head, body, tail);
+  const auto queue = queue_for_own(port, head);
+  if (!queue) return ports_.send_shared(port, head, body, tail);
   Packet frame = join_to_packet(buffers(), head, body.bytes(), tail);
   if (!frame) return counters_.drop(Drop::kNoBuffer);
-  push(port, Queue::kOwn, {std::move(frame)});
+  push(port, *queue, {std::move(frame)});
 }
 
 }  // namespace weir

@@ -17,12 +17,12 @@
 
 namespace weir {
 
-// Sets ECN CE (RFC 3168) as RED does: the probability rises with the queue's length, and reaches 1
-// before the queue would drop or pause.
+// Sets ECN CE (RFC 3168) as RED does: the probability rises with the queue's length. By default it
+// reaches 1 before the queue would drop or pause.
 class EcnMarker {
  public:
-  EcnMarker(uint64_t buffer_bytes, uint64_t seed)
-      : least_(buffer_bytes / 32), most_(buffer_bytes / 4), random_(seed) {}
+  EcnMarker(const Switch& self, uint64_t seed)
+      : least_(self.ecn_min()), most_(self.ecn_max()), random_(seed) {}
 
   // Returns whether it marked the frame.
   bool maybe_mark(Bytes frame, uint64_t queued_bytes);
@@ -72,7 +72,7 @@ class QueuedPorts final : public Ports {
     bool is_busy = false;
   };
 
-  bool must_queue(PortId port, ConstBytes own_frame) const;
+  std::optional<Queue> queue_for_own(PortId port, ConstBytes frame) const;
   void send_or_queue_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail);
   void push(PortId port, Queue queue, QueuedFrame queued);
   void wake(PortId port);

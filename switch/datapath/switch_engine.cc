@@ -11,7 +11,8 @@ SwitchEngine::SwitchEngine(const Fabric& fabric, const Topology& topology, const
       mac_(self.address.mac),
       ports_(fabric, self, ports),
       rx_auth_(fabric, topology.graph(), self, secrets),
-      links_(topology, topology.node_of(self.address.ip).value(), ports, rx_auth_.key_provider()),
+      links_(topology, topology.node_of(self.address.ip).value(), fabric.link_timeout, ports,
+             rx_auth_.key_provider()),
       router_(links_.topology(), links_.self(), fabric.udp_port, rx_auth_.key_provider()),
       endpoint_(self.address, fabric.udp_port, ports_, router_.chooser()),
       forwarder_(links_, router_, ports_),
@@ -31,7 +32,7 @@ void SwitchEngine::follow_topology() {
   if (controller_) return;
   controller_.emplace(fabric_, fabric_.switches[index_of(links_.self())],
                       Nodes{links_.topology(), router_, links_.self(), jobs_, ports_, rx_auth_,
-                            fabric_.most_cores() > 1, fabric_.stages},
+                            fabric_.most_cores() > 1, fabric_.stages, fabric_.liveness},
                       planner_);
 }
 

@@ -12,7 +12,7 @@ SOURCE = re.sub(r"//.*", "", "".join(file.read_text() for file in FILES))
 HEADER_SOURCE = (ROOT / "common/wire/header.cc").read_text()
 LEAVES = {
     **{f"uint{8 * size}_t": [size] for size in (1, 2, 4, 8)},
-    **dict(bool=[1], Features=[1], Rank=[2], QueuePair=[4], CollectiveNumber=[8], Address=[6, 4]),
+    **dict(bool=[1], Rank=[2], QueuePair=[4], CollectiveNumber=[8], Address=[6, 4]),
     **{"std::string": ["text"], "Ranks": ["ranks"]},
 }
 

@@ -13,6 +13,8 @@ from scapy_layers import Control, Hello, Weir
 IP_LENGTH_AT, UDP_LENGTH_AT, PAD_COUNT_AT, HEADER_AT, ICRC_BYTES = 16, 38, 43, 54, 4
 # Enough for every value of the longest enum.
 TURNS = len(wire.TYPES)
+TRAILING_FIELDS = {"blamed", "stands_by", "features", "congestion_control", "upper_hops"}
+TRAILING_FIELDS |= {"has_consecutive_subtrees", "incast_nanoseconds"}
 
 
 def value_for(field, turn, serial):
@@ -87,7 +89,7 @@ def trailing_bytes(frame):
         len(field.addfield(layer, b"", layer.getfieldval(field.name)))
         for layer in Ether(frame).iterpayloads()
         for field in layer.fields_desc
-        if field.name in ("features", "blamed", "stands_by")
+        if field.name in TRAILING_FIELDS
     )
 
 

@@ -245,6 +245,16 @@ def late(comm, seconds, timeout=None):
     say("ok")
 
 
+def pause(comm, go_file):
+    """Sums, waits until the file exists, and sums again."""
+    reduce_and_check(comm, "float32", "sum", 100_000, 0)
+    say("paused")
+    while not os.path.exists(go_file):
+        time.sleep(0.05)
+    reduce_and_check(comm, "float32", "sum", 100_000, 1)
+    say("ok")
+
+
 def abort_from_a_thread(comm):
     """Rank 2 never calls, so nothing but the abort can end the others' wait."""
     if comm.rank == 0:

@@ -28,7 +28,7 @@ def host_ip(index):
 
 
 def class_of(kind, flags=0, flow_control="tolerant"):
-    """Of any frame but a probe."""
+    """A worker's choice, for any frame but a probe. Under `tolerant` it is free."""
     if kind not in (layers.CONTRIBUTION, layers.RESULT, layers.PIECE):
         return layers.CONTROL_CLASS
     is_lossy = flags & layers.FORGIVABLE if flow_control == "tolerant" else flow_control == "lossy"

@@ -70,7 +70,7 @@ CHANNEL_BYTES = 8 << 20
 SIGNATURE = "=Q4BHBxI4x"
 
 
-def hello(version=8, rank=0):
+def hello(version=9, rank=0):
     job = os.urandom(4).hex().encode()
     return struct.pack("=IIQIIq136s136s8x", version, 1, 0, rank, 1, 10**10, b"t", job)
 

@@ -97,6 +97,7 @@ ENUMS.update(ReplayState=wire.BASES, Portion=wire.PORTIONS, TrafficClass=wire.CL
 ENUMS.update(Sealing=wire.SEALINGS, Aggregators=wire.AGGREGATORS, FallbackReason=wire.DETOURS)
 ENUMS.update(Stages=wire.STAGES, FlowControl=wire.FLOW_CONTROLS, Departure=wire.DEPARTURES)
 ENUMS.update(Cause=wire.CAUSES, Order=wire.ORDERS, State=wire.STATES, Refusal=wire.REFUSALS)
+ENUMS.update(Congestion=wire.CONGESTION_CONTROLS)
 
 
 def test_values_have_the_names_of_the_cpp_enums():
@@ -125,7 +126,7 @@ def test_the_header_has_the_fields_and_bits_that_the_cpp_writes():
     # The portion shares its byte.
     ends = [end for end in itertools.accumulate(layout_of(Weir)) if end % 1 == 0]
     assert ends == [*sorted(cpp_wire.field_offsets()), cpp_wire.header_bytes()]
-    flags = [wire.DECLINES_RESULT, wire.FORGIVABLE, wire.LEFT_OUT]
+    flags = [wire.DECLINES_RESULT, wire.FORGIVABLE, wire.LEFT_OUT, wire.OMISSION]
     modes = [wire.REPRODUCIBLE, wire.MISSING_IS_ZERO, wire.TRUE_MEAN]
     assert cpp_wire.header_constants("Bit") == flags + modes
 

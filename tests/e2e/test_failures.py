@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 
 import pytest
 from harness import BUILD, ROOT, VDEVS, Fabric, fabric_up, rank_program, wait_until, weir
@@ -100,6 +101,37 @@ def test_nodes_can_be_killed_under_load_and_restarted(vdev, tmp_path):
                 assert [words in line for line in job.lines(6)[4:]] == [True, True]
             wait_until(lambda: "no link" not in weir("status", "--dir", fabric.dir).stdout)
             fabric.check_usable()
+
+
+def patient_star(folder):
+    file = folder / "patient.toml"
+    file.write_text('liveness = "2min"\n[[switch]]\nname = "s0"\n[[host]]\nname = "h[0-2]"\n')
+    return file
+
+
+@pytest.mark.parametrize("node", ["h2", "s0"])
+def test_liveness_lets_a_node_stall_for_longer(node, tmp_path):
+    stop = tmp_path / "stop"
+    with fabric_up(tmp_path / "f", "--fabric", patient_star(tmp_path)) as fabric:
+        with fabric.launch("--", *rank_program("loop", stop)) as job:
+            job.lines(3)
+            fabric.kill(node, signal.SIGSTOP)
+            time.sleep(6)
+            fabric.kill(node, signal.SIGCONT)
+            stop.touch()
+            assert job.lines(3) == ["ok"] * 3
+
+
+@pytest.mark.parametrize("vdev", VDEVS)
+def test_the_only_switch_may_restart_between_collectives(vdev, tmp_path):
+    go = tmp_path / "go"
+    with fabric_up(tmp_path / "f", "--fabric", patient_star(tmp_path), "--vdev", vdev) as fabric:
+        with fabric.launch("--", *rank_program("pause", go)) as job:
+            assert job.lines(3) == ["paused"] * 3
+            fabric.kill("s0")
+            weir("up", "--dir", fabric.dir, "--restart", "s0")
+            go.touch()
+            assert job.lines(3) == ["ok"] * 3
 
 
 def test_a_restarted_job_gets_a_new_epoch(fabric, tmp_path):

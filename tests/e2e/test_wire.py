@@ -108,9 +108,9 @@ def test_every_frame_has_the_documented_headers(capture):
         assert (frame.src, frame.dst) == (wire.mac_of(ip.src), wire.mac_of(ip.dst))
         assert (ip.tos, ip.frag, ip.flags.MF) == (wire.tos_of(header.traffic), 0, False)
         if header.kind == wire.ACK and bth.ackreq:
-            assert header.traffic in (wire.CONTROL_CLASS, wire.LOSSLESS)
+            assert header.traffic in (wire.CONTROL_CLASS, wire.LOSSY)
         else:
-            assert header.traffic == wire.class_of(header.kind)
+            assert header.traffic == wire.class_of(header.kind, flow_control="lossy")
         assert (udp.sport, udp.dport, udp.chksum, udp.len % 4) == (port, wire.UDP_PORT, 0, 0)
         assert (bth.pkey, header.magic, header.version) == (0xFFFF, b"WEIR", 1)
         assert header.flags == 0 or (header.kind, header.flags) == (wire.CONTRIBUTION, 1)

@@ -27,6 +27,9 @@
 #ifndef REDUCE
 #define REDUCE 0  /* if 1, all ranks but the first get bare headers */
 #endif
+#ifndef NAMED
+#define NAMED 0   /* where results name the ranks that they lack: 1 in even epochs, 2 in odd, 3 in all */
+#endif
 #ifndef WITHOUT
 #define WITHOUT 0 /* a rule to break */
 #endif
@@ -40,10 +43,12 @@
 #define KEPT_TAIL 5         /* A rank keeps a copy of the last window until it is settled. */
 #define COPY_AT_FREEZE 6    /* And of all else that it holds when it accepts an epoch. */
 #define AWAIT_REPLAY 7      /* An open collective waits for the answers to all that it replays. */
-#define PROVISIONAL 8       /* A result that lacks a contribution stays aside until it is settled. */
+#define PROVISIONAL 8       /* A result that lacks unnamed ranks stays aside until it is settled. */
 #define ASIDE_IS_NOT_HELD 9 /* Such a result does not count for the position. */
 #define ALIVE_HAS_EPOCH 10  /* A controller outbids an epoch that it hears of from a rank. */
 #define LEAVE_SETTLES 11    /* A departure tells the others that all is settled. */
+#define REPLAY_NAMES 12     /* A replayed result still names the ranks that it lacks. */
+#define BARE_IS_ASIDE 13    /* A bare header that lacks ranks stays aside, even if it names them. */
 #define obeys(rule) (WITHOUT != rule)
 
 /* A value is the set of ranks that it counts. A result also has the epoch that made it, since the
@@ -104,7 +109,7 @@ byte live_epoch; /* the last controller's; 0 if it has none, or has lost its tre
 byte departed;   /* a set of ranks */
 byte delivered[CHUNKS]; /* for the checks only: what ranks have committed */
 
-hidden byte i, j, basis_sent, value;
+hidden byte i, j, basis_sent, value, lacking;
 hidden byte counted_once, reported_rightly, same_bits, reads_own_memory, settled_is_held;
 
 #define me members[rank]
@@ -205,21 +210,25 @@ inline be_forgiven(c) {
 
 #define has_result_for_me(e, c) (slot(e, c).heard == ALL && !(slot(e, c).confirmed & MY_BIT))
 
+#define is_named(e, c) (slot(e, c).basis == REPLAY || (NAMED >> (e % 2)) & 1)
+
 inline take_result(source, c) {
   slot(source, c).confirmed = slot(source, c).confirmed | MY_BIT;
   if
   :: slot(source, c).basis == SETTLED -> settle(c)
   :: slot(source, c).basis != SETTLED && mine(c).held != COMMITTED ->
      mine(c).received = slot(source, c).sum;
-     mine(c).is_left_out = (slot(source, c).forgiven & MY_BIT) != 0;
-     hold(c, slot(source, c).forgiven)
+     lacking = (slot(source, c).basis == FRESH -> slot(source, c).forgiven :
+                (obeys(REPLAY_NAMES) -> ALL & ~slot(source, c).sum : 0));
+     mine(c).is_left_out = (lacking & MY_BIT) != 0;
+     hold(c, (lacking && !(is_named(source, c) && (GETS_PAYLOAD || !obeys(BARE_IS_ASIDE)))))
   :: else
   fi
 }
 
-inline hold(c, lacks_some) {
+inline hold(c, is_provisional) {
   if
-  :: obeys(PROVISIONAL) && lacks_some -> mine(c).held = ASIDE
+  :: obeys(PROVISIONAL) && is_provisional -> mine(c).held = ASIDE
   :: else -> commit(c)
   fi;
   if

@@ -29,10 +29,12 @@ def first_error(folder, optimise, **settings):
 
 
 @pytest.mark.parametrize("reduce", [0, 1], ids=["allreduce", "reduce"])
-@pytest.mark.parametrize("ranks, epochs, losses", [(2, 4, 2), (3, 2, 1)])
-def test_results_stay_right_and_the_job_ends(tmp_path, ranks, epochs, losses, reduce):
+@pytest.mark.parametrize(
+    "ranks, epochs, losses, named", [(2, 4, 2, 0), (2, 4, 2, 1), (3, 2, 1, 0), (3, 2, 1, 3)]
+)
+def test_results_stay_right_and_the_job_ends(tmp_path, ranks, epochs, losses, named, reduce):
     settings = {"RANKS": ranks, "EPOCHS": epochs, "LOSSES": losses, "REDUCE": reduce}
-    assert first_error(tmp_path, "-O1", **settings) is None
+    assert first_error(tmp_path, "-O1", NAMED=named, **settings) is None
 
 
 @pytest.mark.parametrize(
@@ -49,6 +51,8 @@ def test_results_stay_right_and_the_job_ends(tmp_path, ranks, epochs, losses, re
         ("ASIDE_IS_NOT_HELD", {}, "reported_rightly"),
         ("ALIVE_HAS_EPOCH", {}, DEAD_END),
         ("LEAVE_SETTLES", {}, DEAD_END),
+        ("REPLAY_NAMES", {"NAMED": 3}, "reported_rightly"),
+        ("BARE_IS_ASIDE", {"NAMED": 3, "REDUCE": 1}, "reported_rightly"),
     ],
     ids=lambda value: value if str(value).isupper() else "",
 )

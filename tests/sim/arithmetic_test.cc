@@ -69,7 +69,7 @@ TEST_CASE("reproducible bits are the same beside other jobs, and after a spine's
   SECTION("after a spine's death") {
     scenario.outages = {{GENERATE("spine0", "spine1"), 4ms}};
     const Outcome outcome = simulate_success(scenario);
-    CHECK(outcome.duration > 500ms);
+    CHECK(outcome.duration > scenario.fabric.link_timeout * 5 / 6);
     CHECK(outcome.jobs[0][0].result_hashes == alone);
   }
 }

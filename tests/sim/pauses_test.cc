@@ -19,7 +19,7 @@ void pause_switch_for_ever(TappedStar& star) {
 }  // namespace
 
 TEST_CASE("a pause that never ends is broken by the watchdog, and fails nobody") {
-  TappedStar star(GENERATE(Aggregators::kSwitch, Aggregators::kSharded));
+  TappedStar star(GENERATE(Aggregators::kSwitch, Aggregators::kSharded), FlowControl::kPfc);
   const bool is_at_host = GENERATE(false, true);
   is_at_host ? pause_host_for_ever(star) : pause_switch_for_ever(star);
   const Counters& counters = is_at_host ? star.host_counters(kPaused) : star.switch_counters();
@@ -32,7 +32,7 @@ TEST_CASE("a pause that never ends is broken by the watchdog, and fails nobody")
 }
 
 TEST_CASE("results that wait for a paused port hold up neither aggregation nor other ranks") {
-  TappedStar star;
+  TappedStar star(Aggregators::kSwitch, FlowControl::kPfc);
   pause_switch_for_ever(star);
   star.post(0);
   star.run_for(100ms);
@@ -59,7 +59,7 @@ TEST_CASE("a lost last chunk is forgiven even while the lossless class is paused
 
 TEST_CASE("a pause stops contributions only if they are lossless") {
   const auto [setting, tolerance, is_stopped] =
-      GENERATE(table<FlowControl, double, bool>({{FlowControl::kTolerant, 0, true},
+      GENERATE(table<FlowControl, double, bool>({{FlowControl::kTolerant, 0, false},
                                                  {FlowControl::kTolerant, 0.01, false},
                                                  {FlowControl::kPfc, 0.01, true},
                                                  {FlowControl::kLossy, 0, false}}));
@@ -70,19 +70,25 @@ TEST_CASE("a pause stops contributions only if they are lossless") {
   CHECK(star.switch_counters().chunks_aggregated == (is_stopped ? 0 : TappedStar::kChunks));
 }
 
-TEST_CASE("a rank that has spent its budget moves to the lossless class") {
+TEST_CASE(
+    "a rank that overflows beyond its budget moves to the lossless class, unless it is paused") {
+  const auto [tolerance, is_paused, last] =
+      GENERATE(table<double, bool, TrafficClass>({{0.01, false, TrafficClass::kLossless},
+                                                  {0.01, true, TrafficClass::kLossy},
+                                                  {0.5, false, TrafficClass::kLossy}}));
   TappedStar star;
+  if (is_paused) pause_host_for_ever(star);
   std::vector<TrafficClass> classes;
   star.loses_upward = [&](Rank rank, const Header& header) {
-    if (rank != 0 || header.kind != Kind::kContribution) return false;
+    if (rank != kPaused || header.kind != Kind::kContribution) return false;
     classes.push_back(header.traffic);
-    return classes.size() == 10;
+    return classes.size() >= 10 && classes.size() < 20;
   };
-  star.post(0.01);
+  star.post(tolerance);
   star.finish();
   CHECK(std::ranges::is_sorted(classes, std::greater()));
   CHECK(classes.front() == TrafficClass::kLossy);
-  CHECK(classes.back() == TrafficClass::kLossless);
+  CHECK(classes.back() == last);
 }
 
 }  // namespace weir::sim

@@ -50,7 +50,7 @@ TEST_CASE("rerouting: a job goes on within a second when a spine that forwards i
   scenario.outages.push_back({"spine1", kFaultTime});
   const Outcome outcome = simulate_success(scenario);
   CHECK(outcome.counters.at("spine1").forwarded > 0);
-  CHECK(longest_call(outcome) > 500ms);
+  CHECK(longest_call(outcome) > scenario.fabric.link_timeout * 5 / 6);
   CHECK(longest_call(outcome) < 1s);
   CHECK(recovery_time(outcome, kFaultTime) < 1s);
 }
@@ -70,7 +70,7 @@ TEST_CASE("rerouting: hosts use both of their links, and go on with one") {
   Scenario scenario = busy(with_forwarders(fabric), Aggregators::kSharded);
   scenario.link_faults.push_back({.link = 4, .start = kFaultTime, .is_down = true});
   const Outcome outcome = simulate_success(scenario);
-  CHECK(longest_call(outcome) > 500ms);
+  CHECK(longest_call(outcome) > scenario.fabric.link_timeout * 5 / 6);
   CHECK(longest_call(outcome) < 1s);
 }
 

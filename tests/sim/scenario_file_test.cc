@@ -58,6 +58,7 @@ burst = 4
 [[fault]]
 kind = 'link_down'
 link = ['h0', 's']
+silent = true
 start = '5ms'
 [[fault]]
 kind = 'rank_dies'
@@ -100,6 +101,7 @@ TEST_CASE("every key of a scenario's flows and faults is read") {
   const Outage& outage = file.outages.at(0);
   CHECK(std::tuple(outage.node, outage.start, outage.stop) == std::tuple("h2", 3ms, 4ms));
   REQUIRE(file.link_faults.size() == 3);
+  CHECK((!outage.is_silent && file.link_faults[2].is_silent));
   const LinkFault& lossy = file.link_faults[1];
   CHECK(std::tuple(lossy.link, lossy.loss, lossy.burst, lossy.is_down) ==
         std::tuple(2U, 0.1, 4.0, false));

@@ -32,6 +32,9 @@ class ScenarioMaker {
       add_mishap();
     }
     if (extra == Extra::kKeys || (extra == Extra::kCores && random_.chance(0.15))) add_keys();
+    scenario.fabric.congestion = static_cast<Congestion>(pick({0, 0, 1, 2}));
+    for (Outage& outage : scenario.outages) outage.is_silent = random_.chance(0.5);
+    for (LinkFault& fault : scenario.link_faults) fault.is_silent = random_.chance(0.5);
   }
 
   Scenario scenario;
@@ -240,7 +243,20 @@ class ScenarioMaker {
       job.ranks.push_back({any_host(), adapt(calls, rank, ranks), up_to(3ms),
                            static_cast<unsigned>(pick({1, 2, 8}))});
     }
+    if (random_.chance(0.5)) number_by_rack(job);
     scenario.jobs.push_back(job);
+  }
+
+  // Sums can then name the ranks that they lack.
+  void number_by_rack(JobScript& job) const {
+    std::vector<std::pair<std::string, std::string>> places;
+    for (const RankScript& rank : job.ranks) {
+      const std::vector<Attachment> ends = scenario.fabric.attachments(rank.host);
+      places.emplace_back(ends.empty() ? "" : scenario.fabric.links[ends[0].link].ends[1],
+                          rank.host);
+    }
+    std::ranges::sort(places);
+    for (size_t rank = 0; rank < places.size(); ++rank) job.ranks[rank].host = places[rank].second;
   }
 
   void add_cores() {

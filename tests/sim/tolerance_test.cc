@@ -35,10 +35,12 @@ uint64_t total(const Outcome& outcome, uint64_t Counters::* counter) {
   return sum;
 }
 
-// Eight ranks send to a root in an agent, through a switch with little buffer.
+// Eight ranks send to a root in an agent, through a switch with little buffer. With congestion
+// control they would not fill it.
 Outcome incast(FlowControl setting, double tolerance) {
   Scenario scenario = small_frames(9, {tolerant(tolerance)});
   scenario.fabric.flow_control = setting;
+  scenario.fabric.congestion = Congestion::kNone;
   scenario.fabric.switches[0].buffer_bytes = 64 << 10;
   scenario.jobs[0].aggregators = Aggregators::kServer;
   for (Link& link : scenario.fabric.links) link.model = {10'000'000'000, 5us};
@@ -110,14 +112,19 @@ TEST_CASE("a lone rank is never forgiven") {
 }
 
 TEST_CASE("an incast of lossless frames is paused, and loses nothing") {
-  const auto [setting, tolerance] =
-      GENERATE(table<FlowControl, double>({{FlowControl::kPfc, 0.1}, {FlowControl::kTolerant, 0}}));
-  const Outcome outcome = incast(setting, tolerance);
+  const Outcome outcome = incast(FlowControl::kPfc, GENERATE(0.0, 0.1));
   const Counters& counters = outcome.counters.at("s0");
   CHECK((counters.pauses_sent > 0 && total(outcome, &Counters::paused_ns) > 0));
   CHECK(counters.dropped(Drop::kCongestion) + counters.dropped(Drop::kNoHeadroom) == 0);
   CHECK(forgiven_in(outcome) + total(outcome, &Counters::retransmits) == 0);
   CHECK(total(outcome, &Counters::pause_watchdogs) == 0);
+}
+
+TEST_CASE("an exact incast under `tolerant` turns lossless, and so loses less than under `lossy`") {
+  const Counters tolerant = incast(FlowControl::kTolerant, 0).counters.at("s0");
+  const Counters lossy = incast(FlowControl::kLossy, 0).counters.at("s0");
+  CHECK(tolerant.pauses_sent > 0);
+  CHECK(tolerant.dropped(Drop::kCongestion) < lossy.dropped(Drop::kCongestion) / 2);
 }
 
 TEST_CASE("an incast of lossy frames is dropped, marked and never paused") {
@@ -126,7 +133,7 @@ TEST_CASE("an incast of lossy frames is dropped, marked and never paused") {
   const Outcome outcome = incast(setting, tolerance);
   const Counters& counters = outcome.counters.at("s0");
   CHECK((counters.dropped(Drop::kCongestion) > 0 && counters.pauses_sent == 0));
-  CHECK((counters.ecn_marked > 0 && total(outcome, &Counters::rate_cuts) > 0));
+  CHECK(counters.ecn_marked > 0);
   CHECK((forgiven_in(outcome) > 0) == (tolerance > 0));
 }
 

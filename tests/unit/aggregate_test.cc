@@ -59,7 +59,7 @@ TEST_CASE("a lane whose child confirms nothing, while another wants the slots, i
     for (const Time end = now + std::chrono::seconds(seconds); now < end;
          now += std::chrono::milliseconds(50))
       lane.transmit(now);
-    return lane.is_hoarding();
+    return lane.is_hoarding_for(std::chrono::seconds(5));
   };
   CHECK_FALSE(hoards_after(10));
   const auto other = pool.open_account("b", 1);

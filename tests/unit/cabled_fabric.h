@@ -46,7 +46,7 @@ class CabledFabric {
     if (graph().is_switch(node)) {
       at(node).engine.emplace(fabric_, whole_, fabric_.switches[index_of(node)], at(node).ports);
     } else {
-      at(node).monitor.emplace(whole_, node, at(node).ports);
+      at(node).monitor.emplace(whole_, node, fabric_.link_timeout, at(node).ports);
     }
   }
 

@@ -33,7 +33,8 @@ struct Port {
 }  // namespace
 
 TEST_CASE_METHOD(Port, "an egress sends control first, however much of it there is") {
-  for (const Queue queue : {Queue::kLossless, Queue::kLossy, Queue::kOwn}) add(queue, 5, 100);
+  for (const Queue queue : {Queue::kLossless, Queue::kLossy, Queue::kOwnLossless})
+    add(queue, 5, 100);
   add(Queue::kControl, 50, 1000);
   CHECK(egress.bytes() == 51'500);
   CHECK(serve(50) == Shares{{Queue::kControl, 50'000}});
@@ -43,18 +44,20 @@ TEST_CASE_METHOD(Port, "an egress sends control first, however much of it there 
 TEST_CASE_METHOD(Port, "an egress shares by bytes, and not by frames") {
   add(Queue::kLossless, 1000, 1500);
   add(Queue::kLossy, 1000, 100);
-  add(Queue::kOwn, 1000, 500);
+  add(Queue::kOwnLossless, 1000, 500);
   Shares shares = serve(950);
   CHECK(shares[Queue::kLossless] == Approx(shares[Queue::kLossy]).margin(1500));
-  CHECK(shares[Queue::kOwn] == Approx(shares[Queue::kLossy]).margin(1500));
+  CHECK(shares[Queue::kOwnLossless] == Approx(shares[Queue::kLossy]).margin(1500));
 }
 
 TEST_CASE_METHOD(Port, "a paused egress sends control and lossy frames alone") {
-  for (const Queue queue : {Queue::kControl, Queue::kLossless, Queue::kLossy, Queue::kOwn}) {
+  for (const Queue queue :
+       {Queue::kControl, Queue::kLossless, Queue::kLossy, Queue::kOwnLossless, Queue::kOwnLossy}) {
     add(queue, 2, 100);
   }
-  CHECK(serve(8, true) == Shares{{Queue::kControl, 200}, {Queue::kLossy, 200}});
-  CHECK(serve(8) == Shares{{Queue::kLossless, 200}, {Queue::kOwn, 200}});
+  CHECK(serve(8, true) ==
+        Shares{{Queue::kControl, 200}, {Queue::kLossy, 200}, {Queue::kOwnLossy, 200}});
+  CHECK(serve(8) == Shares{{Queue::kLossless, 200}, {Queue::kOwnLossless, 200}});
   CHECK(egress.bytes() + egress.frames() + heap.in_use() == 0);
 }
 

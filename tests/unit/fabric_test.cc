@@ -28,8 +28,9 @@ TEST_CASE("every setting is read, and survives being written") {
   const Fabric fabric = parse_fabric(
       "\xef\xbb\xbfmtu = 1500\r\nudp_port = 5000\r\nvdev = 'memif'\r\nseed = 9\r\n"
       "pools = 'static'\npartitions = 3\n"
+      "congestion_control = 'nscc'\nliveness = '1min'\nlink_timeout = '20ms'\n"
       "[[switch]]\nname = 'лист'\npool = '2 MiB'\nwindow = 8\nlanes = 2\ncpu = 3\npolling = "
-      "'busy'\n"
+      "'busy'\necn_min = '10KiB'\necn_max = '2MiB'\n"
       "[[host]]\nname = 'h\"0'\nranks = 4\nip = '198.19.7.7'\nmac = '02-00-00-00-00-0A'\n"
       "[[link]]\nends = ['h\"0', 'лист']\nrate = '1 Gbps'\ndelay = '5us'\nloss = '1%'\n"
       "duplicate = 0.1\nreorder = 1e-7\ncorrupt = 1\nburst = 2.5\ndevice.'лист' = '0000:3b:00.0'\n"
@@ -40,6 +41,9 @@ TEST_CASE("every setting is read, and survives being written") {
         std::tuple(1500, 5000, Vdev::kMemif, 9U));
   CHECK(std::tuple(leaf.pool_bytes, leaf.window_chunks, leaf.lanes, leaf.cpus.at(0),
                    leaf.polling) == std::tuple(2U << 20, 8, 2, 3U, Polling::kBusy));
+  CHECK(std::tuple(fabric.congestion, fabric.liveness, fabric.link_timeout) ==
+        std::tuple(Congestion::kNscc, 1min, 20ms));
+  CHECK(std::tuple(leaf.ecn_min(), leaf.ecn_max()) == std::tuple(10U << 10, 2U << 20));
   CHECK(to_string(fabric.hosts[0].address.mac) == "02:00:00:00:00:0a");
   CHECK(fabric.links[0].model == LinkModel{1'000'000'000, 5us, {0.01, 0.1, 1e-7, 1, 2.5}});
   CHECK(fabric.links[0].devices[1] == "0000:3b:00.0");
@@ -133,6 +137,10 @@ TEST_CASE("a bad fabric file gets its file, line and cause") {
       {kLink + "[[tenant]]\nname = 't'\nweight = 0", 10, "from 1 to"},
       {kLink + "[[tenant]]\nname = 't'\nquota = 64", 10, "below the least quota"},
       {"pools = 'static'\n" + kSmall, 1, "need `partitions`, or a [[tenant]]"},
+      {"congestion_control = 'reno'\n" + kSmall, 1, "dcqcn"},
+      {"liveness = '200ms'\n" + kSmall, 1, "from 1s to 24 hours"},
+      {"link_timeout = 0\n" + kSmall, 1, "from 1ms to 24 hours"},
+      {"[[switch]]\nname = 's'\necn_min = '2MiB'\n[[host]]\nname = 'h'", 3, "above `ecn_max`"},
       {"partitions = 0\n" + kSmall, 1, "from 1 to"},
   }));
   CHECK_THROWS_WITH(parse_fabric(text, "my.toml"),

@@ -32,7 +32,7 @@ void require_quiet(CabledFabric& fabric) {
   }
   fabric.frames_carried = 0;
   fabric.run(1s);
-  REQUIRE(fabric.frames_carried == 10 * greeters);
+  REQUIRE(fabric.frames_carried == 20 * greeters);
 }
 
 void shake(CabledFabric& fabric, Random& random) {
@@ -59,14 +59,16 @@ TEST_CASE("links: a fabric with one way to everything and at most one switch sen
   CHECK(fabric.at("h2").monitor->transmit(fabric.now) == kNever);
 }
 
-TEST_CASE("links: all learn of a dead link within 0.75 s, even if it is dead only one way") {
-  CabledFabric fabric(leaf_spine(2, 2, 2));
-  fabric.run(GENERATE(200ms, 250ms));
+TEST_CASE("links: all learn of a dead link after `link_timeout`, even if it is dead one way") {
+  Fabric described = leaf_spine(2, 2, 2);
+  const Duration timeout = described.link_timeout = GENERATE(as<Duration>(), 300ms, 600ms);
+  CabledFabric fabric(described);
+  fabric.run(GENERATE(200ms, 225ms));
   fabric.is_cut[2 * 5] = true;
   fabric.is_cut[2 * 5 + 1] = GENERATE(false, true);
-  fabric.run(500ms);
+  fabric.run(timeout * 5 / 6);
   require_all_know(fabric, {});
-  fabric.run(250ms);
+  fabric.run(timeout * 5 / 12);
   require_all_know(fabric, {5});
   fabric.cut(5, false);
   fabric.run(150ms);

@@ -254,7 +254,7 @@ TEST_CASE_METHOD(Queues, "a queue of control frames marks none") {
 }
 
 TEST_CASE("marking keeps any IP checksum right or wrong, and spares frames without ECN") {
-  EcnMarker marker(kBufferBytes, 1);
+  EcnMarker marker({.buffer_bytes = kBufferBytes}, 1);
   const uint8_t ecn = GENERATE(as<uint8_t>(), 0, 1, 2, 3);
   const bool is_capable = ecn == 1 || ecn == 2;
   const bool is_damaged = GENERATE(false, true);

@@ -1,5 +1,6 @@
 #include <catch2/catch.hpp>
 
+#include "common/transport/class_selector.h"
 #include "common/transport/sack_tracker.h"
 #include "common/transport/send_window.h"
 #include "common/wire/link_model.h"
@@ -16,11 +17,11 @@ struct Edge {
   void carry(Psn psn, bool arrives) {
     if (arrives) sack.record(psn.wire(), true, false, now);
   }
-  void acknowledge() {
+  void acknowledge(Duration after = 10us) {
     Header header;
     sack.report(header);
-    now += 10us;
-    send_window.acknowledge(header.ack_psn, header.ack_bits, now);
+    now += after;
+    send_window.acknowledge(header.ack_psn, header.ack_bits, false, now);
   }
   std::vector<int64_t> lost() {
     std::vector<int64_t> chunks;
@@ -70,10 +71,69 @@ TEST_CASE("a lost tail is found by a probe, and a slow peer costs no payload") {
   CHECK(edge.lost() == (arrives ? std::vector<int64_t>{} : std::vector<int64_t>{7}));
 }
 
+TEST_CASE("the first probe follows the RTT, and delayed acknowledgements do not put it off") {
+  Edge edge;
+  const Duration rtt = GENERATE(as<Duration>(), 2us, 40us);
+  for (int64_t chunk = 0; chunk < 50; ++chunk) {
+    edge.send(chunk, true);
+    edge.acknowledge(chunk % 2 == 0 ? rtt : rtt + kAckDelay);
+  }
+  edge.send(50, false);
+  CHECK(edge.send_window.probe_due() == edge.now + 2 * rtt);
+}
+
+TEST_CASE("probes learn of a peer that has become slow, and then wait for it") {
+  Edge edge;
+  edge.send(0, true);
+  edge.acknowledge(2us);
+  unsigned probes = 0;
+  for (int64_t chunk = 1; chunk < 100; ++chunk) {
+    edge.send(chunk, true);
+    const Time scheduled = edge.now + 400us;
+    for (probes = 0; edge.send_window.probe_due() < scheduled; ++probes) {
+      edge.now = edge.send_window.probe_due();
+      edge.carry(edge.send_window.send_probe(edge.now), true);
+    }
+    edge.acknowledge(scheduled - edge.now);
+  }
+  CHECK(probes <= 1);
+}
+
+TEST_CASE("on a long path that has lost a packet, the first probe does not wait for an RTT") {
+  Edge edge;
+  for (int64_t chunk = 0; chunk < 4; ++chunk) edge.send(chunk, chunk > 0);
+  edge.acknowledge(8ms);
+  edge.send(0, false);
+  CHECK(edge.send_window.probe_due() == edge.now + 1ms);
+}
+
+TEST_CASE("silence counts the waits between probes, and not a suspension") {
+  Edge edge;
+  edge.send(0, false);
+  edge.send_window.send_probe(edge.now + 1h);
+  CHECK(edge.send_window.silence() < 1ms);
+}
+
+TEST_CASE("tolerant data moves to the lossless class after an overflow, unless that is stalled") {
+  ClassSelector selector(FlowControl::kTolerant);
+  const Time now(1s);
+  CHECK(selector.traffic() == TrafficClass::kLossy);
+  CHECK(selector.note_overflow(10us, now));
+  CHECK_FALSE(selector.note_overflow(10us, now + 10us));
+  selector.note_lossless_rtt(500us);
+  CHECK(selector.traffic() == TrafficClass::kLossy);
+  CHECK(selector.note_overflow(10us, now + 1ms));
+  selector.note_lossless_rtt(20us);
+  CHECK(selector.traffic() == TrafficClass::kLossless);
+  selector.note_lossless_rtt(500us);
+  CHECK(selector.traffic() == TrafficClass::kLossy);
+  CHECK_FALSE(ClassSelector(FlowControl::kLossy).note_overflow(10us, now));
+}
+
 TEST_CASE("an acknowledgement of what was never sent is ignored") {
   Edge edge;
   edge.send(0, false);
-  edge.send_window.acknowledge(Psn(40).wire(), UINT64_MAX, edge.now);
+  edge.send_window.acknowledge(Psn(40).wire(), UINT64_MAX, false, edge.now);
   CHECK(edge.lost().empty());
   CHECK(edge.send_window.probe_due() != kNever);
 }

@@ -1,4 +1,5 @@
 #include <catch2/catch.hpp>
+#include <ranges>
 #include <set>
 
 #include "common/base/random.h"
@@ -223,12 +224,23 @@ TEST_CASE("the ranks to blame follow the fields of the first release") {
   }
 }
 
+TEST_CASE("an Offer without its last fields may be filled with any number of zeros") {
+  const Control offer{Token{1}, control::Offer{{{1, 2}, 4, 1024, 2, 64}, QueuePair{20}}};
+  RecordingPorts ports;
+  send_control(ports, route_to_switch(), offer);
+  const ConstBytes payload = read_frame(ports.sent.back()).value().payload;
+  CHECK((parse_control(payload) == offer));
+  const auto is_whole = [&](size_t size) { return parse_control(payload.first(size)).has_value(); };
+  CHECK(std::ranges::is_sorted(std::views::iota(size_t{0}, payload.size()), {}, is_whole));
+}
+
 TEST_CASE("the longest control messages fit the least MTU") {
   const Failure failure{.text = std::string(2 * kMaxControlTextBytes, 'x')};
   RecordingPorts ports;
   send_control(ports, route_to_switch(), {{}, control::End{failure, {kMaxRanks - 1}}});
-  send_control(ports, route_to_switch(),
-               {{}, control::Offer{.roster = Roster(ranks_per_offer(0))}});
+  send_control(
+      ports, route_to_switch(),
+      {{}, control::Offer{.plan{.features{Features::kAll}}, .roster = Roster(ranks_per_offer(0))}});
   const Failure blaming{.text = failure.text, .blamed = {kMaxRanks - 1}};
   send_control(ports, route_to_switch(), {{}, control::End{blaming, blaming.blamed}});
   send_control(ports, route_to_switch(),

@@ -44,6 +44,7 @@ local AGGREGATORS = from_zero "auto switch sharded server"
 local FALLBACK_REASONS = from_zero "none requested no_pool pool_full no_switch one_host"
 local STAGES = from_zero "auto flat staged"
 local FLOW_CONTROLS = from_zero "tolerant pfc lossy"
+local CONGESTION_CONTROLS = from_zero "dcqcn nscc none"
 local DEPARTURES = from_zero "finished aborted died timed_out failed"
 local CAUSES = from_zero "peer_left peer_died aborted timeout mismatch refused unreachable"
 local CHILD_KINDS = from_zero "rank aggregator host"
@@ -300,9 +301,9 @@ local function given(flag_name, parts)
 end
 
 -- Parts that a message may end without.
-local function optional(name, parts)
+local function optional(name, parts, least_bytes)
   return nested("optional " .. name, parts, function(part, cursor, tree, values)
-    if cursor:left() > 0 then read_layout(part.parts, cursor, tree, values) end
+    if cursor:left() >= (least_bytes or 1) then read_layout(part.parts, cursor, tree, values) end
   end)
 end
 
@@ -363,6 +364,7 @@ local HEADER = layout("weir", {
     { name = "forgivable", label = "Forgivable", mask = 2 },
     { name = "left_out", label = "Lacks its receiver's contribution", mask = 4 },
     { name = "sealing", label = "Sealing", mask = 24, shift = 3, names = SEALINGS },
+    { name = "omission", label = "The echo field names the first rank left out", mask = 32 },
   }),
   uint(1, "generation", "Generation"),
   uint(4, "epoch", "Epoch counter"),
@@ -474,6 +476,16 @@ local CONTROL = layout("weir.control", {
 
 local FEATURES = optional("features", { hex(1, "features", "Features") })
 
+--- A plan's last fields, which all follow the features or are all absent.
+local function planned_features(bytes, ...)
+  return optional("features", {
+    hex(1, "features", "Features"),
+    enum("congestion_control", "Congestion control", CONGESTION_CONTROLS),
+    uint(1, "upper_hops", "Hops between aggregators that may forgive"),
+    flag("has_consecutive_subtrees", "Subtrees have consecutive ranks"), ...
+  }, bytes)
+end
+
 local BODIES = {}
 BODIES.Join = layout("weir.join", {
   uint(2, "rank", "Rank"), uint(2, "ranks", "Ranks"), uint(2, "mtu", "MTU"),
@@ -510,7 +522,8 @@ BODIES.Offer = layout("weir.offer", {
   uint(2, "seat_count", "Seats"), list("seat_count", "Seat", RANK_ADDRESS),
   epoch("first_", "Job's first epoch"), flag("may_change", "The plan may change"),
   uint(2, "tree_count", "Trees"), list("tree_count", "Tree", TREE),
-  flag("is_staged", "Staged"), FLAT, flag("is_deep", "Deep"), FEATURES,
+  flag("is_staged", "Staged"), FLAT, flag("is_deep", "Deep"),
+  planned_features(8, uint(4, "incast_nanoseconds", "Incast interval, in ns")),
 })
 BODIES.Run = layout("weir.run", { epoch("", "Epoch"), position("Start") })
 BODIES.End = layout("weir.end", ENDING)
@@ -524,7 +537,7 @@ BODIES.Install = layout("weir.install", {
   uint(2, "first_child", "First child here"), FIRST_LANE, uint(2, "vertex_lanes", "Vertex's lanes"),
   flag("has_parent", "Has a parent"), given("has_parent", { address("parent_", "Parent") }),
   uint(2, "child_count", "Children here"), list("child_count", "Child", CHILD),
-  hex(4, "layout_hash", "Layout's hash"), FLAT, FEATURES,
+  hex(4, "layout_hash", "Layout's hash"), FLAT, planned_features(4),
 })
 BODIES.Lease = layout("weir.lease", {
   epoch("", "Epoch"), FIRST_LANE, enum("order", "Order", ORDERS), position("Start"), DEPARTED,

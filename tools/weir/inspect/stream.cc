@@ -33,8 +33,8 @@ bool Stream::count(const DissectedFrame& frame, bool is_new, bool is_late) {
 }
 
 // A rank sends its chunks in order, so a lower chunk with a higher PSN is a retransmission, even if
-// the original was lost upstream of the capture. With a loss tolerance, a collective's chunks in
-// the lossy class also precede those in the lossless class.
+// the original was lost upstream of the capture. A rank that has spent its loss budget may also
+// resend in the lossless class what it first sent in the lossy one.
 bool Stream::is_out_of_order(const DissectedFrame& frame, int64_t chunk) {
   const ClassState& own = class_of(frame);
   if (chunk < own.next_chunk && own.latest_psn > own.psn_of_next_chunk) return true;

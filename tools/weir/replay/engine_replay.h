@@ -31,6 +31,8 @@ class EngineReplay final : Ports, Planner {
   Counters& counters() override { return counters_; }
   size_t count() const override { return backlog_bytes_.size(); }
   bool has_room(PortId /*port*/) const override { return choices_.next(); }
+  bool take_link_news() override { return choices_.next(); }
+  bool is_link_up(PortId /*port*/) const override { return choices_.next(); }
   size_t backlog_bytes(PortId port) const override { return backlog_bytes_[index_of(port)]; }
   void send(PortId port, Packet frame) override;
   void send_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail) override;

@@ -40,6 +40,12 @@ void Node::set_link(PortId port, const Faults& faults, bool is_down) {
   ports_[index_of(port)].is_down = is_down;
 }
 
+void Node::change_carrier(PortId port, int faults) {
+  ports_[index_of(port)].carrier_faults += faults;
+  has_link_news_ = true;
+  wake_at(events_.now());
+}
+
 void Node::arrive(PortId port, ConstBytes frame) {
   if (engine_ == nullptr) return;
   if (ports_[index_of(port)].is_down) return counters_.drop(Drop::kLinkDown);

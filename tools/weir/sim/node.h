@@ -35,6 +35,10 @@ class Node final : public Ports {
   // The faults apply to received frames only.
   void set_link(PortId port, const Faults& faults, bool is_down);
 
+  // A link has no carrier while any fault has taken it.
+  void take_carrier(PortId port) { change_carrier(port, 1); }
+  void return_carrier(PortId port) { change_carrier(port, -1); }
+
   // Receives a frame from the link, subject to the link's faults.
   void arrive(PortId port, ConstBytes frame);
   // Passes a frame straight to the engine.
@@ -46,6 +50,8 @@ class Node final : public Ports {
   size_t count() const override { return ports_.size(); }
   bool has_fast_path() const override { return reception_.has_fast_path; }
   bool has_room(PortId port) const override;
+  bool take_link_news() override { return std::exchange(has_link_news_, false); }
+  bool is_link_up(PortId port) const override { return ports_[index_of(port)].carrier_faults == 0; }
   size_t backlog_bytes(PortId port) const override { return ports_[index_of(port)].backlog_bytes; }
   void send(PortId port, Packet frame) override;
   void send_shared(PortId port, ConstBytes head, const Packet& body, ConstBytes tail) override;
@@ -58,9 +64,11 @@ class Node final : public Ports {
     Duration longest_backlog{};
     size_t backlog_bytes = 0;
     bool is_down = false;
+    int carrier_faults = 0;
     std::vector<Packet> rx_ring;
   };
 
+  void change_carrier(PortId port, int faults);
   void take_arrivals(PortId port);
   void take_due_frames(PortId port);
   void deliver_burst(PortId port);
@@ -77,6 +85,7 @@ class Node final : public Ports {
   std::deque<Port> ports_;
   std::vector<Packet> burst_;
   Time next_wake_ = kNever;
+  bool has_link_news_ = false;
 };
 
 }  // namespace weir::sim

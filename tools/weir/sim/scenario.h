@@ -57,6 +57,7 @@ struct Outage {
   std::string node;
   Duration start{};
   std::optional<Duration> stop;
+  bool is_silent = true;  // else its neighbours' devices report their links down
 };
 
 // In both directions, the link is down, or has this loss in place of its usual one.
@@ -67,6 +68,7 @@ struct LinkFault {
   bool is_down = false;
   double loss = 0;
   double burst = 1;
+  bool is_silent = true;  // else the devices report that the link is down
 };
 
 // Open-loop UDP in frames of the MTU. Its rate counts framing, as a link's does.

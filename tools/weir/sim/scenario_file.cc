@@ -258,15 +258,21 @@ bool overlap(const Period& one, const Period& other) {
          other.start < one.stop.value_or(Duration::max());
 }
 
+bool read_is_silent(const TomlSection& section) {
+  bool is_silent = false;
+  section.read_flag("silent", is_silent);
+  return is_silent;
+}
+
 void read_outages(const TomlSection& section, ScenarioFile& file) {
-  section.allow_only({"kind", "start", "stop", "node"});
+  section.allow_only({"kind", "start", "stop", "node", "silent"});
   const Period period = read_period(section);
   for (const std::string& node : read_nodes(section, "node", file.fabric)) {
     for (const Outage& other : file.outages) {
       if (other.node != node || !overlap(period, {other.start, other.stop})) continue;
       section.fail("start", fmt::format("another fault has '{}' down at that time", node));
     }
-    file.outages.push_back({node, period.start, period.stop});
+    file.outages.push_back({node, period.start, period.stop, read_is_silent(section)});
   }
 }
 
@@ -310,8 +316,8 @@ void read_link_faults(const TomlSection& section, LinkFault fault, ScenarioFile&
 }
 
 void read_link_down(const TomlSection& section, ScenarioFile& file) {
-  section.allow_only({"kind", "start", "stop", "link", "index"});
-  read_link_faults(section, {.is_down = true}, file);
+  section.allow_only({"kind", "start", "stop", "link", "index", "silent"});
+  read_link_faults(section, {.is_down = true, .is_silent = read_is_silent(section)}, file);
 }
 
 void read_link_loss(const TomlSection& section, ScenarioFile& file) {
@@ -347,7 +353,7 @@ void read_death(const TomlSection& section, ScenarioFile& file) {
 
 void read_fault(const TomlSection& section, ScenarioFile& file) {
   section.allow_only(
-      {"kind", "start", "stop", "node", "link", "index", "loss", "burst", "job", "rank"});
+      {"kind", "start", "stop", "node", "link", "index", "loss", "burst", "job", "rank", "silent"});
   FaultKind kind{};
   section.require("kind");
   section.read_choice("kind", kind, kFaultNames);

@@ -61,6 +61,7 @@ class Simulation {
   void add_job(const JobScript& job);
   void schedule(const Outage& outage);
   void schedule(const LinkFault& fault);
+  void drop_carrier(size_t link, Duration start, std::optional<Duration> stop);
   // The earliest first, so that a fault may start just as another stops.
   template <class Fault>
   void schedule_all(std::vector<Fault> faults) {
@@ -144,6 +145,9 @@ void Simulation::add_job(const JobScript& job) {
 void Simulation::schedule(const Outage& outage) {
   Machine& machine = machines_.at(outage.node);
   world_.events.at(Time(outage.start), [&machine, stop = outage.stop] { machine.kill(stop); });
+  for (const Attachment end : world_.fabric.attachments(outage.node)) {
+    if (!outage.is_silent) drop_carrier(end.link, outage.start, outage.stop);
+  }
   if (!outage.stop) return;
   world_.events.at(Time(*outage.stop), [this, &machine] {
     boot(machine);
@@ -163,6 +167,14 @@ void Simulation::schedule(const LinkFault& fault) {
   worse.burst = fault.burst;
   set_at(fault.start, worse, fault.is_down);
   if (fault.stop) set_at(*fault.stop, usual, false);
+  if (!fault.is_silent) drop_carrier(fault.link, fault.start, fault.stop);
+}
+
+void Simulation::drop_carrier(size_t link, Duration start, std::optional<Duration> stop) {
+  for (const LinkEnd end : link_ends_[link]) {
+    world_.events.at(Time(start), [end] { end.node->take_carrier(end.port); });
+    if (stop) world_.events.at(Time(*stop), [end] { end.node->return_carrier(end.port); });
+  }
 }
 
 bool Simulation::serve(Machine& machine) {

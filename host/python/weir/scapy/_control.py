@@ -7,6 +7,7 @@ from typing import Any
 from scapy.fields import (
     ByteEnumField,
     ByteField,
+    ConditionalField,
     FieldLenField,
     IntField,
     IPField,
@@ -72,6 +73,20 @@ VERDICT = [
     ByteField("have_joined", 0),
     RanksField("survivors"),
 ]
+
+
+def planned_features(*more: Any) -> list[Any]:
+    """A plan's last fields, which all follow the features or are all absent."""
+    rest = [
+        ByteEnumField("congestion_control", 0, names.CONGESTION_CONTROLS),
+        ByteField("upper_hops", 0),
+        ByteField("has_consecutive_subtrees", 0),
+        *more,
+    ]
+    return [
+        TrailingByteField("features", sum(field.sz for field in rest)),
+        *(ConditionalField(field, lambda plan: plan.features is not None) for field in rest),
+    ]
 
 
 class Fill(Raw):
@@ -174,7 +189,7 @@ class Offer(Filled):
         ByteField("is_staged", 0),
         *FLAT,
         ByteField("is_deep", 0),
-        TrailingByteField("features"),
+        *planned_features(IntField("incast_nanoseconds", 0)),
     ]
 
 
@@ -218,7 +233,7 @@ class Install(Layer):
         *records("children", Child, "child_count"),
         XIntField("layout_hash", 0),
         *FLAT,
-        TrailingByteField("features"),
+        *planned_features(),
     ]
 
 

@@ -49,10 +49,14 @@ def counted(data: bytes) -> bytes:
 
 
 class TrailingByteField(Field):
-    """A byte that a message may end without. It is then None."""
+    """A byte that a message may end without, along with the `more` after it. It is then None."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, more: int = 0) -> None:
         super().__init__(name, None, "B")
+        self.more = more
+
+    def getfield(self, packet: Packet, data: bytes) -> tuple[bytes, int | None]:
+        return (data[1:], data[0]) if len(data) > self.more else (data, None)
 
     def addfield(self, packet: Packet, data: bytes, value: int | None) -> bytes:
         return data if value is None else data + bytes([value])

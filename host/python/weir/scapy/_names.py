@@ -21,7 +21,7 @@ MESSAGES = {
     **dict(enumerate("Relay Install Lease Installed Activity Standby Survivors".split(), RELAY)),
 }
 
-DECLINES_RESULT, FORGIVABLE, LEFT_OUT = 1, 2, 4
+DECLINES_RESULT, FORGIVABLE, LEFT_OUT, OMISSION = 1, 2, 4, 32
 SEALED_OWN, SEALED_GROUP, HANDSHAKE = 8, 16, 24
 SEALING_BITS = 24
 REPRODUCIBLE, MISSING_IS_ZERO, TRUE_MEAN = 1, 2, 4
@@ -41,6 +41,7 @@ AGGREGATORS = "auto switch sharded server".split()
 DETOURS = "none requested no_pool pool_full no_switch one_host".split()
 STAGES = "auto flat staged".split()
 FLOW_CONTROLS = "tolerant pfc lossy".split()
+CONGESTION_CONTROLS = "dcqcn nscc none".split()
 DEPARTURES = "finished aborted died timed_out failed".split()
 CAUSES = "peer_left peer_died aborted timeout mismatch refused unreachable".split()
 CHILD_KINDS = "rank aggregator host".split()
