@@ -16,11 +16,14 @@ size_t half_of(Portion portion) { return portion == Portion::kSecondHalf ? 1 : 0
 
 }  // namespace
 
-bool Accumulator::open(const Signature& signature, Buffers& buffers) {
+void Accumulator::set_type(const Signature& signature) {
   kernels_ = &signature.kernels();
   element_bytes_ = static_cast<uint8_t>(size_of(signature.type));
   sum_bytes_ = static_cast<uint8_t>(signature.sum_bytes());
   halves_ = signature.has_halves() ? 2 : 1;
+}
+
+bool Accumulator::open(Buffers& buffers) {
   counts_ = {};
   has_begun_ = {};
   if (!is_widened()) return true;

@@ -14,8 +14,10 @@ namespace weir {
 
 class Accumulator {
  public:
+  // For the sums that are opened from now on.
+  void set_type(const Signature& signature);
   // False if buffers ran out.
-  bool open(const Signature& signature, Buffers& buffers);
+  bool open(Buffers& buffers);
 
   // Whether a payload has the size of the others.
   bool fits(Portion portion, size_t bytes);

@@ -68,8 +68,9 @@ void Lane::receive(Rank child, RxPacket& packet, Time now) {
 [[gnu::flatten, gnu::noinline]] void Lane::add_followers(Rank child, RxPacket& packet, Time now) {
   const Header& header = packet.envelope.header;
   ChunkNumber chunk = window_.stable_watermark().nearest(header.chunk);
-  if (packet.sealed || header.is_forgivable || header.kind != Kind::kContribution ||
-      !window_.contains(chunk) || !window_.slot(chunk).is_plain())
+  if (packet.sealed || header.is_forgivable || header.omission ||
+      header.kind != Kind::kContribution || !window_.contains(chunk) ||
+      !window_.slot(chunk).is_plain())
     return;
   unsigned count = 0;
   for (++chunk; chunk < window_.credit() && add_follower(child, chunk, packet); ++chunk) ++count;
@@ -87,8 +88,9 @@ bool Lane::add_follower(Rank child, ChunkNumber chunk, RxPacket& packet) {
   const bool adds_floats =
       header.signature.type == DataType::kFloat32 && header.signature.op <= Op::kAvg;
   if (adds_floats && run.can_add(slot.sum())) {
-    if (!run.advance_adding(packet, slot.sum())) return false;
-    slot.take_added(child, header, std::move(packet.payload));
+    Packet sum = run.advance_adding(packet.envelope, slot.sum());
+    if (!sum) return false;
+    slot.take_added(child, header, std::move(sum));
   } else {
     if (!run.advance(packet)) return false;
     if (is_free) window_.claim(chunk, header);

@@ -16,23 +16,27 @@ std::optional<Drop> Slot::claim(const Header& header, Buffers& buffers) {
     if (is_claimed_by(header)) return {};
     return Drop::kMismatch;
   }
-  if (header.signature.reduces() && !accumulator_.open(header.signature, buffers)) {
-    return Drop::kNoBuffer;
-  }
+  if (header.signature != signature_) set_signature(header.signature);
+  if (signature_.reduces() && !accumulator_.open(buffers)) return Drop::kNoBuffer;
   phase_ = Phase::kFilling;
   replay_state_ = ReplayState::kFresh;
   counted_ = contributors_ = forgiven_ = 0;
   is_left_out_ = false;
   omission_.reset();
   collective_ = header.collective;
-  signature_ = header.signature;
-  is_plain_ = signature_.reduces() && !signature_.reproducible && !signature_.is_wide();
   return {};
+}
+
+void Slot::set_signature(const Signature& signature) {
+  signature_ = signature;
+  is_plain_ = signature.reduces() && !signature.reproducible && !signature.is_wide();
+  if (signature.reduces()) accumulator_.set_type(signature);
 }
 
 std::optional<Drop> Slot::contribute(Rank child, const Header& header, Packet&& payload,
                                      SlotAccount& account) {
-  if (can_add_plainly(child, header)) return add_plainly(child, header, std::move(payload));
+  if (can_add_plainly(child, header) && !header.omission)
+    return add_plainly(child, header, std::move(payload));
   return take_otherwise(child, header, std::move(payload), account);
 }
 
@@ -49,9 +53,7 @@ void Slot::take_added(Rank child, const Header& header, Packet&& payload) {
 
 void Slot::count_plainly(Rank child, const Header& header) {
   children_[child] = {ChildState::kCounted, header.declines_result, kBothHalves,
-                      header.contributors, header.is_forgivable};
-  if (header.omission) [[unlikely]]
-    add_omission(*header.omission);
+                      header.is_forgivable, header.contributors};
   count(child, {});
 }
 
@@ -164,7 +166,7 @@ bool Slot::forgive(Rank child, bool declines_result, Buffers& buffers, SlotAccou
     parked_.erase(half);
     account.give_back(1);
   }
-  children_[child] = {ChildState::kForgiven, declines_result, 0, 0, true};
+  children_[child] = {ChildState::kForgiven, declines_result, 0, true};
   ++forgiven_;
   if (is_last) finish(std::move(spare));
   return true;
@@ -173,7 +175,7 @@ bool Slot::forgive(Rank child, bool declines_result, Buffers& buffers, SlotAccou
 void Slot::count(Rank child, Packet spare) {
   children_[child].state = ChildState::kCounted;
   contributors_ += children_[child].contributors;
-  if (size_t{++counted_} + forgiven_ == children_.size()) finish(std::move(spare));
+  if (++counted_ + forgiven_ == child_count_) finish(std::move(spare));
 }
 
 void Slot::finish(Packet spare) {

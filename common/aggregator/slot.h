@@ -18,7 +18,10 @@ class Slot {
  public:
   // Only a root finishes the sum of the job's `ranks`.
   Slot(size_t children, uint16_t ranks, bool is_root)
-      : is_root_(is_root), ranks_(ranks), children_(children) {}
+      : is_root_(is_root),
+        ranks_(ranks),
+        child_count_(static_cast<uint16_t>(children)),
+        children_(children) {}
 
   // Opens a free slot for the header's collective, or says why the slot is not for it.
   std::optional<Drop> claim(const Header& header, Buffers& buffers);
@@ -103,8 +106,8 @@ class Slot {
     State state = kEmpty;
     bool declines_result = false;
     uint8_t portions = 0;  // a bit for each half that has come
-    uint16_t contributors = 0;
     bool is_forgivable = false;
+    uint16_t contributors = 0;
   };
 
   struct Parked {
@@ -125,6 +128,7 @@ class Slot {
   void add_in_turn(Rank child, Portion portion, Packet payload, SlotAccount& account);
   void count(Rank child, Packet spare);
   void finish(Packet spare);
+  void set_signature(const Signature& signature);
   void drop_parked(SlotAccount& account);
 
   // In the order of how often they are used.
@@ -135,11 +139,12 @@ class Slot {
   bool is_left_out_ = false;  // of the parent's result
   std::optional<Omission> omission_;
   uint16_t ranks_;
+  uint16_t child_count_;  // cheaper to read than the size of `children_`
   uint16_t counted_ = 0;
   uint16_t contributors_ = 0;
   uint16_t forgiven_ = 0;
   uint32_t collective_ = 0;
-  Signature signature_;
+  Signature signature_{.kind = CollectiveKind::kBarrier};  // the last, while the slot is free
   std::vector<ChildState> children_;
   Accumulator accumulator_;
   std::array<SharedPayload, 2> payloads_;

@@ -130,14 +130,14 @@ void Connection::track(Envelope& envelope, int64_t number, size_t payload_bytes,
   const Header& header = envelope.header;
   if (!is_data(header.kind)) {
     SendWindow& control = send_window(TrafficClass::kControl);
-    envelope.ack_request = control.has_paused(now);
+    envelope.ack_request = control.ends_pause(now);
     const Psn psn = control.send({header.kind, number, header.collective}, now);
     return fill_envelope(TrafficClass::kControl, psn, envelope);
   }
   const TrafficClass traffic = data_class_.traffic();
   ++ports_.counters().chunks_sent;
   const Item item{header.kind, number, header.collective, header.portion, header.empty_chunks};
-  envelope.ack_request = send_window(traffic).has_paused(now);
+  envelope.ack_request = send_window(traffic).ends_pause(now);
   fill_envelope(traffic, send_window(traffic).send(item, now), envelope);
   if (!pacer_.is_paced()) return;
   pacer_.note_sent(payload_bytes, rtt(), now);

@@ -69,14 +69,15 @@ class Connection {
     Run(Connection& connection, const Envelope& first, size_t payload_bytes)
         : frames_(connection.ports_, connection.route_, first, payload_bytes),
           send_window_(connection.send_window(first.header.traffic)),
-          capacity_(connection.capacity_),
+          room_(connection.capacity_ - std::min(connection.capacity_, send_window_.size())),
           counters_(connection.ports_.counters()),
           kind_(first.header.kind),
           collective_(first.header.collective) {}
 
     size_t payload_bytes() const { return frames_.payload_bytes(); }
-    bool can_send_chunk() const { return send_window_.size() < capacity_ && frames_.has_room(); }
+    bool can_send_chunk() const { return room_ > 0 && frames_.has_room(); }
     void send(ChunkNumber chunk, const auto& payload, Time now) {
+      --room_;
       ++counters_.chunks_sent;
       frames_.send(send_window_.send({kind_, chunk.index(), collective_}, now), chunk, payload);
     }
@@ -84,16 +85,15 @@ class Connection {
    private:
     TxRun frames_;
     SendWindow& send_window_;
-    size_t capacity_;
+    size_t room_;  // in the send window
     Counters& counters_;
     Kind kind_;
     uint32_t collective_;
   };
   // Whether a Run may follow this frame. Sealed and paced frames are built one by one.
   bool can_run_after(const Envelope& sent) const {
-    return !association_ && !pacer_.is_paced() && !sent.ack_request &&
-           sent.header.empty_chunks == 0 && class_most_due() == sent.header.ack_class &&
-           ports_.has_fast_path();
+    return !association_ && !pacer_.is_paced() && sent.header.empty_chunks == 0 &&
+           class_most_due() == sent.header.ack_class && ports_.has_fast_path();
   }
 
   // Calls `resend` with each lost item. Chunks wait for the pacer and for room on the port.

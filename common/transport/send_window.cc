@@ -10,6 +10,11 @@ namespace {
 constexpr unsigned kMaxDoublings = 16;
 constexpr Duration kMaxProbeInterval = std::chrono::milliseconds(100);
 
+// A peer may answer a long burst only after a whole one of its own, which takes this long at
+// 100 Gb/s.
+constexpr size_t kLongBurst = 8;
+constexpr Duration kBurstTime = std::chrono::microseconds(20);
+
 // On a long path that loses packets, the first probe follows a burst closely, so a lost tail costs
 // no more than any other loss.
 constexpr int kEarlyProbesPerRtt = 8;
@@ -110,10 +115,17 @@ Time SendWindow::loss_due() const {
   return sent_.front().time + rtt_.reorder_limit();
 }
 
+// Until a path has lost something, the ACK of a long burst is more likely to be waiting for a ride.
+Duration SendWindow::probe_timeout(size_t burst) const {
+  const Duration bound = rtt_.upper_bound();
+  if (has_ever_lost_ || burst < kLongBurst) return bound;
+  return bound + std::clamp(2 * bound, kBurstTime, kAckDelay);
+}
+
 // It doubles until the latest probe is answered (Karn's rule), so a low estimate corrects itself.
 Duration SendWindow::probe_interval() const {
   if (unanswered_probes_ == 0 && is_long_and_lossy()) return rtt_.least() / kEarlyProbesPerRtt;
-  return std::min(rtt_.upper_bound() * (1U << std::min(unanswered_probes_, kMaxDoublings)),
+  return std::min(probe_timeout(sent_.size()) * (1U << std::min(unanswered_probes_, kMaxDoublings)),
                   kMaxProbeInterval);
 }
 

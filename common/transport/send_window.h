@@ -38,9 +38,13 @@ class SendWindow {
   // On such a path, an extra header in each RTT costs far less than the RTTs that it may save.
   bool is_long_and_lossy() const { return has_ever_lost_ && rtt_.least() >= kLongRtt; }
 
-  // An item that follows a pause should ask for an ACK at once. That measures the RTT, and in a
-  // sparse stream it saves the probe that would otherwise follow each item.
-  bool has_paused(Time now) const { return last_item_sent_ <= now - rtt_.upper_bound(); }
+  // Whether the next item should ask for an ACK at once: if the pause before it was long enough to
+  // draw a probe. That measures the RTT, and in a sparse stream it saves a probe after each item.
+  bool ends_pause(Time now) {
+    if (last_item_sent_ > now - rtt_.upper_bound()) return false;
+    const auto burst = static_cast<size_t>(next_psn_ - std::exchange(burst_start_, next_psn_));
+    return last_item_sent_ <= now - probe_timeout(burst);
+  }
 
   Psn send_untracked() { return std::exchange(next_psn_, next_psn_ + 1); }
   Psn send(const Item& item, Time now) {
@@ -89,6 +93,7 @@ class SendWindow {
 
   Time mark_acknowledged(Psn newest, uint64_t bits);
   void lose(const Sent& sent);
+  Duration probe_timeout(size_t burst) const;
   Duration probe_interval() const;
 
   FixedQueue<Sent> sent_{1};
@@ -97,6 +102,7 @@ class SendWindow {
   Psn next_psn_;
   Psn highest_acknowledged_{-1};
   Psn last_probe_{-1};
+  Psn burst_start_;
   Time last_probe_sent_{};
   Time last_sent_{};
   Time last_item_sent_{Time::min()};

@@ -11,11 +11,11 @@ constexpr size_t kPsnInFrame = kPlainHeadBytes - kPsnBeforePayload;
 constexpr size_t kHeaderInFrame = kBthInFrame + kBthBytes;
 constexpr size_t kChunkInFrame = kPlainHeadBytes - kChunkBeforePayload;
 
-// Has ones in all bytes that the frames of a run share.
+// Has ones in all bytes that the frames of a run share. Only the first may ask for an ACK.
 constexpr std::array<uint8_t, kPlainHeadBytes> kSharedInRun = [] {
   std::array<uint8_t, kPlainHeadBytes> mask{};
   mask.fill(0xff);
-  std::fill_n(&mask[kPsnInFrame + 1], 3, 0);
+  std::fill_n(&mask[kPsnInFrame], 4, 0);
   std::fill_n(&mask[kChunkInFrame], 4, 0);
   return mask;
 }();
@@ -50,7 +50,7 @@ bool has_head_of(const uint8_t* frame, const HeadBlocks& leader) {
   uint32_t chunk = load_be<uint32_t>(leader.data() + kChunkInFrame);
   const auto follows = [&](const Packet& frame) {
     return frame.size() == leader.size() &&
-           ((load_be<uint32_t>(frame.data() + kPsnInFrame) ^ ++psn) & kLow24Bits) == 0 &&
+           load_be<uint32_t>(frame.data() + kPsnInFrame) == (++psn & kLow24Bits) &&
            load_be<uint32_t>(frame.data() + kChunkInFrame) == ++chunk &&
            has_head_of(frame.data(), head);
   };
@@ -94,28 +94,33 @@ bool RxRun::advance(RxPacket& packet) {
   return true;
 }
 
-bool RxRun::advance_adding(RxPacket& packet, ConstBytes sum) {
-  if (!can_advance()) return false;
-  const Bytes body = body_of(frames_.front());
+Packet RxRun::advance_adding(Envelope& envelope, ConstBytes sum) {
+  if (!can_advance()) return {};
+  Packet frame = pop();
+  const Bytes body = body_of(frame);
   const uint32_t crc =
       extend_crc_adding(constant_crc_ ^ crc_term_of_run(body.data()), body, sum.data());
   ++counters_.received.used;
   if (!ends_in(body, crc)) {
-    pop();
     counters_.drop(Drop::kBadIcrc);
-    return false;
+    return {};
   }
-  step(packet);
-  return true;
+  step(envelope);
+  frame.narrow(kPlainHeadBytes, sum.size());
+  return frame;
+}
+
+void RxRun::step(Envelope& envelope) {
+  ++counters_.lane_frames;
+  ++counters_.fast_path_frames;
+  envelope.ack_request = false;
+  envelope.psn = (envelope.psn + 1) & kLow24Bits;
+  ++envelope.header.chunk;
 }
 
 void RxRun::step(RxPacket& packet) {
+  step(packet.envelope);
   const ConstBytes frame = frames_.front().bytes();
-  ++counters_.lane_frames;
-  ++counters_.fast_path_frames;
-
-  packet.envelope.psn = (packet.envelope.psn + 1) & kLow24Bits;
-  ++packet.envelope.header.chunk;
   const size_t trailer_size = packet.sealed.trailer.size();
   const size_t payload_end = unpadded_bytes_ - trailer_size;
   if (packet.sealed) {

@@ -32,10 +32,12 @@ class RxRun {
     return !is_looped_ && !sum.empty() && sum.size() == unpadded_bytes_ - kPlainHeadBytes &&
            sum.size() % kCrcAddingStep == 0;
   }
-  bool advance_adding(RxPacket& packet, ConstBytes sum);
+  // Returns the new sum, or nothing. The frames must not be sealed.
+  Packet advance_adding(Envelope& envelope, ConstBytes sum);
 
  private:
   bool can_advance() const { return !frames_.empty() && !counters_.first_drop; }
+  void step(Envelope& envelope);
   void step(RxPacket& packet);
 
   std::span<Packet> frames_;

@@ -26,6 +26,7 @@ class LaneGroup {
     return lanes_[number / stride_];
   }
   void prepare_to_leave();
+  void start_turns_at(size_t index) { first_to_send_ = index; }
 
   // Takes a frame whose lane's number has the right remainder.
   void receive(RxPacket& packet, Time now);

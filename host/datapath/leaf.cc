@@ -56,6 +56,9 @@ void Leaf::stripe_new_collectives() {
 void Leaf::stripe(Position first) {
   const ChunkLayout& chunk_layout = collectives_[first.collective].chunk_layout;
   if (plan_.stripe_of(chunk_layout).first_lane != 0) own_.wake(0).announce_only(first.collective);
+  // The planner starts from its best tree, so a small collective sends its last chunk first.
+  if (plan_.aggregators == Aggregators::kSwitch && chunk_layout.chunks() <= plan_.lanes)
+    own_.start_turns_at(chunk_layout.chunks() - 1);
   std::bitset<kMaxCores> is_reached;
   plan_.for_each_lane(chunk_layout, first, [&](size_t lane, Position own, uint64_t /*chunks*/) {
     const CoreId core = cores_.owner_of(lane);

@@ -21,7 +21,7 @@ struct Uplink {
   uint16_t mtu = 0;
   size_t switches = 0;
   size_t nodes = 0;
-  Duration liveness{};
+  Duration liveness = kDefaultLiveness;
   const RxAuth* rx_auth = nullptr;
   std::map<TenantId, uint32_t> highest_epochs_seen;
   Time heartbeats_paced_until{};

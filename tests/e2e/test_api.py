@@ -91,7 +91,7 @@ def message(count=0, peer=0, times=1):
     "greeting, size, sealed, writes, words",
     [
         (b"x", 0, True, None, "too short"),
-        (hello(version=9), 0, True, None, "libweir speaks version 9 and weir-agent version 8"),
+        (hello(version=8), 0, True, None, "libweir speaks version 8 and weir-agent version 9"),
         (hello(rank=5), CHANNEL_BYTES, True, None, "invalid"),
         (hello(), CHANNEL_BYTES, False, None, "sealed"),
         (hello(), 4096, True, None, "too small"),

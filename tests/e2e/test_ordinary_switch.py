@@ -96,9 +96,14 @@ def test_a_switch_with_one_port_serves_all_hosts(network, tmp_path, keys, option
     assert (network.macs_seen() == {real_mac(node) for node in NODES}) == bool(keys)
 
 
-def test_the_wire_has_the_link_s_tag_and_dscps_and_other_vlans_are_counted(network, tmp_path):
+@pytest.mark.parametrize("setting, data", [("pfc", ("3", "24")), ("tolerant", ("1", "0"))])
+def test_the_wire_has_the_link_s_tag_and_dscps_and_other_vlans_are_counted(
+    network, tmp_path, setting, data
+):
     network.add_bridge("lan", NODES)
     write_star(tmp_path, ETIQUETTE)
+    file = tmp_path / "fabric.toml"
+    file.write_text(f'flow_control = "{setting}"\n' + file.read_text())
     capture = tmp_path / "wire.pcap"
     # tcpdump insists on setting its groups, which a user namespace forbids.
     dump = ["dumpcap", "-q", "-P", "-i", "h0-port", "-s", "128"]
@@ -110,7 +115,7 @@ def test_the_wire_has_the_link_s_tag_and_dscps_and_other_vlans_are_counted(netwo
         wait_until(lambda: fabric.switch()["ports"][0]["drops"]["foreign_vlan"] == 5)
         wait_until(lambda: bytes.fromhex("0c0000000099") in capture.read_bytes())
     seen = {frame for frame in tshark(capture, *fields) if frame[2]}
-    assert seen == {("7", "6", "46", "1"), ("7", "3", "24", "1"), ("7", "1", "0", "1")}
+    assert seen == {("7", "6", "46", "1"), ("7", *data, "1")}
 
 
 def test_frames_cross_a_router_and_a_switch_speaks_for_the_host_behind_it(network, tmp_path):

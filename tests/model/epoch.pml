@@ -219,7 +219,7 @@ inline take_result(source, c) {
   :: slot(source, c).basis != SETTLED && mine(c).held != COMMITTED ->
      mine(c).received = slot(source, c).sum;
      lacking = (slot(source, c).basis == FRESH -> slot(source, c).forgiven :
-                (obeys(REPLAY_NAMES) -> ALL & ~slot(source, c).sum : 0));
+                (NAMED && obeys(REPLAY_NAMES) -> ALL & ~slot(source, c).sum : 0));
      mine(c).is_left_out = (lacking & MY_BIT) != 0;
      hold(c, (lacking && !(is_named(source, c) && (GETS_PAYLOAD || !obeys(BARE_IS_ASIDE)))))
   :: else

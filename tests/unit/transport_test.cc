@@ -80,6 +80,12 @@ TEST_CASE("the first probe follows the RTT, and delayed acknowledgements do not 
   }
   edge.send(50, false);
   CHECK(edge.send_window.probe_due() == edge.now + 2 * rtt);
+  // A long burst may take the peer longer, unless the path has shown that it loses packets.
+  for (int64_t chunk = 51; chunk < 60; ++chunk) edge.send(chunk, false);
+  CHECK(edge.send_window.probe_due() == edge.now + 2 * rtt + std::max<Duration>(4 * rtt, 20us));
+  edge.send_window.lose_all();
+  for (int64_t chunk = 50; chunk < 60; ++chunk) edge.send(chunk, false);
+  CHECK(edge.send_window.probe_due() == edge.now + 2 * rtt);
 }
 
 TEST_CASE("probes learn of a peer that has become slow, and then wait for it") {

@@ -33,6 +33,7 @@ Players::Players(const Fabric& fabric, const Host& self, uint64_t seed, Workers&
               .mtu = fabric.mtu,
               .switches = 1,
               .nodes = topology_.graph().node_count(),
+              .liveness = fabric.liveness,
               .rx_auth = &rx_auth_},
       random_(seed) {
   while (engines_.size() < workers.size())

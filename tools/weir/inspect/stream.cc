@@ -28,7 +28,11 @@ bool Stream::admit(const DissectedFrame& frame) {
 
 bool Stream::count(const DissectedFrame& frame, bool is_new, bool is_late) {
   if (is_new) counts_.payload_bytes += frame.payload_bytes;
-  if (!is_new || is_late) ++counts_.retransmits;
+  // A reordered original may come after its retransmission, which has then been counted as late.
+  const ClassState& own = class_of(frame);
+  const bool is_counted = has_been_late_ && !own.seen.is_highest(own.latest_psn);
+  has_been_late_ |= is_late;
+  if (is_late || (!is_new && !is_counted)) ++counts_.retransmits;
   return is_new;
 }
 

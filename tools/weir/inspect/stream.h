@@ -73,6 +73,7 @@ class Stream {
   bool count(const DissectedFrame& frame, bool is_new, bool is_late);
 
   Role role_ = Role::kUnknown;
+  bool has_been_late_ = false;
   std::array<ClassState, kTrafficClasses> classes_;
   SeenWindow<2 * kMaxWindowChunks> halves_;  // a wide sum takes two frames for a chunk
   std::optional<int64_t> first_chunk_;

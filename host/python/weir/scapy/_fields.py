@@ -51,6 +51,8 @@ def counted(data: bytes) -> bytes:
 class TrailingByteField(Field):
     """A byte that a message may end without, along with the `more` after it. It is then None."""
 
+    __slots__ = ["more"]
+
     def __init__(self, name: str, more: int = 0) -> None:
         super().__init__(name, None, "B")
         self.more = more
