@@ -9,6 +9,9 @@ namespace {
 
 constexpr unsigned kMaxDoublings = 16;
 constexpr Duration kMaxProbeInterval = std::chrono::milliseconds(100);
+// Where packets are lost, silence more likely means further losses, so probes back off less far.
+constexpr int kMaxRttsOnLossyPath = 16;
+constexpr Duration kMaxOnLossyPath = std::chrono::milliseconds(10);
 
 // A peer may answer a long burst only after a whole one of its own, which takes this long at
 // 100 Gb/s.
@@ -125,8 +128,11 @@ Duration SendWindow::probe_timeout(size_t burst) const {
 // It doubles until the latest probe is answered (Karn's rule), so a low estimate corrects itself.
 Duration SendWindow::probe_interval() const {
   if (unanswered_probes_ == 0 && is_long_and_lossy()) return rtt_.least() / kEarlyProbesPerRtt;
+  const Duration longest = has_ever_lost_ ? std::clamp(kMaxRttsOnLossyPath * rtt_.least(),
+                                                       kMaxOnLossyPath, kMaxProbeInterval)
+                                          : kMaxProbeInterval;
   return std::min(probe_timeout(sent_.size()) * (1U << std::min(unanswered_probes_, kMaxDoublings)),
-                  kMaxProbeInterval);
+                  longest);
 }
 
 }  // namespace weir

@@ -88,6 +88,19 @@ TEST_CASE("the first probe follows the RTT, and delayed acknowledgements do not 
   CHECK(edge.send_window.probe_due() == edge.now + 2 * rtt);
 }
 
+TEST_CASE("probes back off less far on a path that has lost packets") {
+  Edge edge;
+  edge.send(0, true);
+  edge.acknowledge(40us);
+  const bool has_lost = GENERATE(false, true);
+  edge.send(1, false);
+  if (has_lost) edge.send_window.lose_all();
+  edge.send(2, false);
+  for (int probe = 0; probe < 20; ++probe)
+    edge.send_window.send_probe(edge.now = edge.send_window.probe_due());
+  CHECK(edge.send_window.probe_due() == edge.now + (has_lost ? 10ms : 100ms));
+}
+
 TEST_CASE("probes learn of a peer that has become slow, and then wait for it") {
   Edge edge;
   edge.send(0, true);
