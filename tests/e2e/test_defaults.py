@@ -1,4 +1,4 @@
-"""Over the grid of tools/compare/grid.py, no default is the slow choice. All times are simulated."""
+"""Over the simulated grid of tools/compare/grid.py, no default is the slow choice."""
 
 import subprocess
 import sys

@@ -267,7 +267,7 @@ def test_each_fault_has_its_own_complaint(tmp_path):
     faults = [
         (made.from_host(Weir(version=2)), "version"),
         (made.from_host(Weir(kind=13)), "unknown"),
-        (made.from_host(Weir(kind=wire.ACK, flags=32)), "unknown"),
+        (made.from_host(Weir(kind=wire.ACK, flags=64)), "unknown"),
         (made.from_host(Weir(kind=wire.ACK, mode=16)), "unknown"),
         (made.from_host(Weir() / Control(message=max(wire.MESSAGES) + 1)), "unknown"),
         (made.from_host(Weir() / Control() / wire.Run() / b"\0"), "left_over"),

@@ -137,7 +137,7 @@ def bench_rank(folder, rank):
 
 def test_the_switch_and_the_agent_send_nothing_lossless_while_paused(tmp_path, inside):
     quanta = 4000
-    (tmp_path / "fabric.toml").write_text(PAUSED_LINK)
+    (tmp_path / "fabric.toml").write_text('flow_control = "pfc"\n' + PAUSED_LINK)
     switch, agent = (
         node_up(tmp_path, node, "--capture", tmp_path / node, inside=inside)
         for node in ("s0", "h0")

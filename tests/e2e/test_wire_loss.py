@@ -55,7 +55,7 @@ def check_results(answers, whole, without_rank_1, scale=2, divisor=1):
             assert wire.payload_of(x) == (expected[index_of(x)] / divisor).tobytes()
             assert x[Weir].contributors == 2 - is_short
             assert x[Weir].flags == (wire.LEFT_OUT if is_short and rank == 1 else 0)
-            assert x[Weir].traffic == wire.LOSSLESS
+            assert x[Weir].traffic == wire.LOSSY
 
 
 def test_naming_a_later_collective_does_not_renew_the_budget(tmp_path):

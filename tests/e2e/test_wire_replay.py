@@ -77,7 +77,7 @@ def test_each_class_has_its_own_psns(tmp_path):
     ours = [x for x in answers if x[IP].dst == HOST_IP and x[Weir].kind != wire.CONTROL]
     acks = {x[Weir].ack_class: (x[Weir].ack_psn - FIRST_PSN, x[Weir].ack_bits) for x in ours}
     assert acks == {wire.CONTROL_CLASS: (5, 1), wire.LOSSLESS: (2, 0b111), wire.LOSSY: (9, 1)}
-    for traffic in (wire.CONTROL_CLASS, wire.LOSSLESS):
+    for traffic in (wire.CONTROL_CLASS, wire.LOSSY):
         psns = [x[BTH].psn - FIRST_PSN for x in ours if x[Weir].traffic == traffic]
         assert psns and psns == list(range(len(psns)))
 
@@ -121,7 +121,7 @@ INTRUDERS = {
     "the first chunk beyond credit": ("beyond_credit", poison(chunk=FIRST_NUMBER + 4)),
     "another version": ("wrong_version", poison(version=2)),
     "another magic": ("not_weir", poison(magic=b"RIEW")),
-    "an unknown flag": ("malformed", poison(flags=32)),
+    "an unknown flag": ("malformed", poison(flags=64)),
     "an unknown mode": ("malformed", poison(mode=8)),
     "an unknown class": ("malformed", with_field(poison(), Weir, traffic=3)),
     "an unknown ack class": ("malformed", poison(ack_class=3)),
