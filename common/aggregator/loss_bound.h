@@ -12,23 +12,23 @@ namespace weir {
 
 class LossBound {
  public:
-  // `plan` and `vertex` must outlive it.
   LossBound(const Plan& plan, uint16_t lane, const Vertex& vertex, Window& window, Buffers& buffers)
-      : plan_(plan),
-        lane_(lane),
-        window_(window),
-        buffers_(buffers),
-        branches_(vertex.children),
-        children_(vertex.children.size()) {}
+      : plan_(plan), lane_(lane), window_(window), buffers_(buffers) {
+    children_.reserve(vertex.children.size());
+    for (const Branch& branch : vertex.children) {
+      const bool is_consecutive = branch.is_rank() || plan.has_consecutive_subtrees;
+      children_.push_back({.is_leaf = branch.kind != Branch::kAggregator,
+                           .omission = is_consecutive ? Omission{branch.rank} : Omission{}});
+    }
+  }
 
   // For a chunk of which nothing has come from the child. False if its budget is spent, or the slot
   // cannot do without it.
   bool forgive(Rank child, ChunkNumber chunk, bool declines_result) {
     Slot& slot = window_.slot(chunk);
     LossAccount& losses = children_[child].losses;
-    const bool is_leaf = branches_[child].kind != Branch::kAggregator;
     if (losses.spent_in(slot.collective()) >=
-            plan_.budget_of_hop(slot.signature(), lane_, is_leaf) ||
+            plan_.budget_of_hop(slot.signature(), lane_, children_[child].is_leaf) ||
         !slot.forgive(child, declines_result, buffers_, window_.account())) {
       return false;
     }
@@ -53,10 +53,7 @@ class LossBound {
   void name_omission(Slot& slot) const {
     if (!plan_.features.has(Features::kOmissions)) return;
     for (Rank child = 0; child < static_cast<Rank>(children_.size()); ++child) {
-      const Branch& branch = branches_[child];
-      const bool is_consecutive = branch.is_rank() || plan_.has_consecutive_subtrees;
-      if (slot.has_forgiven(child))
-        slot.add_omission(is_consecutive ? Omission{branch.rank} : Omission{});
+      if (slot.has_forgiven(child)) slot.add_omission(children_[child].omission);
     }
   }
 
@@ -73,6 +70,8 @@ class LossBound {
 
  private:
   struct Child {
+    bool is_leaf = true;
+    Omission omission;  // names its ranks, if anything can
     LossAccount losses;
     ChunkNumber gaps_checked;  // below this
   };
@@ -81,7 +80,6 @@ class LossBound {
   uint16_t lane_;
   Window& window_;
   Buffers& buffers_;
-  std::span<const Branch> branches_;
   std::vector<Child> children_;
 };
 

@@ -14,9 +14,9 @@ class CabledFabric {
     explicit Machine(size_t port_count) : ports(port_count) {}
 
     FakePorts ports;
-    std::optional<SwitchEngine> engine;
-    std::optional<LinkMonitor> monitor;
     std::vector<FrameBytes> received;  // all but hellos
+    std::optional<LinkMonitor> monitor;
+    std::optional<SwitchEngine> engine;
 
     const LinkMonitor& links() const { return engine ? engine->links() : *monitor; }
   };
