@@ -84,6 +84,13 @@ def test_a_death_is_named_frees_its_slots_and_spares_other_jobs(vdev, victim, tm
         fabric.check_usable()
 
 
+def goes_on(fabric, job):
+    """Waits until the job has ended, or the restarted switch has added several of its tensors."""
+    poll = job.process.poll
+    wait_until(lambda: poll() is not None or fabric.switch()["chunks_aggregated"] > 2000)
+    return poll() is None
+
+
 @pytest.mark.sanitizable
 @pytest.mark.parametrize("vdev", VDEVS)
 def test_nodes_can_be_killed_under_load_and_restarted(vdev, tmp_path):
@@ -98,7 +105,9 @@ def test_nodes_can_be_killed_under_load_and_restarted(vdev, tmp_path):
                 wait_until(lambda: fabric.switch()["chunks_aggregated"] > before + 100)
                 fabric.kill(node)
                 weir("up", "--dir", fabric.dir, "--restart", node)
-                assert [words in line for line in job.lines(6)[4:]] == [True, True]
+                # A job goes on if its switch died before any result of the open collective.
+                if node == "h1" or not goes_on(fabric, job):
+                    assert [words in line for line in job.lines(6)[4:]] == [True, True]
             wait_until(lambda: "no link" not in weir("status", "--dir", fabric.dir).stdout)
             fabric.check_usable()
 

@@ -58,9 +58,9 @@ class Replay {
   // The state of the current section.
   std::optional<CapturedSwitch> switch_;
   std::optional<Verifier> verifier_;
-  std::optional<EngineReplay> engine_;
   std::vector<RecordedFrame> turn_;
   SlotReplay slots_;
+  std::optional<EngineReplay> engine_;
 };
 
 Replay::Replay(const ReplayOptions& options)
